@@ -1,0 +1,1 @@
+"""Engine presets and the model registry."""

@@ -1,0 +1,20 @@
+"""The Python API: `animate`, `analyze` and `extract`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from talkface.pipelines.analysis import analyze, compare
+    from talkface.pipelines.animation import animate
+    from talkface.pipelines.extraction import extract
+
+__all__ = ["analyze", "animate", "compare", "extract"]
+
+_MODULES = {"analyze": "analysis", "animate": "animation", "compare": "analysis", "extract": "extraction"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that reading the options or errors stays quick.
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

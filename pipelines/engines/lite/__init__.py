@@ -1,0 +1,1 @@
+"""The default engine: it moves the portrait's own pixels."""

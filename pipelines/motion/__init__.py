@@ -1,0 +1,1 @@
+"""Keypoint tracks and the motion made from them."""

@@ -1,0 +1,1 @@
+"""Devices, inference sessions and model files."""

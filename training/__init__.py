@@ -1,0 +1,1 @@
+"""Scripts that make every file in model_ckpts/."""
