@@ -1,0 +1,69 @@
+"""The canonical face, and the transforms that fit points to points."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.runtime.paths import SHIPPED
+
+
+@cache
+def _canonical(name: str) -> Floats:
+    with np.load(SHIPPED / "faces" / "canonical_face.npz") as archive:
+        return archive[name]
+
+
+def canonical_mesh() -> Floats:
+    """MediaPipe's mean face, [468, 3] in centimetres, in image axes: x right, y down, z away."""
+    return _canonical("xyz") * np.array([1, -1, -1], np.float32)
+
+
+def mesh_triangles() -> Floats:
+    """Indices [898, 3] into the mesh. They cover the eyes and the mouth too."""
+    return _canonical("triangles").astype(np.intp)
+
+
+def head_frame(mesh: Floats) -> tuple[float, Floats, Floats]:
+    """(scale, rotation [3, 3], translation [3]) with mesh ≈ scale * canonical @ rotation.T + translation.
+
+    Fitted on MediaPipe's weighted set of points that expressions leave still.
+    """
+    points, weights = _canonical("procrustes").T
+    points, weights = points.astype(int), weights / weights.sum()
+    source, target = canonical_mesh()[points], mesh[points]
+    source_mean, target_mean = weights @ source, weights @ target
+    source, target = source - source_mean, target - target_mean
+    u, singular, vt = np.linalg.svd((target.T * weights) @ source)
+    signs = np.array([1, 1, np.linalg.det(u @ vt)])  # never a reflection
+    rotation = (u * signs) @ vt
+    scale = float(singular @ signs / (weights @ (source**2).sum(1)))
+    translation = target_mean - scale * rotation @ source_mean
+    return scale, rotation.astype(np.float32), translation.astype(np.float32)
+
+
+def similarity(source: Floats, target: Floats) -> Floats:
+    """The rotation, scale and shift [2, 3] that best take `source` [n, 2] to `target` (least squares)."""
+    a, b = source @ np.array([1, 1j]), target @ np.array([1, 1j])
+    centred = a - a.mean()
+    factor = np.vdot(centred, b) / np.vdot(centred, centred)
+    return affine(factor, b.mean() - factor * a.mean())
+
+
+def affine(factor: complex, shift: complex) -> Floats:
+    """The matrix [2, 3] of z -> factor * z + shift."""
+    return np.array([[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]])
+
+
+def transform(points: Floats, matrix: Floats) -> Floats:
+    return (points @ matrix[:, :2].T + matrix[:, 2]).astype(np.float32)
+
+
+def crop(image: Image, matrix: Floats, size: int, border: int = cv2.BORDER_REPLICATE) -> Image:
+    """The square that `matrix` maps the image to. A large reduction is averaged, so that it does not alias."""
+    factor = max(1, int(1 / np.hypot(*matrix[0, :2])))
+    fine = matrix * factor
+    fine[:, 2] += (factor - 1) / 2
+    square = cv2.warpAffine(image, fine, (size * factor, size * factor), borderMode=border)
+    return square if factor == 1 else cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA)

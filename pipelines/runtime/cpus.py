@@ -1,0 +1,34 @@
+"""How many CPUs this process may really use."""
+
+import math
+import os
+from pathlib import Path
+
+
+def usable_cpus() -> int:
+    """The CPUs in the process's affinity set, or fewer if its container's quota allows fewer."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(allowed, cgroup_quota()))
+
+
+def cgroup_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float:
+    """CPUs' worth of time that Linux grants: the least along the process's control groups, or infinity."""
+    groups = [Path(line.split(":", 2)[2].lstrip("/")) for line in _read(membership).splitlines()]
+    quotas = [math.inf]
+    for group in {Path(), *groups, *(parent for group in groups for parent in group.parents)}:
+        version1 = root / "cpu" / group
+        for text in (
+            _read(root / group / "cpu.max"),
+            f"{_read(version1 / 'cpu.cfs_quota_us')} {_read(version1 / 'cpu.cfs_period_us')}",
+        ):
+            match text.split():
+                case [quota, period] if quota.isdigit():  # no limit reads "max", or -1
+                    quotas.append(int(quota) / int(period))
+    return min(quotas)
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
