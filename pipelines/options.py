@@ -36,11 +36,25 @@ class Options(BaseModel):
     liveliness: float = only("lite", 1.0, "Head, eye and brow motion; 0 moves the mouth only.", ge=0, le=2)
 
     framing: Literal["face", "whole"] = only("vexpress", "face", "Render the face's square, or everything.")
-    resolution: int = only("vexpress", 512, "Size of the render.", ge=64, le=1024, multiple_of=64)
-    steps: int = only("vexpress", 25, "Denoising steps.", ge=1, le=200)
+    resolution: int = only("vexpress", 512, "Longest side of the render.", ge=64, le=1024, multiple_of=64)
+    preset: Literal["standard", "fast"] = only(
+        "vexpress", "standard", "The authors' sampling, or a faster one of unmeasured quality."
+    )
+    steps: int | None = only(
+        "vexpress", None, "Denoising steps. If not given, 25; 10 when fast.", ge=1, le=200
+    )
     guidance: float = only("vexpress", 3.5, "Classifier-free guidance; 1 is none.", ge=1, le=20)
     reference_weight: float = only("vexpress", 0.95, "Weight of attention to the portrait.", ge=0, le=10)
     audio_weight: float = only("vexpress", 3.0, "Weight of attention to the audio.", ge=0, le=10)
+    window: int = only("vexpress", 24, "Frames that are denoised together.", ge=1, le=32)
+    overlap: int = only("vexpress", 4, "Frames that neighbouring windows share.", ge=0, le=31)
+    stride: int = only("vexpress", 1, "2 adds windows of every 2nd frame; 3, of every 4th too.", ge=1, le=4)
+    audio_padding: int = only("vexpress", 2, "Frames of audio heard on each side of a frame.", ge=0, le=2)
+    precision: Literal["auto", "fp16", "bf16", "fp32"] = only(
+        "vexpress", "auto", "Number format; auto is fp16 on a GPU and fp32 on a CPU."
+    )
+    low_memory: bool = only("vexpress", False, "Use less GPU memory, a little more slowly.")
+    fast_start: bool = only("vexpress", False, "Skip compiling and tuning GPU kernels; renders more slowly.")
 
     @model_validator(mode="after")
     def _engine_honours_all(self) -> Self:
@@ -50,6 +64,12 @@ class Options(BaseModel):
                 raise ValueError(f"{name} is an option of the {extra['engine']} engine, not of {self.engine}")
         return self
 
+    @model_validator(mode="after")
+    def _windows_advance(self) -> Self:
+        if self.overlap >= self.window:
+            raise ValueError(f"overlap ({self.overlap}) must be less than window ({self.window})")
+        return self
+
     @classmethod
     def parse(cls, values: dict[str, Any]) -> Self:
         """Options from what a user typed; raises `OptionError` naming each bad one."""
@@ -57,6 +77,7 @@ class Options(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             causes = (
-                ": ".join([*map(str, e["loc"]), e["msg"].removeprefix("Value error, ")]) for e in error.errors()
+                ": ".join([*map(str, e["loc"]), e["msg"].removeprefix("Value error, ")])
+                for e in error.errors()
             )
             raise OptionError(f"Bad option: {'; '.join(causes)}.") from None

@@ -1,0 +1,95 @@
+"""Where model files come from: a folder that the user names, or the Hugging Face hub."""
+
+import hashlib
+import tomllib
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from talkface.pipelines.errors import ModelError
+from talkface.pipelines.runtime.paths import SHIPPED
+
+
+@dataclass(frozen=True)
+class Model:
+    """An entry of configs/models.toml."""
+
+    name: str
+    repo: str
+    use: str
+    licence: str
+    megabytes: int
+    files: dict[str, str]  # name -> SHA-256, or ""
+    on_request: bool = False
+    other_suffix: str = ""
+
+    def path(self, folder: Path, file: str) -> Path:
+        """Where `file` lies in `folder`, under either of its names."""
+        path = folder / file
+        return path.with_suffix(self.other_suffix) if self.other_suffix and not path.is_file() else path
+
+    def missing(self, folder: Path) -> list[str]:
+        return [file for file in self.files if not self.path(folder, file).is_file()]
+
+
+REGISTRY = {
+    name: Model(name, **entry)
+    for name, entry in tomllib.loads((files("talkface.configs") / "models.toml").read_text("utf-8")).items()
+}
+
+
+def find(name: str, models: Path | None = None) -> Path | None:
+    """The model's folder on this machine, complete or not: `models`/NAME, or else the hub's cache."""
+    model, own = REGISTRY[name], (models or SHIPPED) / name
+    if own.is_dir():
+        return own
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = [try_to_load_from_cache(model.repo, file) for file in model.files]
+    paths = [Path(path) for path in cached if isinstance(path, str)]
+    return paths[0].parent if len(paths) == len(cached) else None
+
+
+def available(name: str, models: Path | None = None) -> bool:
+    """Whether the model can be used without a download."""
+    folder = find(name, models)
+    return folder is not None and not REGISTRY[name].missing(folder)
+
+
+def locate(name: str, models: Path | None = None) -> Path:
+    """The folder that holds all the model's files; small, freely licensed models are fetched on first use."""
+    model, folder = REGISTRY[name], find(name, models)
+    if folder is None and not model.on_request:
+        return pull(name)
+    folder = folder or (models or SHIPPED) / name
+    if missing := model.missing(folder):
+        where = f" --models {models}" if models else ""
+        raise ModelError(
+            f"{folder} lacks {', '.join(missing)}. Run `talkface models pull {name}{where}` "
+            f"(about {model.megabytes:,} MB; licence: {model.licence})."
+        )
+    return folder
+
+
+def pull(name: str, models: Path | None = None) -> Path:
+    """Downloads the model into `models`/NAME, or else to where `locate` looks, and checks it."""
+    from huggingface_hub import hf_hub_download
+
+    model, own = REGISTRY[name], (models or SHIPPED) / name
+    folder = own if models or own.is_dir() else None
+    for file, checksum in model.files.items():
+        try:
+            path = Path(hf_hub_download(model.repo, file, local_dir=folder))
+        except Exception as error:  # the hub's client, its HTTP library and its Rust transfer share no base
+            raise ModelError(
+                f"Could not download {file} from https://huggingface.co/{model.repo} "
+                f"({type(error).__name__}). Check the connection and the disk's free space, or put "
+                f"{', '.join(model.files)} in DIR/{name} and pass --models DIR."
+            ) from error
+        with path.open("rb") as stream:
+            intact = not checksum or hashlib.file_digest(stream, "sha256").hexdigest() == checksum
+        if not intact:
+            path.resolve().unlink()  # in the cache, `path` is a link to the content
+            path.unlink(missing_ok=True)
+            raise ModelError(f"{file} from {model.repo} has the wrong checksum and was removed. Try again.")
+    return path.parent
