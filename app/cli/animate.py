@@ -1,0 +1,71 @@
+"""`talkface animate`: one video."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from talkface.app.cli.models import Folder
+from talkface.app.cli.terminal import JsonFlag, note, print_json, progress_bar, with_options
+from talkface.pipelines.options import Options
+from talkface.pipelines.progress import Progress
+
+Mark = Annotated[bool, typer.Option(envvar="TALKFACE_MARK", help="Mark each MP4 as AI-generated.")]
+
+
+@with_options(Options)
+def animate(
+    portrait: Annotated[Path, typer.Argument(help="A picture with a face.")],
+    audio: Annotated[Path | None, typer.Argument(help="Speech, in an audio or video file.")] = None,
+    *,
+    output: Annotated[str, typer.Option("--output", "-o", help="An .mp4 file, or FOLDER/ for PNG frames.")],
+    driving: Annotated[
+        Path | None, typer.Option(help="A video to take the head's motion from, and without AUDIO the sound.")
+    ] = None,
+    keypoints: Annotated[Path | None, typer.Option(help="The head's motion, as .npz, .npy or .pth.")] = None,
+    models: Folder = None,
+    mark: Mark = True,
+    as_json: JsonFlag = False,
+    **options: Any,
+) -> None:
+    """Make a portrait speak."""
+    started = time.monotonic()
+    from talkface.pipelines import animation
+
+    with progress_bar() as show:
+        device = ""
+
+        def on_progress(progress: Progress) -> None:
+            nonlocal device
+            if progress.stage.startswith(animation.STARTING):
+                device = progress.stage.removeprefix(animation.STARTING)
+            elif device:
+                progress = progress._replace(stage=f"{progress.stage} on {device}")
+            show(progress)
+
+        result = animation.animate(
+            portrait,
+            audio,
+            output,
+            driving=driving,
+            keypoints=keypoints,
+            models=models,
+            mark=mark,
+            on_progress=on_progress,
+            **options,
+        )
+    if result.faces > 1 and "face" not in options:
+        note(
+            f"{portrait.name} has {result.faces} faces, and the largest speaks. Choose another with --face N."
+        )
+    if result.missing:
+        note(f"{result.missing} frames of the driving video had no face, and were bridged.")
+    if as_json:
+        print_json(asdict(result))
+    else:
+        print(
+            f"{result.output}: {result.frames} frames of {result.size[0]}x{result.size[1]} at {result.fps:g} fps, "
+            f"by {result.engine} on {result.device} in {time.monotonic() - started:.1f} s, seed {result.seed}"
+        )

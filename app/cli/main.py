@@ -1,0 +1,57 @@
+"""The `talkface` command: finds the subcommand, and turns errors into exit codes."""
+
+import signal
+import sys
+from importlib import import_module
+
+import typer
+
+from talkface.pipelines.errors import InputError, TalkfaceError
+
+# Each command, and the module of this package that has a function or group of its name.
+COMMANDS = {
+    "animate": "animate",
+    "batch": "batch",
+    "keypoints": "faces",
+    "analyze": "faces",
+    "compare": "faces",
+    "extract": "faces",
+    "serve": "serve",
+    "worker": "serve",
+    "models": "models",
+    "doctor": "doctor",
+}
+
+
+def build(arguments: list[str]) -> typer.Typer:
+    """The command line, importing no more than these arguments need."""
+    app = typer.Typer(
+        callback=lambda: None,  # keeps a single command a subcommand
+        help="A portrait and speech in, a talking video out.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
+        command = getattr(import_module(f"talkface.app.cli.{COMMANDS[name]}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    # As an exception, a request to stop removes unfinished files on its way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        build(sys.argv[1:])(prog_name="talkface")
+    except TalkfaceError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""The wall time and peak memory of a command, with all the processes that it starts."""
+
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, NamedTuple
+
+import psutil
+
+TALKFACE = [sys.executable, "-m", "talkface.app.cli.main"]
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    peak_mb: float  # resident, summed over the process tree, sampled ten times a second
+    stdout: str
+
+
+def tree_mb(pid: int) -> float:
+    """Resident memory, now, of a process and its descendants."""
+    total = 0
+    with suppress(psutil.Error):
+        root = psutil.Process(pid)
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.Error):
+                total += process.memory_info().rss
+    return total / 1e6
+
+
+def measure(*command: str | Path, **popen: Any) -> Measurement:
+    """Runs the command to its end; raises if it fails."""
+    with TemporaryFile("w+") as stdout:
+        started, peak = time.perf_counter(), 0.0
+        process = subprocess.Popen(command, stdout=stdout, **popen)
+        while process.poll() is None:
+            peak = max(peak, tree_mb(process.pid))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.1)
+        seconds = time.perf_counter() - started
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        stdout.seek(0)
+        return Measurement(seconds, peak, stdout.read())

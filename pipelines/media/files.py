@@ -1,0 +1,74 @@
+"""Checks on the files that are read, and all-or-nothing writing."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from stat import S_ISREG
+from tempfile import TemporaryDirectory
+
+from talkface.pipelines.errors import InputError, LimitError, OutputError, UnreadableFileError
+from talkface.pipelines.limits import Limits
+
+SCRATCH_PREFIX = ".talkface-"
+
+
+def unreadable(path: Path, cause: str) -> UnreadableFileError:
+    return UnreadableFileError(f"Cannot read {path.name}: {cause}.")
+
+
+def check_input(path: Path, max_bytes: int) -> None:
+    try:
+        status = path.stat()
+        if not S_ISREG(status.st_mode):  # a pipe or a device could block for ever
+            raise UnreadableFileError(f"Cannot read {path}: it is not a file.")
+        path.open("rb").close()
+    except OSError as error:
+        raise UnreadableFileError(f"Cannot read {path}: {str(error.strerror).lower()}.") from None
+    if status.st_size == 0:
+        raise unreadable(path, "the file is empty")
+    if status.st_size > max_bytes:
+        raise LimitError(f"{path.name} has {status.st_size:,} bytes, and the limit is {max_bytes:,}.")
+
+
+def check_seconds(path: Path, seconds: float, limits: Limits) -> None:
+    if seconds > limits.seconds:
+        raise LimitError(f"{path.name} lasts more than {limits.seconds:,g} seconds, which is the limit.")
+
+
+def check_output(path: Path, *inputs: Path | None) -> None:
+    """Refuses, before any work is done, an output that is an input or cannot be written."""
+    try:
+        if path.exists() and any(source and source.exists() and path.samefile(source) for source in inputs):
+            raise InputError(f"Cannot write {path}: it is also an input, so choose another name.")
+        # Only trying tells: permission bits know nothing of ACLs or read-only mounts.
+        TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.resolve().parent).cleanup()
+    except FileNotFoundError:
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {str(error.strerror).lower()}.") from None
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A place to make a file or folder, which becomes `path` only if the block ends well."""
+    target = path.resolve()
+    try:
+        with TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=target.parent) as scratch:
+            draft = Path(scratch, "draft").with_suffix(path.suffix)
+            yield draft
+            if draft.is_file():
+                with draft.open("r+b") as file:
+                    os.fsync(file.fileno())  # or a power cut could leave the name without the content
+            elif target.is_dir():
+                target.rmdir()  # Windows does not rename onto a folder, even an empty one
+            draft.replace(target)
+    except OSError as error:
+        raise OutputError(f"Cannot write {path.name}: {str(error.strerror or error).lower()}.") from error
+
+
+def remove_drafts(folder: Path) -> None:
+    """Clears what killed processes left in `folder`; nothing else may be writing there."""
+    for scratch in folder.glob(f"{SCRATCH_PREFIX}*"):
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -1,0 +1,58 @@
+"""The frames of a video file, with their times."""
+
+import re
+from collections.abc import Generator
+from pathlib import Path
+from queue import SimpleQueue
+
+import numpy as np
+
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.files import check_input, check_seconds, unreadable
+from talkface.pipelines.media.process import duration, finish_decoding, running, source
+
+STREAM = "V:0"  # the capital leaves out cover art
+FRAME_LINE = re.compile(r"\[Parsed_showinfo_\d+ @ \w+\] \[info\] n: *\d+ pts: *(\S+)")
+
+
+def video_seconds(path: Path, limits: Limits = Limits()) -> float:
+    """About how long the video is. It is quick, and refuses a file that is cut off or too long."""
+    if (seconds := duration(path, STREAM, limits)) is None:
+        raise unreadable(path, "it has no video")
+    return seconds
+
+
+def read_frames(
+    path: Path, limits: Limits = Limits(), max_size: int | None = None
+) -> Generator[tuple[float, Image]]:
+    """Each stored frame once, as (seconds from the file's start, picture): upright, with square pixels."""
+    check_input(path, limits.bytes)
+    shrink = f"min(1,{max_size}/max(iw*sar,ih))" if max_size else "1"
+    job = (
+        source(path, limits)[STREAM]
+        .filter("scale", f"round(iw*sar*{shrink})", f"round(ih*{shrink})")
+        .filter("settb", "AVTB")
+        .filter("showinfo", checksum=0)
+        .output("pipe:", format="image2pipe", vcodec="ppm", pix_fmt="rgb24", fps_mode="passthrough")
+    )
+    microseconds: SimpleQueue[str] = SimpleQueue()
+
+    def note_time(line: str) -> None:
+        if frame := FRAME_LINE.match(line):
+            microseconds.put(frame[1])
+
+    seconds = None
+    with running(job, on_log=note_time) as run:
+        while run.pipe.readline():  # "P6", then the size, then the largest value
+            width, height = map(int, run.pipe.readline().split())
+            run.pipe.readline()
+            image = np.empty((height, width, 3), np.uint8)
+            if run.pipe.readinto(image) < image.size:  # type: ignore[attr-defined]
+                break
+            seconds = int(microseconds.get()) / 1e6
+            check_seconds(path, seconds, limits)
+            yield seconds, image
+        finish_decoding(run, path, limits)
+    if seconds is None:
+        raise unreadable(path, "it has no video")

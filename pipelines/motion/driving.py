@@ -1,0 +1,54 @@
+"""A driving video in, the track of one face out."""
+
+from contextlib import closing
+from math import inf
+from pathlib import Path
+
+import numpy as np
+
+from talkface.pipelines.errors import NoFaceError
+from talkface.pipelines.faces.expression import measure
+from talkface.pipelines.faces.tracking import Tracker
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.video import read_frames, video_seconds
+from talkface.pipelines.motion.timing import interpolate, steady_times
+from talkface.pipelines.motion.track import Track
+from talkface.pipelines.progress import OnProgress, Progress, ignore
+
+
+def track_video(
+    path: Path,
+    limits: Limits = Limits(),
+    on_progress: OnProgress = ignore,
+    *,
+    face: int = 0,
+    seconds: float = inf,
+) -> Track:
+    """Follows one person, at the video's usual frame rate; frames without them are bridged.
+
+    Reading stops at `seconds`, or as soon afterwards as the person is in view.
+    """
+    total = min(video_seconds(path, limits), seconds)
+    tracker = Tracker(face)
+    times, seen, keypoints, expression = [], [], [], []
+    with closing(read_frames(path, limits)) as frames:
+        for time, image in frames:
+            on_progress(Progress("tracking the face", min(time, total), total))
+            times.append(time)
+            if (found := tracker.step(image)) and found.mesh is not None:
+                seen.append(time)
+                keypoints.append(found.keypoints[:3].copy())
+                expression.append(measure(found.mesh))
+                if time >= seconds:
+                    break
+    if not seen:
+        which = f"Face {face} was not" if face else "No face was"
+        raise NoFaceError(f"{which} found in {path.name}: use a video with a clear view of the face.")
+    steady, fps = steady_times(np.array(times))
+    return Track(
+        keypoints=interpolate(steady, np.array(seen), np.array(keypoints)),
+        fps=fps,
+        size=(image.shape[1], image.shape[0]),
+        missing=len(times) - len(seen),
+        expression=interpolate(steady, np.array(seen), np.array(expression)),
+    )
