@@ -17,10 +17,26 @@ def only(engine: EngineName, default: Any, description: str, **limits: Any) -> A
     return Field(default, description=description, json_schema_extra={"engine": engine}, **limits)
 
 
-class Options(BaseModel):
-    """Pass these on with `model_dump(exclude_unset=True)`: setting another engine's option is an error."""
+class OptionSet(BaseModel):
+    """Options that users type: an unknown one is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: dict[str, Any]) -> Self:
+        """Options from what a user typed; raises `OptionError` naming each bad one."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            causes = (
+                ": ".join([*map(str, e["loc"]), e["msg"].removeprefix("Value error, ")])
+                for e in error.errors()
+            )
+            raise OptionError(f"Bad option: {'; '.join(causes)}.") from None
+
+
+class Options(OptionSet):
+    """Pass these on with `model_dump(exclude_unset=True)`: setting another engine's option is an error."""
 
     engine: EngineName = Field("lite", description="The engine that renders the video.")
     face: int = Field(0, ge=0, description="Which face speaks, counted from 0, largest first.")
@@ -69,15 +85,3 @@ class Options(BaseModel):
         if self.overlap >= self.window:
             raise ValueError(f"overlap ({self.overlap}) must be less than window ({self.window})")
         return self
-
-    @classmethod
-    def parse(cls, values: dict[str, Any]) -> Self:
-        """Options from what a user typed; raises `OptionError` naming each bad one."""
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            causes = (
-                ": ".join([*map(str, e["loc"]), e["msg"].removeprefix("Value error, ")])
-                for e in error.errors()
-            )
-            raise OptionError(f"Bad option: {'; '.join(causes)}.") from None

@@ -1,4 +1,4 @@
-"""Carries a track's head motion over to a portrait. Keypoints are the left eye, the right eye and the nose."""
+"""Carries head motion over to a portrait. Keypoints are the left eye, the right eye and the nose."""
 
 from __future__ import annotations
 
