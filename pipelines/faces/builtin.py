@@ -1,37 +1,66 @@
 """The built-in face pack: YuNet finds the faces and MediaPipe's mesh measures them."""
 
+from dataclasses import replace
 from functools import cache
 
 from talkface.pipelines.arrays import Image
-from talkface.pipelines.faces import mesh, yunet
+from talkface.pipelines.faces import mesh
 from talkface.pipelines.faces.face import Face
+from talkface.pipelines.faces.geometry import head_pose
+from talkface.pipelines.faces.pack import search
+from talkface.pipelines.faces.yunet import YuNet
 from talkface.pipelines.runtime.paths import SHIPPED
-from talkface.pipelines.runtime.sessions import open_session
+from talkface.pipelines.runtime.sessions import Runtime
+
+PRESENT = 0.5  # the mesh network's own opinion, which weeds out most of the detector's mistakes
 
 
 class BuiltinPack:
-    def __init__(self) -> None:
-        self._detector = open_session(SHIPPED / "faces/yunet.onnx", threads=1)
-        self._mesh = open_session(SHIPPED / "faces/face_landmark_with_attention.onnx", threads=1)
+    name = "builtin"
+    min_score = 0.7
 
-    def find(self, image: Image) -> list[Face]:
-        faces = []
-        for face in yunet.detect(self._detector, image, min(max(image.shape), 1280), 0.6):
-            points, presence = mesh.fit(self._mesh, image, face, settled=0.01, passes=4)
-            if presence > 0.5:
-                faces.append(Face(face.box, face.score, mesh.keypoints(points), points))
-        return sorted(faces, key=lambda face: -face.size)
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self._detector = YuNet(runtime)
+        # The mesh network is too small to gain from threads: callers run several faces at once instead.
+        self._mesh = replace(runtime, threads=1).open(
+            SHIPPED / "faces/face_landmark_with_attention.onnx", {"N": 1}
+        )
+
+    def detect(self, image: Image, size: int, min_score: float) -> list[Face]:
+        return self._detector.detect(image, size, min_score)
+
+    def measure(self, image: Image, face: Face) -> Face | None:
+        points, presence = mesh.fit(self._mesh, image, face, settled=0.01, passes=4)
+        if presence < PRESENT:
+            return None
+        return replace(
+            face,
+            keypoints=mesh.keypoints(points),
+            mesh=points,
+            landmarks=points,
+            landmarks68=points[mesh.POINTS_68, :2],
+            pose=head_pose(points),
+        )
 
     def follow(self, image: Image, face: Face) -> Face | None:
         points, presence = mesh.fit(self._mesh, image, face, settled=0.05, passes=3)
-        return Face(mesh.bounds(points), presence, mesh.keypoints(points), points) if presence > 0.5 else None
+        return (
+            None
+            if presence < PRESENT
+            else Face(mesh.bounds(points), presence, mesh.keypoints(points), points)
+        )
+
+    def recognizer(self) -> None:
+        return None
 
 
 @cache
 def builtin_pack() -> BuiltinPack:
-    return BuiltinPack()
+    """On the CPU, where it is ready at once."""
+    return BuiltinPack(Runtime())
 
 
 def find_faces(image: Image) -> list[Face]:
     """Every face with its mesh, largest first."""
-    return builtin_pack().find(image)
+    return search(builtin_pack(), image)

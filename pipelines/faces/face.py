@@ -1,6 +1,7 @@
 """One face in one picture."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +16,12 @@ class Face:
     score: float
     keypoints: Floats  # [5, 2]: eyes, nose tip, mouth corners; each pair from the image's left
     mesh: Floats | None = None  # [478, 3], z at x's scale; from the built-in pack
+    landmarks: Floats | None = None  # the pack's densest points: the mesh, or insightface's [106, 2]
+    landmarks68: Floats | None = None  # [68, 2] in the iBUG order, as dlib and faceswap have them
+    pose: Floats | None = None  # [3]: see geometry.head_pose
+    age: int | None = None
+    gender: Literal["female", "male"] | None = None
+    embedding: Floats | None = None
 
     @property
     def centre(self) -> Floats:
@@ -24,3 +31,27 @@ class Face:
     def size(self) -> float:
         """The side of a square with the box's area."""
         return float(np.sqrt(np.prod(self.box[2:] - self.box[:2])))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Ready for JSON; what is not known is left out."""
+        fields = {
+            "box": rounded(self.box),
+            "score": round(self.score, 4),
+            "keypoints": rounded(self.keypoints),
+            "pose": None if self.pose is None else dict(zip(("pitch", "yaw", "roll"), rounded(self.pose))),
+            "age": self.age,
+            "gender": self.gender,
+            "landmarks": None if self.landmarks is None else rounded(self.landmarks),
+            "embedding": None if self.embedding is None else rounded(self.embedding, 6),
+        }
+        return {name: value for name, value in fields.items() if value is not None}
+
+    def distance(self, other: "Face") -> float:
+        """How far apart two faces are, in face sizes. A change of size counts too."""
+        apart = np.linalg.norm(self.centre - other.centre) / max(self.size, other.size)
+        return float(apart + abs(np.log(self.size / other.size)))
+
+
+def rounded(values: Floats, digits: int = 2) -> list[Any]:
+    """Nested lists of numbers that print short."""
+    return values.astype(float).round(digits).tolist()

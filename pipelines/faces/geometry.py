@@ -43,6 +43,13 @@ def head_frame(mesh: Floats) -> tuple[float, Floats, Floats]:
     return scale, rotation.astype(np.float32), translation.astype(np.float32)
 
 
+def head_pose(mesh: Floats) -> Floats:
+    """Pitch, yaw and roll in degrees: positive looks down, looks to the image's left, and tilts clockwise."""
+    rotation = head_frame(mesh)[1]  # roll @ yaw @ pitch
+    pitch, roll = np.arctan2(rotation[2, 1], rotation[2, 2]), np.arctan2(rotation[1, 0], rotation[0, 0])
+    return np.degrees([pitch, -np.arcsin(rotation[2, 0].clip(-1, 1)), roll])
+
+
 def similarity(source: Floats, target: Floats) -> Floats:
     """The rotation, scale and shift [2, 3] that best take `source` [n, 2] to `target` (least squares)."""
     a, b = source @ np.array([1, 1j]), target @ np.array([1, 1j])
@@ -60,10 +67,24 @@ def transform(points: Floats, matrix: Floats) -> Floats:
     return (points @ matrix[:, :2].T + matrix[:, 2]).astype(np.float32)
 
 
+def overlaps(boxes: Floats, box: Floats) -> tuple[Floats, Floats]:
+    """The area that each of `boxes` [n, 4] shares with `box`, as parts of their union and of the smaller."""
+    shared = (np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])).clip(0).prod(1)
+    areas, area = (boxes[:, 2:] - boxes[:, :2]).prod(1), (box[2:] - box[:2]).prod()
+    return shared / (areas + area - shared), shared / np.minimum(areas, area)
+
+
 def crop(image: Image, matrix: Floats, size: int, border: int = cv2.BORDER_REPLICATE) -> Image:
-    """The square that `matrix` maps the image to. A large reduction is averaged, so that it does not alias."""
+    """The square that `matrix` maps the image to. A large reduction is averaged against aliasing."""
     factor = max(1, int(1 / np.hypot(*matrix[0, :2])))
     fine = matrix * factor
     fine[:, 2] += (factor - 1) / 2
     square = cv2.warpAffine(image, fine, (size * factor, size * factor), borderMode=border)
     return square if factor == 1 else cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def shrink(image: Image, width: int, height: int) -> Image:
+    """A resize that does not alias. Exact halvings are many times quicker than one area resize."""
+    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return cv2.resize(image, (width, height))

@@ -16,6 +16,15 @@ MARGIN = 1.5  # the network's view, in face sizes
 # The mesh points that each fine head replaces. Left and right are the image's.
 LIPS, LEFT_EYE, RIGHT_EYE = map(np.array, json.loads((SHIPPED / "faces/attention_indices.json").read_bytes()))
 LEFT_LIDS, RIGHT_LIDS = LEFT_EYE[:16], RIGHT_EYE[:16]
+# fmt: off
+POINTS_68 = np.array([
+    127, 234, 93, 132, 58, 136, 150, 176, 152, 400, 379, 365, 288, 361, 323, 454, 356,  # jaw
+    70, 63, 105, 66, 107, 336, 296, 334, 293, 300,  # brows
+    168, 197, 5, 4, 98, 97, 2, 326, 327,  # nose
+    33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380,  # eyes
+    61, 40, 37, 0, 267, 270, 291, 321, 314, 17, 84, 91, 78, 82, 13, 312, 308, 317, 14, 87,  # lips
+])
+# fmt: on
 _CORNERS = np.array([[0, 0], [SIZE, 0], [0, SIZE], [SIZE, SIZE]])
 
 

@@ -1,50 +1,84 @@
 """Following one person through a video."""
 
+from collections import deque
+from collections.abc import Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
 import numpy as np
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.faces.builtin import builtin_pack
 from talkface.pipelines.faces.face import Face
+from talkface.pipelines.faces.pack import Pack, search
+from talkface.pipelines.runtime.cpus import usable_cpus
+
+T = TypeVar("T")
+AHEAD = 4  # frames measured at once; fixed, so that the result does not depend on the machine
+SAME_PLACE = 0.5  # in face sizes
 
 
 class Tracker:
-    """Follows face number `face` (largest first) of the first frame that has it."""
+    """Follows face number `face` (largest first) of the first frame that has it. It does not smooth.
 
-    def __init__(self, face: int = 0) -> None:
-        self._pack = builtin_pack()
+    People are told apart by where they are, not by their looks: a cut to someone in their place is followed.
+    """
+
+    def __init__(self, face: int = 0, pack: Pack | None = None) -> None:
+        self._pack = pack or builtin_pack()
         self._index = face
         self._last: Face | None = None  # where the person was last seen
         self._last_image: Image | None = None  # that frame, while the person is still in view
         self._others: list[Face] = []
 
     def step(self, image: Image) -> Face | None:
-        """The person in the next frame, unsmoothed, or None while they are out of view."""
+        """The person in the next frame, or None while they are out of view."""
         face = None
-        if self._last is not None and self._last_image is not None:
-            face = self._pack.follow(image, self._last)
-            if face is None:
-                # Whoever shared the last good frame is somebody else.
-                last = self._last
-                self._others = [f for f in self._pack.find(self._last_image) if _distance(f, last) > 0.5]
-        face = face or self._search(image)
+        if (last := self._last) and self._last_image is not None:
+            face = self._pack.follow(image, last)
+            if face is None:  # whoever shared the last good frame is somebody else
+                self._others = [
+                    f for f in search(self._pack, self._last_image) if f.distance(last) > SAME_PLACE
+                ]
+        return self._remember(image, face or self._search(image))
+
+    def run(self, frames: Iterable[tuple[T, Image]]) -> Generator[tuple[T, Image, Face | None]]:
+        """`step` for each (label, frame), on several cores. It reads a few frames ahead.
+
+        A frame is first measured from where the face was some frames before. If that does not lead to where
+        the face has just been seen, the frame is done again in order.
+        """
+        waiting: deque[tuple[T, Image, Future[Face | None] | None]] = deque()
+
+        def finish() -> tuple[T, Image, Face | None]:
+            label, image, guess = waiting.popleft()
+            face = guess.result() if guess else None
+            if face and self._last and face.distance(self._last) < SAME_PLACE / 2:
+                return label, image, self._remember(image, face)
+            return label, image, self.step(image)
+
+        with ThreadPoolExecutor(min(AHEAD, usable_cpus())) as pool:
+            for label, image in frames:
+                last = None if self._last_image is None else self._last
+                waiting.append((label, image, pool.submit(self._pack.follow, image, last) if last else None))
+                if len(waiting) == AHEAD:
+                    yield finish()
+            while waiting:
+                yield finish()
+
+    def _remember(self, image: Image, face: Face | None) -> Face | None:
         self._last, self._last_image = face or self._last, image if face else None
         return face
 
     def _search(self, image: Image) -> Face | None:
-        faces = self._pack.find(image)
+        faces = search(self._pack, image)
         if (last := self._last) is None:
             return faces[self._index] if self._index < len(faces) else None
         candidates = []
         for face in faces:
-            distances = [_distance(face, known) for known in (*self._others, last)]
-            nearest = int(np.argmin(distances))
+            nearest = int(np.argmin([face.distance(known) for known in (*self._others, last)]))
             if nearest == len(self._others):
                 candidates.append(face)
             else:
                 self._others[nearest] = face
-        return min(candidates, key=lambda face: _distance(face, last), default=None)
-
-
-def _distance(a: Face, b: Face) -> float:
-    """In face sizes; a change of size counts too."""
-    return float(np.linalg.norm(a.centre - b.centre) / max(a.size, b.size) + abs(np.log(a.size / b.size)))
+        return min(candidates, key=last.distance, default=None)

@@ -15,7 +15,7 @@ def cgroup_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/
     """CPUs' worth of time that Linux grants: the least along the process's control groups, or infinity."""
     groups = [Path(line.split(":", 2)[2].lstrip("/")) for line in _read(membership).splitlines()]
     quotas = [math.inf]
-    for group in {Path(), *groups, *(parent for group in groups for parent in group.parents)}:
+    for group in {Path(), *groups, *(parent for leaf in groups for parent in leaf.parents)}:
         version1 = root / "cpu" / group
         for text in (
             _read(root / group / "cpu.max"),

@@ -1,15 +1,92 @@
-"""ONNX Runtime sessions."""
+"""ONNX Runtime sessions that run where they were asked to, or fail."""
 
+import hashlib
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 import onnxruntime as ort
 
+from talkface.pipelines.errors import DeviceError, ModelError
 from talkface.pipelines.runtime.cpus import usable_cpus
+from talkface.pipelines.runtime.probe import choose_provider
+from talkface.pipelines.runtime.providers import PROVIDERS, configure
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 def open_session(path: Path, provider: str = "cpu", threads: int | None = None) -> ort.InferenceSession:
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = threads or usable_cpus()
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.log_severity_level = 3
-    return ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    """A session on `provider` ("auto" too), by default with a thread for each usable CPU."""
+    return Runtime(choose_provider(provider).name, threads or usable_cpus()).open(path)
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where and how networks run. `provider` is one that `choose_provider` has returned."""
+
+    provider: str = "cpu"
+    threads: int = 1
+    fast_start: bool = False
+
+    @property
+    def compiles(self) -> bool:
+        return PROVIDERS[self.provider].compiles
+
+    def map(self, work: Callable[[A], B], items: Sequence[A]) -> list[B]:
+        """Several small runs at once, which gains more than threads inside each would."""
+        if min(self.threads, len(items)) < 2:
+            return [work(item) for item in items]
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(work, items))
+
+    def open(self, path: Path, dimensions: Mapping[str, int] | None = None) -> ort.InferenceSession:
+        """`dimensions` fixes the model's named, free dimensions."""
+        if not path.is_file():
+            raise ModelError(f"The model file {path} is missing.")
+        options = ort.SessionOptions()
+        options.log_severity_level = 3
+        # A stated count also stops ONNX Runtime from pinning threads to CPUs outside a container's set.
+        options.intra_op_num_threads = self.threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the cores are shared
+        for name, size in (dimensions or {}).items():
+            options.add_free_dimension_override_by_name(name, size)
+        if self.provider == "openvino":  # it does better with the graph as written
+            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if self.provider == "directml":
+            options.enable_mem_pattern = False
+        if self.provider in ("cuda", "tensorrt"):
+            ort.preload_dlls()  # finds the libraries that pip installed
+        key = _cache_key(path, dimensions) if self.compiles else ""
+        wanted = PROVIDERS[self.provider].runtime_name
+        providers = [(wanted, configure(self.provider, key, self.threads, self.fast_start))]
+        kind = _SerialSession if self.provider == "directml" else ort.InferenceSession
+        try:
+            session = kind(path, options, providers, enable_fallback=0)
+        except Exception as error:  # ONNX Runtime's errors have no narrower base
+            cause = " ".join(str(error).split())
+            raise ModelError(f"{path} cannot be loaded on the {self.provider} provider: {cause}") from None
+        if wanted not in session.get_providers():  # one whose libraries fail is only logged
+            raise DeviceError(f"The {self.provider} provider did not load. Run `talkface doctor`.")
+        return session
+
+
+class _SerialSession(ort.InferenceSession):
+    """DirectML allows one call at a time."""
+
+    _lock = threading.Lock()
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        with self._lock:
+            return super().run(*args, **kwargs)
+
+
+def _cache_key(path: Path, dimensions: Mapping[str, int] | None) -> str:
+    # Providers key their caches by path or by graph, and would reuse one for new weights or another size.
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(f"{ort.__version__} {dimensions}".encode())
+    return digest.hexdigest()[:16]

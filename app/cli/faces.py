@@ -1,0 +1,202 @@
+"""`talkface analyze`, `compare`, `keypoints` and `extract`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from talkface.app.cli.models import Folder
+from talkface.app.cli.terminal import JsonFlag, note, print_json, progress_bar, with_options
+from talkface.pipelines.errors import InputError, OptionError
+from talkface.pipelines.faces.options import (
+    AnalyzeOptions,
+    CompareOptions,
+    ExtractOptions,
+    ModelOptions,
+    PackOptions,
+    RunOptions,
+)
+
+if TYPE_CHECKING:
+    from talkface.pipelines.analysis import Analysis
+
+
+@with_options(ModelOptions)
+@with_options(AnalyzeOptions)
+def analyze(
+    images: Annotated[list[Path], typer.Argument(help="Pictures.")],
+    *,
+    annotate: Annotated[
+        Path | None, typer.Option(help="Save the faces drawn on the picture: a .png or .jpg, or a folder.")
+    ] = None,
+    models: Folder = None,
+    as_json: JsonFlag = False,
+    **options: Any,
+) -> None:
+    """Find and measure the faces in pictures."""
+    from talkface.pipelines import analysis
+    from talkface.pipelines.media.image import write_image
+
+    ModelOptions.take(checked := dict(options))
+    AnalyzeOptions.parse(checked)
+    drawings = _drawing_paths(images, annotate) if annotate else {}
+    failed = False
+    for image in images:
+        try:
+            result = analysis.analyze(image, models=models, **options)
+        except InputError as error:  # one bad file does not stop the rest
+            failed = True
+            note(str(error))
+            if as_json and len(images) > 1:
+                print_json({"file": image, "error": {"code": error.code, "message": str(error)}})
+            continue
+        if drawings:
+            write_image(drawings[image], result.annotated())
+        print_json(result.to_dict()) if as_json else _describe(result)
+    if failed:
+        raise typer.Exit(2)
+
+
+def _drawing_paths(images: list[Path], target: Path) -> dict[Path, Path]:
+    from talkface.pipelines.media.files import check_output
+
+    one_file = target.suffix.lower() in (".png", ".jpg", ".jpeg", ".webp")
+    paths = {image: target if one_file else target / f"{image.name}.faces.jpg" for image in images}
+    if len({str(path).casefold() for path in paths.values()}) < len(paths):
+        raise OptionError(
+            "--annotate would put two pictures in one file: give a folder, and differently named pictures."
+        )
+    check_output(target, *images)
+    if not one_file:
+        if target.is_file():
+            raise OptionError(f"--annotate needs a .png, .jpg or .webp file, or a folder, not {target}.")
+        target.mkdir(exist_ok=True)
+    return paths
+
+
+def _describe(result: "Analysis") -> None:
+    typer.echo(f"{typer.format_filename(str(result.file))}: {_count(len(result.faces), 'face')}")
+    for number, face in enumerate(result.faces):
+        facts = ["box " + " ".join(f"{side:.0f}" for side in face.box), f"score {face.score:.2f}"]
+        if face.pose is not None:
+            facts.append("pitch {:.0f} yaw {:.0f} roll {:.0f}".format(*face.pose))
+        if face.gender:
+            facts.append(f"{face.gender}, about {face.age}")
+        typer.echo(f"  {number}: {', '.join(facts)}")
+
+
+@with_options(ModelOptions)
+@with_options(CompareOptions)
+def compare(
+    a: Annotated[Path, typer.Argument(help="A picture with a face.")],
+    b: Annotated[Path, typer.Argument(help="Another.")],
+    *,
+    models: Folder = None,
+    as_json: JsonFlag = False,
+    **options: Any,
+) -> None:
+    """Tell whether two pictures show the same person."""
+    from talkface.pipelines import analysis
+
+    result = analysis.compare(a, b, models=models, **options)
+    for path, side, faces in zip((a, b), "ab", result.faces):
+        if faces > 1 and f"face_{side}" not in options:
+            note(f"{path.name} has {faces} faces, and the largest is used. Choose with --face-{side} N.")
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print(
+            f"{'same person' if result.same else 'different people'}: similarity {result.similarity:.3f}, "
+            f"threshold {result.threshold:.3f} ({result.recognizer})"
+        )
+
+
+@with_options(PackOptions)
+def keypoints(
+    video: Annotated[Path, typer.Argument(help="A video with a face.")],
+    *,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The keypoint file, an .npz.")],
+    face: Annotated[int, typer.Option(min=0, help="Which face, counted from 0, largest first.")] = 0,
+    models: Folder = None,
+    as_json: JsonFlag = False,
+    **options: Any,
+) -> None:
+    """Follow one face through a video, for `animate --keypoints`."""
+    from talkface.pipelines.faces.loading import choose_runtime, load_pack
+    from talkface.pipelines.media.files import check_output
+    from talkface.pipelines.motion.driving import track_video
+    from talkface.pipelines.motion.track import save_track
+
+    chosen = PackOptions.parse(options)
+    if output.suffix.lower() != ".npz" or output.is_dir():
+        raise OptionError(f"Cannot write {output}: a keypoint file's name ends in .npz.")
+    check_output(output, video)
+    pack = load_pack(chosen.pack, choose_runtime(chosen), models)
+    with progress_bar() as show:
+        track = track_video(video, on_progress=show, face=face, pack=pack)
+    save_track(output, track)
+    if as_json:
+        print_json(
+            {
+                "output": output,
+                "frames": len(track),
+                "fps": track.fps,
+                "size": track.size,
+                "missing": track.missing,
+            }
+        )
+    else:
+        print(
+            f"{output}: {_count(len(track), 'frame')} at {track.fps:g} fps; "
+            f"{track.missing} without the face were bridged"
+        )
+
+
+Photos = list[Path] | None
+
+
+@with_options(ModelOptions)
+@with_options(RunOptions)
+@with_options(ExtractOptions)
+def extract(
+    source: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="A folder of pictures, a picture or a video.")
+    ],
+    *,
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new folder, or one to continue.")],
+    keep: Annotated[
+        Photos, typer.Option(help="Keep only this person: a photo or a folder. Repeatable.")
+    ] = None,
+    reject: Annotated[
+        Photos, typer.Option(help="Leave out this person: a photo or a folder. Repeatable.")
+    ] = None,
+    models: Folder = None,
+    as_json: JsonFlag = False,
+    **options: Any,
+) -> None:
+    """Cut out aligned faces, with masks and alignments, as faceswap does."""
+    from talkface.pipelines import extraction
+
+    with progress_bar() as show:
+        result = extraction.extract(
+            source,
+            output,
+            keep=keep or (),
+            reject=reject or (),
+            models=models,
+            on_progress=show,
+            on_note=note,
+            **options,
+        )
+    if as_json:
+        print_json(asdict(result))
+    else:
+        print(
+            f"{output}: {_count(result.faces, 'face')} from {_count(result.images, 'picture')}; "
+            f"{result.resumed:,} done before, {len(result.failed):,} unreadable"
+        )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

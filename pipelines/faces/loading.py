@@ -1,0 +1,53 @@
+"""From the names that users give to loaded face models."""
+
+from functools import cache
+from pathlib import Path
+
+from talkface.pipelines.errors import ModelError
+from talkface.pipelines.faces.builtin import BuiltinPack
+from talkface.pipelines.faces.options import PackOptions
+from talkface.pipelines.faces.pack import Pack
+from talkface.pipelines.faces.recognition import Recognizer, load_folder, load_sface
+from talkface.pipelines.runtime.cpus import usable_cpus
+from talkface.pipelines.runtime.models import locate
+from talkface.pipelines.runtime.probe import choose_provider
+from talkface.pipelines.runtime.sessions import Runtime
+
+INSIGHTFACE_RELEASE = "https://github.com/deepinsight/insightface/releases/tag/model-zoo"
+
+
+def choose_runtime(options: PackOptions) -> Runtime:
+    # Past four threads these small networks only wait on each other.
+    return Runtime(choose_provider(options.provider).name, min(usable_cpus(), 4), options.fast_start)
+
+
+@cache
+def load_pack(name: str, runtime: Runtime, models: Path | None = None) -> Pack:
+    if name == "builtin":
+        return BuiltinPack(runtime)
+    folder = pack_folder(name, models)
+    from talkface.pipelines.faces.insight import InsightPack  # insightface is slow to import
+
+    return InsightPack(folder, runtime)
+
+
+@cache
+def load_recognizer(name: str | None, pack: Pack, models: Path | None = None) -> Recognizer:
+    if name is None and (own := pack.recognizer()):
+        return own
+    if name in (None, "sface"):
+        return load_sface(locate("sface", models), pack.runtime)
+    return load_folder(Path(str(name)).expanduser(), pack.runtime)
+
+
+def pack_folder(name: str, models: Path | None) -> Path:
+    """Nothing is downloaded: insightface's weights are for non-commercial use, which is the user's choice."""
+    home = Path.home() / ".insightface" / "models"
+    for folder in (Path(name).expanduser(), (models or home) / name, home / name):
+        for unzipped in (folder, folder / folder.name):  # some of the archives hold a folder of their own
+            if any(unzipped.glob("*.onnx")):
+                return unzipped
+    raise ModelError(
+        f"The face pack {name} was not found. Download it from {INSIGHTFACE_RELEASE} "
+        f"(non-commercial use only) and unzip it into {(models or home) / Path(name).name}."
+    )

@@ -1,0 +1,83 @@
+"""Embeddings that tell people apart. A recogniser is an ONNX file and a description of how to feed it."""
+
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+from onnxruntime import InferenceSession
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.errors import ModelError
+from talkface.pipelines.faces.face import Face
+from talkface.pipelines.faces.geometry import crop, similarity
+from talkface.pipelines.runtime.sessions import Runtime
+
+Point = tuple[float, float]
+ARCFACE = ((38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655), (70.7299, 92.2041))
+DESCRIPTION = "recognizer.json"
+
+
+class Description(BaseModel):
+    """The contents of recognizer.json."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    version: Literal[1] = 1
+    size: int = Field(112, ge=16, le=1024)
+    # Where the five keypoints go, in the input's pixels; by default ArcFace's places, scaled to `size`.
+    template: tuple[Point, Point, Point, Point, Point] | None = None
+    channels: Literal["rgb", "bgr"] = "rgb"
+    mean: float | tuple[float, float, float] = 0  # the input is (pixel from 0 to 255 - mean) / std
+    std: float | tuple[float, float, float] = 1
+    metric: Literal["cosine", "euclidean"] = "cosine"
+    threshold: float  # one person at this cosine or more, or at this distance or less
+
+
+SFACE = Description(threshold=0.363)  # OpenCV's figure, for LFW
+
+
+class Recognizer:
+    def __init__(self, name: str, session: InferenceSession, description: Description) -> None:
+        self.name, self.metric = name, description.metric
+        self.threshold = description.threshold if self.metric == "cosine" else 1 - description.threshold
+        self._session, self._description = session, description
+        self._template = np.array(description.template or np.array(ARCFACE) * description.size / 112)
+        self._input = session.get_inputs()[0]
+        fed = [1, 3, description.size, description.size]
+        if len(self._input.shape) != 4 or any(
+            isinstance(wanted, int) and wanted != given for wanted, given in zip(self._input.shape, fed)
+        ):
+            raise ModelError(f"The recogniser {name} takes {self._input.shape}, but its size makes {fed}.")
+
+    def embed(self, image: Image, face: Face) -> Floats:
+        """A vector; of length one if the metric is the cosine."""
+        how = self._description
+        square = crop(image, similarity(face.keypoints, self._template), how.size, cv2.BORDER_CONSTANT)
+        pixels = ((square if how.channels == "rgb" else square[..., ::-1]) - np.array(how.mean)) / how.std
+        planes = np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)
+        vector = self._session.run(None, {self._input.name: planes})[0].ravel()
+        return vector / np.linalg.norm(vector) if self.metric == "cosine" else vector
+
+    def similarity(self, a: Floats, b: Floats) -> float:
+        """1 for the same picture, and less the less alike: the cosine, or 1 minus the distance."""
+        return float(a @ b if self.metric == "cosine" else 1 - np.linalg.norm(a - b))
+
+
+def load_sface(folder: Path, runtime: Runtime) -> Recognizer:
+    return Recognizer("sface", runtime.open(folder / "face_recognition_sface_2021dec.onnx"), SFACE)
+
+
+def load_folder(folder: Path, runtime: Runtime) -> Recognizer:
+    files, path = list(folder.glob("*.onnx")), folder / DESCRIPTION
+    if len(files) != 1 or not path.is_file():
+        raise ModelError(
+            f"{folder} is not a recogniser: give sface, or a folder with one .onnx and {DESCRIPTION}."
+        )
+    try:
+        description = Description.model_validate_json(path.read_text("utf-8-sig", "replace"))
+    except ValidationError as error:
+        causes = "; ".join(": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
+        raise ModelError(f"{path} must be UTF-8 JSON that describes the recogniser: {causes}.") from None
+    return Recognizer(folder.resolve().name, runtime.open(files[0]), description)

@@ -1,0 +1,79 @@
+"""ONNX Runtime's execution providers: their names, settings and cures."""
+
+import os
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from talkface.pipelines.runtime.paths import cache_dir
+
+ProviderName = Literal["auto", "cpu", "cuda", "tensorrt", "migraphx", "directml", "coreml", "openvino"]
+
+
+class Provider(NamedTuple):
+    runtime_name: str
+    package: str  # the build of ONNX Runtime that has it
+    needs: str  # what else it takes to load
+    compiles: bool = False  # anew for each input shape
+
+
+# In the order that "auto" tries them. CUDA is before TensorRT, which compiles for minutes on first use.
+PROVIDERS = {
+    "cuda": Provider(
+        "CUDAExecutionProvider",
+        "onnxruntime-gpu",
+        "an NVIDIA GPU, its driver, and the libraries from `pip install onnxruntime-gpu[cuda,cudnn]`",
+    ),
+    "tensorrt": Provider(
+        "TensorrtExecutionProvider",
+        "onnxruntime-gpu",
+        "a working cuda provider, and TensorRT's libraries on the library path",
+        compiles=True,
+    ),
+    "migraphx": Provider(
+        "MIGraphXExecutionProvider",
+        "onnxruntime-migraphx",
+        "an AMD GPU, and the ROCm and MIGraphX versions that the package was built for",
+        compiles=True,
+    ),
+    "directml": Provider("DmlExecutionProvider", "onnxruntime-directml", "Windows and a DirectX 12 GPU"),
+    "coreml": Provider("CoreMLExecutionProvider", "onnxruntime", "macOS 12 or later", compiles=True),
+    "openvino": Provider(
+        "OpenVINOExecutionProvider",
+        "onnxruntime-openvino",
+        "an x86 processor and, on Windows, `pip install openvino`",
+        compiles=True,
+    ),
+    "cpu": Provider("CPUExecutionProvider", "onnxruntime", "an intact installation"),
+}
+
+
+def configure(name: str, model_key: str, threads: int, fast_start: bool) -> dict[str, str]:
+    """The provider's options. `model_key` must change whenever a compiled model would."""
+
+    def cache(leaf: str = model_key) -> str:
+        # A kernel chosen untimed is stored like a tuned one, so the two never share a folder.
+        return str(cache_dir(str(Path("compiled", name, "untuned" if fast_start else "tuned", leaf))))
+
+    match name:
+        case "cuda":
+            return {"cudnn_conv_algo_search": "HEURISTIC" if fast_start else "EXHAUSTIVE"}
+        case "tensorrt":
+            return {
+                "trt_engine_cache_enable": "True",
+                "trt_engine_cache_path": cache(),
+                "trt_timing_cache_enable": "True",
+                "trt_timing_cache_path": cache("timing"),
+                "trt_builder_optimization_level": "0" if fast_start else "3",
+            }
+        case "migraphx":
+            os.environ["MIGRAPHX_SKIP_BENCHMARKING"] = str(int(fast_start))  # it has no option for this
+            return {"migraphx_model_cache_dir": cache()}
+        case "coreml":
+            return {
+                "ModelFormat": "MLProgram",
+                "ModelCacheDirectory": cache(),
+                "SpecializationStrategy": "Default" if fast_start else "FastPrediction",
+            }
+        case "openvino":
+            return {"device_type": "CPU", "num_of_threads": str(threads), "cache_dir": cache()}
+    return {}
