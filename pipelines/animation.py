@@ -17,6 +17,7 @@ from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio import NoSoundError, Speech, open_speech
 from talkface.pipelines.media.encode import check_video_output, is_folder, write_mp4, write_pngs
 from talkface.pipelines.media.image import read_image
+from talkface.pipelines.media.video import video_seconds
 from talkface.pipelines.motion.driving import track_video
 from talkface.pipelines.motion.timing import SAME_LENGTH, fit_track, frame_count
 from talkface.pipelines.motion.track import load_track
@@ -72,7 +73,7 @@ def animate(
             if is_folder(output):
                 write_pngs(Path(output), frames)
             else:
-                write_mp4(Path(output), frames, size, chosen.fps, scene.speech and scene.speech.path, mark)
+                write_mp4(Path(output), frames, size, chosen.fps, scene.speech, mark)
     return Result(
         output=Path(output),
         frames=scene.frames,
@@ -96,12 +97,17 @@ def check(
     keypoints: Name | None = None,
     limits: Limits = Limits(),
     **options: Any,
-) -> None:
-    """Raises the `InputError` that `animate` would, without an engine. A video is tracked to its first face."""
+) -> int:
+    """Raises the `InputError` that `animate` would, or else says about how many frames it would make.
+
+    It loads no engine, and tracks a driving video only as far as its first face.
+    """
     chosen = Options.parse(options)
     inputs = _Inputs.checked(portrait, audio, driving, keypoints, output, chosen)
-    with _scene(inputs, chosen, limits, ignore, track_seconds=0):
-        pass
+    with _scene(inputs, chosen, limits, ignore, track_seconds=0) as (scene, _):
+        if inputs.driving and not scene.speech:
+            return frame_count(video_seconds(inputs.driving, limits), chosen.fps)
+        return scene.frames
 
 
 @dataclass(frozen=True)

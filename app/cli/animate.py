@@ -66,6 +66,7 @@ def animate(
         print_json(asdict(result))
     else:
         print(
-            f"{result.output}: {result.frames} frames of {result.size[0]}x{result.size[1]} at {result.fps:g} fps, "
-            f"by {result.engine} on {result.device} in {time.monotonic() - started:.1f} s, seed {result.seed}"
+            f"{result.output}: {result.frames} frames of {result.size[0]}x{result.size[1]} "
+            f"at {result.fps:g} fps, by {result.engine} on {result.device} "
+            f"in {time.monotonic() - started:.1f} s, seed {result.seed}"
         )

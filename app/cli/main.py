@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import warnings
 from importlib import import_module
 
 import typer
@@ -46,6 +47,7 @@ def build(arguments: list[str]) -> typer.Typer:
 def main() -> None:
     # As an exception, a request to stop removes unfinished files on its way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    warnings.filterwarnings("ignore", module="PIL|torch.serialization")  # of files that we judge ourselves
     try:
         build(sys.argv[1:])(prog_name="talkface")
     except TalkfaceError as error:

@@ -1,25 +1,29 @@
 """Sound from any audio or video file, as a working copy for the networks."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, gettempdir
 from threading import Lock
 from typing import IO, Any
 
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.errors import UnreadableFileError
+from talkface.pipelines.errors import OutputError, UnreadableFileError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.files import check_seconds
-from talkface.pipelines.media.process import duration, finish_decoding, running, source
+from talkface.pipelines.media.probe import Stream, probe
+from talkface.pipelines.media.process import finish_decoding, running, source
 from talkface.pipelines.progress import OnProgress, Progress, ignore
 
 RATE = 16_000
 BLOCK = 10 * RATE
 SAMPLE_BYTES = 4
+# Fill gaps of 25 ms and more; in a downmix, keep every channel and do not clip.
+RESAMPLING = {"async": 1, "min_hard_comp": 0.025, "lfe_mix_level": 1, "rematrix_maxval": 1}
 
 
 class NoSoundError(UnreadableFileError):
@@ -30,7 +34,7 @@ class NoSoundError(UnreadableFileError):
 class Speech:
     """Mono float32 at `RATE`, kept on disk so that memory does not grow with length."""
 
-    path: Path  # of the original, whose sound the video carries
+    original: Any  # the ffmpeg-python stream that this was made from, which the video carries
     samples: int
     _file: IO[bytes]
     _lock: Lock = field(default_factory=Lock)
@@ -51,37 +55,53 @@ class Speech:
         return window
 
 
-def sound(path: Path, limits: Limits) -> Any:
-    """The file's sound as a player times it, with silence where packets are late or lost.
-
-    The working copy and the video's sound both start from this, which keeps the lips in time.
-    """
-    return source(path, limits)["a:0"].filter("aresample", first_pts=0, **{"async": 1})
-
-
 @contextmanager
 def open_speech(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> Iterator[Speech]:
     no_sound = NoSoundError(f"Cannot use {path.name} as audio: it has no sound.")
-    if (seconds := duration(path, "a:0", limits)) is None:
+    if (stream := probe(path, "a:0", limits, on_progress)) is None:
         raise no_sound
-    job = sound(path, limits).output("pipe:", format="f32le", ar=RATE, ac=2, rematrix_maxval=1)
-    with TemporaryFile() as file:
+    original = _as_played(path, stream, limits)
+    channels = 2 if stream.layout == "stereo" else 1
+    job = original.output("pipe:", format="f32le", ar=RATE, ac=channels)
+    with TemporaryFile(buffering=0) as file:
         samples = 0
         with running(job) as run:
-            while data := run.pipe.read(BLOCK * 2 * SAMPLE_BYTES):
-                block = _mono(np.frombuffer(data, "<f4").reshape(-1, 2))
+            while data := run.pipe.read(BLOCK * channels * SAMPLE_BYTES):
+                block = _mono(np.frombuffer(data, "<f4").reshape(-1, channels))
                 samples += len(block)
                 check_seconds(path, samples / RATE, limits)
-                file.write(block.tobytes())
-                on_progress(Progress("reading the audio", min(samples / RATE, seconds), seconds))
+                try:
+                    block.tofile(file)
+                except OSError as error:
+                    raise OutputError(
+                        f"Cannot keep the audio in {gettempdir()}: the disk is full."
+                    ) from error
+                on_progress(
+                    Progress("reading the audio", min(samples / RATE, stream.seconds), stream.seconds)
+                )
             finish_decoding(run, path, limits)
         if not samples:
             raise no_sound
-        yield Speech(path, samples, file)
+        yield Speech(original, samples, file)
 
 
-def _mono(stereo: Floats) -> Floats:
-    left, right = np.nan_to_num(stereo.T, posinf=0, neginf=0)
+def _as_played(path: Path, stream: Stream, limits: Limits) -> Any:
+    """The sound as a player times it, with silence where it starts late or packets were lost."""
+    sound = source(path, limits)["a:0"]
+    if unplaced := re.match(r"(\d+) channels", stream.layout):  # a recorder's microphones, say
+        count = int(unplaced[1])
+        gains = "+".join(f"{count**-0.5:.4f}*c{channel}" for channel in range(count))
+        sound = sound.filter("pan", args=f"mono|c0={gains}")
+    if stream.start > 0.005:
+        return sound.filter("aresample", first_pts=0, **RESAMPLING)
+    # Where joined recordings change format, ffmpeg starts the filters anew: `first_pts` would pad from zero
+    # again. So here only the small offset of a codec's delay is taken out.
+    return sound.filter("asetpts", "PTS-STARTPTS*lt(STARTT,0.2)").filter("aresample", **RESAMPLING)
+
+
+def _mono(block: Floats) -> Floats:
+    """[samples, 1 or 2] -> [samples]"""
+    left, right = np.nan_to_num(block.T[[0, -1]], posinf=0, neginf=0)
     mid, side = (left + right) / 2, (left - right) / 2
     # A miswired microphone records one channel upside down, and their sum is silence.
     return side if np.square(side).sum() > 10 * np.square(mid).sum() else mid

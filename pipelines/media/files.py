@@ -51,10 +51,12 @@ def check_output(path: Path, *inputs: Path | None) -> None:
 
 
 @contextmanager
-def staged(path: Path) -> Iterator[Path]:
+def staged(path: Path, parents: bool = False) -> Iterator[Path]:
     """A place to make a file or folder, which becomes `path` only if the block ends well."""
     target = path.resolve()
     try:
+        if parents:
+            target.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=target.parent) as scratch:
             draft = Path(scratch, "draft").with_suffix(path.suffix)
             yield draft
@@ -65,6 +67,8 @@ def staged(path: Path) -> Iterator[Path]:
                 target.rmdir()  # Windows does not rename onto a folder, even an empty one
             draft.replace(target)
     except OSError as error:
+        if isinstance(error, FileNotFoundError) and target.parent.is_dir():
+            raise  # of some file that the block was reading
         raise OutputError(f"Cannot write {path.name}: {str(error.strerror or error).lower()}.") from error
 
 

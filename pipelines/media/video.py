@@ -10,17 +10,18 @@ import numpy as np
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.files import check_input, check_seconds, unreadable
-from talkface.pipelines.media.process import duration, finish_decoding, running, source
+from talkface.pipelines.media.probe import probe
+from talkface.pipelines.media.process import finish_decoding, running, source
 
 STREAM = "V:0"  # the capital leaves out cover art
-FRAME_LINE = re.compile(r"\[Parsed_showinfo_\d+ @ \w+\] \[info\] n: *\d+ pts: *(\S+)")
+FRAME_LINE = re.compile(r"\bn: *\d+ pts: *(-?\d+) pts_time:")  # from the showinfo filter
 
 
 def video_seconds(path: Path, limits: Limits = Limits()) -> float:
     """About how long the video is. It is quick, and refuses a file that is cut off or too long."""
-    if (seconds := duration(path, STREAM, limits)) is None:
+    if (stream := probe(path, STREAM, limits)) is None:
         raise unreadable(path, "it has no video")
-    return seconds
+    return stream.seconds
 
 
 def read_frames(
@@ -39,7 +40,7 @@ def read_frames(
     microseconds: SimpleQueue[str] = SimpleQueue()
 
     def note_time(line: str) -> None:
-        if frame := FRAME_LINE.match(line):
+        if frame := FRAME_LINE.search(line):
             microseconds.put(frame[1])
 
     seconds = None
@@ -50,7 +51,7 @@ def read_frames(
             image = np.empty((height, width, 3), np.uint8)
             if run.pipe.readinto(image) < image.size:  # type: ignore[attr-defined]
                 break
-            seconds = int(microseconds.get()) / 1e6
+            seconds = int(microseconds.get(timeout=60)) / 1e6
             check_seconds(path, seconds, limits)
             yield seconds, image
         finish_decoding(run, path, limits)

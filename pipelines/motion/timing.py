@@ -45,5 +45,6 @@ def steady_times(times: Floats) -> tuple[Floats, float]:
         return times[:1], 30.0
     # The mean of the usual steps: rounded timestamps put the median off, and dropped frames the mean.
     usual = np.quantile(steps, 0.5, method="lower")
-    fps = min(round(float(1 / steps[np.abs(steps - usual) <= usual / 4].mean()), 3), 240.0)
+    fps = float(1 / steps[np.abs(steps - usual) <= usual / 4].mean())
+    fps = min(round(fps, len(str(len(times))) + 1), 240.0)  # the longer the video, the more digits it needs
     return np.arange(frame_count(times.max() + 1 / fps, fps)) / fps, fps

@@ -3,13 +3,12 @@
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.errors import LimitError
+from talkface.pipelines.errors import LimitError, TalkfaceError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.files import check_input, check_seconds, staged, unreadable
 
@@ -52,8 +51,10 @@ def load_track(path: Path, fps: float = 30, limits: Limits = Limits()) -> Track:
             missing=int(fields.get("missing", 0)),
             expression=np.asarray(fields["expression"], np.float32) if "expression" in fields else None,
         )
-    except (ValueError, TypeError, LookupError, EOFError, RuntimeError, UnpicklingError, zipfile.BadZipFile):
-        raise unreadable(path, "it is damaged, or is not a keypoint file (.npz, .npy or .pth)") from None
+    except TalkfaceError:
+        raise
+    except Exception as error:  # zipfile, zlib, NumPy and torch each have several of their own
+        raise unreadable(path, "it is damaged, or is not a keypoint file (.npz, .npy or .pth)") from error
     if fault := _fault(track):
         raise unreadable(path, fault)
     check_seconds(path, track.seconds, limits)

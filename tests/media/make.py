@@ -1,0 +1,57 @@
+"""Builds and inspects media files for tests."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from imageio_ffmpeg import get_ffmpeg_exe
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+SPEECH = EXAMPLES / "speech.wav"
+PORTRAIT = EXAMPLES / "astronaut.png"
+
+
+def ffmpeg(*arguments, stdin=None):
+    """Strings are split at spaces, and paths are not. Returns stdout."""
+    words = [w for a in arguments for w in (a.split() if isinstance(a, str) else [f"file:{a}"])]
+    command = [get_ffmpeg_exe(), "-v", "error", "-y", *words]
+    return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, check=True).stdout
+
+
+def describe(path):
+    """What ffmpeg says of a file's streams and metadata."""
+    command = [get_ffmpeg_exe(), "-hide_banner", "-i", f"file:{path}"]
+    return subprocess.run(command, capture_output=True).stderr.decode(errors="replace")
+
+
+def speech(path, seconds, options=""):
+    ffmpeg("-i", SPEECH, f"-t {seconds} {options}", path)
+    return path
+
+
+def video(path, frames, fps=30, options="", audio=None):
+    height, width, _ = frames[0].shape
+    ffmpeg(
+        f"-f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {fps} -i -",
+        *(["-i", audio] if audio else []),
+        f"-pix_fmt yuv420p -preset ultrafast {options}",
+        path,
+        stdin=b"".join(frame.tobytes() for frame in frames),
+    )
+    return path
+
+
+def samples(path, rate=16_000, channels=1):
+    """[samples, channels]"""
+    data = ffmpeg("-i", path, f"-f f32le -ar {rate} -ac {channels} -")
+    return np.frombuffer(data, np.float32).reshape(-1, channels)
+
+
+def frame_total(path):
+    return len(ffmpeg("-i", path, "-an -s 2x2 -fps_mode passthrough -pix_fmt gray -f rawvideo -")) // 4
+
+
+def cut_off(path, keep=0.5):
+    data = path.read_bytes()
+    path.write_bytes(data[: int(len(data) * keep)])
+    return path

@@ -1,0 +1,150 @@
+import struct
+
+import numpy as np
+import PIL.Image
+import pytest
+from PIL import ExifTags, ImageCms
+
+from talkface.pipelines.errors import LimitError, UnreadableFileError
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.image import read_image, write_image
+from tests.media import make
+
+PHOTO = PIL.Image.open(make.PORTRAIT).convert("RGB").crop((130, 20, 290, 220))
+Turn = PIL.Image.Transpose
+# What a camera stores, for each orientation that tells a viewer to undo it.
+STORED = {
+    2: Turn.FLIP_LEFT_RIGHT,
+    3: Turn.ROTATE_180,
+    4: Turn.FLIP_TOP_BOTTOM,
+    5: Turn.TRANSPOSE,
+    6: Turn.ROTATE_90,
+    7: Turn.TRANSVERSE,
+    8: Turn.ROTATE_270,
+}
+
+
+def error(image, expected):
+    assert image.dtype == np.uint8
+    return np.abs(image - np.asarray(expected.convert("RGB"), float)).mean()
+
+
+def display_p3():
+    """sRGB's profile with Display P3's primaries, as phones embed."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    primaries = {
+        b"rXYZ": (0.5151, 0.2412, -0.0011),
+        b"gXYZ": (0.2920, 0.6922, 0.0419),
+        b"bXYZ": (0.1571, 0.0666, 0.7841),
+    }
+    for tag, xyz in primaries.items():
+        (offset,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
+        struct.pack_into(">3i", profile, offset + 8, *(round(value * 65536) for value in xyz))
+    return bytes(profile)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "orientation"),
+    [("jpg", n) for n in STORED] + [(suffix, 6) for suffix in ("heic", "webp", "avif", "png", "tiff")],
+)
+def test_photos_are_upright(tmp_path, suffix, orientation):
+    exif = PIL.Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    PHOTO.transpose(STORED[orientation]).save(tmp_path / f"a.{suffix}", exif=exif.tobytes())
+    assert error(read_image(tmp_path / f"a.{suffix}"), PHOTO) < 6
+    assert read_image(tmp_path / f"a.{suffix}", max_size=50).shape == (50, 40, 3)
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [
+        ("P", "png"),
+        ("P", "gif"),
+        ("L", "jpg"),
+        ("1", "png"),
+        ("LA", "png"),
+        ("CMYK", "jpg"),
+        ("CMYK", "tiff"),
+        ("LAB", "tiff"),
+        ("RGB", "bmp"),
+        ("RGB", "jp2"),
+    ],
+)
+def test_colour_modes(tmp_path, mode, suffix):
+    PHOTO.convert(mode).save(tmp_path / f"a.{suffix}")
+    assert error(read_image(tmp_path / f"a.{suffix}"), PHOTO.convert(mode)) < 4
+
+
+@pytest.mark.parametrize("suffix", ["png", "tiff"])
+@pytest.mark.parametrize(("pixels", "mode"), [("gray16le", "L"), ("rgb48le", "RGB")])
+def test_sixteen_bits(tmp_path, suffix, pixels, mode):
+    PHOTO.convert(mode).save(tmp_path / "8.png")
+    make.ffmpeg("-i", tmp_path / "8.png", f"-pix_fmt {pixels}", tmp_path / f"16.{suffix}")
+    assert error(read_image(tmp_path / f"16.{suffix}"), PHOTO.convert(mode)) < 1
+
+
+@pytest.mark.parametrize(("mode", "suffix"), [("RGBA", "png"), ("LA", "png"), ("P", "png"), ("RGBA", "tiff")])
+def test_alpha_is_on_white(tmp_path, mode, suffix):
+    pixels = np.array([[[0, 0, 0, 0], [0, 0, 0, 128], [0, 0, 0, 255]]], np.uint8)
+    PIL.Image.fromarray(pixels).convert(mode).save(tmp_path / f"a.{suffix}")
+    np.testing.assert_allclose(read_image(tmp_path / f"a.{suffix}")[0, :, 1], [255, 127, 0], atol=1)
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "heic", "webp", "avif"])
+def test_a_wide_gamut_profile_is_applied(tmp_path, suffix):
+    red_in_p3 = PIL.Image.new("RGB", (64, 64), (184, 67, 61))
+    red_in_p3.save(tmp_path / f"a.{suffix}", icc_profile=display_p3(), quality=100)
+    np.testing.assert_allclose(read_image(tmp_path / f"a.{suffix}")[32, 32], (199, 55, 55), atol=4)
+
+
+def test_damaged_metadata_is_passed_over(tmp_path):
+    PHOTO.save(tmp_path / "a.jpg", icc_profile=b"junk" * 50, exif=b"Exif\0\0II*\0\xff\xff\0\0junk")
+    assert error(read_image(tmp_path / "a.jpg"), PHOTO) < 6
+
+
+def test_a_motion_photo_or_animation_gives_its_first_picture(tmp_path):
+    PHOTO.save(tmp_path / "a.jpg", "MPO", save_all=True, append_images=[PHOTO.rotate(180)])
+    with (tmp_path / "a.jpg").open("ab") as file:
+        file.write(b"\0\0\0\x18ftypmp42")
+    PHOTO.save(tmp_path / "webp.png", "WEBP", save_all=True, append_images=[PHOTO.rotate(180)])
+    assert error(read_image(tmp_path / "a.jpg"), PHOTO) < 6
+    assert error(read_image(tmp_path / "webp.png"), PHOTO) < 6
+
+
+@pytest.mark.parametrize("size", [(8000, 6000), (16320, 12240)])
+def test_large_photos_shrink_and_keep_their_shape(tmp_path, size):
+    PIL.Image.new("L", size, 90).save(tmp_path / "a.jpg")
+    image = read_image(tmp_path / "a.jpg", max_size=1920)
+    assert image.shape == (1440, 1920, 3)
+    assert (image == 90).all()
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "heic", "webp", "avif", "tiff", "gif", "bmp"])
+@pytest.mark.parametrize("keep", [0.001, 0.02, 0.6])
+def test_a_cut_off_picture_is_refused(tmp_path, suffix, keep):
+    PHOTO.save(tmp_path / f"a.{suffix}")
+    with pytest.raises(UnreadableFileError, match=f"a.{suffix}"):
+        read_image(make.cut_off(tmp_path / f"a.{suffix}", keep))
+
+
+def test_other_kinds_of_file_are_refused(tmp_path):
+    PHOTO.save(tmp_path / "postscript.png", "EPS")
+    for path in (tmp_path / "postscript.png", make.SPEECH):
+        with pytest.raises(UnreadableFileError, match=f"{path.name}: it is not a picture"):
+            read_image(path)
+    with pytest.raises(UnreadableFileError, match="not a file"):
+        read_image(tmp_path)
+
+
+def test_limits():
+    with pytest.raises(LimitError, match=r"astronaut\.png has more than 100,000 pixels"):
+        read_image(make.PORTRAIT, Limits(pixels=100_000))
+    with pytest.raises(LimitError, match="bytes"):
+        read_image(make.PORTRAIT, Limits(image_bytes=1000))
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+def test_written_pictures_read_back(tmp_path, suffix):
+    write_image(tmp_path / f"a.{suffix}", np.asarray(PHOTO))
+    assert error(read_image(tmp_path / f"a.{suffix}"), PHOTO) < 3
+    assert [path.name for path in tmp_path.iterdir()] == [f"a.{suffix}"]

@@ -1,0 +1,96 @@
+import numpy as np
+import psutil
+import pytest
+
+from talkface.pipelines.errors import LimitError, UnreadableFileError
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.image import read_image
+from talkface.pipelines.media.video import read_frames, video_seconds
+from tests.media import make
+
+PHOTO = read_image(make.PORTRAIT)[20:212, 150:278]
+STEPS = [np.full((32, 48, 3), 20 * index, np.uint8) for index in range(12)]
+
+
+@pytest.mark.parametrize(
+    ("name", "fps"),
+    [
+        ("a.mp4", 6),
+        ("a.mov", 29.97),
+        ("a.mkv", 60),
+        ("a.ts", 25),
+        ("a.avi", 25),
+        ("a.webm", 30),
+        ("a.gif", 10),
+    ],
+)
+def test_each_frame_comes_once_with_its_time(tmp_path, name, fps):
+    path = make.video(tmp_path / name, STEPS, fps, "-pix_fmt gray" if name == "a.gif" else "")
+    times, frames = zip(*read_frames(path))
+    np.testing.assert_allclose(times, np.arange(12) / fps, atol=1e-3)
+    np.testing.assert_allclose([frame.mean() for frame in frames], np.arange(12) * 20, atol=4)
+    assert video_seconds(path) == pytest.approx(12 / fps, abs=0.05)
+
+
+def test_a_variable_rate_keeps_its_times(tmp_path):
+    path = make.video(tmp_path / "a.mp4", STEPS, 30, "-vf setpts=N*N/30/TB -fps_mode vfr")
+    np.testing.assert_allclose([time for time, _ in read_frames(path)], np.arange(12) ** 2 / 30, atol=1e-3)
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_phone_held_any_way_up(tmp_path, turns):
+    stored = make.video(tmp_path / "stored.mp4", [np.rot90(PHOTO, -turns)])
+    make.ffmpeg(f"-display_rotation {90 * turns} -i", stored, "-c copy", tmp_path / "a.mp4")
+    [(_, frame)] = read_frames(tmp_path / "a.mp4")
+    assert np.abs(frame - PHOTO.astype(int)).mean() < 8
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-vf scale=64:192,setsar=2",
+        "-c:v libx265 -x265-params log-level=none -pix_fmt yuv420p10le",
+        "-vf scale=out_color_matrix=bt709:out_range=pc -colorspace bt709 -color_range pc",
+    ],
+)
+def test_pixels_of_other_shapes_depths_and_ranges(tmp_path, options):
+    [(_, frame)] = read_frames(make.video(tmp_path / "a.mp4", [PHOTO], 30, f"-crf 10 {options}"))
+    assert np.abs(frame - PHOTO.astype(int)).mean() < 6
+
+
+def test_a_call_that_changes_size_midway(tmp_path):
+    parts = [make.video(tmp_path / f"{step}.ts", [PHOTO[::step, ::step]] * 3) for step in (1, 2)]
+    (tmp_path / "a.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert [frame.shape for _, frame in read_frames(tmp_path / "a.ts")][::4] == [PHOTO.shape] * 2
+
+
+def test_stopping_early_stops_ffmpeg(tmp_path):
+    frames = read_frames(make.video(tmp_path / "a.mp4", [PHOTO] * 30), max_size=96)
+    before = set(psutil.Process().children())
+    assert next(frames)[1].shape == (96, 64, 3)
+    frames.close()
+    assert set(psutil.Process().children()) <= before
+
+
+def test_cover_art_is_not_video(tmp_path):
+    make.ffmpeg("-i", make.SPEECH, "-i", make.PORTRAIT, "-map 0 -map 1 -c:v copy", tmp_path / "a.mp3")
+    with pytest.raises(UnreadableFileError, match=r"a\.mp3: it has no video"):
+        list(read_frames(tmp_path / "a.mp3"))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.mp4", ""), ("a.mov", "-movflags faststart"), ("a.mkv", "")]
+)
+def test_a_cut_off_video_is_refused(tmp_path, name, options):
+    path = make.cut_off(make.video(tmp_path / name, [PHOTO] * 20, 30, f"-g 1 {options}"))
+    with pytest.raises(UnreadableFileError, match="cut off"):
+        video_seconds(path)
+
+
+def test_limits(tmp_path):
+    path = make.video(tmp_path / "a.mp4", STEPS, 2)
+    for read in (video_seconds, lambda *arguments: list(read_frames(*arguments))):
+        with pytest.raises(LimitError, match="more than 3 seconds"):
+            read(path, Limits(seconds=3))
+        with pytest.raises(LimitError, match="more than 1,000 pixels"):
+            read(path, Limits(video_pixels=1000))
