@@ -1,0 +1,138 @@
+"""Speech to the five tokens that each frame attends to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from talkface.pipelines.engines.vexpress.checkpoints import Weights
+
+if TYPE_CHECKING:
+    from transformers import Wav2Vec2Model
+
+    from talkface.pipelines.media.audio import Speech
+
+HOP, SPAN = 320, 400  # samples between wav2vec2's rows, and under each
+AT_ONCE = 3000  # rows: a minute
+CHUNK, FADE, CONTEXT = (
+    1500,
+    100,
+    250,
+)  # beyond that: rows a chunk, blended at each seam, and read past its ends
+HEADS = 12
+
+
+class Features:
+    """wav2vec2's last hidden state, computed a chunk at a time as it is asked for.
+
+    The waveform and the first layer are normalised over the whole recording, so chunks agree where they meet.
+    """
+
+    def __init__(self, model: Wav2Vec2Model, speech: Speech | None) -> None:
+        self.model, self.speech = model, speech
+        self.samples = max(speech.samples if speech else 0, SPAN)
+        self.rows = (self.samples - SPAN) // HOP + 1
+        self.chunk_rows = self.rows if self.rows <= AT_ONCE else CHUNK
+        self.chunk = lru_cache(maxsize=3)(self._chunk)
+
+        starts = range(0, self.samples, CHUNK * HOP)
+        self.mean, self.deviation = _statistics(
+            (self._read(at, at + CHUNK * HOP)[None] for at in starts), 1e-7
+        )
+        first = model.feature_extractor.conv_layers[0]
+        reach = first.conv.kernel_size[0] - first.conv.stride[0]
+        spans = (
+            (at, at + CHUNK * HOP + reach) for at in starts if at + first.conv.kernel_size[0] <= self.samples
+        )
+        self.first = _statistics((self._first_layer(*span) for span in spans), first.layer_norm.eps)
+
+    def __getitem__(self, rows: Tensor) -> Tensor:
+        """[len(rows), 768]"""
+        last = (self.rows - 1) // self.chunk_rows
+        position = (rows + FADE // 2) // self.chunk_rows
+        later = position.clamp(max=last)
+        share = ((rows + FADE // 2 - later * self.chunk_rows + 0.5) / FADE).clamp(max=1)  # of the later chunk
+        share[later == 0] = 1
+        out = torch.zeros(len(rows), self.model.config.hidden_size)
+        for chunks, weights in (later - 1, 1 - share), (later, share):
+            for index in chunks[weights > 0].unique().tolist():
+                start, hidden = self.chunk(index)
+                chosen = (chunks == index) & (weights > 0)
+                out[chosen] += weights[chosen, None] * hidden[rows[chosen] - start]
+        return out
+
+    def _read(self, start: int, stop: int) -> Tensor:
+        stop = min(stop, self.samples)
+        wave = self.speech.read(start, stop) if self.speech else np.zeros(stop - start, np.float32)
+        return torch.tensor(wave, device=self.model.device)
+
+    def _first_layer(self, start: int, stop: int) -> Tensor:
+        wave = (self._read(start, stop) - self.mean) / self.deviation
+        return self.model.feature_extractor.conv_layers[0].conv(wave)
+
+    def _chunk(self, index: int) -> tuple[int, Tensor]:
+        start, stop = max(index * self.chunk_rows - CONTEXT, 0), (index + 1) * self.chunk_rows + CONTEXT
+        first, *others = self.model.feature_extractor.conv_layers
+        (mean, deviation), norm = self.first, first.layer_norm
+        x = self._first_layer(start * HOP, (stop - 1) * HOP + SPAN).sub_(mean).div_(deviation)
+        x = first.activation(x.mul_(norm.weight[:, None]).add_(norm.bias[:, None]))[None]
+        for layer in others:
+            x = layer(x)
+        hidden, _ = self.model.feature_projection(x.transpose(1, 2))
+        return start, self.model.encoder(hidden).last_hidden_state[0].cpu()
+
+
+def _statistics(parts: Iterable[Tensor], eps: float) -> tuple[Tensor, Tensor]:
+    """The mean and standard deviation [channels, 1] of `parts` [channels, n] laid end to end."""
+    counts, moments = zip(
+        *((part.shape[1], torch.stack(torch.var_mean(part, 1, correction=0))) for part in parts)
+    )
+    variances, means = torch.stack(moments, dim=2)
+    shares = means.new_tensor(counts) / sum(counts)
+    mean = (means * shares).sum(1, keepdim=True)
+    return mean, (((variances + (means - mean) ** 2) * shares).sum(1, keepdim=True) + eps).sqrt()
+
+
+def around(features: Features, frames: range, total: int, padding: int) -> Tensor:
+    """Each frame's rows and its neighbours', [frames, 4 * padding + 2, 768], at two rows for each of `total`."""
+    wanted = 2 * torch.tensor(frames)[:, None] + torch.arange(-2 * padding, 2 * padding + 2)
+    source = ((wanted.double().flatten() + 0.5) * features.rows / (2 * total) - 0.5).clamp(
+        0, features.rows - 1
+    )
+    rows = torch.lerp(features[source.long()], features[source.ceil().long()], source.frac().float()[:, None])
+    return rows.unflatten(0, wanted.shape) * ((wanted >= 0) & (wanted < 2 * total))[..., None]
+
+
+class Projection:
+    """A Perceiver: five learned latents attend to a frame's rows."""
+
+    def __init__(self, w: Weights) -> None:
+        self.latents, self.positions = w.keep(w["latents"]), w.keep(w["pos_emb.weight"])
+        self.proj_in, self.proj_out, self.norm_out = map(w.layer, ["proj_in", "proj_out", "norm_out"])
+        self.layers = [
+            (
+                [layer.layer(name) for name in ("0.norm1", "0.norm2", "1.0")],
+                [w.keep(layer[f"{name}.weight"]) for name in ("0.to_q", "0.to_kv", "0.to_out", "1.1", "1.3")],
+            )
+            for layer in (w / f"layers.{i}" for i in range(4))
+        ]
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        """[frames, up to 10, 768] -> [frames, 5, 768]"""
+        rows = F.linear(rows.to(self.positions) + self.positions[: rows.shape[1]], *self.proj_in)
+        x, width = self.latents.expand(len(rows), -1, -1), rows.shape[-1:]
+        for (row_norm, norm, ff_norm), (to_q, to_kv, to_out, ff_in, ff_out) in self.layers:
+            normal = F.layer_norm(x, width, *norm)
+            kv = F.linear(torch.cat([F.layer_norm(rows, width, *row_norm), normal], dim=1), to_kv)
+            q, k, v = (
+                t.unflatten(2, (HEADS, -1)).transpose(1, 2) for t in (F.linear(normal, to_q), *kv.chunk(2, 2))
+            )
+            x = x + F.linear(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2), to_out)
+            x = x + F.linear(F.gelu(F.linear(F.layer_norm(x, width, *ff_norm), ff_in)), ff_out)
+        return F.layer_norm(F.linear(x, *self.proj_out), width, *self.norm_out)

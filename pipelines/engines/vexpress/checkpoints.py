@@ -1,0 +1,70 @@
+"""Reads the authors' checkpoints, and hands their weights to the networks."""
+
+import pickle
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from talkface.pipelines.engines.vexpress.ops import Layer
+from talkface.pipelines.errors import ModelError
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A state dict below some prefix: `weights / "conv_in"` goes down, and `weights["bias"]` reads."""
+
+    state: Mapping[str, Tensor]
+    source: str  # for messages
+    device: str
+    dtype: torch.dtype
+    prefix: str = ""
+
+    @classmethod
+    def read(cls, paths: list[Path], device: str, dtype: torch.dtype) -> Self:
+        """Later files load over earlier ones."""
+        state = {key: value for path in paths for key, value in _state_dict(path).items()}
+        return cls(state, " and ".join(map(str, paths)), device, dtype)
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, prefix=f"{self.prefix}{name}.")
+
+    def __getitem__(self, name: str) -> Tensor:
+        """In float32, so that weights which are merged are rounded only once."""
+        key = self.prefix + name
+        if key not in self.state:
+            raise ModelError(f"The weight {key} is missing from {self.source}. Download the model again.")
+        return self.state[key].to(self.device).float()
+
+    def keep(self, tensor: Tensor) -> Tensor:
+        """A copy in the working precision, which no longer depends on the file."""
+        layout = torch.channels_last if tensor.ndim == 4 else torch.contiguous_format
+        return tensor.to(self.dtype, memory_format=layout, copy=True)
+
+    def layer(self, name: str) -> Layer:
+        return Layer(self.keep(self[f"{name}.weight"]), self.keep(self[f"{name}.bias"]))
+
+    def linear(self, name: str) -> Layer:
+        """A linear layer, or a 1x1 convolution as one."""
+        weight, bias = self.layer(name)
+        return Layer(weight.flatten(1), bias)
+
+    def after_norm(self, norm: str, weight: Tensor, bias: Tensor | float = 0.0) -> Layer:
+        """A linear layer that absorbs the layer norm before it: its scale, shift and centring."""
+        scaled = weight * self[f"{norm}.weight"]
+        centred = scaled - scaled.mean(dim=1, keepdim=True)
+        return Layer(self.keep(centred), self.keep(weight @ self[f"{norm}.bias"] + bias))
+
+
+def _state_dict(path: Path) -> dict[str, Tensor]:
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError) as error:
+        raise ModelError(f"{path} is damaged, or holds more than weights. Download it again.") from error
+    if not isinstance(state, dict):
+        raise ModelError(f"{path} is not a state dict. Download it again.")
+    return state

@@ -1,0 +1,47 @@
+"""Keypoints, drawn as the authors draw them and turned into the denoiser's features."""
+
+import math
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.engines.vexpress.checkpoints import Weights
+from talkface.pipelines.engines.vexpress.ops import Ops
+
+COLOURS = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
+RADIUS = 4
+FAR = 2**14  # OpenCV draws in 16.16 fixed point
+
+
+def draw(points: Floats, size: tuple[int, int]) -> Image:
+    """A limb from each eye to the nose, and a disc on all three."""
+    canvas = np.zeros((size[1], size[0], 3), np.uint8)
+    points = points.clip(-FAR, FAR)
+    nose = points[2]
+    for eye, colour in zip(points[:2], COLOURS):
+        (x, y), (dx, dy) = (eye + nose) / 2, eye - nose
+        axes, angle = (int(math.hypot(dx, dy) / 2), RADIUS), int(math.degrees(math.atan2(dy, dx)))
+        limb = cv2.ellipse2Poly((int(x), int(y)), axes, angle, 0, 360, 1)
+        cv2.fillConvexPoly(canvas, np.asarray(limb), [int(0.6 * value) for value in colour])
+    for (x, y), colour in zip(points, COLOURS):
+        cv2.circle(canvas, (int(x), int(y)), RADIUS, colour, cv2.FILLED)
+    return canvas
+
+
+class Guider:
+    def __init__(self, w: Weights) -> None:
+        self.hidden = [(w.layer("conv_in"), 1), *((w.layer(f"blocks.{i}"), 1 + i % 2) for i in range(6))]
+        self.out = w.layer("conv_out")
+
+    def __call__(self, keypoints: Floats, size: tuple[int, int]) -> Tensor:
+        """Features [frames, h / 8, w / 8, width] for keypoints [frames, 3, 2] in a picture of `size`."""
+        poses, order = np.unique(keypoints, axis=0, return_inverse=True)  # a still head is drawn once
+        drawings = torch.from_numpy(np.stack([draw(points, size) for points in poses]))
+        ops, x = Ops(), drawings.to(self.out.bias.device).to(self.out.bias.dtype) / 255
+        for layer, stride in self.hidden:
+            x = F.silu(ops.conv(x, layer, stride), inplace=True)
+        return ops.conv(x, self.out)[order.ravel().tolist()]

@@ -1,0 +1,103 @@
+"""All the networks, loaded on one device, and the fastest way to run them there."""
+
+import logging
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+from transformers import Wav2Vec2Model
+from transformers.utils import logging as transformers_logging
+
+from talkface.pipelines.engines.vexpress.audio import Projection
+from talkface.pipelines.engines.vexpress.blocks import Memory
+from talkface.pipelines.engines.vexpress.checkpoints import Weights
+from talkface.pipelines.engines.vexpress.graphs import Lane
+from talkface.pipelines.engines.vexpress.keypoints import Guider
+from talkface.pipelines.engines.vexpress.ops import Ops
+from talkface.pipelines.engines.vexpress.unet import Denoiser, Guide, ReferenceNet
+from talkface.pipelines.engines.vexpress.vae import Vae
+from talkface.pipelines.options import Options
+from talkface.pipelines.runtime.models import REGISTRY, locate
+
+log = logging.getLogger(__name__)
+
+
+class Setup(NamedTuple):
+    """The options that change what is loaded."""
+
+    device: str
+    dtype: torch.dtype
+    low_memory: bool = False
+    fast_start: bool = False
+
+    @classmethod
+    def of(cls, device: str, options: Options) -> Self:
+        auto = torch.float32 if device == "cpu" else torch.float16
+        dtype = {"auto": auto, "fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32}
+        return cls(device, dtype[options.precision], options.low_memory, options.fast_start)
+
+
+class Networks:
+    def __init__(self, models: Path | None, setup: Setup) -> None:
+        self.models, self.setup = models, setup
+        self.denoiser = Denoiser(self._read("denoising_unet", "motion_module"))
+        self.reference_net = None if setup.low_memory else ReferenceNet(self._read("reference_net"))
+        self.guider = Guider(self._read("v_kps_guider"))
+        self.projection = Projection(self._read("audio_projection"))
+        self.ops = _choose_ops(setup)
+        self.lanes: list[Lane] = []
+        self.lane_shape = torch.Size()
+
+    @cached_property
+    def vae(self) -> Vae:
+        return Vae(locate("sd-vae-ft-mse", self.models), self.setup.device, self.setup.dtype)
+
+    @cached_property
+    def wav2vec2(self) -> Wav2Vec2Model:
+        transformers_logging.set_verbosity_error()  # or it reports the unused text head
+        transformers_logging.disable_progress_bar()
+        return Wav2Vec2Model.from_pretrained(locate("wav2vec2-base-960h", self.models)).to(self.setup.device)
+
+    def remember(self, latent: Tensor, reference_weight: float, audio_weight: float) -> list[Memory]:
+        """What the denoiser needs of the portrait's latent."""
+        reference_net = self.reference_net or ReferenceNet(self._read("reference_net"))
+        return self.denoiser.remember(reference_net(latent), reference_weight, audio_weight)
+
+    def predict(
+        self,
+        latents: Tensor,
+        timestep: int,
+        memories: list[Memory],
+        branches: list[tuple[Guide | None, Tensor | None]],
+    ) -> list[tuple[Tensor, Tensor]]:
+        """Calls the denoiser for each branch's guide and deep features. The next call may overwrite the results."""
+        shared = latents.to(self.setup.dtype), latents.new_full((), timestep, dtype=torch.float32), memories
+        run = partial(self.denoiser, self.ops)
+        if self.setup.device != "cuda" or self.setup.low_memory:
+            return [run(*shared, *branch) for branch in branches]
+        if latents.shape != self.lane_shape:  # graphs hold memory, so only one shape's are kept
+            self.lanes, self.lane_shape = [Lane(run), Lane(run)], latents.shape
+        results = [lane(*shared, *branch) for lane, branch in zip(self.lanes, branches)]
+        for lane in self.lanes:
+            lane.join()
+        return results
+
+    def _read(self, *names: str) -> Weights:
+        folder = locate("v-express", self.models)
+        paths = [REGISTRY["v-express"].path(folder, f"{name}.bin") for name in names]
+        return Weights.read(paths, self.setup.device, self.setup.dtype)
+
+
+def _choose_ops(setup: Setup) -> Ops:
+    if setup.device != "cuda" or setup.fast_start or setup.dtype == torch.float32:
+        return Ops()
+    try:
+        from talkface.pipelines.engines.vexpress.kernels.fused import FusedOps
+
+        return FusedOps.proven(setup.dtype)
+    except Exception as error:  # no Triton, no C compiler, an old card: each fails in its own way
+        cause = str(error).strip().partition("\n")[0]
+        log.warning("GPU kernels cannot be compiled here, so plain PyTorch runs, more slowly: %s", cause)
+        return Ops()

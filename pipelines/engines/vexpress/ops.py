@@ -1,0 +1,87 @@
+"""The operations that the networks are made of, in plain PyTorch. Activations are [frames, h, w, channels]."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+GROUPS = 32
+HEADS = 8
+LAYER_NORM_EPS = 1e-5
+
+# cuDNN's attention is nearly twice as fast as the default at these head sizes.
+_BACKENDS = [
+    SDPBackend.CUDNN_ATTENTION,
+    SDPBackend.FLASH_ATTENTION,
+    SDPBackend.EFFICIENT_ATTENTION,
+    SDPBackend.MATH,
+]
+
+
+class Layer(NamedTuple):
+    weight: Tensor
+    bias: Tensor
+
+
+class Ops:
+    """Runs anywhere. `kernels.FusedOps` computes the same things in fewer passes over memory."""
+
+    def linear(
+        self, x: Tensor, layer: Layer, beside: Tensor | None = None, add: Tensor | None = None
+    ) -> Tensor:
+        """`add` + the layer's output, for the channels of `x` followed by those `beside` it."""
+        out = F.linear(_joined(x, beside), *layer)
+        return out if add is None else out.add_(add)
+
+    def norm_linear(self, x: Tensor, layer: Layer) -> Tensor:
+        """Layer norm, then a layer from `Weights.after_norm`, whose bias may have a row for each frame."""
+        normal = F.layer_norm(x, x.shape[-1:], eps=LAYER_NORM_EPS)
+        if layer.bias.ndim == 1:
+            return F.linear(normal, *layer)
+        return F.linear(normal, layer.weight).add_(layer.bias[: len(x), None, None])
+
+    def norm_geglu(self, x: Tensor, layer: Layer) -> Tensor:
+        value, gate = self.norm_linear(x, layer).chunk(2, dim=-1)
+        return F.gelu(gate).mul_(value)
+
+    def group_norm(
+        self, x: Tensor, norm: Layer, eps: float, silu: bool, beside: Tensor | None = None
+    ) -> Tensor:
+        out = F.group_norm(_joined(x, beside).permute(0, 3, 1, 2), GROUPS, *norm, eps)
+        return (F.silu(out, inplace=True) if silu else out).permute(0, 2, 3, 1).contiguous()
+
+    def conv(self, x: Tensor, layer: Layer, stride: int = 1, add: Tensor | None = None) -> Tensor:
+        """A 3x3 convolution."""
+        out = F.conv2d(x.permute(0, 3, 1, 2), *layer, stride, padding=1).permute(0, 2, 3, 1)
+        return out if add is None else out.add_(add)
+
+    def upsample(self, x: Tensor, layer: Layer) -> Tensor:
+        """A transposed 4x4 convolution, from `blocks.upsampler`."""
+        return F.conv_transpose2d(x.permute(0, 3, 1, 2), *layer, stride=2, padding=1).permute(0, 2, 3, 1)
+
+    def attention(self, q: Tensor, k: Tensor, v: Tensor, heads: int = HEADS) -> Tensor:
+        """Among each frame's pixels. Keys and values of a single frame serve every frame."""
+        split = [t.flatten(1, 2).unflatten(2, (heads, -1)).transpose(1, 2) for t in (q, k, v)]
+        with sdpa_kernel(_BACKENDS, set_priority=True):
+            out = F.scaled_dot_product_attention(*(t.expand(len(q), -1, -1, -1) for t in split))
+        return out.transpose(1, 2).reshape(q.shape)
+
+    def temporal_attention(self, qkv: Tensor) -> Tensor:
+        """Among the frames, at each pixel."""
+        q, k, v = qkv.flatten(1, 2).unflatten(2, (3, HEADS, -1)).permute(2, 1, 3, 0, 4)
+        return F.scaled_dot_product_attention(q, k, v).permute(2, 0, 1, 3).reshape(*qkv.shape[:3], -1)
+
+    def token_attention(self, x: Tensor, keys: Tensor, offsets: Tensor, values: Tensor) -> Tensor:
+        """`x` + attention from its layer norm to a few tokens, with every projection already applied.
+
+        Keys and values are [heads, frames, tokens, channels]; the scores' offsets are [heads, frames, tokens].
+        """
+        normal = F.layer_norm(x, x.shape[-1:], eps=LAYER_NORM_EPS)
+        scores = torch.einsum("fyxc,hftc->fhtyx", normal, keys) + offsets.transpose(0, 1)[..., None, None]
+        return x + torch.einsum("fhtyx,hftc->fyxc", scores.softmax(dim=2), values)
+
+
+def _joined(x: Tensor, beside: Tensor | None) -> Tensor:
+    return x if beside is None else torch.cat([x, beside], dim=-1)

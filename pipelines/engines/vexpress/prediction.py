@@ -1,0 +1,61 @@
+"""One video's conditions, and the guided prediction for each of its windows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from talkface.pipelines.engines.vexpress.audio import Features, around
+from talkface.pipelines.engines.vexpress.sampling import Preset
+from talkface.pipelines.engines.vexpress.unet import Guide
+
+if TYPE_CHECKING:
+    from talkface.pipelines.arrays import Floats, Image
+    from talkface.pipelines.engines.vexpress.networks import Networks
+    from talkface.pipelines.media.audio import Speech
+    from talkface.pipelines.options import Options
+
+
+class Predictor:
+    """Keeps a window's conditions only from its first step to its last."""
+
+    def __init__(
+        self, networks: Networks, canvas: Image, keypoints: Floats, speech: Speech | None, options: Options
+    ) -> None:
+        self.networks, self.keypoints, self.options = networks, keypoints, options
+        self.size = canvas.shape[1], canvas.shape[0]
+        self.preset = Preset.named(options.preset, options.steps)
+        self.scheduler = self.preset.scheduler()
+        latent = networks.vae.encode(canvas)
+        self.memories = networks.remember(latent, options.reference_weight, options.audio_weight)
+        self.audio = Features(networks.wav2vec2, speech)
+        self.tokens: dict[range, Tensor] = {}
+        self.features: dict[range, Tensor] = {}
+        self.deep: dict[range, list[Tensor]] = {}
+
+    def __call__(self, latents: Tensor, window: range, step: int) -> Tensor:
+        preset, guidance = self.preset, self.options.guidance
+        guides: list[Guide | None] = [self._guide(window, keep=step + 1 < preset.steps)]
+        if guidance > 1 and step < preset.guided_share * preset.steps:
+            guides.append(None)
+        branches = list(zip(guides, self.deep.pop(window, [None, None])))
+        results = self.networks.predict(latents, int(self.scheduler.timesteps[step]), self.memories, branches)
+        if (step + 1) % preset.refresh_every and step + 1 < preset.steps:
+            self.deep[window] = [deep.clone() for _, deep in results]
+        guided, *unguided = (velocity.float() for velocity, _ in results)
+        return torch.lerp(unguided[0], guided, guidance) if unguided else guided
+
+    def _guide(self, window: range, keep: bool) -> Guide:
+        tokens, features = self.tokens.pop(window, None), self.features.pop(window, None)
+        if tokens is None:
+            rows = around(self.audio, window, len(self.keypoints), self.options.audio_padding)
+            tokens = self.networks.projection(rows)
+        if features is None:
+            features = self.networks.guider(self.keypoints[list(window)], self.size)
+        if keep:
+            self.tokens[window] = tokens
+            if not self.options.low_memory:  # these are large, and quick to make again
+                self.features[window] = features
+        return Guide(features, tokens)
