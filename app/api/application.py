@@ -1,0 +1,73 @@
+"""Puts the routes, the page and the middleware together."""
+
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+
+from talkface.app.api import about, faces, predictions, videos
+from talkface.app.api.guard import OPEN_PATHS, Guard
+from talkface.app.api.metrics import Observer, make_registry
+from talkface.app.api.problems import Problem, handle_errors
+from talkface.app.api.service import Service
+from talkface.app.jobs.job import Job
+from talkface.app.jobs.node import Node
+from talkface.app.settings import ServerSettings, items
+from talkface.pipelines.faces.options import AnalyzeOptions, CompareOptions
+
+WEB = Path(str(files("talkface.app.web")))
+PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; media-src 'self' blob:; base-uri 'none'"
+
+
+def create_app(node: Node, settings: ServerSettings, owners: set[str]) -> FastAPI:
+    app = FastAPIOffline(
+        title="talkface",
+        summary="A portrait and speech in, a talking video out.",
+        version=version("talkface"),
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.service = Service(node, settings)
+    app.state.metrics = make_registry(node)
+    handle_errors(app)
+    for routes in (videos, faces, predictions, about):
+        app.include_router(routes.router)
+    app.mount("/static", StaticFiles(directory=WEB))
+
+    @app.get("/", include_in_schema=False)
+    def page() -> FileResponse:
+        return FileResponse(WEB / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})
+
+    @app.webhooks.post("job-ended", operation_id="job_ended", tags=["videos"])
+    def job_ended(job: Job) -> None:
+        """Sent to a job's `webhook_url`, with Standard Webhooks headers, until it is answered with 2xx."""
+
+    # The last one added sees a request first.
+    app.add_middleware(Guard, settings, owners)
+    if origins := items(settings.allowed_origins):
+        everything = {"allow_methods": ["*"], "allow_headers": ["*"], "expose_headers": ["*"]}
+        app.add_middleware(CORSMiddleware, origins, **everything)
+    app.add_middleware(Observer, app.state.metrics)
+
+    generate = app.openapi
+    app.openapi = lambda: _complete(generate())  # type: ignore[method-assign]
+    return app
+
+
+def _complete(document: dict[str, Any]) -> dict[str, Any]:
+    """Adds what FastAPI cannot see: the Guard's key, and schemas that are only referred to."""
+    components = document["components"]
+    components["schemas"] |= {"Problem": Problem.model_json_schema(), "Options": about.options_schema()}
+    components["schemas"] |= {m.__name__: m.model_json_schema() for m in (AnalyzeOptions, CompareOptions)}
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            operation["security"] = [] if path in OPEN_PATHS else [{"key": []}, {}]
+    return document

@@ -1,0 +1,119 @@
+"""/v1/faces: answered at once by the API server itself, which stores nothing."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, File, Form, Request, UploadFile
+from pydantic import BaseModel, Field
+
+from talkface.app.api.forms import Url, options_field, pick_sources, read_options, require
+from talkface.app.api.problems import documented
+from talkface.app.api.service import TheService
+from talkface.app.jobs.inputs import Inputs
+from talkface.app.jobs.predictions import data_uri
+from talkface.app.settings import ServerSettings
+from talkface.pipelines.analysis import Comparison, analyze, compare
+from talkface.pipelines.animation import _portrait as read_portrait
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.faces.options import AnalyzeOptions, CompareOptions, ModelOptions
+from talkface.pipelines.media.image import write_image
+from talkface.pipelines.options import Options
+
+router = APIRouter(prefix="/v1/faces", tags=["faces"], responses=documented(401, 413, 422, 503, 507))
+
+Picture = Annotated[UploadFile | None, File(description="A picture.")]
+
+
+class FoundFace(BaseModel):
+    """In pixels of the upright picture. What is not known, or was not asked for, is left out."""
+
+    box: list[float] = Field(description="Left, top, right, bottom.")
+    score: float
+    keypoints: list[list[float]] = Field(description="Eyes, nose tip, mouth corners; pairs from the left.")
+    pose: dict[str, float] | None = Field(None, description="Pitch, yaw and roll, in degrees.")
+    age: int | None = None
+    gender: str | None = None
+    landmarks: list[list[float]] | None = None
+    embedding: list[float] | None = None
+
+
+class Analysis(BaseModel):
+    file: str
+    size: tuple[int, int] = Field(description="Width and height.")
+    pack: str
+    provider: str
+    faces: list[FoundFace] = Field(description="Largest first.")
+    annotated: str | None = Field(None, description="If asked for: a JPEG, as a data: URI.")
+
+
+class Speakers(BaseModel):
+    size: tuple[int, int] = Field(description="The video's width and height.")
+    boxes: list[list[float]] = Field(description="In the order of the `face` option.")
+    picture: str = Field(description="The portrait as the video will show it: a JPEG, as a data: URI.")
+
+
+@router.post("/analyze", response_model_exclude_none=True)
+async def analyze_faces(
+    request: Request,
+    service: TheService,
+    image: Picture = None,
+    image_url: Url = None,
+    annotate: Annotated[bool, Form(description="Also return the picture with the faces drawn on.")] = False,
+    options: Annotated[str, options_field("AnalyzeOptions")] = "{}",
+) -> Analysis:
+    """Finds and measures every face. A picture without one gives an empty list."""
+    sources = pick_sources(image=(image, image_url))
+    require(sources, "image")
+    chosen = AnalyzeOptions.parse(read_options(await request.form(), "image", "annotate"))
+
+    def work(inputs: Inputs) -> Analysis:
+        found = analyze(inputs.path("image"), **_models(service.settings), **chosen.model_dump())
+        drawn = _jpeg(found.annotated(), inputs) if annotate else None
+        return Analysis(**found.to_dict() | {"file": inputs.names["image"], "annotated": drawn})
+
+    return await service.examine(sources, work)
+
+
+@router.post("/compare")
+async def compare_faces(
+    request: Request,
+    service: TheService,
+    a: Picture = None,
+    b: Picture = None,
+    a_url: Url = None,
+    b_url: Url = None,
+    options: Annotated[str, options_field("CompareOptions")] = "{}",
+) -> Comparison:
+    """Whether a face in each picture, the largest by default, is the same person."""
+    sources = pick_sources(a=(a, a_url), b=(b, b_url))
+    require(sources, "a", "b")
+    chosen = CompareOptions.parse(read_options(await request.form(), "a", "b"))
+    arguments = _models(service.settings) | chosen.model_dump()
+    return await service.examine(
+        sources, lambda given: compare(given.path("a"), given.path("b"), **arguments)
+    )
+
+
+@router.post("/speakers")
+async def find_speakers(service: TheService, image: Picture = None, image_url: Url = None) -> Speakers:
+    """The faces that a video of this portrait could animate, for a person to choose among."""
+    sources = pick_sources(image=(image, image_url))
+    require(sources, "image")
+
+    def work(inputs: Inputs) -> Speakers:
+        portrait, faces = read_portrait(inputs.path("image"), Options.parse({}), service.settings.limits)
+        boxes = [face.to_dict()["box"] for face in faces]
+        return Speakers(size=portrait.shape[1::-1], boxes=boxes, picture=_jpeg(portrait, inputs))
+
+    return await service.examine(sources, work)
+
+
+def _models(settings: ServerSettings) -> dict[str, Any]:
+    """These name local folders, so they come from the settings and never from a request."""
+    own = settings.model_dump(include=set(ModelOptions.model_fields))
+    return own | {"models": settings.models, "limits": settings.limits}
+
+
+def _jpeg(image: Image, inputs: Inputs) -> str:
+    path = inputs.folder / "answer.jpg"
+    write_image(path, image)
+    return data_uri(path, "image/jpeg")

@@ -1,0 +1,85 @@
+"""Checks a request's Host, Origin, key and size before any of its body is read."""
+
+from contextlib import suppress
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from talkface.app.api.keys import digest
+from talkface.app.api.problems import Refusal, too_large
+from talkface.app.settings import ServerSettings, items
+
+OPEN_PATHS = {"/", "/docs", "/openapi.json", "/healthz", "/readyz", "/health-check"}
+OPEN_FOLDERS = ("/static/", "/static-offline-docs/")
+MAX_JSON_BYTES = 128 * 2**20  # unlike a form's files, JSON is parsed in memory
+
+_HEADERS = {
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Cross-Origin-Resource-Policy": "same-origin",  # other sites cannot embed a video
+    "Cache-Control": "private, no-cache",
+}
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: ServerSettings, owners: set[str]) -> None:
+        self.app, self.settings, self.owners = app, settings, owners
+        self.hosts = {host.lower() for host in items(settings.allowed_hosts)}
+        self.origins = items(settings.allowed_origins)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        headers = Headers(scope=scope)
+        app: ASGIApp
+        try:
+            self._check_site(headers)
+            owner, max_bytes = self._owner(scope["path"], headers), self._max_bytes(scope["path"], headers)
+            scope.setdefault("state", {}).update(owner=owner, max_bytes=max_bytes)
+            app = RequestBodyLimitMiddleware(self.app, max_bytes)
+        except Refusal as refusal:
+            app = refusal.response()
+        await app(scope, receive, send_with_headers)
+
+    def _check_site(self, headers: Headers) -> None:
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        name = ""
+        with suppress(ValueError):
+            name = urlsplit(f"//{host}").hostname or ""
+        # Without a key, a site could point its own name at 127.0.0.1 and read the jobs.
+        if (self.hosts or not self.owners) and not (is_loopback(name) or name in self.hosts):
+            raise Refusal(400, "bad_host", "The server does not answer to this name. See --allowed-hosts.")
+        if origin and origin not in (f"http://{host}", f"https://{host}", *self.origins):
+            raise Refusal(
+                403, "bad_origin", "That site's pages may not call this server. See --allowed-origins."
+            )
+
+    def _owner(self, path: str, headers: Headers) -> str:
+        if not self.owners or path in OPEN_PATHS or path.startswith(OPEN_FOLDERS):
+            return ""
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        # Digests are compared, so the time that it takes says nothing of a key.
+        if scheme.lower() != "bearer" or (owner := digest(key.strip())) not in self.owners:
+            detail = "Send a valid API key, as `Authorization: Bearer KEY`."
+            raise Refusal(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
+        return owner
+
+    def _max_bytes(self, path: str, headers: Headers) -> int:
+        limit = self.settings.max_upload_bytes
+        if path.startswith("/predictions"):
+            limit = min(limit, MAX_JSON_BYTES)
+        if int(headers.get("content-length", 0)) > limit:
+            raise too_large(limit)
+        return limit

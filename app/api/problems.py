@@ -1,0 +1,102 @@
+"""Every refusal and failure, as application/problem+json (RFC 9457)."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+import sqlalchemy as sa
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from talkface.app.jobs.storage import FULL_DISK, StorageError, is_full_disk
+from talkface.pipelines.errors import InputError, TalkfaceError
+
+log = logging.getLogger(__name__)
+
+MEDIA_TYPE = "application/problem+json"
+_STATUSES = {"queue_full": 429, "output_failed": 507}
+_MEANINGS = {
+    401: "The API key is missing or wrong.",
+    404: "There is no such job for this key.",
+    409: "The job's state, or an earlier use of the idempotency key, forbids it.",
+    413: "The request is too large.",
+    416: "The range lies outside the video.",
+    422: "A file or an option cannot be used; `detail` says which and why.",
+    429: "The queue is full.",
+    503: "The database, the storage, a model or a worker is unavailable.",
+    507: "The server's disk is full.",
+}
+
+
+class Problem(BaseModel):
+    status: int
+    title: str
+    code: str = Field(description="Stable, for programs.", examples=["no_face"])
+    detail: str = Field(description="What is wrong and what to do.")
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, code: str, detail: str, headers: dict[str, str] | None = None) -> None:
+        self.problem = Problem(status=status, title=HTTPStatus(status).phrase, code=code, detail=detail)
+        self.headers = ({"Retry-After": "5"} if status in (429, 503) else {}) | (headers or {})
+
+    def response(self) -> JSONResponse:
+        return JSONResponse(self.problem.model_dump(), self.problem.status, self.headers, MEDIA_TYPE)
+
+
+def too_large(limit: int) -> Refusal:
+    return Refusal(413, "too_large", f"The request is larger than the limit of {limit / 2**20:g} MB.")
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`, for OpenAPI."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
+
+
+def handle_errors(app: FastAPI) -> None:
+    async def answer(request: Request, error: Exception) -> JSONResponse:
+        return _refusal(request, error).response()
+
+    database = (sa.exc.OperationalError, sa.exc.TimeoutError)
+    for kind in (
+        Refusal,
+        TalkfaceError,
+        RequestValidationError,
+        HTTPException,
+        OSError,
+        *database,
+        Exception,
+    ):
+        app.add_exception_handler(kind, answer)
+
+
+def _refusal(request: Request, error: Exception) -> Refusal:
+    # FastAPI wraps whatever goes wrong while it receives an upload.
+    if is_full_disk(error) or is_full_disk(error.__cause__):
+        return Refusal(507, "output_failed", FULL_DISK)
+    match error:
+        case Refusal():
+            return error
+        case StorageError():
+            log.warning("storage unavailable", extra={"cause": str(error)})
+            return Refusal(503, error.code, "The file storage cannot be reached. Try again shortly.")
+        case TalkfaceError():
+            status = _STATUSES.get(error.code, 422 if isinstance(error, InputError) else 503)
+            return Refusal(status, error.code, str(error))
+        case RequestValidationError():
+            causes = (f"{'.'.join(map(str, e['loc'][1:])) or 'body'}: {e['msg']}" for e in error.errors())
+            return Refusal(422, "bad_request", f"Bad request: {'; '.join(causes)}.")
+        case HTTPException(status_code=413):
+            return too_large(request.state.max_bytes)
+        case HTTPException():
+            code = HTTPStatus(error.status_code).name.lower()
+            return Refusal(error.status_code, code, error.detail, dict(error.headers or {}))
+        case sa.exc.OperationalError() | sa.exc.TimeoutError():
+            return Refusal(503, "database_unavailable", "The job database is unavailable. Try again shortly.")
+        case OSError():  # uvicorn logs the other unforeseen errors itself
+            log.error("request failed", exc_info=error)
+    return Refusal(500, "internal_error", "Something went wrong on the server; its log has more.")

@@ -1,0 +1,68 @@
+"""Runs the API on uvicorn, beside a node, until it is told to stop."""
+
+import shutil
+import signal
+import socket
+import tempfile
+from types import FrameType
+
+import uvicorn
+
+from talkface.app.api.guard import is_loopback
+from talkface.app.api.keys import accepted_owners
+from talkface.app.jobs.node import Node
+from talkface.app.settings import ServerSettings, items
+from talkface.pipelines.errors import InputError
+
+DRAIN_SECONDS = 5  # for uploads and downloads under way; Docker kills after 10
+
+
+class _Server(uvicorn.Server):
+    node: Node
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.node.stopping.set()  # requeues the running job, and ends the requests that wait for one
+        super().handle_exit(sig, frame)
+
+
+def run(settings: ServerSettings) -> None:
+    if not (is_loopback(settings.host) or items(settings.api_keys) or settings.make_key):
+        raise InputError(
+            f"Listening on {settings.host} would open the service to others. "
+            "Set TALKFACE_API_KEYS, or pass --make-key."
+        )
+    with _listen(settings) as listener:
+        node = Node(settings, render=settings.worker)
+        # Imported while the renderer starts, since each takes a second or two.
+        from talkface.app.api.application import create_app
+
+        uploads = node.folder / "uploads"  # emptied here, so that a crash leaves nobody's photo for long
+        shutil.rmtree(uploads, ignore_errors=True)
+        uploads.mkdir()
+        tempfile.tempdir = str(uploads)
+
+        app = create_app(node, settings, accepted_owners(settings))
+        quiet = {"log_config": None, "access_log": False, "server_header": False}
+        config = uvicorn.Config(
+            app, lifespan="off", ws="none", timeout_graceful_shutdown=DRAIN_SECONDS, **quiet
+        )  # type: ignore[arg-type]
+        server = _Server(config)
+        server.node = node
+        # uvicorn raises the signal again when it has stopped, and ours is a clean exit.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        with node:
+            host = f"[{settings.host}]" if ":" in settings.host else settings.host
+            print(f"talkface is at http://{host}:{listener.getsockname()[1]}", flush=True)
+            server.run([listener])
+
+
+def _listen(settings: ServerSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise InputError(f"Cannot listen there: {error.strerror}. Choose another --port or --host.") from None
+    # Accepted connections inherit this. Without it, a small answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

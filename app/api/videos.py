@@ -1,0 +1,209 @@
+"""/v1/videos: make, watch, fetch and remove jobs."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Depends, File, Form, Header, Query, Request, Response, UploadFile
+from fastapi.sse import EventSourceResponse
+from pydantic import BaseModel, Field
+from sqlalchemy.exc import SQLAlchemyError
+
+from talkface.app.api.downloads import MP4, download
+from talkface.app.api.forms import Url, options_field, pick_sources, read_options, require
+from talkface.app.api.problems import Refusal, documented
+from talkface.app.api.service import Owner, TheService
+from talkface.app.jobs.database import jobs
+from talkface.app.jobs.job import ACTIVE, Job, Record, Status
+
+router = APIRouter(prefix="/v1/videos", tags=["videos"], responses=documented(401, 422, 503))
+
+DEFAULT_WAIT_SECONDS = 60
+VIDEO = {MP4: {"schema": {"type": "string", "format": "binary"}}}
+
+
+class Page(BaseModel):
+    data: list[Job]
+    next: str | None = Field(description="Pass it as `after` for the next page. Null on the last.")
+
+
+def _the_job(service: TheService, owner: Owner, id: str) -> Record:
+    return service.find(owner, id)
+
+
+async def _patience(
+    prefer: Annotated[
+        str, Header(description="`wait=SECONDS` holds the answer until the job ends; `wait` alone, for 60 s.")
+    ] = "",
+) -> int:
+    wait = re.search(r'\bwait\b(?:\s*=\s*"?(\d{1,6}))?', prefer, re.IGNORECASE)
+    return int(wait[1] or DEFAULT_WAIT_SECONDS) if wait else 0
+
+
+TheJob = Annotated[Record, Depends(_the_job)]
+Patience = Annotated[int, Depends(_patience)]
+
+
+@router.post(
+    "",
+    status_code=202,
+    response_model=Job,
+    response_description="The job, to poll at the Location header.",
+    responses={
+        200: {
+            "model": Job,
+            "description": "The job has ended; or, if asked for, its video.",
+            "content": VIDEO,
+        },
+        **documented(409, 413, 429, 507),
+    },
+)
+async def create_video(
+    request: Request,
+    response: Response,
+    service: TheService,
+    owner: Owner,
+    patience: Patience,
+    image: Annotated[UploadFile | None, File(description="The portrait.")] = None,
+    audio: Annotated[
+        UploadFile | None, File(description="The speech; or the driving video's sound is used.")
+    ] = None,
+    driving_video: Annotated[UploadFile | None, File(description="A video to take head motion from.")] = None,
+    keypoints: Annotated[UploadFile | None, File(description="Head motion: .npz, .npy or .pth.")] = None,
+    options: Annotated[str, options_field("Options")] = "{}",
+    image_url: Url = None,
+    audio_url: Url = None,
+    driving_video_url: Url = None,
+    keypoints_url: Url = None,
+    webhook_url: Annotated[
+        str | None, Form(description="Gets a signed POST of the job when it ends.")
+    ] = None,
+    idempotency_key: Annotated[
+        str | None,
+        Header(max_length=255, description="Repeating a request with its key returns the same job."),
+    ] = None,
+) -> Job | Response:
+    """Checks the files and queues a job. With `Accept: video/mp4`, waits and returns the video itself."""
+    pairs = {
+        "image": (image, image_url),
+        "audio": (audio, audio_url),
+        "driving_video": (driving_video, driving_video_url),
+        "keypoints": (keypoints, keypoints_url),
+    }
+    sources = pick_sources(**pairs)
+    require(sources, "image")
+    chosen = read_options(await request.form(), "webhook_url", *pairs)
+    wants_video = MP4 in request.headers.get("accept", "")
+    key = f"key:{idempotency_key}" if idempotency_key else None
+    job = await service.submit(
+        owner, sources, chosen, attended=wants_video, idempotency_key=key, webhook_url=webhook_url
+    )
+    location = {"Location": f"{router.prefix}/{job.id}"}
+    if wants_video:
+        await request.close()  # the uploads' temporary files
+        job = await service.wait(request, job)
+        _require_video(job, location)
+        video = await to_thread.run_sync(download, service.store.storage, job)
+        video.headers.update(location)
+        return video
+    if patience:
+        job = await service.wait(request, job, patience)
+    response.headers.update(location)
+    response.status_code = 202 if job.status in ACTIVE else 200
+    return (await to_thread.run_sync(service.show, job))[0]
+
+
+@router.get("")
+def list_videos(
+    service: TheService,
+    owner: Owner,
+    limit: Annotated[int, Query(ge=1, le=200, description="The most jobs on the page.")] = 20,
+    after: Annotated[str | None, Query(pattern="^[0-9a-f]+$", description="The last page's `next`.")] = None,
+    status: Annotated[Status | None, Query(description="Only jobs in this state.")] = None,
+) -> Page:
+    """This key's jobs, newest first."""
+    conditions = [jobs.c.owner == owner]
+    if after:
+        conditions.append(jobs.c.id < after)
+    if status:
+        conditions.append(jobs.c.status == status)
+    found = service.store.find(*conditions, limit=limit + 1)
+    return Page(data=service.show(*found[:limit]), next=found[limit - 1].id if len(found) > limit else None)
+
+
+@router.get("/{id}", responses=documented(404))
+async def get_video(request: Request, service: TheService, job: TheJob, patience: Patience) -> Job:
+    """The job's status and progress."""
+    if patience:
+        job = await service.wait(request, job, patience)
+    return (await to_thread.run_sync(service.show, job))[0] if job.status == "queued" else job.public()
+
+
+@router.get("/{id}/events", response_class=EventSourceResponse, responses=documented(404))
+async def watch_video(service: TheService, job: TheJob) -> AsyncIterator[Job]:
+    """Server-sent events: the job now and at each change. The stream closes when the job ends."""
+    last = None
+    async for newer in service.watcher.follow(job):
+        shown = newer.public()
+        with suppress(SQLAlchemyError):
+            [shown] = await to_thread.run_sync(service.show, newer)
+        if shown != last:
+            yield (last := shown)
+
+
+@router.get(
+    "/{id}/content",
+    response_class=Response,
+    responses={
+        200: {"description": "The video.", "content": VIDEO},
+        206: {"description": "The bytes that Range asked for.", "content": VIDEO},
+        **documented(404, 409, 416),
+    },
+)
+def download_video(
+    service: TheService,
+    job: TheJob,
+    range: Annotated[str | None, Header(description="Such as `bytes=0-1023`.")] = None,
+) -> Response:
+    """The MP4 of a job that has succeeded."""
+    if job.status != "succeeded":
+        raise Refusal(409, "no_video", f"The job has no video: its status is {job.status}.")
+    return download(service.store.storage, job, range)
+
+
+@router.post("/{id}/cancel", responses=documented(404))
+def cancel_video(service: TheService, job: TheJob) -> Job:
+    """Stops the job and deletes its uploads. A job that has ended stays as it is."""
+    service.store.cancel(job)
+    return service.find(job.owner, job.id).public()
+
+
+@router.post("/{id}/retry", status_code=202, responses=documented(404, 409, 429))
+def retry_video(service: TheService, job: TheJob) -> Job:
+    """Queues a failed job again, with its stored inputs and three new tries."""
+    if job.status != "failed":
+        raise Refusal(
+            409, "not_failed", f"Only a failed job can be retried; this one's status is {job.status}."
+        )
+    service.store.retry(job)
+    return service.show(service.find(job.owner, job.id))[0]
+
+
+@router.delete("/{id}", status_code=204, responses=documented(404))
+def delete_video(service: TheService, job: TheJob) -> None:
+    """Cancels the job if need be, and deletes it with all its files."""
+    service.store.cancel(job)
+    service.store.delete(job.id)
+
+
+def _require_video(job: Record, location: dict[str, str]) -> None:
+    """For a caller that waited for the video."""
+    if job.status in ACTIVE:
+        detail = f"The wait ended before the job did. Look for it at {location['Location']}."
+        raise Refusal(503, "wait_interrupted", detail, location)
+    if job.status == "canceled":
+        raise Refusal(409, "canceled", "The job was canceled.", location)
+    if job.error:
+        raise Refusal(500, job.error.code, job.error.message, location)

@@ -1,0 +1,53 @@
+"""Lets requests wait for jobs. One query a tick serves them all."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from talkface.app.jobs.job import ACTIVE, Record
+from talkface.app.jobs.node import Node
+
+REFRESH_SECONDS = 2  # a waiting job's notice, and its caller's connection, change without the job
+
+
+class Watcher:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self._watched: dict[asyncio.Event, Record] = {}
+        self._task: asyncio.Task[None] | None = None
+
+    async def follow(self, job: Record) -> AsyncIterator[Record]:
+        """The job now and at each change, until it ends or is deleted, or the server stops."""
+        yield job
+        while job.status in ACTIVE and not self.node.stopping.is_set():
+            await self._changed(job)
+            with suppress(SQLAlchemyError):  # the job outlives an outage, so the wait does too
+                newer = await asyncio.to_thread(self.node.store.get, job.id)
+                if newer is None:
+                    return
+                job = newer
+            yield job
+
+    async def _changed(self, job: Record) -> None:
+        event = asyncio.Event()
+        self._watched[event] = job
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._watch())
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(event.wait(), REFRESH_SECONDS)
+        finally:
+            del self._watched[event]
+
+    async def _watch(self) -> None:
+        while watched := dict(self._watched):
+            with suppress(SQLAlchemyError):
+                revisions = await asyncio.to_thread(
+                    self.node.store.revisions, {j.id for j in watched.values()}
+                )
+                for event, job in watched.items():
+                    if revisions.get(job.id) != job.revision:
+                        event.set()
+            await asyncio.sleep(self.node.settings.poll_seconds)

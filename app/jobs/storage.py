@@ -1,0 +1,132 @@
+"""Where a job's inputs and video are kept: a folder, or an S3-compatible bucket."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from talkface.app.settings import Settings
+from talkface.pipelines.errors import OutputError, TalkfaceError
+
+FULL_DISK = "The server's disk is full. Try again when it has room."
+
+
+class StorageError(TalkfaceError):
+    """The bucket cannot be reached, or refuses us."""
+
+    code = "storage_unavailable"
+
+
+def is_full_disk(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+@contextmanager
+def reporting_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if is_full_disk(error):
+            raise OutputError(FULL_DISK) from error
+        raise
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def path(self, job: str, name: str) -> Path:
+        # Ids end in random digits: 256 folders share the jobs evenly.
+        return self.root / job[-2:] / job / name
+
+    def put(self, job: str, name: str, source: Path) -> None:
+        """Takes `source` away. No reader knows the name before this returns, so none sees half a file."""
+        target = self.path(job, name)
+        with reporting_full_disk():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(source, target)
+            with target.open("r+b") as file:
+                os.fsync(file.fileno())
+
+    def get(self, job: str, name: str, target: Path) -> None:
+        with reporting_full_disk():
+            shutil.copyfile(self.path(job, name), target)
+
+    def delete(self, job: str, keep: set[str]) -> None:
+        folder = self.path(job, "")
+        with suppress(FileNotFoundError):
+            for file in folder.iterdir():
+                if file.name not in keep:
+                    file.unlink(missing_ok=True)
+            if not keep:
+                folder.rmdir()
+
+
+class Bucket:
+    """The endpoint and credentials come from the usual AWS_* variables and files."""
+
+    def __init__(self, url: str) -> None:
+        import boto3
+        from botocore.config import Config
+
+        self.bucket, _, prefix = url.removeprefix("s3://").partition("/")
+        self.prefix = f"{prefix.strip('/')}/".lstrip("/")
+        config = Config(connect_timeout=5, retries={"mode": "standard"}, max_pool_connections=50)
+        self.client = boto3.client("s3", config=config)
+        with self._errors():
+            self.client.list_objects_v2(Bucket=self.bucket, Prefix=self.prefix, MaxKeys=1)
+
+    def put(self, job: str, name: str, source: Path) -> None:
+        with self._errors():
+            self.client.upload_file(str(source), self.bucket, self._key(job, name))
+
+    def get(self, job: str, name: str, target: Path) -> None:
+        with self._errors(), reporting_full_disk():
+            self.client.download_file(self.bucket, self._key(job, name), str(target))
+
+    def open(self, job: str, name: str, byte_range: str | None) -> dict[str, Any]:
+        """S3's GetObject answer. Raises IndexError for a range past the end."""
+        ranged = {"Range": byte_range} if byte_range else {}
+        with self._errors():
+            return self.client.get_object(Bucket=self.bucket, Key=self._key(job, name), **ranged)
+
+    def delete(self, job: str, keep: set[str]) -> None:
+        with self._errors():
+            listing = self.client.list_objects_v2(Bucket=self.bucket, Prefix=self._key(job, ""))
+            for key in {item["Key"] for item in listing.get("Contents", [])} - {
+                self._key(job, k) for k in keep
+            }:
+                self.client.delete_object(Bucket=self.bucket, Key=key)
+
+    def _key(self, job: str, name: str) -> str:
+        return f"{self.prefix}{job}/{name}"
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        from boto3.exceptions import Boto3Error
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield
+        except (Boto3Error, BotoCoreError, ClientError) as error:
+            status = (
+                error.response["ResponseMetadata"]["HTTPStatusCode"] if isinstance(error, ClientError) else 0
+            )
+            if status == 416:
+                raise IndexError from error
+            if status == 404 and error.operation_name != "ListObjectsV2":
+                raise FileNotFoundError(f"The file is not in the bucket {self.bucket}.") from error
+            raise StorageError(f"Cannot use the bucket {self.bucket}: {error}") from error
+
+
+Storage = Folder | Bucket
+
+
+def open_storage(settings: Settings) -> Storage:
+    if settings.storage and settings.storage.startswith("s3://"):
+        return Bucket(settings.storage)
+    return Folder(Path(settings.storage or settings.data_dir / "files").expanduser())

@@ -1,0 +1,95 @@
+"""The service's settings. Each is a flag of `serve` or `worker`, and a TALKFACE_* variable."""
+
+from functools import cached_property
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import get_args
+
+from platformdirs import user_data_path
+from pydantic import Field, field_validator
+
+from talkface.pipelines.faces.options import ModelOptions
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.options import Device, EngineName, OptionSet
+
+MIN_KEY_LENGTH = 16
+
+
+def items(text: str | None) -> list[str]:
+    """A list, typed with commas or spaces."""
+    return (text or "").replace(",", " ").split()
+
+
+class Settings(OptionSet):
+    """What API servers and workers share."""
+
+    data_dir: Path = Field(
+        user_data_path("talkface") / "service", description="The job database, files and scratch space."
+    )
+    database_url: str | None = Field(None, description="A Postgres URL, for several machines.", repr=False)
+    storage: str | None = Field(None, description="A shared folder or s3://BUCKET/PREFIX, for the files.")
+    retention_days: float = Field(7, gt=0, le=36500, description="How long a finished job is kept.")
+    allowed_networks: str | None = Field(
+        None, description="Private networks that URL inputs and webhooks may reach, such as 10.0.0.0/8."
+    )
+
+    engines: str | None = Field(None, description="Engines to run. If not given, all whose weights are here.")
+    device: Device = Field("auto", description="Where the networks run.")
+    models: Path | None = Field(None, description="A folder of models, instead of the hub's cache.")
+
+    max_seconds: float = Field(3600, gt=0, description="The longest audio or video.")
+    max_pixels: int = Field(Limits.pixels, gt=0, description="The most pixels in a picture or frame.")
+    max_queue: int = Field(1000, gt=0, description="The most jobs that one API key may have waiting.")
+
+    stall_seconds: float | None = Field(
+        None, gt=0, description="A render silent for so long is replaced. If not given, 120; vexpress, 1800."
+    )
+    lease_seconds: float = Field(30, ge=1, description="A process silent for so long is taken for dead.")
+    poll_seconds: float = Field(0.05, ge=0.01, le=10, description="How often to look for news of jobs.")
+
+    @field_validator("allowed_networks")
+    @classmethod
+    def _are_networks(cls, text: str | None) -> str | None:
+        for item in items(text):
+            ip_network(item)
+        return text
+
+    @field_validator("engines")
+    @classmethod
+    def _are_engines(cls, text: str | None) -> str | None:
+        if not set(items(text)) <= set(get_args(EngineName)):
+            raise ValueError(f"the engines are {', '.join(get_args(EngineName))}")
+        return text
+
+    @cached_property
+    def networks(self) -> list[IPv4Network | IPv6Network]:
+        return [ip_network(item) for item in items(self.allowed_networks)]
+
+    @property
+    def limits(self) -> Limits:
+        frame = min(self.max_pixels, Limits.video_pixels)
+        return Limits(pixels=self.max_pixels, video_pixels=frame, seconds=self.max_seconds)
+
+
+class ServerSettings(ModelOptions, Settings):
+    """`ModelOptions` choose the models behind /v1/faces."""
+
+    host: str = Field("127.0.0.1", description="The address to listen on. Beyond loopback, it needs a key.")
+    port: int = Field(8000, ge=0, le=65535, description="The port to listen on; 0 takes a free one.")
+    api_keys: str | None = Field(None, description="Keys that callers must show, with commas.", repr=False)
+    make_key: bool = Field(False, description="Without --api-keys, make a key and print it once.")
+    allowed_hosts: str | None = Field(None, description="Host names to answer to, besides loopback's.")
+    allowed_origins: str | None = Field(None, description="Other sites whose pages may call the API.")
+    max_upload_mb: float = Field(1024, gt=0, description="The largest request, URL inputs included.")
+    worker: bool = Field(True, description="Render here too, not only on separate workers.")
+
+    @field_validator("api_keys")
+    @classmethod
+    def _are_keys(cls, text: str | None) -> str | None:
+        if any(len(key) < MIN_KEY_LENGTH or not key.isascii() for key in items(text)):
+            raise ValueError(f"a key needs at least {MIN_KEY_LENGTH} characters, all ASCII")
+        return text
+
+    @property
+    def max_upload_bytes(self) -> int:
+        return int(self.max_upload_mb * 2**20)

@@ -1,0 +1,26 @@
+"""The talkface command with a simulated device fault, which the file that $FAULT names can switch on.
+
+"always" fails every render, as a lost GPU does. "jobs" fails them all but the worker's own trial.
+"""
+
+import os
+from pathlib import Path
+
+from talkface.app.cli.main import main
+from talkface.pipelines import animation
+
+real_animate = animation.animate
+
+
+def animate(**arguments):
+    fault = Path(os.environ["FAULT"]).read_text()
+    if fault == "always" or (fault == "jobs" and arguments["portrait"].name != "example.jpg"):
+        raise RuntimeError("CUDA error: unspecified launch failure")
+    return real_animate(**arguments)
+
+
+# The renderer's process imports this module too, and so gets the patch.
+animation.animate = animate
+
+if __name__ == "__main__":
+    main()
