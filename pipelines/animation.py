@@ -1,28 +1,19 @@
 """A portrait and speech, and perhaps a driving video, in; a talking video out."""
 
-import secrets
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing
 from dataclasses import dataclass
-from math import inf
 from pathlib import Path
 from typing import Any
 
-from talkface.pipelines.arrays import Image
-from talkface.pipelines.engines import Scene, load_engine
-from talkface.pipelines.errors import NoFaceError, OptionError
-from talkface.pipelines.faces.builtin import find_faces
-from talkface.pipelines.faces.face import Face
+from talkface.pipelines.engines import load_engine
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio import NoSoundError, Speech, open_speech
 from talkface.pipelines.media.encode import check_video_output, is_folder, write_mp4, write_pngs
-from talkface.pipelines.media.image import read_image
 from talkface.pipelines.media.video import video_seconds
-from talkface.pipelines.motion.driving import track_video
-from talkface.pipelines.motion.timing import SAME_LENGTH, fit_track, frame_count
-from talkface.pipelines.motion.track import load_track
+from talkface.pipelines.motion.timing import frame_count
 from talkface.pipelines.options import Options
 from talkface.pipelines.progress import OnProgress, Progress, ignore
+from talkface.pipelines.scene import Inputs, open_scene
+from talkface.pipelines.scene import read_portrait as _portrait  # noqa: F401
 
 Name = str | Path
 
@@ -63,8 +54,9 @@ def animate(
     and `output` is touched only once the video is complete.
     """
     chosen = Options.parse(options)
-    inputs = _Inputs.checked(portrait, audio, driving, keypoints, output, chosen)
-    with _scene(inputs, chosen, limits, on_progress) as (scene, faces):
+    inputs = Inputs(Path(portrait), _path(audio), _path(driving), _path(keypoints))
+    check_video_output(output, *inputs)
+    with open_scene(inputs, chosen, limits, on_progress) as (scene, faces):
         on_progress(Progress(f"loading the {chosen.engine} engine", 0, 0))
         engine = load_engine(chosen.engine, chosen.device, _path(models))
         on_progress(Progress(STARTING + engine.device, 0, 0))
@@ -103,81 +95,13 @@ def check(
     It loads no engine, and tracks a driving video only as far as its first face.
     """
     chosen = Options.parse(options)
-    inputs = _Inputs.checked(portrait, audio, driving, keypoints, output, chosen)
-    with _scene(inputs, chosen, limits, ignore, track_seconds=0) as (scene, _):
+    inputs = Inputs(Path(portrait), _path(audio), _path(driving), _path(keypoints))
+    if output is not None:
+        check_video_output(output, *inputs)
+    with open_scene(inputs, chosen, limits, seconds=0) as (scene, _):
         if inputs.driving and not scene.speech:
             return frame_count(video_seconds(inputs.driving, limits), chosen.fps)
         return scene.frames
-
-
-@dataclass(frozen=True)
-class _Inputs:
-    portrait: Path
-    audio: Path | None
-    driving: Path | None
-    keypoints: Path | None
-
-    @classmethod
-    def checked(
-        cls,
-        portrait: Name,
-        audio: Name | None,
-        driving: Name | None,
-        keypoints: Name | None,
-        output: Name | None,
-        options: Options,
-    ) -> "_Inputs":
-        if driving and keypoints:
-            raise OptionError("Give a driving video or a keypoint file, not both.")
-        if not (driving or keypoints):
-            if not audio:
-                raise OptionError("Give audio, a driving video or a keypoint file.")
-            if options.fit != "auto" or options.retarget not in (None, "fix_face"):
-                raise OptionError("The retarget and fit options need a driving video or a keypoint file.")
-        inputs = cls(Path(portrait), _path(audio), _path(driving), _path(keypoints))
-        if output is not None:
-            check_video_output(output, *vars(inputs).values())
-        return inputs
-
-
-@contextmanager
-def _scene(
-    inputs: _Inputs, options: Options, limits: Limits, on_progress: OnProgress, track_seconds: float = inf
-) -> Iterator[tuple[Scene, int]]:
-    """The scene, and how many faces the portrait has."""
-    portrait, faces = _portrait(inputs.portrait, options, limits)
-    with ExitStack() as stack:
-        speech: Speech | None = None
-        if inputs.audio:
-            speech = stack.enter_context(open_speech(inputs.audio, limits, on_progress))
-        elif inputs.driving:
-            with suppress(NoSoundError):
-                speech = stack.enter_context(open_speech(inputs.driving, limits, on_progress))
-        track = load_track(inputs.keypoints, options.fps, limits) if inputs.keypoints else None
-        if inputs.driving:
-            if speech and options.fit != "stretch":  # enough to tell that the rest would be cut
-                track_seconds = min(track_seconds, speech.seconds + SAME_LENGTH + 1)
-            track = track_video(inputs.driving, limits, on_progress, seconds=track_seconds)
-        timed = speech or track
-        assert timed, "_Inputs.checked asks for one or the other"
-        frames = frame_count(timed.seconds, options.fps)
-        track = track and fit_track(track, frames, options.fps, options.fit)
-        seed = secrets.randbits(31) if options.seed is None else options.seed
-        yield Scene(portrait, faces[options.face], speech, track, frames, seed, options), len(faces)
-
-
-def _portrait(path: Path, options: Options, limits: Limits) -> tuple[Image, list[Face]]:
-    image = read_image(path, limits, options.max_size)
-    # H.264 needs even sides, and losing a row is the only way there that stretches nothing.
-    image = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2].copy()
-    faces = find_faces(image) if image.size else []
-    if not faces:
-        raise NoFaceError(f"No face was found in {path.name}: use a picture with a clear view of one.")
-    if options.face >= len(faces):
-        raise OptionError(
-            f"There is no face {options.face} in {path.name}: it has {len(faces)}, counted from 0."
-        )
-    return image, faces
 
 
 def _path(name: Name | None) -> Path | None:

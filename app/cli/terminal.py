@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,10 +44,9 @@ def progress_bar() -> Iterator[OnProgress]:
         columns.TextColumn("{task.description}", markup=False),
         columns.BarColumn(),
         columns.TaskProgressColumn(),
-        columns.TimeRemainingColumn(),
+        columns.TextColumn("{task.fields[left]}"),
         console=Console(stderr=True),
         refresh_per_second=4,
-        speed_estimate_period=3600,  # a denoising step on a CPU takes minutes
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
         disable=not terminal,
@@ -55,16 +55,20 @@ def progress_bar() -> Iterator[OnProgress]:
 
     def show(progress: Progress) -> None:
         nonlocal logged
-        if not bar.tasks or bar.tasks[0].description != progress.stage:
+        stage, done, total = progress
+        if not bar.tasks or bar.tasks[0].description != stage:
             for old in bar.task_ids:
                 bar.remove_task(old)
-            bar.add_task(progress.stage, total=progress.total or None)
+            bar.add_task(stage, total=total or None, first=done, left="")
         task = bar.tasks[0]
-        bar.update(task.id, completed=progress.done, total=progress.total or None)
+        # Rich's own estimate needs two advances, and one denoising step on a CPU takes minutes.
+        advance = done - task.fields["first"]
+        seconds = (task.elapsed or 0) * (total - done) / advance if total and advance > 0 else None
+        left = "" if seconds is None else f"{timedelta(seconds=round(seconds))} left"
+        bar.update(task.id, completed=done, total=total or None, left=left)
         if not terminal and time.monotonic() - logged >= LOG_EVERY:
             logged = time.monotonic()
-            left = f", {task.time_remaining:.0f} s left" if task.time_remaining else ""
-            note(f"{progress.stage}: {task.percentage:.0f}%{left}" if progress.total else progress.stage)
+            note(f"{stage}: {task.percentage:.0f}% {left}" if total else stage)
 
     bar.start()
     try:

@@ -2,16 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from stat import S_ISREG
 from tempfile import TemporaryDirectory
+from zlib import crc32
 
 from talkface.pipelines.errors import InputError, LimitError, OutputError, UnreadableFileError
 from talkface.pipelines.limits import Limits
-
-SCRATCH_PREFIX = ".talkface-"
 
 
 def unreadable(path: Path, cause: str) -> UnreadableFileError:
@@ -43,7 +42,7 @@ def check_output(path: Path, *inputs: Path | None) -> None:
         if path.exists() and any(source and source.exists() and path.samefile(source) for source in inputs):
             raise InputError(f"Cannot write {path}: it is also an input, so choose another name.")
         # Only trying tells: permission bits know nothing of ACLs or read-only mounts.
-        TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.resolve().parent).cleanup()
+        TemporaryDirectory(prefix=_scratch_prefix(path), dir=path.resolve().parent).cleanup()
     except FileNotFoundError:
         raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.") from None
     except OSError as error:
@@ -57,7 +56,7 @@ def staged(path: Path, parents: bool = False) -> Iterator[Path]:
     try:
         if parents:
             target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=target.parent) as scratch:
+        with TemporaryDirectory(prefix=_scratch_prefix(target), dir=target.parent) as scratch:
             draft = Path(scratch, "draft").with_suffix(path.suffix)
             yield draft
             if draft.is_file():
@@ -72,7 +71,17 @@ def staged(path: Path, parents: bool = False) -> Iterator[Path]:
         raise OutputError(f"Cannot write {path.name}: {str(error.strerror or error).lower()}.") from error
 
 
-def remove_drafts(folder: Path) -> None:
-    """Clears what killed processes left in `folder`; nothing else may be writing there."""
-    for scratch in folder.glob(f"{SCRATCH_PREFIX}*"):
-        shutil.rmtree(scratch, ignore_errors=True)
+def remove_drafts(paths: Iterable[Path]) -> None:
+    """Clears what killed processes left of these outputs."""
+    targets = [path.resolve() for path in paths]
+    prefixes = tuple(map(_scratch_prefix, targets))
+    for folder in {target.parent for target in targets}:
+        for scratch in folder.glob(".talkface-*"):
+            if scratch.name.startswith(prefixes):
+                shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _scratch_prefix(path: Path) -> str:
+    return (
+        f".talkface-{crc32(os.fsencode(path.name)):08x}-"  # the name itself may be as long as a name can be
+    )

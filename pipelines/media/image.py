@@ -16,6 +16,8 @@ from talkface.pipelines.media.files import check_input, staged, unreadable
 
 # Named, because Pillow would hand PostScript to an interpreter.
 FORMATS = ("JPEG", "PNG", "HEIF", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
+# A picture over both is a decompression bomb: photos have under 30 pixels to a byte.
+BOMB_PIXELS, BOMB_PIXELS_PER_BYTE = 64_000_000, 100
 
 register_heif_opener()
 PIL.Image.MAX_IMAGE_PIXELS = Limits.pixels  # Pillow's own limit is below a phone's largest photo
@@ -27,8 +29,10 @@ def read_image(path: Path, limits: Limits = Limits(), max_size: int | None = Non
     too_large = LimitError(f"{path.name} has more than {limits.pixels:,} pixels, which is the limit.")
     try:
         with PIL.Image.open(path, formats=FORMATS) as picture:
-            if picture.width * picture.height > limits.pixels:
+            if (pixels := picture.width * picture.height) > limits.pixels:
                 raise too_large
+            if pixels > max(BOMB_PIXELS, BOMB_PIXELS_PER_BYTE * path.stat().st_size):
+                raise LimitError(f"{path.name} unpacks to {pixels:,} pixels, too many for so small a file.")
             return _as_shown(picture, max_size or max(picture.size))
     except PIL.Image.DecompressionBombError:
         raise too_large from None

@@ -8,10 +8,12 @@ import numpy as np
 
 from talkface.pipelines.errors import NoFaceError
 from talkface.pipelines.faces.expression import measure
+from talkface.pipelines.faces.pack import Pack
+from talkface.pipelines.faces.smoothing import steady
 from talkface.pipelines.faces.tracking import Tracker
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video import read_frames, video_seconds
-from talkface.pipelines.motion.timing import interpolate, steady_times
+from talkface.pipelines.motion.timing import even_times, interpolate
 from talkface.pipelines.motion.track import Track
 from talkface.pipelines.progress import OnProgress, Progress, ignore
 
@@ -22,6 +24,7 @@ def track_video(
     on_progress: OnProgress = ignore,
     *,
     face: int = 0,
+    pack: Pack | None = None,
     seconds: float = inf,
 ) -> Track:
     """Follows one person, at the video's usual frame rate; frames without them are bridged.
@@ -29,26 +32,27 @@ def track_video(
     Reading stops at `seconds`, or as soon afterwards as the person is in view.
     """
     total = min(video_seconds(path, limits), seconds)
-    tracker = Tracker(face)
     times, seen, keypoints, expression = [], [], [], []
-    with closing(read_frames(path, limits)) as frames:
-        for time, image in frames:
+    with closing(read_frames(path, limits)) as frames, closing(Tracker(face, pack).run(frames)) as tracked:
+        for time, image, found in tracked:
             on_progress(Progress("tracking the face", min(time, total), total))
             times.append(time)
-            if (found := tracker.step(image)) and found.mesh is not None:
+            size = image.shape[1], image.shape[0]
+            if found:
                 seen.append(time)
                 keypoints.append(found.keypoints[:3].copy())
-                expression.append(measure(found.mesh))
+                if found.mesh is not None:
+                    expression.append(measure(found.mesh))
                 if time >= seconds:
                     break
     if not seen:
         which = f"Face {face} was not" if face else "No face was"
         raise NoFaceError(f"{which} found in {path.name}: use a video with a clear view of the face.")
-    steady, fps = steady_times(np.array(times))
+    even, fps = even_times(np.array(times))
     return Track(
-        keypoints=interpolate(steady, np.array(seen), np.array(keypoints)),
+        keypoints=steady(interpolate(even, np.array(seen), np.array(keypoints)), fps),
         fps=fps,
-        size=(image.shape[1], image.shape[0]),
+        size=size,
         missing=len(times) - len(seen),
-        expression=interpolate(steady, np.array(seen), np.array(expression)),
+        expression=interpolate(even, np.array(seen), np.array(expression)) if expression else None,
     )

@@ -37,7 +37,7 @@ def interpolate(times: Floats, known_times: Floats, values: Floats) -> Floats:
     return np.stack(columns, axis=1, dtype=np.float32).reshape(len(times), *values.shape[1:])
 
 
-def steady_times(times: Floats) -> tuple[Floats, float]:
+def even_times(times: Floats) -> tuple[Floats, float]:
     """Evenly spaced times, and their rate, that cover a video whose frames came at `times`."""
     steps = np.diff(times)
     steps = steps[steps > 0]

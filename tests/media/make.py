@@ -3,8 +3,11 @@
 import subprocess
 from pathlib import Path
 
+import cv2
 import numpy as np
 from imageio_ffmpeg import get_ffmpeg_exe
+
+from talkface.pipelines.media.image import read_image
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SPEECH = EXAMPLES / "speech.wav"
@@ -55,3 +58,19 @@ def cut_off(path, keep=0.5):
     data = path.read_bytes()
     path.write_bytes(data[: int(len(data) * keep)])
     return path
+
+
+def head():
+    """The astronaut's head and shoulders, 224 px square: small, so that tests are quick."""
+    return read_image(PORTRAIT)[10:234, 112:336].copy()
+
+
+def sway(seconds):
+    """How far to the right `swaying` has moved the head, in pixels."""
+    return 12 * np.sin(np.asarray(seconds) * 3)
+
+
+def swaying(times, picture=None):
+    picture = head() if picture is None else picture
+    shifts = (np.float32([[1, 0, shift], [0, 1, 0]]) for shift in sway(times))
+    return [cv2.warpAffine(picture, s, picture.shape[1::-1], borderMode=cv2.BORDER_REFLECT) for s in shifts]

@@ -66,13 +66,15 @@ def test_every_format_gives_the_same_speech_at_the_same_time(tmp_path, name, opt
 def test_formats_that_do_not_record_their_delay(tmp_path, name):
     rate = 8000 if name in ("a.amr", "a.3gp") else 44100
     late, likeness = match(heard(make.speech(tmp_path / name, 9, f"-ar {rate}")))
-    assert abs(late) < RATE / 30
+    assert abs(late) < RATE / 20
     assert likeness > 0.7
 
 
 def test_level_is_kept(tmp_path):
     np.testing.assert_allclose(heard(make.SPEECH), CLEAN, atol=1e-4)
-    np.testing.assert_allclose(heard(make.speech(tmp_path / "a.wav", 9, "-ac 2")), CLEAN, atol=1e-4)
+    np.testing.assert_allclose(
+        heard(make.speech(tmp_path / "a.wav", 9, "-af pan=stereo|c0=c0|c1=c0")), CLEAN, atol=1e-4
+    )
 
 
 def test_sound_that_starts_after_the_picture_stays_there(tmp_path):

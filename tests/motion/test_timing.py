@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkface.pipelines.motion.timing import SAME_LENGTH, fit_track, frame_count, steady_times
+from talkface.pipelines.motion.timing import SAME_LENGTH, even_times, fit_track, frame_count
 from talkface.pipelines.motion.track import Track
 
 rates = st.sampled_from([6, 23.976, 25, 29.97, 30, 60]) | st.floats(1, 120)
@@ -66,11 +66,11 @@ def test_a_stretched_track_runs_evenly_from_end_to_end(length, track_fps, frames
 @given(st.integers(30, 100_000), rates)
 def test_timestamps_rounded_to_milliseconds_give_back_each_frame_once(frames, fps):
     times = np.round(np.arange(frames) / fps, 3)
-    steady, _ = steady_times(times)
+    steady, _ = even_times(times)
     np.testing.assert_allclose(steady, times, atol=0.25 / fps)
 
 
 @given(st.sets(st.integers(1, 298), max_size=80))
 def test_dropped_frames_do_not_change_the_rate(dropped):
-    steady, fps = steady_times(np.delete(np.arange(300) / 30, list(dropped)))
+    steady, fps = even_times(np.delete(np.arange(300) / 30, list(dropped)))
     assert (len(steady), fps) == (300, 30)

@@ -1,0 +1,1 @@
+"""Many videos from one manifest."""

@@ -1,0 +1,102 @@
+"""What a manifest asks for: a row for each video."""
+
+import logging
+import os
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from talkface.app.batch.table import Cells, read_table
+from talkface.pipelines.errors import InputError, OptionError
+from talkface.pipelines.media.files import unreadable
+from talkface.pipelines.options import Options
+
+INPUTS = ("portrait", "audio", "driving", "keypoints")
+COLUMNS = (*INPUTS, "output", *Options.model_fields)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Row:
+    number: int
+    inputs: dict[str, Path]
+    output: Path
+    cells: Cells  # the options, as typed
+
+    def options(self) -> dict[str, Any]:
+        """Raises `OptionError` for a bad one, which fails this row alone."""
+        if "portrait" not in self.inputs:
+            raise OptionError("The portrait is missing.")
+        typed = {name: _typed(name, value) for name, value in self.cells.items()}
+        return Options.parse(typed).model_dump(exclude_unset=True)
+
+    def arguments(self) -> dict[str, Any]:
+        """Of `animate`."""
+        return {**self.inputs, "output": self.output, **self.options()}
+
+
+def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Row]:
+    """The rows, with their outputs in `folder`. A fault of the manifest as a whole is an `InputError`."""
+    table = read_table(path)
+    for column in sorted({column for _, cells in table for column in cells} - {*COLUMNS}):
+        if meant := get_close_matches(column, COLUMNS, 1, cutoff=0.75):
+            raise unreadable(
+                path, f"there is no column {column}; call it {meant[0]}, or something less like that"
+            )
+        log.warning("The column %r of %s is not an option, and is passed over.", column, path.name)
+    rows, names = [], Counter[str]()
+    for number, every_cell in table:
+        cells = {column: value for column, value in every_cell.items() if column in COLUMNS}
+        for column in (*INPUTS, "output"):
+            if not isinstance(value := cells.get(column, ""), str | int) or "\0" in str(value):
+                raise unreadable(path, f"the {column} of row {number} is not a file's name")
+        inputs = {name: path.parent / _path(cells.pop(name)) for name in INPUTS if name in cells}
+        if "output" in cells:
+            name = str(_path(cells.pop("output")))
+        else:
+            name = "-".join(source.stem for source in inputs.values())
+            names[_same_name(name)] += 1
+            name += f"-{count}" if (count := names[_same_name(name)]) > 1 else ""
+        output = folder / (name if name.lower().endswith(".mp4") else f"{name}.mp4")
+        rows.append(Row(number, inputs, output, defaults | cells))
+    if not rows:
+        raise unreadable(path, "it has no rows")
+    _check_outputs(path, folder, rows)
+    return rows
+
+
+def _check_outputs(path: Path, folder: Path, rows: list[Row]) -> None:
+    sources = {source for row in rows for source in row.inputs.values()}
+    taken = {_same_name(source.resolve()): "an input" for source in sources}
+    for row in rows:
+        output, where = row.output.resolve(), f"Row {row.number} of {path.name}"
+        if not output.is_relative_to(folder.resolve()):
+            raise InputError(f"{where} would write {row.output}, which is outside {folder}.")
+        if (name := _same_name(output)) in taken:
+            raise InputError(f"{where} would write {row.output}, which is also {taken[name]}.")
+        taken[name] = f"the output of row {row.number}"
+
+
+def _same_name(name: str | Path) -> str:
+    """Equal for names that Windows or macOS take to be one file."""
+    return unicodedata.normalize("NFC", str(name)).casefold()
+
+
+def _path(cell: Any) -> Path:
+    """Windows writes backslashes, and puts quotes around a copied path."""
+    return Path(os.path.expanduser(str(cell).strip('"').replace("\\", "/")))  # noqa: PTH111
+
+
+def _typed(name: str, value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if Options.model_fields[name].annotation is float:
+        return value.replace(",", ".")  # none of them reaches a thousand, so a comma is a decimal one
+    if re.fullmatch(r"\d{1,3}[.,]\d{3}", value):
+        raise OptionError(f"Bad option: {name}: {value} is ambiguous, so write it with digits only.")
+    return value.lower()

@@ -1,0 +1,129 @@
+"""A batch from end to end: check every row, render those that need it, report."""
+
+import json
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from talkface.app.batch.capacity import worker_environments
+from talkface.app.batch.journal import Journal
+from talkface.app.batch.manifest import Row
+from talkface.app.batch.workers import render_all
+from talkface.pipelines.animation import check
+from talkface.pipelines.errors import InputError, TalkfaceError
+from talkface.pipelines.media.files import remove_drafts, staged
+from talkface.pipelines.options import Options
+from talkface.pipelines.progress import OnProgress, Progress
+from talkface.pipelines.runtime.cpus import usable_cpus
+
+REPORT = "report.json"
+
+
+@dataclass
+class Job:
+    row: Row
+    status: str = "pending"  # then rendered, unchanged or failed
+    recipe: str = ""
+    frames: int = 0
+    result: dict[str, Any] | None = None
+    error: TalkfaceError | None = None
+
+    def report(self) -> dict[str, Any]:
+        error = self.error and {"code": self.error.code, "message": str(self.error)}
+        entry = {"row": self.row.number, "output": str(self.row.output), "status": self.status}
+        return entry | {"error": error, "result": self.result}
+
+
+def run_batch(
+    rows: list[Row],
+    folder: Path,
+    settings: dict[str, Any],
+    workers: int | None,
+    on_progress: OnProgress,
+    on_failure: Callable[[Job], None],
+) -> list[Job]:
+    """Renders the rows, with `settings` as further arguments of `animate`. A row's failure stops no other."""
+    jobs = [Job(row) for row in rows]
+    with _claimed(folder, rows):
+        journal = Journal(folder, settings)
+        try:
+            with ThreadPoolExecutor(usable_cpus()) as pool:
+                for done, job in enumerate(pool.map(lambda job: _checked(job, journal), jobs), 1):
+                    on_progress(Progress("checking the rows", done, len(jobs)))
+                    if job.error:
+                        on_failure(job)
+            if pending := [job for job in jobs if job.status == "pending"]:
+                _render(pending, journal, settings, workers, on_progress, on_failure)
+        finally:
+            with staged(folder / REPORT) as draft:
+                draft.write_text(json.dumps([job.report() for job in jobs], indent=2))
+    return jobs
+
+
+@contextmanager
+def _claimed(folder: Path, rows: list[Row]) -> Iterator[None]:
+    """Makes the output folders, keeps other batches out, and clears what a killed process left."""
+    folders = {folder, *(row.output.parent for row in rows)}
+    try:
+        for each in folders:
+            each.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".journal.lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another batch is writing to {folder}: wait for it, or use another folder."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot write {error.filename}: {str(error.strerror).lower()}.") from None
+    with lock:
+        remove_drafts(row.output for row in rows)
+        yield
+        remove_drafts(row.output for row in rows)  # of a worker that died
+
+
+def _checked(job: Job, journal: Journal) -> Job:
+    try:
+        job.recipe = journal.recipe(job.row)
+        job.result = journal.result(job.row, job.recipe)
+        if job.result:
+            job.status = "unchanged"
+        else:
+            job.frames = check(**job.row.arguments())
+    except TalkfaceError as error:
+        job.status, job.error = "failed", error
+    return job
+
+
+def _render(
+    jobs: list[Job],
+    journal: Journal,
+    settings: dict[str, Any],
+    workers: int | None,
+    on_progress: OnProgress,
+    on_failure: Callable[[Job], None],
+) -> None:
+    jobs = sorted(jobs, key=lambda job: -job.frames)  # or a long one, started last, would run alone
+    environments = worker_environments([Options.parse(job.row.options()) for job in jobs], workers)
+    tasks = enumerate(job.row.arguments() | settings for job in jobs)
+    stage, total = f"rendering {len(jobs)} videos", sum(job.frames for job in jobs)
+    finished, under_way = 0, dict[int, float]()
+    with closing(render_all(tasks, environments)) as messages:
+        for index, message in messages:
+            job = jobs[index]
+            if isinstance(message, Progress):
+                if message.stage == "rendering":
+                    under_way[index] = job.frames * message.done / message.total
+            else:
+                finished += job.frames
+                under_way.pop(index, None)
+                if isinstance(message, TalkfaceError):
+                    job.status, job.error = "failed", message
+                    on_failure(job)
+                else:
+                    job.status, job.result = "rendered", {k: v for k, v in message.items() if k != "output"}
+                    journal.add(job.row, job.recipe, job.result)
+            on_progress(Progress(stage, finished + sum(under_way.values()), total))

@@ -1,0 +1,92 @@
+"""The rows of a CSV or JSON Lines file, as spreadsheets and people save them."""
+
+import csv
+import json
+import locale
+import re
+from collections.abc import Iterable, Iterator
+from io import StringIO
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_path
+
+from talkface.pipelines.media.files import check_input, unreadable
+
+MAX_BYTES = 64 * 2**20
+KEY_COLUMN = "portrait"  # tells the header from a title above it, and which separator is in use
+
+Cells = dict[str, Any]
+
+
+def read_table(path: Path) -> list[tuple[int, Cells]]:
+    """Each row's number, as an editor or spreadsheet shows it, and those of its cells that hold something."""
+    check_input(path, MAX_BYTES)
+    encodings = ["utf_8", "utf_16", "cp1252", locale.getencoding()]
+    text = str(from_path(path, cp_isolation=encodings, threshold=2).best() or "")
+    if not text.strip() or "\0" in text or path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise unreadable(path, "it holds no text, so save it as CSV (UTF-8) or JSON Lines")
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip().startswith("{")
+    rows = []
+    for number, pairs in _json_rows(path, text) if is_json else _csv_rows(path, text):
+        cells: Cells = {}
+        for name, value in pairs:
+            value = value.strip() if isinstance(value, str) else value
+            if value in (None, ""):
+                continue
+            if not (column := _column(name)):
+                raise unreadable(path, f"row {number} has {value!r} in a column without a name")
+            if column in cells:
+                raise unreadable(path, f"row {number} has two values for {column}")
+            cells[column] = value
+        if cells:
+            rows.append((number, cells))
+    return rows
+
+
+def _column(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lstrip("-").lower())
+
+
+def _json_rows(path: Path, text: str) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
+    for number, line in enumerate(StringIO(text, newline=None), 1):
+        if line.strip():
+            try:
+                pairs = json.loads(line, object_pairs_hook=tuple)
+            except (ValueError, RecursionError):
+                pairs = None
+            if not isinstance(pairs, tuple):
+                raise unreadable(path, f"row {number} is not a JSON object, and each line must hold one")
+            yield number, list(pairs)
+
+
+def _csv_rows(path: Path, text: str) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
+    lines = StringIO(text, newline=None)
+    number = 0
+    for line in lines:
+        number += 1
+        if header := _header(line):
+            break
+    else:
+        raise unreadable(path, f"no row names the columns, of which one must be {KEY_COLUMN}")
+    separator, names = header
+    try:
+        for cells in _split(lines, separator, strict=True):
+            number += 1
+            if cells != names:  # joined files repeat it
+                yield number, list(zip_longest(names, cells, fillvalue=""))
+    except csv.Error:
+        raise unreadable(path, f"row {number + 1} has a quote that is unclosed or out of place") from None
+
+
+def _header(line: str) -> tuple[str, list[str]] | None:
+    for separator in ",;\t|":
+        names = next(_split([line[:10_000]], separator))
+        if len(names) > 1 and KEY_COLUMN in map(_column, names):
+            return separator, names
+    return None
+
+
+def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

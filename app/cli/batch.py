@@ -1,0 +1,54 @@
+"""`talkface batch`: a video for each row of a manifest."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from talkface.app.cli.animate import Mark
+from talkface.app.cli.models import Folder
+from talkface.app.cli.terminal import JsonFlag, note, print_json, progress_bar, with_options
+from talkface.pipelines.errors import InputError
+from talkface.pipelines.options import Options
+
+
+@with_options(Options)
+def batch(
+    manifest: Annotated[Path, typer.Argument(help="CSV or JSON Lines: portrait, audio, output, any option.")],
+    *,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the videos and the report.")],
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            min=1, envvar="TALKFACE_JOBS", help="Videos at a time. Default: one a GPU, or one a core."
+        ),
+    ] = None,
+    models: Folder = None,
+    mark: Mark = True,
+    as_json: JsonFlag = False,
+    **options: Any,
+) -> None:
+    """Make a video for each row of a manifest.
+
+    A second run redoes only what is missing or changed. Options given here fill the rows' empty cells.
+    """
+    from talkface.app.batch.manifest import read_manifest
+    from talkface.app.batch.run import REPORT, run_batch
+
+    rows = read_manifest(manifest, output, options)
+    with progress_bar() as show:
+        settings = {"models": models and models.resolve(), "mark": mark}
+        done = run_batch(
+            rows, output, settings, jobs, show, lambda job: note(f"Row {job.row.number}: {job.error}")
+        )
+    if as_json:
+        for job in done:
+            print_json(job.report())
+    else:
+        counts = Counter(job.status for job in done)
+        print(
+            f"{', '.join(f'{counts[s]} {s}' for s in ('rendered', 'unchanged', 'failed'))}: see {output / REPORT}"
+        )
+    if errors := [job.error for job in done if job.error]:
+        raise typer.Exit(2 if all(isinstance(error, InputError) for error in errors) else 1)

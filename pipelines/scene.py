@@ -1,0 +1,76 @@
+"""From the user's files to the scene that an engine renders."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from math import inf
+from pathlib import Path
+from typing import NamedTuple
+
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.engines import Scene
+from talkface.pipelines.errors import NoFaceError, OptionError
+from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.faces.face import Face
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.audio import NoSoundError, open_speech
+from talkface.pipelines.media.image import read_image
+from talkface.pipelines.motion.driving import track_video
+from talkface.pipelines.motion.timing import SAME_LENGTH, fit_track, frame_count
+from talkface.pipelines.motion.track import load_track
+from talkface.pipelines.options import Options
+from talkface.pipelines.progress import OnProgress, ignore
+
+
+class Inputs(NamedTuple):
+    portrait: Path
+    audio: Path | None
+    driving: Path | None
+    keypoints: Path | None
+
+
+@contextmanager
+def open_scene(
+    inputs: Inputs, options: Options, limits: Limits, on_progress: OnProgress = ignore, seconds: float = inf
+) -> Iterator[tuple[Scene, int]]:
+    """The scene, and how many faces the portrait has. A driving video is tracked for `seconds` at most."""
+    if inputs.driving and inputs.keypoints:
+        raise OptionError("Give a driving video or a keypoint file, not both.")
+    uses_a_track = options.fit != "auto" or options.retarget not in (None, "fix_face")
+    if uses_a_track and not (inputs.driving or inputs.keypoints):
+        raise OptionError("The retarget and fit options need a driving video or a keypoint file.")
+    portrait, faces = read_portrait(inputs.portrait, options, limits)
+    with ExitStack() as stack:
+        speech = track = None
+        if inputs.audio:
+            speech = stack.enter_context(open_speech(inputs.audio, limits, on_progress))
+        elif inputs.driving:
+            with suppress(NoSoundError):
+                speech = stack.enter_context(open_speech(inputs.driving, limits, on_progress))
+        if inputs.keypoints:
+            track = load_track(inputs.keypoints, options.fps, limits)
+        elif inputs.driving:
+            if speech and options.fit != "stretch":  # enough to tell that the rest would be cut
+                seconds = min(seconds, speech.seconds + SAME_LENGTH + 1)
+            track = track_video(inputs.driving, limits, on_progress, seconds=seconds)
+        if not (timed := speech or track):
+            raise OptionError("Give audio, a driving video or a keypoint file.")
+        frames = frame_count(timed.seconds, options.fps)
+        track = track and fit_track(track, frames, options.fps, options.fit)
+        seed = secrets.randbits(31) if options.seed is None else options.seed
+        yield Scene(portrait, faces[options.face], speech, track, frames, seed, options), len(faces)
+
+
+def read_portrait(path: Path, options: Options, limits: Limits) -> tuple[Image, list[Face]]:
+    """The picture at the video's size, and its faces in the order that the `face` option counts."""
+    image = read_image(path, limits, options.max_size)
+    # H.264 needs even sides, and losing a row is the only way there that stretches nothing.
+    image = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2].copy()
+    faces = find_faces(image) if image.size else []
+    if not faces:
+        raise NoFaceError(f"No face was found in {path.name}: use a picture with a clear view of one.")
+    if options.face >= len(faces):
+        raise OptionError(
+            f"There is no face {options.face} in {path.name}: it has {len(faces)}, counted from 0."
+        )
+    return image, faces

@@ -1,0 +1,66 @@
+import cv2
+import numpy as np
+import pytest
+
+from talkface.pipelines.errors import NoFaceError
+from talkface.pipelines.motion.driving import track_video
+from tests.media import make
+
+
+def assert_follows_the_sway(track):
+    error = track.keypoints[:, :, 0].mean(axis=1) - make.sway(np.arange(len(track)) / track.fps)
+    assert np.ptp(error) < 2.5  # of a sway of 24 pixels
+
+
+@pytest.mark.parametrize(("name", "fps"), [("a.mp4", 6), ("a.mp4", 29.97), ("a.mkv", 60)])
+def test_any_frame_rate(tmp_path, name, fps):
+    frames = round(fps * 1.5)
+    track = track_video(make.video(tmp_path / name, make.swaying(np.arange(frames) / fps), fps))
+    assert (len(track), track.size, track.missing) == (frames, (224, 224), 0)
+    assert track.fps == pytest.approx(fps, abs=0.05)
+    assert track.expression.shape == (frames, 4)
+    assert_follows_the_sway(track)
+
+
+def test_a_variable_rate_is_resampled_by_timestamp(tmp_path):
+    kept = r"-vf select=lt(n\,30)+not(mod(n\,4)) -fps_mode vfr"
+    track = track_video(make.video(tmp_path / "a.mp4", make.swaying(np.arange(61) / 30), 30, kept))
+    assert (len(track), track.fps, track.missing) == (61, 30, 0)
+    assert_follows_the_sway(track)
+
+
+def test_a_rotated_video_is_tracked_upright(tmp_path):
+    frames = [np.rot90(frame[:, 20:200], -1) for frame in make.swaying(np.arange(20) / 30)]
+    make.ffmpeg(
+        "-display_rotation 90 -i", make.video(tmp_path / "b.mp4", frames), "-c copy", tmp_path / "a.mp4"
+    )
+    track = track_video(tmp_path / "a.mp4")
+    assert track.size == (180, 224)
+    assert_follows_the_sway(track)
+
+
+def test_frames_without_a_face_are_bridged_and_counted(tmp_path):
+    frames = make.swaying(np.arange(45) / 30)
+    for index in (0, *range(28, 35), 44):
+        frames[index][:] = 128
+    track = track_video(make.video(tmp_path / "a.mp4", frames))
+    assert (len(track), track.missing) == (45, 9)
+    assert_follows_the_sway(track)
+
+
+def test_one_person_is_followed_when_another_comes_closer(tmp_path):
+    frames = []
+    for index, frame in enumerate(make.swaying(np.arange(20) / 30)):
+        zoom = cv2.getRotationMatrix2D((112, 112), 0, 0.7 + index * 0.04)
+        frames.append(np.hstack([frame, cv2.warpAffine(make.head(), zoom, (224, 224))]))
+    assert_follows_the_sway(track_video(make.video(tmp_path / "a.mp4", frames)))
+
+
+def test_no_more_is_tracked_than_is_asked_for(tmp_path):
+    path = make.video(tmp_path / "a.mp4", make.swaying(np.arange(60) / 30))
+    assert len(track_video(path, seconds=0.5)) == 16
+
+
+def test_a_video_without_a_face_is_refused(tmp_path):
+    with pytest.raises(NoFaceError, match=r"a\.mp4"):
+        track_video(make.video(tmp_path / "a.mp4", [np.zeros((64, 64, 3), np.uint8)] * 3))
