@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -30,16 +31,23 @@ def tree_mb(pid: int) -> float:
     return total / 1e6
 
 
+def peak_mb(pid: int, work: Future[Any]) -> float:
+    """The most that `tree_mb` shows until `work` is done."""
+    peak = tree_mb(pid)
+    while wait([work], timeout=0.1).not_done:
+        peak = max(peak, tree_mb(pid))
+    return peak
+
+
 def measure(*command: str | Path, **popen: Any) -> Measurement:
     """Runs the command to its end; raises if it fails."""
     with TemporaryFile("w+") as stdout:
-        started, peak = time.perf_counter(), 0.0
+        started = time.perf_counter()
         process = subprocess.Popen(command, stdout=stdout, **popen)
-        while process.poll() is None:
-            peak = max(peak, tree_mb(process.pid))
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(0.1)
-        seconds = time.perf_counter() - started
+        with ThreadPoolExecutor() as pool:
+            ended = pool.submit(lambda: (process.wait(), time.perf_counter())[1])
+            peak = peak_mb(process.pid, ended)
+        seconds = ended.result() - started
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
         stdout.seek(0)

@@ -13,7 +13,6 @@ from talkface.pipelines.motion.timing import frame_count
 from talkface.pipelines.options import Options
 from talkface.pipelines.progress import OnProgress, Progress, ignore
 from talkface.pipelines.scene import Inputs, open_scene
-from talkface.pipelines.scene import read_portrait as _portrait  # noqa: F401
 
 Name = str | Path
 

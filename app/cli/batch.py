@@ -47,8 +47,7 @@ def batch(
             print_json(job.report())
     else:
         counts = Counter(job.status for job in done)
-        print(
-            f"{', '.join(f'{counts[s]} {s}' for s in ('rendered', 'unchanged', 'failed'))}: see {output / REPORT}"
-        )
+        summary = ", ".join(f"{counts[status]} {status}" for status in ("rendered", "unchanged", "failed"))
+        print(f"{summary}: see {output / REPORT}")
     if errors := [job.error for job in done if job.error]:
         raise typer.Exit(2 if all(isinstance(error, InputError) for error in errors) else 1)

@@ -1,6 +1,7 @@
 """Frames out: an MP4 that browsers play, or a folder of PNGs. Either appears only when complete."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -91,8 +92,13 @@ def _encode(
             except OSError:  # ffmpeg has stopped, and its log says why
                 break
         if not run.finish():
-            causes = [line.rpartition(": ")[2] for line in run.complaints if ": " in line]
-            raise OSError(causes[-1] if causes else "the encoder was stopped")
+            raise OSError(_cause(run.complaints))
+
+
+def _cause(complaints: Iterable[str]) -> str:
+    """The first of the system's own messages, such as "No space left on device", that ffmpeg passed on."""
+    found = re.search(r": (?:-\d+ \()?([A-Z][^:()\n]+)\)?$", "\n".join(complaints), re.MULTILINE)
+    return found[1] if found else "the encoder was stopped"
 
 
 def _planes(frame: Image) -> tuple[Image, ...]:

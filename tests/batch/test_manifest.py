@@ -6,9 +6,7 @@ from talkface.app.batch.manifest import read_manifest
 from talkface.pipelines.errors import InputError, OptionError
 
 CLEAN = 'portrait,audio,output,fps,max_size\npeople/José.jpg,"hi, you.wav",one.mp4,29.97,1080\nb.png,b.mp3,two,,\n'
-SEMICOLONS = (
-    "portrait;audio;output;fps;max_size\npeople/José.jpg;hi, you.wav;one.mp4;29,97;1080\nb.png;b.mp3;two;;\n"
-)
+SEMICOLONS = CLEAN.replace(",", ";").replace('"hi; you.wav"', "hi, you.wav").replace("29.97", "29,97")
 LINES = [
     {
         "portrait": "people/José.jpg",

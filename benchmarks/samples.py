@@ -1,0 +1,17 @@
+"""Inputs for benchmarks, made from the examples."""
+
+from pathlib import Path
+
+import ffmpeg
+from imageio_ffmpeg import get_ffmpeg_exe
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+PORTRAIT = EXAMPLES / "astronaut.png"
+SPEECH = EXAMPLES / "speech.wav"
+
+
+def convert(source: Path, target: Path, *, loop: bool = False, **options: object) -> Path:
+    """`source`, repeated without end if `loop`, written with these output options of ffmpeg."""
+    job = ffmpeg.input(str(source), stream_loop=-1 if loop else 0).output(str(target), **options)
+    job.run(get_ffmpeg_exe(), quiet=True, overwrite_output=True)
+    return target
