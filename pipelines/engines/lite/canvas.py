@@ -1,0 +1,41 @@
+"""The person, cut out and turned upright: the picture on which the mouth and eyes are redrawn."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.engines.lite.raster import Box
+from talkface.pipelines.faces.geometry import affine, head_frame, transform
+
+SMALL_FACE = 24  # pixels a centimetre, below which the canvas is drawn at twice the portrait's size
+
+
+@dataclass(frozen=True)
+class Canvas:
+    image: Image  # RGBA, the colour already multiplied by the matte
+    mesh: Floats  # [478, 3]
+    matrix: Floats  # [2, 3], from the portrait's pixels
+    zoom: int  # canvas pixels for each of the portrait's
+    unit: float  # canvas pixels for each centimetre of the canonical face
+    rotation: Floats  # [3, 3], the head's
+    origin: Floats  # [3], the head's
+
+    def place(self, shape: Floats) -> Floats:
+        """Points [..., 3] of the unposed head -> the canvas."""
+        return shape @ (self.rotation.T * np.float32(self.unit)) + self.origin
+
+
+def make_canvas(layer: Image, mesh: Floats, region: Box) -> Canvas:
+    """Covers `region` of the RGBA `layer`, and the whole face even where the picture's edge cuts it."""
+    scale, rotation, _ = head_frame(mesh)
+    zoom = 2 if scale < SMALL_FACE else 1
+    matrix = affine(zoom * np.exp(-1j * np.arctan2(rotation[1, 0], rotation[0, 0])), 0)
+    corners = np.array([(x, y) for x in region[::2] for y in region[1::2]])
+    face = Box.around(transform(mesh[:, :2], matrix), 6 * scale * zoom)
+    box = Box.around(np.vstack([transform(corners, matrix), face[:2], face[2:]]))
+    matrix[:, 2] = -box.left, -box.top
+    image = cv2.warpAffine(layer, matrix, box.size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    upright = np.column_stack([transform(mesh[:, :2], matrix), mesh[:, 2] * zoom])
+    return Canvas(image, upright, matrix, zoom, *head_frame(upright))

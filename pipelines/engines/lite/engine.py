@@ -1,0 +1,81 @@
+"""Loads the three networks, and renders windows of frames on every core."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from safetensors import safe_open
+
+from talkface.pipelines.engines.lite import performance
+from talkface.pipelines.engines.lite.mouth import WINDOW
+from talkface.pipelines.engines.lite.puppet import Puppet
+from talkface.pipelines.engines.lite.speech import listen
+from talkface.pipelines.progress import OnProgress, Progress
+from talkface.pipelines.runtime.cpus import usable_cpus
+from talkface.pipelines.runtime.devices import choose_device
+from talkface.pipelines.runtime.models import locate
+from talkface.pipelines.runtime.networks import Definition, export_missing, load_network
+from talkface.pipelines.runtime.paths import SHIPPED
+
+if TYPE_CHECKING:
+    from talkface.pipelines.arrays import Image
+    from talkface.pipelines.engines import Scene
+
+LIPS = Definition(f"{__package__}.lip_network", SHIPPED / "lite/lips.safetensors")
+MOUTH = Definition(f"{__package__}.mouth_network", SHIPPED / "lite/mouth.safetensors")
+MOST_THREADS = 8  # more only queue for the interpreter's lock
+FRAME_BYTES = 600e6  # for frames that wait for the encoder
+
+
+def speech_encoder(models: Path | None = None) -> Definition:
+    return Definition(
+        f"{__package__}.speech_network", locate("wav2vec2-base-960h", models) / "model.safetensors"
+    )
+
+
+class LiteEngine:
+    def __init__(self, device: str, encoder: Definition) -> None:
+        self.device = device
+        if device == "cpu":
+            export_missing([encoder, LIPS, MOUTH])
+        self._encoder = load_network(encoder, device)
+        self._lips = load_network(LIPS, device, threads=1)
+        self._denoiser = load_network(MOUTH, device, threads=1)
+        with safe_open(LIPS.weights, "numpy") as weights:
+            self._modes = weights.get_tensor("modes")
+
+    def render(self, scene: Scene, on_progress: OnProgress) -> Generator[Image]:
+        mesh = scene.face.mesh
+        assert mesh is not None
+        threads = max(
+            1, min(usable_cpus(), MOST_THREADS, int(FRAME_BYTES / WINDOW / scene.portrait.nbytes) - 1)
+        )
+        with ThreadPoolExecutor(threads) as pool:
+            still = not (scene.options.liveliness or scene.track)
+            making = pool.submit(Puppet, scene.portrait, mesh, self._modes, self._denoiser, scene.seed, still)
+            if scene.speech:
+                heard = listen(scene.speech, self._encoder, self._lips, on_progress)
+                controls, poses = performance.spoken(*heard, scene)
+            else:
+                controls, poses = performance.silent(scene)
+            if scene.track:
+                performance.follow(poses, scene, mesh)
+            puppet = making.result()
+
+            pending: deque[Future[list[Image]]] = deque()
+            starts = iter(range(0, scene.frames, WINDOW))
+            for done in range(0, scene.frames, WINDOW):
+                on_progress(Progress("rendering", done, scene.frames))
+                while len(pending) <= threads and (start := next(starts, None)) is not None:
+                    window = slice(start, start + WINDOW)
+                    pending.append(pool.submit(puppet.render, controls[window], poses[window]))
+                yield from pending.popleft().result()
+            on_progress(Progress("rendering", scene.frames, scene.frames))
+
+
+def load(device: str, models: Path | None) -> LiteEngine:
+    return LiteEngine(choose_device(device), speech_encoder(models))

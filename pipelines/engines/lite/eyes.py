@@ -1,0 +1,59 @@
+"""Blinks and gaze. Only the eye and its lashes are redrawn, so that glasses keep their shape."""
+
+import numpy as np
+
+from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.engines.lite.canvas import Canvas
+from talkface.pipelines.engines.lite.raster import LUMA, Box, between, blur, contour, fill, mix, ramp, sample
+from talkface.pipelines.faces.expression import IRISES, LOWER_LIDS, UPPER_LIDS
+from talkface.pipelines.motion.pose import BLINK, GAZE_X, GAZE_Y
+
+LASH_CM = 0.2  # the band above the eye that comes down with the lid
+
+
+class Eye:
+    def __init__(self, canvas: Canvas, side: int) -> None:
+        unit = self._unit = canvas.unit
+        upper, lower = canvas.mesh[UPPER_LIDS[side]], canvas.mesh[LOWER_LIDS[side]]
+        self._box = Box.around(np.vstack([upper, lower]), 0.9 * unit)
+        self._source = self._box.of(canvas.image).astype(np.float32)
+        corner = np.array(self._box[:2], np.float32)
+        x, y = self._x, self._y = Box(0, 0, *self._box.size).axes()
+        self._top, self._bottom = (contour(lid[:, :2] - corner, x) for lid in (upper, lower))
+        self._open = ramp(self._bottom - self._top, 0, 0.25 * unit)
+
+        iris_x = canvas.mesh[IRISES[side], 0] - corner[0]
+        ends = upper[[0, -1], 0] - corner[0]
+        middle = np.interp(x, [ends[0], iris_x - 0.5 * unit, iris_x + 0.5 * unit, ends[1]], [0, 1, 1, 0])
+        self._ball = (
+            ramp(np.minimum(y - self._top, self._bottom - y), -0.06 * unit, 0.14 * unit) * middle
+        ).astype(np.float32)
+
+        # The lid's skin is spread from around the eye, leaving out dark lashes and frames.
+        self._lash = LASH_CM * unit * self._open
+        eye = between(self._top - self._lash, self._bottom + 0.5 * unit, y)
+        light = self._source[..., :3] @ LUMA
+        above = between(self._top - 0.8 * unit, self._top - self._lash, y) * self._open
+        typical = np.average(light, weights=above + 1e-6)
+        skin = (1 - eye) * (y < self._bottom) * ramp(light, 0.55 * typical, 0.9 * typical)
+        lid = blur(fill(self._source, skin.astype(np.float32)), 0.06 * unit)
+        bulge = ramp(np.minimum(x - ends[0], ends[1] - x), 0, unit)  # it lies over a ball
+        lid[..., :3] *= (0.88 + 0.17 * bulge * ramp(y - self._top, -0.25 * unit, 0.2 * unit))[..., None]
+        self._lid = lid
+
+    def draw(self, pose: Floats, image: Image) -> None:
+        x, y, unit = self._x, self._y, self._unit
+        gaze = np.clip(pose[[GAZE_X, GAZE_Y]], -0.15, 0.15) * unit
+        eye = sample(self._source, x - gaze[0] * self._ball, y - gaze[1] * self._ball)
+        if (shut := float(pose[BLINK])) > 0.02:
+            drop = shut * (self._bottom - self._top + 0.05 * unit * self._open)
+            edge = self._top + drop
+            covered = between(self._top - 1.3 * self._lash, edge, y, 0.15 * unit)
+            eye = mix(eye, self._lid, covered * ramp(drop, 0, 0.15 * unit))
+            lashes = ramp(y - edge, -self._lash - 0.5, -0.3 * self._lash) * ramp(
+                y - edge, 0.07 * unit + 0.5, 0
+            )
+            moved = np.minimum(sample(self._source, x, np.minimum(y - drop, self._top)), self._lid)
+            moved[..., :3] *= 1 - 0.3 * shut
+            eye = mix(eye, moved, lashes * self._open * min(1, 5 * shut))
+        self._box.of(image)[:] = np.clip(eye + 0.5, 0, 255)

@@ -1,0 +1,119 @@
+"""Turns the head in 3D, with hair, neck and shoulders following, over a background that stays still."""
+
+import cv2
+import numpy as np
+
+from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.engines.lite.canvas import make_canvas
+from talkface.pipelines.engines.lite.raster import Box, blur, fill, ramp, sample
+from talkface.pipelines.faces.expression import BROWS, UPPER_LIDS
+from talkface.pipelines.faces.geometry import head_frame, transform
+from talkface.pipelines.faces.matte import person_matte
+from talkface.pipelines.motion.pose import BREATH, BROW, PIVOT, move
+
+REACH = (17, 17, 17, 22)  # centimetres beyond the face that may move: left, up, right, down
+GRID_CM = 0.5  # motion is worked out at points this far apart
+
+
+def cut_out(portrait: Image, mesh: Floats, unit: float, region: Box) -> Floats:
+    """The person's matte over `region`."""
+    matte = person_matte(region.of(portrait))
+    face = np.zeros_like(matte)
+    cv2.fillConvexPoly(face, cv2.convexHull((mesh[:, :2] - region[:2]).astype(np.int32)), 1)
+    if matte[face > 0].mean() < 0.8:
+        return np.ones_like(matte)  # a drawing, say, in which no person is seen: the background bends instead
+    # Generous: a sliver of background that moves shows less than a wisp of hair left behind.
+    return ramp(blur(np.maximum(ramp(matte, 0.1, 0.5), face), max(0.06 * unit, 0.7)), 0.03, 0.6)
+
+
+class Head:
+    def __init__(self, portrait: Image, mesh: Floats, still: bool) -> None:
+        """When `still`, only the face is ever redrawn."""
+        unit = head_frame(mesh)[0]
+        whole = Box(0, 0, *portrait.shape[1::-1])
+        reach = Box.around(mesh, tuple(unit * (6 if still else cm) for cm in REACH))
+        region = reach.within(whole)
+        picture = region.of(portrait)
+        matte = np.ones(picture.shape[:2], np.float32) if still else cut_out(portrait, mesh, unit, region)
+        x, y = region.axes()
+        # All motion has died away before the layer fades out at the edge of its reach.
+        inset = np.minimum(
+            np.minimum(x - reach.left, reach.right - x), np.minimum(y - reach.top, reach.bottom - y)
+        )
+        alpha = matte * ramp(inset, 0, unit)
+        layer = portrait[..., [0, 1, 2, 0]] * 0
+        region.of(layer)[:] = (np.dstack([picture, np.full_like(alpha, 255)]) * alpha[..., None]).round()
+        self.canvas = make_canvas(layer, mesh, region)
+
+        hidden = ramp(matte, 0.6, 1) * ramp(inset, unit, 2 * unit)
+        behind = fill(picture.astype(np.float32), 1 - hidden).round().astype(np.uint8)
+        left, top, width, height = cv2.boundingRect((alpha > 0.004).astype(np.uint8))
+        used = np.array([[left, top], [left + width, top + height]]) + region[:2]
+        self._box = Box.around(used, 3 * unit).within(region)
+        self._background = portrait.copy()
+        region.of(self._background)[:] = behind
+        self._prepare_grid(reach, unit)
+
+    def _prepare_grid(self, reach: Box, unit: float) -> None:
+        """Gives each point of a coarse grid a depth, and its share of each motion."""
+        canvas, box = self.canvas, self._box
+        self._step = max(2, round(GRID_CM * unit))
+        # One more point on each side, since enlarging holds the outermost still.
+        count = [-(-length // self._step) + 2 for length in box.size]
+        corner = np.array(box[:2]) - self._step
+        self._padded = Box(*corner, *(corner + np.array(count) * self._step))
+        grid = self._padded.grid((count[0], count[1]))
+        self._flat = transform(grid, canvas.matrix)
+        self._to_cells = np.linalg.inv(canvas.matrix[:, :2]).T.astype(np.float32) / self._step
+
+        points = canvas.mesh[:468] / canvas.unit
+        flat = self._flat / np.float32(canvas.unit)
+        skull = canvas.place(np.array([0, -2, 0], np.float32)) / canvas.unit
+        across, down = np.moveaxis(flat - skull[:2], -1, 0)
+        # Depth is the mesh's on the face, and falls away to the skull's middle around it.
+        near = np.exp(-np.square(flat[:, :, None] - points[::3, :2]).sum(3) / 3)
+        dome = skull[2] - 4 * np.exp(-(np.square(np.hypot(across / 8, down / 11)) ** 2))
+        depth = (near @ points[::3, 2] + 0.3 * dome) / (near.sum(2) + 0.3)
+        solid = np.dstack([flat, blur(depth, 1.5)]) * np.float32(canvas.unit)
+        self._shape = ((solid - canvas.origin) @ canvas.rotation / canvas.unit).astype(np.float32)
+
+        inset = np.minimum(grid - reach[:2], reach[2:] - grid).min(2)
+        self._body = ramp(inset, 2 * unit, 9 * unit).astype(np.float32)[..., None]
+        chin = points[152] - skull
+        outside = np.hypot(
+            (across - chin[0] * ramp(down, 0, chin[1])) / 9, np.maximum(down, 0) / (chin[1] + 1)
+        )
+        self._head = ramp(
+            outside, np.interp(down, [-4, 8], [2.2, 1.5]), np.interp(down, [-4, 8], [1.5, 1.02])
+        )
+        self._head = self._head.astype(np.float32)[..., None] * self._body
+
+        brows, lids = points[np.ravel(BROWS), :2], points[np.ravel(UPPER_LIDS), 1].min()
+        spots = np.exp(-np.square((flat[:, :, None] - brows) / (1.6, 2.4)).sum(3)).max(2)
+        self._brow = (spots * ramp(flat[..., 1], lids - 0.2, brows[:, 1].mean())).astype(np.float32)
+
+    def frame(self, image: Image, pose: Floats) -> Image:
+        """The finished picture, from the canvas `image` and one frame's pose."""
+        canvas = self.canvas
+        rest = canvas.place(self._shape)[..., :2]
+        shift = (canvas.place(move(self._shape, pose))[..., :2] - rest) * self._head
+        neck = canvas.place(move(PIVOT, pose))[:2] - canvas.place(PIVOT)[:2]
+        shift += 0.5 * neck * (self._body - self._head)
+        shift[..., 1] -= (pose[BREATH] * self._body[..., 0] + pose[BROW] * self._brow) * canvas.unit
+        # That is where each point goes. Invert it, to find where each pixel comes from.
+        rows, columns = np.indices(shift.shape[:2], np.float32)
+        back = shift
+        for _ in range(4):
+            cells = back @ self._to_cells
+            back = sample(shift, columns - cells[..., 0], rows - cells[..., 1])
+        width, height = self._box.size
+        source = cv2.resize(self._flat - back, self._padded.size)[self._step :, self._step :][:height, :width]
+        # A canvas at twice the size stays sharp with the cheaper interpolation.
+        quality = cv2.INTER_LINEAR if canvas.zoom > 1 else cv2.INTER_CUBIC
+        layer = cv2.remap(image, source, None, quality, borderMode=cv2.BORDER_REPLICATE)
+
+        picture = self._background.copy()
+        view = self._box.of(picture)
+        clear = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(layer, 3)), cv2.COLOR_GRAY2RGB)
+        view[:] = cv2.add(cv2.multiply(view, clear, scale=1 / 255), cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB))
+        return picture

@@ -1,0 +1,83 @@
+"""Moves the pixels of the lower face.
+
+Lips part, so no one smooth map fits. There are two, for above and below the line where the lips meet.
+They agree beyond the mouth's corners, and where they differ the opening hides the join.
+"""
+
+import cv2
+import numpy as np
+
+from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.engines.lite.canvas import Canvas
+from talkface.pipelines.engines.lite.raster import Box, between, contour, fill, ramp
+from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, JAW, OUTER_BOTTOM, OUTER_TOP
+
+NOSE = [1, 2, 98, 327, 49, 279, 195, 101, 330, 123, 352, 93, 323]  # with the cheekbones: these stay
+SIDES = [61, 291, 78, 308, 212, 432, 192, 416, 58, 288]
+ABOVE = [*INNER_TOP[1:-1], *OUTER_TOP[1:-1], *SIDES, *NOSE, 205, 425]
+BELOW = [*INNER_BOTTOM[1:-1], *OUTER_BOTTOM[1:-1], *SIDES, *JAW[1:-1], 199, 211, 431, 93, 323]
+COARSE = (44, 40)  # the maps are worked out at this size and enlarged
+
+
+def thin_plate(points: Floats, values: Floats, at: Floats) -> Floats:
+    """The smoothest function through `values` [n, k] at `points` [n, 2], evaluated `at` [m, 2]."""
+
+    def terms(where: Floats) -> Floats:
+        squared = np.square(where[:, :1] - points[:, 0]) + np.square(where[:, 1:] - points[:, 1]) + 1e-8
+        return np.hstack([squared * np.log(squared), where, np.ones_like(where[:, :1])])
+
+    count = len(points)
+    system = np.zeros((count + 3, count + 3))
+    system[:count] = terms(points)
+    system[count:, :count] = system[:count, count:].T
+    system[range(count), range(count)] += 0.03  # points that nearly coincide must not fold the picture
+    weights = np.linalg.solve(system, np.vstack([values, np.zeros((3, values.shape[1]))]))
+    return terms(at) @ weights.astype(np.float32)
+
+
+class JawWarp:
+    def __init__(self, canvas: Canvas, points: Floats, mouth: Box) -> None:
+        """`points` [478, 2] are the mesh, with the lips' edges where the picture has them."""
+        unit = self._unit = canvas.unit
+        self._points = points
+        face = Box.around(points[JAW + NOSE], (1.2 * unit, 0, 1.2 * unit, 3.5 * unit))
+        self.box = Box.around(np.array([*face, *mouth]).reshape(4, 2))
+        self._x, self._y = self.box.axes()
+        self._pixels = self.box.grid() - np.array(self.box[:2], np.float32)
+        self._centre = points[13]
+        coarse = (self.box.grid(COARSE) - self._centre) / np.float32(unit)
+        self._coarse = coarse.reshape(-1, 2)
+        self._rim = coarse[np.ix_([0, COARSE[1] // 2, -1], [0, -1])].reshape(-1, 2)
+        self._rim = np.vstack([self._rim, coarse[-1, 11:-10:11]])
+        across, down = (ramp(np.minimum(np.arange(n), np.arange(n)[::-1]), 0, 3) for n in COARSE)
+        self._fade = (down[:, None] * across)[..., None].astype(np.float32)
+        self._source = self._without_teeth(self.box.of(canvas.image))
+
+    def _without_teeth(self, image: Image) -> Image:
+        """Paints an open mouth with its lips' colour, or a white line would show when they close."""
+        top, bottom = (contour(self._points[lip], self._x) for lip in (INNER_TOP, INNER_BOTTOM))
+        margin = np.clip(bottom - top - 0.05 * self._unit, 0, 0.05 * self._unit + 1)
+        parted = ramp(bottom - top, 0, 0.15 * self._unit)
+        painted = fill(image.astype(np.float32), 1 - between(top - margin, bottom + margin, self._y) * parted)
+        # Shut lips meet in a dark line, which this picture lacks.
+        into_lip = np.maximum(np.maximum(top - self._y, 1.6 * (self._y - bottom)), 0)
+        shadow = parted * np.exp(-into_lip / (0.06 * self._unit + 0.5))
+        painted[..., :3] *= 1 - shadow[..., None] * np.array([0.45, 0.58, 0.58], np.float32)
+        return painted.round().astype(np.uint8)
+
+    def _shift(self, target: Floats, which: list[int]) -> Floats:
+        """[height, width, 2]: from each pixel to where its colour comes from."""
+        points = np.vstack([(target[which] - self._centre) / np.float32(self._unit), self._rim])
+        shifts = np.vstack([self._points[which] - target[which], np.zeros_like(self._rim)])
+        coarse = thin_plate(points, shifts, self._coarse).reshape(*COARSE[::-1], 2) * self._fade
+        return cv2.resize(coarse, self.box.size, interpolation=cv2.INTER_LINEAR)
+
+    def __call__(self, target: Floats) -> Image:
+        """`self.box` of the canvas, with the mesh moved to `target` [478, 2]."""
+        seam = contour((target[INNER_TOP] + target[INNER_BOTTOM]) / 2, self._x)
+        beyond = np.maximum(target[INNER_TOP[0], 0] - self._x, self._x - target[INNER_TOP[-1], 0])
+        below = np.clip((self._y - seam) / (1 + 1.5 * np.maximum(beyond, 0)) + 0.5, 0, 1)
+        shift = self._shift(target, ABOVE)
+        shift += cv2.multiply(self._shift(target, BELOW) - shift, cv2.merge([below, below]))
+        shift += self._pixels
+        return cv2.remap(self._source, shift, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

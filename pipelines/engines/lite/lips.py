@@ -1,0 +1,50 @@
+"""The lips' controls, and the shapes that they give a portrait's mesh."""
+
+import numpy as np
+
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.engines.lite.canvas import Canvas
+from talkface.pipelines.engines.lite.jaw import NOSE
+from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, OUTER_BOTTOM, OUTER_TOP, mouth_width
+
+# Columns of the controls, in centimetres from rest. Each but the last has a mode [468, 3] that moves the
+# mesh: the gap between the lips, the mouth's width, what is left of real motion, and the gap between the teeth.
+GAP, WIDTH, TEETH = 0, 1, 5
+CONTROLS = 6
+
+RELAXED_WIDTH = 5.4  # a wider mouth is smiling, and eases to speak
+
+
+class Lips:
+    def __init__(self, canvas: Canvas, points: Floats, modes: Floats) -> None:
+        """`points` [478, 2] are the portrait's mesh on the canvas."""
+        self._modes = (canvas.place(modes) - canvas.origin)[..., :2]
+        self._modes[:, NOSE] = 0
+        self._unit = canvas.unit
+        rest = points[:468].copy()
+        gaps = (rest[INNER_BOTTOM] - rest[INNER_TOP])[:, 1]
+        self.portrait_gap = max(float(gaps[4:7].mean()) / canvas.unit, 0)
+        smile = max(
+            float(mouth_width((canvas.mesh - canvas.origin) @ canvas.rotation)) / canvas.unit - RELAXED_WIDTH,
+            0,
+        )
+        # A smile parts the lips with the jaw nearly shut; any other open mouth has dropped it.
+        by_jaw = self.portrait_gap * np.interp(smile, [0, 0.6], [0.9, 0.35])
+        rest -= self._modes[GAP] * by_jaw + self._modes[WIDTH] * 0.35 * smile
+        gap = rest[INNER_BOTTOM] - rest[INNER_TOP]
+        rest[INNER_TOP] += 0.4 * gap
+        rest[OUTER_TOP] += 0.3 * gap  # less: lips thicken as they relax
+        rest[INNER_BOTTOM] = rest[INNER_TOP]
+        rest[OUTER_BOTTOM] -= 0.55 * gap
+        self.rest = rest
+
+    def shape(self, controls: Floats) -> Floats:
+        """The mesh [468, 2] for one frame's controls."""
+        points = self.rest + np.tensordot(controls[:TEETH], self._modes, 1)
+        # The other modes must not part lips that should be shut, nor push one through the other.
+        gap = points[INNER_BOTTOM] - points[INNER_TOP]
+        excess = gap * (1 - min(controls[GAP] / 0.15, 1))
+        excess[:, 1] += np.minimum(gap[:, 1] - excess[:, 1], 0)
+        points[INNER_TOP] += excess / 2
+        points[INNER_BOTTOM] -= excess / 2
+        return points

@@ -1,0 +1,74 @@
+"""What the face does on each frame, from the speech and the driving track."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from talkface.pipelines.engines.lite import lips
+from talkface.pipelines.engines.lite.raster import ramp
+from talkface.pipelines.engines.lite.speech import STEPS, step_times
+from talkface.pipelines.faces import expression
+from talkface.pipelines.faces.geometry import head_frame
+from talkface.pipelines.faces.mesh import keypoints
+from talkface.pipelines.motion import pose
+from talkface.pipelines.motion.idle import idle_poses, smooth
+from talkface.pipelines.motion.retarget import retarget
+
+if TYPE_CHECKING:
+    from talkface.pipelines.arrays import Floats
+    from talkface.pipelines.engines import Scene
+
+AUDIBLE = -38  # decibels from the voice's level
+
+
+def at_frames(values: Floats, scene: Scene) -> Floats:
+    """[steps, k] -> [frames, k]."""
+    times, steps = np.arange(scene.frames) / scene.options.fps, step_times(len(values))
+    return np.column_stack([np.interp(times, steps, column) for column in values.T]).astype(np.float32)
+
+
+def spoken(heard: Floats, loudness: Floats, scene: Scene) -> tuple[Floats, Floats]:
+    """Controls and poses for each frame, from the results of `speech.listen`."""
+    nearby = cv2.dilate(loudness.astype(np.float32)[:, None], np.ones((STEPS // 2 + 1, 1), np.uint8))[:, 0]
+    talking = ramp(smooth(heard[:, -1] * (nearby > AUDIBLE), 0.06), 0.2, 0.8)  # exactly 0 in a pause
+    controls = heard[:, : lips.CONTROLS] * talking[:, None]
+    emphasis = ramp(loudness, -18, 5) * controls[:, lips.GAP]
+    poses = idle_poses(talking, emphasis, scene.options.liveliness, scene.seed)
+    # Lips meet for less than a frame, and must be seen to: near a closure, a frame shows its narrowest moment.
+    gap = controls[:, lips.GAP, None]
+    narrowest = cv2.erode(gap, np.ones((3, 1), np.uint8))
+    controls[:, lips.GAP] = (gap + (narrowest - gap) * ramp(narrowest, 0.2, 0.05) * 0.7)[:, 0]
+    return at_frames(controls, scene), at_frames(poses, scene)
+
+
+def silent(scene: Scene) -> tuple[Floats, Floats]:
+    """The same without speech: the lips do as the driver's do, if there is one."""
+    controls = np.zeros((scene.frames, lips.CONTROLS), np.float32)
+    if scene.track and scene.track.expression is not None:
+        gap, width = scene.track.expression[:, [expression.GAP, expression.WIDTH]].T
+        controls[:, lips.GAP] = np.clip(gap - 0.03, 0, 2.2)
+        controls[:, lips.WIDTH] = np.clip(width - np.median(width), -1, 0.8)
+        controls[:, lips.TEETH] = np.maximum(controls[:, lips.GAP] - 0.5, 0) * 0.8
+    nothing = np.zeros(int(scene.frames / scene.options.fps * STEPS) + 2, np.float32)
+    return controls, at_frames(idle_poses(nothing, nothing, scene.options.liveliness, scene.seed), scene)
+
+
+def follow(poses: Floats, scene: Scene, mesh: Floats) -> None:
+    """Replaces the head's motion with the track's, and the blinks and brows too if it has them."""
+    assert scene.track
+    scale, rotation, _ = head_frame(mesh)
+    unposed = expression.unposed(mesh)
+    shape = np.column_stack([keypoints(unposed)[:3], keypoints(unposed[:, ::-1])[:3, 0]])
+    start, (height, width) = scene.face.keypoints[:3], scene.portrait.shape[:2]
+    moved = retarget(scene.track, start, (width, height), scene.options.retarget)
+    head = slice(pose.PITCH, pose.ZOOM + 1)
+    poses[:, head] = pose.fit_poses(moved - start, shape, scale * rotation[:2].T)[:, head]
+    poses[:, [pose.GAZE_X, pose.GAZE_Y]] = 0
+    if scene.track.expression is not None:
+        eye, brow = scene.track.expression[:, [expression.EYE, expression.BROW]].T
+        # The mesh never shows an eye quite shut.
+        poses[:, pose.BLINK] = ramp(eye / max(np.percentile(eye, 70), 0.1), 0.85, 0.4)
+        poses[:, pose.BROW] = np.clip(brow - np.median(brow), -0.25, 0.5)

@@ -1,0 +1,111 @@
+"""Small picture helpers that the layers share."""
+
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+
+from talkface.pipelines.arrays import Floats, Image
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+class Box(NamedTuple):
+    """Whole pixels; `right` and `bottom` are outside it."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @classmethod
+    def around(cls, points: Floats, margin: float | tuple[float, ...] = 0) -> "Box":
+        """`margin` is one number, or (left, top, right, bottom)."""
+        margins = np.broadcast_to(margin, 4)
+        low, high = points[:, :2].min(0) - margins[:2], points[:, :2].max(0) + margins[2:]
+        return cls(*map(int, np.floor(low)), *map(int, np.ceil(high) + 1))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.right - self.left, self.bottom - self.top
+
+    def within(self, other: "Box") -> "Box":
+        return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    def of(self, image: Image) -> Image:
+        """A view of this part of the image."""
+        return image[self.top : self.bottom, self.left : self.right]
+
+    def axes(self, size: tuple[int, int] | None = None) -> tuple[Floats, Floats]:
+        """x [width] and y [height, 1] of the pixel centres, once the box is resized to `size`."""
+        x, y = (
+            start - 0.5 + (np.arange(count, dtype=np.float32) + 0.5) * (length / count)
+            for start, length, count in zip(self[:2], self.size, size or self.size)
+        )
+        return x, y[:, None]
+
+    def grid(self, size: tuple[int, int] | None = None) -> Floats:
+        """[height, width, 2] of the same."""
+        return np.stack(np.broadcast_arrays(*self.axes(size)), -1)
+
+
+def ramp(value: Floats, start: float | Floats, stop: float | Floats) -> Floats:
+    """0 at `start`, 1 at `stop`, and smooth between."""
+    t = np.clip((value - start) / (stop - start), 0, 1)
+    return t * t * (3 - 2 * t)
+
+
+def mix(under: Floats, over: Floats, amount: Floats) -> Floats:
+    """Pictures [height, width, channels], by `amount` [height, width]."""
+    return cv2.blendLinear(under, over, 1 - amount, amount)
+
+
+def blur(image: Floats, sigma: float) -> Floats:
+    return cv2.GaussianBlur(image, (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
+
+
+def resize(image: Floats, size: tuple[int, int]) -> Floats:
+    shrinks = size[0] < image.shape[1]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+
+
+def sample(image: Floats, x: Floats, y: Floats) -> Floats:
+    """The image at coordinates that broadcast to [height, width]."""
+    x, y = (np.ascontiguousarray(axis, np.float32) for axis in np.broadcast_arrays(x, y))
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def fill(image: Floats, known: Floats) -> Floats:
+    """Spreads colour smoothly from where `known` [height, width] is 1 to where it is 0."""
+    height, width = known.shape
+    if max(height, width) <= 2:
+        return np.broadcast_to(np.tensordot(known, image, 2) / (known.sum() + 1e-6), image.shape).copy()
+    half = (width + 1) // 2, (height + 1) // 2
+    share = cv2.resize(known, half, interpolation=cv2.INTER_AREA)
+    colour = cv2.resize(image * known[..., None], half, interpolation=cv2.INTER_AREA)
+    coarse = fill(colour / (share[..., None] + 1e-6), np.minimum(4 * share, 1))
+    return mix(cv2.resize(coarse, (width, height)), image, known)
+
+
+@cache
+def _spline(points: int) -> Floats:
+    """The matrix that takes a contour's points to 48 on a smooth curve with the same ends."""
+    at, weights = np.linspace(-1, 1, points), np.ones(points)
+    weights[[0, -1]] = 100
+    fit = np.linalg.pinv(chebvander(at, points // 2 + 1) * weights[:, None]) * weights
+    return chebvander(np.linspace(-1, 1, 48), points // 2 + 1) @ fit
+
+
+def contour(points: Floats, x: Floats) -> Floats:
+    """The height at each `x` of a smooth line through points [n, 2], which is level beyond its ends."""
+    curve = _spline(len(points)) @ points[:, :2]
+    return np.interp(x, np.maximum.accumulate(curve[:, 0]), curve[:, 1]).astype(np.float32)
+
+
+def between(top: Floats, bottom: Floats, y: Floats, softness: float = 1) -> Floats:
+    """How much of each pixel lies between two lines; exactly nothing where they touch."""
+    return np.maximum(
+        np.clip((y - top) / softness + 0.5, 0, 1) - np.clip((y - bottom) / softness + 0.5, 0, 1), 0
+    )

@@ -1,0 +1,75 @@
+"""Runs one torch definition anywhere: as it is on a GPU, and as a cached ONNX export on a CPU.
+
+Importing torch takes longer than rendering a short video, so on a CPU only the export's own process does.
+"""
+
+import hashlib
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.errors import ModelError
+from talkface.pipelines.runtime.paths import cache_dir
+from talkface.pipelines.runtime.sessions import open_session
+
+Network = Callable[..., Floats]
+
+
+@dataclass(frozen=True)
+class Definition:
+    """Names a torch module without importing it.
+
+    The module has `build(weights)`, which returns a network with one output, and `EXAMPLE`, which maps
+    each of its inputs to a shape. The length of the first input may vary, with any other that is as long.
+    """
+
+    module: str
+    weights: Path
+
+    def build(self) -> Any:
+        return import_module(self.module).build(self.weights).eval().requires_grad_(False)
+
+    @property
+    def graph(self) -> Path:
+        """Where the export is cached. The name changes with the code and the weights."""
+        spec, stat = find_spec(self.module), self.weights.stat()
+        assert spec and spec.origin
+        state = f"{stat.st_size} {int(stat.st_mtime)}"
+        digest = hashlib.sha256(Path(spec.origin).read_bytes() + state.encode()).hexdigest()
+        return cache_dir("graphs") / f"{self.module.rpartition('.')[2]}-{digest[:16]}.onnx"
+
+
+def export_missing(definitions: Sequence[Definition]) -> None:
+    """Exports those that are not cached, all in one child process."""
+    with FileLock(cache_dir("graphs") / "lock"):
+        arguments = [part for d in definitions if not d.graph.exists() for part in (d.module, str(d.weights))]
+        if not arguments:
+            return
+        print("Preparing the networks for this machine; this happens once.", file=sys.stderr)
+        command = [sys.executable, "-P", "-m", "talkface.pipelines.runtime.export", *arguments]
+        child = subprocess.run(command, capture_output=True, text=True)
+    if child.returncode:
+        cause = child.stderr.strip().rpartition("\n")[2] or f"exit code {child.returncode}"
+        raise ModelError(f"The networks could not be prepared ({cause}); run `talkface doctor`.")
+
+
+def load_network(definition: Definition, device: str, threads: int | None = None) -> Network:
+    """A thread-safe function from numpy arrays to a numpy array."""
+    if device == "cpu":
+        export_missing([definition])
+        session = open_session(definition.graph, "cpu", threads)
+        names = [node.name for node in session.get_inputs()]
+        return lambda *arrays: session.run(None, dict(zip(names, arrays)))[0]
+
+    import torch
+
+    network = definition.build().to(device)
+    return lambda *arrays: network(*(torch.from_numpy(a).to(device) for a in arrays)).cpu().numpy()

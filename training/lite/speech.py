@@ -1,0 +1,208 @@
+"""Trains the lip network: `python -m training.lite.speech FOLDER`. A CPU is enough."""
+
+import argparse
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from scipy.ndimage import maximum_filter1d
+from torch import Tensor
+from torch.nn import functional as F
+
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.engines.lite import speech
+from talkface.pipelines.engines.lite.engine import speech_encoder
+from talkface.pipelines.engines.lite.lip_network import MEMBERS, VOICE, LipNetwork
+from talkface.pipelines.engines.lite.lips import CONTROLS, GAP, TEETH, WIDTH
+from talkface.pipelines.runtime.networks import load_network
+from training.lite.clips import FPS, Clip, list_clips
+from training.lite.letters import closures, spell
+from training.lite.shapes import fit_controls
+from training.lite.takes import Take, make_takes, read_sound
+
+CROP, BATCH, STEPS = 80, 32, 700
+IMPORTANCE = torch.tensor([4, 1.2, 0.4, 0.4, 0.2, 1])  # of each control
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What is known of a clip."""
+
+    controls: Floats  # [frames, CONTROLS]
+    voice: Floats  # [steps]: 1 within reach of speech
+    closures: Floats  # seconds: each p, b and m
+    lag: float = 0  # seconds by which the picture follows the sound
+
+    def at(self, times: Floats) -> Floats:
+        """[len(times), CONTROLS + 2], NaN where unknown."""
+        frames = np.arange(len(self.controls)) / FPS - self.lag
+        controls = [np.interp(times, frames, column, np.nan, np.nan) for column in self.controls.T]
+        voice = np.interp(times, speech.step_times(len(self.voice)), self.voice, np.nan, np.nan)
+        # The recogniser's timing is loose, so the lips say when in its neighbourhood they met.
+        near = np.abs(times[:, None] - self.closures).min(1, initial=1) < 0.07
+        shut = np.where(
+            near, np.clip(2 - controls[GAP] / 0.2, 0, 1), np.where(controls[GAP] < 0.2, np.nan, 0)
+        )
+        outside = np.maximum(frames[0] - times, times - frames[-1]) > 0.45
+        labels = np.column_stack([*controls, voice, shut]).astype(np.float32)
+        labels[outside, : VOICE + 1] = 0
+        return labels
+
+
+def read_truth(controls: Floats, samples: Floats, letters: tuple[str, Floats]) -> Truth:
+    energy = speech.energies(samples)
+    loud = energy > max(0.004 * speech.speech_level(energy), 8 * np.percentile(energy, 5))
+    return Truth(controls, maximum_filter1d(loud, 31).astype(float), closures(*letters))
+
+
+def correlation(a: Floats, b: Floats) -> float:
+    known = np.isfinite(b)
+    return float(np.corrcoef(a[known], b[known])[0, 1])
+
+
+def align(truths: dict[Clip, Truth], takes: list[Take]) -> None:
+    """Finds each natural clip's lag, by where a linear model of the studio's speech fits it best."""
+
+    def inputs(take: Take) -> Floats:
+        return np.column_stack([take.features, np.ones(len(take.times))]).astype(np.float32)
+
+    studio = [(take, truths[take.clip]) for take in takes if take.clip and take.clip.studio]
+    x = np.concatenate([inputs(take) for take, _ in studio])
+    y = np.concatenate([truth.at(take.times)[:, GAP] for take, truth in studio])
+    x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+    weights = np.linalg.solve(x.T @ x + 0.02 * len(x) * np.eye(x.shape[1]), x.T @ y)
+    for take in takes:
+        if take.clip and take.clean and not take.clip.studio:
+            guess, truth = inputs(take) @ weights, truths[take.clip]
+            options = [
+                Truth(truth.controls, truth.voice, truth.closures, lag) for lag in np.arange(-16, 17) / 100
+            ]
+            truths[take.clip] = max(options, key=lambda t: correlation(guess, t.at(take.times)[:, GAP]))
+
+
+def train(takes: list[Take], truths: dict[Clip, Truth], members: int, steps: int) -> LipNetwork:
+    features = torch.from_numpy(np.concatenate([take.features for take in takes]))
+    blank = np.zeros((1, CONTROLS + 2), np.float32)
+    labels = torch.from_numpy(
+        np.concatenate(
+            [truths[t.clip].at(t.times) if t.clip else blank.repeat(len(t.times), 0) for t in takes]
+        )
+    )
+    # Where a crop may start: natural speech counts most, and no speaker much more than another.
+    lengths = Counter(t.clip and t.clip.speaker for t in takes for _ in t.times)
+    chances = []
+    for take in takes:
+        share = 0.6 if take.clip is None or take.clip.studio else 1
+        starts = np.arange(len(take.times)) <= len(take.times) - CROP
+        chances.append(starts * share / np.sqrt(lengths[take.clip and take.clip.speaker]))
+    starts = torch.multinomial(torch.from_numpy(np.concatenate(chances)), members * steps * BATCH, True)
+
+    network = LipNetwork(members)
+    network.centre, network.spread = features[::20].float().mean(0), features[::20].float().std(0)
+    spreads = torch.from_numpy(np.nanstd(labels[:, :CONTROLS].numpy(), 0))
+    labels[:, :CONTROLS] /= spreads
+    features = ((features - network.centre.half()) / network.spread.half()).bfloat16()
+    for member, batches in zip(network.members, starts.view(members, steps, BATCH)):
+        optimiser = torch.optim.AdamW(member.parameters(), weight_decay=0.2, fused=True)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps, pct_start=0.1)
+        for batch in batches:
+            rows = batch[:, None] + torch.arange(CROP)
+            # Whole channels are dropped and shifted for a crop, as another voice would change them.
+            kept = (torch.rand(BATCH, 1, 768) > 0.3) / 0.7
+            x = torch.addcmul((0.4 * torch.randn(BATCH, 1, 768)).bfloat16(), features[rows], kept.bfloat16())
+            with torch.autocast("cpu", torch.bfloat16):
+                output = member(x)
+            optimiser.zero_grad()
+            loss(output.float(), labels[rows]).backward()
+            optimiser.step()
+            schedule.step()
+    network.gain = spreads
+    return network.eval().requires_grad_(False)
+
+
+def loss(output: Tensor, labels: Tensor) -> Tensor:
+    known, labels = labels.isfinite(), labels.nan_to_num()
+    error, mask = (output - labels)[..., :CONTROLS], known[..., :CONTROLS]
+    # Much of the error is a speaker's habit, which sound cannot tell: count a crop's mean error less.
+    error = (error - 0.5 * (error * mask).sum(1, keepdim=True) / (mask.sum(1, keepdim=True) + 1)) * mask
+    change = (error[:, 2:] - error[:, :-2]) * (mask[:, 2:] & mask[:, :-2])
+    fit = (error.square().mean((0, 1)) + 0.5 * change.square().mean((0, 1))) @ IMPORTANCE
+    logits = F.binary_cross_entropy_with_logits(
+        output[..., VOICE:],
+        labels[..., VOICE:],
+        known[..., VOICE:].float(),
+        pos_weight=torch.tensor([1, 2.0]),
+    )
+    return fit + 3 * logits
+
+
+def restore_range(network: LipNetwork, takes: list[Take], truths: dict[Clip, Truth]) -> None:
+    """Sets the network's gain and offset so that its natural speech moves as far as the real lips did."""
+    natural = [(t, truths[t.clip]) for t in takes if t.clip and not t.clip.studio]
+    real = np.concatenate([truth.at(t.times)[:, :CONTROLS] for t, truth in natural])
+    raw = np.concatenate(
+        [network.raw(torch.from_numpy(t.features).float())[:, :CONTROLS] for t, _ in natural]
+    )
+    spoken = np.isfinite(real[:, GAP]) & real.any(1)
+    real, raw = real[spoken], raw[spoken]
+    gain = np.minimum(real.std(0) / raw.std(0), 1.5 * network.gain.numpy())
+    network.gain, network.offset = torch.from_numpy(gain), torch.from_numpy(real.mean(0) - gain * raw.mean(0))
+
+
+def score(network: LipNetwork, takes: list[Take], truths: dict[Clip, Truth]) -> dict[str, float]:
+    """On the clean takes: correlations with the real lips, and the share of p, b and m with shut lips."""
+    results = defaultdict(list)
+    for take in takes:
+        if take.clip and take.clean:
+            truth, made = truths[take.clip], network(torch.from_numpy(take.features).float()).numpy()
+            inside = (take.times > 0) & (take.times < len(truth.controls) / FPS)
+            made, times = made[inside], take.times[inside]
+            real = truth.at(times)
+            for name, column in (("gap", GAP), ("width", WIDTH), ("teeth", TEETH)):
+                results[f"{take.clip.set} {name}"].append(correlation(made[:, column], real[:, column]))
+            results[f"{take.clip.set} range"].append(made[:, GAP].std() / np.nanstd(real[:, GAP]))
+            results[f"{take.clip.set} shut"] += [
+                made[abs(times - t) < 0.09, GAP].min() < 0.1 for t in truth.closures
+            ]
+    return {name: round(float(np.mean(values)), 3) for name, values in sorted(results.items())}
+
+
+def cross_validate(
+    takes: list[Take], truths: dict[Clip, Truth], folds: int, members: int, steps: int
+) -> None:
+    speakers = sorted({clip.speaker for clip in truths})
+    for fold in range(folds):
+        held = [t for t in takes if t.clip and t.clip.speaker in speakers[fold::folds]]
+        rest = [t for t in takes if not t.clip or t.clip.speaker not in speakers[fold::folds]]
+        network = train(rest, truths, members, steps)
+        restore_range(network, rest, truths)
+        print(f"fold {fold}:", score(network, held, truths), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds clips.csv")
+    parser.add_argument("--output", type=Path, default=Path("model_ckpts/lite/lips.safetensors"))
+    parser.add_argument(
+        "--folds", type=int, default=0, help="first cross-validate over the training speakers"
+    )
+    arguments = parser.parse_args()
+
+    torch.manual_seed(0)
+    clips = list_clips(arguments.folder, "train")
+    controls, modes = fit_controls(clips)
+    takes = make_takes(clips, load_network(speech_encoder(), "cpu"))
+    sounds = {take.clip: read_sound(take.clip.path) for take in takes if take.clip}
+    truths = {clip: read_truth(controls[clip], sound, spell(sound)) for clip, sound in sounds.items()}
+    align(truths, takes)
+    cross_validate(takes, truths, arguments.folds, MEMBERS, STEPS)
+    network = train(takes, truths, MEMBERS, STEPS)
+    restore_range(network, takes, truths)
+    save_file({**network.state_dict(), "modes": torch.from_numpy(modes).contiguous()}, arguments.output)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Each clip's speech, as recorded and in disguise, as wav2vec2 features."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.signal import resample_poly
+
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.engines.lite import speech
+from talkface.pipelines.media.audio import RATE, open_speech
+from talkface.pipelines.runtime.networks import Network
+from training.lite import sounds
+from training.lite.clips import Clip
+
+NATURAL_TAKES = 14  # of each clip
+STUDIO_TAKES = 45  # of each speaker; more of the same 51 words teach nothing
+BACKGROUND_TAKES = 40
+
+
+@dataclass(frozen=True)
+class Take:
+    clip: Clip | None  # None: noise or music, and no voice
+    clean: bool
+    features: Floats  # float16 [steps, 768]
+    times: Floats  # [steps], seconds into the clip's sound; outside it in the padding
+
+
+def read_sound(path: Path) -> Floats:
+    with open_speech(path) as sound:
+        return sound.read(0, sound.samples)
+
+
+def encode(samples: Floats, encoder: Network) -> Floats:
+    level = speech.speech_level(speech.energies(samples))
+    return encoder(*speech.encoder_inputs(samples, level)).astype(np.float16)
+
+
+def make_takes(clips: list[Clip], encoder: Network) -> list[Take]:
+    random = np.random.default_rng(0)
+    share, takes = Counter(clip.speaker for clip in clips), []
+    for clip in clips:
+        wanted = min(STUDIO_TAKES / share[clip.speaker], 6) if clip.studio else NATURAL_TAKES
+        count = int(wanted + random.random())
+        original = read_sound(clip.path) if count else np.empty(0)
+        for index in range(count):
+            clean = index == 0 and (not clip.studio or random.random() < 0.3)
+            stretch = 100 if clean else int(random.integers(80, 125))  # pitch, voice size and pace together
+            lead = int(random.uniform(0.1, 0.6 if clip.studio else 1.2) * RATE)
+            samples = np.pad(
+                resample_poly(original, stretch, 100), (lead, int(random.uniform(0.1, 0.6) * RATE))
+            )
+            features = encode(samples if clean else sounds.disguise(samples, random), encoder)
+            times = (speech.step_times(len(features)) - lead / RATE) * 100 / stretch
+            takes.append(Take(clip, clean, features, times))
+    for index in range(BACKGROUND_TAKES):
+        features = encode(sounds.background(4 * RATE, random) * (index > 0), encoder)
+        takes.append(Take(None, False, features, speech.step_times(len(features))))
+    return takes
