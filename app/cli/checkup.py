@@ -153,4 +153,4 @@ def _models(models: Path | None) -> Iterator[Row]:
     from talkface.pipelines.faces.builtin import find_faces
 
     find_faces(np.zeros((32, 32, 3), np.uint8))
-    yield "builtin faces", "ok", "loads and runs", ""
+    yield "builtin", "ok", "the face models load and run", ""

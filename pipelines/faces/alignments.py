@@ -8,7 +8,7 @@ import json
 import pickle
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ class Alignments:
     def writing(self, settings: Record) -> Iterator[None]:
         """Holds the folder for one run: a new one, or one that continues with the same settings."""
         try:
+            created = not self.folder.exists()
             self.folder.mkdir(parents=True, exist_ok=True)
             if not self.path.exists() and any(
                 not entry.name.startswith(".") for entry in self.folder.iterdir()
@@ -41,14 +42,23 @@ class Alignments:
             raise InputError(f"Another extract is writing to {self.folder}: wait for it to end.") from None
         except OSError as error:
             raise InputError(f"Cannot write to {self.folder}: {str(error.strerror).lower()}.") from None
-        with lock:
-            if self.path.exists():
-                self._resume(settings)
-            else:
-                header = {"format": FORMAT, "version": VERSION, "settings": settings}
-                with staged(self.path) as draft:
-                    draft.write_bytes(_line(header))
-            yield
+        header = _line({"format": FORMAT, "version": VERSION, "settings": settings})
+        try:
+            with lock:
+                if self.path.exists():
+                    self._resume(settings)
+                else:
+                    with staged(self.path) as draft:
+                        draft.write_bytes(header)
+                yield
+        except BaseException:
+            with suppress(OSError):  # a run that did nothing must not bind the folder to its settings
+                if self.path.stat().st_size == len(header) and self.path.read_bytes() == header:
+                    self.path.unlink()
+                    (self.folder / LOCK).unlink(missing_ok=True)
+                    if created:
+                        self.folder.rmdir()
+            raise
 
     def add(self, record: Record, files: dict[str, bytes]) -> None:
         draft = self.folder / DRAFT
@@ -76,7 +86,8 @@ class Alignments:
     def write_fsa(self) -> Path:
         """The same as faceswap's alignments file, version 2.4."""
         frames = {
-            r["name"]: {"faces": list(map(_fsa_face, r["faces"])), "video_meta": {}} for r in self.records()
+            record["name"]: {"faces": [_fsa_face(face) for face in record["faces"]], "video_meta": {}}
+            for record in self.records()
         }
         path = self.path.with_suffix(".fsa")
         content = {"__meta__": {"version": 2.4}, "__data__": frames}

@@ -1,9 +1,8 @@
 """One face in one picture."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
-
-import numpy as np
 
 from talkface.pipelines.arrays import Floats
 
@@ -30,7 +29,8 @@ class Face:
     @property
     def size(self) -> float:
         """The side of a square with the box's area."""
-        return float(np.sqrt(np.prod(self.box[2:] - self.box[:2])))
+        left, top, right, bottom = self.box.tolist()
+        return math.sqrt((right - left) * (bottom - top))
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON; what is not known is left out."""
@@ -48,8 +48,8 @@ class Face:
 
     def distance(self, other: "Face") -> float:
         """How far apart two faces are, in face sizes. A change of size counts too."""
-        apart = np.linalg.norm(self.centre - other.centre) / max(self.size, other.size)
-        return float(apart + abs(np.log(self.size / other.size)))
+        apart = math.dist(self.centre, other.centre) / max(self.size, other.size)
+        return apart + abs(math.log(self.size / other.size))
 
 
 def rounded(values: Floats, digits: int = 2) -> list[Any]:

@@ -8,6 +8,8 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.runtime.paths import SHIPPED
 
+UNIT_SQUARE = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
+
 
 @cache
 def _canonical(name: str) -> Floats:
@@ -75,16 +77,23 @@ def overlaps(boxes: Floats, box: Floats) -> tuple[Floats, Floats]:
 
 
 def crop(image: Image, matrix: Floats, size: int, border: int = cv2.BORDER_REPLICATE) -> Image:
-    """The square that `matrix` maps the image to. A large reduction is averaged against aliasing."""
-    factor = max(1, int(1 / np.hypot(*matrix[0, :2])))
-    fine = matrix * factor
-    fine[:, 2] += (factor - 1) / 2
-    square = cv2.warpAffine(image, fine, (size * factor, size * factor), borderMode=border)
-    return square if factor == 1 else cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA)
+    """The square that `matrix` maps the image to. To reduce much, it first halves the part that it needs."""
+    halvings = int(np.log2(1.25 / np.hypot(*matrix[0, :2])))
+    if halvings > 0:
+        step = 2**halvings
+        corners = transform(size * UNIT_SQUARE, cv2.invertAffineTransform(matrix))
+        low = np.maximum(corners.min(0) // step - 1, 0).astype(int) * step
+        high = np.minimum(corners.max(0) // step + 2, np.array(image.shape[1::-1]) // step).astype(int) * step
+        if (high > low).all():
+            image = shrink(image[low[1] : high[1], low[0] : high[0]], *((high - low) // step))
+            matrix = matrix @ np.array(
+                [[step, 0, low[0] + (step - 1) / 2], [0, step, low[1] + (step - 1) / 2], [0, 0, 1]]
+            )
+    return cv2.warpAffine(image, matrix, (size, size), borderMode=border)
 
 
 def shrink(image: Image, width: int, height: int) -> Image:
     """A resize that does not alias. Exact halvings are many times quicker than one area resize."""
     while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
         image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
-    return cv2.resize(image, (width, height))
+    return image if image.shape[:2] == (height, width) else cv2.resize(image, (width, height))

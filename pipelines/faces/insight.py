@@ -46,21 +46,30 @@ class InsightPack:
         shape = np.array(image.shape[1::-1])
         padded = np.ceil(shape * size / shape.max() / 32).astype(int) * 32
         sizes = [(CLOSE_UP,) * 2, (fixed_side(size),) * 2 if self.runtime.compiles else tuple(padded)]
-        if shape.max() >= CLOSE_UP * shape.min():  # a sliver would be scaled to nothing
+        if shape.max() >= min(size, CLOSE_UP) * shape.min():  # a sliver would be scaled to nothing
             return []
         boxes, keypoints = self._detector.detect(_bgr(image), sizes, det_thresh=min_score)
         return [Face(box[:4], float(box[4]), points) for box, points in zip(boxes, keypoints)]
 
     def measure(self, image: Image, face: Face) -> Face:
-        found = Record(bbox=face.box, kps=face.keypoints)
-        bgr = _bgr(image)
+        # The models see 1.5 times the box, so only that much of a large picture is converted.
+        reach = (face.box[2:] - face.box[:2]).max()
+        corner = (face.centre - reach).clip(0, np.array(image.shape[1::-1]) - 1).astype(int)
+        (left, top), side = corner, int(2 * reach) + 2
+        bgr, found = (
+            _bgr(image[top : top + side, left : left + side]),
+            Record(bbox=face.box - np.tile(corner, 2)),
+        )
         for model in self._measurers:
             model.get(bgr, found)
-        solid = found.landmark_3d_68
+        flat, solid = (
+            None if points is None else (points[:, :2] + corner).astype(np.float32)
+            for points in (found.landmark_2d_106, found.landmark_3d_68)
+        )
         return replace(
             face,
-            landmarks=solid if found.landmark_2d_106 is None else found.landmark_2d_106,
-            landmarks68=None if solid is None else solid[:, :2],
+            landmarks=solid if flat is None else flat,
+            landmarks68=solid,
             # insightface's z axis points at the viewer, which reverses pitch and yaw.
             pose=None if solid is None else found.pose * [-1, -1, 1],
             age=found.age,

@@ -1,14 +1,16 @@
 """MediaPipe's 478-point face mesh, with its finer lips, eyes and irises."""
 
+import cmath
 import json
+import math
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 from onnxruntime import InferenceSession
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.geometry import affine, crop, transform
+from talkface.pipelines.faces.geometry import affine, crop
 from talkface.pipelines.runtime.paths import SHIPPED
 
 SIZE = 192
@@ -25,7 +27,32 @@ POINTS_68 = np.array([
     61, 40, 37, 0, 267, 270, 291, 321, 314, 17, 84, 91, 78, 82, 13, 312, 308, 317, 14, 87,  # lips
 ])
 # fmt: on
-_CORNERS = np.array([[0, 0], [SIZE, 0], [0, SIZE], [SIZE, SIZE]])
+
+
+def _layout() -> Floats:
+    """For each of the mesh's [478, 3] values, its place in the network's outputs laid end to end."""
+    layout = np.zeros((478, 3), np.intp)
+    layout[:468], start = np.arange(468 * 3).reshape(468, 3), 468 * 3
+    for points in (LIPS, LEFT_EYE, RIGHT_EYE, np.arange(468, 478)):
+        layout[points, :2] = start + np.arange(2 * len(points)).reshape(-1, 2)
+        start += 2 * len(points)
+    return layout
+
+
+def _means(*groups: Floats | list[int]) -> Floats:
+    """The matrix [groups, 478] that averages each group of points."""
+    return np.array([np.isin(np.arange(478), group) / len(group) for group in groups], np.float32)
+
+
+_LAYOUT = _layout()
+_KEYPOINTS = _means(LEFT_LIDS, RIGHT_LIDS, [1, 4], [61], [291])
+
+
+class _View(NamedTuple):
+    """The square of the picture that the network sees, as complex numbers."""
+
+    centre: complex
+    side: complex  # its top edge, from left to right
 
 
 def fit(
@@ -35,24 +62,20 @@ def fit(
 
     Each pass looks where the last one found the face, until that view moves by under `settled` of its side.
     """
-    view = _view_of_box(face) if face.mesh is None else _view_of_mesh(face.mesh)
+    view = (
+        _view(face.box, face.keypoints[1] - face.keypoints[0]) if face.mesh is None else _view_of(face.mesh)
+    )
     for _ in range(passes):
-        back = cv2.invertAffineTransform(view)
-        mesh, presence = _run(session, crop(image, view, SIZE))
-        mesh[:, :2] = transform(mesh[:, :2], back)
-        mesh[:, 2] *= np.hypot(*back[0, :2])
-        view = _view_of_mesh(mesh)
-        if np.abs(transform(transform(_CORNERS, back), view) - _CORNERS).max() < settled * SIZE:
+        mesh, presence = _run(session, image, view)
+        last, view = view, _view_of(mesh)
+        if abs(view.centre - last.centre) + abs(view.side - last.side) / 2 < settled * abs(view.side):
             break
     return mesh, presence
 
 
 def keypoints(mesh: Floats) -> Floats:
     """insightface's five points. The mesh gives them twice as exactly as the detector does."""
-    flat = mesh[:, :2]
-    return np.stack(
-        [flat[LEFT_LIDS].mean(0), flat[RIGHT_LIDS].mean(0), (flat[1] + flat[4]) / 2, flat[61], flat[291]]
-    )
+    return (_KEYPOINTS @ mesh)[:, :2]
 
 
 def bounds(mesh: Floats) -> Floats:
@@ -60,32 +83,25 @@ def bounds(mesh: Floats) -> Floats:
     return np.array([x.min(), y.min(), x.max(), y.max()])
 
 
-def _view(box: Floats, across: Floats) -> Floats:
-    """The matrix from the picture to the network's input, which has the direction `across` level."""
+def _view(box: Floats, across: Floats) -> _View:
     left, top, right, bottom = box.tolist()
-    factor = (
-        np.exp(-1j * np.arctan2(across[1], across[0])) * SIZE / (MARGIN * max(right - left, bottom - top))
-    )
-    return affine(factor, (SIZE - 1) / 2 * (1 + 1j) - factor * complex(left + right, top + bottom) / 2)
+    side = cmath.rect(MARGIN * max(right - left, bottom - top), math.atan2(across[1], across[0]))
+    return _View(complex(left + right, top + bottom) / 2, side)
 
 
-def _view_of_box(face: Face) -> Floats:
-    return _view(face.box, face.keypoints[1] - face.keypoints[0])
+def _view_of(mesh: Floats) -> _View:
+    return _view(bounds(mesh), mesh[263] - mesh[33])  # the outer corners of the eyes
 
 
-def _view_of_mesh(mesh: Floats) -> Floats:
-    return _view(bounds(mesh), mesh[263] - mesh[33])
-
-
-def _run(session: InferenceSession, square: Image) -> tuple[Floats, float]:
+def _run(session: InferenceSession, image: Image, view: _View) -> tuple[Floats, float]:
+    step = view.side / SIZE
+    corner = view.centre - view.side * (0.5 + 0.5j)
+    # The network counts from the corner of its first pixel, and OpenCV from that pixel's centre.
+    square = crop(image, affine(1 / step, -corner / step - (0.5 + 0.5j)), SIZE)
     planes = np.multiply(square.transpose(2, 0, 1)[None], np.float32(1 / 255), order="C")
-    coarse, lips, left_eye, right_eye, left_iris, right_iris, logit = session.run(None, {"input": planes})
-    mesh = np.empty((478, 3), np.float32)
-    mesh[:468] = coarse.reshape(468, 3)
-    for points, fine in ((LIPS, lips), (LEFT_EYE, left_eye), (RIGHT_EYE, right_eye)):
-        mesh[points, :2] = fine.reshape(-1, 2)
-    for start, lids, iris in ((468, LEFT_LIDS, left_iris), (473, RIGHT_LIDS, right_iris)):
-        mesh[start : start + 5, :2] = iris.reshape(5, 2)
-        mesh[start : start + 5, 2] = mesh[lids, 2].mean()
-    mesh[:, :2] -= 0.5  # the network counts from the pixel's corner
-    return mesh, float(0.5 + 0.5 * np.tanh(logit.item() / 2))
+    outputs = np.concatenate(session.run(None, {"input": planes}), axis=None)
+    mesh = outputs.take(_LAYOUT)
+    mesh[468:, 2] = (_KEYPOINTS[:2] @ mesh[:, 2]).repeat(5)  # an iris is as deep as its eyelids
+    turn = np.array([[step.real, step.imag, 0], [-step.imag, step.real, 0], [0, 0, abs(step)]], np.float32)
+    presence = 0.5 + 0.5 * math.tanh(outputs[-1] / 2)
+    return mesh @ turn + np.array([corner.real, corner.imag, 0], np.float32), presence

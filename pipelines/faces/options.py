@@ -1,14 +1,23 @@
 """Every option of face analysis, declared once for the CLI, HTTP and Python."""
 
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field
 
-from talkface.pipelines.option_set import OptionSet
+from talkface.pipelines.options import OptionSet
 from talkface.pipelines.runtime.providers import ProviderName
 
 
-class PackOptions(OptionSet):
+class SharedOptions(OptionSet):
+    """Options that arrive in one dictionary with others."""
+
+    @classmethod
+    def take(cls, values: dict[str, Any]) -> Self:
+        """Removes its own options from `values`, and parses them."""
+        return cls.parse({name: values.pop(name) for name in cls.model_fields if name in values})
+
+
+class PackOptions(SharedOptions):
     """Which models run, and where. They name local folders, so a request must not set them."""
 
     pack: str = Field(
@@ -61,7 +70,7 @@ class ExtractOptions(SearchOptions):
     draw_landmarks: bool = Field(False, description="Draw the landmarks on the faces, to check them.")
 
 
-class RunOptions(OptionSet):
+class RunOptions(SharedOptions):
     """How `extract` runs. These may differ when it resumes."""
 
     fsa: bool = Field(False, description="Also write faceswap's alignments.fsa.")

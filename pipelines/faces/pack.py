@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from talkface.pipelines.runtime.sessions import Runtime
 
 FOLLOWS = (320, 1920)  # between these sizes the detector sees the picture's own pixels
+TURNED_MARGIN = 0.1  # three more looks are three more chances of a false face
 _TURNS = {1: cv2.ROTATE_90_CLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
@@ -54,9 +55,8 @@ def search(
     sightings = []
     for turns in range(4 if rotate else 1):
         turned = cv2.rotate(image, _TURNS[turns]) if turns else image
-        seen = [
-            face for face in pack.detect(turned, size, min_score or pack.min_score) if face.size >= min_size
-        ]
+        least = min_score or pack.min_score + (TURNED_MARGIN if turns else 0)
+        seen = [face for face in pack.detect(turned, size, least) if face.size >= min_size]
         for face in filter(None, pack.runtime.map(partial(pack.measure, turned), seen)):
             sightings.append(_turn_back(face, turns, turned) if turns else face)
     faces = [_inside(face, image) for face in (_best_sightings(sightings) if rotate else sightings)]

@@ -6,7 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 from onnxruntime import InferenceSession
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.errors import ModelError
@@ -30,7 +30,7 @@ class Description(BaseModel):
     template: tuple[Point, Point, Point, Point, Point] | None = None
     channels: Literal["rgb", "bgr"] = "rgb"
     mean: float | tuple[float, float, float] = 0  # the input is (pixel from 0 to 255 - mean) / std
-    std: float | tuple[float, float, float] = 1
+    std: PositiveFloat | tuple[PositiveFloat, PositiveFloat, PositiveFloat] = 1
     metric: Literal["cosine", "euclidean"] = "cosine"
     threshold: float  # one person at this cosine or more, or at this distance or less
 

@@ -21,7 +21,7 @@ PROVIDERS = {
     "cuda": Provider(
         "CUDAExecutionProvider",
         "onnxruntime-gpu",
-        "an NVIDIA GPU, its driver, and the libraries from `pip install onnxruntime-gpu[cuda,cudnn]`",
+        "an NVIDIA GPU, its driver, and the libraries from `pip install 'onnxruntime-gpu[cuda,cudnn]'`",
     ),
     "tensorrt": Provider(
         "TensorrtExecutionProvider",
@@ -75,5 +75,11 @@ def configure(name: str, model_key: str, threads: int, fast_start: bool) -> dict
                 "SpecializationStrategy": "Default" if fast_start else "FastPrediction",
             }
         case "openvino":
-            return {"device_type": "CPU", "num_of_threads": str(threads), "cache_dir": cache()}
+            # Left alone, it drops to bfloat16 where it can, which moves landmarks.
+            return {
+                "device_type": "CPU",
+                "precision": "FP32",
+                "num_of_threads": str(threads),
+                "cache_dir": cache(),
+            }
     return {}

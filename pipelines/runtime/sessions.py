@@ -1,9 +1,11 @@
 """ONNX Runtime sessions that run where they were asked to, or fail."""
 
 import hashlib
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -59,7 +61,8 @@ class Runtime:
         if self.provider == "directml":
             options.enable_mem_pattern = False
         if self.provider in ("cuda", "tensorrt"):
-            ort.preload_dlls()  # finds the libraries that pip installed
+            with redirect_stdout(sys.stderr):  # it prints, and stdout is for results
+                ort.preload_dlls()  # finds the libraries that pip installed
         key = _cache_key(path, dimensions) if self.compiles else ""
         wanted = PROVIDERS[self.provider].runtime_name
         providers = [(wanted, configure(self.provider, key, self.threads, self.fast_start))]

@@ -1,0 +1,101 @@
+"""Face analysis beside face_recognition (dlib), and video landmarks beside MediaPipe's FaceMesh.
+
+python -m benchmarks.faces --dlib ENV/bin/python --mediapipe ENV/bin/python CLIP...
+
+Each peer lives in an environment of its own. Both sides get the same decoded pictures, and take turns.
+"""
+
+import argparse
+import subprocess
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import distribution
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+
+from talkface.pipelines import analyze
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.faces.tracking import Tracker
+from talkface.pipelines.media.image import read_image
+from talkface.pipelines.media.video import read_frames
+from training.faces import dlib_resnet
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+GROUP = Path(str(distribution("insightface").locate_file("insightface/data/images/t1.jpg")))
+ROUNDS = 5  # after one to warm up; each side is given its best
+
+
+def embed_all(recognizer: Path, images: list[Image]) -> int:
+    return sum(len(analyze(image, embeddings=True, recognizer=str(recognizer)).faces) for image in images)
+
+
+def track_all(frames: list[Image]) -> int:
+    return sum(face is not None for _, _, face in Tracker().run(enumerate(frames)))
+
+
+def race(label: str, ours: Callable[[list[Image]], int], python: str, peer: str, images: list[Image]) -> None:
+    with TemporaryDirectory() as folder:
+        np.savez(file := Path(folder, "images.npz"), *images)
+        command = [python, "-I", Path(__file__).with_name("faces_peer.py"), peer, file]
+        pipe, our_times, their_times = subprocess.PIPE, [], []
+        with subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
+        ) as process:
+            assert process.stdin and process.stdout
+            for _ in range(ROUNDS + 1):
+                print(file=process.stdin, flush=True)
+                seconds, their_faces = process.stdout.readline().split()
+                their_times.append(float(seconds))
+                started = time.perf_counter()
+                our_faces = ours(images)
+                our_times.append(time.perf_counter() - started)
+    our_ms, their_ms = (1000 * min(times[1:]) / len(images) for times in (our_times, their_times))
+    print(
+        f"| {label} | {peer} | {our_ms:.2f} ms | {their_ms:.2f} ms | {their_ms / our_ms:.1f}x "
+        f"| {our_faces}, {their_faces} |",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("clips", type=Path, nargs="*", help="videos of one face each")
+    parser.add_argument("--dlib", help="a Python that has face_recognition")
+    parser.add_argument("--mediapipe", help="a Python that has mediapipe 0.10.21")
+    arguments = parser.parse_args()
+    print(
+        "| Input | Peer | talkface | Peer's time | Ratio | Faces found: ours, the peer's |\n"
+        + "|---" * 6
+        + "|"
+    )
+    if arguments.dlib:
+        with TemporaryDirectory() as folder:
+            ours = partial(embed_all, dlib_resnet.write(Path(folder)))
+            portraits = [read_image(EXAMPLES / name) for name in ("astronaut.png", "grace_hopper.jpg")]
+            group = read_image(GROUP)
+            for label, images in {
+                "portraits, 256 px": [cv2.resize(image[:512], (256, 256)) for image in portraits],
+                "portraits, 512 px": portraits,
+                "six faces, 1280 px": [group],
+                "six faces, 2560 px": [cv2.resize(group, None, fx=2, fy=2)],
+            }.items():
+                race(label, ours, arguments.dlib, "dlib", images)
+    for clip in arguments.clips if arguments.mediapipe else ():
+        frames = [frame for _, frame in islice(read_frames(clip), 150)]
+        frames += frames[::-1]
+        for shown in (frames, [_in_1080p(frame) for frame in frames[:100]]):
+            label = f"video, {shown[0].shape[1]}x{shown[0].shape[0]}"
+            race(label, track_all, arguments.mediapipe, "mediapipe", shown)
+
+
+def _in_1080p(frame: Image) -> Image:
+    return cv2.copyMakeBorder(cv2.resize(frame, (1080, 1080)), 0, 0, 420, 420, cv2.BORDER_REPLICATE)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Both error rates of `compare`, on a folder that has a subfolder of clips for each person, at any depth.
+
+python -m benchmarks.faces_compare CLIPS [--recognizer sface|FOLDER]      (by default, dlib's ResNet)
+"""
+
+import argparse
+from itertools import combinations, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from talkface.pipelines import analyze
+from talkface.pipelines.faces.loading import choose_runtime, load_pack, load_recognizer
+from talkface.pipelines.faces.options import PackOptions
+from talkface.pipelines.media.video import read_frames
+from training.faces import dlib_resnet
+
+CLIPS_EACH, FRAMES = 4, slice(0, 75, 24)
+
+
+def report(clips: Path, name: str) -> None:
+    samples, missed = [], 0
+    for person in sorted({clip.parent for clip in clips.rglob("*.mp4")}):
+        for clip in sorted(person.glob("*.mp4"))[:CLIPS_EACH]:
+            for _, frame in islice(read_frames(clip), FRAMES.start, FRAMES.stop, FRAMES.step):
+                faces = analyze(frame, embeddings=True, recognizer=name).faces
+                missed += not faces
+                samples += [(clip, face.embedding) for face in faces[:1] if face.embedding is not None]
+    recognizer = load_recognizer(name, load_pack("builtin", choose_runtime(PackOptions()), None), None)
+    one_clip, two_clips, two_people = "one person, one clip", "one person, two clips", "two people"
+    scores: dict[str, list[float]] = {one_clip: [], two_clips: [], two_people: []}
+    for (clip_a, a), (clip_b, b) in combinations(samples, 2):
+        kind = one_clip if clip_a == clip_b else two_clips if clip_a.parent == clip_b.parent else two_people
+        scores[kind].append(recognizer.similarity(a, b))
+    people = len({clip.parent for clip, _ in samples})
+    print(f"{len(samples)} faces of {people} people ({missed} missed); threshold {recognizer.threshold}")
+    print("| Pairs | Count | Least, median, most similarity | Wrong verdicts |\n|---|---|---|---|")
+    for kind, values in scores.items():
+        wrong = (np.array(values) >= recognizer.threshold) == (kind == two_people)
+        spread = ", ".join(f"{value:.2f}" for value in np.percentile(values, [0, 50, 100]))
+        print(f"| {kind} | {len(values):,} | {spread} | {wrong.sum()} ({wrong.mean():.2%}) |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("clips", type=Path)
+    parser.add_argument("--recognizer")
+    arguments = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        report(arguments.clips, arguments.recognizer or str(dlib_resnet.write(Path(folder))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""Whether `talkface extract` on many images has the memory, and the time per image, of few.
+
+python -m benchmarks.faces_extract [COUNT...] [--size 512]
+"""
+
+import argparse
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+
+from benchmarks.measure import TALKFACE, measure
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def fill(folder: Path, count: int) -> None:
+    """JPEGs of the two example portraits, each turned and sized its own way, from 300 to 700 px a side."""
+    random = np.random.default_rng(0)
+    portraits = [cv2.imread(str(EXAMPLES / name)) for name in ("astronaut.png", "grace_hopper.jpg")]
+    for number in range(count):
+        width, height = random.integers(300, 700, 2).tolist()
+        matrix = cv2.getRotationMatrix2D((240, 170), random.uniform(-20, 20), random.uniform(0.7, 1.1))
+        matrix[:, 2] += (width / 2 - 240, height / 2 - 170)
+        picture = cv2.warpAffine(portraits[number % 2], matrix, (width, height))  # type: ignore[arg-type]
+        cv2.imwrite(str(folder / f"{number:06d}.jpg"), picture)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("counts", type=int, nargs="*", default=[1000, 10000])
+    parser.add_argument("--size", default="512")
+    arguments = parser.parse_args()
+    print("| Images | Faces | Time | Per image | Peak memory, all processes |\n|---|---|---|---|---|")
+    for count in arguments.counts:
+        with TemporaryDirectory() as source, TemporaryDirectory() as output:
+            fill(Path(source), count)
+            run = measure(*TALKFACE, "extract", source, "-o", output, "--size", arguments.size, "--json")
+        faces, each = json.loads(run.stdout)["faces"], 1000 * run.seconds / count
+        print(
+            f"| {count:,} | {faces:,} | {run.seconds:.1f} s | {each:.1f} ms | {run.peak_mb:.0f} MB |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""A peer's side of `benchmarks.faces`, run by the peer's own Python: faces_peer.py NAME IMAGES.npz
+
+For each line on stdin it works through the images once, and prints the seconds and the faces that it found.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+def dlib() -> Callable[[list[Any]], int]:
+    import face_recognition
+
+    # Its defaults, which are its quickest models: HOG, the 5-point predictor and no jitter.
+    return lambda images: sum(len(face_recognition.face_encodings(image)) for image in images)
+
+
+def mediapipe() -> Callable[[list[Any]], int]:
+    from mediapipe.python.solutions.face_mesh import FaceMesh
+
+    mesh = FaceMesh(refine_landmarks=True)  # the same 478-point network, tracking one face
+    return lambda frames: sum(bool(mesh.process(frame).multi_face_landmarks) for frame in frames)
+
+
+if __name__ == "__main__":
+    work = {"dlib": dlib, "mediapipe": mediapipe}[sys.argv[1]]()
+    images = list(np.load(sys.argv[2]).values())
+    for _ in sys.stdin:
+        started = time.perf_counter()
+        faces = work(images)
+        print(time.perf_counter() - started, faces, flush=True)

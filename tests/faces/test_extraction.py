@@ -1,0 +1,248 @@
+import json
+import pickle
+import shutil
+import zlib
+from collections import namedtuple
+
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from talkface.pipelines import analyze, extract
+from talkface.pipelines.errors import InputError, NoFaceError, OptionError, UnreadableFileError
+from talkface.pipelines.faces.geometry import transform
+from talkface.pipelines.faces.sources import picture_items
+from talkface.pipelines.media.image import read_image, write_image
+from tests.media import make
+
+# As version 1 wrote it. Every later release must continue this run.
+VERSION_1 = (
+    '{"format":"talkface-alignments","version":1,"settings":{"source":"photos","source_bytes":null,'
+    '"pack":"builtin","recognizer":null,"keep":[],"reject":[],"detector_size":null,"min_score":null,'
+    '"min_size":0,"rotate":false,"size":512,"every":1,"masks":true,"draw_landmarks":false}}\n'
+    '{"name":"a.jpg","stem":"a","bytes":%d,"size":[512,600],"faces":[]}\n'
+)
+
+
+class Stop(Exception):
+    pass
+
+
+@pytest.fixture
+def photos(tmp_path, examples):
+    folder = tmp_path / "photos"
+    folder.mkdir()
+    shutil.copy(examples / "grace_hopper.jpg", folder / "a.jpg")
+    shutil.copy(examples / "astronaut.png", folder / "b.png")
+    return folder
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def clip(tmp_path, grace):
+    return make.video(tmp_path / "talk.mp4", [np.roll(grace[::2, ::2], 2 * n, 1) for n in range(12)], fps=10)
+
+
+def records(folder):
+    return list(map(json.loads, (folder / "alignments.jsonl").read_text().splitlines()))[1:]
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*.*")}
+
+
+def test_faces_masks_and_alignments_agree(photos, out):
+    result = extract(photos, out)
+    assert (result.images, result.faces, result.resumed, result.failed) == (2, 2, 0, [])
+    for record, name in zip(records(out), ("a_0.png", "b_0.png"), strict=True):
+        [face] = record["faces"]
+        assert face["file"] == name
+        [seen] = analyze(out / name).faces
+        points = transform(np.array(face["landmarks68"]), np.array(face["matrix"]))
+        assert np.abs(points - seen.landmarks68).mean() < 3
+        assert abs(seen.pose[2]) < 3 and seen.centre == pytest.approx([256, 295], abs=25)
+        for kind in ("components", "extended"):
+            mask = cv2.imread(out / "masks" / kind / name, cv2.IMREAD_UNCHANGED)
+            assert mask.shape == (512, 512) and 0.12 < (mask == 255).mean() < 0.3
+            assert all(mask[y, x] for x, y in seen.keypoints.astype(int))
+    assert read_image(out / "b_0.png")[300, 256, 0] > read_image(out / "b_0.png")[300, 256, 2] + 20  # skin
+
+
+def test_a_folder_as_people_keep_it(photos, out, grace):
+    exif = PIL.Image.Exif()
+    exif[315] = "A Name"
+    PIL.Image.fromarray(grace).save(photos / "A.PNG", exif=exif)
+    for name in ("-it's [人] 1:2.jpg", "x" * 250 + ".jpg", "phone.HEIC"):
+        PIL.Image.fromarray(grace).save(photos / name)
+    write_image(photos / "wall.png", np.zeros((50, 50, 3), np.uint8))
+    (photos / "broken.jpg").write_bytes((photos / "a.jpg").read_bytes()[:9000])
+    for name in ("notes.txt", "._a.jpg", "empty.png"):
+        (photos / name).touch()
+    notes = []
+    result = extract(photos, out, on_note=notes.append, masks=False, size=64)
+    assert (result.images, result.faces) == (7, 6)
+    assert [message.split(":")[0] for message in result.failed] == [
+        "Cannot read broken.jpg",
+        "Cannot read empty.png",
+    ]
+    assert all(any(message in note for note in notes) for message in result.failed)
+    assert len({path.name.casefold() for path in out.glob("*.png")}) == 6
+    assert not any(PIL.Image.open(path).info for path in out.glob("*.png"))
+    assert not (out / "masks").exists()
+
+
+@given(
+    st.sets(
+        st.tuples(
+            st.sampled_from(["a", "A", "a_png", "a_jpg", "a_png2"]), st.sampled_from(["png", "jpg", "PNG"])
+        )
+    )
+)
+def test_stems_never_collide(tmp_path_factory, parts):
+    names = sorted(".".join(part) for part in parts)
+    items = picture_items(tmp_path_factory.getbasetemp(), names, {"a_jpg"})
+    assert len({item.record["stem"].casefold() for item in items} - {"a_jpg"}) == len(names)
+
+
+def test_every_nth_frame_of_a_video_and_its_fsa(clip, out):
+    result = extract(clip, out, every=5, fsa=True, size=64)
+    assert [(r["frame"], r["seconds"]) for r in records(out)] == [(1, 0), (6, 0.5), (11, 1)]
+    assert sorted(path.name for path in out.glob("*.png")) == [f"talk_{n:06d}_0.png" for n in (1, 6, 11)]
+    pickled = zlib.decompress(result.fsa.read_bytes())
+    assert b"_core" not in pickled  # NumPy 1 could not load that
+    fsa = pickle.loads(pickled)
+    assert fsa["__meta__"] == {"version": 2.4}
+    assert list(fsa["__data__"]) == [f"talk_{n:06d}.mp4" for n in (1, 6, 11)]
+    [face] = fsa["__data__"]["talk_000011.mp4"]["faces"]
+    assert set(face) == {"x", "y", "w", "h", "landmarks_xy", "mask", "identity", "thumb"}
+    assert (face["landmarks_xy"].shape, face["landmarks_xy"].dtype) == ((68, 2), np.float32)
+    assert face["landmarks_xy"][30] == pytest.approx([267 / 2 + 20, 242 / 2], abs=4)
+    assert [face[key] for key in "xywh"] == pytest.approx([108, 59, 88, 108], abs=8)
+
+
+def test_min_size_rotation_and_drawing(photos, out, grace):
+    write_image(photos / "c.png", np.rot90(grace))
+    extract(photos, out, min_size=150, rotate=True, draw_landmarks=True)
+    assert [len(record["faces"]) for record in records(out)] == [1, 0, 1]
+    upright, turned = (read_image(out / name).astype(int) for name in ("a_0.png", "c_0.png"))
+    assert np.abs(upright - turned).mean() < 3
+    assert (turned == (60, 220, 90)).all(2).sum() > 200
+
+
+@pytest.mark.parametrize(("kind", "counts"), [("keep", [1, 0, 0]), ("reject", [0, 1, 6])])
+def test_reference_photos(photos, out, grace, group_file, dlib, tmp_path, kind, counts):
+    shutil.copy(group_file, photos / "c.jpg")
+    (known := tmp_path / "known").mkdir()
+    write_image(known / "grace.png", grace[::2, ::-2])
+    extract(photos, out, recognizer=dlib, size=64, **{kind: [known]})
+    assert [len(record["faces"]) for record in records(out)] == counts
+    with pytest.raises(OptionError, match=f"{kind} was"):
+        extract(photos, out, recognizer=dlib, size=64, **{kind: [photos / "b.png"]})
+    write_image(known / "wall.png", np.zeros((50, 50, 3), np.uint8))
+    with pytest.raises(NoFaceError, match=r"reference photo wall\.png"):
+        extract(photos, tmp_path / "other", recognizer=dlib, **{kind: [known]})
+
+
+@pytest.mark.parametrize("video", [False, True])
+def test_an_interrupted_run_resumes_to_the_same_result(photos, clip, out, tmp_path, video):
+    for number in range(10):
+        shutil.copy(photos / "a.jpg", photos / f"{number}.jpg")
+    source = clip if video else photos
+
+    def stop(progress):
+        if progress.done >= 4:
+            raise Stop
+
+    with pytest.raises(Stop):
+        extract(source, out, size=64, on_progress=stop)
+    with (out / "alignments.jsonl").open("a") as file:
+        file.write('{"name":"cut of')
+    result = extract(source, out, size=64, processes=1)
+    assert (result.resumed, result.images) == (4, 8)
+    extract(source, tmp_path / "whole", size=64)
+    assert contents(out) == contents(tmp_path / "whole")
+
+
+def test_later_photos_are_added_without_overwriting(photos, out):
+    extract(photos, out, size=64)
+    before = (out / "b_0.png").read_bytes()
+    shutil.copy(photos / "a.jpg", photos / "b.jpg")
+    assert extract(photos, out, size=64).images == 1
+    assert (out / "b_0.png").read_bytes() == before != (out / "b_jpg_0.png").read_bytes()
+
+
+@pytest.fixture
+def begun(photos, out):
+    out.mkdir()
+    (out / "alignments.jsonl").write_text(VERSION_1 % (photos / "a.jpg").stat().st_size)
+    return out / "alignments.jsonl"
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        bytes,
+        lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
+        bytes.rstrip,
+        lambda text: text + b"\n",
+    ],
+    ids=["as written", "by Notepad", "no last newline", "blank line"],
+)
+def test_version_1_is_continued(photos, out, begun, resave):
+    begun.write_bytes(resave(begun.read_bytes()))
+    result = extract(photos, out)
+    assert (result.resumed, result.images) == (1, 1)
+    assert json.loads(begun.read_bytes().splitlines()[-1])["name"] == "b.png"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"size":512', '"size":256', "size was 256"),
+        ('"photos"', '"holiday"', "source was holiday"),
+        ('"version":1', '"version":2', "newer talkface"),
+        ('"bytes":', '"bytes":1', r"a\.jpg has changed"),
+        ('"stem"', "stem", "Line 2"),
+        ('"format"', '"kind"', "not an alignments file"),
+    ],
+)
+def test_a_run_that_cannot_be_continued_is_left_alone(photos, out, begun, old, new, cause):
+    begun.write_text(text := begun.read_text().replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        extract(photos, out)
+    assert begun.read_text() == text and not list(out.glob("*.png"))
+
+
+def test_a_folder_with_other_files_is_refused(photos):
+    with pytest.raises(InputError, match="holds other files"):
+        extract(photos, photos)
+    assert len(list(photos.iterdir())) == 2
+
+
+def test_two_runs_cannot_share_a_folder(photos, out):
+    with pytest.raises(InputError, match="Another extract"):
+        extract(photos, out, on_progress=lambda _: extract(photos, out))
+
+
+@pytest.mark.parametrize("name", ["broken.mp4", "broken.jpg", "absent.mp4"])
+def test_a_bad_source_leaves_nothing_behind(tmp_path, out, name):
+    (tmp_path / name.replace("absent", "other")).write_text("not media")
+    with pytest.raises(UnreadableFileError, match=name):
+        extract(tmp_path / name, out)
+    assert not out.exists()
+
+
+def test_the_disk_that_is_needed_is_told_first(photos, out, monkeypatch):
+    notes = []
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("usage", "free")(1000))
+    extract(photos, out, on_note=lambda note: notes.append((note, len(list(out.glob("*.png"))))))
+    [(note, written)] = notes
+    assert "786.4 kB" in note and "will not fit" in note and written == 0
+    assert 0.5 < sum(map(len, contents(out).values())) / 786_400 < 1.2

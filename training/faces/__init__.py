@@ -1,0 +1,1 @@
+"""Remakes model_ckpts/faces from the makers' packages: `python -m training.faces`."""

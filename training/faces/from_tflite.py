@@ -1,0 +1,138 @@
+"""MediaPipe's TensorFlow Lite networks as ONNX. Images become channels-first, and the batch size is free."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+import tflite
+from flatbuffers import flexbuffers
+
+from training.faces import attention
+from training.faces.graph import Graph
+
+TO_PLANES, TO_PIXELS = [0, 3, 1, 2], [0, 2, 3, 1]
+TYPES = {tflite.TensorType.FLOAT32: "<f4", tflite.TensorType.FLOAT16: "<f2", tflite.TensorType.INT32: "<i4"}
+PLAIN = {"RELU": "Relu", "LOGISTIC": "Sigmoid", "HARD_SWISH": "HardSwish", "MUL": "Mul", "ADD": "Add"}
+
+
+def convert(flatbuffer: bytes) -> onnx.ModelProto:
+    return _Converter(flatbuffer).model()
+
+
+class _Converter:
+    """Tensors are known by their number in the source, and shapes are the source's: channels last."""
+
+    def __init__(self, flatbuffer: bytes) -> None:
+        self._model = tflite.Model.GetRootAs(flatbuffer)
+        self._source = self._model.Subgraphs(0)
+        _, height, width, channels = self._shape(self._source.Inputs(0))
+        self._graph = Graph(["N", channels, height, width])
+        self._values: dict[int, Any] = {self._source.Inputs(0): "input"}
+
+    def model(self) -> onnx.ModelProto:
+        for index in range(self._source.OperatorsLength()):
+            node = self._source.Operators(index)
+            self._values[node.Outputs(0)] = self._translate(node)
+        for tensor in self._source.OutputsAsNumpy():
+            value, shape = self._values[tensor], self._shape(tensor)[1:]
+            if shape[:2] == [1, 1]:
+                value, shape = self._graph.op("Flatten", value), shape[2:]
+            elif len(shape) == 3:
+                shape = [shape[2], *shape[:2]]
+            self._graph.output(self._source.Tensors(tensor).Name().decode(), value, ["N", *shape])
+        return self._graph.model()
+
+    def _shape(self, tensor: int) -> list[int]:
+        described = self._source.Tensors(tensor)
+        return [described.Shape(axis) for axis in range(described.ShapeLength())]
+
+    def _value(self, tensor: int) -> Any:
+        """A name in the new graph, or a constant's array."""
+        if tensor in self._values:
+            return self._values[tensor]
+        described = self._source.Tensors(tensor)
+        stored = self._model.Buffers(described.Buffer()).DataAsNumpy()
+        return stored.view(TYPES[described.Type()]).reshape(self._shape(tensor))
+
+    def _translate(self, node: Any) -> Any:
+        code = self._model.OperatorCodes(node.OpcodeIndex())
+        kind = (code.CustomCode() or b"").decode() or tflite.opcode2name(code.BuiltinCode())
+        inputs = [self._value(tensor) for tensor in node.InputsAsNumpy()]
+        x, before, after, op = (
+            inputs[0],
+            self._shape(node.Inputs(0)),
+            self._shape(node.Outputs(0)),
+            self._graph.op,
+        )
+        options = _options(node)
+        match kind:
+            case "DEQUANTIZE":
+                return x.astype(np.float32)
+            case "CONV_2D" | "DEPTHWISE_CONV_2D":
+                depthwise = kind.startswith("DEPTHWISE")
+                kernel = inputs[1].transpose([3, 0, 1, 2] if depthwise else TO_PLANES)
+                window = _window(options, kernel.shape[2:], before, after)
+                y = op("Conv", x, kernel, inputs[2], group=before[3] if depthwise else 1, **window)
+            case "AVERAGE_POOL_2D" if after[1:3] == [1, 1]:
+                y = op("GlobalAveragePool", x)
+            case "MAX_POOL_2D":
+                window = _window(options, (options.FilterHeight(), options.FilterWidth()), before, after)
+                y = op("MaxPool", x, **window)
+            case "Convolution2DTransposeBias":
+                y = op("ConvTranspose", x, inputs[1].transpose(3, 0, 1, 2), inputs[2], strides=[2, 2])
+            case "PRELU":
+                # x + (1 - slope) * relu(-x), as two depthwise convolutions: ONNX Runtime fuses the rest into
+                # them and keeps its blocked layout, which PRelu would leave at twice the cost.
+                slopes = inputs[1].reshape(-1, 1, 1, 1)
+                below = op("Relu", op("Conv", x, np.full_like(slopes, -1), group=len(slopes)))
+                y = op("Add", op("Conv", below, 1 - slopes, group=len(slopes)), x)
+            case "PAD" if not inputs[1][:3].any():  # more channels, by a convolution for the same reason
+                y = op("Conv", x, np.eye(after[3], before[3], -inputs[1][3, 0])[..., None, None])
+            case "RESIZE_BILINEAR" if options.HalfPixelCenters():
+                y = op("Resize", x, "", [1, 1, after[1] / before[1], after[2] / before[2]], mode="linear")
+            case "RESHAPE":
+                y = op(
+                    "Reshape", op("Transpose", x, perm=TO_PIXELS) if len(before) == 4 else x, [-1, *after[1:]]
+                )
+                y = op("Transpose", y, perm=TO_PLANES) if len(after) == 4 else y
+            case "CONCATENATION" if len(after) == 3:
+                y = op("Concat", *inputs, axis=options.Axis())
+            case "STRIDED_SLICE":
+                axes = [2, 3, 1] if len(before) == 4 else [*range(1, len(before))]
+                y = op("Slice", x, inputs[1][1:], inputs[1][1:] + after[1:], axes)
+            case "Landmarks2TransformMatrix":
+                y = attention.region(self._graph, x, flexbuffers.Loads(node.CustomOptionsAsNumpy().tobytes()))
+            case "TransformTensorBilinear":
+                y = attention.sample(self._graph, x, inputs[1], before[1:3], after[1:3])
+            case "MUL" if after == [1, 4, 4]:
+                y = op("Mul", x, attention.as_region(inputs[1]))
+            case "TransformLandmarks":
+                y = attention.apply(self._graph, x, inputs[1])
+            case _:
+                y = op(
+                    PLAIN[kind],
+                    *(v if isinstance(v, str) or v.ndim < 4 else v.transpose(TO_PLANES) for v in inputs),
+                )
+        fused = options.FusedActivationFunction() if hasattr(options, "FusedActivationFunction") else 0
+        return op({tflite.ActivationFunctionType.RELU: "Relu"}[fused], y) if fused else y
+
+
+def _options(node: Any) -> Any:
+    if not (table := node.BuiltinOptions()):
+        return None
+    name = next(
+        name for name, value in vars(tflite.BuiltinOptions).items() if value == node.BuiltinOptionsType()
+    )
+    options = getattr(tflite, name)()
+    options.Init(table.Bytes, table.Pos)
+    return options
+
+
+def _window(
+    options: Any, kernel: tuple[int, ...], before: list[int], after: list[int]
+) -> dict[str, list[int]]:
+    """The padding is whatever gives the output's size, with the odd pixel at the end."""
+    strides = np.array([options.StrideH(), options.StrideW()])
+    padding = np.maximum(0, (np.array(after[1:3]) - 1) * strides + kernel - before[1:3])
+    pads = np.concatenate([padding // 2, padding - padding // 2])
+    return {"kernel_shape": list(kernel), "strides": strides.tolist(), "pads": pads.tolist()}
