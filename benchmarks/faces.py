@@ -41,7 +41,7 @@ def track_all(frames: list[Image]) -> int:
 def race(label: str, ours: Callable[[list[Image]], int], python: str, peer: str, images: list[Image]) -> None:
     with TemporaryDirectory() as folder:
         np.savez(file := Path(folder, "images.npz"), *images)
-        command = [python, "-I", Path(__file__).with_name("faces_peer.py"), peer, file]
+        command = [python, "-I", str(Path(__file__).with_name("faces_peer.py")), peer, str(file)]
         pipe, our_times, their_times = subprocess.PIPE, [], []
         with subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True

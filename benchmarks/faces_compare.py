@@ -27,7 +27,9 @@ def report(clips: Path, name: str) -> None:
                 faces = analyze(frame, embeddings=True, recognizer=name).faces
                 missed += not faces
                 samples += [(clip, face.embedding) for face in faces[:1] if face.embedding is not None]
-    recognizer = load_recognizer(name, load_pack("builtin", choose_runtime(PackOptions()), None), None)
+    recognizer = load_recognizer(
+        name, load_pack("builtin", choose_runtime(PackOptions.parse({})), None), None
+    )
     one_clip, two_clips, two_people = "one person, one clip", "one person, two clips", "two people"
     scores: dict[str, list[float]] = {one_clip: [], two_clips: [], two_people: []}
     for (clip_a, a), (clip_b, b) in combinations(samples, 2):

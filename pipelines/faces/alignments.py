@@ -104,7 +104,7 @@ class Alignments:
                 except (ValueError, LookupError, TypeError):
                     if line.endswith(b"\n") or number == 1:
                         raise UnreadableFileError(
-                            f"Line {number} of {self.path} is damaged, or is not UTF-8 JSON that extract wrote: "
+                            f"Line {number} of {self.path} is damaged, or is not UTF-8 JSON: "
                             "mend it, or extract into a new folder."
                         ) from None
 

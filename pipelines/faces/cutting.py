@@ -51,7 +51,8 @@ class Cutter:
         faces = search(
             load_pack(self.chosen.pack, self.runtime, self.models), image, **self.options.searching()
         )
-        entries, files = [], {}
+        entries = []
+        files: dict[str, bytes] = {}
         for index, face in enumerate(face for face in faces if self._wanted(image, face)):
             entry, pictures = self._cut(image, face, f"{item.record['stem']}_{index}.png")
             entries.append(entry)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from talkface.pipelines.runtime.sessions import Runtime
 
 FOLLOWS = (320, 1920)  # between these sizes the detector sees the picture's own pixels
-TURNED_MARGIN = 0.1  # three more looks are three more chances of a false face
+TURNED_MARGIN = 0.1  # four looks are four chances of a false face
 _TURNS = {1: cv2.ROTATE_90_CLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
@@ -28,6 +28,8 @@ class Pack(Protocol):
     name: str
     runtime: Runtime
     min_score: float  # suits this detector
+
+    def __hash__(self) -> int: ...
 
     def detect(self, image: Image, size: int, min_score: float) -> list[Face]:
         """Boxes and rough keypoints, with the picture's longer side scaled to `size`."""
@@ -52,10 +54,10 @@ def search(
 ) -> list[Face]:
     """Every face, measured, largest first. Boxes are cut at the picture's edges."""
     size = detector_size or int(np.clip(max(image.shape), *FOLLOWS))
+    least = min_score or pack.min_score + (TURNED_MARGIN if rotate else 0)
     sightings = []
     for turns in range(4 if rotate else 1):
         turned = cv2.rotate(image, _TURNS[turns]) if turns else image
-        least = min_score or pack.min_score + (TURNED_MARGIN if turns else 0)
         seen = [face for face in pack.detect(turned, size, least) if face.size >= min_size]
         for face in filter(None, pack.runtime.map(partial(pack.measure, turned), seen)):
             sightings.append(_turn_back(face, turns, turned) if turns else face)

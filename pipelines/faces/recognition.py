@@ -25,7 +25,7 @@ class Description(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     version: Literal[1] = 1
-    size: int = Field(112, ge=16, le=1024)
+    size: int = Field(default=112, ge=16, le=1024)
     # Where the five keypoints go, in the input's pixels; by default ArcFace's places, scaled to `size`.
     template: tuple[Point, Point, Point, Point, Point] | None = None
     channels: Literal["rgb", "bgr"] = "rgb"

@@ -4,11 +4,16 @@ import math
 import os
 from pathlib import Path
 
+from talkface.pipelines.errors import OptionError
+
 
 def usable_cpus() -> int:
-    """The CPUs in the process's affinity set, or fewer if its container's quota allows fewer."""
+    """The least of the process's affinity set, its container's quota and TALKFACE_CPUS."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return math.ceil(min(allowed, cgroup_quota()))
+    share = os.environ.get("TALKFACE_CPUS") or str(allowed)
+    if not share.strip().isdecimal() or not int(share):
+        raise OptionError(f"TALKFACE_CPUS must be a whole number above zero, not {share!r}.")
+    return math.ceil(min(allowed, cgroup_quota(), int(share)))
 
 
 def cgroup_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float:

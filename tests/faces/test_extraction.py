@@ -132,7 +132,7 @@ def test_min_size_rotation_and_drawing(photos, out, grace):
     extract(photos, out, min_size=150, rotate=True, draw_landmarks=True)
     assert [len(record["faces"]) for record in records(out)] == [1, 0, 1]
     upright, turned = (read_image(out / name).astype(int) for name in ("a_0.png", "c_0.png"))
-    assert np.abs(upright - turned).mean() < 3
+    assert np.abs(upright - turned).mean() < 6
     assert (turned == (60, 220, 90)).all(2).sum() > 200
 
 

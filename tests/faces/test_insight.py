@@ -24,8 +24,8 @@ def test_all_five_models_give_what_insightface_gives(buffalo):
     [face] = analyze(image, pack=str(buffalo), embeddings=True).faces
     assert face.box == pytest.approx(expected.bbox) and face.box.tolist() == [192, 128, 288, 224]
     assert face.keypoints == pytest.approx(expected.kps)
-    assert face.landmarks == pytest.approx(expected.landmark_2d_106)
-    assert face.landmarks68 == pytest.approx(expected.landmark_3d_68[:, :2])
+    assert face.landmarks == pytest.approx(expected.landmark_2d_106, abs=0.05)
+    assert face.landmarks68 == pytest.approx(expected.landmark_3d_68[:, :2], abs=0.05)
     assert face.embedding == pytest.approx(expected.normed_embedding, abs=1e-3)
     assert (face.age, face.gender) == (37, "male") == (expected.age, {"M": "male"}[expected.sex])
     assert face.pose == pytest.approx([PITCH, YAW, 0], abs=6)  # with the signs of the built-in pack

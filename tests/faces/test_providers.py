@@ -8,11 +8,11 @@ import onnxruntime
 import pytest
 
 from talkface.pipelines import analyze
-from talkface.pipelines.errors import DeviceError
+from talkface.pipelines.errors import DeviceError, OptionError
 from talkface.pipelines.faces.builtin import BuiltinPack, find_faces
 from talkface.pipelines.faces.pack import search
 from talkface.pipelines.runtime import probe, sessions
-from talkface.pipelines.runtime.cpus import cgroup_quota
+from talkface.pipelines.runtime.cpus import cgroup_quota, usable_cpus
 from talkface.pipelines.runtime.paths import SHIPPED
 from talkface.pipelines.runtime.providers import PROVIDERS, configure
 from talkface.pipelines.runtime.sessions import Runtime
@@ -137,3 +137,14 @@ def test_the_cgroup_quota(tmp_path, files, quota):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert cgroup_quota(tmp_path, tmp_path / "membership") == quota
+
+
+def test_the_user_can_lower_the_cpu_count_but_not_raise_it(monkeypatch):
+    monkeypatch.delenv("TALKFACE_CPUS", raising=False)
+    unset = usable_cpus()
+    for value, expected in (("1", 1), ("9999", unset), ("", unset)):
+        monkeypatch.setenv("TALKFACE_CPUS", value)
+        assert usable_cpus() == expected
+    monkeypatch.setenv("TALKFACE_CPUS", "all")
+    with pytest.raises(OptionError, match="TALKFACE_CPUS"):
+        usable_cpus()
