@@ -12,14 +12,15 @@ from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.files import check_input, check_seconds, unreadable
 from talkface.pipelines.media.probe import probe
 from talkface.pipelines.media.process import finish_decoding, running, source
+from talkface.pipelines.progress import OnProgress, ignore
 
 STREAM = "V:0"  # the capital leaves out cover art
 FRAME_LINE = re.compile(r"\bn: *\d+ pts: *(-?\d+) pts_time:")  # from the showinfo filter
 
 
-def video_seconds(path: Path, limits: Limits = Limits()) -> float:
+def video_seconds(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> float:
     """About how long the video is. It is quick, and refuses a file that is cut off or too long."""
-    if (stream := probe(path, STREAM, limits)) is None:
+    if (stream := probe(path, STREAM, limits, on_progress)) is None:
         raise unreadable(path, "it has no video")
     return stream.seconds
 

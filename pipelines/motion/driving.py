@@ -31,7 +31,7 @@ def track_video(
 
     Reading stops at `seconds`, or as soon afterwards as the person is in view.
     """
-    total = min(video_seconds(path, limits), seconds)
+    total = min(video_seconds(path, limits, on_progress), seconds)
     times, seen, keypoints, expression = [], [], [], []
     with closing(read_frames(path, limits)) as frames, closing(Tracker(face, pack).run(frames)) as tracked:
         for time, image, found in tracked:

@@ -5,7 +5,10 @@ import pytest
 from talkface.app.batch.manifest import read_manifest
 from talkface.pipelines.errors import InputError, OptionError
 
-CLEAN = 'portrait,audio,output,fps,max_size\npeople/José.jpg,"hi, you.wav",one.mp4,29.97,1080\nb.png,b.mp3,two,,\n'
+CLEAN = """portrait,audio,output,fps,max_size
+people/José.jpg,"hi, you.wav",one.mp4,29.97,1080
+b.png,b.mp3,two,,
+"""
 SEMICOLONS = CLEAN.replace(",", ";").replace('"hi; you.wav"', "hi, you.wav").replace("29.97", "29,97")
 LINES = [
     {

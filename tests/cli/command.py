@@ -1,0 +1,27 @@
+"""Runs `talkface` as a user does."""
+
+import subprocess
+import sys
+import time
+
+TALKFACE = [sys.executable, "-m", "talkface.app.cli.main"]
+
+
+def talkface(*arguments, caps=None, **options):
+    """`caps` maps the names of resource limits, such as "CPU", to their values."""
+
+    def apply_caps():
+        import resource
+
+        for name, value in caps.items():
+            resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (value, value))
+
+    command = [*TALKFACE, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, preexec_fn=caps and apply_caps, **options)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 600
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
