@@ -75,11 +75,5 @@ def configure(name: str, model_key: str, threads: int, fast_start: bool) -> dict
                 "SpecializationStrategy": "Default" if fast_start else "FastPrediction",
             }
         case "openvino":
-            # Left alone, it drops to bfloat16 where it can, which moves landmarks.
-            return {
-                "device_type": "CPU",
-                "precision": "FP32",
-                "num_of_threads": str(threads),
-                "cache_dir": cache(),
-            }
+            return {"device_type": "CPU", "num_of_threads": str(threads), "cache_dir": cache()}
     return {}
