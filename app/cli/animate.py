@@ -61,7 +61,7 @@ def animate(
             f"{portrait.name} has {result.faces} faces, and the largest speaks. Choose another with --face N."
         )
     if result.missing:
-        note(f"{result.missing} frames of the driving video had no face, and were bridged.")
+        note(f"The driving video had no face in {result.missing} of its frames, which were bridged.")
     if as_json:
         print_json(asdict(result))
     else:

@@ -73,8 +73,9 @@ def _encode(
         f"file:{path}",
         format="mp4",
         vcodec="libx264",
-        preset="veryfast",
-        crf=18,
+        preset="superfast",  # at 1080p, two thirds of veryfast's time for the same quality and twice the size
+        crf=20,
+        bf=0,
         threads=min(usable_cpus(), 8),
         chroma_sample_location="center",
         acodec="aac",

@@ -72,7 +72,10 @@ def test_a_terminal_shows_the_device_and_the_time_left(tmp_path):
     import pty
 
     shown = []
-    script = "import sys; from talkface.app.cli.main import main\ntry: main()\nfinally: print('torch' in sys.modules)"
+    script = """import atexit, sys
+atexit.register(lambda: print("torch" in sys.modules))
+from talkface.app.cli.main import main
+main()"""
     command = [sys.executable, "-c", script, "animate", make.PORTRAIT, make.SPEECH, "--device", "cpu"]
     ours, theirs = pty.openpty()
     with subprocess.Popen(
@@ -82,7 +85,7 @@ def test_a_terminal_shows_the_device_and_the_time_left(tmp_path):
         env=os.environ | {"TERM": "xterm"},
     ) as process:
         os.close(theirs)
-        with suppress(OSError), open(ours, "rb", 0) as terminal:
+        with suppress(OSError), os.fdopen(ours, "rb", 0) as terminal:
             shown.extend(iter(lambda: terminal.read(4096), b""))
         summary, imported_torch = process.stdout.read().decode().splitlines()
     assert re.search(r"rendering on cpu.*%.*\d:\d\d:\d\d left", b"".join(shown).decode())
