@@ -4,6 +4,7 @@ python -m benchmarks.faces_compare CLIPS [--recognizer sface|FOLDER]      (by de
 """
 
 import argparse
+from collections import Counter
 from itertools import combinations, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,9 +33,12 @@ def report(clips: Path, name: str) -> None:
     )
     one_clip, two_clips, two_people = "one person, one clip", "one person, two clips", "two people"
     scores: dict[str, list[float]] = {one_clip: [], two_clips: [], two_people: []}
+    confused: Counter[str] = Counter()
     for (clip_a, a), (clip_b, b) in combinations(samples, 2):
         kind = one_clip if clip_a == clip_b else two_clips if clip_a.parent == clip_b.parent else two_people
-        scores[kind].append(recognizer.similarity(a, b))
+        scores[kind].append(similarity := recognizer.similarity(a, b))
+        if kind == two_people and similarity >= recognizer.threshold:
+            confused[f"{clip_a.parent.name} and {clip_b.parent.name}"] += 1
     people = len({clip.parent for clip, _ in samples})
     print(f"{len(samples)} faces of {people} people ({missed} missed); threshold {recognizer.threshold}")
     print("| Pairs | Count | Least, median, most similarity | Wrong verdicts |\n|---|---|---|---|")
@@ -42,6 +46,7 @@ def report(clips: Path, name: str) -> None:
         wrong = (np.array(values) >= recognizer.threshold) == (kind == two_people)
         spread = ", ".join(f"{value:.2f}" for value in np.percentile(values, [0, 50, 100]))
         print(f"| {kind} | {len(values):,} | {spread} | {wrong.sum()} ({wrong.mean():.2%}) |")
+    print("Taken for one person:", "; ".join(f"{pair} ({count})" for pair, count in confused.most_common()))
 
 
 def main() -> None:
