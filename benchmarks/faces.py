@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
+from benchmarks.faces_peer import back_and_forth
 from talkface.pipelines import analyze
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.faces.tracking import Tracker
@@ -41,6 +42,7 @@ def track_all(frames: list[Image]) -> int:
 def race(label: str, ours: Callable[[list[Image]], int], python: str, peer: str, images: list[Image]) -> None:
     with TemporaryDirectory() as folder:
         np.savez(file := Path(folder, "images.npz"), *images)
+        images = back_and_forth(images)
         command = [python, "-I", str(Path(__file__).with_name("faces_peer.py")), peer, str(file)]
         pipe, our_times, their_times = subprocess.PIPE, [], []
         with subprocess.Popen(
@@ -82,13 +84,12 @@ def main() -> None:
                 "portraits, 256 px": [cv2.resize(image[:512], (256, 256)) for image in portraits],
                 "portraits, 512 px": portraits,
                 "six faces, 1280 px": [group],
-                "six faces, 2560 px": [cv2.resize(group, None, fx=2, fy=2)],
+                "six faces, 1920 px": [cv2.resize(group, None, fx=1.5, fy=1.5)],
             }.items():
                 race(label, ours, arguments.dlib, "dlib", images)
     for clip in arguments.clips if arguments.mediapipe else ():
-        frames = [frame for _, frame in islice(read_frames(clip), 150)]
-        frames += frames[::-1]
-        for shown in (frames, [_in_1080p(frame) for frame in frames[:100]]):
+        frames = [frame for _, frame in islice(read_frames(clip), 100)]
+        for shown in (frames, [_in_1080p(frame) for frame in frames]):
             label = f"video, {shown[0].shape[1]}x{shown[0].shape[0]}"
             race(label, track_all, arguments.mediapipe, "mediapipe", shown)
 

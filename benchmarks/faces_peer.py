@@ -11,6 +11,11 @@ from typing import Any
 import numpy as np
 
 
+def back_and_forth(images: list[Any]) -> list[Any]:
+    """Four times the work for the same memory, with no cut in a video."""
+    return (images + images[::-1]) * 2
+
+
 def dlib() -> Callable[[list[Any]], int]:
     import face_recognition
 
@@ -27,7 +32,7 @@ def mediapipe() -> Callable[[list[Any]], int]:
 
 if __name__ == "__main__":
     work = {"dlib": dlib, "mediapipe": mediapipe}[sys.argv[1]]()
-    images = list(np.load(sys.argv[2]).values())
+    images = back_and_forth(list(np.load(sys.argv[2]).values()))
     for _ in sys.stdin:
         started = time.perf_counter()
         faces = work(images)
