@@ -125,7 +125,10 @@ def extract(
                     result.images, result.faces = result.images + 1, result.faces + len(cut.record["faces"])
                 report()
         except WorkerError as error:
-            raise WorkerError(f"{error} What was done is kept: run the same command to continue.") from None
+            raise WorkerError(
+                f"{error} What was done is kept: run the same command to continue, without that file "
+                "if it fails there again."
+            ) from None
         if result.failed and not result.images and not result.resumed:
             raise UnreadableFileError(f"No picture could be read. {result.failed[0]}")
         result.fsa = store.write_fsa() if run.fsa else None

@@ -18,7 +18,7 @@ INSIGHTFACE_RELEASE = "https://github.com/deepinsight/insightface/releases/tag/m
 
 def choose_runtime(options: PackOptions) -> Runtime:
     # Past four threads these small networks only wait on each other.
-    return Runtime(choose_provider(options.provider).name, min(usable_cpus(), 4), options.fast_start)
+    return Runtime(choose_provider(options.provider), min(usable_cpus(), 4), options.fast_start)
 
 
 @cache

@@ -9,7 +9,6 @@ import re
 import subprocess
 import sys
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 import onnxruntime as ort
@@ -22,28 +21,24 @@ TIMEOUT = 180  # seconds; the trial may have to be compiled
 logger = logging.getLogger(__name__)
 
 
-class Choice(NamedTuple):
-    name: str
-    passed_over: dict[str, str]  # each better provider, and why it is not used
-
-
 @cache
-def choose_provider(name: str) -> Choice:
-    """The best provider that runs for "auto"; any other name must run."""
+def choose_provider(name: str) -> str:
+    """The best provider that runs for "auto", with a warning for each installed one that does not.
+
+    Any other name must run.
+    """
     if name != "auto":
         if name not in PROVIDERS:
             raise OptionError(f"There is no provider {name!r}. Choose auto, {', '.join(PROVIDERS)}.")
         if cause := failure(name):
             raise DeviceError(f"The {name} provider cannot run: {cause}. {cure(name)}")
-        return Choice(name, {})
-    passed_over = {}
+        return name
     for candidate in PROVIDERS:
         if not (cause := failure(candidate)):
             break
-        passed_over[candidate] = cause
         if built_in(candidate):
             logger.warning("Not using the %s provider: %s. %s", candidate, cause, cure(candidate))
-    return Choice(candidate, passed_over)
+    return candidate
 
 
 def built_in(name: str) -> bool:

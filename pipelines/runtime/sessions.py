@@ -23,7 +23,7 @@ B = TypeVar("B")
 
 def open_session(path: Path, provider: str = "cpu", threads: int | None = None) -> ort.InferenceSession:
     """A session on `provider` ("auto" too), by default with a thread for each usable CPU."""
-    return Runtime(choose_provider(provider).name, threads or usable_cpus()).open(path)
+    return Runtime(choose_provider(provider), threads or usable_cpus()).open(path)
 
 
 @dataclass(frozen=True)
