@@ -31,6 +31,7 @@ def create_app(node: Node, settings: ServerSettings, owners: set[str]) -> FastAP
         summary="A portrait and speech in, a talking video out.",
         version=version("talkface"),
         redoc_url=None,
+        form_limits={"max_files": 8, "max_fields": 64},  # each part may hold a megabyte of memory
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"validatorUrl": None},
     )

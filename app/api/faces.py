@@ -12,11 +12,11 @@ from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.predictions import data_uri
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.analysis import Comparison, analyze, compare
-from talkface.pipelines.animation import _portrait as read_portrait
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.faces.options import AnalyzeOptions, CompareOptions, ModelOptions
 from talkface.pipelines.media.image import write_image
 from talkface.pipelines.options import Options
+from talkface.pipelines.scene import read_portrait
 
 router = APIRouter(prefix="/v1/faces", tags=["faces"], responses=documented(401, 413, 422, 503, 507))
 

@@ -9,7 +9,8 @@ from starlette.datastructures import FormData
 from talkface.app.api.sources import Source
 from talkface.pipelines.errors import InputError, OptionError
 
-Url = Annotated[str | None, Form(description="In place of the upload: an http(s) URL or a data: URI.")]
+# The empty example keeps the docs page from sending the word "string".
+Url = Annotated[str | None, Form(description="In place of the upload: a URL or data: URI.", examples=[""])]
 
 
 def options_field(schema: str) -> Any:

@@ -78,7 +78,7 @@ async def create_video(
     driving_video_url: Url = None,
     keypoints_url: Url = None,
     webhook_url: Annotated[
-        str | None, Form(description="Gets a signed POST of the job when it ends.")
+        str | None, Form(description="Gets a signed POST of the job when it ends.", examples=[""])
     ] = None,
     idempotency_key: Annotated[
         str | None,
@@ -101,8 +101,8 @@ async def create_video(
         owner, sources, chosen, attended=wants_video, idempotency_key=key, webhook_url=webhook_url
     )
     location = {"Location": f"{router.prefix}/{job.id}"}
+    await request.close()  # frees the uploads' temporary files before any wait
     if wants_video:
-        await request.close()  # the uploads' temporary files
         job = await service.wait(request, job)
         _require_video(job, location)
         video = await to_thread.run_sync(download, service.store.storage, job)

@@ -27,6 +27,8 @@ from talkface.app.settings import Settings
 
 log = logging.getLogger(__name__)
 
+STOP_SECONDS = 15
+
 
 class Node:
     """Enter it to start. Leaving it requeues a running job without using up a try."""
@@ -64,10 +66,13 @@ class Node:
         self.stopping.set()
         self._changed.set()
         for thread in self._threads:
-            thread.join()
+            thread.join(STOP_SECONDS)  # what is cut short is recovered, as after a crash
+        # The worker holds on to its last queue entry so as to get no other. DBOS would call that an error.
+        DBOS.logger.disabled = True
+        DBOS.destroy()
         if self.worker:
             self.worker.renderer.kill()
-        DBOS.destroy()
+            self.worker.closed.set()
         with suppress(OperationalError):
             self.roster.leave(self.id)
         self.seat.release()

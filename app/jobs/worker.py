@@ -51,6 +51,7 @@ class Worker:
             *["vexpress"] * available("v-express", self.settings.models),
         ]
         self.states: dict[str, str] = dict.fromkeys(engines, STARTING)
+        self.closed = threading.Event()  # set once the queues offer no more jobs
         self.changed = threading.Event()  # wakes the heartbeat
         self.devices: dict[str, str] = dict.fromkeys(engines, self.settings.device)
         self.turn = threading.Lock()  # held by whoever uses the renderer
@@ -80,7 +81,7 @@ class Worker:
                 self.turn.release()
         else:  # warming up, or busy with another engine: let another worker have it
             self._persist(self.store.requeue, [workflow])
-        while (self.turn.locked() or not self._fit(engine)) and not self.stopping.wait(TICK_SECONDS):
+        while (self.turn.locked() or not self._fit(engine)) and not self.closed.wait(TICK_SECONDS):
             pass
 
     def _fit(self, engine: str) -> bool:

@@ -106,6 +106,7 @@ class S3(Backend):
 
     def start(self):
         flags = "-ip=127.0.0.1 -ip.bind=127.0.0.1 -dir=. -s3 -s3.config=s3.json -s3.port.iceberg=0 "
+        flags += "-master.electionTimeout=1s "
         flags += "-master.telemetry=false -master.volumeSizeLimitMB=64 -volume.max=50 -volume.minFreeSpace=0"
         command = [
             "weed",

@@ -1,0 +1,112 @@
+"""cog's protocol, on the vexpress engine with small generated weights; and a worker with two engines."""
+
+import base64
+import json
+
+import pytest
+
+from benchmarks.vexpress_cases import write_checkpoints
+from talkface.app.api.predictions import PredictionInput
+from talkface.pipelines.options import Options
+from tests.media import make
+from tests.service.processes import problem, until
+
+ASYNC = {"Prefer": "respond-async"}
+SMALL = {"image_width": 64, "image_height": 64, "num_inference_steps": 1, "frames_per_second": 10}
+
+
+def data_uri(path):
+    return f"data:application/octet-stream;base64,{base64.b64encode(path.read_bytes()).decode()}"
+
+
+@pytest.fixture(scope="module")
+def server(start_for_module, tmp_path_factory):
+    models = write_checkpoints(tmp_path_factory.mktemp("models"))
+    return start_for_module(engines="", models=models, allowed_networks="127.0.0.1")
+
+
+@pytest.fixture(scope="module")
+def client(server):
+    client = server.ready()
+    server.until(lambda: client.get("/health-check").json()["status"] == "READY")
+    return client
+
+
+@pytest.fixture
+def given(media):
+    return {"reference_image": data_uri(media.pair), "driving_audio": data_uri(media.speech), **SMALL}
+
+
+def test_the_defaults_are_the_wrappers():
+    options = Options.parse(PredictionInput(reference_image="a", driving_video="b").options())
+    assert (options.engine, options.framing, options.resolution, options.max_size) == (
+        "vexpress",
+        "whole",
+        512,
+        512,
+    )
+    assert (options.retarget, options.window, options.steps, options.seed) == ("naive_retarget", 12, 25, None)
+
+
+def test_a_prediction_is_answered_with_its_video(client, media, site, tmp_path):
+    files = {
+        "reference_image": data_uri(media.image),
+        "driving_video": site.add("/d", media.driver.read_bytes()),
+    }
+    given = files | SMALL | {"use_video_audio": True, "motion_mode": "gentle", "seed": 5}
+    response = client.post("/predictions", json={"input": given})
+    answer = response.json()
+    assert (response.status_code, answer["status"], answer["logs"]) == (
+        200,
+        "succeeded",
+        "Using seed: 5\n",
+    ), answer
+    kind, _, video = answer["output"].partition(",")
+    (tmp_path / "out.mp4").write_bytes(base64.b64decode(video))
+    assert (kind, make.frame_total(tmp_path / "out.mp4")) == ("data:video/mp4;base64", 4)
+    assert answer["metrics"]["predict_time"] > 0
+
+
+def test_put_is_idempotent_and_its_webhook_gets_the_prediction(client, given, site):
+    body = {"input": given, "webhook": site.add("/hook"), "webhook_events_filter": ["completed"]}
+    response = client.put("/predictions/abc123", json=body, headers=ASYNC)
+    assert (response.status_code, response.json()["id"], response.json()["status"]) == (
+        202,
+        "abc123",
+        "starting",
+    )
+    done = client.put("/predictions/abc123", json=body).json()
+    assert (done["status"], done["created_at"]) == ("succeeded", response.json()["created_at"])
+    assert [json.loads(sent) for _, _, sent in until(lambda: site.requests)] == [done]
+    problem(
+        client.put("/predictions/abc123", json={"input": given | {"seed": 1}}), 409, "idempotency_conflict"
+    )
+
+
+def test_one_job_at_a_time_across_engines_until_the_prediction_is_canceled(
+    client, given, media, site, tmp_path
+):
+    slow = given | {"num_inference_steps": 200, "frames_per_second": 120}
+    client.post(
+        "/predictions", json={"id": "slow", "input": slow, "webhook": site.add("/hook")}, headers=ASYNC
+    )
+    assert json.loads(until(lambda: site.requests)[0][2])["status"] == "processing"
+    lite = client.send_form(**media.brief, headers={"Prefer": "wait=2"}).json()
+    assert (lite["status"], lite["tries"], lite["notice"]) == ("queued", 0, None)
+    assert client.post("/predictions/slow/cancel").json()["status"] == "canceled"
+    assert client.succeeded(lite, tmp_path)["tries"] == 1
+    until(lambda: json.loads(site.requests[-1][2])["status"] == "canceled")
+    problem(client.post("/predictions/unknown/cancel"), 404, "not_found")
+
+
+def test_bad_inputs_are_refused(client, given, media):
+    for change, code in [
+        ({"motion_mode": "wild"}, "bad_request"),
+        ({"prompt": "a cat"}, "bad_request"),
+        ({"context_overlap": 12}, "bad_option"),
+        ({"use_video_audio": True}, "bad_input"),
+        ({"reference_image": str(media.image)}, "bad_url"),
+        ({"reference_image": "data:image/png;base64,A"}, "bad_url"),
+        ({"reference_image": data_uri(media.wall)}, "no_face"),
+    ]:
+        problem(client.post("/predictions", json={"input": given | change}), 422, code)
