@@ -4,15 +4,30 @@ import json
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from time import perf_counter
+from typing import Any
 
 import numpy as np
 import torch
+from diffusers import AutoencoderKL
+from scipy.io import wavfile
 from torch import Tensor
+from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.engines import Scene
+from talkface.pipelines.engines.vexpress.engine import VExpress
 from talkface.pipelines.engines.vexpress.networks import Networks
 from talkface.pipelines.engines.vexpress.unet import Guide
+from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.media.audio import open_speech
+from talkface.pipelines.media.encode import write_mp4
+from talkface.pipelines.media.image import read_image
+from talkface.pipelines.motion.track import Track
+from talkface.pipelines.options import Options
+from talkface.pipelines.progress import ignore
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 DATA = Path(__file__).parents[1] / "tests" / "vexpress" / "data"
 
 
@@ -32,7 +47,7 @@ def _weight(checkpoint: str, key: str, shape: list[int]) -> Floats:
 
 
 def write_checkpoints(models: Path, size: str = "small", dtype: torch.dtype = torch.float32) -> Path:
-    """Writes the five files, at the "small" or "full" widths, into `models`/v-express, and returns `models`."""
+    """Writes the five files, at "small" or "full" widths, into `models`/v-express. Returns `models`."""
     folder = models / "v-express"
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -47,6 +62,15 @@ def write_checkpoints(models: Path, size: str = "small", dtype: torch.dtype = to
     with ThreadPoolExecutor() as makers, ThreadPoolExecutor() as writers:
         list(writers.map(write, files, files.values()))
     return models
+
+
+def write_companions(models: Path) -> None:
+    """The VAE and wav2vec2 at their real sizes, with random weights: enough for timing."""
+    torch.manual_seed(1)
+    blocks = {"down_block_types": ["DownEncoderBlock2D"] * 4, "up_block_types": ["UpDecoderBlock2D"] * 4}
+    vae = AutoencoderKL(block_out_channels=[128, 256, 512, 512], layers_per_block=2, **blocks)
+    vae.save_pretrained(models / "sd-vae-ft-mse")
+    Wav2Vec2Model(Wav2Vec2Config()).save_pretrained(models / "wav2vec2-base-960h")
 
 
 class Step:
@@ -71,6 +95,35 @@ class Step:
             self.latents, 599, self.memories, [(self.guide, None), (None, None)]
         )
         return torch.stack([unguided[0], guided[0]]).permute(0, 4, 1, 2, 3)
+
+
+class Job:
+    """A video of the sample portrait at 512 px, from keypoints and samples to the MP4."""
+
+    def __init__(self, engine: VExpress, folder: Path) -> None:
+        self.engine, self.folder = engine, folder
+        self.portrait = read_image(EXAMPLES / "astronaut.png")
+        self.face = find_faces(self.portrait)[0]
+
+    def sound(self, frames: int) -> Path:
+        """The sample speech, repeated or cut to that many frames."""
+        path = self.folder / f"{frames}.wav"
+        rate, samples = wavfile.read(EXAMPLES / "speech.wav")
+        wavfile.write(path, rate, np.resize(samples, round(frames / 30 * rate)))
+        return path
+
+    def __call__(self, frames: int, **options: Any) -> float:
+        """Seconds taken."""
+        chosen = Options.parse({"engine": "vexpress", "framing": "whole", **options})
+        sway = 8 * np.sin(np.arange(frames)[:, None, None] / [9, 13])
+        track = Track((self.face.keypoints[:3] + sway).astype(np.float32), 30)
+        with open_speech(self.sound(frames)) as speech:
+            started = perf_counter()
+            video = self.engine.render(
+                Scene(self.portrait, self.face, speech, track, frames, 42, chosen), ignore
+            )
+            write_mp4(self.folder / "out.mp4", video, (512, 512), 30, speech, mark=False)
+            return perf_counter() - started
 
 
 def error(ours: Tensor, theirs: Tensor | Floats) -> float:

@@ -22,9 +22,9 @@ def upsampler(w: Weights) -> Layer:
 class Resnet:
     def __init__(self, w: Weights, eps: float = 1e-5, timed: bool = True) -> None:
         self.eps = eps
-        self.norm1, self.conv1, self.norm2, self.conv2 = map(w.layer, ["norm1", "conv1", "norm2", "conv2"])
-        outputs, inputs = self.conv1.weight.shape[:2]
-        self.shortcut = w.linear("conv_shortcut") if inputs != outputs else None
+        self.norm1, self.norm2 = w.layer("norm1"), w.layer("norm2")
+        self.conv1, self.conv2 = w.filters("conv1"), w.filters("conv2")
+        self.shortcut = w.linear("conv_shortcut") if len(self.norm1.bias) != len(self.norm2.bias) else None
         if timed:
             self.time = Layer(
                 w.keep(w["time_emb_proj.weight"]), w.keep(w["time_emb_proj.bias"] + w["conv1.bias"])
@@ -32,9 +32,9 @@ class Resnet:
 
     def __call__(self, ops: Ops, x: Tensor, time: Tensor | None = None, skip: Tensor | None = None) -> Tensor:
         conv1 = self.conv1 if time is None else Layer(self.conv1.weight, F.linear(time, *self.time))
-        hidden = ops.conv(ops.group_norm(x, self.norm1, self.eps, True, skip), conv1)
-        hidden = ops.group_norm(hidden, self.norm2, self.eps, True)
-        return ops.conv(hidden, self.conv2, add=ops.linear(x, self.shortcut, skip) if self.shortcut else x)
+        hidden = ops.norm_conv(x, self.norm1, self.eps, conv1, skip)
+        residual = ops.linear(x, self.shortcut, skip) if self.shortcut else x
+        return ops.norm_conv(hidden, self.norm2, self.eps, self.conv2, add=residual)
 
 
 class Entry:

@@ -10,7 +10,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from talkface.pipelines.engines.vexpress.ops import Layer
+from talkface.pipelines.engines.vexpress.ops import Layer, Ops
 from talkface.pipelines.errors import ModelError
 
 
@@ -22,13 +22,14 @@ class Weights:
     source: str  # for messages
     device: str
     dtype: torch.dtype
+    ops: Ops  # those that will use the weights
     prefix: str = ""
 
     @classmethod
-    def read(cls, paths: list[Path], device: str, dtype: torch.dtype) -> Self:
+    def read(cls, paths: list[Path], device: str, dtype: torch.dtype, ops: Ops) -> Self:
         """Later files load over earlier ones."""
         state = {key: value for path in paths for key, value in _state_dict(path).items()}
-        return cls(state, " and ".join(map(str, paths)), device, dtype)
+        return cls(state, " and ".join(map(str, paths)), device, dtype, ops)
 
     def __truediv__(self, name: str) -> Self:
         return replace(self, prefix=f"{self.prefix}{name}.")
@@ -47,6 +48,10 @@ class Weights:
 
     def layer(self, name: str) -> Layer:
         return Layer(self.keep(self[f"{name}.weight"]), self.keep(self[f"{name}.bias"]))
+
+    def filters(self, name: str) -> Layer:
+        """A layer for `Ops.norm_conv`."""
+        return Layer(self.keep(self.ops.filters(self[f"{name}.weight"])), self.keep(self[f"{name}.bias"]))
 
     def linear(self, name: str) -> Layer:
         """A linear layer, or a 1x1 convolution as one."""

@@ -56,9 +56,7 @@ class VExpress:
             networks = self.networks(Setup.of(self.device, options))
             pieces = self.latents(scene, framing, on_progress)
             together = 1 if options.low_memory or self.device == "cpu" else 2
-            decoded = (
-                networks.vae.decode(networks.ops, part) for piece in pieces for part in piece.split(together)
-            )
+            decoded = (networks.vae.decode(part) for piece in pieces for part in piece.split(together))
             yield from map(framing.restore, to_host(deflicker(decoded)))
         except torch.OutOfMemoryError as error:
             raise DeviceError(

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 
@@ -13,10 +12,10 @@ class Lane:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function, self.stream, self.pool = function, torch.cuda.Stream(), torch.cuda.graph_pool_handle()
-        self.graphs: dict[tuple[Any, ...], tuple[torch.cuda.CUDAGraph, list[Any], Any]] = {}
+        self.graphs: dict[tuple[Any, ...], tuple[torch.cuda.CUDAGraph, list[Any], list[Any], Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        """`arguments` are tensors and Nones, nested in any way."""
+        """`arguments` are tensors and Nones, nested in any way, that the caller never changes in place."""
         leaves, nesting = tree_flatten(arguments)
         shapes = tuple(leaf if leaf is None else leaf.shape for leaf in leaves)
         if shapes not in self.graphs:
@@ -25,9 +24,12 @@ class Lane:
             graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(graph, self.pool, self.stream, capture_error_mode="thread_local"):
                 outputs = self.function(*tree_unflatten(inputs, nesting))
-            self.graphs[shapes] = graph, inputs, outputs
-        graph, inputs, outputs = self.graphs[shapes]
-        torch._foreach_copy_(_tensors(inputs), _tensors(leaves))
+            self.graphs[shapes] = graph, inputs, list(leaves), outputs
+        graph, inputs, seen, outputs = self.graphs[shapes]
+        for index, leaf in enumerate(leaves):
+            if leaf is not seen[index]:  # most stay the same for a whole video
+                inputs[index].copy_(leaf)
+                seen[index] = leaf
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream):
             graph.replay()
@@ -35,7 +37,3 @@ class Lane:
 
     def join(self) -> None:
         torch.cuda.current_stream().wait_stream(self.stream)
-
-
-def _tensors(leaves: list[Any]) -> list[Tensor]:
-    return [leaf for leaf in leaves if leaf is not None]

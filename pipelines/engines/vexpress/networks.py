@@ -1,6 +1,7 @@
 """All the networks, loaded on one device, and the fastest way to run them there."""
 
 import logging
+import pkgutil
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -41,18 +42,17 @@ class Setup(NamedTuple):
 
 class Networks:
     def __init__(self, models: Path | None, setup: Setup) -> None:
-        self.models, self.setup = models, setup
-        self.denoiser = Denoiser(self._read("denoising_unet", "motion_module"))
+        self.models, self.setup, self.ops = models, setup, _choose_ops(setup)
+        self.denoiser = Denoiser(self._read("denoising_unet", "motion_module", ops=self.ops))
         self.reference_net = None if setup.low_memory else ReferenceNet(self._read("reference_net"))
         self.guider = Guider(self._read("v_kps_guider"))
         self.projection = Projection(self._read("audio_projection"))
-        self.ops = _choose_ops(setup)
         self.lanes: list[Lane] = []
         self.lane_shape = torch.Size()
 
     @cached_property
     def vae(self) -> Vae:
-        return Vae(locate("sd-vae-ft-mse", self.models), self.setup.device, self.setup.dtype)
+        return Vae(locate("sd-vae-ft-mse", self.models), self.setup.device, self.setup.dtype, self.ops)
 
     @cached_property
     def wav2vec2(self) -> Wav2Vec2Model:
@@ -84,20 +84,21 @@ class Networks:
             lane.join()
         return results
 
-    def _read(self, *names: str) -> Weights:
+    def _read(self, *names: str, ops: Ops | None = None) -> Weights:
         folder = locate("v-express", self.models)
         paths = [REGISTRY["v-express"].path(folder, f"{name}.bin") for name in names]
-        return Weights.read(paths, self.setup.device, self.setup.dtype)
+        return Weights.read(paths, self.setup.device, self.setup.dtype, ops or Ops())
 
 
 def _choose_ops(setup: Setup) -> Ops:
     if setup.device != "cuda" or setup.fast_start or setup.dtype == torch.float32:
         return Ops()
-    try:
-        from talkface.pipelines.engines.vexpress.kernels.fused import FusedOps
-
-        return FusedOps.proven(setup.dtype)
-    except Exception as error:  # no Triton, no C compiler, an old card: each fails in its own way
-        cause = str(error).strip().partition("\n")[0]
-        log.warning("GPU kernels cannot be compiled here, so plain PyTorch runs, more slowly: %s", cause)
-        return Ops()
+    tiers = ["hopper.HopperOps"] * (torch.cuda.get_device_capability() == (9, 0)) + ["fused.FusedOps"]
+    for tier in tiers:
+        try:
+            return pkgutil.resolve_name(f"{__package__}.kernels.{tier}").proven(setup.dtype)
+        except Exception as error:  # no Triton, no C compiler, an old card: each fails in its own way
+            cause = str(error).strip().rpartition("\n")[2]
+            log.warning("The GPU kernels of %s cannot run here, so rendering is slower: %s", tier, cause)
+    log.warning("Running on plain PyTorch.")
+    return Ops()

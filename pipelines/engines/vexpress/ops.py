@@ -57,6 +57,22 @@ class Ops:
         out = F.conv2d(x.permute(0, 3, 1, 2), *layer, stride, padding=1).permute(0, 2, 3, 1)
         return out if add is None else out.add_(add)
 
+    def filters(self, weight: Tensor) -> Tensor:
+        """A 3x3 convolution's weight, as `norm_conv` takes it."""
+        return weight
+
+    def norm_conv(
+        self,
+        x: Tensor,
+        norm: Layer,
+        eps: float,
+        layer: Layer,
+        beside: Tensor | None = None,
+        add: Tensor | None = None,
+    ) -> Tensor:
+        """Group norm, SiLU and a 3x3 convolution."""
+        return self.conv(self.group_norm(x, norm, eps, True, beside), layer, add=add)
+
     def upsample(self, x: Tensor, layer: Layer) -> Tensor:
         """A transposed 4x4 convolution, from `blocks.upsampler`."""
         return F.conv_transpose2d(x.permute(0, 3, 1, 2), *layer, stride=2, padding=1).permute(0, 2, 3, 1)

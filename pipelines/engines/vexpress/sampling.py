@@ -45,12 +45,17 @@ class Preset:
         return cls(**entry | {"steps": steps or entry["steps"]})
 
     def scheduler(self) -> Any:
+        ddim = DDIMScheduler(**SCHEDULE, clip_sample=False)
+        ddim.set_timesteps(self.steps)
+        ddim.timesteps = ddim.timesteps[
+            : self.steps
+        ]  # for some counts, such as 61, rounding adds a step at -1
         if self.solver == "ddim":
-            scheduler = DDIMScheduler(**SCHEDULE, clip_sample=False)
-        else:  # diffusers keeps its first noise level finite, as this solver needs
-            scheduler = DPMSolverMultistepScheduler(**SCHEDULE, algorithm_type=self.solver)
-        scheduler.set_timesteps(self.steps)
-        return scheduler
+            return ddim
+        # diffusers keeps the first noise level finite, which this solver needs at zero terminal SNR.
+        multistep = DPMSolverMultistepScheduler(**SCHEDULE, algorithm_type=self.solver)
+        multistep.set_timesteps(timesteps=ddim.timesteps.tolist())
+        return multistep
 
 
 def plan_windows(frames: int, size: int, overlap: int, stride: int = 1) -> list[range]:

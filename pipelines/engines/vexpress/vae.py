@@ -17,9 +17,10 @@ EPS = 1e-6
 
 
 class Vae:
-    def __init__(self, folder: Path, device: str, dtype: torch.dtype) -> None:
+    def __init__(self, folder: Path, device: str, dtype: torch.dtype, ops: Ops) -> None:
+        self.ops = ops
         vae = AutoencoderKL.from_pretrained(folder, low_cpu_mem_usage=False)
-        root = Weights(vae.state_dict(), str(folder), device, dtype)
+        root = Weights(vae.state_dict(), str(folder), device, dtype, ops)
         w = root / "decoder"
         self.encoder = torch.nn.Sequential(vae.encoder, vae.quant_conv).to(device, dtype)
         self.post_quant, self.conv_in = root.linear("post_quant_conv"), w.layer("conv_in")
@@ -39,8 +40,9 @@ class Vae:
         pixels = (torch.from_numpy(image).permute(2, 0, 1)[None] / 127.5 - 1).to(self.conv_in.bias)
         return (self.encoder(pixels)[:, :4] * SCALE).permute(0, 2, 3, 1).contiguous()
 
-    def decode(self, ops: Ops, latents: Tensor) -> Tensor:
+    def decode(self, latents: Tensor) -> Tensor:
         """uint8 frames [n, 8 h, 8 w, 3]."""
+        ops = self.ops
         x = ops.conv(F.linear((latents / SCALE).to(self.conv_in.bias), *self.post_quant), self.conv_in)
         x = self.middle[0](ops, x)
         q, k, v = ops.linear(ops.group_norm(x, self.norm, EPS, False), self.qkv).chunk(3, dim=-1)

@@ -1,0 +1,109 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+
+from talkface.pipelines.engines import Scene
+from talkface.pipelines.engines.vexpress.engine import VExpress
+from talkface.pipelines.engines.vexpress.framing import Framing
+from talkface.pipelines.engines.vexpress.prediction import Predictor
+from talkface.pipelines.engines.vexpress.sampling import Noise, denoise, plan_windows
+from talkface.pipelines.errors import OptionError
+from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.media.image import read_image
+from talkface.pipelines.motion.track import Track
+from talkface.pipelines.options import Options
+from talkface.pipelines.progress import ignore
+
+SMALL = {"engine": "vexpress", "resolution": 64, "steps": 2}
+
+
+@pytest.fixture(scope="module")
+def scene(examples):
+    portrait = read_image(examples / "grace_hopper.jpg")
+    face = find_faces(portrait)[0]
+
+    def make(frames=3, seed=1, moving=False, **options):
+        nod = face.keypoints[:3] * 0.8 + 12 * np.arange(frames, dtype=np.float32)[:, None, None] * [0, 1]
+        track = Track(nod, 30, portrait.shape[1::-1]) if moving else None
+        return Scene(portrait, face, None, track, frames, seed, Options(**SMALL | options))
+
+    return make
+
+
+@torch.no_grad()
+def latents(engine, scene):
+    return torch.cat(list(engine.latents(scene, Framing(scene.portrait, scene.face.box, 64), ignore)))
+
+
+@pytest.fixture(scope="module")
+def usual(engine, scene):
+    return latents(engine, scene(moving=True))
+
+
+@pytest.mark.parametrize("framing", ["face", "whole"])
+def test_one_frame_has_the_portraits_shape(engine, scene, framing):
+    one = scene(1, framing=framing, steps=1)
+    (frame,) = engine.render(one, ignore)
+    assert (frame.shape, frame.dtype) == (one.portrait.shape, np.uint8)
+    assert np.array_equal(frame[-20:], one.portrait[-20:]) == (framing == "face")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seed": 2},
+        {"steps": 1},
+        {"guidance": 1},
+        {"reference_weight": 0.5},
+        {"audio_weight": 1},
+        {"audio_padding": 0},
+        {"window": 2, "overlap": 1},
+        {"preset": "fast"},
+        {"retarget": "fix_face"},
+        {"retarget": "no_retarget"},
+        {"retarget": "offset_retarget"},
+    ],
+    ids=str,
+)
+def test_each_option_changes_the_result(engine, scene, usual, change):
+    changed = latents(engine, scene(moving=True, **change))
+    assert changed.isfinite().all()
+    assert (changed - usual).abs().max() > 1e-3
+
+
+def test_a_seed_repeats_in_low_memory_too(models, scene, usual):
+    torch.testing.assert_close(latents(VExpress("cpu", models), scene(moving=True, low_memory=True)), usual)
+
+
+def test_deep_features_of_the_same_step_give_the_same_prediction(networks):
+    x, memories = torch.randn(2, 8, 8, 4), networks.remember(torch.randn(1, 8, 8, 4), 1, 1)
+    [(whole, deep)] = networks.predict(x, 500, memories, [(None, None)])
+    assert torch.equal(networks.predict(x, 500, memories, [(None, deep)])[0][0], whole)
+
+
+def test_only_the_windows_under_way_are_held(networks):
+    options = Options(**SMALL, preset="fast")
+    predictor = Predictor(networks, np.zeros((64, 64, 3), np.uint8), np.zeros((10, 3, 2)), None, options)
+    pieces = denoise(Noise(1, 10, 8, 8).take, plan_windows(10, 2, 1), predictor.scheduler, predictor)
+    held = [max(map(len, [predictor.features, predictor.tokens, predictor.deep])) for _ in pieces]
+    assert (max(held), held[-1]) == (1, 0)
+
+
+def test_progress_follows_every_step_and_can_cancel(engine, scene):
+    seen = []
+
+    def cancel(progress):
+        seen.append(progress)
+        if len(seen) == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), closing(engine.render(scene(4, steps=4), cancel)) as frames:
+        next(frames)
+    assert seen == [("rendering", done, 4) for done in (0, 1, 2)]
+
+
+def test_windows_must_advance():
+    with pytest.raises(OptionError, match=r"overlap \(4\) must be less than window \(4\)"):
+        Options.parse({"engine": "vexpress", "window": 4})
