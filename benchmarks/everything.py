@@ -4,13 +4,14 @@ The command line is timed from a cold start. Python and HTTP are timed warm, aft
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -21,6 +22,7 @@ import typer
 
 from benchmarks.measure import TALKFACE, measure, peak_mb, tree_mb
 from benchmarks.samples import EXAMPLES, SPEECH, convert
+from training.faces import dlib_resnet
 
 Files = dict[str, str]
 
@@ -48,7 +50,7 @@ FEATURES = {
     "analyze": Feature("analyze {photo}", "analyze(photo)", ("/v1/faces/analyze", {"image": "photo"})),
     "compare": Feature(
         "compare {photo} {photo}",
-        "compare(photo, photo)",
+        "compare(photo, photo, recognizer=os.environ['TALKFACE_RECOGNIZER'])",
         ("/v1/faces/compare", {"a": "photo", "b": "photo"}),
     ),
     "extract": Feature("extract {video} -o {out} --every 5", "extract(video, out, every=5)"),
@@ -57,7 +59,7 @@ FEATURES = {
 SIZES = {"small": ("360x422", "426x240", 1, 2), "large": ("3024x3544", "1920x1080", 8, 3)}
 
 PYTHON = """
-import json, sys, time
+import json, os, sys, time
 from pathlib import Path
 from talkface.pipelines import analyze, animate, compare, extract
 from talkface.pipelines.motion.driving import track_video
@@ -143,11 +145,19 @@ def cell(timing: Callable[..., tuple[float, float]], *arguments: Any) -> str:
 
 
 def main(
-    portrait: Path = EXAMPLES / "grace_hopper.jpg", audio: Path = SPEECH, only: list[str] | None = None
+    portrait: Path = EXAMPLES / "grace_hopper.jpg",
+    audio: Path = SPEECH,
+    recognizer: str | None = None,
+    only: list[str] | None = None,
 ) -> None:
-    """Prints a Markdown table of seconds and peak memory. --only names the features to time."""
+    """Prints a Markdown table of seconds and peak memory. --only names the features to time.
+
+    `compare` uses --recognizer, or else dlib's ResNet, which needs no download from the hub.
+    """
     print(f"--help: {min(measure(*TALKFACE, '--help').seconds for _ in range(3)):.2f} s")
-    with TemporaryDirectory() as name, serving(Path(name)) as server:
+    with TemporaryDirectory() as name, ExitStack() as stack:
+        os.environ["TALKFACE_RECOGNIZER"] = recognizer or str(dlib_resnet.write(Path(mkdtemp(dir=name))))
+        server = stack.enter_context(serving(Path(name)))
         inputs = {size: make_files(Path(name), portrait, audio, size) for size in SIZES}
         print("| Feature | Input | Command line, cold | Python, warm | HTTP, warm |\n|---|---|---|---|---|")
         for title in only or FEATURES:
