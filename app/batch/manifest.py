@@ -43,12 +43,7 @@ class Row:
 def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Row]:
     """The rows, with their outputs in `folder`. A fault of the manifest as a whole is an `InputError`."""
     table = read_table(path)
-    for column in sorted({column for _, cells in table for column in cells} - {*COLUMNS}):
-        if meant := get_close_matches(column, COLUMNS, 1, cutoff=0.75):
-            raise unreadable(
-                path, f"there is no column {column}; call it {meant[0]}, or something less like that"
-            )
-        log.warning("The column %r of %s is not an option, and is passed over.", column, path.name)
+    _check_columns(path, {column for _, cells in table for column in cells})
     rows, names = [], Counter[str]()
     for number, every_cell in table:
         cells = {column: value for column, value in every_cell.items() if column in COLUMNS}
@@ -68,6 +63,16 @@ def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Ro
         raise unreadable(path, "it has no rows")
     _check_outputs(path, folder, rows)
     return rows
+
+
+def _check_columns(path: Path, columns: set[str]) -> None:
+    for column in sorted(columns - {*COLUMNS}):
+        near = [name for name in INPUTS if name in column] or get_close_matches(column, COLUMNS, cutoff=0.75)
+        if near:
+            raise unreadable(
+                path, f"there is no column {column}; call it {near[0]}, or something unlike that"
+            )
+        log.warning("The column %r of %s is not an option, and is passed over.", column, path.name)
 
 
 def _check_outputs(path: Path, folder: Path, rows: list[Row]) -> None:

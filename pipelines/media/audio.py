@@ -14,7 +14,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import OutputError, UnreadableFileError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.files import check_seconds
+from talkface.pipelines.media.files import check_seconds, unreadable
 from talkface.pipelines.media.probe import Stream, probe
 from talkface.pipelines.media.process import finish_decoding, running, source
 from talkface.pipelines.progress import OnProgress, Progress, ignore
@@ -70,14 +70,11 @@ def open_speech(path: Path, limits: Limits = Limits(), on_progress: OnProgress =
                 block = _mono(np.frombuffer(data, "<f4").reshape(-1, channels))
                 samples += len(block)
                 check_seconds(path, samples / RATE, limits)
-                try:
-                    block.tofile(file)
-                except OSError as error:
-                    raise OutputError(
-                        f"Cannot keep the audio in {gettempdir()}: the disk is full."
-                    ) from error
+                if not np.isfinite(block).all():  # which the AAC encoder would refuse, halfway through
+                    raise unreadable(path, "some of its samples are not numbers")
+                _append(file, block)
                 on_progress(
-                    Progress("reading the audio", min(samples / RATE, stream.seconds), stream.seconds)
+                    Progress("reading the audio", samples / RATE, max(samples / RATE, stream.seconds))
                 )
             finish_decoding(run, path, limits)
         if not samples:
@@ -99,9 +96,16 @@ def _as_played(path: Path, stream: Stream, limits: Limits) -> Any:
     return sound.filter("asetpts", "PTS-STARTPTS*lt(STARTT,0.2)").filter("aresample", **RESAMPLING)
 
 
+def _append(file: IO[bytes], block: Floats) -> None:
+    try:
+        block.tofile(file)
+    except OSError as error:
+        raise OutputError(f"Cannot keep the audio in {gettempdir()}: the disk is full.") from error
+
+
 def _mono(block: Floats) -> Floats:
     """[samples, 1 or 2] -> [samples]"""
-    left, right = np.nan_to_num(block.T[[0, -1]], posinf=0, neginf=0)
+    left, right = block[:, 0], block[:, -1]
     mid, side = (left + right) / 2, (left - right) / 2
     # A miswired microphone records one channel upside down, and their sum is silence.
     return side if np.square(side).sum() > 10 * np.square(mid).sum() else mid

@@ -82,6 +82,5 @@ def remove_drafts(paths: Iterable[Path]) -> None:
 
 
 def _scratch_prefix(path: Path) -> str:
-    return (
-        f".talkface-{crc32(os.fsencode(path.name)):08x}-"  # the name itself may be as long as a name can be
-    )
+    """With a checksum of the name, which may itself be as long as a name can be."""
+    return f".talkface-{crc32(os.fsencode(path.name)):08x}-"

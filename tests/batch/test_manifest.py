@@ -87,6 +87,7 @@ def test_a_column_that_is_passed_over_is_named(read, caplog):
         ("portrait,audio,output\na,b,x\nc,out/x.mp4,y\n", "Row 2 .* also an input"),
         ("portrait,audio,output\na,b,../x\n", "Row 2 .* outside"),
         ("portrait,audio,sead\na,b,1\n", "no column sead; call it seed"),
+        ("portrait,Driving video\na,b\n", "no column driving_video; call it driving"),
         ("portrait,audio,fps\na,b,29,97\n", "row 2 has '97' in a column without a name"),
         ("portrait,audio,Audio\na,b,c\n", "row 2 has two values for audio"),
         ('portrait,audio\na,b\n"c,d\ne,f\n', "row 3 has a quote"),

@@ -106,9 +106,10 @@ def test_a_live_recording_may_end_anywhere(tmp_path):
     assert len(heard(path)) == pytest.approx(len(CLEAN) / 2, rel=0.1)
 
 
-def test_nan_becomes_silence(tmp_path):
-    wavfile.write(tmp_path / "a.wav", RATE, np.array([0.5, np.nan, np.inf, 0.25], np.float32))
-    np.testing.assert_allclose(heard(tmp_path / "a.wav"), [0.5, 0, 0, 0.25], atol=1e-6)
+def test_nan_is_refused(tmp_path):
+    wavfile.write(tmp_path / "a.wav", RATE, np.array([0.5, np.nan, 0.25], np.float32))
+    with pytest.raises(UnreadableFileError, match=r"a\.wav: some of its samples are not numbers"):
+        heard(tmp_path / "a.wav")
 
 
 def test_reads_are_padded_and_safe_across_threads():
