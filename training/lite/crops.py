@@ -33,6 +33,6 @@ class Reference:
     def pair(self, frame: Image, mesh: Floats) -> Floats:
         """[14, height, width]: the warp, the layout and the real picture."""
         points, real, teeth = self.align(frame, mesh)
-        warp = self.mouth.crop(self.mouth.within(self.mouth.warp(points)))
+        warp = self.mouth.crop(self.mouth.within(self.mouth.warp(points[None])[0]))
         layout = self.mouth.layout(points, teeth, self.sharpness)
         return np.concatenate([warp.transpose(2, 0, 1), layout, real.transpose(2, 0, 1)]).astype(np.float16)

@@ -23,7 +23,7 @@ from talkface.pipelines.runtime.cpus import usable_cpus
 from training.lite.clips import Clip, list_clips
 from training.lite.crops import Reference
 
-WINDOWS_PER_SPEAKER = 120
+CLIPS_PER_SPEAKER, WINDOWS_PER_SPEAKER = 12, 120
 
 
 def make_windows(clip: Clip, count: int) -> tuple[Floats, Floats]:
@@ -111,7 +111,12 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=32, help="windows a step")
     arguments = parser.parse_args()
 
-    clips = list_clips(arguments.folder, "train")
+    listed = list_clips(arguments.folder, "train")
+    clips = [
+        clip
+        for name in sorted({c.speaker for c in listed})
+        for clip in [c for c in listed if c.speaker == name][:CLIPS_PER_SPEAKER]
+    ]
     share = Counter(clip.speaker for clip in clips)  # speakers count equally, however many clips they have
     jobs = sorted(
         ((c, max(1, WINDOWS_PER_SPEAKER // share[c.speaker])) for c in clips), key=lambda job: -job[1]

@@ -5,7 +5,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import make_canvas
-from talkface.pipelines.engines.lite.raster import Box, blur, fill, ramp, sample
+from talkface.pipelines.engines.lite.raster import Box, blur, fill, ramp
 from talkface.pipelines.faces.expression import BROWS, UPPER_LIDS
 from talkface.pipelines.faces.geometry import head_frame, transform
 from talkface.pipelines.faces.matte import person_matte
@@ -64,7 +64,8 @@ class Head:
         self._padded = Box(*corner, *(corner + np.array(count) * self._step))
         grid = self._padded.grid((count[0], count[1]))
         self._flat = transform(grid, canvas.matrix)
-        self._to_cells = np.linalg.inv(canvas.matrix[:, :2]).T.astype(np.float32) / self._step
+        self._to_cells = np.linalg.inv(canvas.matrix[:, :2]) / self._step
+        self._cells = Box(0, 0, *count).grid()
 
         points = canvas.mesh[:468] / canvas.unit
         flat = self._flat / np.float32(canvas.unit)
@@ -75,39 +76,43 @@ class Head:
         dome = skull[2] - 4 * np.exp(-(np.square(np.hypot(across / 8, down / 11)) ** 2))
         depth = (near @ points[::3, 2] + 0.3 * dome) / (near.sum(2) + 0.3)
         solid = np.dstack([flat, blur(depth, 1.5)]) * np.float32(canvas.unit)
-        self._shape = ((solid - canvas.origin) @ canvas.rotation / canvas.unit).astype(np.float32)
+        shape = ((solid - canvas.origin) @ canvas.rotation / canvas.unit).astype(np.float32)
 
         inset = np.minimum(grid - reach[:2], reach[2:] - grid).min(2)
-        self._body = ramp(inset, 2 * unit, 9 * unit).astype(np.float32)[..., None]
+        body = ramp(inset, 2 * unit, 9 * unit).astype(np.float32)[..., None]
         chin = points[152] - skull
         outside = np.hypot(
             (across - chin[0] * ramp(down, 0, chin[1])) / 9, np.maximum(down, 0) / (chin[1] + 1)
         )
-        self._head = ramp(
-            outside, np.interp(down, [-4, 8], [2.2, 1.5]), np.interp(down, [-4, 8], [1.5, 1.02])
-        )
-        self._head = self._head.astype(np.float32)[..., None] * self._body
+        head = ramp(outside, np.interp(down, [-4, 8], [2.4, 1.75]), np.interp(down, [-4, 8], [1.5, 0.95]))
+        head = head.astype(np.float32)[..., None] * body
 
         brows, lids = points[np.ravel(BROWS), :2], points[np.ravel(UPPER_LIDS), 1].min()
         spots = np.exp(-np.square((flat[:, :, None] - brows) / (1.6, 2.4)).sum(3)).max(2)
-        self._brow = (spots * ramp(flat[..., 1], lids - 0.2, brows[:, 1].mean())).astype(np.float32)
+        brow = (spots * ramp(flat[..., 1], lids - 0.6, brows[:, 1].mean() - 0.2)).astype(np.float32)
+        self._shares = np.dstack([shape * head, head, body, brow]).reshape(-1, 6)
+
+    def _source(self, pose: Floats) -> Floats:
+        """[height, width, 2]: where on the canvas each pixel of the box comes from."""
+        corners = np.eye(4, 3, dtype=np.float32)  # a pose is affine, so four points tell all of it
+        head, body = (
+            (self.canvas.place(move(p, pose)) - self.canvas.place(p))[:, :2] for p in (corners, PIVOT[None])
+        )
+        body = 0.8 * body[0]
+        lifts = np.outer(pose[[BREATH, BROW]], [0, -self.canvas.unit])
+        motions = np.vstack([head[:3] - head[3], head[3] - body, body + lifts[0], lifts[1]])
+        shift = (self._shares @ motions.astype(np.float32)).reshape(self._flat.shape)
+        # That is where each point goes. Invert it, to find where each pixel comes from.
+        back = shift
+        for _ in range(3):
+            cells = self._cells - cv2.transform(back, self._to_cells)
+            back = cv2.remap(shift, cells, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        width, height = self._box.size
+        return cv2.resize(self._flat - back, self._padded.size)[self._step :, self._step :][:height, :width]
 
     def frame(self, image: Image, pose: Floats) -> Image:
         """The finished picture, from the canvas `image` and one frame's pose."""
-        canvas = self.canvas
-        rest = canvas.place(self._shape)[..., :2]
-        shift = (canvas.place(move(self._shape, pose))[..., :2] - rest) * self._head
-        neck = canvas.place(move(PIVOT, pose))[:2] - canvas.place(PIVOT)[:2]
-        shift += 0.5 * neck * (self._body - self._head)
-        shift[..., 1] -= (pose[BREATH] * self._body[..., 0] + pose[BROW] * self._brow) * canvas.unit
-        # That is where each point goes. Invert it, to find where each pixel comes from.
-        rows, columns = np.indices(shift.shape[:2], np.float32)
-        back = shift
-        for _ in range(4):
-            cells = back @ self._to_cells
-            back = sample(shift, columns - cells[..., 0], rows - cells[..., 1])
-        width, height = self._box.size
-        source = cv2.resize(self._flat - back, self._padded.size)[self._step :, self._step :][:height, :width]
+        canvas, source = self.canvas, self._source(pose)
         # A canvas at twice the size stays sharp with the cheaper interpolation.
         quality = cv2.INTER_LINEAR if canvas.zoom > 1 else cv2.INTER_CUBIC
         layer = cv2.remap(image, source, None, quality, borderMode=cv2.BORDER_REPLICATE)
@@ -115,5 +120,5 @@ class Head:
         picture = self._background.copy()
         view = self._box.of(picture)
         clear = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(layer, 3)), cv2.COLOR_GRAY2RGB)
-        view[:] = cv2.add(cv2.multiply(view, clear, scale=1 / 255), cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB))
+        cv2.add(cv2.multiply(view, clear, scale=1 / 255), cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB), view)
         return picture

@@ -16,23 +16,29 @@ NOSE = [1, 2, 98, 327, 49, 279, 195, 101, 330, 123, 352, 93, 323]  # with the ch
 SIDES = [61, 291, 78, 308, 212, 432, 192, 416, 58, 288]
 ABOVE = [*INNER_TOP[1:-1], *OUTER_TOP[1:-1], *SIDES, *NOSE, 205, 425]
 BELOW = [*INNER_BOTTOM[1:-1], *OUTER_BOTTOM[1:-1], *SIDES, *JAW[1:-1], 199, 211, 431, 93, 323]
-COARSE = (44, 40)  # the maps are worked out at this size and enlarged
+COARSE = (40, 36)  # the maps are worked out at this size and enlarged
 
 
 def thin_plate(points: Floats, values: Floats, at: Floats) -> Floats:
-    """The smoothest function through `values` [n, k] at `points` [n, 2], evaluated `at` [m, 2]."""
+    """The smoothest functions through `values` [frames, n, k] at `points` [frames, n, 2], `at` [m, 2]."""
 
-    def terms(where: Floats) -> Floats:
-        squared = np.square(where[:, :1] - points[:, 0]) + np.square(where[:, 1:] - points[:, 1]) + 1e-8
-        return np.hstack([squared * np.log(squared), where, np.ones_like(where[:, :1])])
+    def terms(where: Floats) -> tuple[Floats, Floats]:
+        flat = np.concatenate([where, np.ones_like(where[..., :1])], -1)
+        squared = np.concatenate([flat, np.square(where).sum(-1, keepdims=True)], -1) @ expanded
+        np.maximum(squared, 1e-8, out=squared)
+        squared *= np.log(squared)
+        return squared, flat
 
-    count = len(points)
-    system = np.zeros((count + 3, count + 3))
-    system[:count] = terms(points)
-    system[count:, :count] = system[:count, count:].T
-    system[range(count), range(count)] += 0.03  # points that nearly coincide must not fold the picture
-    weights = np.linalg.solve(system, np.vstack([values, np.zeros((3, values.shape[1]))]))
-    return terms(at) @ weights.astype(np.float32)
+    frames, count, _ = points.shape
+    lengths = np.square(points).sum(2, keepdims=True)  # |a - b|² as one matrix product
+    expanded = np.concatenate([-2 * points, lengths, np.ones_like(lengths)], 2).mT
+    system = np.zeros((frames, count + 3, count + 3))
+    system[:, :count] = np.concatenate(terms(points), 2)
+    system[:, count:, :count] = system[:, :count, count:].mT
+    system[:, range(count), range(count)] += 0.03  # points that nearly coincide must not fold the picture
+    weights = np.linalg.solve(system, np.pad(values, ((0, 0), (0, 3), (0, 0)))).astype(np.float32)
+    curved, flat = terms(at)
+    return curved @ weights[:, :count] + flat @ weights[:, count:]
 
 
 class JawWarp:
@@ -48,7 +54,7 @@ class JawWarp:
         coarse = (self.box.grid(COARSE) - self._centre) / np.float32(unit)
         self._coarse = coarse.reshape(-1, 2)
         self._rim = coarse[np.ix_([0, COARSE[1] // 2, -1], [0, -1])].reshape(-1, 2)
-        self._rim = np.vstack([self._rim, coarse[-1, 11:-10:11]])
+        self._rim = np.vstack([self._rim, coarse[-1, 10:-9:10]])
         across, down = (ramp(np.minimum(np.arange(n), np.arange(n)[::-1]), 0, 3) for n in COARSE)
         self._fade = (down[:, None] * across)[..., None].astype(np.float32)
         self._source = self._without_teeth(self.box.of(canvas.image))
@@ -65,19 +71,27 @@ class JawWarp:
         painted[..., :3] *= 1 - shadow[..., None] * np.array([0.45, 0.58, 0.58], np.float32)
         return painted.round().astype(np.uint8)
 
-    def _shift(self, target: Floats, which: list[int]) -> Floats:
-        """[height, width, 2]: from each pixel to where its colour comes from."""
-        points = np.vstack([(target[which] - self._centre) / np.float32(self._unit), self._rim])
-        shifts = np.vstack([self._points[which] - target[which], np.zeros_like(self._rim)])
-        coarse = thin_plate(points, shifts, self._coarse).reshape(*COARSE[::-1], 2) * self._fade
-        return cv2.resize(coarse, self.box.size, interpolation=cv2.INTER_LINEAR)
+    def _shifts(self, targets: Floats, which: list[int]) -> Floats:
+        """[frames, *COARSE[::-1], 2]: from each point to where its colour comes from."""
+        rim = np.broadcast_to(self._rim, (len(targets), *self._rim.shape))
+        points = np.hstack([(targets[:, which] - self._centre) / np.float32(self._unit), rim])
+        shifts = np.hstack([self._points[which] - targets[:, which], 0 * rim])
+        return thin_plate(points, shifts, self._coarse).reshape(-1, *COARSE[::-1], 2) * self._fade
 
-    def __call__(self, target: Floats) -> Image:
-        """`self.box` of the canvas, with the mesh moved to `target` [478, 2]."""
+    def __call__(self, targets: Floats) -> list[Image]:
+        """`self.box` of the canvas, with the mesh moved to each of `targets` [frames, 468, 2]."""
+        above = self._shifts(targets, ABOVE)
+        return list(map(self._warp, targets, above, self._shifts(targets, BELOW) - above))
+
+    def _warp(self, target: Floats, above: Floats, difference: Floats) -> Image:
         seam = contour((target[INNER_TOP] + target[INNER_BOTTOM]) / 2, self._x)
         beyond = np.maximum(target[INNER_TOP[0], 0] - self._x, self._x - target[INNER_TOP[-1], 0])
-        below = np.clip((self._y - seam) / (1 + 1.5 * np.maximum(beyond, 0)) + 0.5, 0, 1)
-        shift = self._shift(target, ABOVE)
-        shift += cv2.multiply(self._shift(target, BELOW) - shift, cv2.merge([below, below]))
-        shift += self._pixels
-        return cv2.remap(self._source, shift, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        softness = 1 + 1.5 * np.maximum(beyond, 0)
+        below = self._y - (seam - softness / 2).repeat(2)  # [height, 2 * width], for x and y alike
+        below /= softness.repeat(2)
+        source = cv2.resize(above, self.box.size)
+        source += self._pixels
+        below = np.clip(below, 0, 1, out=below).reshape(source.shape)
+        below *= cv2.resize(difference, self.box.size)
+        source += below
+        return cv2.remap(self._source, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

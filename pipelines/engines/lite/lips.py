@@ -23,24 +23,26 @@ class Lips:
         self._unit = canvas.unit
         rest = points[:468].copy()
         gaps = (rest[INNER_BOTTOM] - rest[INNER_TOP])[:, 1]
-        self.portrait_gap = max(float(gaps[4:7].mean()) / canvas.unit, 0)
+        portrait_gap = max(float(gaps[4:7].mean()) / canvas.unit, 0)
         smile = max(
             float(mouth_width((canvas.mesh - canvas.origin) @ canvas.rotation)) / canvas.unit - RELAXED_WIDTH,
             0,
         )
         # A smile parts the lips with the jaw nearly shut; any other open mouth has dropped it.
-        by_jaw = self.portrait_gap * np.interp(smile, [0, 0.6], [0.9, 0.35])
-        rest -= self._modes[GAP] * by_jaw + self._modes[WIDTH] * 0.35 * smile
-        gap = rest[INNER_BOTTOM] - rest[INNER_TOP]
+        by_jaw = portrait_gap * np.interp(smile, [0, 0.6], [0.9, 0.35])
+        rest -= self._modes[GAP] * by_jaw + self._modes[WIDTH] * 0.5 * smile
+        gap, parted = rest[INNER_BOTTOM] - rest[INNER_TOP], rest.copy()
         rest[INNER_TOP] += 0.4 * gap
         rest[OUTER_TOP] += 0.3 * gap  # less: lips thicken as they relax
         rest[INNER_BOTTOM] = rest[INNER_TOP]
         rest[OUTER_BOTTOM] -= 0.55 * gap
         self.rest = rest
+        self._reopen = parted - rest  # some of the smile returns whenever the lips part
 
     def shape(self, controls: Floats) -> Floats:
         """The mesh [468, 2] for one frame's controls."""
         points = self.rest + np.tensordot(controls[:TEETH], self._modes, 1)
+        points += self._reopen * 0.4 * np.tanh(controls[GAP] / 0.6)
         # The other modes must not part lips that should be shut, nor push one through the other.
         gap = points[INNER_BOTTOM] - points[INNER_TOP]
         excess = gap * (1 - min(controls[GAP] / 0.15, 1))

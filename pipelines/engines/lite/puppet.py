@@ -30,8 +30,8 @@ class Puppet:
     def render(self, controls: Floats, poses: Floats) -> list[Image]:
         """A window of frames. Windows share nothing, so threads can render several at once."""
         mouth = self._mouth
-        shapes = [self._lips.shape(row) for row in controls]
-        warps = [mouth.warp(shape) for shape in shapes]
+        shapes = np.stack([self._lips.shape(row) for row in controls])
+        warps = mouth.warp(shapes)
         teeth = [self._teeth.layer(shape, row[TEETH]) for shape, row in zip(shapes, controls)]
         crops = np.stack([mouth.crop(mouth.within(warp)).transpose(2, 0, 1) for warp in warps])
         layouts = np.stack(

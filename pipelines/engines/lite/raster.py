@@ -53,7 +53,7 @@ class Box(NamedTuple):
 
 def ramp(value: Floats, start: float | Floats, stop: float | Floats) -> Floats:
     """0 at `start`, 1 at `stop`, and smooth between."""
-    t = np.clip((value - start) / (stop - start), 0, 1)
+    t = np.minimum(np.maximum((value - start) / (stop - start), 0), 1)
     return t * t * (3 - 2 * t)
 
 

@@ -32,8 +32,8 @@ def enamel(canvas: Canvas, skin: Floats) -> Floats:
     """The colour of teeth in this light. The whites of the eyes show the light whatever the skin."""
     middles = (canvas.mesh[np.array(UPPER_LIDS)[:, 1:-1]] + canvas.mesh[np.array(LOWER_LIDS)[:, 1:-1]]) / 2
     whites = np.percentile(sample(canvas.image, middles[..., 0], middles[..., 1])[..., :3] @ LUMA, 90) / 255
-    light = min(max(1.05 * whites, 1.12 * float(skin @ LUMA)), 0.88)
-    tint = (skin / skin.max() + 1e-3) ** np.array([0.15, 0.15, 0.3])
+    light = min(max(1.1 * whites, 1.2 * float(skin @ LUMA)), 0.88)
+    tint = (skin / skin.max() + 1e-3) ** np.array([0.27, 0.27, 0.33])
     return (light * tint / (tint @ LUMA)).clip(0, 1).astype(np.float32)
 
 
@@ -67,22 +67,23 @@ class Teeth:
         curve = np.interp(x, arch_x, arch[:, 1] - arch[30, 1])
         edge = (seam + rest[13, 1] + curve) / 2 + BELOW_LIPS_CM * unit
         colour = enamel(canvas, mouth.palette[0])
+        # Shadow in a mouth takes the lips' colour: each channel darkens by its own power.
+        lips = np.log(mouth.palette[1] + 0.02)
+        self._warmth = 1 + np.clip(0.5 * (lips.mean() - lips), -0.2, 0.15)
         own = self._own_row(canvas, mouth)
+        if own and (own[1] - edge)[np.abs(across) < 1].mean() < -0.1 * unit:
+            own = None  # they would stay hidden behind the upper lip
         if own:
             self._upper, edge, colour = own
 
         def draw(height: Floats, row: tuple[list[float], list[float]], light: float) -> Floats:
             shade, cover = np.moveaxis(draw_row(across, height / unit, row, 0.6 / unit), -1, 0)
-            # Shadow in a mouth is warm.
-            tint = (mouth.palette[1] / (mouth.palette[1].max() + 1e-3)) ** (0.45 * (1 - shade * light))[
-                ..., None
-            ]
-            layer = np.dstack([shade[..., None] * light * colour * tint, cover]) * 255
+            layer = np.dstack([colour * (shade[..., None] * light) ** self._warmth, cover]) * 255
             return blur(layer.astype(np.float32), max(0.4 * canvas.zoom, 0.018 * unit))
 
         if not own:
             self._upper = draw(edge - y, UPPER_ROW, 1)
-        self._lower = draw(y - edge, LOWER_ROW, 0.8)
+        self._lower = draw(y - edge, LOWER_ROW, 0.85)
         self._edge = edge.astype(np.float32)
 
     def _own_row(self, canvas: Canvas, mouth: Mouth) -> tuple[Floats, Floats, Floats] | None:
@@ -119,7 +120,7 @@ class Teeth:
         """RGBA over the mouth's box, for lips at `points` and `gap` centimetres between the rows."""
         x, y, unit = self._x, self._y, self._unit
         # The lower lip hides the gums, so the row is never far above it.
-        drop = max((gap - 0.08) * unit, float(points[14, 1] - self._edge.max()) - 0.6 * unit)
+        drop = max((0.85 * gap - 0.08) * unit, float(points[14, 1] - self._edge.max()) - 0.6 * unit)
         shift = np.array([[1, 0, 0], [0, 1, drop]])
         lower = cv2.warpAffine(self._lower, shift, self._lower.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
         upper_cover = self._upper[..., 3] / 255
@@ -128,7 +129,10 @@ class Teeth:
         # The lips shade the teeth: the upper one most, the corners, and all of it when the gap is narrow.
         top, bottom = contour(points[INNER_TOP], x), contour(points[INNER_BOTTOM], x)
         corners = ramp(np.minimum(x - points[78, 0], points[308, 0] - x), 0, 0.9 * unit)
-        columns = (0.45 + 0.55 * corners) * (0.55 + 0.45 * ramp(bottom - top, 0, 0.55 * unit))
-        shade = (0.68 + 0.32 * ramp(y - top, 0, 0.22 * unit)) * columns
-        cover *= 255 * ramp(corners, 0, 0.3)
-        return cv2.convertScaleAbs(cv2.merge([*(teeth[..., channel] * shade for channel in range(3)), cover]))
+        columns = (0.45 + 0.55 * corners) * (0.5 + 0.5 * ramp(bottom - top, 0, 0.5 * unit))
+        shade = np.log(np.clip(0.68 + (y - top) / (0.6 * unit), 0.68, 1) * columns)
+        lights = [np.exp(shade * warmth) for warmth in self._warmth]
+        teeth = cv2.insertChannel(cover * 255, teeth, 3)
+        return cv2.multiply(
+            teeth, cv2.merge([*lights, np.ones_like(shade) * ramp(corners, 0, 0.3)]), dtype=cv2.CV_8U
+        )
