@@ -1,5 +1,6 @@
 """The Python API: `animate`, `analyze` and `extract`."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,9 @@ if TYPE_CHECKING:
     from talkface.pipelines.analysis import analyze, compare
     from talkface.pipelines.animation import animate
     from talkface.pipelines.extraction import extract
+
+# ONNX Runtime reports usage to its makers unless this is set before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = ["analyze", "animate", "compare", "extract"]
 

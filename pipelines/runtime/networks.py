@@ -7,6 +7,7 @@ import hashlib
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -72,4 +73,10 @@ def load_network(definition: Definition, device: str, threads: int | None = None
     import torch
 
     network = definition.build().to(device)
-    return lambda *arrays: network(*(torch.from_numpy(a).to(device) for a in arrays)).cpu().numpy()
+    # cuDNN plans its convolutions anew on each thread, so every call is made from the same one.
+    thread = ThreadPoolExecutor(1)
+
+    def run(*arrays: Floats) -> Floats:
+        return network(*(torch.from_numpy(array).to(device) for array in arrays)).cpu().numpy()
+
+    return lambda *arrays: thread.submit(run, *arrays).result()

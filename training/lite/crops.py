@@ -6,7 +6,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas, make_canvas
 from talkface.pipelines.engines.lite.jaw import NOSE
-from talkface.pipelines.engines.lite.mouth import Mouth
+from talkface.pipelines.engines.lite.mouth import Mouth, crop
 from talkface.pipelines.engines.lite.raster import Box, blur
 from talkface.pipelines.engines.lite.teeth import toothiness
 from talkface.pipelines.faces.geometry import similarity, transform
@@ -22,17 +22,22 @@ class Reference:
         self.mouth = Mouth(self.canvas)
         self.sharpness = float(np.clip((self.canvas.unit / self.canvas.zoom - 7) / 11, 0, 1))
 
-    def align(self, frame: Image, mesh: Floats) -> tuple[Floats, Floats, Floats]:
-        """Another frame laid over this one: its mesh [478, 2], its crop, and the teeth in that."""
-        matrix = similarity(mesh[STILL, :2], self.canvas.mesh[STILL, :2])
-        size = self.mouth.box.right, self.mouth.box.bottom
-        laid = cv2.warpAffine(frame, matrix, size, borderMode=cv2.BORDER_REPLICATE)
-        crop = self.mouth.crop(self.mouth.box.of(laid))
-        return transform(mesh[:, :2], matrix), crop, blur(toothiness(crop, self.mouth.palette), 0.6)
+    def align(self, frames: list[Image], meshes: Floats) -> tuple[Floats, Floats, Floats]:
+        """Other frames laid over this one: their meshes [frames, 478, 2], crops and the denoiser's layouts."""
+        box, points, boxes = self.mouth.box, [], []
+        for frame, mesh in zip(frames, meshes):
+            matrix = similarity(mesh[STILL, :2], self.canvas.mesh[STILL, :2])
+            points.append(transform(mesh[:, :2], matrix))
+            matrix[:, 2] -= box[:2]
+            boxes.append(cv2.warpAffine(frame, matrix, box.size, borderMode=cv2.BORDER_REPLICATE))
+        crops = crop(np.stack(boxes))
+        teeth = [
+            blur(toothiness(picture, self.mouth.palette), 0.6) for picture in crops.transpose(0, 2, 3, 1)
+        ]
+        return np.stack(points), crops, self.mouth.layout(np.stack(points), np.stack(teeth), self.sharpness)
 
-    def pair(self, frame: Image, mesh: Floats) -> Floats:
-        """[14, height, width]: the warp, the layout and the real picture."""
-        points, real, teeth = self.align(frame, mesh)
-        warp = self.mouth.crop(self.mouth.within(self.mouth.warp(points[None])[0]))
-        layout = self.mouth.layout(points, teeth, self.sharpness)
-        return np.concatenate([warp.transpose(2, 0, 1), layout, real.transpose(2, 0, 1)]).astype(np.float16)
+    def pairs(self, frames: list[Image], meshes: Floats) -> Floats:
+        """[frames, 14, height, width]: the warp, the layout and the real picture."""
+        points, real, layout = self.align(frames, meshes)
+        warps = crop(self.mouth.within(self.mouth.warp(points)))[:, :3]
+        return np.concatenate([warps, layout, real], 1).astype(np.float16)

@@ -40,7 +40,7 @@ def make_windows(clip: Clip, count: int) -> tuple[Floats, Floats]:
         index = random.choice(len(shut), p=shut / shut.sum())
         start = random.choice(len(moving), p=moving / moving.sum())
         reference = Reference(frames[index], meshes[index])
-        pairs.append([reference.pair(frames[i], meshes[i]) for i in range(start, start + WINDOW)])
+        pairs.append(reference.pairs(frames[start : start + WINDOW], meshes[start : start + WINDOW]))
         palettes.append(reference.mouth.palette)
     return np.array(pairs), np.array(palettes)
 

@@ -26,13 +26,9 @@ def symmetric(shapes: Floats) -> Floats:
 def teeth_gap(clip: Clip) -> Floats:
     """[frames]: the height of what is not teeth, in the middle of the opening."""
     frames, meshes = clip.frames(), clip.meshes()
-    reference, middle = Reference(frames[0], meshes[0]), slice(CROP[0] // 2 - 8, CROP[0] // 2 + 8)
-    aligned = (reference.align(frame, mesh) for frame, mesh in zip(frames, meshes))
-    dark = [
-        (reference.mouth.opening(points) * (1 - teeth))[:, middle].sum(0).mean()
-        for points, _, teeth in aligned
-    ]
-    return np.array(dark) * CROP_CM / CROP[0]
+    *_, layout = Reference(frames[0], meshes[0]).align(frames, meshes)
+    dark = (layout[:, 0] - layout[:, 1])[..., CROP[0] // 2 - 8 : CROP[0] // 2 + 8]
+    return dark.sum(1).mean(1) * CROP_CM / CROP[0]
 
 
 def fit_controls(clips: list[Clip]) -> tuple[dict[Clip, Floats], Floats]:

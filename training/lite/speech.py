@@ -23,7 +23,7 @@ from training.lite.letters import closures, spell
 from training.lite.shapes import fit_controls
 from training.lite.takes import Take, make_takes, read_sound
 
-CROP, BATCH, STEPS = 80, 32, 700
+CROP, BATCH, STEPS = 50, 32, 1200
 IMPORTANCE = torch.tensor([4, 1.2, 0.4, 0.4, 0.2, 1])  # of each control
 
 
@@ -83,6 +83,14 @@ def align(truths: dict[Clip, Truth], takes: list[Take]) -> None:
             truths[take.clip] = max(options, key=lambda t: correlation(guess, t.at(take.times)[:, GAP]))
 
 
+def perturb(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Makes a batch hard to learn by heart: mixes crops, shifts and drops channels, and drops steps."""
+    other = torch.rand(BATCH, 1, 1) * 0.5 * (torch.rand(BATCH, 1, 1) > 0.25)
+    x, y = torch.lerp(x, x.roll(1, 0), other.bfloat16()), torch.lerp(y, y.roll(1, 0).nan_to_num(), other)
+    shift, kept = 0.7 * torch.randn(BATCH, 1, 768), (torch.rand(BATCH, 1, 768) > 0.55) / 0.45
+    return torch.addcmul(shift.bfloat16(), x, kept.bfloat16()) * (torch.rand(BATCH, CROP, 1) > 0.15), y
+
+
 def train(takes: list[Take], truths: dict[Clip, Truth], members: int, steps: int) -> LipNetwork:
     features = torch.from_numpy(np.concatenate([take.features for take in takes]))
     blank = np.zeros((1, CONTROLS + 2), np.float32)
@@ -91,11 +99,11 @@ def train(takes: list[Take], truths: dict[Clip, Truth], members: int, steps: int
             [truths[t.clip].at(t.times) if t.clip else blank.repeat(len(t.times), 0) for t in takes]
         )
     )
-    # Where a crop may start: natural speech counts most, and no speaker much more than another.
+    # Where a crop may start: the studio's cleaner labels count most, and no speaker far more than another.
     lengths = Counter(t.clip and t.clip.speaker for t in takes for _ in t.times)
     chances = []
     for take in takes:
-        share = 0.6 if take.clip is None or take.clip.studio else 1
+        share = 2 if take.clip is None or take.clip.studio else 1
         starts = np.arange(len(take.times)) <= len(take.times) - CROP
         chances.append(starts * share / np.sqrt(lengths[take.clip and take.clip.speaker]))
     starts = torch.multinomial(torch.from_numpy(np.concatenate(chances)), members * steps * BATCH, True)
@@ -106,17 +114,15 @@ def train(takes: list[Take], truths: dict[Clip, Truth], members: int, steps: int
     labels[:, :CONTROLS] /= spreads
     features = ((features - network.centre.half()) / network.spread.half()).bfloat16()
     for member, batches in zip(network.members, starts.view(members, steps, BATCH)):
-        optimiser = torch.optim.AdamW(member.parameters(), weight_decay=0.2, fused=True)
+        optimiser = torch.optim.AdamW(member.parameters(), weight_decay=2, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps, pct_start=0.1)
         for batch in batches:
             rows = batch[:, None] + torch.arange(CROP)
-            # Whole channels are dropped and shifted for a crop, as another voice would change them.
-            kept = (torch.rand(BATCH, 1, 768) > 0.3) / 0.7
-            x = torch.addcmul((0.4 * torch.randn(BATCH, 1, 768)).bfloat16(), features[rows], kept.bfloat16())
+            x, y = perturb(features[rows], labels[rows])
             with torch.autocast("cpu", torch.bfloat16):
                 output = member(x)
             optimiser.zero_grad()
-            loss(output.float(), labels[rows]).backward()
+            loss(output.float(), y).backward()
             optimiser.step()
             schedule.step()
     network.gain = spreads

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
 from safetensors import safe_open
+from threadpoolctl import threadpool_limits
 
 from talkface.pipelines.engines.lite import performance
 from talkface.pipelines.engines.lite.mouth import WINDOW
@@ -37,6 +40,18 @@ def speech_encoder(models: Path | None = None) -> Definition:
     )
 
 
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """The windows keep the cores busy, so the libraries' own threads would only get in their way."""
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        cv2.setNumThreads(before)
+
+
 class LiteEngine:
     def __init__(self, device: str, encoder: Definition) -> None:
         self.device = device
@@ -54,7 +69,7 @@ class LiteEngine:
         threads = max(
             1, min(usable_cpus(), MOST_THREADS, int(FRAME_BYTES / WINDOW / scene.portrait.nbytes) - 1)
         )
-        with ThreadPoolExecutor(threads) as pool:
+        with one_thread_each(), ThreadPoolExecutor(threads) as pool:
             still = not (scene.options.liveliness or scene.track)
             making = pool.submit(Puppet, scene.portrait, mesh, self._modes, self._denoiser, scene.seed, still)
             if scene.speech:

@@ -15,10 +15,10 @@ class Eye:
     def __init__(self, canvas: Canvas, side: int) -> None:
         unit = self._unit = canvas.unit
         upper, lower = canvas.mesh[UPPER_LIDS[side]], canvas.mesh[LOWER_LIDS[side]]
-        self._box = Box.around(np.vstack([upper, lower]), 0.9 * unit)
-        self._source = self._box.of(canvas.image).astype(np.float32)
-        corner = np.array(self._box[:2], np.float32)
-        x, y = self._x, self._y = Box(0, 0, *self._box.size).axes()
+        self.box = Box.around(np.vstack([upper, lower]), (0.4 * unit, 0.8 * unit, 0.4 * unit, 0.3 * unit))
+        self._source = self.box.of(canvas.image).astype(np.float32)
+        corner = np.array(self.box[:2], np.float32)
+        x, y = self._x, self._y = Box(0, 0, *self.box.size).axes()
         self._top, self._bottom = (contour(lid[:, :2] - corner, x) for lid in (upper, lower))
         self._open = ramp(self._bottom - self._top, 0, 0.25 * unit)
 
@@ -41,19 +41,21 @@ class Eye:
         lid[..., :3] *= (0.88 + 0.17 * bulge * ramp(y - self._top, -0.25 * unit, 0.2 * unit))[..., None]
         self._lid = lid
 
-    def draw(self, pose: Floats, image: Image) -> None:
+    def draw(self, poses: Floats) -> Image:
+        """`self.box` of the canvas in each pose."""
+        gaze = poses[:, [GAZE_X, GAZE_Y], None, None].clip(-0.15, 0.15) * self._unit * self._ball
+        eyes = sample(self._source, self._x - gaze[:, 0], self._y - gaze[:, 1])
+        for index in np.flatnonzero(poses[:, BLINK] > 0.02):
+            eyes[index] = self._close(eyes[index], float(poses[index, BLINK]))
+        return (eyes + 0.5).clip(0, 255).astype(np.uint8)
+
+    def _close(self, eye: Floats, shut: float) -> Floats:
         x, y, unit = self._x, self._y, self._unit
-        gaze = np.clip(pose[[GAZE_X, GAZE_Y]], -0.15, 0.15) * unit
-        eye = sample(self._source, x - gaze[0] * self._ball, y - gaze[1] * self._ball)
-        if (shut := float(pose[BLINK])) > 0.02:
-            drop = shut * (self._bottom - self._top + 0.05 * unit * self._open)
-            edge = self._top + drop
-            covered = between(self._top - 1.3 * self._lash, edge, y, 0.15 * unit)
-            eye = mix(eye, self._lid, covered * ramp(drop, 0, 0.15 * unit))
-            lashes = ramp(y - edge, -self._lash - 0.5, -0.3 * self._lash) * ramp(
-                y - edge, 0.07 * unit + 0.5, 0
-            )
-            moved = np.minimum(sample(self._source, x, np.minimum(y - drop, self._top)), self._lid)
-            moved[..., :3] *= 1 - 0.3 * shut
-            eye = mix(eye, moved, lashes * self._open * min(1, 5 * shut))
-        self._box.of(image)[:] = np.clip(eye + 0.5, 0, 255)
+        drop = shut * (self._bottom - self._top + 0.05 * unit * self._open)
+        edge = self._top + drop
+        covered = between(self._top - 1.3 * self._lash, edge, y, 0.15 * unit)
+        eye = mix(eye, self._lid, covered * ramp(drop, 0, 0.15 * unit))
+        lashes = ramp(y - edge, -self._lash - 0.5, -0.3 * self._lash) * ramp(y - edge, 0.07 * unit + 0.5, 0)
+        moved = np.minimum(sample(self._source, x, np.minimum(y - drop, self._top)), self._lid)
+        moved[..., :3] *= 1 - 0.3 * shut
+        return mix(eye, moved, lashes * self._open * min(1, 5 * shut))

@@ -5,14 +5,15 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import make_canvas
-from talkface.pipelines.engines.lite.raster import Box, blur, fill, ramp
+from talkface.pipelines.engines.lite.raster import Box, blur, fill, ramp, sample, tall
 from talkface.pipelines.faces.expression import BROWS, UPPER_LIDS
 from talkface.pipelines.faces.geometry import head_frame, transform
 from talkface.pipelines.faces.matte import person_matte
 from talkface.pipelines.motion.pose import BREATH, BROW, PIVOT, move
 
 REACH = (17, 17, 17, 22)  # centimetres beyond the face that may move: left, up, right, down
-GRID_CM = 0.5  # motion is worked out at points this far apart
+GRID_CM = 0.6  # motion is worked out at points this far apart
+BODY = 0.8  # the share of the neck's travel that the shoulders follow
 
 
 def cut_out(portrait: Image, mesh: Floats, unit: float, region: Box) -> Floats:
@@ -65,7 +66,6 @@ class Head:
         grid = self._padded.grid((count[0], count[1]))
         self._flat = transform(grid, canvas.matrix)
         self._to_cells = np.linalg.inv(canvas.matrix[:, :2]) / self._step
-        self._cells = Box(0, 0, *count).grid()
 
         points = canvas.mesh[:468] / canvas.unit
         flat = self._flat / np.float32(canvas.unit)
@@ -92,29 +92,34 @@ class Head:
         brow = (spots * ramp(flat[..., 1], lids - 0.6, brows[:, 1].mean() - 0.2)).astype(np.float32)
         self._shares = np.dstack([shape * head, head, body, brow]).reshape(-1, 6)
 
-    def _source(self, pose: Floats) -> Floats:
-        """[height, width, 2]: where on the canvas each pixel of the box comes from."""
-        corners = np.eye(4, 3, dtype=np.float32)  # a pose is affine, so four points tell all of it
-        head, body = (
-            (self.canvas.place(move(p, pose)) - self.canvas.place(p))[:, :2] for p in (corners, PIVOT[None])
-        )
-        body = 0.8 * body[0]
-        lifts = np.outer(pose[[BREATH, BROW]], [0, -self.canvas.unit])
-        motions = np.vstack([head[:3] - head[3], head[3] - body, body + lifts[0], lifts[1]])
-        shift = (self._shares @ motions.astype(np.float32)).reshape(self._flat.shape)
-        # That is where each point goes. Invert it, to find where each pixel comes from.
-        back = shift
-        for _ in range(3):
-            cells = self._cells - cv2.transform(back, self._to_cells)
-            back = cv2.remap(shift, cells, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        width, height = self._box.size
-        return cv2.resize(self._flat - back, self._padded.size)[self._step :, self._step :][:height, :width]
+    def _motions(self, pose: Floats) -> Floats:
+        """[6, 2]: what each column of `self._shares` moves a point by."""
+        place = self.canvas.place
+        points = np.vstack([np.eye(4, 3), PIVOT])  # a pose is affine, so four points tell all of it
+        *axes, centre, neck = (place(move(points, pose)) - place(points))[:, :2]
+        breath, brow = np.outer(pose[[BREATH, BROW]], [0, -self.canvas.unit])
+        return np.array([*(axes - centre), centre - BODY * neck, BODY * neck + breath, brow], np.float32)
 
-    def frame(self, image: Image, pose: Floats) -> Image:
-        """The finished picture, from the canvas `image` and one frame's pose."""
-        canvas, source = self.canvas, self._source(pose)
+    def sources(self, poses: Floats) -> Floats:
+        """[frames, rows, columns, 2]: where on the canvas each point of the grid comes from."""
+        shifts = (self._shares @ np.stack([self._motions(pose) for pose in poses])).reshape(
+            -1, *self._flat.shape
+        )
+        # That is where each point goes, so invert it.
+        back, (rows, columns, _) = shifts, self._flat.shape
+        x, y = Box(0, 0, columns, rows).axes()
+        firsts = np.arange(len(poses), dtype=np.float32)[:, None, None] * rows
+        for _ in range(3):
+            cells = cv2.transform(tall(back), self._to_cells).reshape(back.shape)
+            back = sample(tall(shifts), x - cells[..., 0], (y - cells[..., 1]).clip(0, rows - 1) + firsts)
+        return self._flat - back
+
+    def frame(self, image: Image, sources: Floats) -> Image:
+        """The finished picture, from the canvas `image` and one frame's `sources`."""
+        width, height = self._box.size
+        source = cv2.resize(sources, self._padded.size)[self._step :, self._step :][:height, :width]
         # A canvas at twice the size stays sharp with the cheaper interpolation.
-        quality = cv2.INTER_LINEAR if canvas.zoom > 1 else cv2.INTER_CUBIC
+        quality = cv2.INTER_LINEAR if self.canvas.zoom > 1 else cv2.INTER_CUBIC
         layer = cv2.remap(image, source, None, quality, borderMode=cv2.BORDER_REPLICATE)
 
         picture = self._background.copy()

@@ -9,6 +9,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
+from talkface.pipelines.engines.lite.opening import Opening
 from talkface.pipelines.engines.lite.raster import Box, between, contour, fill, ramp
 from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, JAW, OUTER_BOTTOM, OUTER_TOP
 
@@ -78,20 +79,19 @@ class JawWarp:
         shifts = np.hstack([self._points[which] - targets[:, which], 0 * rim])
         return thin_plate(points, shifts, self._coarse).reshape(-1, *COARSE[::-1], 2) * self._fade
 
-    def __call__(self, targets: Floats) -> list[Image]:
+    def __call__(self, targets: Floats) -> Image:
         """`self.box` of the canvas, with the mesh moved to each of `targets` [frames, 468, 2]."""
-        above = self._shifts(targets, ABOVE)
-        return list(map(self._warp, targets, above, self._shifts(targets, BELOW) - above))
-
-    def _warp(self, target: Floats, above: Floats, difference: Floats) -> Image:
-        seam = contour((target[INNER_TOP] + target[INNER_BOTTOM]) / 2, self._x)
-        beyond = np.maximum(target[INNER_TOP[0], 0] - self._x, self._x - target[INNER_TOP[-1], 0])
+        aboves = self._shifts(targets, ABOVE)
+        differences = self._shifts(targets, BELOW) - aboves
+        top, bottom, beyond = (np.repeat(line, 2, axis=2) for line in Opening.of(targets, self._x))
         softness = 1 + 1.5 * np.maximum(beyond, 0)
-        below = self._y - (seam - softness / 2).repeat(2)  # [height, 2 * width], for x and y alike
-        below /= softness.repeat(2)
-        source = cv2.resize(above, self.box.size)
-        source += self._pixels
-        below = np.clip(below, 0, 1, out=below).reshape(source.shape)
-        below *= cv2.resize(difference, self.box.size)
-        source += below
-        return cv2.remap(self._source, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        starts = (top + bottom - softness) / 2  # [frames, 1, 2 * width], for x and y alike
+        warps = np.empty((len(targets), *self._source.shape), np.uint8)
+        for warp, above, difference, start, soft in zip(warps, aboves, differences, starts, softness):
+            below = ((self._y - start) / soft).clip(0, 1).reshape(self._pixels.shape)
+            below *= cv2.resize(difference, self.box.size)
+            source = cv2.resize(above, self.box.size)
+            source += below
+            source += self._pixels
+            cv2.remap(self._source, source, None, cv2.INTER_LINEAR, warp, cv2.BORDER_REPLICATE)
+        return warps

@@ -6,13 +6,29 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.jaw import JawWarp
-from talkface.pipelines.engines.lite.raster import LUMA, Box, between, blur, contour, mix, resize, sample
+from talkface.pipelines.engines.lite.opening import Opening
+from talkface.pipelines.engines.lite.raster import (
+    LUMA,
+    Box,
+    between,
+    blur,
+    contour,
+    mix,
+    resize,
+    sample,
+    tall,
+)
 from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, OUTER_BOTTOM, OUTER_TOP
 
 CROP = (96, 64)  # what the denoiser sees, in pixels
 CROP_CM = 8.4  # its width
 WINDOW = 8  # frames that it sees together
 SKIN = [205, 425, 50, 280, 101, 330, 5, 195]  # cheeks and nose, above any beard
+
+
+def crop(boxes: Image) -> Floats:
+    """The mouth's box on each frame -> [frames, channels, h, w] at the denoiser's size, from 0 to 1."""
+    return np.ascontiguousarray(resize(boxes, CROP).transpose(0, 3, 1, 2)) / np.float32(255)
 
 
 def colour_at(canvas: Canvas, points: Floats) -> Floats:
@@ -52,43 +68,38 @@ class Mouth:
         self.warp = JawWarp(canvas, self.points, self.box)
         lips = (self.points[OUTER_BOTTOM[3:8]] + self.points[INNER_BOTTOM[3:8]]) / 2
         self.palette = np.stack([colour_at(canvas, self.points[SKIN]), colour_at(canvas, lips)])
-        self._axes, self._crop_axes = self.box.axes(), self.box.axes(CROP)
+        self.axes = self.box.axes()
+        # A mouth is no blacker than the blackest of the face, and is a little red.
+        face = Box.around(self.points).of(canvas.image)[::2, ::2]
+        black = np.percentile(face[face[..., 3] > 250], 0.3, axis=0) / 255
+        self._darkest = np.hypot(
+            0.7 * black, np.append(0.2 * self.palette[1] ** 2 / (self.palette[1].max() + 1e-3), 0)
+        ).astype(np.float32)
 
-    def within(self, warp: Image) -> Image:
-        """A view of the mouth's box in a warped lower face."""
-        return Box(*np.subtract(self.box, self.warp.box[:2] * 2)).of(warp)
+    def within(self, warps: Image) -> Image:
+        """A view of the mouth's box in warped lower faces."""
+        return Box(*np.subtract(self.box, self.warp.box[:2] * 2)).of(warps)
 
-    def opening(self, target: Floats) -> Floats:
-        """The space between the lips, as a mask of the crop."""
-        x, y = self._crop_axes
-        top, bottom = contour(target[INNER_TOP], x), contour(target[INNER_BOTTOM], x)
-        return between(top, bottom, y, self.box.size[0] / CROP[0])
+    def layout(self, targets: Floats, teeth: Floats, sharpness: float = 1) -> Floats:
+        """[frames, 8, h, w]: what the denoiser is told of the lips, the `teeth` masks and the look to give."""
+        x, y = self.box.axes(CROP)
+        top, bottom, beyond = Opening.of(targets, x)
+        opening = between(top, bottom, y, self.box.size[0] / CROP[0])
+        outer = (contour(targets[:, line], x)[:, None] for line in (OUTER_TOP, OUTER_BOTTOM))
+        layout = np.empty((len(targets), 8, *CROP[::-1]), np.float32)
+        layout[:, 0], layout[:, 1], layout[:, 6], layout[:, 7] = opening, teeth * opening, beyond, sharpness
+        layout[:, 2:6] = y - np.stack([top, bottom, *outer], 1)
+        layout[:, 2:7] = (layout[:, 2:7] / self._unit).clip(-2, 2)
+        return layout
 
-    def crop(self, image: Image) -> Floats:
-        """The mouth's box at the denoiser's size, from 0 to 1."""
-        return resize(image, CROP)[..., :3] / np.float32(255)
-
-    def layout(self, target: Floats, teeth: Floats, sharpness: float = 1) -> Floats:
-        """[8, height, width]: what the denoiser is told of the lips, the `teeth` mask and the look to give."""
-        x, y = self._crop_axes
-        opening = self.opening(target)
-        lines = (INNER_TOP, INNER_BOTTOM, OUTER_TOP, OUTER_BOTTOM)
-        heights = np.stack([y - contour(target[line], x) for line in lines]) / np.float32(self._unit)
-        beyond = np.maximum(target[INNER_TOP[0], 0] - x, x - target[INNER_TOP[-1], 0]) / self._unit
-        beyond = np.broadcast_to(beyond.astype(np.float32), opening.shape)
-        distances = np.clip([*heights, beyond], -2, 2)
-        return np.stack([opening, teeth * opening, *distances, np.full_like(opening, sharpness)])
-
-    def paint(self, target: Floats, warp: Image, drawn: Floats, teeth: Image, image: Image) -> None:
-        """Puts the `warp`, the denoiser's output [5, h, w] and the RGBA `teeth` on the canvas `image`."""
-        x, y = self._axes
-        top, bottom = contour(target[INNER_TOP], x), contour(target[INNER_BOTTOM], x)
-        opening = between(top, bottom, y, max(1.3 * self._zoom, 0.06 * self._unit))
-        *inside, gain, rim = (resize(plane, self.box.size) for plane in drawn)
-        self.warp.box.of(image)[:] = warp
-        view = self.box.of(image)
-        alpha = cv2.extractChannel(view, 3)
-        colour = cv2.merge([cv2.convertScaleAbs(plane, alpha=255) for plane in inside] + [alpha])
-        lit = cv2.multiply(view, cv2.merge([gain, gain, gain, np.ones_like(gain)]), dtype=cv2.CV_8U)
-        painted = mix(mix(lit, colour, np.maximum(opening, rim)), teeth, opening * teeth[..., 3] / 255)
-        view[:] = cv2.insertChannel(alpha, painted, 3)
+    def paint(self, warps: Image, opening: Opening, drawn: Floats, teeth: Image) -> None:
+        """Finishes `warps` with the denoiser's output [frames, 5, h, w] and the RGBA `teeth`."""
+        size, view = self.box.size, self.within(warps)
+        inside = between(opening.top, opening.bottom, self.axes[1], max(1.3 * self._zoom, 0.06 * self._unit))
+        planes = drawn.transpose(0, 2, 3, 1)
+        colour = resize((np.hypot(planes[..., :4], self._darkest).clip(0, 1) * 255).astype(np.uint8), size)
+        gain, rim = resize(planes[..., [3, 3, 3, 3]], size), resize(planes[..., 4:], size)[..., 0]
+        lit = cv2.multiply(tall(view), tall(gain), dtype=cv2.CV_8U).reshape(view.shape)
+        painted = mix(mix(lit, colour, np.maximum(inside, rim)), teeth, inside * teeth[..., 3] / 255)
+        painted[..., 3] = view[..., 3]
+        view[:] = painted

@@ -6,8 +6,8 @@ from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.eyes import Eye
 from talkface.pipelines.engines.lite.head import Head
 from talkface.pipelines.engines.lite.lips import TEETH, Lips
-from talkface.pipelines.engines.lite.mouth import CROP, Mouth
-from talkface.pipelines.engines.lite.raster import resize
+from talkface.pipelines.engines.lite.mouth import CROP, Mouth, crop
+from talkface.pipelines.engines.lite.opening import Opening
 from talkface.pipelines.engines.lite.teeth import Teeth
 from talkface.pipelines.runtime.networks import Network
 
@@ -31,18 +31,16 @@ class Puppet:
         """A window of frames. Windows share nothing, so threads can render several at once."""
         mouth = self._mouth
         shapes = np.stack([self._lips.shape(row) for row in controls])
-        warps = mouth.warp(shapes)
-        teeth = [self._teeth.layer(shape, row[TEETH]) for shape, row in zip(shapes, controls)]
-        crops = np.stack([mouth.crop(mouth.within(warp)).transpose(2, 0, 1) for warp in warps])
-        layouts = np.stack(
-            [mouth.layout(s, resize(t, CROP)[..., 3] / np.float32(255)) for s, t in zip(shapes, teeth)]
-        )
-        drawn = self._denoiser(crops, layouts, self._noise, mouth.palette[None])
+        warps, opening = mouth.warp(shapes), Opening.of(shapes, mouth.axes[0])
+        teeth = self._teeth.layer(opening, controls[:, TEETH])
+        layout = mouth.layout(shapes, crop(teeth[..., 3:])[:, 0])
+        drawn = self._denoiser(crop(mouth.within(warps))[:, :3], layout, self._noise, mouth.palette[None])
+        mouth.paint(warps, opening, drawn, teeth)
+        patches = [(mouth.warp.box, warps), *((eye.box, eye.draw(poses)) for eye in self._eyes)]
 
         image, frames = self._head.canvas.image.copy(), []
-        for index, pose in enumerate(poses):
-            mouth.paint(shapes[index], warps[index], drawn[index], teeth[index], image)
-            for eye in self._eyes:
-                eye.draw(pose, image)
-            frames.append(self._head.frame(image, pose))
+        for index, sources in enumerate(self._head.sources(poses)):
+            for box, patch in patches:
+                box.of(image)[:] = patch[index]
+            frames.append(self._head.frame(image, sources))
         return frames

@@ -1,4 +1,7 @@
-"""Small picture helpers that the layers share."""
+"""Small picture helpers that the layers share.
+
+Most take a whole window of frames: threads queue for the interpreter at each call, so fewer calls scale better.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -35,8 +38,8 @@ class Box(NamedTuple):
         return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
     def of(self, image: Image) -> Image:
-        """A view of this part of the image."""
-        return image[self.top : self.bottom, self.left : self.right]
+        """A view of this part of pictures [..., height, width, channels]."""
+        return image[..., self.top : self.bottom, self.left : self.right, :]
 
     def axes(self, size: tuple[int, int] | None = None) -> tuple[Floats, Floats]:
         """x [width] and y [height, 1] of the pixel centres, once the box is resized to `size`."""
@@ -57,24 +60,35 @@ def ramp(value: Floats, start: float | Floats, stop: float | Floats) -> Floats:
     return t * t * (3 - 2 * t)
 
 
+def tall(frames: Floats) -> Floats:
+    """[..., height, width, channels] -> one picture, as OpenCV wants it, with the frames one under another."""
+    return frames.reshape(-1, *frames.shape[-2:])
+
+
 def mix(under: Floats, over: Floats, amount: Floats) -> Floats:
-    """Pictures [height, width, channels], by `amount` [height, width]."""
-    return cv2.blendLinear(under, over, 1 - amount, amount)
+    """Pictures [..., height, width, channels], by `amount` [..., height, width]."""
+    amount = tall(amount[..., None])
+    return cv2.blendLinear(tall(under), tall(over), 1 - amount, amount).reshape(under.shape)
 
 
 def blur(image: Floats, sigma: float) -> Floats:
     return cv2.GaussianBlur(image, (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
 
 
-def resize(image: Floats, size: tuple[int, int]) -> Floats:
-    shrinks = size[0] < image.shape[1]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+def resize(frames: Floats, size: tuple[int, int]) -> Floats:
+    """[frames, height, width, channels]. Enlarging mixes a frame's first and last rows with its neighbours'."""
+    how = cv2.INTER_AREA if size[0] < frames.shape[2] else cv2.INTER_LINEAR
+    resized = cv2.resize(tall(frames), (size[0], size[1] * len(frames)), interpolation=how)
+    return resized.reshape(len(frames), size[1], size[0], -1)
 
 
 def sample(image: Floats, x: Floats, y: Floats) -> Floats:
-    """The image at coordinates that broadcast to [height, width]."""
+    """The image at coordinates that broadcast to [..., height, width]."""
     x, y = (np.ascontiguousarray(axis, np.float32) for axis in np.broadcast_arrays(x, y))
-    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    maps = x.reshape(-1, x.shape[-1]), y.reshape(-1, x.shape[-1])
+    return cv2.remap(image, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(
+        x.shape + image.shape[2:]
+    )
 
 
 def fill(image: Floats, known: Floats) -> Floats:
@@ -99,13 +113,13 @@ def _spline(points: int) -> Floats:
 
 
 def contour(points: Floats, x: Floats) -> Floats:
-    """The height at each `x` of a smooth line through points [n, 2], which is level beyond its ends."""
-    curve = _spline(len(points)) @ points[:, :2]
-    return np.interp(x, np.maximum.accumulate(curve[:, 0]), curve[:, 1]).astype(np.float32)
+    """The height [..., len(x)] of smooth lines through points [..., n, 2], which are level beyond their ends."""
+    curves = (_spline(points.shape[-2]) @ points[..., :2]).reshape(-1, 48, 2)
+    heights = [np.interp(x, np.maximum.accumulate(xs), ys) for xs, ys in curves.mT]
+    return np.array(heights, np.float32).reshape(*points.shape[:-2], -1)
 
 
 def between(top: Floats, bottom: Floats, y: Floats, softness: float = 1) -> Floats:
     """How much of each pixel lies between two lines; exactly nothing where they touch."""
-    return np.maximum(
-        np.clip((y - top) / softness + 0.5, 0, 1) - np.clip((y - bottom) / softness + 0.5, 0, 1), 0
-    )
+    inside = np.minimum(bottom, y + softness / 2) - np.maximum(top, y - softness / 2)
+    return np.maximum(inside / softness, 0)

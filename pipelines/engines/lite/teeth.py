@@ -9,14 +9,15 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.mouth import Mouth
-from talkface.pipelines.engines.lite.raster import LUMA, between, blur, contour, fill, mix, ramp, sample
+from talkface.pipelines.engines.lite.opening import Opening
+from talkface.pipelines.engines.lite.raster import LUMA, between, blur, contour, fill, mix, ramp, sample, tall
 from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, LOWER_LIDS, UPPER_LIDS
 
 # From the middle outwards, in centimetres as seen from the front: where each tooth ends, and how much
 # shorter than the first it is.
 UPPER_ROW = ([0, 0.84, 1.44, 1.9, 2.24, 2.5, 2.75], [0, 0.08, 0.03, 0.1, 0.14, 0.18])
 LOWER_ROW = ([0, 0.52, 1.06, 1.56, 1.95, 2.25, 2.5], [0, 0.01, -0.03, 0.04, 0.06, 0.08])
-BELOW_LIPS_CM = 0.2  # the upper row's edge, from where closed lips meet
+BELOW_LIPS_CM = 0.14  # the upper row's edge, from where closed lips meet
 
 
 def toothiness(picture: Floats, palette: Floats) -> Floats:
@@ -57,7 +58,7 @@ class Teeth:
     def __init__(self, canvas: Canvas, mouth: Mouth, rest: Floats) -> None:
         """`rest` [468, 2] is the mesh with the lips shut."""
         unit = self._unit = canvas.unit
-        x, y = self._x, self._y = mouth.box.axes()
+        x, y = self._x, self._y = mouth.axes
         # The rows follow an arch that curves back from just behind the lips.
         along = np.linspace(-3, 3, 61, dtype=np.float32)
         arch = np.column_stack([along, -0.035 * along**2, 0.7 + 0.2 * along**2]) @ canvas.rotation.T * unit
@@ -69,7 +70,8 @@ class Teeth:
         colour = enamel(canvas, mouth.palette[0])
         # Shadow in a mouth takes the lips' colour: each channel darkens by its own power.
         lips = np.log(mouth.palette[1] + 0.02)
-        self._warmth = 1 + np.clip(0.5 * (lips.mean() - lips), -0.2, 0.15)
+        warmth = 1 + np.clip(0.5 * (lips.mean() - lips), -0.2, 0.15)
+        self._shades = (255 * np.linspace(0, 1, 256)[:, None, None] ** np.append(warmth, 0)).astype(np.uint8)
         own = self._own_row(canvas, mouth)
         if own and (own[1] - edge)[np.abs(across) < 1].mean() < -0.1 * unit:
             own = None  # they would stay hidden behind the upper lip
@@ -78,8 +80,8 @@ class Teeth:
 
         def draw(height: Floats, row: tuple[list[float], list[float]], light: float) -> Floats:
             shade, cover = np.moveaxis(draw_row(across, height / unit, row, 0.6 / unit), -1, 0)
-            layer = np.dstack([colour * (shade[..., None] * light) ** self._warmth, cover]) * 255
-            return blur(layer.astype(np.float32), max(0.4 * canvas.zoom, 0.018 * unit))
+            layer = np.dstack([colour * (shade[..., None] * light) ** warmth, cover]) * 255
+            return cv2.convertScaleAbs(blur(layer, max(0.4 * canvas.zoom, 0.018 * unit)))
 
         if not own:
             self._upper = draw(edge - y, UPPER_ROW, 1)
@@ -114,25 +116,28 @@ class Teeth:
         picture = sample(fill(picture, known), x - x[0], rows - y[0])
         cover = ramp(y - edge, 0.06 * unit + 0.5, -0.02 * unit - 0.5) * ramp(bottom - top, 0, 0.3 * unit)
         colour = np.percentile(picture[(known * teeth > 0.5) & middle], 75, axis=0)
-        return np.dstack([picture, cover]).astype(np.float32) * 255, edge, colour
+        return cv2.convertScaleAbs(np.dstack([picture, cover]), alpha=255), edge, colour
 
-    def layer(self, points: Floats, gap: float) -> Image:
-        """RGBA over the mouth's box, for lips at `points` and `gap` centimetres between the rows."""
-        x, y, unit = self._x, self._y, self._unit
+    def layer(self, opening: Opening, gaps: Floats) -> Image:
+        """RGBA [frames, height, width, 4] over the mouth's box, with `gaps` centimetres between the rows."""
+        (top, bottom, beyond), unit = opening, self._unit
         # The lower lip hides the gums, so the row is never far above it.
-        drop = max((0.85 * gap - 0.08) * unit, float(points[14, 1] - self._edge.max()) - 0.6 * unit)
-        shift = np.array([[1, 0, 0], [0, 1, drop]])
-        lower = cv2.warpAffine(self._lower, shift, self._lower.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
-        upper_cover = self._upper[..., 3] / 255
-        cover = np.maximum(upper_cover, lower[..., 3] / 255)
-        teeth = mix(lower, self._upper, np.minimum(upper_cover / (cover + 1e-4), 1))
+        drops = np.maximum((gaps - 0.06) * unit, bottom.max((1, 2)) - self._edge.max() - 0.6 * unit)
+        lower = np.empty((len(gaps), *self._lower.shape), np.uint8)
+        for row, drop in zip(lower, drops):
+            shift = np.array([[1, 0, 0], [0, 1, drop]])
+            cv2.warpAffine(self._lower, shift, row.shape[1::-1], row, borderMode=cv2.BORDER_REPLICATE)
+        upper = np.broadcast_to(self._upper, lower.shape)
+        cover = np.maximum(upper[..., 3], lower[..., 3])
+        teeth = mix(lower, upper, upper[..., 3] / (cover + np.float32(0.01)))
+        teeth[..., 3] = cover
         # The lips shade the teeth: the upper one most, the corners, and all of it when the gap is narrow.
-        top, bottom = contour(points[INNER_TOP], x), contour(points[INNER_BOTTOM], x)
-        corners = ramp(np.minimum(x - points[78, 0], points[308, 0] - x), 0, 0.9 * unit)
+        corners = ramp(beyond, 0, -0.9 * unit)
         columns = (0.45 + 0.55 * corners) * (0.5 + 0.5 * ramp(bottom - top, 0, 0.5 * unit))
-        shade = np.log(np.clip(0.68 + (y - top) / (0.6 * unit), 0.68, 1) * columns)
-        lights = [np.exp(shade * warmth) for warmth in self._warmth]
-        teeth = cv2.insertChannel(cover * 255, teeth, 3)
-        return cv2.multiply(
-            teeth, cv2.merge([*lights, np.ones_like(shade) * ramp(corners, 0, 0.3)]), dtype=cv2.CV_8U
+        light = ((self._y - top) / (0.6 * unit) + 0.68).clip(0.68, 1) * (
+            255 * columns * ramp(corners, 0, 0.3)
         )
+        shade = cv2.LUT(
+            cv2.cvtColor(tall(light.astype(np.uint8)[..., None]), cv2.COLOR_GRAY2RGBA), self._shades
+        )
+        return cv2.multiply(tall(teeth), shade, scale=1 / 255).reshape(teeth.shape)

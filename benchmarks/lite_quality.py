@@ -1,0 +1,159 @@
+"""How well the lite engine's videos match real ones: `python -m benchmarks.lite_quality FOLDER`.
+
+Everything is measured on the decoded MP4, by the same face mesh that measures the real clips.
+"""
+
+import argparse
+import shutil
+import subprocess
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+
+from talkface.pipelines import animate
+from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.engines.lite.raster import LUMA
+from talkface.pipelines.faces import expression
+from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.faces.recognition import Recognizer, load_folder
+from talkface.pipelines.media.image import write_image
+from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.runtime.sessions import Runtime
+from training.faces import dlib_resnet
+from training.lite.clips import FPS, Clip, list_clips, track
+from training.lite.crops import Reference
+from training.lite.letters import closures, find, spell
+from training.lite.takes import read_sound
+
+PORTRAIT = Path(__file__).parents[1] / "examples/grace_hopper.jpg"
+LAGS = range(-4, 5)  # frames
+NEAR, SHUT = 0.09, 0.1  # lips are shut on a letter if within this many seconds they come this close, in cm
+SENTENCES = {
+    "en-us": "Maybe Peter bought a blue boat. We moved the food to a cool room by the map, too soon.",
+    "de": "Mein Bruder packt am Abend bunte Blumen und Papier in die Mappe, bevor Paul mit dem Bus kommt.",
+    "es": "Mi padre compra pan y bebe vino en el pueblo, pero María prefiere mirar el mapa del mundo.",
+    "fr": "Mon père prépare une belle pomme pour Marie, mais beaucoup de monde préfère le pain au beurre.",
+    "ru": "Мама купила папе большую белую рубашку, потому что Борис опять был в Москве.",
+    "hi": "मेरे पापा बाज़ार में आम और पपीता बेचते हैं, पर माँ बच्चों को पुस्तक पढ़ाती है।",
+}
+
+
+@dataclass(frozen=True)
+class Video:
+    frames: list[Image]
+    meshes: Floats
+
+    @classmethod
+    def render(cls, portrait: Path, sound: Path, folder: Path) -> "Video":
+        result = animate(portrait, sound, folder / "video.mp4", fps=FPS, seed=1, max_size=448, mark=False)
+        frames = [frame for _, frame in read_frames(result.output)]
+        return cls(frames, track(frames))
+
+    def column(self, which: int) -> Floats:
+        return np.array([expression.measure(mesh)[which] for mesh in self.meshes])
+
+    def flicker(self) -> float:
+        """How far the inside of the mouth is from the mean of the frames either side, in % of the skin's light."""
+        reference = Reference(self.frames[0], self.meshes[0])
+        _, crops, layout = reference.align(self.frames, self.meshes)
+        inside = layout[:, 0] > 0.99
+        change = np.abs(np.diff(crops.transpose(0, 2, 3, 1) @ LUMA, 2, axis=0)) / 2
+        return float(
+            100 * change[inside[2:] & inside[1:-1] & inside[:-2]].mean() / (reference.mouth.palette[0] @ LUMA)
+        )
+
+    def distances(self, portrait: Image, recogniser: Recognizer) -> list[float]:
+        """From the portrait's identity, on every twelfth frame."""
+        pictures = (portrait, *self.frames[6::12])
+        first, *rest = (recogniser.embed(picture, find_faces(picture)[0]) for picture in pictures)
+        return [1 - recogniser.similarity(first, other) for other in rest]
+
+
+@cache
+def letters(sound: Path) -> tuple[str, Floats]:
+    return spell(read_sound(sound))
+
+
+def by_lag(made: Floats, real: Floats) -> Floats:
+    """The correlation at each of LAGS, by which the real picture follows ours."""
+    count = min(len(made), len(real))
+    spans = ((lag, max(0, -lag), min(count, count - lag)) for lag in LAGS)
+    return np.array([np.corrcoef(made[a:b], real[a + lag : b + lag])[0, 1] for lag, a, b in spans])
+
+
+def least_near(values: Floats, times: Floats) -> Floats:
+    near = np.abs(np.arange(len(values)) / FPS - times[:, None]) < NEAR
+    return np.array([values[frames].min() for frames in near if frames.any()])
+
+
+def on_letters(video: Video, sound: Path, lag: int = 0) -> dict[str, list[float]]:
+    text, times = letters(sound)
+    times = times + lag / FPS
+    gap, width = video.column(expression.GAP), video.column(expression.WIDTH)
+    return {
+        "shut on p, b, m": list(least_near(gap, closures(text, times)) < SHUT),
+        "shut on a, i": list(least_near(gap, find("[AI]", text, times)) < SHUT),
+        "width on oo, w (cm)": list(least_near(width, find("OO|W", text, times)) - np.median(width)),
+        "gap spread (cm)": [gap.std()],
+    }
+
+
+def compare(clip: Clip, folder: Path, recogniser: Recognizer, rows: dict[tuple[str, str], list]) -> None:
+    real = Video(clip.frames(), clip.meshes())
+    gap = real.column(expression.GAP)
+    # The clip's own portrait is its most restful frame: eyes open, lips together.
+    still = real.frames[np.argmin(gap - real.column(expression.EYE))]
+    write_image(folder / "own.png", still)
+    own, sample = (Video.render(portrait, clip.path, folder) for portrait in (folder / "own.png", PORTRAIT))
+    lag = 0 if clip.studio else LAGS[by_lag(sample.column(expression.GAP), gap).argmax()]
+    for name, video in (("real", real), ("own portrait", own), ("sample portrait", sample)):
+        found = on_letters(video, clip.path, lag if video is real else 0)
+        if video is not real:
+            curve = by_lag(video.column(expression.GAP), gap)
+            found["correlation"] = [curve[LAGS.index(0)] if clip.studio else curve.max()]
+            found["lags"] = [curve] if clip.studio else []
+        if video is not sample:
+            found |= {"flicker (%)": [video.flicker()], "identity": video.distances(still, recogniser)}
+        for measure, values in found.items():
+            rows[f"{clip.set}, {name}", measure] += values
+
+
+def report(rows: dict[tuple[str, str], list]) -> None:
+    for (case, measure), values in rows.items():
+        if measure == "lags" and values:
+            print(f"{case:28} best lag             {LAGS[np.mean(values, 0).argmax()]}")
+        elif values:
+            print(
+                f"{case:28} {measure:20} {np.mean(values):6.3f}  ({min(values):.2f} to {max(values):.2f}, n={len(values)})"
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds clips.csv")
+    parser.add_argument("--speech", type=Path, nargs="*", default=[], help="more voices, without video")
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    rows: dict[tuple[str, str], list] = defaultdict(list)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        recogniser = load_folder(dlib_resnet.write(folder / "dlib"), Runtime())
+        for clip in list_clips(arguments.folder, "test"):
+            compare(clip, folder, recogniser, rows)
+        voices = [PORTRAIT.with_name("speech.wav"), *arguments.speech]
+        for language, text in SENTENCES.items() if shutil.which("espeak-ng") else ():
+            voices.append(folder / f"espeak-{language}.wav")
+            subprocess.run(["espeak-ng", "-v", language, "-s", "150", "-w", voices[-1], text], check=True)
+        for voice in voices:
+            for measure, values in on_letters(Video.render(PORTRAIT, voice, folder), voice).items():
+                rows[voice.stem, measure] = values
+    report(rows)
+
+
+if __name__ == "__main__":
+    main()

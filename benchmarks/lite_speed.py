@@ -1,0 +1,81 @@
+"""The lite engine's speed: `python -m benchmarks.lite_speed`, or with `--gpu` for one warm job on CUDA."""
+
+import argparse
+import json
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from imageio_ffmpeg import get_ffmpeg_exe
+from PIL import Image, ImageOps
+
+from benchmarks.measure import TALKFACE, measure
+from benchmarks.samples import EXAMPLES, PORTRAIT, SPEECH, convert
+
+RUNS = 3
+
+
+def portraits(folder: Path) -> dict[str, Path]:
+    """The work grows with the face, so each size has a loose framing and a tight one."""
+    hopper, paths = Image.open(EXAMPLES / "grace_hopper.jpg"), {"512, half length": PORTRAIT}
+    for name, size in (("512, head and shoulders", (512, 512)), ("1080p, close-up", (1920, 1080))):
+        paths[name] = folder / f"{size[1]}.png"
+        ImageOps.fit(hopper, size, Image.Resampling.LANCZOS, centering=(0.5, 0.2)).save(paths[name])
+    paths["1080p, head and shoulders"] = folder / "wide.png"
+    ImageOps.pad(hopper, (1920, 1080), Image.Resampling.LANCZOS).save(paths["1080p, head and shoulders"])
+    return paths
+
+
+def whole_command(name: str, portrait: Path, speech: Path, output: Path) -> None:
+    ours, x264 = [], []
+    for _ in range(RUNS):
+        ours.append(
+            measure(*TALKFACE, "animate", portrait, speech, "-o", output, "--device", "cpu", "--json")
+        )
+        again = ["-an", "-c:v", "libx264", "-preset", "medium", "-crf", "18", "-f", "null", "-"]
+        x264.append(measure(get_ffmpeg_exe(), "-v", "error", "-i", output, *again).seconds)
+    seconds, frames = median(run.seconds for run in ours), json.loads(ours[0].stdout)["frames"]
+    ratio = median(run.seconds / other for run, other in zip(ours, x264))
+    memory = max(run.peak_mb for run in ours)
+    print(
+        f"{name:28} {seconds:5.1f} s {frames / seconds:4.0f} fps {ratio:4.1f} x x264 {memory:5.0f} MB",
+        flush=True,
+    )
+
+
+def on_gpu(cases: dict[str, Path], speech: Path, folder: Path) -> None:
+    """With generated wav2vec2 weights, which take the same time and need no download."""
+    import torch
+    from transformers import Wav2Vec2Config, Wav2Vec2FeatureExtractor, Wav2Vec2Model
+
+    from talkface.pipelines import animate
+
+    for part in (Wav2Vec2Model(Wav2Vec2Config(num_hidden_layers=4)), Wav2Vec2FeatureExtractor()):
+        part.save_pretrained(folder / "wav2vec2-base-960h")
+    print(torch.cuda.get_device_name())
+    for name, portrait in cases.items():
+        rates = []
+        for _ in range(RUNS if "512" in name else 1):
+            start = time.perf_counter()
+            result = animate(portrait, speech, folder / "out.mp4", device="cuda", models=folder, mark=False)
+            rates.append(round(result.frames / (time.perf_counter() - start)))
+        print(f"{name:28} fps of each run: {rates}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gpu", action="store_true")
+    gpu = parser.parse_args().gpu
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        cases, speech = portraits(folder), convert(SPEECH, folder / "speech.wav", loop=True, t=30)
+        if gpu:
+            return on_gpu(cases, speech, folder)
+        whole_command("the 5.5 s sample", PORTRAIT, SPEECH, folder / "out.mp4")
+        for case, portrait in cases.items():
+            whole_command(case, portrait, speech, folder / "out.mp4")
+
+
+if __name__ == "__main__":
+    main()
