@@ -6,7 +6,8 @@ FROM debian:bookworm-slim AS base
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates libgl1 libglib2.0-0 python3 tini \
     && rm -rf /var/lib/apt/lists/*
-ENV PATH=/opt/talkface/bin:$PATH
+ENV PATH=/opt/talkface/bin:$PATH \
+    ORT_DISABLE_TELEMETRY=1
 
 
 FROM base AS sources
@@ -48,7 +49,7 @@ WORKDIR /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
     CMD ["python", "-c", "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['TALKFACE_PORT'])); c.request('GET', '/healthz'); raise SystemExit(c.getresponse().status != 200)"]
-ENTRYPOINT ["tini", "--", "talkface"]
+ENTRYPOINT ["tini", "-s", "--", "talkface"]
 CMD ["serve"]
 
 
@@ -77,6 +78,6 @@ USER 10001
 # One render fetches the speech model and exports the networks. Unmarked, so that no signing key is made.
 RUN --mount=source=examples,target=/examples \
     talkface animate /examples/astronaut.png /examples/speech.wav -o /tmp/trial.mp4 --fps 2 --no-mark \
-    && rm /tmp/trial.mp4 \
+    && rm -r /tmp/* \
     && chmod -R a+rwX /cache/*
 VOLUME ["/data", "/models"]

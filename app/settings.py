@@ -45,7 +45,7 @@ class Settings(OptionSet):
         None, gt=0, description="A render silent for so long is replaced. If not given, 120; vexpress, 1800."
     )
     lease_seconds: float = Field(30, ge=1, description="A process silent for so long is taken for dead.")
-    poll_seconds: float = Field(0.05, ge=0.01, le=10, description="How often to look for news of jobs.")
+    poll_seconds: float = Field(0.1, ge=0.01, le=10, description="How often to look for news of jobs.")
 
     @field_validator("allowed_networks")
     @classmethod

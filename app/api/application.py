@@ -53,7 +53,7 @@ def create_app(node: Node, settings: ServerSettings, owners: set[str]) -> FastAP
     # The last one added sees a request first.
     app.add_middleware(Guard, settings, owners)
     if origins := items(settings.allowed_origins):
-        everything = {"allow_methods": ["*"], "allow_headers": ["*"], "expose_headers": ["*"]}
+        everything: dict[str, Any] = {"allow_methods": ["*"], "allow_headers": ["*"], "expose_headers": ["*"]}
         app.add_middleware(CORSMiddleware, origins, **everything)
     app.add_middleware(Observer, app.state.metrics)
 

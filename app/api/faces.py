@@ -68,7 +68,7 @@ async def analyze_faces(
     def work(inputs: Inputs) -> Analysis:
         found = analyze(inputs.path("image"), **_models(service.settings), **chosen.model_dump())
         drawn = _jpeg(found.annotated(), inputs) if annotate else None
-        return Analysis(**found.to_dict() | {"file": inputs.names["image"], "annotated": drawn})
+        return Analysis.model_validate(found.to_dict() | {"file": inputs.names["image"], "annotated": drawn})
 
     return await service.examine(sources, work)
 

@@ -7,6 +7,7 @@ import tempfile
 from types import FrameType
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from talkface.app.api.guard import is_loopback
 from talkface.app.api.keys import accepted_owners
@@ -18,7 +19,17 @@ DRAIN_SECONDS = 5  # for uploads and downloads under way; Docker kills after 10
 
 
 class _Server(uvicorn.Server):
-    node: Node
+    def __init__(self, app: ASGIApp, node: Node) -> None:
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+        )
+        super().__init__(config)
+        self.node = node
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self.node.stopping.set()  # requeues the running job, and ends the requests that wait for one
@@ -31,9 +42,8 @@ def run(settings: ServerSettings) -> None:
             f"Listening on {settings.host} would open the service to others. "
             "Set TALKFACE_API_KEYS, or pass --make-key."
         )
-    with _listen(settings) as listener:
-        node = Node(settings, render=settings.worker)
-        # Imported while the renderer starts, since each takes a second or two.
+    with _listen(settings) as listener, Node(settings, render=settings.worker) as node:
+        # Imported while the worker warms up, since each takes a second or two.
         from talkface.app.api.application import create_app
 
         uploads = node.folder / "uploads"  # emptied here, so that a crash leaves nobody's photo for long
@@ -41,20 +51,13 @@ def run(settings: ServerSettings) -> None:
         uploads.mkdir()
         tempfile.tempdir = str(uploads)
 
-        app = create_app(node, settings, accepted_owners(settings))
-        quiet = {"log_config": None, "access_log": False, "server_header": False}
-        config = uvicorn.Config(
-            app, lifespan="off", ws="none", timeout_graceful_shutdown=DRAIN_SECONDS, **quiet
-        )  # type: ignore[arg-type]
-        server = _Server(config)
-        server.node = node
+        server = _Server(create_app(node, settings, accepted_owners(settings)), node)
         # uvicorn raises the signal again when it has stopped, and ours is a clean exit.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
-        with node:
-            host = f"[{settings.host}]" if ":" in settings.host else settings.host
-            print(f"talkface is at http://{host}:{listener.getsockname()[1]}", flush=True)
-            server.run([listener])
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        print(f"talkface is at http://{host}:{listener.getsockname()[1]}", flush=True)
+        server.run([listener])
 
 
 def _listen(settings: ServerSettings) -> socket.socket:

@@ -28,7 +28,7 @@ def fingerprint(source: Source) -> str:
     if isinstance(source, str):
         return hashlib.sha256(ascii(source).encode()).hexdigest()
     source.file.seek(0)
-    return hashlib.file_digest(source.file, "sha256").hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(source.file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 @contextmanager

@@ -50,4 +50,4 @@ class Watcher:
                 for event, job in watched.items():
                     if revisions.get(job.id) != job.revision:
                         event.set()
-            await asyncio.sleep(self.node.settings.poll_seconds)
+            await asyncio.sleep(self.node.settings.poll_seconds / 4)  # somebody is waiting

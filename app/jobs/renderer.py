@@ -24,7 +24,7 @@ from talkface.pipelines.progress import Progress
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
-GRACE_SECONDS = 1.0  # for a render to stop by itself
+GRACE_SECONDS = 1.5  # for a render to stop by itself, which keeps the engines warm
 
 
 class RendererError(TalkfaceError):

@@ -133,8 +133,10 @@ class S3(Backend):
 class Site(ThreadingHTTPServer):
     """Answers each path with its (status, headers, body) in `pages`, and notes every request."""
 
-    def __init__(self, host="127.0.0.1"):
+    def __init__(self, host="127.0.0.1", tls=None):
         super().__init__((host, 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url, self.pages, self.requests = f"http://{host}:{self.server_port}", {}, []
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
 

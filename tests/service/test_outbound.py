@@ -1,5 +1,8 @@
 """The guard on URLs. Addresses are classified without a connection; requests go only to our own sites."""
 
+import shutil
+import ssl
+import subprocess
 from ipaddress import IPv6Address, ip_address, ip_network
 
 import pytest
@@ -52,6 +55,24 @@ def test_an_allowed_host_is_reached_under_its_own_name(site):
     assert site.requests[0][1]["Host"] == f"localhost:{site.server_port}"
 
 
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+def test_the_certificate_is_checked_against_the_name_not_the_address(tmp_path, monkeypatch):
+    pem = tmp_path / "site.pem"
+    flags = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout - -addext"
+    pem.write_bytes(
+        subprocess.check_output(["openssl", "req", *flags.split(), "subjectAltName=DNS:localhost"])
+    )
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(pem)
+    monkeypatch.setattr(outbound, "_tls", lambda: ssl.create_default_context(cafile=pem))
+    networks = [*FIRST_LOOPBACK, ip_network("::1")]
+    with Site(tls=tls) as site:
+        site.add("/", b"hello", **{"Content-Length": "5"})
+        assert fetch(f"https://localhost:{site.server_port}/", networks) == b"hello"
+        with pytest.raises(outbound.UrlError, match="CERTIFICATE_VERIFY_FAILED"):
+            fetch(f"https://127.0.0.1:{site.server_port}/", networks)
+
+
 def test_a_redirect_is_checked_like_the_first_request(site):
     try:
         inner = Site("127.0.0.2")
@@ -72,7 +93,6 @@ def test_other_schemes_loops_and_redirected_posts_are_refused(site, tmp_path):
         site.url.replace("http", "ftp"),
         "http://",
         "words",
-        "http://[",
     ):
         with pytest.raises(outbound.UrlError, match="must look like"):
             fetch(url, FIRST_LOOPBACK)

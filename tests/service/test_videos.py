@@ -12,13 +12,17 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from standardwebhooks import Webhook
 
+from talkface.pipelines import analyze
+from tests.faces.models import write_recognizer
 from tests.media import make
 from tests.service.processes import problem, until
 
 
 @pytest.fixture(scope="module")
-def server(start_for_module):
-    return start_for_module(allowed_networks="127.0.0.1", max_seconds=50, max_pixels=1_000_000)
+def server(start_for_module, tmp_path_factory):
+    limits = {"max_seconds": 50, "max_pixels": 1_000_000}
+    recognizer = write_recognizer(tmp_path_factory.mktemp("recognizer"))
+    return start_for_module(allowed_networks="127.0.0.1", recognizer=recognizer, **limits)
 
 
 @pytest.fixture(scope="module")
@@ -214,8 +218,6 @@ def test_webhooks_are_signed_and_retried_until_they_are_taken(server, client, me
 
 
 def test_faces_are_analysed_as_the_python_api_does(client, media):
-    from talkface.pipelines import analyze
-
     answer = client.send_form("/v1/faces/analyze", image=media.pair).json()
     assert answer == analyze(media.pair).to_dict() | {"file": "pair.png"} and len(answer["faces"]) == 2
     drawn = client.send_form("/v1/faces/analyze", image=media.wall, annotate=True, landmarks=False).json()
@@ -226,6 +228,12 @@ def test_faces_are_analysed_as_the_python_api_does(client, media):
     assert "wall.png" in problem(
         client.send_form("/v1/faces/compare", a=media.pair, b=media.wall), 422, "no_face"
     )
+
+
+def test_faces_are_compared(client, media):
+    for index, same in enumerate([False, True]):  # the astronaut's is the smaller face of the pair
+        answer = client.send_form("/v1/faces/compare", a=media.image, b=media.pair, face_b=index).json()
+        assert (answer["same"], answer["threshold"], answer["faces"]) == (same, 0.9, [1, 2])
 
 
 def test_metrics_count_jobs_workers_and_requests(client, done):
