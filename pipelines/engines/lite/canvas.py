@@ -36,6 +36,6 @@ def make_canvas(layer: Image, mesh: Floats, region: Box) -> Canvas:
     face = Box.around(transform(mesh[:, :2], matrix), 6 * scale * zoom)
     box = Box.around(np.vstack([transform(corners, matrix), face[:2], face[2:]]))
     matrix[:, 2] = -box.left, -box.top
-    image = cv2.warpAffine(layer, matrix, box.size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    image = cv2.warpAffine(layer, matrix, box.size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     upright = np.column_stack([transform(mesh[:, :2], matrix), mesh[:, 2] * zoom])
     return Canvas(image, upright, matrix, zoom, *head_frame(upright))

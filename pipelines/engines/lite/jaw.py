@@ -43,7 +43,7 @@ def thin_plate(points: Floats, values: Floats, at: Floats) -> Floats:
 
 
 class JawWarp:
-    def __init__(self, canvas: Canvas, points: Floats, mouth: Box) -> None:
+    def __init__(self, canvas: Canvas, points: Floats, mouth: Box, warmth: Floats) -> None:
         """`points` [478, 2] are the mesh, with the lips' edges where the picture has them."""
         unit = self._unit = canvas.unit
         self._points = points
@@ -58,9 +58,9 @@ class JawWarp:
         self._rim = np.vstack([self._rim, coarse[-1, 10:-9:10]])
         across, down = (ramp(np.minimum(np.arange(n), np.arange(n)[::-1]), 0, 3) for n in COARSE)
         self._fade = (down[:, None] * across)[..., None].astype(np.float32)
-        self._source = self._without_teeth(self.box.of(canvas.image))
+        self._source = self._without_teeth(self.box.of(canvas.image), warmth)
 
-    def _without_teeth(self, image: Image) -> Image:
+    def _without_teeth(self, image: Image, warmth: Floats) -> Image:
         """Paints an open mouth with its lips' colour, or a white line would show when they close."""
         top, bottom = (contour(self._points[lip], self._x) for lip in (INNER_TOP, INNER_BOTTOM))
         margin = np.clip(bottom - top - 0.05 * self._unit, 0, 0.05 * self._unit + 1)
@@ -69,7 +69,7 @@ class JawWarp:
         # Shut lips meet in a dark line, which this picture lacks.
         into_lip = np.maximum(np.maximum(top - self._y, 1.6 * (self._y - bottom)), 0)
         shadow = parted * np.exp(-into_lip / (0.06 * self._unit + 0.5))
-        painted[..., :3] *= 1 - shadow[..., None] * np.array([0.45, 0.58, 0.58], np.float32)
+        painted[..., :3] *= (1 - 0.5 * shadow[..., None]) ** warmth
         return painted.round().astype(np.uint8)
 
     def _shifts(self, targets: Floats, which: list[int]) -> Floats:

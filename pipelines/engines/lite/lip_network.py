@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from talkface.pipelines.engines.lite.lips import CONTROLS, GAP
 
 EXAMPLE = {"features": (100, 768)}
-MEMBERS = 4  # averaged: with so little speech, each overfits in its own way
+MEMBERS = 3  # averaged: with so little speech, each overfits in its own way
 WIDTH = 128
 VOICE, SHUT = CONTROLS, CONTROLS + 1  # two logits follow the controls: someone speaks; it is p, b or m
 

@@ -65,9 +65,12 @@ class Mouth:
         half = np.array(CROP) / CROP[0] * CROP_CM / 2 * canvas.unit
         centre = self.points[[61, 291, 13, 0]].mean(0) + np.array([0, 0.8 * canvas.unit])
         self.box = Box.around(np.array([centre - half, centre + half]))
-        self.warp = JawWarp(canvas, self.points, self.box)
         lips = (self.points[OUTER_BOTTOM[3:8]] + self.points[INNER_BOTTOM[3:8]]) / 2
         self.palette = np.stack([colour_at(canvas, self.points[SKIN]), colour_at(canvas, lips)])
+        # Shadow in a mouth takes the lips' colour: each channel darkens by its own power.
+        logs = np.log(self.palette[1] + 0.02)
+        self.warmth = 1 + np.clip(1.2 * (logs.mean() - logs), -0.22, 0.14)
+        self.warp = JawWarp(canvas, self.points, self.box, self.warmth)
         self.axes = self.box.axes()
         # A mouth is no blacker than the blackest of the face, and is a little red.
         face = Box.around(self.points).of(canvas.image)[::2, ::2]
@@ -98,7 +101,10 @@ class Mouth:
         inside = between(opening.top, opening.bottom, self.axes[1], max(1.3 * self._zoom, 0.06 * self._unit))
         planes = drawn.transpose(0, 2, 3, 1)
         colour = resize((np.hypot(planes[..., :4], self._darkest).clip(0, 1) * 255).astype(np.uint8), size)
-        gain, rim = resize(planes[..., [3, 3, 3, 3]], size), resize(planes[..., 4:], size)[..., 0]
+        gain, rim = (
+            resize(planes[..., 3:4] ** self.warmth[[0, 1, 2, 0]], size),
+            resize(planes[..., 4:], size)[..., 0],
+        )
         lit = cv2.multiply(tall(view), tall(gain), dtype=cv2.CV_8U).reshape(view.shape)
         painted = mix(mix(lit, colour, np.maximum(inside, rim)), teeth, inside * teeth[..., 3] / 255)
         painted[..., 3] = view[..., 3]

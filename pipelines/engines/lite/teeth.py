@@ -68,9 +68,7 @@ class Teeth:
         curve = np.interp(x, arch_x, arch[:, 1] - arch[30, 1])
         edge = (seam + rest[13, 1] + curve) / 2 + BELOW_LIPS_CM * unit
         colour = enamel(canvas, mouth.palette[0])
-        # Shadow in a mouth takes the lips' colour: each channel darkens by its own power.
-        lips = np.log(mouth.palette[1] + 0.02)
-        warmth = 1 + np.clip(0.5 * (lips.mean() - lips), -0.2, 0.15)
+        warmth = mouth.warmth
         self._shades = (255 * np.linspace(0, 1, 256)[:, None, None] ** np.append(warmth, 0)).astype(np.uint8)
         own = self._own_row(canvas, mouth)
         if own and (own[1] - edge)[np.abs(across) < 1].mean() < -0.1 * unit:

@@ -1,0 +1,140 @@
+import cv2
+import numpy as np
+import pytest
+
+from talkface.pipelines.engines.lite import lips
+from talkface.pipelines.engines.lite.engine import LIPS, MOUTH
+from talkface.pipelines.engines.lite.puppet import Puppet
+from talkface.pipelines.engines.lite.raster import Box
+from talkface.pipelines.faces import expression
+from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.faces.matte import person_matte
+from talkface.pipelines.media.audio import open_speech
+from talkface.pipelines.motion import pose
+from talkface.pipelines.motion.track import Track
+from talkface.pipelines.runtime.networks import load_network
+
+
+@pytest.fixture(scope="module")
+def speech(examples):
+    with open_speech(examples / "speech.wav") as opened:
+        yield opened
+
+
+@pytest.fixture
+def posed(engine):
+    """Renders lip gaps, with other columns of the controls or the pose if given."""
+
+    def run(portrait, gaps, still=False, width=0, **columns):
+        controls = np.zeros((len(gaps), lips.CONTROLS), np.float32)
+        controls[:, lips.GAP], controls[:, lips.WIDTH] = gaps, width
+        controls[:, lips.TEETH] = np.array(gaps) / 2
+        poses = np.zeros((len(gaps), pose.COLUMNS), np.float32)
+        for name, values in columns.items():
+            poses[:, getattr(pose, name)] = values
+        puppet = Puppet(portrait, find_faces(portrait)[0].mesh, engine._modes, engine._denoiser, 1, still)
+        return np.stack(puppet.render(controls, poses))
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["hopper", "astronaut"])
+def test_lips_shut_open_and_round_as_told(posed, portraits, expressions, name):
+    seen = expressions(posed(getattr(portraits, name), [0, 0.7, 1.4, 0.4], width=[0, 0, 0, -0.8]))
+    shut, half, wide, _ = seen[:, expression.GAP]
+    assert shut < 0.1 and half > 0.5 and wide > half + 0.4
+    assert seen[3, expression.WIDTH] < seen[1, expression.WIDTH] - 0.3
+
+
+def test_the_face_speaks_a_clip_that_it_never_trained_on(shared, render, portraits, expressions):
+    from training.lite.clips import list_clips
+
+    clip = list_clips(shared / "lite", "test")[0]
+    real = expressions(clip.frames())[:, expression.GAP]
+    with open_speech(clip.path) as speech:
+        made = expressions(render(portraits.hopper, len(real), speech, fps=25))[:, expression.GAP]
+    assert np.corrcoef(made, real)[0, 1] > 0.7
+
+
+def test_a_seed_repeats_a_video(render, portraits, speech):
+    first, again, other = (render(portraits.astronaut, 20, speech, seed=seed) for seed in (1, 1, 2))
+    assert np.array_equal(first, again)
+    assert np.abs(first[-1].astype(int) - other[-1]).mean() > 0.5
+
+
+def test_without_liveliness_only_the_lower_face_moves(render, portraits, speech):
+    frames = render(portraits.hopper, 24, speech, liveliness=0)
+    eyes = int(find_faces(portraits.hopper)[0].keypoints[:2, 1].max())
+    assert (frames[:, :eyes] == frames[0, :eyes]).all()
+    assert np.ptp(frames[:, eyes:], axis=0).max() > 100
+    assert np.abs(frames[0, :eyes].astype(int) - portraits.hopper[:eyes]).mean() < 1.5
+
+
+def test_the_head_turns_over_a_still_background(posed, portraits):
+    portrait = portraits.hopper
+    left, right = posed(portrait, [0, 0], YAW=[0.12, -0.12])
+    a, b = (find_faces(frame)[0].keypoints for frame in (left, right))
+    eyes, nose = (b - a)[:2, 0].mean(), (b - a)[2, 0]
+    assert nose > eyes + 3 > 10  # nearer things move further
+    behind = cv2.dilate(person_matte(portrait), np.ones((41, 41))) < 0.05
+    assert behind.mean() > 0.15
+    assert (left[behind] != right[behind]).any(1).mean() < 0.01
+
+
+def test_a_blink_shuts_the_eyes_and_leaves_the_glasses(posed, portraits):
+    awake, shut = posed(portraits.hopper, [0, 0], BLINK=[0, 1])
+    mesh, changed = find_faces(portraits.hopper)[0].mesh, np.abs(awake.astype(int) - shut).max(2) > 8
+    for upper, lower, iris in zip(expression.UPPER_LIDS, expression.LOWER_LIDS, expression.IRISES):
+        pupil = Box.around(mesh[[iris]], 1)
+        assert np.median(pupil.of(shut)) > np.median(pupil.of(awake)) + 30
+        Box.around(mesh[upper + lower], 5).of(changed[..., None])[:] = False
+    assert not changed.any()
+
+
+def test_a_grey_portrait_stays_grey(posed, portraits):
+    for portrait in vars(portraits).values():
+        grey = cv2.cvtColor(cv2.cvtColor(portrait, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        assert np.ptp(posed(grey, [0, 0.6, 1.5], BLINK=1), axis=3).max() <= 2
+
+
+def test_a_smile_keeps_its_own_teeth(posed, portraits):
+    portrait = portraits.astronaut.copy()
+    mesh = find_faces(portrait)[0].mesh
+    x, y = ((mesh[82, :2] + mesh[87, :2]) / 2).round().astype(int)
+    portrait[y - 2 : y + 1, x - 1 : x + 2] = (60, 90, 255)  # a blue tooth
+    shut, *parted = posed(portrait, [0, 1, 1.5], still=True)[:, y - 1, x].astype(int)
+    assert shut[2] < shut[0]
+    assert all(colour[2] > colour[0] + 60 for colour in parted)
+
+
+@pytest.mark.parametrize("rows", [slice(0, 160), slice(75, 256)])
+def test_a_face_cut_by_the_edge_renders(posed, portraits, rows):
+    portrait = portraits.astronaut[rows, 82:190].copy()
+    shut, wide = posed(portrait, [0, 1.5], PITCH=0.02)
+    assert shut.shape == portrait.shape
+    assert np.abs(shut.astype(int) - wide).max() > 80
+
+
+def test_a_silent_driver_moves_the_head_lids_brows_and_lips(render, portraits, expressions):
+    portrait = portraits.astronaut
+    keypoints = np.repeat(find_faces(portrait)[0].keypoints[None, :3], 5, axis=0)
+    keypoints[1] += (6, 0)
+    driver = np.tile(np.float32([0.9, 2.4, 0, 5]), (5, 1))
+    driver[2, expression.EYE], driver[3, expression.BROW], driver[4, expression.GAP] = 0.2, 2.9, 1.3
+    frames = render(portrait, 5, track=Track(keypoints, 30, expression=driver))
+    noses = [find_faces(frame)[0].keypoints[2] for frame in frames[:2]]
+    np.testing.assert_allclose(noses[1] - noses[0], (6, 0), atol=1.5)
+    seen = expressions(frames)
+    assert seen[2, expression.EYE] < 0.6 * seen[0, expression.EYE]
+    assert seen[3, expression.BROW] > seen[0, expression.BROW] + 0.15
+    assert seen[4, expression.GAP] > 1 > 0.1 > seen[0, expression.GAP]
+
+
+@pytest.mark.parametrize("definition", [LIPS, MOUTH], ids=["lips", "mouth"])
+def test_the_exported_graph_matches_torch(definition):
+    from importlib import import_module
+
+    shapes = import_module(definition.module).EXAMPLE.values()
+    inputs = [np.random.default_rng(0).random(shape, np.float32) for shape in shapes]
+    through_torch = load_network(definition, "cpu:0")  # any name but "cpu" takes the GPU's path
+    np.testing.assert_allclose(load_network(definition, "cpu")(*inputs), through_torch(*inputs), 1e-3, 1e-3)
