@@ -59,7 +59,15 @@ class Marker:
                 raise OSError(f"signing failed, perhaps on a full disk ({error})") from error
 
     def _sign(self, kind: str, source: IO[bytes], target: IO[bytes]) -> None:
-        with c2pa.Signer.from_info(self._signer) as signer, c2pa.Builder(self._manifest) as builder:
+        settings = {
+            "core": {"merkle_tree_chunk_size_in_kb": 4096},  # or hashing takes up to 512 MB of memory
+            "verify": {"verify_after_sign": kind != "video/mp4"},  # the trial has shown that the key works
+        }
+        with (
+            c2pa.Context.from_dict(settings) as context,
+            c2pa.Signer.from_info(self._signer) as signer,
+            c2pa.Builder(self._manifest, context=context) as builder,
+        ):
             builder.sign(signer, kind, source, target)
 
 

@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 from threading import Thread
@@ -69,7 +70,11 @@ def running(job: Any, *, feed: bool = False, on_log: Callable[[str], None] = lam
     """Runs an ffmpeg-python job for as long as the block, piped from stdout or, with `feed`, to stdin."""
     command = [get_ffmpeg_exe(), "-hide_banner", "-nostdin", "-nostats", "-loglevel", "repeat+level+info"]
     stdin, stdout = (PIPE, DEVNULL) if feed else (DEVNULL, PIPE)
-    process = Popen([*command, *job.get_args()], stdin=stdin, stdout=stdout, stderr=PIPE)
+    start = partial(Popen, [*command, *job.get_args()], stdin=stdin, stdout=stdout, stderr=PIPE)
+    try:
+        process = start(pipesize=2**20)  # a frame or more, so that neither side waits for the other
+    except PermissionError:  # Linux rations large pipes
+        process = start()
     run = Run(process, on_log)
     try:
         yield run
