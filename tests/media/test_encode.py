@@ -19,11 +19,17 @@ def encode(path, audio):
     return path
 
 
+def boxes(data):
+    while data:
+        yield data[4:8]
+        data = data[int.from_bytes(data[:4]) :]
+
+
 def test_the_video_is_what_browsers_play_in_its_own_colours(tmp_path):
     path = encode(tmp_path / "a.mp4", make.SPEECH)
     for fact in ("h264 (High)", "yuv420p(tv, bt709", "64x48 [SAR 1:1", "30 fps", "aac (LC)"):
         assert fact in make.describe(path)
-    assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
+    assert [box for box in boxes(path.read_bytes()) if box in (b"moov", b"mdat")] == [b"moov", b"mdat"]
     np.testing.assert_allclose([frame[24, 32] for _, frame in read_frames(path)], COLOURS, atol=3)
 
 
