@@ -2,7 +2,7 @@
 
     python -m benchmarks.vexpress [--references DIR] [PART ...]
 
-Weights are generated at full size: 6 GB in a temporary folder. The exit status is 1 if a check fails.
+Weights are generated at full size: 15 GB in a temporary folder. The exit status is 1 if a check fails.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -20,13 +21,14 @@ import torch
 from benchmarks.measure import measure, tree_mb
 from benchmarks.vexpress_cases import EXAMPLES, Job, Step, error, write_checkpoints, write_companions
 from talkface.pipelines.engines.vexpress.engine import VExpress
-from talkface.pipelines.engines.vexpress.networks import Setup
+from talkface.pipelines.engines.vexpress.networks import Networks, Setup
+from talkface.pipelines.engines.vexpress.ops import Ops
 
 TUNED = Setup("cuda", torch.float16)
 FRAMES = 144
 ANIMATE = """import sys; from talkface.pipelines import animate
-*files, models, fast_start = sys.argv[1:]
-animate(*files, engine="vexpress", device="cuda", steps=1, mark=False, models=models, fast_start=fast_start)"""
+*files, models, fast = sys.argv[1:]
+animate(*files, engine="vexpress", device="cuda", steps=1, mark=False, models=models, fast_start=fast)"""
 
 
 def milliseconds(work: Callable[[], object], repeats: int = 12) -> float:
@@ -37,7 +39,7 @@ def milliseconds(work: Callable[[], object], repeats: int = 12) -> float:
         work()
         mark.record()
     torch.cuda.synchronize()
-    return median(a.elapsed_time(b) for a, b in zip(marks, marks[1:]))
+    return median(a.elapsed_time(b) for a, b in pairwise(marks))
 
 
 class Benchmark:
@@ -49,17 +51,25 @@ class Benchmark:
     def start(self) -> None:
         """From launching Python to an MP4 of one window and one step."""
         files = [EXAMPLES / "astronaut.png", self.video.sound(24), self.folder / "start.mp4", self.folder]
-        for name, fast_start in {"fast start": "1", "cold start": "0", "warm start": "0"}.items():
+        for name, fast_start in {"cold start": "0", "warm start": "0", "fast start": "1"}.items():
             print(f"{name}: {measure(sys.executable, '-c', ANIMATE, *files, fast_start).seconds:.1f} s")
 
+    def exact(self) -> None:
+        """The full-width networks in float32, on the CPU."""
+        with TemporaryDirectory() as folder:
+            networks = Networks(write_checkpoints(Path(folder), "full"), Setup("cpu", torch.float32))
+            self._check("step_full", Step(networks, 4, 16, 16)(), 1e-4)
+
     def step(self) -> None:
-        """One guided step of one window, and one frame of the VAE, on the plain path and the tuned one."""
-        for setup in TUNED._replace(fast_start=True), TUNED:
-            networks = self.engine.networks(setup)
-            name, step = type(networks.ops).__name__, Step(networks, 24, 64, 64)
-            self._check(f"step_full_512 ({name})", "step_full_512", step(), 5e-3)
-            decode = milliseconds(lambda: networks.vae.decode(step.latents[:2] / 5)) / 2  # noqa: B023
-            print(f"{name}: step {milliseconds(step):.1f} ms, VAE {decode:.1f} ms a frame")
+        """One guided step of one window, and one frame of the VAE, with the best kernels for this card."""
+        self._step(self.engine.networks(TUNED))
+
+    def tiers(self) -> None:
+        """The same with the kernels that other cards get, and with none."""
+        from talkface.pipelines.engines.vexpress.kernels.fused import FusedOps
+
+        for ops in FusedOps.proven(TUNED.dtype), Ops():
+            self._step(Networks(self.folder, TUNED, ops))
 
     def profile(self) -> None:
         """The kernels of one step, each run alone."""
@@ -76,6 +86,7 @@ class Benchmark:
             print(f"{kernel.device_time_total / 1000:7.1f} ms {kernel.count:4} x {kernel.key[:60]}")
 
     def job(self) -> None:
+        self._unload()  # so that the peak includes loading, and recording the graphs
         self._job("job")
 
     def fast(self) -> None:
@@ -83,7 +94,6 @@ class Benchmark:
 
     def lengths(self) -> None:
         """Memory, and compilation, at other lengths. Few steps, to be quick: each holds one more window."""
-        self.video(24, steps=2, preset="fast")
         for frames in 7, 240, 960:
             before = len(list(self.folder.rglob("*.cubin")))
             self._job(f"{frames} frames, 2 steps", frames, steps=2, preset="fast")
@@ -96,10 +106,16 @@ class Benchmark:
         self._job("low memory, 44 frames, 5 steps", 44, steps=5, low_memory=True)
         torch.cuda.set_per_process_memory_fraction(1.0)
 
+    def _step(self, networks: Networks) -> None:
+        step = Step(networks, 24, 64, 64)
+        self._check("step_full_512", step(), 5e-3)
+        took, decode = milliseconds(step), milliseconds(lambda: networks.decode(step.latents[:4] / 5)) / 4
+        print(f"{type(networks.ops).__name__}: step {took:.1f} ms, VAE {decode:.1f} ms a frame")
+
     def _job(self, name: str, frames: int = FRAMES, **options: object) -> None:
-        self.video(min(frames, 24), **options | {"steps": 3})
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
+        self.video(min(frames, 24), **options | {"steps": 6})  # warms up every kind of step
         seconds = self.video(frames, **options)
         allocated, reserved = torch.cuda.max_memory_allocated() >> 20, torch.cuda.max_memory_reserved() >> 20
         print(
@@ -112,26 +128,26 @@ class Benchmark:
         gc.collect()
         torch.cuda.empty_cache()
 
-    def _check(self, name: str, case: str, ours: torch.Tensor, limit: float) -> None:
+    def _check(self, case: str, ours: torch.Tensor, limit: float) -> None:
         path = self.references / f"{case}.npz"
         if not path.exists():
-            return print(f"{name}: NOT CHECKED, since there is no {path}")
+            return print(f"{case}: NOT CHECKED, since there is no {path}")
         found = error(ours, np.load(path)["prediction"])
         self.failed |= not found <= limit
-        return print(f"{name}: error {found:.1e}, limit {limit:.0e}{'' if found <= limit else ': FAILED'}")
+        return print(f"{case}: error {found:.1e}, limit {limit:.0e}{'' if found <= limit else ': FAILED'}")
 
 
-PARTS = ["start", "step", "profile", "job", "fast", "lengths", "low_memory"]
+PARTS = ["start", "step", "profile", "job", "fast", "lengths", "low_memory", "tiers", "exact"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of: {' '.join(PARTS)}")
     parser.add_argument(
-        "--references", type=Path, default=Path("../shared/vexpress"), help="has step_full_512.npz"
+        "--references", type=Path, default=Path("../shared/vexpress"), help="has the .npz cases"
     )
     arguments = parser.parse_args()
-    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
+    print(torch.cuda.get_device_name() if torch.cuda.is_available() else "No GPU", torch.__version__)
     with TemporaryDirectory() as name, torch.no_grad():
         folder = Path(name)
         os.environ["TALKFACE_CACHE_DIR"] = str(folder / "cache")

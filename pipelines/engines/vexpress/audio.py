@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.checkpoints import Weights
+from talkface.pipelines.engines.vexpress.transfers import to_device
 
 if TYPE_CHECKING:
     from transformers import Wav2Vec2Model
@@ -100,7 +101,7 @@ def _statistics(parts: Iterable[Tensor], eps: float) -> tuple[Tensor, Tensor]:
 
 
 def around(features: Features, frames: range, total: int, padding: int) -> Tensor:
-    """Each frame's rows and its neighbours', [frames, 4 * padding + 2, 768], at two rows for each of `total`."""
+    """The rows near each frame, [frames, 4 * padding + 2, 768], resampled to two for each of `total`."""
     wanted = 2 * torch.tensor(frames)[:, None] + torch.arange(-2 * padding, 2 * padding + 2)
     source = ((wanted.double().flatten() + 0.5) * features.rows / (2 * total) - 0.5).clamp(
         0, features.rows - 1
@@ -125,7 +126,8 @@ class Projection:
 
     def __call__(self, rows: Tensor) -> Tensor:
         """[frames, up to 10, 768] -> [frames, 5, 768]"""
-        rows = F.linear(rows.to(self.positions) + self.positions[: rows.shape[1]], *self.proj_in)
+        rows = to_device(rows, self.positions.device).to(self.positions.dtype)
+        rows = F.linear(rows + self.positions[: rows.shape[1]], *self.proj_in)
         x, width = self.latents.expand(len(rows), -1, -1), rows.shape[-1:]
         for (row_norm, norm, ff_norm), (to_q, to_kv, to_out, ff_in, ff_out) in self.layers:
             normal = F.layer_norm(x, width, *norm)

@@ -13,10 +13,11 @@ BLOCK = "transformer_blocks.0"
 
 
 def upsampler(w: Weights) -> Layer:
-    """Nearest upsampling and a 3x3 convolution, as one transposed 4x4 convolution: 4/9 of the work."""
+    """Nearest upsampling and a 3x3 convolution, as four 2x2 convolutions side by side: 4/9 of the work."""
     weight = w["conv.weight"]
-    taps = weight.new_tensor([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]])
-    return Layer(w.keep(torch.einsum("ay,bx,oiyx->ioab", taps, taps, weight)), w.keep(w["conv.bias"]))
+    taps = weight.new_tensor([[[1, 0, 0], [0, 1, 1]], [[1, 1, 0], [0, 0, 1]]])  # for even and odd outputs
+    merged = torch.einsum("pay,qbx,oiyx->pqoiab", taps, taps, weight).flatten(0, 2)
+    return Layer(w.keep(merged), w.keep(w["conv.bias"]))
 
 
 class Resnet:
@@ -153,7 +154,7 @@ class Transformer:
         )
 
     def __call__(self, ops: Ops, x: Tensor, memory: Memory, tokens: Tensor | None) -> Tensor:
-        """`tokens` are the audio's, [frames, 5, 768]; the unguided branch has none, and no portrait either."""
+        """`tokens` are the audio's, [frames, 5, 768]. The unguided branch has none, and no portrait."""
         hidden = self.entry(ops, x)
         if tokens is None:  # attention to zeros leaves only its output's bias
             return self.exit(ops, self.attention(ops, hidden, memory.bank_bias + memory.audio_bias), x)

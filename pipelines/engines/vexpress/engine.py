@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from talkface.pipelines.engines.vexpress.frames import deflicker, to_host
+from talkface.pipelines.engines.vexpress.deflicker import deflicker
 from talkface.pipelines.engines.vexpress.framing import Framing
 from talkface.pipelines.engines.vexpress.networks import Networks, Setup
 from talkface.pipelines.engines.vexpress.prediction import Predictor
 from talkface.pipelines.engines.vexpress.sampling import Noise, denoise, plan_windows
+from talkface.pipelines.engines.vexpress.transfers import to_device, to_host
 from talkface.pipelines.errors import DeviceError
 from talkface.pipelines.motion.retarget import retarget
 from talkface.pipelines.progress import OnProgress, Progress
@@ -55,9 +56,8 @@ class VExpress:
         try:
             networks = self.networks(Setup.of(self.device, options))
             pieces = self.latents(scene, framing, on_progress)
-            together = 1 if options.low_memory or self.device == "cpu" else 2
-            decoded = (networks.vae.decode(part) for piece in pieces for part in piece.split(together))
-            yield from map(framing.restore, to_host(deflicker(decoded)))
+            decoded = (networks.decode(few) for piece in pieces for few in piece.split(4))
+            yield from map(framing.restore, to_host(deflicker(networks.ops, decoded)))
         except torch.OutOfMemoryError as error:
             raise DeviceError(
                 "The GPU ran out of memory. Try --low-memory, or a smaller --window or --resolution."
@@ -84,7 +84,9 @@ class VExpress:
             on_progress(Progress("rendering", scene.frames * done / total, scene.frames))
             return velocity
 
-        return denoise(lambda count: noise.take(count).to(self.device), windows, predictor.scheduler, predict)
+        return denoise(
+            lambda count: to_device(noise.take(count), self.device), windows, predictor.scheduler, predict
+        )
 
 
 def _keypoints(scene: Scene, framing: Framing) -> Floats:

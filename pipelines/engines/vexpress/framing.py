@@ -14,7 +14,7 @@ class Framing:
     """A region of the portrait, scaled without stretching and padded on the right and below."""
 
     def __init__(self, portrait: Image, face_box: Floats | None, resolution: int) -> None:
-        """Frames the square around `face_box`, as far as the portrait holds it, or else the whole portrait."""
+        """Frames the square around `face_box`, as far as the portrait holds it, or else everything."""
         whole = np.array(portrait.shape[1::-1])
         corner, extent = np.zeros(2, int), whole
         if face_box is not None:

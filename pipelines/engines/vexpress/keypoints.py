@@ -11,6 +11,7 @@ from torch import Tensor
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.vexpress.checkpoints import Weights
 from talkface.pipelines.engines.vexpress.ops import Ops
+from talkface.pipelines.engines.vexpress.transfers import to_device
 
 COLOURS = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
 RADIUS = 4
@@ -41,7 +42,12 @@ class Guider:
         """Features [frames, h / 8, w / 8, width] for keypoints [frames, 3, 2] in a picture of `size`."""
         poses, order = np.unique(keypoints, axis=0, return_inverse=True)  # a still head is drawn once
         drawings = torch.from_numpy(np.stack([draw(points, size) for points in poses]))
-        ops, x = Ops(), drawings.to(self.out.bias.device).to(self.out.bias.dtype) / 255
+        device = self.out.bias.device
+        features = torch.cat([self._encode(few) for few in to_device(drawings, device).split(8)])
+        return features[to_device(torch.from_numpy(order.ravel()), device)]
+
+    def _encode(self, drawings: Tensor) -> Tensor:
+        ops, x = Ops(), drawings.to(self.out.bias.dtype) / 255
         for layer, stride in self.hidden:
             x = F.silu(ops.conv(x, layer, stride), inplace=True)
-        return ops.conv(x, self.out)[order.ravel().tolist()]
+        return ops.conv(x, self.out)

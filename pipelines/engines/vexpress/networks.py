@@ -2,9 +2,10 @@
 
 import logging
 import pkgutil
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,13 +15,16 @@ from transformers.utils import logging as transformers_logging
 from talkface.pipelines.engines.vexpress.audio import Projection
 from talkface.pipelines.engines.vexpress.blocks import Memory
 from talkface.pipelines.engines.vexpress.checkpoints import Weights
-from talkface.pipelines.engines.vexpress.graphs import Lane
+from talkface.pipelines.engines.vexpress.graphs import Graphs
 from talkface.pipelines.engines.vexpress.keypoints import Guider
 from talkface.pipelines.engines.vexpress.ops import Ops
 from talkface.pipelines.engines.vexpress.unet import Denoiser, Guide, ReferenceNet
 from talkface.pipelines.engines.vexpress.vae import Vae
 from talkface.pipelines.options import Options
 from talkface.pipelines.runtime.models import REGISTRY, locate
+
+Branch = tuple[Guide | None, Tensor | None]  # its guide, and deep features to reuse
+Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +45,14 @@ class Setup(NamedTuple):
 
 
 class Networks:
-    def __init__(self, models: Path | None, setup: Setup) -> None:
-        self.models, self.setup, self.ops = models, setup, _choose_ops(setup)
+    def __init__(self, models: Path | None, setup: Setup, ops: Ops | None = None) -> None:
+        self.models, self.setup, self.ops = models, setup, ops or choose_ops(setup)
         self.denoiser = Denoiser(self._read("denoising_unet", "motion_module", ops=self.ops))
         self.reference_net = None if setup.low_memory else ReferenceNet(self._read("reference_net"))
         self.guider = Guider(self._read("v_kps_guider"))
         self.projection = Projection(self._read("audio_projection"))
-        self.lanes: list[Lane] = []
-        self.lane_shape = torch.Size()
+        self.graphs = Graphs() if setup.device == "cuda" and not setup.low_memory else None
+        self.graphed_shape = torch.Size()
 
     @cached_property
     def vae(self) -> Vae:
@@ -66,23 +70,25 @@ class Networks:
         return self.denoiser.remember(reference_net(latent), reference_weight, audio_weight)
 
     def predict(
-        self,
-        latents: Tensor,
-        timestep: int,
-        memories: list[Memory],
-        branches: list[tuple[Guide | None, Tensor | None]],
+        self, latents: Tensor, timestep: int, memories: list[Memory], branches: list[Branch]
     ) -> list[tuple[Tensor, Tensor]]:
-        """Calls the denoiser for each branch's guide and deep features. The next call may overwrite the results."""
-        shared = latents.to(self.setup.dtype), latents.new_full((), timestep, dtype=torch.float32), memories
-        run = partial(self.denoiser, self.ops)
-        if self.setup.device != "cuda" or self.setup.low_memory:
-            return [run(*shared, *branch) for branch in branches]
-        if latents.shape != self.lane_shape:  # graphs hold memory, so only one shape's are kept
-            self.lanes, self.lane_shape = [Lane(run), Lane(run)], latents.shape
-        results = [lane(*shared, *branch) for lane, branch in zip(self.lanes, branches)]
-        for lane in self.lanes:
-            lane.join()
-        return results
+        """What the denoiser returns for each branch. It lasts until the next `predict` or `decode`."""
+        if self.graphs and latents.shape != self.graphed_shape:  # graphs hold memory: keep one shape's
+            self.graphs, self.graphed_shape = Graphs(), latents.shape
+        time = latents.new_full((), timestep, dtype=torch.float32)
+        return self._run(self._branches, latents.to(self.setup.dtype), time, memories, branches)
+
+    def decode(self, latents: Tensor) -> Tensor:
+        """uint8 frames [n, 8 h, 8 w, 3]."""
+        return torch.cat([self._run(self.vae.decode, latent).clone() for latent in latents.split(1)])
+
+    def _branches(
+        self, latents: Tensor, timestep: Tensor, memories: list[Memory], branches: list[Branch]
+    ) -> list[tuple[Tensor, Tensor]]:
+        return [self.denoiser(self.ops, latents, timestep, memories, *branch) for branch in branches]
+
+    def _run(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        return self.graphs.call(function, *arguments) if self.graphs else function(*arguments)
 
     def _read(self, *names: str, ops: Ops | None = None) -> Weights:
         folder = locate("v-express", self.models)
@@ -90,10 +96,10 @@ class Networks:
         return Weights.read(paths, self.setup.device, self.setup.dtype, ops or Ops())
 
 
-def _choose_ops(setup: Setup) -> Ops:
+def choose_ops(setup: Setup) -> Ops:
     if setup.device != "cuda" or setup.fast_start or setup.dtype == torch.float32:
         return Ops()
-    tiers = ["hopper.HopperOps"] * (torch.cuda.get_device_capability() == (9, 0)) + ["fused.FusedOps"]
+    tiers = ["hopper:HopperOps"] * (torch.cuda.get_device_capability() == (9, 0)) + ["fused:FusedOps"]
     for tier in tiers:
         try:
             return pkgutil.resolve_name(f"{__package__}.kernels.{tier}").proven(setup.dtype)

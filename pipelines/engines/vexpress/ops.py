@@ -1,5 +1,6 @@
-"""The operations that the networks are made of, in plain PyTorch. Activations are [frames, h, w, channels]."""
+"""The operations of the networks, in plain PyTorch. Activations are [frames, h, w, channels]."""
 
+from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -74,8 +75,13 @@ class Ops:
         return self.conv(self.group_norm(x, norm, eps, True, beside), layer, add=add)
 
     def upsample(self, x: Tensor, layer: Layer) -> Tensor:
-        """A transposed 4x4 convolution, from `blocks.upsampler`."""
-        return F.conv_transpose2d(x.permute(0, 3, 1, 2), *layer, stride=2, padding=1).permute(0, 2, 3, 1)
+        """To twice the size, with a layer from `blocks.upsampler`."""
+        frames, h, w, _ = x.shape
+        four = F.conv2d(x.permute(0, 3, 1, 2), layer.weight, padding=1).permute(0, 2, 3, 1).chunk(4, dim=3)
+        out = x.new_empty(frames, 2 * h, 2 * w, len(layer.bias))
+        for (row, column), phase in zip(product(range(2), repeat=2), four):
+            out[:, row::2, column::2] = phase[:, row : row + h, column : column + w]
+        return out.add_(layer.bias)
 
     def attention(self, q: Tensor, k: Tensor, v: Tensor, heads: int = HEADS) -> Tensor:
         """Among each frame's pixels. Keys and values of a single frame serve every frame."""
@@ -92,11 +98,24 @@ class Ops:
     def token_attention(self, x: Tensor, keys: Tensor, offsets: Tensor, values: Tensor) -> Tensor:
         """`x` + attention from its layer norm to a few tokens, with every projection already applied.
 
-        Keys and values are [heads, frames, tokens, channels]; the scores' offsets are [heads, frames, tokens].
+        Keys and values are [heads, frames, tokens, channels]; `offsets` [heads, frames, tokens] join scores.
         """
         normal = F.layer_norm(x, x.shape[-1:], eps=LAYER_NORM_EPS)
         scores = torch.einsum("fyxc,hftc->fhtyx", normal, keys) + offsets.transpose(0, 1)[..., None, None]
         return x + torch.einsum("fhtyx,hftc->fyxc", scores.softmax(dim=2), values)
+
+    def median(self, frames: Tensor) -> Tensor:
+        """Of each 3x3x3 block of uint8 frames, which makes them shorter by two on those three axes."""
+        n, h, w = (side - 2 for side in frames.shape[:3])
+        values = torch.stack(
+            [frames[t : t + n, y : y + h, x : x + w] for t, y, x in product(range(3), repeat=3)]
+        )
+        # Found a bit at a time, which is faster than `torch.median` on so short an axis.
+        median = torch.zeros_like(values[0])
+        for bit in reversed(range(8)):
+            trial = median + 2**bit
+            median = torch.where((values >= trial).sum(0, dtype=torch.uint8) > 13, trial, median)
+        return median
 
 
 def _joined(x: Tensor, beside: Tensor | None) -> Tensor:

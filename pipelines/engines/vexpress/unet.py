@@ -123,7 +123,7 @@ class Denoiser(UNet):
         guide: Guide | None,
         deep: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """One branch's prediction for `latents` [frames, h, w, 4], and the features that enter its last stage.
+        """One branch's prediction for `latents` [frames, h, w, 4], and what enters its last stage.
 
         Given those `deep` features from an earlier step, only the last stage runs.
         """

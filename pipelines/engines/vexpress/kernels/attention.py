@@ -1,0 +1,97 @@
+"""Attention among frames, and to the audio's tokens.
+
+Heads are 40, 80 or 160 wide and Triton's blocks are powers of two, so a head is taken in two parts.
+"""
+
+from math import e, log2
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from talkface.pipelines.engines.vexpress.ops import HEADS, LAYER_NORM_EPS
+
+
+def _parts(size: int) -> tuple[int, int]:
+    main = max(triton.next_power_of_2(size) // 2, 16)
+    return main, max(triton.next_power_of_2(max(size - main, 1)), 16)
+
+
+@triton.jit(do_not_specialize=["frames"])
+def _temporal(
+    qkv, out, frames, scale, SIZE: tl.constexpr, WIDTH: tl.constexpr, D: tl.constexpr, R: tl.constexpr
+):
+    heads: tl.constexpr = WIDTH // SIZE
+    frame = tl.arange(0, 32)
+    row = frame.to(tl.int64)[:, None] * (tl.num_programs(0) // heads) + tl.program_id(0) // heads
+    column = tl.program_id(0) % heads * SIZE
+    main, rest = tl.arange(0, D)[None, :], D + tl.arange(0, R)[None, :]
+    in_main, in_rest = (frame < frames)[:, None] & (main < SIZE), (frame < frames)[:, None] & (rest < SIZE)
+    q = qkv + row * 3 * WIDTH + column
+    k, v = q + WIDTH, q + 2 * WIDTH
+    values, values_rest = tl.load(v + main, in_main, 0.0), tl.load(v + rest, in_rest, 0.0)
+    scores = tl.dot(tl.load(q + main, in_main, 0.0), tl.load(k + main, in_main, 0.0).T)
+    scores = tl.dot(tl.load(q + rest, in_rest, 0.0), tl.load(k + rest, in_rest, 0.0).T, scores)
+    scores = tl.where((frame < frames)[None, :], scores * scale, -float("inf"))
+    weights = tl.exp2(scores - tl.max(scores, 1)[:, None])
+    weights = (weights * (1 / tl.sum(weights, 1))[:, None]).to(values.dtype)
+    out += row * WIDTH + column
+    tl.store(out + main, tl.dot(weights, values), in_main)
+    tl.store(out + rest, tl.dot(weights, values_rest), in_rest)
+
+
+def temporal(qkv: Tensor) -> Tensor:
+    """As `Ops.temporal_attention`, reading each pixel's frames where they lie."""
+    frames, h, w, width = *qkv.shape[:3], qkv.shape[3] // 3
+    out, size = qkv.new_empty(frames, h, w, width), width // HEADS
+    _temporal[(h * w * HEADS,)](
+        qkv, out, frames, log2(e) / size**0.5, size, width, *_parts(size), num_warps=2
+    )
+    return out
+
+
+@triton.jit(do_not_specialize=["pixels", "tokens"])
+def _tokens(
+    x, keys, offsets, values, out, moments, pixels, tokens, key_stride, eps,
+    WIDTH: tl.constexpr, M: tl.constexpr,
+):  # fmt: skip
+    pixel, frame, lane = tl.program_id(0) * M + tl.arange(0, M), tl.program_id(1), tl.arange(0, 64)
+    at, valid = (frame * pixels + pixel).to(tl.int64)[:, None] * WIDTH + lane, (pixel < pixels)[:, None]
+    # The scores have eight places for each of the eight heads.
+    entry, used = (lane // 8 * tl.num_programs(1) + frame) * tokens + lane % 8, lane % 8 < tokens
+    scores, sums, squares = (
+        tl.zeros((M, 64), tl.float32),
+        tl.zeros((M,), tl.float32),
+        tl.zeros((M,), tl.float32),
+    )
+    # Two loops: Triton 3.6 reuses a block's shared memory too early if a product and a sum both read it.
+    for column in range(0, WIDTH, 64):
+        key = tl.load(keys + entry[:, None] * key_stride + column + lane, used[:, None], 0.0)
+        scores = tl.dot(tl.load(x + at + column, valid, 0.0), key.T, scores)
+    for column in tl.range(0, WIDTH, 64, loop_unroll_factor=5):
+        block = tl.load(x + at + column, valid, 0.0).to(tl.float32)
+        sums, squares = sums + tl.sum(block, 1), squares + tl.sum(block * block, 1)
+    scores *= tl.rsqrt(tl.maximum(squares - sums * sums / WIDTH, 0) / WIDTH + eps)[:, None]
+    scores = (scores + tl.load(offsets + entry * key_stride, used, -float("inf"))).reshape(M, 8, 8)
+    weights = tl.exp(scores - tl.max(scores, 2, keep_dims=True))
+    weights = (weights / tl.sum(weights, 2, keep_dims=True)).reshape(M, 64).to(x.dtype.element_ty)
+    sums, squares = tl.zeros((M,), tl.float32), tl.zeros((M,), tl.float32)
+    for column in range(0, WIDTH, 64):
+        value = tl.load(values + entry[:, None] * WIDTH + column + lane, used[:, None], 0.0)
+        block = tl.dot(weights, value) + tl.load(x + at + column, valid, 0.0)
+        tl.store(out + at + column, block, valid)
+        sums, squares = sums + tl.sum(block, 1), squares + tl.sum(block * block, 1)
+    tl.store(moments + frame * pixels + pixel, sums, pixel < pixels)
+    tl.store(moments + (tl.num_programs(1) + frame) * pixels + pixel, squares, pixel < pixels)
+
+
+def tokens(x: Tensor, keys: Tensor, offsets: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+    """`Ops.token_attention` and its row moments, for centred keys whose offsets lie beside them."""
+    out, pixels = x.new_empty(x.shape), x.shape[1] * x.shape[2]
+    moments = x.new_empty(1, 2, len(x) * pixels, dtype=torch.float32)
+    _tokens[triton.cdiv(pixels, 64), len(x)](
+        x, keys, offsets, values.contiguous(), out, moments,
+        pixels, keys.shape[2], keys.stride(2), LAYER_NORM_EPS, x.shape[-1], 64,
+    )  # fmt: skip
+    return out, moments

@@ -1,0 +1,91 @@
+"""Each tier of GPU kernels in half precision, against the plain operations in float32."""
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.vexpress_cases import DATA, Step, error
+from talkface.pipelines.engines.vexpress.networks import Networks, Setup
+from talkface.pipelines.engines.vexpress.ops import Layer, Ops
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no NVIDIA GPU")
+
+
+@pytest.fixture(params=["fused", "hopper"])
+def ops(request):
+    if request.param == "hopper" and torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("the card is not a Hopper")
+    torch.manual_seed(0)
+    module = pytest.importorskip(f"talkface.pipelines.engines.vexpress.kernels.{request.param}")
+    return getattr(module, f"{request.param.title()}Ops")()
+
+
+@pytest.fixture(params=[(24, 16, 16), (3, 6, 10), (1, 1, 1)], ids=str)
+def shape(request):
+    return request.param
+
+
+def random(*shape):
+    return torch.randn(shape, device="cuda").half()
+
+
+def layer(*shape, bias=None):
+    weight = random(*shape) / np.prod(shape[1:]) ** 0.5
+    return Layer(weight - weight.mean(1, keepdim=True), random(*bias or shape[:1]))
+
+
+def exact(value):
+    if isinstance(value, Layer):
+        return Layer(*map(exact, value))
+    return value.float() if torch.is_tensor(value) else value
+
+
+def checked(ops, name, *arguments):
+    out = getattr(ops, name)(*arguments)
+    assert error(out, getattr(Ops(), name)(*map(exact, arguments))) < 1.5e-3
+    return out
+
+
+def test_layer_norms_use_what_the_layer_before_measured(ops, shape):
+    x = checked(ops, "linear", random(*shape, 320), layer(320, 320), None, random(*shape, 320) + 1)
+    checked(ops, "norm_linear", x, layer(960, 320, bias=(32, 960)))
+    keys = layer(8 * shape[0] * 5, 320).weight.view(8, -1, 5, 320)
+    keys = torch.cat([keys, random(*keys.shape[:3], 16)], dim=3)
+    x = checked(ops, "token_attention", x, keys[..., :320], keys[..., 320], random(8, shape[0], 5, 320))
+    checked(ops, "norm_geglu", x, layer(2560, 320))
+
+
+def test_group_norms_use_what_the_layer_before_measured(ops, shape):
+    x = checked(ops, "linear", random(*shape, 320), layer(320, 448), random(*shape, 128), random(*shape, 320))
+    norm, conv, skip = Layer(random(448), random(448)), layer(320, 448, 3, 3), random(*shape, 128)
+    filters = Layer(ops.filters(conv.weight.float()).half().contiguous(), conv.bias)
+    out = ops.norm_conv(x, norm, 1e-5, filters, skip, x)
+    assert error(out, Ops().norm_conv(*map(exact, [x, norm, 1e-5, conv, skip, x]))) < 1.5e-3
+    larger = checked(ops, "upsample", out, layer(1280, 320, 2, 2, bias=(320,)))
+    for tensor in out, larger, checked(ops, "conv", larger, layer(320, 320, 3, 3), 2, x):
+        checked(ops, "group_norm", tensor, Layer(random(320), random(320)), 1e-6, False)
+
+
+def test_attention(ops, shape):
+    qkv = random(*shape, 960)
+    checked(ops, "temporal_attention", qkv)
+    checked(ops, "attention", *qkv.chunk(3, dim=-1))
+
+
+def test_attention_to_a_far_key_that_outweighs_all_others(ops):
+    q, (k, v) = random(3, 32, 32, 320) + 1, random(1, 32, 32, 640).chunk(2, dim=-1)
+    k[0, 20, 7, :40] = 6
+    checked(ops, "attention", q, k, v)
+
+
+def test_median(ops):
+    frames = torch.randint(256, (5, 20, 70, 3), dtype=torch.uint8, device="cuda")
+    assert torch.equal(ops.median(frames), Ops().median(frames))
+
+
+@pytest.mark.parametrize(("dtype", "limit"), [(torch.float16, 5e-3), (torch.bfloat16, 4e-2)], ids=str)
+def test_a_whole_step_and_its_replay(ops, models, dtype, limit):
+    step = Step(Networks(models, Setup("cuda", dtype), ops), 6, 16, 24)
+    first = step()
+    assert error(first, np.load(DATA / "step_small.npz")["prediction"]) < limit
+    assert torch.equal(step(), first)
