@@ -117,8 +117,9 @@ def overhead(service: Service, folder: Path) -> None:
 
 
 def polls(service: Service, folder: Path) -> None:
-    id = service.post(speech(folder, 600)).json()["id"]
-    service.wait(id, "progress")
+    id = service.post(speech(folder, 60), fps=120).json()["id"]
+    while service.job(id)["stage"] != "rendering":
+        time.sleep(0.05)
     times = []
     for _ in range(2000):
         times.append(1000 * timed(service.job, id))
@@ -132,9 +133,9 @@ def polls(service: Service, folder: Path) -> None:
 
 
 def cancel(service: Service, folder: Path) -> None:
-    long, short, times = speech(folder, 600), speech(folder, 0.2), []
-    for moment in (0, 0.3, 0.7, 1.2, 2, 3):  # seconds into the job: decoding, setting up, rendering
-        running, waiting = (service.post(audio).json()["id"] for audio in (long, short))
+    long, short, times = speech(folder, 30), speech(folder, 0.2), []
+    for moment in (0, 0.3, 0.7, 1.2, 2, 3, 4, 5):  # seconds into the job: decoding, listening, rendering
+        running, waiting = (service.post(audio, fps=120).json()["id"] for audio in (long, short))
         service.wait(running, "started_at")
         time.sleep(moment)
         asked = time.time()

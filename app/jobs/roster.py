@@ -64,7 +64,7 @@ class Roster:
             return None
         if states:
             return f"No worker can run the {engine} engine: {min(states)}"
-        weights = ", on a machine with its weights (`talkface models pull v-express`)" * (
-            engine == "vexpress"
-        )
-        return f"No worker runs the {engine} engine. Start one with `talkface worker`{weights}."
+        cure = "Start one with `talkface worker`."
+        if engine == "vexpress":
+            cure += " It needs the weights, from `talkface models pull v-express`."
+        return f"No worker runs the {engine} engine. {cure}"

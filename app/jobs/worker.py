@@ -30,6 +30,8 @@ T = TypeVar("T")
 STALL_SECONDS = {"lite": 120, "vexpress": 1800}
 WARM_UP_SECONDS = 1800
 REPORT_SECONDS = 0.2
+# The part of a job's progress that each long stage covers, in the order that they come.
+SPANS = {"tracking the face": (0, 0.1), "listening": (0.1, 0.3), "rendering": (0.3, 0.99)}
 
 # A worker proves itself on a few small frames of the web page's example.
 EXAMPLE = Path(str(files("talkface.app.web")))
@@ -46,15 +48,15 @@ class Worker:
     ) -> None:
         self.store, self.roster, self.settings = store, roster, store.settings
         self.node, self.scratch, self.stopping = node, scratch, stopping
-        engines = items(self.settings.engines) or [
-            "lite",
-            *["vexpress"] * available("v-express", self.settings.models),
-        ]
+        engines = items(self.settings.engines)
+        if not engines:
+            engines = ["lite", "vexpress"] if available("v-express", self.settings.models) else ["lite"]
         self.states: dict[str, str] = dict.fromkeys(engines, STARTING)
         self.closed = threading.Event()  # set once the queues offer no more jobs
         self.changed = threading.Event()  # wakes the heartbeat
         self.devices: dict[str, str] = dict.fromkeys(engines, self.settings.device)
         self.turn = threading.Lock()  # held by whoever uses the renderer
+        self.waiting: set[str] = set()  # engines that wait for the turn
         self.renderer = self._new_renderer()
 
     def keep_warm(self) -> None:
@@ -79,10 +81,15 @@ class Worker:
                     self._try(job)
             finally:
                 self.turn.release()
+            if self.waiting:  # time for the other engine's queue to go next, or a backlog would starve it
+                self.stopping.wait(2 * (TICK_SECONDS + self.settings.poll_seconds))
         else:  # warming up, or busy with another engine: let another worker have it
             self._persist(self.store.requeue, [workflow])
-        while (self.turn.locked() or not self._fit(engine)) and not self.closed.wait(TICK_SECONDS):
-            pass
+        while (self.turn.locked() or not self._fit(engine)) and not self.closed.is_set():
+            if self._fit(engine):
+                self.waiting.add(engine)
+            self.closed.wait(TICK_SECONDS)
+        self.waiting.discard(engine)
 
     def _fit(self, engine: str) -> bool:
         return self.states[engine] == READY and self.renderer.alive and not self.stopping.is_set()
@@ -140,8 +147,9 @@ class Worker:
             if time.monotonic() < due:
                 return True
             due = time.monotonic() + every
-            if progress.stage == "rendering" and progress.total:
-                fraction = min(round(progress.done / progress.total, 3), 0.99)
+            if progress.stage in SPANS and progress.total:
+                start, end = SPANS[progress.stage]
+                fraction = round(start + (end - start) * progress.done / progress.total, 3)
             before, reported = reported, (progress.stage, fraction)
             try:
                 return self.store.holds(job) if before == reported else self.store.report(job, *reported)

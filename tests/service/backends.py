@@ -97,7 +97,12 @@ class S3(Backend):
         }
         (self.folder / "s3.json").write_text(json.dumps({"identities": [user]}))
         self.env = {"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret}
-        self.env |= {"AWS_DEFAULT_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true", "NO_PROXY": "*"}
+        self.env |= {
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_MAX_ATTEMPTS": "1",
+            "NO_PROXY": "*",
+        }
         config = Config(retries={"total_max_attempts": 1}, proxies={})
         self.client = boto3.Session(key, secret, region_name="us-east-1").client(
             "s3", endpoint_url=endpoint, config=config

@@ -136,7 +136,7 @@ class Client(httpx.Client):
         return until(met)
 
     def rendering(self, job, tries=1):
-        return self.when(job, lambda j: (j["status"], j["tries"]) == ("running", tries) and j["progress"] > 0)
+        return self.when(job, lambda j: (j["stage"], j["tries"]) == ("rendering", tries))
 
     def ended(self, job):
         return self.when(job, lambda j: j["status"] not in ("queued", "running"))

@@ -83,6 +83,14 @@ def test_put_is_idempotent_and_its_webhook_gets_the_prediction(client, given, si
     )
 
 
+def test_a_backlog_of_one_engine_does_not_starve_the_other(client, media):
+    blocker = client.rendering(client.submit(**media.endless))
+    backlog = [client.submit(**media.brief) for _ in range(4)]
+    other = client.submit(**media.brief, engine="vexpress", resolution=64, steps=1, fps=5)
+    client.delete(f"/v1/videos/{blocker['id']}")
+    assert client.ended(other)["started_at"] < client.ended(backlog[-1])["started_at"]
+
+
 def test_one_job_at_a_time_across_engines_until_the_prediction_is_canceled(
     client, given, media, site, tmp_path
 ):

@@ -57,6 +57,7 @@ def test_a_job_that_keeps_killing_its_worker_fails_and_can_be_retried(server, me
     poison, behind = client.submit(**media.medium), client.submit(**media.brief)
     for tries in (1, 2, 3):
         client.rendering(poison, tries)
+        assert client.job(behind)["status"] == "queued"  # a requeued job keeps its place
         server.renderer().kill()
     failed = client.ended(poison)
     assert (failed["status"], failed["tries"], failed["error"]["code"]) == ("failed", 3, "worker_failed")
