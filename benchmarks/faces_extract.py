@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
+import psutil
 
 from benchmarks.measure import TALKFACE, measure
 
@@ -28,19 +29,28 @@ def fill(folder: Path, count: int) -> None:
         cv2.imwrite(str(folder / f"{number:06d}.jpg"), picture)
 
 
+def children_cpu_seconds() -> float:
+    times = psutil.Process().cpu_times()
+    return times.children_user + times.children_system
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("counts", type=int, nargs="*", default=[1000, 10000])
     parser.add_argument("--size", default="512")
     arguments = parser.parse_args()
-    print("| Images | Faces | Time | Per image | Peak memory, all processes |\n|---|---|---|---|---|")
+    print(
+        "| Images | Faces | Time | Per image | CPU time per image | Peak memory, all processes |\n|---|---|---|---|---|---|"
+    )
     for count in arguments.counts:
         with TemporaryDirectory() as source, TemporaryDirectory() as output:
             fill(Path(source), count)
+            before = children_cpu_seconds()
             run = measure(*TALKFACE, "extract", source, "-o", output, "--size", arguments.size, "--json")
-        faces, each = json.loads(run.stdout)["faces"], 1000 * run.seconds / count
+        cpu_ms = 1000 * (children_cpu_seconds() - before) / count
         print(
-            f"| {count:,} | {faces:,} | {run.seconds:.1f} s | {each:.1f} ms | {run.peak_mb:.0f} MB |",
+            f"| {count:,} | {json.loads(run.stdout)['faces']:,} | {run.seconds:.1f} s "
+            f"| {1000 * run.seconds / count:.1f} ms | {cpu_ms:.1f} ms | {run.peak_mb:.0f} MB |",
             flush=True,
         )
 
