@@ -58,7 +58,7 @@ class Video:
         return np.array([expression.measure(mesh)[which] for mesh in self.meshes])
 
     def flicker(self) -> float:
-        """How far the inside of the mouth is from the mean of the frames either side, in % of the skin's light."""
+        """The inside of the mouth against the mean of the frames either side, in % of the skin's light."""
         reference = Reference(self.frames[0], self.meshes[0])
         _, crops, layout = reference.align(self.frames, self.meshes)
         inside = layout[:, 0] > 0.99
@@ -116,6 +116,9 @@ def compare(clip: Clip, folder: Path, recogniser: Recognizer, rows: dict[tuple[s
         if video is not real:
             curve = by_lag(video.column(expression.GAP), gap)
             found["correlation"] = [curve[LAGS.index(0)] if clip.studio else curve.max()]
+            spoken = slice(*(letters(clip.path)[1][[0, -1]] * FPS + (-2, 3)).astype(int).clip(0))
+            during = by_lag(video.column(expression.GAP)[spoken], gap[spoken])
+            found["the same, in speech"] = [during[LAGS.index(0)] if clip.studio else during.max()]
             found["lags"] = [curve] if clip.studio else []
         if video is not sample:
             found |= {"flicker (%)": [video.flicker()], "identity": video.distances(still, recogniser)}
@@ -128,9 +131,8 @@ def report(rows: dict[tuple[str, str], list]) -> None:
         if measure == "lags" and values:
             print(f"{case:28} best lag             {LAGS[np.mean(values, 0).argmax()]}")
         elif values:
-            print(
-                f"{case:28} {measure:20} {np.mean(values):6.3f}  ({min(values):.2f} to {max(values):.2f}, n={len(values)})"
-            )
+            spread = f"{min(values):.2f} to {max(values):.2f}, n={len(values)}"
+            print(f"{case:28} {measure:20} {np.mean(values):6.3f}  ({spread})")
 
 
 def main() -> None:

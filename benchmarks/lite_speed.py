@@ -71,7 +71,8 @@ def main() -> None:
         folder = Path(name)
         cases, speech = portraits(folder), convert(SPEECH, folder / "speech.wav", loop=True, t=30)
         if gpu:
-            return on_gpu(cases, speech, folder)
+            on_gpu(cases, speech, folder)
+            return
         whole_command("the 5.5 s sample", PORTRAIT, SPEECH, folder / "out.mp4")
         for case, portrait in cases.items():
             whole_command(case, portrait, speech, folder / "out.mp4")

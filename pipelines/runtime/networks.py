@@ -4,6 +4,7 @@ Importing torch takes longer than rendering a short video, so on a CPU only the 
 """
 
 import hashlib
+import logging
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -41,10 +42,10 @@ class Definition:
     @property
     def graph(self) -> Path:
         """Where the export is cached. The name changes with the code and the weights."""
-        spec, stat = find_spec(self.module), self.weights.stat()
+        spec = find_spec(self.module)
         assert spec and spec.origin
-        state = f"{stat.st_size} {int(stat.st_mtime)}"
-        digest = hashlib.sha256(Path(spec.origin).read_bytes() + state.encode()).hexdigest()
+        with self.weights.open("rb") as weights:  # any training changes the first megabyte
+            digest = hashlib.sha256(Path(spec.origin).read_bytes() + weights.read(2**20)).hexdigest()
         return cache_dir("graphs") / f"{self.module.rpartition('.')[2]}-{digest[:16]}.onnx"
 
 
@@ -54,7 +55,7 @@ def export_missing(definitions: Sequence[Definition]) -> None:
         arguments = [part for d in definitions if not d.graph.exists() for part in (d.module, str(d.weights))]
         if not arguments:
             return
-        print("Preparing the networks for this machine; this happens once.", file=sys.stderr)
+        logging.getLogger(__name__).warning("Preparing the networks for this machine; this happens once.")
         command = [sys.executable, "-P", "-m", "talkface.pipelines.runtime.export", *arguments]
         child = subprocess.run(command, capture_output=True, text=True)
     if child.returncode:

@@ -49,7 +49,7 @@ def test_windows_join_so_that_each_step_is_heard_once_and_in_place(count):
     def signs(patches, covariance):  # the first sample of each step
         return np.sign(patches[: -(speech.SPAN // 5) + 2 : speech.HOP // 5, :1].round())
 
-    heard, loudness = listen(samples, signs, lambda features: features)
+    heard, loudness = listen(samples, signs, lambda features, voiced: features)
     assert len(heard) == len(loudness) == count // speech.HOP + 1
     expected = samples[:: speech.HOP]
     np.testing.assert_allclose(heard[: len(expected), 0], expected, atol=1e-6)
@@ -63,7 +63,7 @@ def test_our_encoder_is_wav2vec2(engine, voice):
     patches = np.ascontiguousarray(np.lib.stride_tricks.sliding_window_view(samples, 10)[::5])
     original = Wav2Vec2Model.from_pretrained("facebook/wav2vec2-base-960h", num_hidden_layers=4)
     expected = original(torch.from_numpy(samples)[None]).last_hidden_state[0].detach().numpy()
-    ours = engine._encoder(patches, np.cov(patches.T).astype(np.float32))
+    ours = engine._encoder(patches, np.cov(patches.T).astype(np.float32))[:, 768:]
     assert np.linalg.norm(ours - expected) < 0.01 * np.linalg.norm(expected)
 
 
@@ -73,7 +73,7 @@ def test_a_long_recording_has_no_seams_and_rests_in_its_pauses(controls, voice, 
     assert gap.std() > 0.3
     assert np.abs(repeats[:, : len(gap), lips.GAP] - gap).max() < 0.45
     assert np.abs(repeats[:, : len(gap), lips.GAP] - gap).mean() < 0.06
-    assert not repeats[:, len(gap) + FPS // 2 : -FPS // 2].any()
+    assert not repeats[:, len(gap) + 3 * FPS // 4 : -3 * FPS // 4].any()
 
 
 @pytest.mark.parametrize("gain", [0.003, 8])

@@ -3,7 +3,7 @@ import torch
 
 from talkface.pipelines.engines.lite import lips
 from talkface.pipelines.engines.lite.mouth_network import MouthDenoiser
-from training.lite import mouth, shapes, speech, takes
+from training.lite import mouth, shapes, speech, takes, truth
 from training.lite.clips import list_clips
 from training.lite.letters import closures
 
@@ -34,7 +34,7 @@ def test_the_lips_learn_from_a_few_clips(shared, engine, monkeypatch):
     controls, modes = shapes.fit_controls(clips)
     np.testing.assert_allclose(modes[lips.GAP, 14, 1] - modes[lips.GAP, 13, 1], 1, atol=0.1)
     made = takes.make_takes(clips, engine._encoder)
-    truths = {c: speech.read_truth(controls[c], takes.read_sound(c.path), ("", np.empty(0))) for c in clips}
+    truths = {c: truth.read_truth(controls[c], takes.read_sound(c.path), ("", np.empty(0))) for c in clips}
     network = speech.train(made, truths, members=1, steps=25)
-    heard = network.raw(torch.from_numpy(made[0].features).float()).numpy()
-    assert speech.correlation(heard[:, lips.GAP], truths[clips[0]].at(made[0].times)[:, lips.GAP]) > 0.7
+    heard = network.raw(*speech.inputs(made[0])).numpy()
+    assert truth.correlation(heard[:, lips.GAP], truths[clips[0]].at(made[0].times)[:, lips.GAP]) > 0.7

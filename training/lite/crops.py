@@ -23,7 +23,7 @@ class Reference:
         self.sharpness = float(np.clip((self.canvas.unit / self.canvas.zoom - 7) / 11, 0, 1))
 
     def align(self, frames: list[Image], meshes: Floats) -> tuple[Floats, Floats, Floats]:
-        """Other frames laid over this one: their meshes [frames, 478, 2], crops and the denoiser's layouts."""
+        """Other frames laid over this one: their meshes [frames, 478, 2], crops and layouts."""
         box, points, boxes = self.mouth.box, [], []
         for frame, mesh in zip(frames, meshes):
             matrix = similarity(mesh[STILL, :2], self.canvas.mesh[STILL, :2])

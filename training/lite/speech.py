@@ -2,97 +2,41 @@
 
 import argparse
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors.torch import save_file
-from scipy.ndimage import maximum_filter1d
 from torch import Tensor
 from torch.nn import functional as F
 
-from talkface.pipelines.arrays import Floats
-from talkface.pipelines.engines.lite import speech
 from talkface.pipelines.engines.lite.engine import speech_encoder
-from talkface.pipelines.engines.lite.lip_network import MEMBERS, VOICE, LipNetwork
+from talkface.pipelines.engines.lite.lip_network import FEATURES, MEMBERS, VOICE, LipNetwork
 from talkface.pipelines.engines.lite.lips import CONTROLS, GAP, TEETH, WIDTH
 from talkface.pipelines.runtime.networks import load_network
 from training.lite.clips import FPS, Clip, list_clips
-from training.lite.letters import closures, spell
+from training.lite.letters import spell
 from training.lite.shapes import fit_controls
 from training.lite.takes import Take, make_takes, read_sound
+from training.lite.truth import Truth, align, correlation, read_truth
 
-CROP, BATCH, STEPS = 50, 32, 1200
+CROP, BATCH, STEPS = 72, 24, 1400
 IMPORTANCE = torch.tensor([4, 1.2, 0.4, 0.4, 0.2, 1])  # of each control
 
 
-@dataclass(frozen=True)
-class Truth:
-    """What is known of a clip."""
-
-    controls: Floats  # [frames, CONTROLS]
-    voice: Floats  # [steps]: 1 within reach of speech
-    closures: Floats  # seconds: each p, b and m
-    lag: float = 0  # seconds by which the picture follows the sound
-
-    def at(self, times: Floats) -> Floats:
-        """[len(times), CONTROLS + 2], NaN where unknown."""
-        frames = np.arange(len(self.controls)) / FPS - self.lag
-        controls = [np.interp(times, frames, column, np.nan, np.nan) for column in self.controls.T]
-        voice = np.interp(times, speech.step_times(len(self.voice)), self.voice, np.nan, np.nan)
-        # The recogniser's timing is loose, so the lips say when in its neighbourhood they met.
-        near = np.abs(times[:, None] - self.closures).min(1, initial=1) < 0.07
-        shut = np.where(
-            near, np.clip(2 - controls[GAP] / 0.2, 0, 1), np.where(controls[GAP] < 0.2, np.nan, 0)
-        )
-        outside = np.maximum(frames[0] - times, times - frames[-1]) > 0.45
-        labels = np.column_stack([*controls, voice, shut]).astype(np.float32)
-        labels[outside, : VOICE + 1] = 0
-        return labels
-
-
-def read_truth(controls: Floats, samples: Floats, letters: tuple[str, Floats]) -> Truth:
-    energy = speech.energies(samples)
-    loud = energy > max(0.004 * speech.speech_level(energy), 8 * np.percentile(energy, 5))
-    return Truth(controls, maximum_filter1d(loud, 31).astype(float), closures(*letters))
-
-
-def correlation(a: Floats, b: Floats) -> float:
-    known = np.isfinite(b)
-    return float(np.corrcoef(a[known], b[known])[0, 1])
-
-
-def align(truths: dict[Clip, Truth], takes: list[Take]) -> None:
-    """Finds each natural clip's lag, by where a linear model of the studio's speech fits it best."""
-
-    def inputs(take: Take) -> Floats:
-        return np.column_stack([take.features, np.ones(len(take.times))]).astype(np.float32)
-
-    studio = [(take, truths[take.clip]) for take in takes if take.clip and take.clip.studio]
-    x = np.concatenate([inputs(take) for take, _ in studio])
-    y = np.concatenate([truth.at(take.times)[:, GAP] for take, truth in studio])
-    x, y = x[np.isfinite(y)], y[np.isfinite(y)]
-    weights = np.linalg.solve(x.T @ x + 0.02 * len(x) * np.eye(x.shape[1]), x.T @ y)
-    for take in takes:
-        if take.clip and take.clean and not take.clip.studio:
-            guess, truth = inputs(take) @ weights, truths[take.clip]
-            options = [
-                Truth(truth.controls, truth.voice, truth.closures, lag) for lag in np.arange(-16, 17) / 100
-            ]
-            truths[take.clip] = max(options, key=lambda t: correlation(guess, t.at(take.times)[:, GAP]))
+def inputs(take: Take) -> tuple[Tensor, Tensor]:
+    return torch.from_numpy(take.features).float(), torch.from_numpy(take.voiced)
 
 
 def perturb(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     """Makes a batch hard to learn by heart: mixes crops, shifts and drops channels, and drops steps."""
     other = torch.rand(BATCH, 1, 1) * 0.5 * (torch.rand(BATCH, 1, 1) > 0.25)
     x, y = torch.lerp(x, x.roll(1, 0), other.bfloat16()), torch.lerp(y, y.roll(1, 0).nan_to_num(), other)
-    shift, kept = 0.7 * torch.randn(BATCH, 1, 768), (torch.rand(BATCH, 1, 768) > 0.55) / 0.45
+    shift, kept = 0.7 * torch.randn(BATCH, 1, FEATURES), (torch.rand(BATCH, 1, FEATURES) > 0.55) / 0.45
     return torch.addcmul(shift.bfloat16(), x, kept.bfloat16()) * (torch.rand(BATCH, CROP, 1) > 0.15), y
 
 
 def train(takes: list[Take], truths: dict[Clip, Truth], members: int, steps: int) -> LipNetwork:
-    features = torch.from_numpy(np.concatenate([take.features for take in takes]))
     blank = np.zeros((1, CONTROLS + 2), np.float32)
     labels = torch.from_numpy(
         np.concatenate(
@@ -109,10 +53,11 @@ def train(takes: list[Take], truths: dict[Clip, Truth], members: int, steps: int
     starts = torch.multinomial(torch.from_numpy(np.concatenate(chances)), members * steps * BATCH, True)
 
     network = LipNetwork(members)
-    network.centre, network.spread = features[::20].float().mean(0), features[::20].float().std(0)
+    some = torch.from_numpy(np.concatenate([take.features[take.voiced > 0][::10] for take in takes])).float()
+    network.centre, network.spread = some.mean(0), some.std(0)
     spreads = torch.from_numpy(np.nanstd(labels[:, :CONTROLS].numpy(), 0))
     labels[:, :CONTROLS] /= spreads
-    features = ((features - network.centre.half()) / network.spread.half()).bfloat16()
+    features = torch.cat([network.normalise(*inputs(take)).bfloat16() for take in takes])
     for member, batches in zip(network.members, starts.view(members, steps, BATCH)):
         optimiser = torch.optim.AdamW(member.parameters(), weight_decay=2, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps, pct_start=0.1)
@@ -149,9 +94,7 @@ def restore_range(network: LipNetwork, takes: list[Take], truths: dict[Clip, Tru
     """Sets the network's gain and offset so that its natural speech moves as far as the real lips did."""
     natural = [(t, truths[t.clip]) for t in takes if t.clip and not t.clip.studio]
     real = np.concatenate([truth.at(t.times)[:, :CONTROLS] for t, truth in natural])
-    raw = np.concatenate(
-        [network.raw(torch.from_numpy(t.features).float())[:, :CONTROLS] for t, _ in natural]
-    )
+    raw = np.concatenate([network.raw(*inputs(t))[:, :CONTROLS] for t, _ in natural])
     spoken = np.isfinite(real[:, GAP]) & real.any(1)
     real, raw = real[spoken], raw[spoken]
     gain = np.minimum(real.std(0) / raw.std(0), 1.5 * network.gain.numpy())
@@ -163,7 +106,7 @@ def score(network: LipNetwork, takes: list[Take], truths: dict[Clip, Truth]) -> 
     results = defaultdict(list)
     for take in takes:
         if take.clip and take.clean:
-            truth, made = truths[take.clip], network(torch.from_numpy(take.features).float()).numpy()
+            truth, made = truths[take.clip], network(*inputs(take)).numpy()
             inside = (take.times > 0) & (take.times < len(truth.controls) / FPS)
             made, times = made[inside], take.times[inside]
             real = truth.at(times)
@@ -203,7 +146,8 @@ def main() -> None:
     takes = make_takes(clips, load_network(speech_encoder(), "cpu"))
     sounds = {take.clip: read_sound(take.clip.path) for take in takes if take.clip}
     truths = {clip: read_truth(controls[clip], sound, spell(sound)) for clip, sound in sounds.items()}
-    align(truths, takes)
+    truths = align(truths, takes)
+    takes = [take for take in takes if take.clip is None or take.clip in truths]
     cross_validate(takes, truths, arguments.folds, MEMBERS, STEPS)
     network = train(takes, truths, MEMBERS, STEPS)
     restore_range(network, takes, truths)

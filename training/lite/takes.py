@@ -14,8 +14,8 @@ from talkface.pipelines.runtime.networks import Network
 from training.lite import sounds
 from training.lite.clips import Clip
 
-NATURAL_TAKES = 14  # of each clip
-STUDIO_TAKES = 45  # of each speaker; more of the same 51 words teach nothing
+NATURAL_TAKES = 12  # of each clip
+STUDIO_TAKES = 50  # of each speaker; more of the same 51 words teach nothing
 BACKGROUND_TAKES = 40
 
 
@@ -23,7 +23,8 @@ BACKGROUND_TAKES = 40
 class Take:
     clip: Clip | None  # None: noise or music, and no voice
     clean: bool
-    features: Floats  # float16 [steps, 768]
+    features: Floats  # float16 [steps, FEATURES]
+    voiced: Floats  # [steps]
     times: Floats  # [steps], seconds into the clip's sound; outside it in the padding
 
 
@@ -32,9 +33,10 @@ def read_sound(path: Path) -> Floats:
         return sound.read(0, sound.samples)
 
 
-def encode(samples: Floats, encoder: Network) -> Floats:
+def encode(samples: Floats, encoder: Network) -> tuple[Floats, Floats]:
     level = speech.speech_level(speech.energies(samples))
-    return encoder(*speech.encoder_inputs(samples, level)).astype(np.float16)
+    features, voiced = speech.encode(samples, level, encoder)
+    return features.astype(np.float16), voiced
 
 
 def make_takes(clips: list[Clip], encoder: Network) -> list[Take]:
@@ -45,16 +47,16 @@ def make_takes(clips: list[Clip], encoder: Network) -> list[Take]:
         count = int(wanted + random.random())
         original = read_sound(clip.path) if count else np.empty(0)
         for index in range(count):
-            clean = index == 0 and (not clip.studio or random.random() < 0.3)
+            clean = index == 0 and (count > 1 or random.random() < 0.5)
             stretch = 100 if clean else int(random.integers(80, 125))  # pitch, voice size and pace together
             lead = int(random.uniform(0.1, 0.6 if clip.studio else 1.2) * RATE)
             samples = np.pad(
                 resample_poly(original, stretch, 100), (lead, int(random.uniform(0.1, 0.6) * RATE))
             )
-            features = encode(samples if clean else sounds.disguise(samples, random), encoder)
+            features, voiced = encode(samples if clean else sounds.disguise(samples, random), encoder)
             times = (speech.step_times(len(features)) - lead / RATE) * 100 / stretch
-            takes.append(Take(clip, clean, features, times))
+            takes.append(Take(clip, clean, features, voiced, times))
     for index in range(BACKGROUND_TAKES):
-        features = encode(sounds.background(4 * RATE, random) * (index > 0), encoder)
-        takes.append(Take(None, False, features, speech.step_times(len(features))))
+        features, voiced = encode(sounds.background(4 * RATE, random) * (index > 0), encoder)
+        takes.append(Take(None, False, features, voiced, speech.step_times(len(features))))
     return takes

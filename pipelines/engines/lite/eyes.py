@@ -1,5 +1,6 @@
 """Blinks and gaze. Only the eye and its lashes are redrawn, so that glasses keep their shape."""
 
+import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
@@ -9,13 +10,14 @@ from talkface.pipelines.faces.expression import IRISES, LOWER_LIDS, UPPER_LIDS
 from talkface.pipelines.motion.pose import BLINK, GAZE_X, GAZE_Y
 
 LASH_CM = 0.2  # the band above the eye that comes down with the lid
+CREASE_CM = 0.55  # nothing higher is touched
 
 
 class Eye:
     def __init__(self, canvas: Canvas, side: int) -> None:
         unit = self._unit = canvas.unit
         upper, lower = canvas.mesh[UPPER_LIDS[side]], canvas.mesh[LOWER_LIDS[side]]
-        self.box = Box.around(np.vstack([upper, lower]), (0.4 * unit, 0.8 * unit, 0.4 * unit, 0.3 * unit))
+        self.box = Box.around(np.vstack([upper, lower]), (0.5 * unit, 0.9 * unit, 0.5 * unit, 0.4 * unit))
         self._source = self.box.of(canvas.image).astype(np.float32)
         corner = np.array(self.box[:2], np.float32)
         x, y = self._x, self._y = Box(0, 0, *self.box.size).axes()
@@ -31,15 +33,16 @@ class Eye:
 
         # The lid's skin is spread from around the eye, leaving out dark lashes and frames.
         self._lash = LASH_CM * unit * self._open
-        eye = between(self._top - self._lash, self._bottom + 0.5 * unit, y)
+        self._lashes = cv2.erode(self._source, np.ones((2 * round(0.07 * unit) + 1, 1), np.uint8))
+        inward = np.minimum(x - ends[0], ends[1] - x)
+        self._span = ramp(inward, -0.35 * unit, 0.15 * unit)
         light = self._source[..., :3] @ LUMA
-        above = between(self._top - 0.8 * unit, self._top - self._lash, y) * self._open
-        typical = np.average(light, weights=above + 1e-6)
-        skin = (1 - eye) * (y < self._bottom) * ramp(light, 0.55 * typical, 0.9 * typical)
-        lid = blur(fill(self._source, skin.astype(np.float32)), 0.06 * unit)
-        bulge = ramp(np.minimum(x - ends[0], ends[1] - x), 0, unit)  # it lies over a ball
-        lid[..., :3] *= (0.88 + 0.17 * bulge * ramp(y - self._top, -0.25 * unit, 0.2 * unit))[..., None]
-        self._lid = lid
+        around = 1 - between(self._top - 1.5 * LASH_CM * unit, self._bottom + 0.15 * unit, y) * self._span
+        bright = np.percentile(light[around > 0.5], 60)
+        skin = around * ramp(light, 0.5 * bright, bright + 1) ** 2 * ramp(y - self._bottom, 0.3 * unit, -unit)
+        self._lid = blur(fill(self._source, skin.astype(np.float32)), 0.08 * unit)
+        bulge = ramp(inward, 0, unit)  # it lies over a ball
+        self._lid[..., :3] *= (0.84 + 0.2 * bulge * ramp(y - self._top, -0.4 * unit, 0.15 * unit))[..., None]
 
     def draw(self, poses: Floats) -> Image:
         """`self.box` of the canvas in each pose."""
@@ -51,11 +54,12 @@ class Eye:
 
     def _close(self, eye: Floats, shut: float) -> Floats:
         x, y, unit = self._x, self._y, self._unit
-        drop = shut * (self._bottom - self._top + 0.05 * unit * self._open)
+        drop = shut * (self._bottom - self._top + 0.03 * unit * self._open)
         edge = self._top + drop
-        covered = between(self._top - 1.3 * self._lash, edge, y, 0.15 * unit)
-        eye = mix(eye, self._lid, covered * ramp(drop, 0, 0.15 * unit))
-        lashes = ramp(y - edge, -self._lash - 0.5, -0.3 * self._lash) * ramp(y - edge, 0.07 * unit + 0.5, 0)
-        moved = np.minimum(sample(self._source, x, np.minimum(y - drop, self._top)), self._lid)
-        moved[..., :3] *= 1 - 0.3 * shut
-        return mix(eye, moved, lashes * self._open * min(1, 5 * shut))
+        # The crease above smooths out as the lid unfolds.
+        covered = ramp(y - self._top, -CREASE_CM * unit, -LASH_CM * unit) * ramp(y - edge, 0.5, -0.5)
+        eye = mix(eye, self._lid, covered * self._span * min(1, 2.5 * shut))
+        lashes = ramp(y - edge, -self._lash - 1, -0.3 * self._lash) * ramp(y - edge, 0.16 * unit + 0.5, 0)
+        moved = np.minimum(sample(self._lashes, x, np.minimum(y - drop, self._top)), self._lid)
+        moved[..., :3] *= 1 - 0.3 * shut * self._open[:, None]
+        return mix(eye, moved, lashes * self._span * min(1, 5 * shut))

@@ -9,7 +9,8 @@ from torch.nn import functional as F
 
 from talkface.pipelines.engines.lite.lips import CONTROLS, GAP
 
-EXAMPLE = {"features": (100, 768)}
+FEATURES = 1536
+EXAMPLE = {"features": (100, FEATURES), "voiced": (100,)}
 MEMBERS = 3  # averaged: with so little speech, each overfits in its own way
 WIDTH = 128
 VOICE, SHUT = CONTROLS, CONTROLS + 1  # two logits follow the controls: someone speaks; it is p, b or m
@@ -29,11 +30,11 @@ class Block(nn.Module):
 
 
 class Member(nn.Sequential):
-    """[batch, steps, 768] -> [batch, steps, 8], in units of each control's spread."""
+    """[batch, steps, FEATURES] -> [batch, steps, 8], in units of each control's spread."""
 
     def __init__(self) -> None:
-        blocks = (Block(dilation) for dilation in (1, 2, 4, 8, 1))
-        super().__init__(nn.Linear(768, WIDTH), *blocks, nn.Linear(WIDTH, CONTROLS + 2))
+        blocks = (Block(dilation) for dilation in (1, 2, 4, 8, 16, 1))
+        super().__init__(nn.Linear(FEATURES, WIDTH), *blocks, nn.Linear(WIDTH, CONTROLS + 2))
 
 
 class LipNetwork(nn.Module):
@@ -45,21 +46,28 @@ class LipNetwork(nn.Module):
     def __init__(self, members: int = MEMBERS) -> None:
         super().__init__()
         self.members = nn.ModuleList(Member() for _ in range(members))
-        self.register_buffer("centre", torch.zeros(768))
-        self.register_buffer("spread", torch.ones(768))
+        self.register_buffer("centre", torch.zeros(FEATURES))
+        self.register_buffer("spread", torch.ones(FEATURES))
         # Regression shrinks motion towards its mean; these restore the real range.
         self.register_buffer("gain", torch.ones(CONTROLS))
         self.register_buffer("offset", torch.zeros(CONTROLS))
 
-    def raw(self, features: Tensor) -> Tensor:
-        x = ((features - self.centre) / self.spread)[None]
+    def normalise(self, features: Tensor, voiced: Tensor) -> Tensor:
+        """Takes away what is constant in this voice and microphone, as far as there is enough to tell."""
+        x = (features - self.centre) / self.spread
+        return x - voiced @ x / (voiced.sum() + 25)
+
+    def raw(self, features: Tensor, voiced: Tensor) -> Tensor:
+        x = self.normalise(features, voiced)[None]
         return torch.stack([member(x)[0] for member in self.members]).mean(0)
 
-    def forward(self, features: Tensor) -> Tensor:
-        """[steps, 768] -> [steps, 7]: the controls, and the chance that someone is speaking."""
-        raw = self.raw(features)
+    def forward(self, features: Tensor, voiced: Tensor) -> Tensor:
+        """[steps, FEATURES] -> [steps, 7]: the controls, and the chance that someone is speaking."""
+        raw = self.raw(features, voiced)
         controls = raw[:, :CONTROLS] * self.gain + self.offset
-        gap = controls[:, GAP, None].relu() * torch.sigmoid(-raw[:, SHUT, None])
+        # The mesh that labelled the clips reads a slit as shut and a wide gap as wider, so undo that.
+        read = controls[:, GAP, None].relu()
+        gap = (0.75 * read + 0.13 * torch.tanh(read / 0.1)) * torch.sigmoid(-raw[:, SHUT, None])
         return torch.cat([gap, controls[:, GAP + 1 :], torch.sigmoid(raw[:, VOICE, None])], 1)
 
 

@@ -7,8 +7,8 @@ from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.jaw import NOSE
 from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, OUTER_BOTTOM, OUTER_TOP, mouth_width
 
-# Columns of the controls, in centimetres from rest. Each but the last has a mode [468, 3] that moves the
-# mesh: the gap between the lips, the mouth's width, what is left of real motion, and the gap between the teeth.
+# Columns of the controls, in centimetres from rest: the gap between the lips, the mouth's width, three for
+# the rest of real motion, and the gap between the teeth. Each but the last moves the mesh by a mode [468, 3].
 GAP, WIDTH, TEETH = 0, 1, 5
 CONTROLS = 6
 

@@ -14,6 +14,7 @@ from talkface.pipelines.engines.lite.raster import (
     blur,
     contour,
     mix,
+    ramp,
     resize,
     sample,
     tall,
@@ -72,19 +73,16 @@ class Mouth:
         self.warmth = 1 + np.clip(1.2 * (logs.mean() - logs), -0.22, 0.14)
         self.warp = JawWarp(canvas, self.points, self.box, self.warmth)
         self.axes = self.box.axes()
-        # A mouth is no blacker than the blackest of the face, and is a little red.
         face = Box.around(self.points).of(canvas.image)[::2, ::2]
-        black = np.percentile(face[face[..., 3] > 250], 0.3, axis=0) / 255
-        self._darkest = np.hypot(
-            0.7 * black, np.append(0.2 * self.palette[1] ** 2 / (self.palette[1].max() + 1e-3), 0)
-        ).astype(np.float32)
+        self._black = (np.percentile(face[face[..., 3] > 250], 0.3, axis=0) / 255).astype(np.float32)
+        self._flesh = np.append(self.palette[1] ** 2 / (self.palette[1].max() + 1e-3), np.float32(0))
 
     def within(self, warps: Image) -> Image:
         """A view of the mouth's box in warped lower faces."""
         return Box(*np.subtract(self.box, self.warp.box[:2] * 2)).of(warps)
 
     def layout(self, targets: Floats, teeth: Floats, sharpness: float = 1) -> Floats:
-        """[frames, 8, h, w]: what the denoiser is told of the lips, the `teeth` masks and the look to give."""
+        """[frames, 8, h, w]: the opening, `teeth`, centimetres below four contours and beyond, `sharpness`."""
         x, y = self.box.axes(CROP)
         top, bottom, beyond = Opening.of(targets, x)
         opening = between(top, bottom, y, self.box.size[0] / CROP[0])
@@ -95,12 +93,19 @@ class Mouth:
         layout[:, 2:7] = (layout[:, 2:7] / self._unit).clip(-2, 2)
         return layout
 
-    def paint(self, warps: Image, opening: Opening, drawn: Floats, teeth: Image) -> None:
+    def paint(self, warps: Image, opening: Opening, layout: Floats, drawn: Floats, teeth: Image) -> None:
         """Finishes `warps` with the denoiser's output [frames, 5, h, w] and the RGBA `teeth`."""
         size, view = self.box.size, self.within(warps)
         inside = between(opening.top, opening.bottom, self.axes[1], max(1.3 * self._zoom, 0.06 * self._unit))
         planes = drawn.transpose(0, 2, 3, 1)
-        colour = resize((np.hypot(planes[..., :4], self._darkest).clip(0, 1) * 255).astype(np.uint8), size)
+        # The clips' mouths are blacker than most photos. Lift them to this one's black, and light the tongue.
+        tongue = (
+            ramp(layout[:, 3], -0.7, -0.1) * ramp(layout[:, 2], 0.5, 1.4) * ramp(layout[:, 6], -0.6, -1.9)
+        )
+        floor = np.square(0.6 * self._black) + np.square(0.13 + 0.22 * tongue[..., None]) * np.square(
+            self._flesh
+        )
+        colour = resize((np.sqrt(np.square(planes[..., :4]) + floor).clip(0, 1) * 255).astype(np.uint8), size)
         gain, rim = (
             resize(planes[..., 3:4] ** self.warmth[[0, 1, 2, 0]], size),
             resize(planes[..., 4:], size)[..., 0],

@@ -32,15 +32,13 @@ def at_frames(values: Floats, scene: Scene) -> Floats:
 
 def spoken(heard: Floats, loudness: Floats, scene: Scene) -> tuple[Floats, Floats]:
     """Controls and poses for each frame, from the results of `speech.listen`."""
-    nearby = cv2.dilate(loudness.astype(np.float32)[:, None], np.ones((STEPS // 2 + 1, 1), np.uint8))[:, 0]
+    nearby = cv2.dilate(loudness.astype(np.float32)[:, None], np.ones((4 * STEPS // 5 + 1, 1), np.uint8))[
+        :, 0
+    ]
     talking = ramp(smooth(heard[:, -1] * (nearby > AUDIBLE), 0.06), 0.2, 0.8)  # exactly 0 in a pause
     controls = heard[:, : lips.CONTROLS] * talking[:, None]
     emphasis = ramp(loudness, -18, 5) * controls[:, lips.GAP]
     poses = idle_poses(talking, emphasis, scene.options.liveliness, scene.seed)
-    # Lips meet for less than a frame, and must be seen to: near a closure, a frame shows its narrowest moment.
-    gap = controls[:, lips.GAP, None]
-    narrowest = cv2.erode(gap, np.ones((3, 1), np.uint8))
-    controls[:, lips.GAP] = (gap + (narrowest - gap) * ramp(narrowest, 0.2, 0.05) * 0.7)[:, 0]
     return at_frames(controls, scene), at_frames(poses, scene)
 
 

@@ -33,9 +33,10 @@ class Puppet:
         shapes = np.stack([self._lips.shape(row) for row in controls])
         warps, opening = mouth.warp(shapes), Opening.of(shapes, mouth.axes[0])
         teeth = self._teeth.layer(opening, controls[:, TEETH])
-        layout = mouth.layout(shapes, crop(teeth[..., 3:])[:, 0])
+        # Told of them at less than full strength, it leaves no bright fringe around the layer.
+        layout = mouth.layout(shapes, crop(teeth[..., 3:])[:, 0] * 0.7)
         drawn = self._denoiser(crop(mouth.within(warps))[:, :3], layout, self._noise, mouth.palette[None])
-        mouth.paint(warps, opening, drawn, teeth)
+        mouth.paint(warps, opening, layout, drawn, teeth)
         patches = [(mouth.warp.box, warps), *((eye.box, eye.draw(poses)) for eye in self._eyes)]
 
         image, frames = self._head.canvas.image.copy(), []

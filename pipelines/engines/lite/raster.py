@@ -1,6 +1,6 @@
 """Small picture helpers that the layers share.
 
-Most take a whole window of frames: threads queue for the interpreter at each call, so fewer calls scale better.
+Most take a whole window of frames: threads queue for the interpreter at each call, so few calls are best.
 """
 
 from functools import cache
@@ -61,7 +61,7 @@ def ramp(value: Floats, start: float | Floats, stop: float | Floats) -> Floats:
 
 
 def tall(frames: Floats) -> Floats:
-    """[..., height, width, channels] -> one picture, as OpenCV wants it, with the frames one under another."""
+    """[..., height, width, channels] -> one picture for OpenCV, with the frames one under another."""
     return frames.reshape(-1, *frames.shape[-2:])
 
 
@@ -76,7 +76,7 @@ def blur(image: Floats, sigma: float) -> Floats:
 
 
 def resize(frames: Floats, size: tuple[int, int]) -> Floats:
-    """[frames, height, width, channels]. Enlarging mixes a frame's first and last rows with its neighbours'."""
+    """[frames, height, width, channels]. Enlarging mixes a frame's outermost rows with the next's."""
     how = cv2.INTER_AREA if size[0] < frames.shape[2] else cv2.INTER_LINEAR
     resized = cv2.resize(tall(frames), (size[0], size[1] * len(frames)), interpolation=how)
     return resized.reshape(len(frames), size[1], size[0], -1)
@@ -113,7 +113,7 @@ def _spline(points: int) -> Floats:
 
 
 def contour(points: Floats, x: Floats) -> Floats:
-    """The height [..., len(x)] of smooth lines through points [..., n, 2], which are level beyond their ends."""
+    """The height [..., len(x)] of smooth lines through points [..., n, 2], level beyond their ends."""
     curves = (_spline(points.shape[-2]) @ points[..., :2]).reshape(-1, 48, 2)
     heights = [np.interp(x, np.maximum.accumulate(xs), ys) for xs, ys in curves.mT]
     return np.array(heights, np.float32).reshape(*points.shape[:-2], -1)

@@ -38,8 +38,8 @@ def speech_level(energy: Floats) -> float:
     return max(float(np.square(amplitude).sum() / (amplitude.sum() + 1e-12)) ** 2, SILENT)
 
 
-def encoder_inputs(samples: Floats, level: float) -> tuple[Floats, Floats]:
-    """What `SpeechEncoder` takes, for a window of a recording whose voice is at `level`.
+def encode(samples: Floats, level: float, encoder: Network) -> tuple[Floats, Floats]:
+    """Features [steps, k] and which steps have sound, for a window of a recording whose voice is at `level`.
 
     wav2vec2 normalises over its whole input, so pauses would change every feature. Here only the steps
     with sound count, and a window of near silence is not turned up to full volume.
@@ -49,8 +49,9 @@ def encoder_inputs(samples: Floats, level: float) -> tuple[Floats, Floats]:
     own = speech_level(energy)
     samples *= np.float32(1 / np.sqrt(max(own, 0.01)))
     patches = np.ascontiguousarray(sliding_window_view(samples, 10)[::5])
-    sounding = max(np.count_nonzero(energy > 0.01 * own), STEPS // 2)
-    return patches, patches.T @ patches / np.float32(sounding * HOP / 5)
+    voiced = (energy > 0.01 * own).astype(np.float32)
+    features = encoder(patches, patches.T @ patches / np.float32(max(voiced.sum(), STEPS / 2) * HOP / 5))
+    return features, voiced[: len(features)]
 
 
 def listen(speech: Speech, encoder: Network, lips: Network, on_progress: OnProgress) -> tuple[Floats, Floats]:
@@ -68,7 +69,7 @@ def listen(speech: Speech, encoder: Network, lips: Network, on_progress: OnProgr
     for start, stop in zip(edges, edges[1:] + OVERLAP):
         on_progress(Progress("listening", start / STEPS, total / STEPS))
         samples = speech.read((start - LEAD) * HOP, (stop - LEAD - 1) * HOP + SPAN)
-        piece = lips(encoder(*encoder_inputs(samples, level)))
+        piece = lips(*encode(samples, level, encoder))
         if pieces:
             piece[:OVERLAP] = piece[:OVERLAP] * fade + pieces[-1][-OVERLAP:] * (1 - fade)
             pieces[-1] = pieces[-1][:-OVERLAP]

@@ -113,6 +113,9 @@ class Teeth:
         rows = np.maximum(y, np.minimum(top + 2 * inset, (top + edge) / 2))
         picture = sample(fill(picture, known), x - x[0], rows - y[0])
         cover = ramp(y - edge, 0.06 * unit + 0.5, -0.02 * unit - 0.5) * ramp(bottom - top, 0, 0.3 * unit)
+        cover *= np.maximum(
+            ramp(y - edge, -0.08 * unit, -0.25 * unit), blur(teeth, 0.5) ** 2
+        )  # each tooth's outline
         colour = np.percentile(picture[(known * teeth > 0.5) & middle], 75, axis=0)
         return cv2.convertScaleAbs(np.dstack([picture, cover]), alpha=255), edge, colour
 
@@ -131,10 +134,8 @@ class Teeth:
         teeth[..., 3] = cover
         # The lips shade the teeth: the upper one most, the corners, and all of it when the gap is narrow.
         corners = ramp(beyond, 0, -0.9 * unit)
-        columns = (0.45 + 0.55 * corners) * (0.5 + 0.5 * ramp(bottom - top, 0, 0.5 * unit))
-        light = ((self._y - top) / (0.6 * unit) + 0.68).clip(0.68, 1) * (
-            255 * columns * ramp(corners, 0, 0.3)
-        )
+        columns = (0.45 + 0.55 * corners) * (0.3 + 0.7 * ramp(bottom - top, 0.05 * unit, 0.55 * unit))
+        light = ((self._y - top) / (0.45 * unit) + 0.6).clip(0.6, 1) * (255 * columns * ramp(corners, 0, 0.3))
         shade = cv2.LUT(
             cv2.cvtColor(tall(light.astype(np.uint8)[..., None]), cv2.COLOR_GRAY2RGBA), self._shades
         )
