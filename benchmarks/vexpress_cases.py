@@ -68,7 +68,7 @@ def write_companions(models: Path) -> None:
     """The VAE and wav2vec2 at their real sizes, with random weights: enough for timing."""
     torch.manual_seed(1)
     blocks = {"down_block_types": ["DownEncoderBlock2D"] * 4, "up_block_types": ["UpDecoderBlock2D"] * 4}
-    vae = AutoencoderKL(block_out_channels=[128, 256, 512, 512], layers_per_block=2, **blocks)
+    vae: Any = AutoencoderKL(block_out_channels=[128, 256, 512, 512], layers_per_block=2, **blocks)
     vae.save_pretrained(models / "sd-vae-ft-mse")
     Wav2Vec2Model(Wav2Vec2Config()).save_pretrained(models / "wav2vec2-base-960h")
 

@@ -1,12 +1,15 @@
 import pytest
 import torch
+from diffusers import AutoencoderKL
+from transformers import Wav2Vec2Model
 
-from talkface.pipelines.engines.vexpress.checkpoints import Weights
+from talkface.pipelines.engines.vexpress.checkpoints import Weights, pretrained
 from talkface.pipelines.engines.vexpress.engine import load
 from talkface.pipelines.engines.vexpress.keypoints import Guider
 from talkface.pipelines.engines.vexpress.ops import Ops
 from talkface.pipelines.engines.vexpress.unet import Denoiser, ReferenceNet
 from talkface.pipelines.errors import ModelError
+from talkface.pipelines.runtime.models import REGISTRY, locate
 
 
 def read(*paths):
@@ -62,3 +65,14 @@ def test_a_file_that_is_not_weights_is_named(models, tmp_path, kind):
         torch.save({"conv_in.weight": tmp_path} if kind == "object" else [1], path)
     with pytest.raises(ModelError, match=r"v_kps_guider.bin is (damaged|not a state dict)"):
         Guider(read(path))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("sd-vae-ft-mse", AutoencoderKL), ("wav2vec2-base-960h", Wav2Vec2Model)]
+)
+def test_a_cut_off_companion_is_named(tmp_path, name, kind):
+    for file in REGISTRY[name].files:
+        with (locate(name) / file).open("rb") as whole:
+            (tmp_path / file).write_bytes(whole.read(100_000))
+    with pytest.raises(ModelError, match="is damaged"):
+        pretrained(kind, tmp_path)

@@ -73,8 +73,8 @@ class SelfAttention:
         self.out = block.linear("attn1.to_out.0")
 
     def __call__(self, ops: Ops, x: Tensor, constant: Tensor | float = 0.0) -> Tensor:
-        attended = ops.attention(*ops.norm_linear(x, self.qkv).chunk(3, dim=-1))
-        return ops.linear(attended, Layer(self.out.weight, self.out.bias + constant), add=x)
+        q, k, v = ops.norm_linear(x, self.qkv).chunk(3, dim=-1)
+        return ops.linear(ops.attention(q, k, v), Layer(self.out.weight, self.out.bias + constant), add=x)
 
 
 class Motion:
@@ -159,7 +159,8 @@ class Transformer:
         if tokens is None:  # attention to zeros leaves only its output's bias
             return self.exit(ops, self.attention(ops, hidden, memory.bank_bias + memory.audio_bias), x)
         hidden = self.attention(ops, hidden)
-        attended = ops.attention(ops.norm_linear(hidden, self.bank_q), *memory.bank.chunk(2, dim=-1))
+        keys, values = memory.bank.chunk(2, dim=-1)
+        attended = ops.attention(ops.norm_linear(hidden, self.bank_q), keys, values)
         hidden = ops.linear(attended, Layer(self.bank_out.weight, memory.bank_bias), add=hidden)
         return self.exit(ops, self._hear(ops, hidden, memory, tokens), x)
 

@@ -5,9 +5,10 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.ops import Layer, Ops
@@ -63,6 +64,14 @@ class Weights:
         scaled = weight * self[f"{norm}.weight"]
         centred = scaled - scaled.mean(dim=1, keepdim=True)
         return Layer(self.keep(centred), self.keep(weight @ self[f"{norm}.bias"] + bias))
+
+
+def pretrained(kind: Any, folder: Path, **settings: Any) -> Any:
+    """A model of diffusers or transformers."""
+    try:
+        return kind.from_pretrained(folder, **settings)
+    except (OSError, SafetensorError) as error:
+        raise ModelError(f"The model in {folder} is damaged. Remove it, and download it again.") from error
 
 
 def _state_dict(path: Path) -> dict[str, Tensor]:

@@ -14,7 +14,7 @@ from transformers.utils import logging as transformers_logging
 
 from talkface.pipelines.engines.vexpress.audio import Projection
 from talkface.pipelines.engines.vexpress.blocks import Memory
-from talkface.pipelines.engines.vexpress.checkpoints import Weights
+from talkface.pipelines.engines.vexpress.checkpoints import Weights, pretrained
 from talkface.pipelines.engines.vexpress.graphs import Graphs
 from talkface.pipelines.engines.vexpress.keypoints import Guider
 from talkface.pipelines.engines.vexpress.ops import Ops
@@ -62,7 +62,7 @@ class Networks:
     def wav2vec2(self) -> Wav2Vec2Model:
         transformers_logging.set_verbosity_error()  # or it reports the unused text head
         transformers_logging.disable_progress_bar()
-        return Wav2Vec2Model.from_pretrained(locate("wav2vec2-base-960h", self.models)).to(self.setup.device)
+        return pretrained(Wav2Vec2Model, locate("wav2vec2-base-960h", self.models)).to(self.setup.device)
 
     def remember(self, latent: Tensor, reference_weight: float, audio_weight: float) -> list[Memory]:
         """What the denoiser needs of the portrait's latent."""

@@ -27,7 +27,7 @@ class Layer(NamedTuple):
 
 
 class Ops:
-    """Runs anywhere. `kernels.FusedOps` computes the same things in fewer passes over memory."""
+    """Runs anywhere. The subclasses in `kernels` compute the same things faster."""
 
     def linear(
         self, x: Tensor, layer: Layer, beside: Tensor | None = None, add: Tensor | None = None

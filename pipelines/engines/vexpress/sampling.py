@@ -45,7 +45,7 @@ class Preset:
         return cls(**entry | {"steps": steps or entry["steps"]})
 
     def scheduler(self) -> Any:
-        ddim = DDIMScheduler(**SCHEDULE, clip_sample=False)
+        ddim: Any = DDIMScheduler(**SCHEDULE, clip_sample=False)
         ddim.set_timesteps(self.steps)
         ddim.timesteps = ddim.timesteps[
             : self.steps
@@ -53,7 +53,7 @@ class Preset:
         if self.solver == "ddim":
             return ddim
         # diffusers keeps the first noise level finite, which this solver needs at zero terminal SNR.
-        multistep = DPMSolverMultistepScheduler(**SCHEDULE, algorithm_type=self.solver)
+        multistep: Any = DPMSolverMultistepScheduler(**SCHEDULE, algorithm_type=self.solver)
         multistep.set_timesteps(timesteps=ddim.timesteps.tolist())
         return multistep
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.engines.vexpress.blocks import Resnet, upsampler
-from talkface.pipelines.engines.vexpress.checkpoints import Weights
+from talkface.pipelines.engines.vexpress.checkpoints import Weights, pretrained
 from talkface.pipelines.engines.vexpress.ops import Layer, Ops
 
 SCALE = 0.18215
@@ -19,7 +19,7 @@ EPS = 1e-6
 class Vae:
     def __init__(self, folder: Path, device: str, dtype: torch.dtype, ops: Ops) -> None:
         self.ops = ops
-        vae = AutoencoderKL.from_pretrained(folder, low_cpu_mem_usage=False)
+        vae = pretrained(AutoencoderKL, folder, low_cpu_mem_usage=False)
         root = Weights(vae.state_dict(), str(folder), device, dtype, ops)
         w = root / "decoder"
         self.encoder = torch.nn.Sequential(vae.encoder, vae.quant_conv).to(device, dtype)

@@ -3,6 +3,9 @@
 Heads are 40, 80 or 160 wide and Triton's blocks are powers of two, so a head is taken in two parts.
 """
 
+# Triton reads a kernel's annotations as its own types.
+# mypy: allow-untyped-defs
+
 from math import e, log2
 
 import torch

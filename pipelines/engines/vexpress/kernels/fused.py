@@ -71,5 +71,6 @@ def _trial(ops: Ops, dtype: torch.dtype) -> Iterator[Tensor]:
 
     qkv = random(24, 16, 16, 960)
     yield ops.temporal_attention(qkv)
-    yield (x := ops.attention(*qkv.chunk(3, dim=-1)))
+    q, k, v = qkv.chunk(3, dim=-1)
+    yield (x := ops.attention(q, k, v))
     yield ops.linear(x, Layer(random(320, 320) / 8, random(320)))

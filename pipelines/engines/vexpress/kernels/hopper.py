@@ -44,7 +44,7 @@ class HopperOps(FusedOps):
         _, height, width, _ = x.shape
         planes = winograd.spread(*self._affine(x, norm, eps, beside))
         across = planes.shape[2] // height  # so far apart lie the quads above and below
-        taps = Taps(count=3, across=3, left=-across, gap=across)
+        taps = Taps(reads=3, across=3, left=-across, gap=across)
         planes = convolve(planes, layer.weight, None, taps, x.new_empty(*planes.shape[:3], len(layer.bias)))
         out, self.channel_moments[out] = winograd.gather(planes, height, width, layer.bias, add)
         return out
@@ -53,7 +53,7 @@ class HopperOps(FusedOps):
         out = x.new_empty(len(x), 2 * x.shape[1], 2 * x.shape[2], len(layer.bias))
         weights = layer.weight.permute(0, 2, 3, 1).reshape(4, 1, len(layer.bias), -1)
         for (row, column), weight in zip(product(range(2), repeat=2), weights):
-            taps = Taps(count=4, across=2, top=row - 1, left=column - 1, gap=1)
+            taps = Taps(reads=4, across=2, top=row - 1, left=column - 1, gap=1)
             convolve(x, weight, layer.bias, taps, out[:, row::2, column::2])
         return out
 

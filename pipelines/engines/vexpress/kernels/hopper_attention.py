@@ -10,6 +10,9 @@ One program stays on each multiprocessor: a warp fetches keys and values, anothe
 of four warps share them.
 """
 
+# Triton reads a kernel's annotations as its own types.
+# mypy: allow-untyped-defs, disable-error-code="assignment,annotation-unchecked"
+
 from math import e, log2
 
 import torch

@@ -7,6 +7,9 @@ A tile has 128 rows, and 128 columns or 128 + 32. Each such part of it is a tupl
 addend in global memory, the ring of weight blocks, and each team's staging block.
 """
 
+# Triton reads a kernel's annotations as its own types.
+# mypy: allow-untyped-defs, disable-error-code="assignment,annotation-unchecked"
+
 from math import prod
 from typing import NamedTuple
 
@@ -27,9 +30,9 @@ EPS = gl.constexpr(LAYER_NORM_EPS)
 
 
 class Taps(NamedTuple):
-    """A convolution: the input is read `count` times, shifted along its second and third axes."""
+    """A convolution: the input is read several times, shifted along its second and third axes."""
 
-    count: int = 1
+    reads: int = 1
     across: int = 1  # shifts along the third axis, before each along the second
     top: int = 0  # the first shift
     left: int = 0

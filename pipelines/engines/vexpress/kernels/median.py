@@ -1,5 +1,8 @@
 """The 3x3x3 median."""
 
+# Triton reads a kernel's annotations as its own types.
+# mypy: allow-untyped-defs, disable-error-code="assignment,annotation-unchecked"
+
 import triton
 import triton.language as tl
 from torch import Tensor

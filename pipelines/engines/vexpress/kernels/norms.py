@@ -5,6 +5,9 @@ can gather them on the way. These moments are [frames, parts, 2, channels] for a
 [parts, 2, pixels] for a layer norm.
 """
 
+# Triton reads a kernel's annotations as its own types.
+# mypy: allow-untyped-defs
+
 import torch
 import triton
 import triton.language as tl

@@ -1,5 +1,8 @@
 """What the Hopper kernels share. Each passes blocks between its warps through a ring in shared memory."""
 
+# Triton reads a kernel's annotations as its own types.
+# mypy: allow-untyped-defs
+
 import torch
 from torch import Tensor
 from triton.experimental import gluon

@@ -5,6 +5,9 @@ Every quad of output pixels needs six input pixels. Taken as a polynomial, these
 convolution, and the quad is read back from the six results.
 """
 
+# Triton reads a kernel's annotations as its own types.
+# mypy: allow-untyped-defs, disable-error-code="assignment,annotation-unchecked"
+
 import torch
 import triton
 import triton.language as tl
