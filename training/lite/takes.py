@@ -16,7 +16,7 @@ from training.lite.clips import Clip
 
 NATURAL_TAKES = 12  # of each clip
 STUDIO_TAKES = 50  # of each speaker; more of the same 51 words teach nothing
-BACKGROUND_TAKES = 40
+BACKGROUND_TAKES = 90
 
 
 @dataclass(frozen=True)

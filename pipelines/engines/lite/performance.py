@@ -35,7 +35,7 @@ def spoken(heard: Floats, loudness: Floats, scene: Scene) -> tuple[Floats, Float
     nearby = cv2.dilate(loudness.astype(np.float32)[:, None], np.ones((4 * STEPS // 5 + 1, 1), np.uint8))[
         :, 0
     ]
-    talking = ramp(smooth(heard[:, -1] * (nearby > AUDIBLE), 0.06), 0.2, 0.8)  # exactly 0 in a pause
+    talking = ramp(smooth(heard[:, -1] * (nearby > AUDIBLE), 0.06), 0.4, 0.8)  # exactly 0 in a pause
     controls = heard[:, : lips.CONTROLS] * talking[:, None]
     emphasis = ramp(loudness, -18, 5) * controls[:, lips.GAP]
     poses = idle_poses(talking, emphasis, scene.options.liveliness, scene.seed)

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 STEPS = 50  # wav2vec2's, a second
 HOP, SPAN = 320, 400  # samples between steps, and in one
 WINDOW, OVERLAP = 400, 50  # steps
-LEAD = 20  # steps of silence put before and after the recording
 SILENT = 1e-9  # a mean square of -90 dB
 
 
@@ -61,17 +60,17 @@ def listen(speech: Speech, encoder: Network, lips: Network, on_progress: OnProgr
         [energies(speech.read(at * HOP, min(at + WINDOW, steps) * HOP)) for at in range(0, steps, WINDOW)]
     )
     level = speech_level(energy)
-    total = steps + 2 * LEAD
+    total = max(steps, OVERLAP)
     count = max(1, -(-(total - OVERLAP) // (WINDOW - OVERLAP)))
     edges = np.linspace(0, total - OVERLAP, count + 1).round().astype(int)  # equal windows: none is a stub
     fade = ramp(np.arange(OVERLAP, dtype=np.float32), 5, OVERLAP - 6)[:, None]
     pieces: list[Floats] = []
     for start, stop in zip(edges, edges[1:] + OVERLAP):
         on_progress(Progress("listening", start / STEPS, total / STEPS))
-        samples = speech.read((start - LEAD) * HOP, (stop - LEAD - 1) * HOP + SPAN)
+        samples = speech.read(start * HOP, (stop - 1) * HOP + SPAN)
         piece = lips(*encode(samples, level, encoder))
         if pieces:
             piece[:OVERLAP] = piece[:OVERLAP] * fade + pieces[-1][-OVERLAP:] * (1 - fade)
             pieces[-1] = pieces[-1][:-OVERLAP]
         pieces.append(piece)
-    return np.concatenate(pieces)[LEAD:-LEAD], 10 * np.log10(energy / level + SILENT)
+    return np.concatenate(pieces)[:steps], 10 * np.log10(energy / level + SILENT)
