@@ -39,9 +39,8 @@ def main() -> None:
     parser.add_argument("counts", type=int, nargs="*", default=[1000, 10000])
     parser.add_argument("--size", default="512")
     arguments = parser.parse_args()
-    print(
-        "| Images | Faces | Time | Per image | CPU time per image | Peak memory, all processes |\n|---|---|---|---|---|---|"
-    )
+    print("| Images | Faces | Time | Per image | CPU time per image | Peak memory, all processes |")
+    print("|---" * 6 + "|")
     for count in arguments.counts:
         with TemporaryDirectory() as source, TemporaryDirectory() as output:
             fill(Path(source), count)
