@@ -31,8 +31,9 @@ from training.lite.letters import closures, find, spell
 from training.lite.takes import read_sound
 
 PORTRAIT = Path(__file__).parents[1] / "examples/grace_hopper.jpg"
-LAGS = range(-4, 5)  # frames
+LAGS = range(-8, 9)  # frames
 NEAR, SHUT = 0.09, 0.1  # lips are shut on a letter if within this many seconds they come this close, in cm
+REACH = 0.3  # seconds
 SENTENCES = {
     "en-us": "Maybe Peter bought a blue boat. We moved the food to a cool room by the map, too soon.",
     "de": "Mein Bruder packt am Abend bunte Blumen und Papier in die Mappe, bevor Paul mit dem Bus kommt.",
@@ -116,10 +117,14 @@ def compare(clip: Clip, folder: Path, recogniser: Recognizer, rows: dict[tuple[s
         if video is not real:
             curve = by_lag(video.column(expression.GAP), gap)
             found["correlation"] = [curve[LAGS.index(0)] if clip.studio else curve.max()]
-            spoken = slice(*(letters(clip.path)[1][[0, -1]] * FPS + (-2, 3)).astype(int).clip(0))
-            during = by_lag(video.column(expression.GAP)[spoken], gap[spoken])
-            found["the same, in speech"] = [during[LAGS.index(0)] if clip.studio else during.max()]
+            if clip.studio and abs(LAGS[curve.argmax()]) <= 2:
+                found["the same, if in sync"] = found["correlation"]
             found["lags"] = [curve] if clip.studio else []
+        elif clip.studio:
+            # The best that lips which shut in silence could do: the real ones, around the speech.
+            start, stop = (letters(clip.path)[1][[0, -1]] + (-REACH, REACH)) * FPS
+            frames = np.arange(len(gap))
+            found["ceiling"] = [np.corrcoef(gap * ((frames >= start) & (frames <= stop)), gap)[0, 1]]
         if video is not sample:
             found |= {"flicker (%)": [video.flicker()], "identity": video.distances(still, recogniser)}
         for measure, values in found.items():

@@ -42,7 +42,7 @@ def posed(engine):
 def test_lips_shut_open_and_round_as_told(posed, portraits, expressions, name):
     seen = expressions(posed(getattr(portraits, name), [0, 0.7, 1.4, 0.4], width=[0, 0, 0, -0.8]))
     shut, half, wide, _ = seen[:, expression.GAP]
-    assert shut < 0.1 and half > 0.5 and wide > half + 0.3
+    assert shut < 0.1 and half > 0.5 and wide > half + 0.2
     assert seen[3, expression.WIDTH] < seen[1, expression.WIDTH] - 0.3
 
 

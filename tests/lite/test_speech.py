@@ -63,8 +63,8 @@ def test_our_encoder_is_wav2vec2(engine, voice):
     patches = np.ascontiguousarray(np.lib.stride_tricks.sliding_window_view(samples, 10)[::5])
     original = Wav2Vec2Model.from_pretrained("facebook/wav2vec2-base-960h", num_hidden_layers=4)
     expected = original(torch.from_numpy(samples)[None]).last_hidden_state[0].detach().numpy()
-    ours = engine._encoder(patches, np.cov(patches.T).astype(np.float32))[:, 768:]
-    assert np.linalg.norm(ours - expected) < 0.01 * np.linalg.norm(expected)
+    ours = engine._encoder(patches - patches.mean(0), np.cov(patches.T).astype(np.float32))[:, 768:]
+    assert np.linalg.norm(ours - expected) < 0.002 * np.linalg.norm(expected)
 
 
 def test_a_long_recording_has_no_seams_and_rests_in_its_pauses(controls, voice, gap):

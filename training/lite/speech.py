@@ -43,11 +43,11 @@ def train(takes: list[Take], truths: dict[Clip, Truth], members: int, steps: int
             [truths[t.clip].at(t.times) if t.clip else blank.repeat(len(t.times), 0) for t in takes]
         )
     )
-    # Where a crop may start: the studio's cleaner labels count most, and no speaker far more than another.
+    # Where a crop may start. Cleaner labels count more, and no speaker far more than another.
     lengths = Counter(t.clip and t.clip.speaker for t in takes for _ in t.times)
     chances = []
     for take in takes:
-        share = 2 if take.clip is None or take.clip.studio else 1
+        share = 4 if take.clip is None else 2 if take.clip.studio else 1
         starts = np.arange(len(take.times)) <= len(take.times) - CROP
         chances.append(starts * share / np.sqrt(lengths[take.clip and take.clip.speaker]))
     starts = torch.multinomial(torch.from_numpy(np.concatenate(chances)), members * steps * BATCH, True)
@@ -119,14 +119,12 @@ def score(network: LipNetwork, takes: list[Take], truths: dict[Clip, Truth]) -> 
     return {name: round(float(np.mean(values)), 3) for name, values in sorted(results.items())}
 
 
-def cross_validate(
-    takes: list[Take], truths: dict[Clip, Truth], folds: int, members: int, steps: int
-) -> None:
+def cross_validate(takes: list[Take], truths: dict[Clip, Truth], folds: int) -> None:
     speakers = sorted({clip.speaker for clip in truths})
     for fold in range(folds):
         held = [t for t in takes if t.clip and t.clip.speaker in speakers[fold::folds]]
         rest = [t for t in takes if not t.clip or t.clip.speaker not in speakers[fold::folds]]
-        network = train(rest, truths, members, steps)
+        network = train(rest, truths, 1, STEPS)
         restore_range(network, rest, truths)
         print(f"fold {fold}:", score(network, held, truths), flush=True)
 
@@ -148,7 +146,7 @@ def main() -> None:
     truths = {clip: read_truth(controls[clip], sound, spell(sound)) for clip, sound in sounds.items()}
     truths = align(truths, takes)
     takes = [take for take in takes if take.clip is None or take.clip in truths]
-    cross_validate(takes, truths, arguments.folds, MEMBERS, STEPS)
+    cross_validate(takes, truths, arguments.folds)
     network = train(takes, truths, MEMBERS, STEPS)
     restore_range(network, takes, truths)
     save_file({**network.state_dict(), "modes": torch.from_numpy(modes).contiguous()}, arguments.output)

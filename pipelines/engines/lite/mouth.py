@@ -82,7 +82,11 @@ class Mouth:
         return Box(*np.subtract(self.box, self.warp.box[:2] * 2)).of(warps)
 
     def layout(self, targets: Floats, teeth: Floats, sharpness: float = 1) -> Floats:
-        """[frames, 8, h, w]: the opening, `teeth`, centimetres below four contours and beyond, `sharpness`."""
+        """What the denoiser is told, [frames, 8, h, w].
+
+        The opening; the `teeth` masks; centimetres below the inner and outer lips' tops and bottoms, and
+        beyond the corners; and how sharp to draw.
+        """
         x, y = self.box.axes(CROP)
         top, bottom, beyond = Opening.of(targets, x)
         opening = between(top, bottom, y, self.box.size[0] / CROP[0])
