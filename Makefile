@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # PyPI's Linux build of torch brings gigabytes of CUDA, which a machine without a GPU cannot use.
 CPU_TORCH := https://download.pytorch.org/whl/cpu
+INSTALL := $(BIN)/pip install -c constraints.txt
 SOURCE := app pipelines configs model_ckpts
 
 .PHONY: demo test lint types
@@ -12,12 +13,12 @@ demo: .venv/installed
 test: lint types
 	$(BIN)/pytest -n 2 --dist loadfile
 
-lint: .venv/installed
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
 # mypy cannot follow pyproject's package-dir, so it is given the same tree as links.
-types: .venv/installed
+types: .venv/installed-dev
 	mkdir -p build/typecheck/talkface
 	ln -sfn $(addprefix $(CURDIR)/,$(SOURCE)) build/typecheck/talkface/
 	$(BIN)/mypy -p talkface -p training -p benchmarks
@@ -25,6 +26,13 @@ types: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	if [ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null; then \
-		$(BIN)/pip install -q -c constraints.txt --no-deps --retries 1 --index-url $(CPU_TORCH) torch; fi
-	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+		$(INSTALL) --no-deps --retries 1 --index-url $(CPU_TORCH) torch; fi
+	$(INSTALL) -e .
+	@# Servers often lack the libGL that opencv-python links to. The headless build is the same code without it.
+	$(BIN)/python -c 'import cv2' 2>/dev/null || \
+		$(INSTALL) --no-deps --force-reinstall $$(sed -n 's/^opencv-python==/opencv-python-headless==/p' constraints.txt)
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(INSTALL) -e ".[dev]"
 	touch $@

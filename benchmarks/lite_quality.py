@@ -92,7 +92,7 @@ def least_near(values: Floats, times: Floats) -> Floats:
     return np.array([values[frames].min() for frames in near if frames.any()])
 
 
-def on_letters(video: Video, sound: Path, lag: int = 0) -> dict[str, list[float]]:
+def on_letters(video: Video, sound: Path, lag: int = 0) -> dict[str, list]:
     text, times = letters(sound)
     times = times + lag / FPS
     gap, width = video.column(expression.GAP), video.column(expression.WIDTH)

@@ -48,8 +48,8 @@ def train(takes: list[Take], truths: dict[Clip, Truth], members: int, steps: int
     chances = []
     for take in takes:
         share = 4 if take.clip is None else 2 if take.clip.studio else 1
-        starts = np.arange(len(take.times)) <= len(take.times) - CROP
-        chances.append(starts * share / np.sqrt(lengths[take.clip and take.clip.speaker]))
+        fits = np.arange(len(take.times)) <= len(take.times) - CROP
+        chances.append(fits * share / np.sqrt(lengths[take.clip and take.clip.speaker]))
     starts = torch.multinomial(torch.from_numpy(np.concatenate(chances)), members * steps * BATCH, True)
 
     network = LipNetwork(members)

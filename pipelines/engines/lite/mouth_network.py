@@ -41,6 +41,8 @@ class Block(nn.Module):
 
 
 class MouthDenoiser(nn.Module):
+    fade: Tensor  # the gain dies away at the crop's edge
+
     def __init__(self) -> None:
         super().__init__()
         a, b, c = WIDTHS

@@ -37,6 +37,8 @@ def spoken(heard: Floats, loudness: Floats, scene: Scene) -> tuple[Floats, Float
     ]
     talking = ramp(smooth(heard[:, -1] * (nearby > AUDIBLE), 0.06), 0.4, 0.8)  # exactly 0 in a pause
     controls = heard[:, : lips.CONTROLS] * talking[:, None]
+    # Pursed lips also push forward, which a flat picture can show only by narrowing them more.
+    controls[:, lips.WIDTH] -= 0.6 * np.tanh(np.maximum(-controls[:, lips.WIDTH], 0) / 0.7)
     emphasis = ramp(loudness, -18, 5) * controls[:, lips.GAP]
     poses = idle_poses(talking, emphasis, scene.options.liveliness, scene.seed)
     return at_frames(controls, scene), at_frames(poses, scene)

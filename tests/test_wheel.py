@@ -1,0 +1,92 @@
+"""The README's examples, run from an installed wheel outside the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import httpx
+import pytest
+
+from tests.conftest import ROOT
+from tests.media.make import frame_total
+from tests.service.processes import Server
+
+PACKAGES = ["app", "configs", "model_ckpts", "pipelines"]
+README = (ROOT / "README.md").read_text("utf-8")
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def example(language):
+    return re.search(f"```{language}\n(.*?)```", README, re.DOTALL)[1]
+
+
+@pytest.fixture(scope="module")
+def tracked():
+    return run("git", "ls-files", cwd=ROOT).splitlines()
+
+
+@pytest.fixture(scope="module")
+def wheel(tracked, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+    for name in tracked:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(ROOT / name, folder / name)
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", cwd=folder)
+    return next((folder / "dist").glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, tmp_path_factory):
+    """Options for `run`: a folder with the examples, and an environment in which the wheel comes first."""
+    site, folder = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("elsewhere")
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", site, wheel)
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    env = os.environ | {"PYTHONPATH": str(site), "PATH": f"{site / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    where = "from talkface.pipelines.runtime import paths; print(paths.__file__, paths.SHIPPED)"
+    assert run(sys.executable, "-c", where, cwd=folder, env=env).count(str(site)) == 2
+    return {"cwd": folder, "env": env}
+
+
+def test_the_wheel_holds_every_file_and_one_name(wheel, tracked):
+    held = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
+    assert held == {f"talkface/{name}" for name in tracked if name.split("/")[0] in PACKAGES}
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_the_readmes_commands(installed, tmp_path):
+    before, after = re.split(r"^talkface serve.*\n", example("sh"), flags=re.MULTILINE)
+    assert '"keypoints"' in run("sh", "-ec", before, **installed)
+    launcher = [shutil.which("talkface", path=installed["env"]["PATH"])]
+    server = Server(tmp_path, launcher=launcher, env=installed["env"])
+    try:
+        server.ready()
+        assert "<html" in httpx.get(server.url, trust_env=False).text
+        run("sh", "-ec", after.replace("http://127.0.0.1:8000", server.url), **installed)
+    finally:
+        server.close()
+    assert [frame_total(installed["cwd"] / name) for name in ("out.mp4", "served.mp4")] == [165, 165]
+
+
+def test_the_readmes_python(installed):
+    run(sys.executable, "-c", example("python"), **installed)
+    assert frame_total(installed["cwd"] / "hopper.mp4") == 165
+
+
+def test_links_in_the_docs_lead_somewhere(tracked):
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in (ROOT / name for name in tracked if name.endswith(".md")):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert not broken
