@@ -4,7 +4,6 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 from threading import Thread
@@ -70,11 +69,11 @@ def running(job: Any, *, feed: bool = False, on_log: Callable[[str], None] = lam
     """Runs an ffmpeg-python job for as long as the block, piped from stdout or, with `feed`, to stdin."""
     command = [get_ffmpeg_exe(), "-hide_banner", "-nostdin", "-nostats", "-loglevel", "repeat+level+info"]
     stdin, stdout = (PIPE, DEVNULL) if feed else (DEVNULL, PIPE)
-    start = partial(Popen, [*command, *job.get_args()], stdin=stdin, stdout=stdout, stderr=PIPE)
-    try:
-        process = start(pipesize=2**20)  # a frame or more, so that neither side waits for the other
+    command += job.get_args()
+    try:  # a pipe that holds a frame or more, so that neither side waits for the other
+        process = Popen(command, stdin=stdin, stdout=stdout, stderr=PIPE, pipesize=2**20)
     except PermissionError:  # Linux rations large pipes
-        process = start()
+        process = Popen(command, stdin=stdin, stdout=stdout, stderr=PIPE)
     run = Run(process, on_log)
     try:
         yield run
