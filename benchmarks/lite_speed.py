@@ -29,7 +29,7 @@ def portraits(folder: Path) -> dict[str, Path]:
 
 def whole_command(name: str, portrait: Path, speech: Path, output: Path) -> None:
     ours, x264 = [], []
-    for _ in range(RUNS):
+    for _ in range(1 if "1080" in name else RUNS):
         ours.append(
             measure(*TALKFACE, "animate", portrait, speech, "-o", output, "--device", "cpu", "--json")
         )

@@ -70,7 +70,7 @@ class Options(OptionSet):
         "vexpress", "auto", "Number format; auto is fp16 on a GPU and fp32 on a CPU."
     )
     low_memory: bool = only("vexpress", False, "Use less GPU memory, a little more slowly.")
-    fast_start: bool = only("vexpress", False, "Skip compiling and tuning GPU kernels; renders more slowly.")
+    fast_start: bool = Field(False, description="Compile no GPU kernels. vexpress then renders more slowly.")
 
     @model_validator(mode="after")
     def _engine_honours_all(self) -> Self:

@@ -55,6 +55,8 @@ def _as_shown(picture: PIL.Image.Image, max_size: int) -> Image:
     profile, transparent = picture.info.get("icc_profile"), picture.has_transparency_data
     if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
         picture = PIL.Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    elif picture.mode == "F":  # floating-point grey, from 0 to 1
+        picture = PIL.Image.fromarray((np.nan_to_num(picture).clip(0, 1) * 255).round().astype(np.uint8))
     colours = "CMYK" if picture.mode == "CMYK" else "L" if picture.mode in ("1", "L", "LA") else "RGB"
     mode = f"{colours}A" if transparent else colours
     if picture.mode != mode:

@@ -58,8 +58,8 @@ class Runtime:
             options.add_free_dimension_override_by_name(name, size)
         if self.provider == "openvino":  # it does better with the graph as written
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        if self.provider == "directml":
-            options.enable_mem_pattern = False
+        # DirectML cannot plan memory ahead, and for inputs of many lengths a plan doubles what is held.
+        options.enable_mem_pattern = False
         if self.provider in ("cuda", "tensorrt"):
             with redirect_stdout(sys.stderr):  # it prints, and stdout is for results
                 ort.preload_dlls()  # finds the libraries that pip installed

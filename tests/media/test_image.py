@@ -83,6 +83,11 @@ def test_sixteen_bits(tmp_path, suffix, pixels, mode):
     assert error(read_image(tmp_path / f"16.{suffix}"), PHOTO.convert(mode)) < 1
 
 
+def test_floating_point_grey(tmp_path):
+    PIL.Image.fromarray(np.asarray(PHOTO.convert("L")) / np.float32(255)).save(tmp_path / "a.tiff")
+    assert error(read_image(tmp_path / "a.tiff"), PHOTO.convert("L")) < 1
+
+
 @pytest.mark.parametrize(("mode", "suffix"), [("RGBA", "png"), ("LA", "png"), ("P", "png"), ("RGBA", "tiff")])
 def test_alpha_is_on_white(tmp_path, mode, suffix):
     pixels = np.array([[[0, 0, 0, 0], [0, 0, 0, 128], [0, 0, 0, 255]]], np.uint8)

@@ -65,9 +65,9 @@ class LipNetwork(nn.Module):
         """[steps, FEATURES] -> [steps, 7]: the controls, and the chance that someone is speaking."""
         raw = self.raw(features, voiced)
         controls = raw[:, :CONTROLS] * self.gain + self.offset
-        # The mesh that labelled the clips reads a slit as shut and a wide gap as wider, so undo that.
+        # The mesh that labelled the clips reads a slit as shut, so a small reading is a larger gap.
         read = controls[:, GAP, None].relu()
-        gap = (0.75 * read + 0.13 * torch.tanh(read / 0.1)) * torch.sigmoid(-raw[:, SHUT, None])
+        gap = (0.95 * read + 0.11 * torch.tanh(read / 0.1)) * torch.sigmoid(-raw[:, SHUT, None])
         return torch.cat([gap, controls[:, GAP + 1 :], torch.sigmoid(raw[:, VOICE, None])], 1)
 
 

@@ -21,12 +21,13 @@ if TYPE_CHECKING:
     from talkface.pipelines.arrays import Floats
     from talkface.pipelines.engines import Scene
 
+LEAD = 0.008  # seconds; a frame stays on the screen after its time, so it shows a moment later
 AUDIBLE = -38  # decibels from the voice's level
 
 
 def at_frames(values: Floats, scene: Scene) -> Floats:
     """[steps, k] -> [frames, k]."""
-    times, steps = np.arange(scene.frames) / scene.options.fps, step_times(len(values))
+    times, steps = np.arange(scene.frames) / scene.options.fps + LEAD, step_times(len(values))
     return np.column_stack([np.interp(times, steps, column) for column in values.T]).astype(np.float32)
 
 
@@ -35,8 +36,11 @@ def spoken(heard: Floats, loudness: Floats, scene: Scene) -> tuple[Floats, Float
     nearby = cv2.dilate(loudness.astype(np.float32)[:, None], np.ones((4 * STEPS // 5 + 1, 1), np.uint8))[
         :, 0
     ]
-    talking = ramp(smooth(heard[:, -1] * (nearby > AUDIBLE), 0.06), 0.4, 0.8)  # exactly 0 in a pause
+    talking = ramp(smooth(heard[:, -1] * (nearby > AUDIBLE), 0.06), 0.55, 0.85)  # exactly 0 in a pause
     controls = heard[:, : lips.CONTROLS] * talking[:, None]
+    controls[:, lips.WIDTH + 1 :] = smooth(
+        controls[:, lips.WIDTH + 1 :], 0.035
+    )  # the jaw is slower than lips
     # Pursed lips also push forward, which a flat picture can show only by narrowing them more.
     controls[:, lips.WIDTH] -= 0.6 * np.tanh(np.maximum(-controls[:, lips.WIDTH], 0) / 0.7)
     emphasis = ramp(loudness, -18, 5) * controls[:, lips.GAP]

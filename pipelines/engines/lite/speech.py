@@ -68,7 +68,7 @@ def listen(speech: Speech, encoder: Network, lips: Network, on_progress: OnProgr
     for start, stop in zip(edges, edges[1:] + OVERLAP):
         on_progress(Progress("listening", start / STEPS, total / STEPS))
         samples = speech.read(start * HOP, (stop - 1) * HOP + SPAN)
-        piece = lips(*encode(samples, level, encoder))
+        piece = lips(*encode(samples, level, encoder)).copy()  # or it would pin the runtime's memory
         if pieces:
             piece[:OVERLAP] = piece[:OVERLAP] * fade + pieces[-1][-OVERLAP:] * (1 - fade)
             pieces[-1] = pieces[-1][:-OVERLAP]
