@@ -44,7 +44,7 @@ class BuiltinPack:
         )
 
     def follow(self, image: Image, face: Face) -> Face | None:
-        points, presence = mesh.fit(self._mesh, image, face, settled=0.05, passes=3)
+        points, presence = mesh.fit(self._mesh, image, face, settled=0.1, passes=3)
         return (
             None
             if presence < PRESENT
