@@ -6,6 +6,7 @@ Each peer lives in an environment of its own. Both sides get the same decoded pi
 """
 
 import argparse
+import pickle
 import subprocess
 import time
 from collections.abc import Callable
@@ -16,7 +17,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
-import numpy as np
 
 from benchmarks.faces_peer import back_and_forth
 from talkface.pipelines import analyze
@@ -40,22 +40,21 @@ def track_all(frames: list[Image]) -> int:
 
 
 def race(label: str, ours: Callable[[list[Image]], int], python: str, peer: str, images: list[Image]) -> None:
-    with TemporaryDirectory() as folder:
-        np.savez(file := Path(folder, "images.npz"), *images)
+    command = [python, "-I", str(Path(__file__).with_name("faces_peer.py")), peer]
+    pipe, our_times, their_times = subprocess.PIPE, [], []
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
+        assert process.stdin and process.stdout
+        # As plain bytes, since the peer may have another NumPy.
+        pickle.dump([(image.shape, image.tobytes()) for image in images], process.stdin)
         images = back_and_forth(images)
-        command = [python, "-I", str(Path(__file__).with_name("faces_peer.py")), peer, str(file)]
-        pipe, our_times, their_times = subprocess.PIPE, [], []
-        with subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
-        ) as process:
-            assert process.stdin and process.stdout
-            for _ in range(ROUNDS + 1):
-                print(file=process.stdin, flush=True)
-                seconds, their_faces = process.stdout.readline().split()
-                their_times.append(float(seconds))
-                started = time.perf_counter()
-                our_faces = ours(images)
-                our_times.append(time.perf_counter() - started)
+        for _ in range(ROUNDS + 1):
+            process.stdin.write(b"\n")
+            process.stdin.flush()
+            seconds, their_faces = process.stdout.readline().decode().split()
+            their_times.append(float(seconds))
+            started = time.perf_counter()
+            our_faces = ours(images)
+            our_times.append(time.perf_counter() - started)
     our_ms, their_ms = (1000 * min(times[1:]) / len(images) for times in (our_times, their_times))
     print(
         f"| {label} | {peer} | {our_ms:.2f} ms | {their_ms:.2f} ms | {their_ms / our_ms:.1f}x "

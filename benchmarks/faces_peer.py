@@ -1,8 +1,9 @@
-"""A peer's side of `benchmarks.faces`, run by the peer's own Python: faces_peer.py NAME IMAGES.npz
+"""A peer's side of `benchmarks.faces`, run by the peer's own Python: faces_peer.py NAME
 
-For each line on stdin it works through the images once, and prints the seconds and the faces that it found.
+It reads the images from stdin. Then, for each line, it works through them and prints the seconds and faces.
 """
 
+import pickle
 import sys
 import time
 from collections.abc import Callable
@@ -32,8 +33,9 @@ def mediapipe() -> Callable[[list[Any]], int]:
 
 if __name__ == "__main__":
     work = {"dlib": dlib, "mediapipe": mediapipe}[sys.argv[1]]()
-    images = back_and_forth(list(np.load(sys.argv[2]).values()))
-    for _ in sys.stdin:
+    sent = pickle.load(sys.stdin.buffer)
+    images = back_and_forth([np.frombuffer(data, np.uint8).reshape(shape).copy() for shape, data in sent])
+    for _ in sys.stdin.buffer:
         started = time.perf_counter()
         faces = work(images)
         print(time.perf_counter() - started, faces, flush=True)
