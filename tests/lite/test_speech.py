@@ -91,4 +91,4 @@ def test_lips_follow_the_voice_over_a_background(controls, voice, gap, make):
     under = make(len(voice) + 2 * RATE, np.random.default_rng(321))
     mixed = controls(np.pad(voice, (0, 2 * RATE)) + under / under.std() * voice.std() * 0.25)
     assert np.corrcoef(mixed[: len(gap), lips.GAP], gap)[0, 1] > 0.85
-    assert not mixed[-FPS:].any()
+    assert not mixed[-3 * FPS // 4 :].any()

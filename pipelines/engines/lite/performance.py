@@ -31,12 +31,19 @@ def at_frames(values: Floats, scene: Scene) -> Floats:
     return np.column_stack([np.interp(times, steps, column) for column in values.T]).astype(np.float32)
 
 
+def voice_gate(chance: Floats, loudness: Floats) -> Floats:
+    """[steps]: 1 around speech, and exactly 0 in a pause."""
+    level, reach = smooth(loudness, 0.04)[:, None], np.ones((4 * STEPS // 5 + 1, 1), np.uint8)
+    highest, lowest = cv2.dilate(level, reach)[:, 0], cv2.erode(level, reach)[:, 0]
+    # The network half believes the background after a phrase, so faint or steady sound needs it surer.
+    needed = 0.68 + np.maximum(0.12 * ramp(highest, -8, -20), 0.3 * ramp(highest - lowest, 4, 2.5))
+    sure = (ramp(smooth(chance, 0.1), needed, needed + 0.12) * (highest > AUDIBLE))[:, None]
+    return smooth(cv2.morphologyEx(sure, cv2.MORPH_CLOSE, reach)[:, 0], 0.05)  # a breath is no pause
+
+
 def spoken(heard: Floats, loudness: Floats, scene: Scene) -> tuple[Floats, Floats]:
     """Controls and poses for each frame, from the results of `speech.listen`."""
-    nearby = cv2.dilate(loudness.astype(np.float32)[:, None], np.ones((4 * STEPS // 5 + 1, 1), np.uint8))[
-        :, 0
-    ]
-    talking = ramp(smooth(heard[:, -1] * (nearby > AUDIBLE), 0.06), 0.55, 0.85)  # exactly 0 in a pause
+    talking = voice_gate(heard[:, -1], loudness)
     controls = heard[:, : lips.CONTROLS] * talking[:, None]
     controls[:, lips.WIDTH + 1 :] = smooth(
         controls[:, lips.WIDTH + 1 :], 0.035

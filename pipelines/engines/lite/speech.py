@@ -59,6 +59,7 @@ def listen(speech: Speech, encoder: Network, lips: Network, on_progress: OnProgr
     energy = np.concatenate(
         [energies(speech.read(at * HOP, min(at + WINDOW, steps) * HOP)) for at in range(0, steps, WINDOW)]
     )
+    energy[-1] = energy[-2:].max()  # the last step is part padding
     level = speech_level(energy)
     total = max(steps, OVERLAP)
     count = max(1, -(-(total - OVERLAP) // (WINDOW - OVERLAP)))
