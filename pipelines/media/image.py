@@ -56,7 +56,7 @@ def _as_shown(picture: PIL.Image.Image, max_size: int) -> Image:
     if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
         picture = PIL.Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
     elif picture.mode == "F":  # floating-point grey, from 0 to 1
-        picture = PIL.Image.fromarray((np.nan_to_num(picture).clip(0, 1) * 255).round().astype(np.uint8))
+        picture = picture.point(lambda value: value * 255 + 0.5).convert("L")
     colours = "CMYK" if picture.mode == "CMYK" else "L" if picture.mode in ("1", "L", "LA") else "RGB"
     mode = f"{colours}A" if transparent else colours
     if picture.mode != mode:
