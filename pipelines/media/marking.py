@@ -60,7 +60,8 @@ class Marker:
 
     def _sign(self, kind: str, source: IO[bytes], target: IO[bytes]) -> None:
         settings = {
-            "core": {"merkle_tree_chunk_size_in_kb": 4096},  # or hashing takes up to 512 MB of memory
+            # Without each of these, a copy of the video is held in memory.
+            "core": {"merkle_tree_chunk_size_in_kb": 4096, "backing_store_memory_threshold_in_mb": 8},
             "verify": {"verify_after_sign": kind != "video/mp4"},  # the trial has shown that the key works
         }
         with (
