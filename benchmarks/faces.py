@@ -19,6 +19,7 @@ from tempfile import TemporaryDirectory
 import cv2
 
 from benchmarks.faces_peer import back_and_forth
+from benchmarks.samples import EXAMPLES
 from talkface.pipelines import analyze
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.faces.tracking import Tracker
@@ -26,7 +27,6 @@ from talkface.pipelines.media.image import read_image
 from talkface.pipelines.media.video import read_frames
 from training.faces import dlib_resnet
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
 GROUP = Path(str(distribution("insightface").locate_file("insightface/data/images/t1.jpg")))
 ROUNDS = 5  # after one to warm up; each side is given its best
 

@@ -13,8 +13,7 @@ import numpy as np
 import psutil
 
 from benchmarks.measure import TALKFACE, measure
-
-EXAMPLES = Path(__file__).parents[1] / "examples"
+from benchmarks.samples import EXAMPLES
 
 
 def fill(folder: Path, count: int) -> None:

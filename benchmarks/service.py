@@ -25,11 +25,11 @@ import numpy as np
 import psutil
 
 from benchmarks.measure import TALKFACE, tree_mb
+from benchmarks.samples import EXAMPLES
 from talkface.pipelines.animation import animate
 from talkface.pipelines.media.video import read_frames
 from talkface.pipelines.runtime.cpus import usable_cpus
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
 PORTRAIT = EXAMPLES / "astronaut.png"  # 512 x 512
 VIDEO = {"Accept": "video/mp4"}
 

@@ -14,6 +14,7 @@ from scipy.io import wavfile
 from torch import Tensor
 from transformers import Wav2Vec2Config, Wav2Vec2Model
 
+from benchmarks.samples import EXAMPLES
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.engines import Scene
 from talkface.pipelines.engines.vexpress.engine import VExpress
@@ -27,7 +28,6 @@ from talkface.pipelines.motion.track import Track
 from talkface.pipelines.options import Options
 from talkface.pipelines.progress import ignore
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
 DATA = Path(__file__).parents[1] / "tests" / "vexpress" / "data"
 
 

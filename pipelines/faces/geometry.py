@@ -22,11 +22,6 @@ def canonical_mesh() -> Floats:
     return _canonical("xyz") * np.array([1, -1, -1], np.float32)
 
 
-def mesh_triangles() -> Floats:
-    """Indices [898, 3] into the mesh. They cover the eyes and the mouth too."""
-    return _canonical("triangles").astype(np.intp)
-
-
 def head_frame(mesh: Floats) -> tuple[float, Floats, Floats]:
     """(scale, rotation [3, 3], translation [3]) with mesh ≈ scale * canonical @ rotation.T + translation.
 

@@ -41,24 +41,26 @@ def fit_controls(clips: list[Clip]) -> tuple[dict[Clip, Floats], Floats]:
     moves = {clip: shape - shape.mean(0) for clip, shape in shapes.items()}
     motion = np.concatenate([moves[clip] for group in speakers.values() for clip in group[:6]])
 
-    def controls(motion: Floats, directions: Floats) -> Floats:
-        measured = np.column_stack([expression.lip_gap(motion), expression.mouth_width(motion)])
-        left = motion[:, FITTED, :2].reshape(len(motion), -1) - measured @ plain
-        return np.column_stack([measured, left @ directions.T])
+    def measured(motion: Floats) -> Floats:
+        return np.column_stack([expression.lip_gap(motion), expression.mouth_width(motion)])
+
+    def left_over(motion: Floats) -> Floats:
+        return motion[:, FITTED, :2].reshape(len(motion), -1) - measured(motion) @ plain
+
+    def controls(motion: Floats) -> Floats:
+        return np.column_stack([measured(motion), left_over(motion) @ directions.T])
 
     def regress(inputs: Floats, outputs: Floats) -> Floats:
         return np.linalg.lstsq(inputs, outputs.reshape(len(inputs), -1))[0]
 
-    measured = np.column_stack([expression.lip_gap(motion), expression.mouth_width(motion)])
-    plain = regress(measured, motion[:, FITTED, :2])
-    left = motion[:, FITTED, :2].reshape(len(motion), -1) - measured @ plain
-    directions = np.linalg.svd(left, full_matrices=False)[2][: lips.TEETH - 2]
-    modes = regress(controls(motion, directions), motion).reshape(-1, 468, 3)
+    plain = regress(measured(motion), motion[:, FITTED, :2])
+    directions = np.linalg.svd(left_over(motion), full_matrices=False)[2][: lips.TEETH - 2]
+    modes = regress(controls(motion), motion).reshape(-1, 468, 3)
 
     spreads = {name: np.concatenate([gaps[c] for c in group]).std() for name, group in speakers.items()}
     typical, result = np.median(list(spreads.values())), {}
     for clip in clips:
-        values = np.column_stack([controls(moves[clip], directions), teeth_gap(clip)])
+        values = np.column_stack([controls(moves[clip]), teeth_gap(clip)])
         values[:, lips.GAP] = np.maximum(gaps[clip] - max(np.percentile(gaps[clip], 2), 0.02), 0)
         # Rest is where the lips are together, and not the clip's mean.
         values[:, 1 : lips.TEETH] -= np.average(values[:, 1 : lips.TEETH], 0, 1 / (values[:, lips.GAP] + 0.1))

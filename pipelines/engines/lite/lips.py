@@ -20,7 +20,6 @@ class Lips:
         """`points` [478, 2] are the portrait's mesh on the canvas."""
         self._modes = (canvas.place(modes) - canvas.origin)[..., :2]
         self._modes[:, NOSE] = 0
-        self._unit = canvas.unit
         rest = points[:468].copy()
         gaps = (rest[INNER_BOTTOM] - rest[INNER_TOP])[:, 1]
         portrait_gap = max(float(gaps[4:7].mean()) / canvas.unit, 0)

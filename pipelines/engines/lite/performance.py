@@ -16,6 +16,7 @@ from talkface.pipelines.faces.mesh import keypoints
 from talkface.pipelines.motion import pose
 from talkface.pipelines.motion.idle import idle_poses, smooth
 from talkface.pipelines.motion.retarget import retarget
+from talkface.pipelines.motion.timing import interpolate
 
 if TYPE_CHECKING:
     from talkface.pipelines.arrays import Floats
@@ -28,7 +29,7 @@ AUDIBLE = -38  # decibels from the voice's level
 def at_frames(values: Floats, scene: Scene) -> Floats:
     """[steps, k] -> [frames, k]."""
     times, steps = np.arange(scene.frames) / scene.options.fps + LEAD, step_times(len(values))
-    return np.column_stack([np.interp(times, steps, column) for column in values.T]).astype(np.float32)
+    return interpolate(times, steps, values)
 
 
 def voice_gate(chance: Floats, loudness: Floats) -> Floats:
@@ -45,9 +46,8 @@ def spoken(heard: Floats, loudness: Floats, scene: Scene) -> tuple[Floats, Float
     """Controls and poses for each frame, from the results of `speech.listen`."""
     talking = voice_gate(heard[:, -1], loudness)
     controls = heard[:, : lips.CONTROLS] * talking[:, None]
-    controls[:, lips.WIDTH + 1 :] = smooth(
-        controls[:, lips.WIDTH + 1 :], 0.035
-    )  # the jaw is slower than lips
+    # The jaw is slower than the lips.
+    controls[:, lips.WIDTH + 1 :] = smooth(controls[:, lips.WIDTH + 1 :], 0.035)
     # Pursed lips also push forward, which a flat picture can show only by narrowing them more.
     controls[:, lips.WIDTH] -= 0.6 * np.tanh(np.maximum(-controls[:, lips.WIDTH], 0) / 0.7)
     emphasis = ramp(loudness, -18, 5) * controls[:, lips.GAP]
