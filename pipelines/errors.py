@@ -1,5 +1,9 @@
 """Every expected failure: a stable code, and a sentence that says what to do."""
 
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
 
 class TalkfaceError(Exception):
     code = "error"
@@ -41,3 +45,28 @@ class OutputError(TalkfaceError):
     """The result could not be written: a full disk, say."""
 
     code = "output_failed"
+
+
+class WorkerError(TalkfaceError):
+    """A process that did the work died or stalled, or met something unforeseen."""
+
+    code = "worker_failed"
+
+
+def reason(error: OSError) -> str:
+    return str(error.strerror or error).lower()
+
+
+@contextmanager
+def os_errors_as(kind: type[TalkfaceError], what: str, advice: str = "") -> Iterator[None]:
+    """Turns an `OSError` into a sentence: `what`, then the system's reason."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{what}: {reason(error)}. {advice}".rstrip()) from error
+
+
+def list_faults(errors: Iterable[Mapping[str, Any]]) -> str:
+    """The `errors()` of a pydantic validation, each after the name of its field."""
+    faults = ((".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in errors)
+    return "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults)

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
@@ -14,7 +14,7 @@ from rich.filesize import decimal
 
 from talkface.pipelines.analysis import analyze
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.errors import InputError, NoFaceError, UnreadableFileError
+from talkface.pipelines.errors import InputError, NoFaceError, UnreadableFileError, WorkerError
 from talkface.pipelines.faces.alignments import Alignments
 from talkface.pipelines.faces.cutting import Cutter, Item
 from talkface.pipelines.faces.loading import choose_runtime, load_pack
@@ -24,7 +24,7 @@ from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.files import check_input
 from talkface.pipelines.progress import OnProgress, Progress, ignore
 from talkface.pipelines.runtime.cpus import usable_cpus
-from talkface.pipelines.runtime.workers import WorkerError, Workers
+from talkface.pipelines.runtime.workers import Workers
 
 PNG_BYTES_PER_PIXEL = 1.5  # of a photograph
 GPU_WORKERS = 4  # each holds its own copy of the models
@@ -78,8 +78,8 @@ def extract(
         **{kind: sorted(map(_fingerprint, photos)) for kind, photos in references.items()},
         **wanted.model_dump(),
     }
-    processes = run.processes or min(
-        usable_cpus(), usable_cpus() if runtime.provider == "cpu" else GPU_WORKERS
+    processes = run.processes or (
+        usable_cpus() if runtime.provider == "cpu" else min(usable_cpus(), GPU_WORKERS)
     )
     patience = run.stall_seconds or (1200 if runtime.compiles else 120)
     result, total = Extraction(store.path), 0
@@ -99,22 +99,20 @@ def extract(
                 return
             item, frames = reply
             learn_total(-(-round(frames) // wanted.every))
-            report()
-            if item:
-                yield item
+            yield item
 
     with store.writing(settings), ExitStack() as stack:
         if is_video(source):
             done = {record["frame"] for record in store.records()}
             result.resumed = len(done)
             read = FrameReader(source, limits, wanted.every, done)
-            items = frame_items(stack.enter_context(Workers("Decoding", read, 1, patience, report)))
+            items = frame_items(stack.enter_context(closing(Workers("Decoding", read, 1, patience, report))))
         else:
             names, taken = _remaining(folder, names[:: wanted.every], store)
             result.resumed = len(taken)
             learn_total(result.resumed + len(names))
             items, processes = picture_items(folder, names, taken), min(processes, len(names) or 1)
-        workers = stack.enter_context(Workers("Finding faces", cutter, processes, patience, report))
+        workers = stack.enter_context(closing(Workers("Finding faces", cutter, processes, patience, report)))
         try:
             for cut in workers.map((item.record["name"], item) for item in items):
                 if cut.error:

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from talkface.pipelines.errors import OptionError
+from talkface.pipelines.errors import OptionError, list_faults
 
 EngineName = Literal["lite", "vexpress"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
@@ -28,11 +28,7 @@ class OptionSet(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            causes = (
-                ": ".join([*map(str, e["loc"]), e["msg"].removeprefix("Value error, ")])
-                for e in error.errors()
-            )
-            raise OptionError(f"Bad option: {'; '.join(causes)}.") from None
+            raise OptionError(f"Bad option: {list_faults(error.errors())}.") from None
 
 
 class Options(OptionSet):

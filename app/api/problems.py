@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from talkface.app.jobs.storage import FULL_DISK, StorageError, is_full_disk
-from talkface.pipelines.errors import InputError, TalkfaceError
+from talkface.pipelines.errors import InputError, TalkfaceError, list_faults
 
 log = logging.getLogger(__name__)
 
@@ -61,16 +61,8 @@ def handle_errors(app: FastAPI) -> None:
     async def answer(request: Request, error: Exception) -> JSONResponse:
         return _refusal(request, error).response()
 
-    database = (sa.exc.OperationalError, sa.exc.TimeoutError)
-    for kind in (
-        Refusal,
-        TalkfaceError,
-        RequestValidationError,
-        HTTPException,
-        OSError,
-        *database,
-        Exception,
-    ):
+    ours, fastapis = (Refusal, TalkfaceError), (RequestValidationError, HTTPException)
+    for kind in (*ours, *fastapis, OSError, sa.exc.OperationalError, sa.exc.TimeoutError, Exception):
         app.add_exception_handler(kind, answer)
 
 
@@ -88,8 +80,7 @@ def _refusal(request: Request, error: Exception) -> Refusal:
             status = _STATUSES.get(error.code, 422 if isinstance(error, InputError) else 503)
             return Refusal(status, error.code, str(error))
         case RequestValidationError():
-            causes = (f"{'.'.join(map(str, e['loc'][1:])) or 'body'}: {e['msg']}" for e in error.errors())
-            return Refusal(422, "bad_request", f"Bad request: {'; '.join(causes)}.")
+            return Refusal(422, "bad_request", f"Bad request: {list_faults(error.errors())}.")
         case HTTPException(status_code=413):
             return too_large(request.state.max_bytes)
         case HTTPException():

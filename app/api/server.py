@@ -13,7 +13,7 @@ from talkface.app.api.guard import is_loopback
 from talkface.app.api.keys import accepted_owners
 from talkface.app.jobs.node import Node
 from talkface.app.settings import ServerSettings, items
-from talkface.pipelines.errors import InputError
+from talkface.pipelines.errors import InputError, os_errors_as
 
 DRAIN_SECONDS = 5  # for uploads and downloads under way; Docker kills after 10
 
@@ -62,10 +62,8 @@ def run(settings: ServerSettings) -> None:
 
 def _listen(settings: ServerSettings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
+    with os_errors_as(InputError, "Cannot listen there", "Choose another --port or --host."):
         listener = socket.create_server((settings.host, settings.port), family=family)
-    except OSError as error:
-        raise InputError(f"Cannot listen there: {error.strerror}. Choose another --port or --host.") from None
     # Accepted connections inherit this. Without it, a small answer waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -8,15 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from talkface.app.batch.capacity import worker_environments
 from talkface.app.batch.journal import Journal
 from talkface.app.batch.manifest import Row
 from talkface.app.batch.workers import render_all
 from talkface.pipelines.animation import check
-from talkface.pipelines.errors import InputError, TalkfaceError
-from talkface.pipelines.media.files import remove_drafts, staged
+from talkface.pipelines.errors import InputError, TalkfaceError, os_errors_as
+from talkface.pipelines.media.files import claim, remove_drafts, staged
 from talkface.pipelines.options import Options
 from talkface.pipelines.progress import OnProgress, Progress
 from talkface.pipelines.runtime.cpus import usable_cpus
@@ -68,21 +66,15 @@ def run_batch(
 @contextmanager
 def _claimed(folder: Path, rows: list[Row]) -> Iterator[None]:
     """Makes the output folders, keeps other batches out, and clears what a killed process left."""
-    folders = {folder, *(row.output.parent for row in rows)}
-    try:
-        for each in folders:
-            each.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".journal.lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"Another batch is writing to {folder}: wait for it, or use another folder."
-        ) from None
-    except OSError as error:
-        raise InputError(f"Cannot write {error.filename}: {str(error.strerror).lower()}.") from None
-    with lock:
+    with claim(folder / ".journal.lock", "batch"):
+        for each in {row.output.parent for row in rows}:
+            with os_errors_as(InputError, f"Cannot write to {each}"):
+                each.mkdir(parents=True, exist_ok=True)
         remove_drafts(row.output for row in rows)
-        yield
-        remove_drafts(row.output for row in rows)  # of a worker that died
+        try:
+            yield
+        finally:
+            remove_drafts(row.output for row in rows)
 
 
 def _checked(job: Job, journal: Journal) -> Job:
@@ -108,22 +100,19 @@ def _render(
 ) -> None:
     jobs = sorted(jobs, key=lambda job: -job.frames)  # or a long one, started last, would run alone
     environments = worker_environments([Options.parse(job.row.options()) for job in jobs], workers)
-    tasks = enumerate(job.row.arguments() | settings for job in jobs)
-    stage, total = f"rendering {len(jobs)} videos", sum(job.frames for job in jobs)
-    finished, under_way = 0, dict[int, float]()
-    with closing(render_all(tasks, environments)) as messages:
-        for index, message in messages:
+    tasks = (job.row.arguments() | settings for job in jobs)
+    stage, total, finished = f"rendering {len(jobs)} videos", sum(job.frames for job in jobs), 0
+
+    def report(under_way: float) -> None:
+        on_progress(Progress(stage, finished + under_way, total))
+
+    with closing(render_all(tasks, environments, report)) as outcomes:
+        for index, outcome in outcomes:
             job = jobs[index]
-            if isinstance(message, Progress):
-                if message.stage == "rendering":
-                    under_way[index] = job.frames * message.done / message.total
+            finished += job.frames
+            if isinstance(outcome, TalkfaceError):
+                job.status, job.error = "failed", outcome
+                on_failure(job)
             else:
-                finished += job.frames
-                under_way.pop(index, None)
-                if isinstance(message, TalkfaceError):
-                    job.status, job.error = "failed", message
-                    on_failure(job)
-                else:
-                    job.status, job.result = "rendered", {k: v for k, v in message.items() if k != "output"}
-                    journal.add(job.row, job.recipe, job.result)
-            on_progress(Progress(stage, finished + sum(under_way.values()), total))
+                job.status, job.result = "rendered", outcome
+                journal.add(job.row, job.recipe, outcome)

@@ -71,7 +71,7 @@ class Node:
         DBOS.logger.disabled = True
         DBOS.destroy()
         if self.worker:
-            self.worker.renderer.kill()
+            self.worker.renderer.close()
             self.worker.closed.set()
         with suppress(OperationalError):
             self.roster.leave(self.id)

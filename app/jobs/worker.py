@@ -14,13 +14,14 @@ from sqlalchemy.exc import OperationalError
 
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.job import Failure, Record
-from talkface.app.jobs.renderer import TICK_SECONDS, Interrupted, Renderer
+from talkface.app.jobs.renderer import Interrupted, Renderer
 from talkface.app.jobs.roster import READY, STARTING, Roster
 from talkface.app.jobs.storage import StorageError, reporting_full_disk
 from talkface.app.jobs.store import TRIES, Store
 from talkface.app.settings import items
 from talkface.pipelines.errors import InputError, OutputError, TalkfaceError
 from talkface.pipelines.progress import Progress
+from talkface.pipelines.runtime.child import TICK
 from talkface.pipelines.runtime.models import available
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ class Worker:
     def keep_warm(self) -> None:
         """Until the node stops: replaces a dead renderer, and proves each engine before it gets jobs."""
         pause, retry_at = 1.0, 0.0
-        while not self.stopping.wait(TICK_SECONDS):
+        while not self.stopping.wait(TICK):
             states = set(self.states.values())
             died = READY in states and not self.renderer.alive
             if died or STARTING in states or (states != {READY} and time.monotonic() > retry_at):
@@ -71,31 +72,31 @@ class Worker:
                 pause = 1.0 if set(self.states.values()) == {READY} else min(2 * pause, 60)
                 retry_at = time.monotonic() + pause
         with self.turn:
-            self.renderer.kill()
+            self.renderer.close()
 
     def take(self, id: str, engine: str, workflow: str) -> None:
         """The queue offers this worker no other job of `engine` until this returns."""
-        if self._fit(engine) and self.turn.acquire(timeout=TICK_SECONDS):
+        if self._fit(engine) and self.turn.acquire(timeout=TICK):
             try:
                 if job := self._persist(self.store.claim, id, workflow, self.node):
                     self._try(job)
             finally:
                 self.turn.release()
             if self.waiting:  # time for the other engine's queue to go next, or a backlog would starve it
-                self.stopping.wait(2 * (TICK_SECONDS + self.settings.poll_seconds))
+                self.stopping.wait(2 * (TICK + self.settings.poll_seconds))
         else:  # warming up, or busy with another engine: let another worker have it
             self._persist(self.store.requeue, [workflow])
         while (self.turn.locked() or not self._fit(engine)) and not self.closed.is_set():
             if self._fit(engine):
                 self.waiting.add(engine)
-            self.closed.wait(TICK_SECONDS)
+            self.closed.wait(TICK)
         self.waiting.discard(engine)
 
     def _fit(self, engine: str) -> bool:
         return self.states[engine] == READY and self.renderer.alive and not self.stopping.is_set()
 
     def _try(self, job: Record) -> None:
-        log.info("job started", extra={"job": job.id, "try": job.tries, "pid": self.renderer.process.pid})
+        log.info("job started", extra={"job": job.id, "try": job.tries, "pid": self.renderer.pid})
         inputs = Inputs(self.scratch / str(job.attempt), job.inputs)
         try:
             result = self._render(job, inputs)
@@ -166,7 +167,7 @@ class Worker:
             self._persist(self.store.fail, job, failure)
             return
         log.warning("replacing the renderer", extra={"job": job.id, "cause": failure.message})
-        self.renderer.kill()
+        self.renderer.close()
         self._empty_scratch()
         self._announce(dict.fromkeys(self.states, STARTING))
         if isinstance(error, OutputError):
@@ -188,11 +189,12 @@ class Worker:
     def _warm_up(self) -> None:
         if not self.renderer.alive:
             self._announce({engine: STARTING for engine, state in self.states.items() if state == READY})
+            self.renderer.close()
             self.renderer = self._new_renderer()
         for engine in [engine for engine, state in self.states.items() if state != READY]:
             try:
                 self._prove(engine)
-                log.info("worker ready", extra={"engine": engine, "pid": self.renderer.process.pid})
+                log.info("worker ready", extra={"engine": engine, "pid": self.renderer.pid})
                 self._announce({engine: READY})
             except Interrupted:
                 return
@@ -200,7 +202,7 @@ class Worker:
                 log.error("engine does not work", extra={"engine": engine, "cause": str(error)})
                 self._announce({engine: str(error)})
         if READY not in self.states.values():
-            self.renderer.kill()  # a failed device may need a new process
+            self.renderer.close()  # a failed device may need a new process
 
     def _prove(self, engine: str) -> None:
         with reporting_full_disk(), TemporaryDirectory(dir=self.scratch) as folder:

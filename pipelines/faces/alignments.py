@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from talkface.pipelines.errors import InputError, OptionError, OutputError, UnreadableFileError
-from talkface.pipelines.media.files import staged
+from talkface.pipelines.errors import InputError, OptionError, OutputError, UnreadableFileError, os_errors_as
+from talkface.pipelines.media.files import claim, staged
 
 NAME, FORMAT, VERSION = "alignments.jsonl", "talkface-alignments", 1
 DRAFT, LOCK = ".talkface-draft", ".talkface-lock"
@@ -30,19 +29,12 @@ class Alignments:
     @contextmanager
     def writing(self, settings: Record) -> Iterator[None]:
         """Holds the folder for one run: a new one, or one that continues with the same settings."""
-        try:
+        with os_errors_as(InputError, f"Cannot write to {self.folder}"):
             created = not self.folder.exists()
-            self.folder.mkdir(parents=True, exist_ok=True)
-            if not self.path.exists() and any(
-                not entry.name.startswith(".") for entry in self.folder.iterdir()
-            ):
+            if not self.path.exists() and any(self.folder.glob("[!.]*")):
                 raise InputError(f"{self.folder} holds other files: extract into a new or empty folder.")
-            lock = FileLock(self.folder / LOCK).acquire(blocking=False)
-        except Timeout:
-            raise InputError(f"Another extract is writing to {self.folder}: wait for it to end.") from None
-        except OSError as error:
-            raise InputError(f"Cannot write to {self.folder}: {str(error.strerror).lower()}.") from None
         header = _line({"format": FORMAT, "version": VERSION, "settings": settings})
+        lock = claim(self.folder / LOCK, "extract")
         try:
             with lock:
                 if self.path.exists():
@@ -61,19 +53,15 @@ class Alignments:
             raise
 
     def add(self, record: Record, files: dict[str, bytes]) -> None:
-        draft = self.folder / DRAFT
+        draft, advice = self.folder / DRAFT, "Mend that and run the same command again to continue."
         try:
-            for name, content in files.items():
-                (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-                draft.write_bytes(content)
-                draft.replace(self.folder / name)
-            with self.path.open("ab") as file:
-                file.write(_line(record))
-        except OSError as error:
-            raise OutputError(
-                f"Cannot write to {self.folder}: {str(error.strerror).lower()}. Mend that and run the same "
-                "command again to continue."
-            ) from error
+            with os_errors_as(OutputError, f"Cannot write to {self.folder}", advice):
+                for name, content in files.items():
+                    (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    draft.write_bytes(content)
+                    draft.replace(self.folder / name)
+                with self.path.open("ab") as file:
+                    file.write(_line(record))
         finally:
             draft.unlink(missing_ok=True)
 

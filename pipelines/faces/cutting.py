@@ -14,9 +14,10 @@ from talkface.pipelines.faces.face import Face, rounded
 from talkface.pipelines.faces.geometry import crop, transform
 from talkface.pipelines.faces.loading import load_pack, load_recognizer
 from talkface.pipelines.faces.options import ExtractOptions, ModelOptions
-from talkface.pipelines.faces.pack import search
+from talkface.pipelines.faces.pack import Pack, search
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image import read_image
+from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.sessions import Runtime
 
 
@@ -43,26 +44,24 @@ class Cutter:
     keep: list[Floats]  # embeddings of the reference photos
     reject: list[Floats]
 
-    def __call__(self, item: Item) -> Cut:
+    def __call__(self, item: Item, _: OnProgress) -> Cut:
         try:
             image = read_image(item.picture, self.limits) if isinstance(item.picture, Path) else item.picture
         except InputError as error:
             return Cut(item.record, {}, str(error))
-        faces = search(
-            load_pack(self.chosen.pack, self.runtime, self.models), image, **self.options.searching()
-        )
+        pack = load_pack(self.chosen.pack, self.runtime, self.models)
+        faces = search(pack, image, **self.options.searching())
         entries = []
         files: dict[str, bytes] = {}
-        for index, face in enumerate(face for face in faces if self._wanted(image, face)):
+        for index, face in enumerate(face for face in faces if self._wanted(pack, image, face)):
             entry, pictures = self._cut(image, face, f"{item.record['stem']}_{index}.png")
             entries.append(entry)
             files |= {name: cv2.imencode(".png", picture)[1].tobytes() for name, picture in pictures.items()}
         return Cut(item.record | {"size": image.shape[1::-1], "faces": entries}, files)
 
-    def _wanted(self, image: Image, face: Face) -> bool:
+    def _wanted(self, pack: Pack, image: Image, face: Face) -> bool:
         if not self.keep and not self.reject:
             return True
-        pack = load_pack(self.chosen.pack, self.runtime, self.models)
         recognizer = load_recognizer(self.chosen.recognizer, pack, self.models)
         embedding = recognizer.embed(image, face)
         like_kept, like_rejected = (

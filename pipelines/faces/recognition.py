@@ -9,7 +9,7 @@ from onnxruntime import InferenceSession
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.errors import ModelError
+from talkface.pipelines.errors import ModelError, list_faults
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import crop, similarity
 from talkface.pipelines.runtime.sessions import Runtime
@@ -78,6 +78,6 @@ def load_folder(folder: Path, runtime: Runtime) -> Recognizer:
     try:
         description = Description.model_validate_json(path.read_text("utf-8-sig", "replace"))
     except ValidationError as error:
-        causes = "; ".join(": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
+        causes = list_faults(error.errors())
         raise ModelError(f"{path} must be UTF-8 JSON that describes the recogniser: {causes}.") from None
     return Recognizer(folder.resolve().name, runtime.open(files[0]), description)

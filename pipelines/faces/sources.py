@@ -4,16 +4,16 @@ import os
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import PIL.Image
 
 from talkface.pipelines.arrays import Image
-from talkface.pipelines.errors import InputError
+from talkface.pipelines.errors import InputError, os_errors_as
 from talkface.pipelines.faces.cutting import Item
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image import FORMATS
 from talkface.pipelines.media.video import read_frames, video_seconds
+from talkface.pipelines.progress import OnProgress, Progress
 
 PICTURES = {suffix for suffix, kind in PIL.Image.registered_extensions().items() if kind in FORMATS}
 STEM_BYTES = 200  # leaves room for a number and a suffix, within the 255 that file systems allow
@@ -27,11 +27,8 @@ def list_pictures(path: Path) -> tuple[Path, list[str]]:
     """(folder, names): a folder's pictures, without its subfolders and hidden files; or the one file."""
     if not path.is_dir():
         return path.parent, [path.name]
-    try:
-        with os.scandir(path) as entries:
-            names = sorted(e.name for e in entries if not e.name.startswith(".") and not e.is_dir())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {str(error.strerror).lower()}.") from None
+    with os_errors_as(InputError, f"Cannot read {path}"), os.scandir(path) as entries:
+        names = sorted(e.name for e in entries if not e.name.startswith(".") and not e.is_dir())
     if not (pictures := [name for name in names if Path(name).suffix.lower() in PICTURES]):
         raise InputError(f"{path} holds no pictures: give the folder that holds them, or one video.")
     return path, pictures
@@ -61,19 +58,20 @@ class FrameReader:
 
     def __init__(self, path: Path, limits: Limits, every: int, done: set[int]) -> None:
         self._path, self._limits, self._every, self._done = path, limits, every, done
-        self._items: Iterator[tuple[Item | None, float]] | None = None
+        self._items: Iterator[tuple[Item, float]] | None = None
 
-    def __call__(self, _: Any) -> tuple[Item | None, float] | None:
-        """(item, frames in all, roughly). A frame to skip has no item, so that skipping is not a stall."""
-        self._items = self._items or self._read()
+    def __call__(self, _: None, on_progress: OnProgress) -> tuple[Item, float] | None:
+        """(item, frames in all, roughly)"""
+        self._items = self._items or self._read(on_progress)
         return next(self._items, None)
 
-    def _read(self) -> Iterator[tuple[Item | None, float]]:
-        length = video_seconds(self._path, self._limits)
+    def _read(self, on_progress: OnProgress) -> Iterator[tuple[Item, float]]:
+        length = video_seconds(self._path, self._limits, on_progress)
         for index, (seconds, image) in enumerate(read_frames(self._path, self._limits)):
-            wanted = index % self._every == 0 and index + 1 not in self._done
             total = max(index + 1, index * length / seconds) if index and seconds > 0 else 0
-            yield self._item(index + 1, seconds, image) if wanted else None, total
+            on_progress(Progress("decoding", index, total))  # or skipping would look like a stall
+            if index % self._every == 0 and index + 1 not in self._done:
+                yield self._item(index + 1, seconds, image), total
 
     def _item(self, frame: int, seconds: float, image: Image) -> Item:
         stem = f"{_short(self._path.stem)}_{frame:06d}"  # as faceswap names frames

@@ -1,6 +1,5 @@
 """Following one person through a video."""
 
-from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -11,6 +10,7 @@ from talkface.pipelines.arrays import Image
 from talkface.pipelines.faces.builtin import builtin_pack
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.pack import Pack, search
+from talkface.pipelines.runtime.ahead import read_ahead
 from talkface.pipelines.runtime.cpus import usable_cpus
 
 T = TypeVar("T")
@@ -48,23 +48,19 @@ class Tracker:
         A frame is first measured from where the face was some frames before. If that does not lead to where
         the face has just been seen, the frame is done again in order.
         """
-        waiting: deque[tuple[T, Image, Future[Face | None] | None]] = deque()
 
-        def finish() -> tuple[T, Image, Face | None]:
-            label, image, guess = waiting.popleft()
-            face = guess.result() if guess else None
-            if face and self._last and face.distance(self._last) < SAME_PLACE / 2:
-                return label, image, self._remember(image, face)
-            return label, image, self.step(image)
+        def guess(image: Image) -> Future[Face | None] | None:
+            in_view = self._last_image is not None
+            return pool.submit(self._pack.follow, image, self._last) if in_view and self._last else None
 
         with ThreadPoolExecutor(min(AHEAD, usable_cpus())) as pool:
-            for label, image in frames:
-                last = None if self._last_image is None else self._last
-                waiting.append((label, image, pool.submit(self._pack.follow, image, last) if last else None))
-                if len(waiting) == AHEAD:
-                    yield finish()
-            while waiting:
-                yield finish()
+            begun = ((label, image, guess(image)) for label, image in frames)
+            for label, image, guessed in read_ahead(begun, AHEAD - 1):
+                face = guessed.result() if guessed else None
+                if face and self._last and face.distance(self._last) < SAME_PLACE / 2:
+                    yield label, image, self._remember(image, face)
+                else:
+                    yield label, image, self.step(image)
 
     def _remember(self, image: Image, face: Face | None) -> Face | None:
         self._last, self._last_image = face or self._last, image if face else None

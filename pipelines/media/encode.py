@@ -2,10 +2,8 @@
 
 import os
 import re
-from collections import deque
-from collections.abc import Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -18,6 +16,7 @@ from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.audio import Speech
 from talkface.pipelines.media.files import check_output, staged
 from talkface.pipelines.media.process import running
+from talkface.pipelines.runtime.ahead import map_ahead
 from talkface.pipelines.runtime.cpus import usable_cpus
 
 AHEAD = 3  # frames; whoever makes them must not reuse their memory
@@ -90,8 +89,8 @@ def _encode(
         **COLOUR_TAGS,
         **tags,
     )
-    with running(job, feed=True) as run, closing(_converted(frames)) as pictures:
-        for picture in pictures:
+    with running(job, feed=True) as run, ThreadPoolExecutor(AHEAD) as pool:
+        for picture in map_ahead(pool, _yuv420, frames, AHEAD):  # this thread is free to feed the encoder
             try:
                 run.pipe.write(picture)
             except OSError:  # ffmpeg has stopped, and its log says why
@@ -104,17 +103,6 @@ def _cause(complaints: Iterable[str]) -> str:
     """The first of the system's own messages, such as "No space left on device", that ffmpeg passed on."""
     found = re.search(r": (?:-\d+ \()?([A-Z][^:()\n]+)\)?$", "\n".join(complaints), re.MULTILINE)
     return found[1] if found else "the encoder was stopped"
-
-
-def _converted(frames: Iterable[Image]) -> Generator[bytes]:
-    """Converts a few frames ahead, so that this thread is free to feed the encoder."""
-    ahead: deque[Future[bytes]] = deque()
-    with ThreadPoolExecutor(AHEAD) as pool:
-        for frame in frames:
-            ahead.append(pool.submit(_yuv420, frame))
-            if len(ahead) > AHEAD:
-                yield ahead.popleft().result()
-        yield from (picture.result() for picture in ahead)
 
 
 def _yuv420(frame: Image) -> bytes:

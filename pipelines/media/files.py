@@ -3,13 +3,22 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from stat import S_ISREG
 from tempfile import TemporaryDirectory
 from zlib import crc32
 
-from talkface.pipelines.errors import InputError, LimitError, OutputError, UnreadableFileError
+from filelock import FileLock, Timeout
+
+from talkface.pipelines.errors import (
+    InputError,
+    LimitError,
+    OutputError,
+    UnreadableFileError,
+    os_errors_as,
+    reason,
+)
 from talkface.pipelines.limits import Limits
 
 
@@ -18,13 +27,11 @@ def unreadable(path: Path, cause: str) -> UnreadableFileError:
 
 
 def check_input(path: Path, max_bytes: int) -> None:
-    try:
+    with os_errors_as(UnreadableFileError, f"Cannot read {path}"):
         status = path.stat()
         if not S_ISREG(status.st_mode):  # a pipe or a device could block for ever
             raise UnreadableFileError(f"Cannot read {path}: it is not a file.")
         path.open("rb").close()
-    except OSError as error:
-        raise UnreadableFileError(f"Cannot read {path}: {str(error.strerror).lower()}.") from None
     if status.st_size == 0:
         raise unreadable(path, "the file is empty")
     if status.st_size > max_bytes:
@@ -38,15 +45,23 @@ def check_seconds(path: Path, seconds: float, limits: Limits) -> None:
 
 def check_output(path: Path, *inputs: Path | None) -> None:
     """Refuses, before any work is done, an output that is an input or cannot be written."""
-    try:
+    with os_errors_as(InputError, f"Cannot write {path}"):
         if path.exists() and any(source and source.exists() and path.samefile(source) for source in inputs):
             raise InputError(f"Cannot write {path}: it is also an input, so choose another name.")
+        if not (folder := path.resolve().parent).exists():
+            raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
         # Only trying tells: permission bits know nothing of ACLs or read-only mounts.
-        TemporaryDirectory(prefix=_scratch_prefix(path), dir=path.resolve().parent).cleanup()
-    except FileNotFoundError:
-        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {str(error.strerror).lower()}.") from None
+        TemporaryDirectory(prefix=_scratch_prefix(path), dir=folder).cleanup()
+
+
+def claim(lock: Path, command: str) -> AbstractContextManager[object]:
+    """Makes the lock file's folder, and keeps other runs of `command` out until the result is exited."""
+    with os_errors_as(InputError, f"Cannot write to {lock.parent}"):
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            return FileLock(lock).acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"Another {command} is writing to {lock.parent}: wait for it to end.") from None
 
 
 @contextmanager
@@ -68,7 +83,7 @@ def staged(path: Path, parents: bool = False) -> Iterator[Path]:
     except OSError as error:
         if isinstance(error, FileNotFoundError) and target.parent.is_dir():
             raise  # of some file that the block was reading
-        raise OutputError(f"Cannot write {path.name}: {str(error.strerror or error).lower()}.") from error
+        raise OutputError(f"Cannot write {path.name}: {reason(error)}.") from error
 
 
 def remove_drafts(paths: Iterable[Path]) -> None:

@@ -3,6 +3,9 @@
 import subprocess
 import sys
 import time
+from contextlib import suppress
+
+import psutil
 
 TALKFACE = [sys.executable, "-m", "talkface.app.cli.main"]
 
@@ -18,6 +21,12 @@ def talkface(*arguments, caps=None, **options):
 
     command = [*TALKFACE, *arguments]
     return subprocess.run(command, capture_output=True, text=True, preexec_fn=caps and apply_caps, **options)
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def wait_for(condition):

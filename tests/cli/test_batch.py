@@ -1,13 +1,14 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 
 import psutil
 import pytest
 
 from talkface.pipelines.media.image import write_image
-from tests.cli.command import TALKFACE, talkface, wait_for
+from tests.cli.command import TALKFACE, has_ended, talkface, wait_for
 from tests.media import make
 
 
@@ -34,13 +35,6 @@ def statuses(folder):
 def start(path, out):
     command = [*TALKFACE, "batch", path, "-o", out, "--jobs", "1"]
     return psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-
-
-def gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_failed_rows_stop_no_other(tmp_path, manifest):
@@ -102,10 +96,22 @@ def test_after_kill_9_the_workers_stop_and_a_second_run_finishes(tmp_path, manif
     workers = process.children(recursive=True)
     process.kill()
     process.wait()
-    wait_for(lambda: all(map(gone, workers)))
+    wait_for(lambda: all(map(has_ended, workers)))
     assert talkface("batch", path, "-o", out).returncode == 0
     assert statuses(out) == ["unchanged", "rendered"]
     assert make.frame_total(out / "second.mp4") == 329
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_a_stop_leaves_no_draft_and_no_process(tmp_path, manifest):
+    out = tmp_path / "out"
+    process = start(manifest("head.png,long.wav,first,120"), out)
+    wait_for(lambda: any(out.glob(".talkface*/*.mp4")))
+    workers = process.children(recursive=True)
+    process.terminate()
+    assert process.wait() == 128 + signal.SIGTERM
+    wait_for(lambda: all(map(has_ended, workers)))
+    assert statuses(out) == ["pending"] and not list(out.glob(".talkface*"))
 
 
 def test_a_worker_that_dies_costs_one_row_and_a_second_batch_is_kept_out(tmp_path, manifest):

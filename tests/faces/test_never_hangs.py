@@ -6,17 +6,15 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
-from contextlib import suppress
 
 import onnx
 import psutil
 import pytest
 
 from talkface.pipelines import extract
+from talkface.pipelines.errors import WorkerError
 from talkface.pipelines.media.image import write_image
-from talkface.pipelines.runtime.workers import WorkerError, Workers
-from tests.cli.command import TALKFACE, talkface, wait_for
+from tests.cli.command import TALKFACE, has_ended, talkface, wait_for
 from tests.faces.models import red_cell
 from tests.media import make
 from training.faces.graph import Graph
@@ -43,17 +41,11 @@ def done(folder):
     return path.read_bytes().count(b"\n") - 1 if path.exists() else 0
 
 
-def ended(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
-
-
 @pytest.mark.parametrize(
     ("source", "victim", "harm", "cause"),
     [
         ("photos", "worker", "SIGKILL", r"Finding faces failed on \d+\.jpg: .*SIGKILL.*memory"),
-        ("photos", "worker", "SIGSTOP", r"Finding faces stalled on \d+\.jpg: no answer in 8 s"),
+        ("photos", "worker", "SIGSTOP", r"Finding faces stalled on \d+\.jpg: no progress for 8 s"),
         ("clip", "reader", "SIGKILL", r"Decoding failed on talk\.mp4: .*SIGKILL"),
         ("clip", "ffmpeg", "SIGSTOP", r"Decoding stalled on talk\.mp4"),
         (
@@ -79,7 +71,7 @@ def test_a_stage_that_dies_or_stalls(request, tmp_path, source, victim, harm, ca
     patience = 8 if harm == "SIGSTOP" else None
     with pytest.raises(WorkerError, match=f"{cause}.*What was done is kept"):
         extract(source, tmp_path, size=32, processes=1, stall_seconds=patience, on_progress=sabotage)
-    wait_for(lambda: all(map(ended, started)))
+    wait_for(lambda: all(map(has_ended, started)))
     assert 3 <= (kept := done(tmp_path)) < COUNT
     result = extract(source, tmp_path, size=32)
     assert (result.resumed, result.images) == (kept, COUNT - kept)
@@ -118,7 +110,7 @@ def test_stopping_the_command_waits_for_nothing_and_leaves_no_process(clip, tmp_
         )
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == status
-    wait_for(lambda: all(map(ended, children)))
+    wait_for(lambda: all(map(has_ended, children)))
     assert 2 <= done(tmp_path) < COUNT
 
 
@@ -128,30 +120,3 @@ def test_a_full_disk_ends_the_run_and_it_can_be_resumed(photos, tmp_path):
     assert full.returncode == 1 and "Cannot write" in full.stderr and "Traceback" not in full.stderr
     result = json.loads(talkface(*arguments).stdout)
     assert result["resumed"] > 0 and result["resumed"] + result["images"] == done(tmp_path) == COUNT
-
-
-def test_workers_keep_order_and_read_only_a_little_ahead():
-    taken = []
-    items = ((taken.append(n) or "item", -n) for n in range(50))
-    with Workers("Testing", abs, 2, 600, lambda: None) as workers:
-        for expected, result in enumerate(workers.map(items)):
-            assert result == expected and len(taken) <= expected + 4
-    assert len(taken) == 50
-
-
-def test_what_a_worker_prints_does_no_harm():
-    with Workers("Testing", os.system, 1, 600, lambda: None) as workers:
-        assert list(workers.map([("item", "echo noise")] * 2)) == [0, 0]
-
-
-def test_a_worker_that_exits_leaves_its_last_words():
-    with (
-        pytest.raises(WorkerError, match="Testing failed on item: its process exited with status 1: no more"),
-        Workers("Testing", sys.exit, 1, 600, lambda: None) as workers,
-    ):
-        next(workers.map([("item", "no more")]))
-
-
-def test_waiting_can_be_cancelled():
-    with pytest.raises(ZeroDivisionError), Workers("Testing", time.sleep, 1, 600, lambda: 1 / 0) as workers:
-        next(workers.map([("item", 10_000)]))

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -12,9 +11,9 @@ from pathlib import Path
 import httpx
 import psutil
 
+from tests.cli.command import TALKFACE
 from tests.media import make
 
-TALKFACE = [sys.executable, "-m", "talkface.app.cli.main"]
 PATIENCE = 240  # seconds; reached only by a failure, or on a very busy machine
 
 
@@ -68,7 +67,9 @@ class Process:
         return until(met)
 
     def renderer(self):
-        [child] = [c for c in self.process.children() if "--multiprocessing-fork" in c.cmdline()]
+        [child] = [
+            c for c in self.process.children() if "talkface.pipelines.runtime.child_main" in c.cmdline()
+        ]
         return child
 
     def kill(self):

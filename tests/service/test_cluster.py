@@ -1,6 +1,5 @@
 """Two API servers and two workers, each with its own folder, sharing only Postgres and a bucket."""
 
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,7 +7,7 @@ import pytest
 
 from tests.service.processes import problem, until
 
-FAULTY = [sys.executable, str(Path(__file__).with_name("faulty.py"))]
+FAULTY = {"PYTHONPATH": str(Path(__file__).with_name("faulty"))}
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +17,7 @@ def processes(start_for_module, postgres, s3, tmp_path_factory):
     for _ in range(2):
         fault = tmp_path_factory.mktemp("fault") / "fault"
         fault.touch()
-        workers.append(start_for_module("worker", launcher=FAULTY, env=s3.env | {"FAULT": fault}, **shared))
+        workers.append(start_for_module("worker", env=s3.env | FAULTY | {"FAULT": fault}, **shared))
     return [start_for_module(worker=False, env=s3.env, **shared) for _ in range(2)], workers
 
 

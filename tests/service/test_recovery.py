@@ -6,21 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
+from tests.cli.command import has_ended
 from tests.service.processes import TALKFACE, problem, until
 
 
 @pytest.fixture(scope="module")
 def server(start_for_module):
     return start_for_module()
-
-
-def has_ended(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 def test_jobs_outlive_kill_9_of_the_server(server, media, tmp_path):

@@ -1,4 +1,4 @@
-"""The talkface command with a simulated device fault, which the file that $FAULT names can switch on.
+"""On PYTHONPATH, this gives every process a device fault, which the file that $FAULT names can switch on.
 
 "always" fails every render, as a lost GPU does. "jobs" fails them all but the worker's own trial.
 """
@@ -6,7 +6,6 @@
 import os
 from pathlib import Path
 
-from talkface.app.cli.main import main
 from talkface.pipelines import animation
 
 real_animate = animation.animate
@@ -19,8 +18,4 @@ def animate(**arguments):
     return real_animate(**arguments)
 
 
-# The renderer's process imports this module too, and so gets the patch.
 animation.animate = animate
-
-if __name__ == "__main__":
-    main()

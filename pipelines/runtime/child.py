@@ -1,0 +1,116 @@
+"""A process that works for this one, and can neither hang it, crash it nor outlive it.
+
+A thread that is stuck in native code cannot be stopped, and one that crashes takes the program with it. The
+standard library's process pools cannot tell a stall from work, and they run the caller's main script again.
+"""
+
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from subprocess import PIPE, Popen, TimeoutExpired
+from tempfile import TemporaryFile
+from typing import IO, Any, cast
+
+import psutil
+
+from talkface.pipelines.errors import WorkerError
+from talkface.pipelines.progress import OnProgress, Progress
+
+TICK = 0.1  # seconds
+GRACE = 1.5  # for interrupted work to stop by itself, which keeps its models loaded
+
+Work = Callable[[Any, OnProgress], Any]
+
+
+class StallError(WorkerError):
+    """The process is alive, but silent."""
+
+
+class Child:
+    """Calls its own copy of `work` on each item in turn. Both are pickled; `child_main.py` is the other side.
+
+    If `quiet`, what the process prints is held back, and its last line is given if it dies.
+    """
+
+    def __init__(self, work: Work, environment: Mapping[str, str] = {}, quiet: bool = False) -> None:
+        self.progress: Progress | None = None  # the latest report on the item under way
+        self._log = TemporaryFile() if quiet else None  # noqa: SIM115 (closed by `close`)
+        command = [sys.executable, "-P", "-m", f"{__name__}_main"]
+        self._process = Popen(
+            command, stdin=PIPE, stdout=PIPE, stderr=self._log, env=os.environ | environment
+        )
+        self.pid = self._process.pid
+        self._in, self._out = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
+        self._thread = ThreadPoolExecutor(1)  # for the pipes, which may block
+        self._thread.submit(self._send, work)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def submit(self, item: Any) -> Future[Any]:
+        """What `work` returns, or its `TalkfaceError`. Any other failure is a `WorkerError`."""
+        return self._thread.submit(self._call, item)
+
+    def result(self, future: Future[Any], stall_seconds: float, on_wait: Callable[[], None]) -> Any:
+        """Waits for as long as the work reports progress. `on_wait` is called often, and may raise."""
+        # Counted in ticks, not by the clock, so that a machine's sleep is not taken for a stall.
+        last, silent_ticks = self.progress, 0
+        while not wait([future], TICK).done:
+            last, silent_ticks = self.progress, silent_ticks + 1 if self.progress is last else 0
+            if silent_ticks * TICK >= stall_seconds:
+                raise StallError(f"no progress for {stall_seconds:g} s")
+            on_wait()
+        return future.result()
+
+    def interrupt(self, future: Future[Any]) -> None:
+        """Stops the item under way at its next report, or else by ending the process."""
+        self._send(None)
+        if not wait([future], GRACE).done:
+            self.close()
+
+    def close(self) -> None:
+        """Ends the process at once, with those that it started."""
+        helpers: list[psutil.Process] = []
+        with suppress(psutil.Error):
+            helpers = psutil.Process(self.pid).children(recursive=True) if self.alive else []
+        for process in (self._process, *helpers):
+            with suppress(psutil.Error):
+                process.kill()
+        with suppress(TimeoutExpired):  # a process that is stuck in a driver may never end
+            self._process.wait(10)
+            self._thread.shutdown(cancel_futures=True)
+            for file in filter(None, (self._in, self._out, self._log)):
+                with suppress(OSError):  # unsent bytes have nowhere to go
+                    file.close()
+
+    def _send(self, message: Any) -> None:
+        with suppress(OSError):  # it has died, as reading will find
+            pickle.dump(message, self._in, protocol=5)
+            self._in.flush()
+
+    def _call(self, item: Any) -> Any:
+        self._send([item])
+        try:
+            while isinstance(reply := pickle.load(self._out), Progress):
+                self.progress = reply
+        except (OSError, EOFError, pickle.UnpicklingError):
+            raise WorkerError(self._cause_of_death()) from None
+        finally:
+            self.progress = None
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def _cause_of_death(self) -> str:
+        status, last_words = self._process.wait(), []
+        if self._log:
+            self._log.seek(0)
+            last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        how = f"was ended by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+        hint = ", as happens when memory runs out" if status == -9 else ""
+        return ": ".join([f"its process {how}{hint}", *last_words])
