@@ -58,7 +58,7 @@ def main(minutes: list[float] | None = None, size: int = 192) -> None:
             audio = convert(SPEECH, folder / "long.mp3", loop=True, t=length * 60, ar=44_100)
             video = folder / "long.mp4"
             run = measure(*TALKFACE, "animate", portrait, audio, "-o", video, "--seed", "1")
-            frames = sum(1 for _ in read_frames(video, max_size=2))
+            frames = sum(1 for _ in read_frames(video))
             late, match = lips_after_sound(video, short)
             print(f"{length:7g} {frames:7} {run.peak_mb:8.0f} {late:22.2f} {match:12.2f}", flush=True)
 

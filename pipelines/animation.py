@@ -91,13 +91,13 @@ def check(
 ) -> int:
     """Raises the `InputError` that `animate` would, or else says about how many frames it would make.
 
-    It loads no engine, and tracks a driving video only as far as its first face.
+    It loads no engine, decodes only the start of the sound, and tracks a driving video to its first face.
     """
     chosen = Options.parse(options)
     inputs = Inputs(Path(portrait), _path(audio), _path(driving), _path(keypoints))
     if output is not None:
         check_video_output(output, *inputs)
-    with open_scene(inputs, chosen, limits, seconds=0) as (scene, _):
+    with open_scene(inputs, chosen, limits, glance=True) as (scene, _):
         if inputs.driving and not scene.speech:
             return frame_count(video_seconds(inputs.driving, limits), chosen.fps)
         return scene.frames

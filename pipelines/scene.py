@@ -31,9 +31,12 @@ class Inputs(NamedTuple):
 
 @contextmanager
 def open_scene(
-    inputs: Inputs, options: Options, limits: Limits, on_progress: OnProgress = ignore, seconds: float = inf
+    inputs: Inputs, options: Options, limits: Limits, on_progress: OnProgress = ignore, glance: bool = False
 ) -> Iterator[tuple[Scene, int]]:
-    """The scene, and how many faces the portrait has. A driving video is tracked for `seconds` at most."""
+    """The scene, and how many faces the portrait has.
+
+    A `glance` reads only the start of the sound and of a driving video: enough to judge them, not to render.
+    """
     if inputs.driving and inputs.keypoints:
         raise OptionError("Give a driving video or a keypoint file, not both.")
     uses_a_track = options.fit != "auto" or options.retarget not in (None, "fix_face")
@@ -43,13 +46,14 @@ def open_scene(
     with ExitStack() as stack:
         speech = track = None
         if inputs.audio:
-            speech = stack.enter_context(open_speech(inputs.audio, limits, on_progress))
+            speech = stack.enter_context(open_speech(inputs.audio, limits, on_progress, glance=glance))
         elif inputs.driving:
             with suppress(NoSoundError):
-                speech = stack.enter_context(open_speech(inputs.driving, limits, on_progress))
+                speech = stack.enter_context(open_speech(inputs.driving, limits, on_progress, glance=glance))
         if inputs.keypoints:
             track = load_track(inputs.keypoints, options.fps, limits)
         elif inputs.driving:
+            seconds = 0 if glance else inf
             if speech and options.fit != "stretch":  # enough to tell that the rest would be cut
                 seconds = min(seconds, speech.seconds + SAME_LENGTH + 1)
             track = track_video(inputs.driving, limits, on_progress, seconds=seconds)

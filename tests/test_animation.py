@@ -2,13 +2,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy.io import wavfile
 
 from benchmarks.vexpress_cases import write_checkpoints
 from talkface.pipelines import animate
 from talkface.pipelines.animation import check
-from talkface.pipelines.errors import InputError, NoFaceError
+from talkface.pipelines.errors import InputError, LimitError, NoFaceError
 from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.faces.expression import measure
+from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image import read_image, write_image
 from talkface.pipelines.media.video import read_frames
 from talkface.pipelines.motion.driving import track_video
@@ -121,6 +123,19 @@ def test_check_foresees_the_length_and_the_errors(tmp_path, portrait):
         check(portrait, None, driving, driving=driving)
     with pytest.raises(NoFaceError, match=r"wall\.mp4"):
         check(portrait, driving=make.video(tmp_path / "wall.mp4", [np.zeros((64, 64, 3), np.uint8)]))
+
+
+def test_check_decodes_only_the_start_of_long_audio(tmp_path, portrait):
+    samples = np.zeros(100 * 8000, np.float32)
+    samples[-9] = np.nan  # which only decoding finds
+    wavfile.write(audio := tmp_path / "a.wav", 8000, samples)
+    assert check(portrait, audio) == 3000
+    with pytest.raises(LimitError):
+        check(portrait, audio, limits=Limits(seconds=99.5))
+    with pytest.raises(InputError, match="not numbers"):
+        animate(portrait, audio, tmp_path / "a.mp4")
+    with pytest.raises(InputError, match="cut off"):
+        check(portrait, make.cut_off(audio))
 
 
 def test_the_vexpress_engine_follows_a_driving_video_too(tmp_path, portrait):

@@ -24,8 +24,11 @@ from talkface.pipelines.animation import check
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.options import Options
 from talkface.pipelines.runtime.cpus import usable_cpus
+from talkface.pipelines.runtime.memory import release_memory
 
 T = TypeVar("T")
+
+QUIET_SECONDS = 1  # without a request with files, after which the memory that they used is given back
 
 
 class Service:
@@ -35,6 +38,7 @@ class Service:
         # Requests with files get threads of their own, so that a status poll never waits behind them.
         self.intake = CapacityLimiter(32)
         self.decoding = threading.Semaphore(usable_cpus())
+        self._release: asyncio.TimerHandle | None = None
 
     async def submit(
         self,
@@ -53,7 +57,7 @@ class Service:
             raise OptionError("Bad option: device is chosen by each worker, with its --device setting.")
         chosen = Options.parse(options)
         fields |= {"owner": owner, "engine": chosen.engine, "options": chosen.model_dump(exclude_unset=True)}
-        return await to_thread.run_sync(self._submit, sources, attended, fields, limiter=self.intake)
+        return await self._take_in(lambda: self._submit(sources, attended, fields))
 
     def _submit(self, sources: Mapping[str, Source], attended: bool, fields: dict[str, Any]) -> Record:
         request = [fields, {role: fingerprint(source) for role, source in sources.items()}]
@@ -84,7 +88,16 @@ class Service:
             with gathered(sources, self.settings) as inputs, self.decoding:
                 return work(inputs)
 
-        return await to_thread.run_sync(run, limiter=self.intake)
+        return await self._take_in(run)
+
+    async def _take_in(self, work: Callable[[], T]) -> T:
+        try:
+            return await to_thread.run_sync(work, limiter=self.intake)
+        finally:
+            if self._release:
+                self._release.cancel()
+            loop = asyncio.get_running_loop()
+            self._release = loop.call_later(QUIET_SECONDS, loop.run_in_executor, None, release_memory)
 
     def _earlier(self, fields: dict[str, Any]) -> Record | None:
         key = fields.get("idempotency_key")

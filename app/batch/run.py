@@ -18,6 +18,7 @@ from talkface.pipelines.media.files import claim, remove_drafts, staged
 from talkface.pipelines.options import Options
 from talkface.pipelines.progress import OnProgress, Progress
 from talkface.pipelines.runtime.cpus import usable_cpus
+from talkface.pipelines.runtime.memory import release_memory
 
 REPORT = "report.json"
 
@@ -55,6 +56,7 @@ def run_batch(
                     on_progress(Progress("checking the rows", done, len(jobs)))
                     if job.error:
                         on_failure(job)
+            release_memory()  # of the checks, for the workers to use
             if pending := [job for job in jobs if job.status == "pending"]:
                 _render(pending, journal, settings, workers, on_progress, on_failure)
         finally:

@@ -7,7 +7,7 @@ from typing import Any
 
 from talkface.app.jobs.storage import reporting_full_disk
 from talkface.app.logs import configure_logs
-from talkface.pipelines.errors import TalkfaceError, WorkerError
+from talkface.pipelines.errors import InputError, OutputError, TalkfaceError, WorkerError
 from talkface.pipelines.progress import OnProgress, Progress
 from talkface.pipelines.runtime.child import Child
 
@@ -47,8 +47,10 @@ def _render(arguments: dict[str, Any], on_progress: OnProgress) -> dict[str, Any
 
         with reporting_full_disk():
             return render(arguments, on_progress)
-    except TalkfaceError:
+    except (InputError, OutputError):
         raise
+    except TalkfaceError as error:  # a model or a device, which another worker may have
+        raise WorkerError(str(error).rstrip(".")) from None
     except Exception as error:  # its words are for the log, not for the job's owner
         log.exception("render crashed")
         raise WorkerError(f"it crashed with {type(error).__name__}, and the worker's log has more") from None

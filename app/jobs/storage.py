@@ -97,9 +97,8 @@ class Bucket:
     def delete(self, job: str, keep: set[str]) -> None:
         with self._errors():
             listing = self.client.list_objects_v2(Bucket=self.bucket, Prefix=self._key(job, ""))
-            for key in {item["Key"] for item in listing.get("Contents", [])} - {
-                self._key(job, k) for k in keep
-            }:
+            kept = {self._key(job, name) for name in keep}
+            for key in {item["Key"] for item in listing.get("Contents", [])} - kept:
                 self.client.delete_object(Bucket=self.bucket, Key=key)
 
     def _key(self, job: str, name: str) -> str:

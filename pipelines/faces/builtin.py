@@ -45,11 +45,9 @@ class BuiltinPack:
 
     def follow(self, image: Image, face: Face) -> Face | None:
         points, presence = mesh.fit(self._mesh, image, face, settled=0.1, passes=3)
-        return (
-            None
-            if presence < PRESENT
-            else Face(mesh.bounds(points), presence, mesh.keypoints(points), points)
-        )
+        if presence < PRESENT:
+            return None
+        return Face(mesh.bounds(points), presence, mesh.keypoints(points), points)
 
     def recognizer(self) -> None:
         return None

@@ -56,10 +56,8 @@ class InsightPack:
         reach = (face.box[2:] - face.box[:2]).max()
         corner = (face.centre - reach).clip(0, np.array(image.shape[1::-1]) - 1).astype(int)
         (left, top), side = corner, int(2 * reach) + 2
-        bgr, found = (
-            _bgr(image[top : top + side, left : left + side]),
-            Record(bbox=face.box - np.tile(corner, 2)),
-        )
+        bgr = _bgr(image[top : top + side, left : left + side])
+        found = Record(bbox=face.box - np.tile(corner, 2))
         for model in self._measurers:
             model.get(bgr, found)
         flat, solid = (

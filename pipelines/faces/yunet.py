@@ -1,6 +1,8 @@
 """The built-in detector, YuNet, over a small pyramid."""
 
 from functools import cache
+from itertools import pairwise, product
+from math import inf
 
 import numpy as np
 from onnxruntime import InferenceSession
@@ -17,6 +19,8 @@ OUTPUTS = [f"{head}_{stride}" for stride in STRIDES for head in ("cls", "obj", "
 # which in turn leaves faces under SMALLEST px to the finer one.
 SMALLEST, LARGEST = 40, 256
 COARSEST = 160  # sees a face that overflows the picture
+# The network takes 80 bytes a pixel, so it sees a larger picture in tiles. Their margins hold a whole face.
+TILE, MARGIN = 1920, 256
 
 
 class YuNet:
@@ -33,7 +37,7 @@ class YuNet:
         for side in sides:
             scaled = np.maximum(1, np.round(shape * side / shape.max())).astype(int)
             image = shrink(image, *scaled)
-            scores, points = self._candidates(image, min_score)
+            scores, points = self._tiled(image, min_score)
             sizes = np.sqrt((points[:, 1] - points[:, 0]).prod(1))
             keep = ((sizes >= SMALLEST) | (side == size)) & ((sizes <= LARGEST) | (side == sides[-1]))
             levels.append((scores[keep], (points[keep] * shape / scaled).astype(np.float32)))
@@ -42,6 +46,17 @@ class YuNet:
     def _open(self, square: int | None) -> InferenceSession:
         dimensions = {"N": 1, "H": square, "W": square} if square else None
         return self._runtime.open(SHIPPED / "faces/yunet.onnx", dimensions)
+
+    def _tiled(self, image: Image, min_score: float) -> tuple[Floats, Floats]:
+        found = []
+        for (top, rows), (left, columns) in product(*map(_tiles, image.shape[:2])):
+            scores, points = self._candidates(image[top : top + TILE, left : left + TILE], min_score)
+            points += (left, top)
+            x, y = points[:, :2].mean(1).T
+            own = (columns[0] <= x) & (x < columns[1]) & (rows[0] <= y) & (y < rows[1])
+            found.append((scores[own], points[own]))
+        scores, points = map(np.concatenate, zip(*found))
+        return scores, points
 
     def _candidates(self, image: Image, min_score: float) -> tuple[Floats, Floats]:
         """Scores [n] and points [n, 7, 2]: the box's two corners, then the keypoints."""
@@ -61,6 +76,12 @@ class YuNet:
             all_scores.append(scores[hits])
             all_points.append((np.concatenate(points, 1) + cells) * stride)
         return np.concatenate(all_scores), np.concatenate(all_points)
+
+
+def _tiles(length: int) -> list[tuple[int, tuple[float, float]]]:
+    """Along one side: where each tile starts, and the span whose faces are its own."""
+    starts = range(0, max(1, length - 2 * MARGIN), TILE - 2 * MARGIN)
+    return list(zip(starts, pairwise([-inf, *(start + MARGIN for start in starts[1:]), inf])))
 
 
 def fixed_side(side: int) -> int:

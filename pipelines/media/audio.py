@@ -21,6 +21,7 @@ from talkface.pipelines.progress import OnProgress, Progress, ignore
 
 RATE = 16_000
 BLOCK = 10 * RATE
+GLANCE = 30  # seconds
 SAMPLE_BYTES = 4
 # Fill gaps of 25 ms and more; in a downmix, keep every channel and do not clip.
 RESAMPLING = {"async": 1, "min_hard_comp": 0.025, "lfe_mix_level": 1, "rematrix_maxval": 1}
@@ -56,7 +57,10 @@ class Speech:
 
 
 @contextmanager
-def open_speech(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> Iterator[Speech]:
+def open_speech(
+    path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore, *, glance: bool = False
+) -> Iterator[Speech]:
+    """A `glance` decodes only the start of a long recording. It gives the length, but not the sound."""
     no_sound = NoSoundError(f"Cannot use {path.name} as audio: it has no sound.")
     if (stream := probe(path, "a:0", limits, on_progress)) is None:
         raise no_sound
@@ -73,10 +77,13 @@ def open_speech(path: Path, limits: Limits = Limits(), on_progress: OnProgress =
                 if not np.isfinite(block).all():  # which the AAC encoder would refuse, halfway through
                     raise unreadable(path, "some of its samples are not numbers")
                 _append(file, block)
-                on_progress(
-                    Progress("reading the audio", samples / RATE, max(samples / RATE, stream.seconds))
-                )
-            finish_decoding(run, path, limits)
+                seconds = samples / RATE
+                on_progress(Progress("reading the audio", seconds, max(seconds, stream.seconds)))
+                if glance and GLANCE <= seconds < stream.seconds <= limits.seconds:
+                    samples = round(stream.seconds * RATE)
+                    break
+            else:
+                finish_decoding(run, path, limits)
         if not samples:
             raise no_sound
         yield Speech(original, samples, file)

@@ -3,7 +3,9 @@
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
+import ffmpeg
 import numpy as np
 import PIL.Image
 from PIL import ImageCms, ImageOps
@@ -13,6 +15,7 @@ from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import LimitError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.files import check_input, staged, unreadable
+from talkface.pipelines.media.hdr import TRANSFERS, tone_map_picture
 
 # Named, because Pillow would hand PostScript to an interpreter.
 FORMATS = ("JPEG", "PNG", "HEIF", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
@@ -38,7 +41,8 @@ def read_image(path: Path, limits: Limits = Limits(), max_size: int | None = Non
         raise too_large from None
     except PIL.UnidentifiedImageError:
         raise unreadable(path, "it is not a picture in a known format, such as JPEG, PNG or HEIC") from None
-    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:  # each decoder has its own
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, ffmpeg.Error) as error:
+        # Each decoder has its own.
         raise unreadable(path, "the picture is damaged or cut off") from error
 
 
@@ -52,7 +56,7 @@ def _as_shown(picture: PIL.Image.Image, max_size: int) -> Image:
     shrink = min(1, max_size / max(picture.size))
     picture.draft(None, (round(picture.width * shrink) or 1, round(picture.height * shrink) or 1))
     ImageOps.exif_transpose(picture, in_place=True)
-    profile, transparent = picture.info.get("icc_profile"), picture.has_transparency_data
+    info, transparent = picture.info, picture.has_transparency_data
     if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
         picture = PIL.Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
     elif picture.mode == "F":  # floating-point grey, from 0 to 1
@@ -62,14 +66,18 @@ def _as_shown(picture: PIL.Image.Image, max_size: int) -> Image:
     if picture.mode != mode:
         picture = picture.convert(mode)
     picture.thumbnail((max_size, max_size), PIL.Image.Resampling.LANCZOS)
-    shown = _in_srgb(picture.convert(colours), profile)
+    shown = _in_srgb(picture.convert(colours), info)
     if transparent:
         shown.paste("white", mask=ImageOps.invert(picture.getchannel("A")))
     return np.array(shown)
 
 
-def _in_srgb(picture: PIL.Image.Image, profile: bytes | None) -> PIL.Image.Image:
-    if profile:
+def _in_srgb(picture: PIL.Image.Image, info: dict[Any, Any]) -> PIL.Image.Image:
+    numbers = info.get("nclx_profile", {})  # of a HEIC
+    if (transfer := numbers.get("transfer_characteristics")) in TRANSFERS:
+        stored = np.asarray(picture.convert("RGB"))
+        return PIL.Image.fromarray(tone_map_picture(stored, numbers["color_primaries"], transfer))
+    if profile := info.get("icc_profile"):
         with suppress(ImageCms.PyCMSError):  # viewers, too, pass over a profile that is damaged
             srgb = ImageCms.createProfile("sRGB")
             picture = ImageCms.profileToProfile(picture, BytesIO(profile), srgb, outputMode="RGB") or picture

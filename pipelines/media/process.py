@@ -88,6 +88,8 @@ def finish_decoding(run: Run, path: Path, limits: Limits) -> None:
     log = "\n".join(run.complaints)
     if "exceeds specified max pixel count" in log:
         raise LimitError(f"{path.name} has frames of more than {limits.video_pixels:,} pixels, the limit.")
+    if "No such filter: 'zscale'" in log:
+        raise unreadable(path, "it is HDR, and this ffmpeg lacks the zscale filter")
     if "partial file" in log or "moov atom not found" in log:
         raise unreadable(path, "the file is cut off")
     if not ended_well and "matches no streams" not in log:

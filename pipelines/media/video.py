@@ -10,6 +10,7 @@ import numpy as np
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.files import check_input, check_seconds, unreadable
+from talkface.pipelines.media.hdr import is_hdr, tone_mapped
 from talkface.pipelines.media.probe import probe
 from talkface.pipelines.media.process import finish_decoding, running, source
 from talkface.pipelines.progress import OnProgress, ignore
@@ -25,15 +26,14 @@ def video_seconds(path: Path, limits: Limits = Limits(), on_progress: OnProgress
     return stream.seconds
 
 
-def read_frames(
-    path: Path, limits: Limits = Limits(), max_size: int | None = None
-) -> Generator[tuple[float, Image]]:
+def read_frames(path: Path, limits: Limits = Limits()) -> Generator[tuple[float, Image]]:
     """Each stored frame once, as (seconds from the file's start, picture): upright, with square pixels."""
     check_input(path, limits.bytes)
-    shrink = f"min(1,{max_size}/max(iw*sar,ih))" if max_size else "1"
+    video = source(path, limits)[STREAM]
     job = (
-        source(path, limits)[STREAM]
-        .filter("scale", f"round(iw*sar*{shrink})", f"round(ih*{shrink})")
+        (tone_mapped(video) if is_hdr(path, STREAM, limits) else video)
+        # Resized videos often have pixels that are all but square, and to mend that would triple the time.
+        .filter("scale", "if(lt(abs(sar-1),0.01),iw,round(iw*sar))", "ih")
         .filter("settb", "AVTB")
         .filter("showinfo", checksum=0)
         .output("pipe:", format="image2pipe", vcodec="ppm", pix_fmt="rgb24", fps_mode="passthrough")

@@ -31,6 +31,10 @@ class Model:
     def missing(self, folder: Path) -> list[str]:
         return [file for file in self.files if not self.path(folder, file).is_file()]
 
+    def how_to_pull(self, models: Path | None) -> str:
+        command = f"talkface models pull {self.name}" + (f" --models {models}" if models else "")
+        return f"Run `{command}` (about {self.megabytes:,} MB; licence: {self.licence})."
+
 
 REGISTRY = {
     name: Model(name, **entry)
@@ -63,11 +67,7 @@ def locate(name: str, models: Path | None = None) -> Path:
         return pull(name)
     folder = folder or (models or SHIPPED) / name
     if missing := model.missing(folder):
-        where = f" --models {models}" if models else ""
-        raise ModelError(
-            f"{folder} lacks {', '.join(missing)}. Run `talkface models pull {name}{where}` "
-            f"(about {model.megabytes:,} MB; licence: {model.licence})."
-        )
+        raise ModelError(f"{folder} lacks {', '.join(missing)}. {model.how_to_pull(models)}")
     return folder
 
 

@@ -67,7 +67,7 @@ def load_network(definition: Definition, device: str, threads: int | None = None
     """A thread-safe function from numpy arrays to a numpy array."""
     if device == "cpu":
         export_missing([definition])
-        session = open_session(definition.graph, "cpu", threads)
+        session = open_session(definition.graph, threads)
         names = [node.name for node in session.get_inputs()]
         return lambda *arrays: session.run(None, dict(zip(names, arrays)))[0]
 

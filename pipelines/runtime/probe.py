@@ -16,6 +16,7 @@ import onnxruntime as ort
 from talkface.pipelines.errors import DeviceError, OptionError, TalkfaceError
 from talkface.pipelines.runtime.paths import SHIPPED
 from talkface.pipelines.runtime.providers import PROVIDERS
+from talkface.pipelines.runtime.sessions import Runtime
 
 TIMEOUT = 180  # seconds; the trial may have to be compiled
 logger = logging.getLogger(__name__)
@@ -86,8 +87,6 @@ def _cause(log: str, status: int) -> str:
 
 
 if __name__ == "__main__":
-    from talkface.pipelines.runtime.sessions import Runtime
-
     try:
         session = Runtime(sys.argv[1], fast_start=True).open(
             SHIPPED / "faces/yunet.onnx", {"N": 1, "H": 64, "W": 64}

@@ -14,16 +14,21 @@ import onnxruntime as ort
 
 from talkface.pipelines.errors import DeviceError, ModelError
 from talkface.pipelines.runtime.cpus import usable_cpus
-from talkface.pipelines.runtime.probe import choose_provider
 from talkface.pipelines.runtime.providers import PROVIDERS, configure
 
 A = TypeVar("A")
 B = TypeVar("B")
 
+# One arena for all sessions, so that each network reuses the memory of the one that ran before it.
+ort.create_and_register_allocator(
+    ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT),
+    ort.OrtArenaCfg({}),
+)
 
-def open_session(path: Path, provider: str = "cpu", threads: int | None = None) -> ort.InferenceSession:
-    """A session on `provider` ("auto" too), by default with a thread for each usable CPU."""
-    return Runtime(choose_provider(provider), threads or usable_cpus()).open(path)
+
+def open_session(path: Path, threads: int | None = None) -> ort.InferenceSession:
+    """A session on the CPU, by default with a thread for each usable one."""
+    return Runtime(threads=threads or usable_cpus()).open(path)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,10 @@ class Runtime:
         # A stated count also stops ONNX Runtime from pinning threads to CPUs outside a container's set.
         options.intra_op_num_threads = self.threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the cores are shared
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        options.add_session_config_entry(
+            "session.use_device_allocator_for_initializers", "1"
+        )  # not the arena
         for name, size in (dimensions or {}).items():
             options.add_free_dimension_override_by_name(name, size)
         if self.provider == "openvino":  # it does better with the graph as written

@@ -8,6 +8,7 @@ from contextlib import suppress
 import psutil
 
 TALKFACE = [sys.executable, "-m", "talkface.app.cli.main"]
+PATIENCE = 240  # seconds; reached only by a failure, or on a very busy machine
 
 
 def talkface(*arguments, caps=None, **options):
@@ -29,8 +30,10 @@ def has_ended(process):
     return True
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 600
-    while not condition():
-        assert time.monotonic() < deadline
+def until(condition, what=""):
+    """The condition's first true value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what or condition}"
         time.sleep(0.05)
+    return value

@@ -14,7 +14,7 @@ import PIL.Image
 import pytest
 
 from talkface.pipelines.media.image import write_image
-from tests.cli.command import TALKFACE, talkface, wait_for
+from tests.cli.command import TALKFACE, talkface, until
 from tests.media import make
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, terminals or resource limits")
@@ -141,7 +141,7 @@ def test_past_a_limit_the_refusal_needs_little_time_or_memory(tmp_path, kind):
 def test_a_stop_leaves_nothing_behind(tmp_path, number):
     command = [*TALKFACE, "animate", make.PORTRAIT, make.SPEECH, "--fps", "120", "-o", tmp_path / "out.mp4"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-        wait_for(lambda: any(tmp_path.glob(".*/*.mp4")) or process.poll() is not None)
+        until(lambda: any(tmp_path.glob(".*/*.mp4")) or process.poll() is not None)
         process.send_signal(number)
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode == 128 + number

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from talkface.pipelines.media.image import write_image
-from tests.cli.command import TALKFACE, has_ended, talkface, wait_for
+from tests.cli.command import TALKFACE, has_ended, talkface, until
 from tests.media import make
 
 
@@ -92,11 +92,11 @@ def test_after_kill_9_the_workers_stop_and_a_second_run_finishes(tmp_path, manif
     path = manifest("head.png,long.wav,first,61", "head.png,long.wav,second,60")
     process = start(path, out)
     journal = out / ".journal.jsonl"
-    wait_for(lambda: journal.exists() and journal.read_text() and any(out.glob(".talkface*/*.mp4")))
+    until(lambda: journal.exists() and journal.read_text() and any(out.glob(".talkface*/*.mp4")))
     workers = process.children(recursive=True)
     process.kill()
     process.wait()
-    wait_for(lambda: all(map(has_ended, workers)))
+    until(lambda: all(map(has_ended, workers)))
     assert talkface("batch", path, "-o", out).returncode == 0
     assert statuses(out) == ["unchanged", "rendered"]
     assert make.frame_total(out / "second.mp4") == 329
@@ -106,11 +106,11 @@ def test_after_kill_9_the_workers_stop_and_a_second_run_finishes(tmp_path, manif
 def test_a_stop_leaves_no_draft_and_no_process(tmp_path, manifest):
     out = tmp_path / "out"
     process = start(manifest("head.png,long.wav,first,120"), out)
-    wait_for(lambda: any(out.glob(".talkface*/*.mp4")))
+    until(lambda: any(out.glob(".talkface*/*.mp4")))
     workers = process.children(recursive=True)
     process.terminate()
     assert process.wait() == 128 + signal.SIGTERM
-    wait_for(lambda: all(map(has_ended, workers)))
+    until(lambda: all(map(has_ended, workers)))
     assert statuses(out) == ["pending"] and not list(out.glob(".talkface*"))
 
 
@@ -118,7 +118,7 @@ def test_a_worker_that_dies_costs_one_row_and_a_second_batch_is_kept_out(tmp_pat
     out = tmp_path / "out"
     path = manifest("head.png,long.wav,first,120", "head.png,a.wav,second,")
     process = start(path, out)
-    wait_for(lambda: any(out.glob(".talkface*/*.mp4")))
+    until(lambda: any(out.glob(".talkface*/*.mp4")))
     [worker] = [child for child in process.children() if child.children()]
     worker.suspend()
     second = talkface("batch", path, "-o", out)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from talkface.pipelines.faces import yunet
 from talkface.pipelines.faces.builtin import builtin_pack, find_faces
 from talkface.pipelines.faces.pack import search
 
@@ -52,6 +53,16 @@ def test_a_larger_detector_finds_what_a_smaller_one_misses(group):
     image[:222, :320] = cv2.resize(group, (320, 222), interpolation=cv2.INTER_AREA)
     assert search(builtin_pack(), image, detector_size=640) == []
     assert len(search(builtin_pack(), image, detector_size=3001)) == 6
+
+
+@pytest.mark.parametrize("zoom", [1, 2])
+def test_tiles_find_what_the_whole_picture_shows(group, monkeypatch, zoom):
+    image = np.tile(cv2.resize(group, None, fx=zoom, fy=zoom), (3, 3, 1))[:2100, :3500]
+    tiled = builtin_pack().detect(image, 3500, 0.7)
+    monkeypatch.setattr(yunet, "TILE", 4096)
+    whole = builtin_pack().detect(image, 3500, 0.7)
+    assert len(tiled) == len(whole) > 8
+    assert all(min(np.abs(face.box - other.box).max() for other in whole) < 0.5 for face in tiled)
 
 
 def test_min_size_and_min_score(group):

@@ -14,7 +14,7 @@ import pytest
 from talkface.pipelines import extract
 from talkface.pipelines.errors import WorkerError
 from talkface.pipelines.media.image import write_image
-from tests.cli.command import TALKFACE, has_ended, talkface, wait_for
+from tests.cli.command import TALKFACE, has_ended, talkface, until
 from tests.faces.models import red_cell
 from tests.media import make
 from training.faces.graph import Graph
@@ -71,7 +71,7 @@ def test_a_stage_that_dies_or_stalls(request, tmp_path, source, victim, harm, ca
     patience = 8 if harm == "SIGSTOP" else None
     with pytest.raises(WorkerError, match=f"{cause}.*What was done is kept"):
         extract(source, tmp_path, size=32, processes=1, stall_seconds=patience, on_progress=sabotage)
-    wait_for(lambda: all(map(has_ended, started)))
+    until(lambda: all(map(has_ended, started)))
     assert 3 <= (kept := done(tmp_path)) < COUNT
     result = extract(source, tmp_path, size=32)
     assert (result.resumed, result.images) == (kept, COUNT - kept)
@@ -100,7 +100,7 @@ def test_stopping_the_command_waits_for_nothing_and_leaves_no_process(clip, tmp_
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
     ) as process:
-        wait_for(lambda: done(tmp_path) >= 2)
+        until(lambda: done(tmp_path) >= 2)
         children = psutil.Process(process.pid).children(recursive=True)
         if harm != "SIGKILL":
             for child in children:  # so that a graceful wait for them would never end
@@ -110,7 +110,7 @@ def test_stopping_the_command_waits_for_nothing_and_leaves_no_process(clip, tmp_
         )
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == status
-    wait_for(lambda: all(map(has_ended, children)))
+    until(lambda: all(map(has_ended, children)))
     assert 2 <= done(tmp_path) < COUNT
 
 

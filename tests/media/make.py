@@ -44,6 +44,11 @@ def video(path, frames, fps=30, options="", audio=None):
     return path
 
 
+def as_hdr(transfer):
+    """Filters from an ordinary picture to BT.2100, with white at its reference level."""
+    return f"format=gbrp,setparams=color_primaries=bt709:color_trc=bt709,zscale=p=bt2020:t={transfer}:npl=203"
+
+
 def samples(path, rate=16_000, channels=1):
     """[samples, channels]"""
     data = ffmpeg("-i", path, f"-f f32le -ar {rate} -ac {channels} -")

@@ -2,6 +2,7 @@ import struct
 
 import numpy as np
 import PIL.Image
+import pillow_heif
 import pytest
 from PIL import ExifTags, ImageCms
 
@@ -100,6 +101,20 @@ def test_a_wide_gamut_profile_is_applied(tmp_path, suffix):
     red_in_p3 = PIL.Image.new("RGB", (64, 64), (184, 67, 61))
     red_in_p3.save(tmp_path / f"a.{suffix}", icc_profile=display_p3(), quality=100)
     np.testing.assert_allclose(read_image(tmp_path / f"a.{suffix}")[32, 32], (199, 55, 55), atol=4)
+
+
+@pytest.mark.parametrize(("transfer", "number"), [("smpte2084", 16), ("arib-std-b67", 18)])
+def test_an_hdr_heic_has_the_colours_of_the_ordinary_picture(tmp_path, transfer, number):
+    PHOTO.save(tmp_path / "a.png")
+    pixels = make.ffmpeg(
+        "-i",
+        tmp_path / "a.png",
+        f"-vf {make.as_hdr(transfer)},format=gbrp16le -pix_fmt rgb48le -f rawvideo -",
+    )
+    colours = {"color_primaries": 9, "transfer_characteristics": number, "matrix_coefficients": 9}
+    pillow_heif.from_bytes("RGB;16", PHOTO.size, pixels).save(tmp_path / "a.hif", quality=95, **colours)
+    assert error(read_image(tmp_path / "a.hif"), PHOTO) < 6
+    assert read_image(tmp_path / "a.hif", max_size=51).shape == (51, 41, 3)
 
 
 def test_damaged_metadata_is_passed_over(tmp_path):

@@ -58,6 +58,26 @@ def test_pixels_of_other_shapes_depths_and_ranges(tmp_path, options):
     assert np.abs(frame - PHOTO.astype(int)).mean() < 6
 
 
+@pytest.mark.parametrize("transfer", ["smpte2084", "arib-std-b67"])
+def test_hdr_has_the_colours_of_the_ordinary_picture(tmp_path, transfer):
+    options = f"-vf {make.as_hdr(transfer)}:m=2020_ncl:r=tv -pix_fmt yuv420p10le -crf 5"
+    path = make.video(tmp_path / "a.mov", [PHOTO], 30, f"{options} -c:v libx265 -x265-params log-level=none")
+    [(_, frame)] = read_frames(path)
+    assert transfer in make.describe(path)
+    assert np.abs(frame - PHOTO.astype(int)).mean() < 6
+
+
+def test_hdr_of_an_odd_size_loses_a_pixel(tmp_path):
+    options = f"-vf {make.as_hdr('smpte2084')}:m=2020_ncl,format=yuv444p10le,scale=127:191,setsar=1"
+    [(_, frame)] = read_frames(make.video(tmp_path / "a.webm", [PHOTO], 30, options))
+    assert frame.shape == (190, 126, 3)
+
+
+def test_pixels_that_are_all_but_square_are_left_alone(tmp_path):
+    [(_, frame)] = read_frames(make.video(tmp_path / "a.mp4", [PHOTO], 30, "-vf setsar=128/127:max=999"))
+    assert frame.shape == PHOTO.shape
+
+
 def test_a_call_that_changes_size_midway(tmp_path):
     parts = [make.video(tmp_path / f"{step}.ts", [PHOTO[::step, ::step]] * 3) for step in (1, 2)]
     (tmp_path / "a.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
@@ -65,9 +85,9 @@ def test_a_call_that_changes_size_midway(tmp_path):
 
 
 def test_stopping_early_stops_ffmpeg(tmp_path):
-    frames = read_frames(make.video(tmp_path / "a.mp4", [PHOTO] * 30), max_size=96)
+    frames = read_frames(make.video(tmp_path / "a.mp4", [PHOTO] * 30))
     before = set(psutil.Process().children())
-    assert next(frames)[1].shape == (96, 64, 3)
+    assert next(frames)[1].shape == PHOTO.shape
     frames.close()
     assert set(psutil.Process().children()) <= before
 

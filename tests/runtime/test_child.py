@@ -10,7 +10,7 @@ import pytest
 from talkface.pipelines.errors import WorkerError
 from talkface.pipelines.runtime.child import Child
 from talkface.pipelines.runtime.workers import Workers
-from tests.cli.command import has_ended, wait_for
+from tests.cli.command import has_ended, until
 from tests.conftest import ROOT
 from tests.runtime.work import call, report_for
 
@@ -54,7 +54,7 @@ def test_waiting_can_be_cancelled():
 def test_work_that_reports_is_no_stall_and_outlives_an_interruption():
     with closing(Child(report_for)) as child:
         endless = child.submit(10_000)
-        wait_for(lambda: child.progress)
+        until(lambda: child.progress)
         child.interrupt(endless)
         assert child.alive and endless.exception()
         child.interrupt(endless)  # too late, and not meant for the next item
@@ -73,4 +73,4 @@ print(child.pid, flush=True)"""
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         child = psutil.Process(int(parent.stdout.readline()))
         parent.kill()
-    wait_for(lambda: has_ended(child))
+    until(lambda: has_ended(child))

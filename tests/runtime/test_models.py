@@ -2,16 +2,15 @@
 
 import hashlib
 import os
-import subprocess
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from benchmarks.measure import TALKFACE
 from talkface.pipelines.errors import ModelError
 from talkface.pipelines.runtime.models import REGISTRY, available, locate
+from tests.cli.command import talkface
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -42,9 +41,7 @@ def models(tmp_path):
             "HF_HUB_DISABLE_TELEMETRY": "1",
             "HF_HUB_OFFLINE": "0",
         }
-        yield lambda *words: subprocess.run(
-            [*TALKFACE, "models", *words], env=env, capture_output=True, text=True
-        )
+        yield lambda *words: talkface("models", *words, env=env)
         hub.shutdown()
 
 

@@ -19,7 +19,8 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tests.service.processes import kill_tree, until
+from tests.cli.command import until
+from tests.service.processes import kill_tree
 
 
 def free_ports(count):

@@ -4,26 +4,14 @@ import json
 import os
 import re
 import subprocess
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import psutil
 
-from tests.cli.command import TALKFACE
+from tests.cli.command import PATIENCE, TALKFACE, until
 from tests.media import make
-
-PATIENCE = 240  # seconds; reached only by a failure, or on a very busy machine
-
-
-def until(condition, what=""):
-    """The condition's first true value."""
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what or condition}"
-        time.sleep(0.1)
-    return value
 
 
 def kill_tree(process):
@@ -93,9 +81,8 @@ class Server(Process):
 
     @property
     def url(self):
-        port = self.until(lambda: re.search(r"talkface is at http://.*:(\d+)\n", self.out_path.read_text()))[
-            1
-        ]
+        found = self.until(lambda: re.search(r"talkface is at http://.*:(\d+)\n", self.out_path.read_text()))
+        port = found[1]
         self.settings["port"] = port  # for a restart
         return f"http://127.0.0.1:{port}"
 

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.service.processes import problem, until
+from tests.cli.command import until
+from tests.service.processes import problem
 
 FAULTY = {"PYTHONPATH": str(Path(__file__).with_name("faulty"))}
 

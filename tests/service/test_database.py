@@ -13,7 +13,7 @@ from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.storage import open_storage
 from talkface.app.jobs.store import Store
 from talkface.app.settings import Settings
-from tests.service.processes import until
+from tests.cli.command import until
 
 # Dumped from the first release, with a job that had succeeded and one that was waiting. Never edit it.
 FORMAT_1 = Path(__file__).with_name("format_1.sql")

@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from tests.service.processes import TALKFACE, problem
+from tests.cli.command import TALKFACE
+from tests.service.processes import problem
 
 ALICE, BOB = "alice-0123456789abcdef", "bob-0123456789abcdef"
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.cli.command import PATIENCE
 from tests.media import make
-from tests.service.processes import PATIENCE
 
 KEY = "page-0123456789abcdef"
 QUIET = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"

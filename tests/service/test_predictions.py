@@ -8,8 +8,9 @@ import pytest
 from benchmarks.vexpress_cases import write_checkpoints
 from talkface.app.api.predictions import PredictionInput
 from talkface.pipelines.options import Options
+from tests.cli.command import until
 from tests.media import make
-from tests.service.processes import problem, until
+from tests.service.processes import problem
 
 ASYNC = {"Prefer": "respond-async"}
 SMALL = {"image_width": 64, "image_height": 64, "num_inference_steps": 1, "frames_per_second": 10}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.command import has_ended
-from tests.service.processes import TALKFACE, problem, until
+from tests.cli.command import TALKFACE, has_ended, until
+from tests.service.processes import problem
 
 
 @pytest.fixture(scope="module")

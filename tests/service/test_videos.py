@@ -13,9 +13,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from standardwebhooks import Webhook
 
 from talkface.pipelines import analyze
+from tests.cli.command import until
 from tests.faces.models import write_recognizer
 from tests.media import make
-from tests.service.processes import problem, until
+from tests.service.processes import problem
 
 
 @pytest.fixture(scope="module")
@@ -228,6 +229,15 @@ def test_faces_are_analysed_as_the_python_api_does(client, media):
     assert "wall.png" in problem(
         client.send_form("/v1/faces/compare", a=media.pair, b=media.wall), 422, "no_face"
     )
+
+
+def test_the_memory_of_a_large_request_is_given_back(server, client, media):
+    def resident():
+        return server.process.memory_info().rss
+
+    client.send_form("/v1/faces/analyze", image=media.pair, detector_size=4096).raise_for_status()
+    used = resident()
+    until(lambda: resident() < used - 100e6)
 
 
 def test_faces_are_compared(client, media):

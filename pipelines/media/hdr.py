@@ -1,0 +1,46 @@
+"""HDR as an ordinary screen shows it. Read as it is stored, it looks grey and washed out."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import ffmpeg
+import numpy as np
+from imageio_ffmpeg import get_ffmpeg_exe
+
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.process import running, source
+
+TRANSFERS = {16: "smpte2084", 18: "arib-std-b67"}  # PQ and HLG: H.273's numbers, and ffmpeg's names
+WHITE, PEAK = 203, 1000  # cd/m²: paper white, and the brightest that is not clipped
+
+
+def is_hdr(path: Path, stream: str, limits: Limits) -> bool:
+    with running(source(path, limits)[stream].output("pipe:", format="null", codec="copy", frames=0)) as run:
+        run.finish()
+    described = re.findall(r"Stream #.*: Video: .*", "\n".join(run.opening))  # the output's is the last
+    return any(f"bt2020nc/bt2020/{name}" in line for line in described[-1:] for name in TRANSFERS.values())
+
+
+def tone_mapped(video: Any) -> Any:
+    """An ffmpeg-python stream in BT.709. Skin keeps its level, and highlights roll off."""
+    return (
+        video.filter("crop")  # to whole chroma samples, which zscale insists on
+        .filter("zscale", transfer="linear", npl=WHITE)
+        .filter("format", "gbrpf32le")
+        .filter("zscale", primaries="bt709")
+        .filter("tonemap", "mobius", param=0.6, peak=PEAK / WHITE, desat=0)
+        .filter("zscale", transfer="bt709")
+        .filter("format", "gbrp")
+    )
+
+
+def tone_map_picture(image: Image, primaries: int, transfer: int) -> Image:
+    raw = {"format": "rawvideo", "pix_fmt": "rgb24"}
+    stored = ffmpeg.input("pipe:", s="{}x{}".format(*image.shape[1::-1]), **raw)
+    tagged = stored.filter("setparams", color_primaries=primaries, color_trc=transfer)
+    shown, _ = (
+        tone_mapped(tagged).output("pipe:", **raw).run(get_ffmpeg_exe(), input=image.tobytes(), quiet=True)
+    )
+    return np.frombuffer(shown, np.uint8).reshape(image.shape)
