@@ -7,12 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from talkface.app.cli.models import Folder
-from talkface.app.cli.terminal import JsonFlag, note, print_json, progress_bar, with_options
+from talkface.app.cli.flags import Folder, JsonFlag, Mark, with_options
+from talkface.app.cli.terminal import note, print_json, progress_bar
 from talkface.pipelines.options import Options
 from talkface.pipelines.progress import Progress
-
-Mark = Annotated[bool, typer.Option(envvar="TALKFACE_MARK", help="Mark each MP4 as AI-generated.")]
 
 
 @with_options(Options)

@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from talkface.app.cli.animate import Mark
-from talkface.app.cli.models import Folder
-from talkface.app.cli.terminal import JsonFlag, note, print_json, progress_bar, with_options
+from talkface.app.cli.flags import Folder, JsonFlag, Mark, with_options
+from talkface.app.cli.terminal import note, print_json, progress_bar
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.options import Options
 

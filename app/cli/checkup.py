@@ -62,24 +62,15 @@ def _libraries() -> Iterator[Row]:
         try:
             yield module, "ok", f"{import_module(module).__version__} ({''.join(installed)})", ""
         except ImportError as error:
-            lacks_gl = "libGL" in str(error) or "libg" in str(error)
-            yield (
-                module,
-                "problem",
-                str(error),
-                "Run `apt-get install libgl1 libglib2.0-0`." if lacks_gl else REINSTALL,
-            )
+            fix = "Run `apt-get install libgl1 libglib2.0-0`." if "libg" in str(error).lower() else REINSTALL
+            yield module, "problem", str(error), fix
     for needed in map(Requirement, metadata.requires("talkface") or []):
         if needed.marker or any(needed.name in packages for packages in rivals.values()):
             continue
         version = _version(needed.name)
         if not version or not needed.specifier.contains(version, prereleases=True):
-            yield (
-                needed.name,
-                "problem",
-                f"{version or 'missing'}; needs {needed}",
-                f"Run `pip install '{needed}'`.",
-            )
+            detail = f"{version or 'missing'}; needs {needed}"
+            yield needed.name, "problem", detail, f"Run `pip install '{needed}'`."
     yield from _cuda_versions()
 
 
@@ -101,12 +92,7 @@ def _devices() -> Iterator[Row]:
             yield choose_device(device), "ok", "PyTorch runs on it", ""
         except DeviceError as error:
             cause, _, fix = str(error).rpartition(". ")
-            yield (
-                device,
-                "problem" if error.__cause__ else "absent",
-                cause,
-                fix,
-            )  # a cause: it is there, and failed
+            yield device, "problem" if error.__cause__ else "absent", cause, fix  # only a trial has a cause
 
 
 def _providers() -> Iterator[Row]:
@@ -139,9 +125,7 @@ def _ffmpeg() -> Iterator[Row]:
 
 def _models(models: Path | None) -> Iterator[Row]:
     for name, model in REGISTRY.items():
-        folder = find(name, models)
-        where = f" --models {models}" if models else ""
-        fix = f"Run `talkface models pull {name}{where}` ({model.megabytes:,} MB; licence: {model.licence})."
+        folder, fix = find(name, models), model.how_to_pull(models)
         if folder is None:
             yield name, "absent", f"not downloaded ({model.use})", fix
         elif missing := model.missing(folder):

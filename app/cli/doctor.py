@@ -2,8 +2,8 @@
 
 import typer
 
-from talkface.app.cli.models import Folder
-from talkface.app.cli.terminal import JsonFlag, print_json
+from talkface.app.cli.flags import Folder, JsonFlag
+from talkface.app.cli.terminal import print_json
 
 
 def doctor(models: Folder = None, as_json: JsonFlag = False) -> None:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from talkface.app.cli.models import Folder
-from talkface.app.cli.terminal import JsonFlag, note, print_json, progress_bar, with_options
+from talkface.app.cli.flags import Folder, JsonFlag, with_options
+from talkface.app.cli.terminal import note, print_json, progress_bar
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.faces.options import (
     AnalyzeOptions,
@@ -38,6 +38,7 @@ def analyze(
     from talkface.pipelines import analysis
     from talkface.pipelines.media.image import write_image
 
+    # A bad option would fail every picture, so it is refused once, here.
     ModelOptions.take(checked := dict(options))
     AnalyzeOptions.parse(checked)
     drawings = _drawing_paths(images, annotate) if annotate else {}
@@ -53,7 +54,10 @@ def analyze(
             continue
         if drawings:
             write_image(drawings[image], result.annotated())
-        print_json(result.to_dict()) if as_json else _describe(result)
+        if as_json:
+            print_json(result.to_dict())
+        else:
+            _describe(result)
     if failed:
         raise typer.Exit(2)
 
@@ -137,15 +141,8 @@ def keypoints(
         track = track_video(video, on_progress=show, face=face, pack=pack)
     save_track(output, track)
     if as_json:
-        print_json(
-            {
-                "output": output,
-                "frames": len(track),
-                "fps": track.fps,
-                "size": track.size,
-                "missing": track.missing,
-            }
-        )
+        facts = {name: getattr(track, name) for name in ("fps", "size", "missing")}
+        print_json({"output": output, "frames": len(track), **facts})
     else:
         print(
             f"{output}: {_count(len(track), 'frame')} at {track.fps:g} fps; "

@@ -1,18 +1,12 @@
 """`talkface models`: what can be downloaded, and what is here."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-models = typer.Typer(help="List and download models.", no_args_is_help=True)
+from talkface.app.cli.flags import Folder
 
-Folder = Annotated[
-    Path | None,
-    typer.Option(
-        "--models", envvar="TALKFACE_MODELS", file_okay=False, help="A folder of models, not the hub's cache."
-    ),
-]
+models = typer.Typer(help="List and download models.", no_args_is_help=True)
 
 
 @models.command("list")

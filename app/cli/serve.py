@@ -4,7 +4,7 @@ import signal
 import time
 from typing import Any
 
-from talkface.app.cli.terminal import with_options
+from talkface.app.cli.flags import with_options
 from talkface.app.settings import ServerSettings, Settings
 
 

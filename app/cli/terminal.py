@@ -1,25 +1,14 @@
-"""What the commands share: the progress bar, JSON output, and options made from a model."""
+"""What commands print: results as JSON, notes, and the progress bar."""
 
-import inspect
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import Any
 
 from talkface.pipelines.progress import OnProgress, Progress
-
-if TYPE_CHECKING:
-    from pydantic import BaseModel
-    from pydantic.fields import FieldInfo
-
-Command = Callable[..., None]
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 LOG_EVERY = 10  # seconds between progress lines, when stderr is not a terminal
 
@@ -76,36 +65,3 @@ def progress_bar() -> Iterator[OnProgress]:
     finally:
         if terminal:
             bar.stop()
-
-
-def with_options(model: "type[BaseModel]") -> Callable[[Command], Command]:
-    """Turns a command's `**options` into a flag and a TALKFACE_* variable for each field of `model`.
-
-    The command gets only those that the user set, so that the model's defaults and checks apply.
-    """
-
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def wrapper(**values: Any) -> None:
-            command(**{k: v for k, v in values.items() if v is not None or k not in model.model_fields})
-
-        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-        added = [_parameter(name, field) for name, field in model.model_fields.items()]
-        wrapper.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-        return wrapper
-
-    return decorate
-
-
-def _parameter(name: str, field: "FieldInfo") -> inspect.Parameter:
-    engine = field.json_schema_extra.get("engine") if isinstance(field.json_schema_extra, dict) else None
-    default = "" if field.default is None or field.default_factory else f" Default: {field.default}."
-    option = typer.Option(
-        help=f"{f'({engine}) ' if engine else ''}{field.description or ''}{default}",
-        envvar=f"TALKFACE_{name.upper()}",
-        show_envvar=False,
-    )
-    kind: Any = field.annotation
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
-    )
