@@ -1,20 +1,13 @@
 """What a batch of short clips costs, against their warm render time plus one start-up."""
 
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import typer
 
-from benchmarks.measure import TALKFACE, measure
+from benchmarks.measure import TALKFACE, measure, timed
 from benchmarks.samples import EXAMPLES, PORTRAIT, SPEECH, convert
 from talkface.pipelines import animate
-
-
-def warm_seconds(portrait: Path, audio: Path, output: Path) -> float:
-    started = time.perf_counter()
-    animate(portrait, audio, output, seed=1)
-    return time.perf_counter() - started
 
 
 def main(clips: int = 50, jobs: list[int] | None = None) -> None:
@@ -29,8 +22,8 @@ def main(clips: int = 50, jobs: list[int] | None = None) -> None:
         manifest = folder / "manifest.csv"
         manifest.write_text("portrait,audio,seed\n" + "".join(f'"{p}","{a}",1\n' for p, a in rows))
 
-        warm_seconds(*rows[0], folder / "warm.mp4")
-        warm = [warm_seconds(*row, folder / "warm.mp4") for row in rows]
+        animate(*rows[0], folder / "warm.mp4")
+        warm = [timed(animate, *row, folder / "warm.mp4", seed=1) for row in rows]
         start_up = measure(*TALKFACE, "animate", *rows[0], "-o", folder / "cold.mp4").seconds - warm[0]
         print(f"{clips} warm renders, one after another: {sum(warm):.1f} s; one start-up: {start_up:.1f} s")
         print(f"target, 1.1 x warm + start-up: {1.1 * sum(warm) + start_up:.1f} s")

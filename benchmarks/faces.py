@@ -5,7 +5,6 @@ python -m benchmarks.faces --dlib ENV/bin/python --mediapipe ENV/bin/python CLIP
 Each peer lives in an environment of its own. Both sides get the same decoded pictures, and take turns.
 """
 
-import argparse
 import pickle
 import subprocess
 import time
@@ -15,8 +14,10 @@ from importlib.metadata import distribution
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import cv2
+import typer
 
 from benchmarks.faces_peer import back_and_forth
 from benchmarks.samples import EXAMPLES
@@ -63,18 +64,14 @@ def race(label: str, ours: Callable[[list[Image]], int], python: str, peer: str,
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("clips", type=Path, nargs="*", help="videos of one face each")
-    parser.add_argument("--dlib", help="a Python that has face_recognition")
-    parser.add_argument("--mediapipe", help="a Python that has mediapipe 0.10.21")
-    arguments = parser.parse_args()
-    print(
-        "| Input | Peer | talkface | Peer's time | Ratio | Faces found: ours, the peer's |\n"
-        + "|---" * 6
-        + "|"
-    )
-    if arguments.dlib:
+def main(
+    clips: Annotated[list[Path] | None, typer.Argument(help="Videos of one face each.")] = None,
+    dlib: Annotated[str, typer.Option(help="A Python that has face_recognition.")] = "",
+    mediapipe: Annotated[str, typer.Option(help="A Python that has mediapipe 0.10.21.")] = "",
+) -> None:
+    print("| Input | Peer | talkface | Peer's time | Ratio | Faces found: ours, the peer's |")
+    print("|---" * 6 + "|")
+    if dlib:
         with TemporaryDirectory() as folder:
             ours = partial(embed_all, dlib_resnet.write(Path(folder)))
             portraits = [read_image(EXAMPLES / name) for name in ("astronaut.png", "grace_hopper.jpg")]
@@ -85,12 +82,12 @@ def main() -> None:
                 "six faces, 1280 px": [group],
                 "six faces, 1920 px": [cv2.resize(group, None, fx=1.5, fy=1.5)],
             }.items():
-                race(label, ours, arguments.dlib, "dlib", images)
-    for clip in arguments.clips if arguments.mediapipe else ():
+                race(label, ours, dlib, "dlib", images)
+    for clip in clips if clips and mediapipe else ():
         frames = [frame for _, frame in islice(read_frames(clip), 100)]
         for shown in (frames, [_in_1080p(frame) for frame in frames]):
             label = f"video, {shown[0].shape[1]}x{shown[0].shape[0]}"
-            race(label, track_all, arguments.mediapipe, "mediapipe", shown)
+            race(label, track_all, mediapipe, "mediapipe", shown)
 
 
 def _in_1080p(frame: Image) -> Image:
@@ -98,4 +95,4 @@ def _in_1080p(frame: Image) -> Image:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

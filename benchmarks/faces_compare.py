@@ -1,19 +1,16 @@
-"""Both error rates of `compare`, on a folder that has a subfolder of clips for each person, at any depth.
+"""Both error rates of `compare`, on a folder that has a subfolder of clips for each person, at any depth."""
 
-python -m benchmarks.faces_compare CLIPS [--recognizer sface|FOLDER]      (by default, dlib's ResNet)
-"""
-
-import argparse
 from collections import Counter
 from itertools import combinations, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import typer
 
 from talkface.pipelines import analyze
-from talkface.pipelines.faces.loading import choose_runtime, load_pack, load_recognizer
-from talkface.pipelines.faces.options import PackOptions
+from talkface.pipelines.faces.builtin import builtin_pack
+from talkface.pipelines.faces.loading import load_recognizer
 from talkface.pipelines.media.video import read_frames
 from training.faces import dlib_resnet
 
@@ -28,9 +25,7 @@ def report(clips: Path, name: str) -> None:
                 faces = analyze(frame, embeddings=True, recognizer=name).faces
                 missed += not faces
                 samples += [(clip, face.embedding) for face in faces[:1] if face.embedding is not None]
-    recognizer = load_recognizer(
-        name, load_pack("builtin", choose_runtime(PackOptions.parse({})), None), None
-    )
+    recognizer = load_recognizer(name, builtin_pack())
     one_clip, two_clips, two_people = "one person, one clip", "one person, two clips", "two people"
     scores: dict[str, list[float]] = {one_clip: [], two_clips: [], two_people: []}
     confused: Counter[str] = Counter()
@@ -49,14 +44,11 @@ def report(clips: Path, name: str) -> None:
     print("Taken for one person:", "; ".join(f"{pair} ({count})" for pair, count in confused.most_common()))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("clips", type=Path)
-    parser.add_argument("--recognizer")
-    arguments = parser.parse_args()
+def main(clips: Path, recognizer: str | None = None) -> None:
+    """--recognizer is sface or a folder; by default, dlib's ResNet."""
     with TemporaryDirectory() as folder:
-        report(arguments.clips, arguments.recognizer or str(dlib_resnet.write(Path(folder))))
+        report(clips, recognizer or str(dlib_resnet.write(Path(folder))))
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -1,16 +1,14 @@
-"""Whether `talkface extract` on many images has the memory, and the time per image, of few.
+"""Whether `talkface extract` on many images has the memory, and the time per image, of few."""
 
-python -m benchmarks.faces_extract [COUNT...] [--size 512]
-"""
-
-import argparse
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import cv2
 import numpy as np
 import psutil
+import typer
 
 from benchmarks.measure import TALKFACE, measure
 from benchmarks.samples import EXAMPLES
@@ -33,18 +31,14 @@ def children_cpu_seconds() -> float:
     return times.children_user + times.children_system
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("counts", type=int, nargs="*", default=[1000, 10000])
-    parser.add_argument("--size", default="512")
-    arguments = parser.parse_args()
+def main(counts: Annotated[list[int] | None, typer.Argument()] = None, size: int = 512) -> None:
     print("| Images | Faces | Time | Per image | CPU time per image | Peak memory, all processes |")
     print("|---" * 6 + "|")
-    for count in arguments.counts:
+    for count in counts or (1000, 10000):
         with TemporaryDirectory() as source, TemporaryDirectory() as output:
             fill(Path(source), count)
             before = children_cpu_seconds()
-            run = measure(*TALKFACE, "extract", source, "-o", output, "--size", arguments.size, "--json")
+            run = measure(*TALKFACE, "extract", source, "-o", output, "--size", str(size), "--json")
         cpu_ms = 1000 * (children_cpu_seconds() - before) / count
         print(
             f"| {count:,} | {json.loads(run.stdout)['faces']:,} | {run.seconds:.1f} s "
@@ -54,4 +48,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

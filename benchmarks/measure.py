@@ -1,8 +1,9 @@
-"""The wall time and peak memory of a command, with all the processes that it starts."""
+"""Time and memory: of a call, or of a command with all the processes that it starts."""
 
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,21 @@ class Measurement(NamedTuple):
     seconds: float
     peak_mb: float  # resident, summed over the process tree, sampled ten times a second
     stdout: str
+
+
+def timed(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> float:
+    began = time.perf_counter()
+    call(*arguments, **keywords)
+    return time.perf_counter() - began
+
+
+def cpu_seconds(*processes: psutil.Process) -> float:
+    """Used so far by these and all their descendants, living or not."""
+    total = 0.0
+    for member in {member for p in processes for member in (p, *p.children(recursive=True))}:
+        with suppress(psutil.NoSuchProcess):
+            total += sum(member.cpu_times()[:4])
+    return total
 
 
 def tree_mb(pid: int) -> float:

@@ -3,107 +3,29 @@
 It uses SQLite and a temporary folder, unless TALKFACE_DATABASE_URL names an empty Postgres database.
 """
 
-import argparse
 import json
-import os
-import subprocess
 import time
-import wave
 from collections import Counter
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
 
-import httpx
 import numpy as np
 import psutil
+import typer
 
-from benchmarks.measure import TALKFACE, tree_mb
-from benchmarks.samples import EXAMPLES
+from benchmarks.measure import cpu_seconds, timed, tree_mb
+from benchmarks.samples import PORTRAIT, SPEECH, convert
+from benchmarks.server import VIDEO, Service, serving
 from talkface.pipelines.animation import animate
 from talkface.pipelines.media.video import read_frames
-from talkface.pipelines.runtime.cpus import usable_cpus
-
-PORTRAIT = EXAMPLES / "astronaut.png"  # 512 x 512
-VIDEO = {"Accept": "video/mp4"}
-
-
-@dataclass
-class Service:
-    client: httpx.Client
-    api: psutil.Popen
-    workers: list[psutil.Popen]
-    log: Path
-
-    def post(self, audio: Path, headers: dict[str, str] | None = None, **options: Any) -> httpx.Response:
-        files = {"image": (PORTRAIT.name, PORTRAIT.read_bytes()), "audio": (audio.name, audio.read_bytes())}
-        return self.client.post("/v1/videos", files=files, data=options, headers=headers).raise_for_status()
-
-    def job(self, id: str) -> dict[str, Any]:
-        return self.client.get(f"/v1/videos/{id}").raise_for_status().json()
-
-    def wait(self, id: str, key: str) -> dict[str, Any]:
-        """The job, once `key` has a value."""
-        while not (job := self.job(id))[key]:
-            time.sleep(0.05)
-        return job
-
-
-@contextmanager
-def serving(folder: Path, workers: int = 0) -> Iterator[Service]:
-    """`talkface serve` as it comes, or with separate workers that share the cores."""
-    with TemporaryDirectory(dir=folder) as data, ExitStack() as stack:
-        log = stack.enter_context((folder / "log").open("w"))
-
-        def start(*arguments: str, **env: str) -> psutil.Popen:
-            command = [*TALKFACE, *arguments, "--data-dir", data, "--engines", "lite"]
-            process = psutil.Popen(
-                command, env=os.environ | env, stdout=subprocess.PIPE, stderr=log, text=True
-            )
-            stack.enter_context(process)
-            stack.callback(process.terminate)
-            return process
-
-        api = start("serve", "--port", "0", "--no-worker" if workers else "--worker")
-        others = [
-            start("worker", TALKFACE_CPUS=str(max(1, usable_cpus() // workers))) for _ in range(workers)
-        ]
-        url = api.stdout.readline().split()[-1]
-        client = stack.enter_context(httpx.Client(base_url=url, timeout=900, trust_env=False))
-        while client.get("/readyz").json().get("workers") != {"lite": workers or 1}:
-            time.sleep(0.1)
-        yield Service(client, api, others, folder / "log")
 
 
 def speech(folder: Path, seconds: float) -> Path:
     """The example, cut or repeated."""
-    path = folder / f"{seconds}.wav"
-    with wave.open(str(EXAMPLES / "speech.wav")) as source, wave.open(str(path), "w") as target:
-        samples = np.frombuffer(source.readframes(source.getnframes()), np.int16)
-        target.setparams(source.getparams())
-        target.writeframes(np.resize(samples, round(seconds * source.getframerate())).tobytes())
-    return path
-
-
-def timed(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> float:
-    began = time.perf_counter()
-    call(*arguments, **keywords)
-    return time.perf_counter() - began
-
-
-def cpu_seconds(*processes: psutil.Process) -> float:
-    """Used so far by these and all their descendants, living or not."""
-    total = 0.0
-    for member in {member for p in processes for member in (p, *p.children(recursive=True))}:
-        with suppress(psutil.NoSuchProcess):
-            total += sum(member.cpu_times()[:4])
-    return total
+    return convert(SPEECH, folder / f"{seconds}.wav", loop=True, t=seconds)
 
 
 def overhead(service: Service, folder: Path) -> None:
@@ -182,28 +104,26 @@ def load(folder: Path, jobs: int, seconds: float, postgres: psutil.Process | Non
         print(f"  {name}, MB in each quarter of the run:", " ".join(f"{value:.0f}" for value in values))
 
 
-def main() -> None:
+def main(
+    only: list[str] | None = None, jobs: int = 200, seconds: float = 1, postgres_pid: int | None = None
+) -> None:
+    """--only names parts: overhead, polls, cancel, load. The load is --jobs videos of --seconds each.
+
+    --postgres-pid also counts that server's CPU time.
+    """
     alone = {"overhead": overhead, "polls": polls, "cancel": cancel}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*alone, "load"], default=[*alone, "load"])
-    parser.add_argument("--jobs", type=int, default=200, help="videos in the load")
-    parser.add_argument("--seconds", type=float, default=1, help="the length of each")
-    parser.add_argument("--postgres-pid", type=int, help="also count this server's CPU time")
-    arguments = parser.parse_args()
+    only = only or [*alone, "load"]
     with TemporaryDirectory() as name:
         folder = Path(name)
-        if parts := [alone[part] for part in arguments.only if part in alone]:
+        if parts := [alone[part] for part in only if part != "load"]:
             began = time.perf_counter()
             with serving(folder) as service:
-                print(
-                    f"ready after {time.perf_counter() - began:.1f} s, in {tree_mb(service.api.pid):.0f} MB"
-                )
+                print(f"ready in {time.perf_counter() - began:.1f} s, {tree_mb(service.api.pid):.0f} MB")
                 for part in parts:
                     part(service, folder)
-        if "load" in arguments.only:
-            postgres = psutil.Process(arguments.postgres_pid) if arguments.postgres_pid else None
-            load(folder, arguments.jobs, arguments.seconds, postgres)
+        if "load" in only:
+            load(folder, jobs, seconds, psutil.Process(postgres_pid) if postgres_pid else None)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

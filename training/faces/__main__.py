@@ -1,10 +1,5 @@
-"""Remakes model_ckpts/faces from the makers' packages. Needs npm, and the dev extra.
+"""Remakes model_ckpts/faces from the makers' packages. Needs npm, and the dev extra."""
 
-python -m training.faces            rewrites the shipped files
-python -m training.faces --check    exits 1 unless they are exactly what it would write
-"""
-
-import argparse
 import hashlib
 import json
 import shutil
@@ -17,6 +12,7 @@ from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 import numpy as np
+import typer
 
 from talkface.pipelines.runtime.paths import SHIPPED
 from training.faces import from_tflite, tables, yunet
@@ -69,21 +65,18 @@ def remake() -> dict[str, bytes]:
     return files
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--check", action="store_true")
-    parser.add_argument("--output", type=Path, default=SHIPPED / "faces")
-    arguments = parser.parse_args()
+def main(check: bool = False, output: Path = SHIPPED / "faces") -> None:
+    """Rewrites the shipped files; or, with --check, exits 1 unless they are exactly what it would write."""
     differs = False
     for name, content in remake().items():
-        path = arguments.output / name
+        path = output / name
         same = path.is_file() and path.read_bytes() == content
         differs |= not same
-        if not same and not arguments.check:
+        if not same and not check:
             path.write_bytes(content)
-        print(f"{name}: {'same' if same else 'differs' if arguments.check else 'written'}")
-    sys.exit(differs and arguments.check)
+        print(f"{name}: {'same' if same else 'differs' if check else 'written'}")
+    sys.exit(differs and check)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

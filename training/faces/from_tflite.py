@@ -58,13 +58,8 @@ class _Converter:
         code = self._model.OperatorCodes(node.OpcodeIndex())
         kind = (code.CustomCode() or b"").decode() or tflite.opcode2name(code.BuiltinCode())
         inputs = [self._value(tensor) for tensor in node.InputsAsNumpy()]
-        x, before, after, op = (
-            inputs[0],
-            self._shape(node.Inputs(0)),
-            self._shape(node.Outputs(0)),
-            self._graph.op,
-        )
-        options = _options(node)
+        x, op, options = inputs[0], self._graph.op, _options(node)
+        before, after = self._shape(node.Inputs(0)), self._shape(node.Outputs(0))
         match kind:
             case "DEQUANTIZE":
                 return x.astype(np.float32)
