@@ -16,7 +16,7 @@ from talkface.pipelines.faces.loading import load_pack, load_recognizer
 from talkface.pipelines.faces.options import ExtractOptions, ModelOptions
 from talkface.pipelines.faces.pack import Pack, search
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image import read_image
+from talkface.pipelines.media.image import as_png, read_image
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.sessions import Runtime
 
@@ -56,7 +56,7 @@ class Cutter:
         for index, face in enumerate(face for face in faces if self._wanted(pack, image, face)):
             entry, pictures = self._cut(image, face, f"{item.record['stem']}_{index}.png")
             entries.append(entry)
-            files |= {name: cv2.imencode(".png", picture)[1].tobytes() for name, picture in pictures.items()}
+            files |= {name: as_png(picture) for name, picture in pictures.items()}
         return Cut(item.record | {"size": image.shape[1::-1], "faces": entries}, files)
 
     def _wanted(self, pack: Pack, image: Image, face: Face) -> bool:
@@ -80,7 +80,7 @@ class Cutter:
         aligned, points = crop(image, matrix, size, cv2.BORDER_CONSTANT), transform(face.landmarks68, matrix)
         if self.options.draw_landmarks:
             draw_points(aligned, points, size / 256)
-        pictures = {name: cv2.cvtColor(aligned, cv2.COLOR_RGB2BGR)}
+        pictures = {name: aligned}
         if self.options.masks:
             pictures |= {f"masks/{kind}/{name}": mask(points, size) for kind, mask in MASKS.items()}
         entry = {"file": name, **replace(face, landmarks=None).to_dict()}

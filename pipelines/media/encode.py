@@ -9,12 +9,12 @@ from pathlib import Path
 import cv2
 import ffmpeg
 import numpy as np
-import PIL.Image
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.audio import Speech
 from talkface.pipelines.media.files import check_output, staged
+from talkface.pipelines.media.image import as_png
 from talkface.pipelines.media.process import running
 from talkface.pipelines.runtime.ahead import map_ahead
 from talkface.pipelines.runtime.cpus import usable_cpus
@@ -114,7 +114,7 @@ def _yuv420(frame: Image) -> bytes:
 
 def write_pngs(folder: Path, frames: Iterable[Image]) -> None:
     """Lossless frames, named 000000.png and on."""
-    with staged(folder) as draft:
+    with staged(folder) as draft, ThreadPoolExecutor(AHEAD) as pool:
         draft.mkdir()
-        for index, frame in enumerate(frames):
-            PIL.Image.fromarray(frame).save(draft / f"{index:06d}.png", compress_level=1)
+        for index, png in enumerate(map_ahead(pool, as_png, frames, AHEAD)):
+            (draft / f"{index:06d}.png").write_bytes(png)

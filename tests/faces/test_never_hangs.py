@@ -48,12 +48,7 @@ def done(folder):
         ("photos", "worker", "SIGSTOP", r"Finding faces stalled on \d+\.jpg: no progress for 8 s"),
         ("clip", "reader", "SIGKILL", r"Decoding failed on talk\.mp4: .*SIGKILL"),
         ("clip", "ffmpeg", "SIGSTOP", r"Decoding stalled on talk\.mp4"),
-        (
-            "clip",
-            "worker",
-            "SIGSTOP",
-            r"Finding faces stalled on talk_\d+\.mp4",
-        ),  # with a frame stuck in its pipe
+        ("clip", "worker", "SIGSTOP", r"Finding faces stalled on talk_\d+\.mp4"),  # a frame stuck in its pipe
     ],
 )
 def test_a_stage_that_dies_or_stalls(request, tmp_path, source, victim, harm, cause):
@@ -105,9 +100,10 @@ def test_stopping_the_command_waits_for_nothing_and_leaves_no_process(clip, tmp_
         if harm != "SIGKILL":
             for child in children:  # so that a graceful wait for them would never end
                 child.suspend()
-        os.killpg(process.pid, signal.SIGINT) if harm == "SIGINT" else process.send_signal(
-            getattr(signal, harm)
-        )
+        if harm == "SIGINT":
+            os.killpg(process.pid, signal.SIGINT)
+        else:
+            process.send_signal(getattr(signal, harm))
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == status
     until(lambda: all(map(has_ended, children)))

@@ -98,9 +98,10 @@ def test_a_failure_leaves_things_as_they_were(tmp_path, as_pngs):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        write_pngs(tmp_path / "a", frames()) if as_pngs else write_mp4(
-            tmp_path / "a.mp4", frames(), (64, 48), 30
-        )
+        if as_pngs:
+            write_pngs(tmp_path / "a", frames())
+        else:
+            write_mp4(tmp_path / "a.mp4", frames(), (64, 48), 30)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.mp4": "earlier"}
 
 
