@@ -28,7 +28,7 @@ def test_a_missing_weight_is_named_with_its_file(models):
     with pytest.raises(
         ModelError, match=r"down_blocks.0.motion_modules.0.\S+ is missing from .*denoising_unet"
     ):
-        Denoiser(read(models / "v-express" / "denoising_unet.bin"))
+        Denoiser(read(models / "v-express" / "denoising_unet.bin"), low_memory=False)
 
 
 def test_the_reference_nets_tail_is_not_needed(models):

@@ -20,7 +20,7 @@ def ops(request):
     return getattr(module, f"{request.param.title()}Ops")()
 
 
-@pytest.fixture(params=[(24, 16, 16), (3, 6, 10), (1, 1, 1)], ids=str)
+@pytest.fixture(params=[(24, 64, 64), (32, 16, 16), (3, 8, 8), (3, 5, 9), (1, 1, 1)], ids=str)
 def shape(request):
     return request.param
 
@@ -49,27 +49,37 @@ def checked(ops, name, *arguments):
 def test_layer_norms_use_what_the_layer_before_measured(ops, shape):
     x = checked(ops, "linear", random(*shape, 320), layer(320, 320), None, random(*shape, 320) + 1)
     checked(ops, "norm_linear", x, layer(960, 320, bias=(32, 960)))
+    checked(ops, "temporal_attention", x, layer(960, 320, bias=(32, 960)))
+    out = checked(ops, "feed_forward", x, layer(2560, 320), layer(320, 1600), random(*shape, 320))
+    checked(ops, "group_norm_linear", out, Layer(random(320), random(320)), 1e-6, layer(320, 320))
     keys = layer(8 * shape[0] * 5, 320).weight.view(8, -1, 5, 320)
     keys = torch.cat([keys, random(*keys.shape[:3], 16)], dim=3)
     x = checked(ops, "token_attention", x, keys[..., :320], keys[..., 320], random(8, shape[0], 5, 320))
     checked(ops, "norm_geglu", x, layer(2560, 320))
 
 
-def test_group_norms_use_what_the_layer_before_measured(ops, shape):
+@pytest.mark.parametrize(("costly", "limit"), [(False, 1.5e-3), (True, 3e-3)])
+def test_group_norms_use_what_the_layer_before_measured(ops, shape, costly, limit):
     x = checked(ops, "linear", random(*shape, 320), layer(320, 448), random(*shape, 128), random(*shape, 320))
     norm, conv, skip = Layer(random(448), random(448)), layer(320, 448, 3, 3), random(*shape, 128)
-    filters = Layer(ops.filters(conv.weight.float()).half().contiguous(), conv.bias)
+    filters = Layer(ops.filters(conv.weight.float(), costly).half().contiguous(), conv.bias)
     out = ops.norm_conv(x, norm, 1e-5, filters, skip, x)
-    assert error(out, Ops().norm_conv(*map(exact, [x, norm, 1e-5, conv, skip, x]))) < 1.5e-3
+    assert error(out, Ops().norm_conv(*map(exact, [x, norm, 1e-5, conv, skip, x]))) < limit
     larger = checked(ops, "upsample", out, layer(1280, 320, 2, 2, bias=(320,)))
     for tensor in out, larger, checked(ops, "conv", larger, layer(320, 320, 3, 3), 2, x):
         checked(ops, "group_norm", tensor, Layer(random(320), random(320)), 1e-6, False)
 
 
+def test_large_products(ops):
+    x = checked(ops, "linear", random(24, 32, 32, 640), layer(640, 640))
+    checked(ops, "norm_linear", x, layer(1920, 640, bias=(32, 1920)))
+    out = checked(ops, "feed_forward", x, layer(5120, 640), layer(640, 3200), x)
+    checked(ops, "group_norm", out, Layer(random(640), random(640)), 1e-6, False)
+    checked(ops, "upsample", out, layer(2560, 640, 2, 2, bias=(640,)))
+
+
 def test_attention(ops, shape):
-    qkv = random(*shape, 960)
-    checked(ops, "temporal_attention", qkv)
-    checked(ops, "attention", *qkv.chunk(3, dim=-1))
+    checked(ops, "attention", *random(*shape, 960).chunk(3, dim=-1))
 
 
 def test_attention_to_a_far_key_that_outweighs_all_others(ops):

@@ -21,10 +21,10 @@ def upsampler(w: Weights) -> Layer:
 
 
 class Resnet:
-    def __init__(self, w: Weights, eps: float = 1e-5, timed: bool = True) -> None:
+    def __init__(self, w: Weights, eps: float = 1e-5, timed: bool = True, costly: bool = False) -> None:
         self.eps = eps
         self.norm1, self.norm2 = w.layer("norm1"), w.layer("norm2")
-        self.conv1, self.conv2 = w.filters("conv1"), w.filters("conv2")
+        self.conv1, self.conv2 = w.filters("conv1", costly), w.filters("conv2", costly)
         self.shortcut = w.linear("conv_shortcut") if len(self.norm1.bias) != len(self.norm2.bias) else None
         if timed:
             self.time = Layer(
@@ -45,7 +45,7 @@ class Entry:
         self.norm, self.proj_in = w.layer("norm"), w.linear("proj_in")
 
     def __call__(self, ops: Ops, x: Tensor) -> Tensor:
-        return ops.linear(ops.group_norm(x, self.norm, 1e-6, False), self.proj_in)
+        return ops.group_norm_linear(x, self.norm, 1e-6, self.proj_in)
 
 
 class Exit:
@@ -60,7 +60,7 @@ class Exit:
         )
 
     def __call__(self, ops: Ops, hidden: Tensor, x: Tensor) -> Tensor:
-        return ops.linear(ops.norm_geglu(hidden, self.gated), self.merged, beside=hidden, add=x)
+        return ops.feed_forward(hidden, self.gated, self.merged, add=x)
 
 
 def _stacked(attention: Weights, parts: str) -> Tensor:
@@ -94,7 +94,7 @@ class Motion:
     def __call__(self, ops: Ops, x: Tensor) -> Tensor:
         hidden = self.entry(ops, x)
         for qkv, out in self.attentions:
-            hidden = ops.linear(ops.temporal_attention(ops.norm_linear(hidden, qkv)), out, add=hidden)
+            hidden = ops.linear(ops.temporal_attention(hidden, qkv), out, add=hidden)
         return self.exit(ops, hidden, x)
 
 

@@ -50,9 +50,10 @@ class Weights:
     def layer(self, name: str) -> Layer:
         return Layer(self.keep(self[f"{name}.weight"]), self.keep(self[f"{name}.bias"]))
 
-    def filters(self, name: str) -> Layer:
+    def filters(self, name: str, costly: bool) -> Layer:
         """A layer for `Ops.norm_conv`."""
-        return Layer(self.keep(self.ops.filters(self[f"{name}.weight"])), self.keep(self[f"{name}.bias"]))
+        weight = self.ops.filters(self[f"{name}.weight"], costly)
+        return Layer(self.keep(weight), self.keep(self[f"{name}.bias"]))
 
     def linear(self, name: str) -> Layer:
         """A linear layer, or a 1x1 convolution as one."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -44,6 +45,7 @@ class VExpress:
     def networks(self, setup: Setup) -> Networks:
         if self._networks is None or self._networks.setup != setup:
             self._networks = None  # freed first: two sets may not fit
+            gc.collect()  # wav2vec2 is in a reference cycle
             self._networks = Networks(self.models, setup)
         return self._networks
 

@@ -47,7 +47,9 @@ class Setup(NamedTuple):
 class Networks:
     def __init__(self, models: Path | None, setup: Setup, ops: Ops | None = None) -> None:
         self.models, self.setup, self.ops = models, setup, ops or choose_ops(setup)
-        self.denoiser = Denoiser(self._read("denoising_unet", "motion_module", ops=self.ops))
+        self.denoiser = Denoiser(
+            self._read("denoising_unet", "motion_module", ops=self.ops), setup.low_memory
+        )
         self.reference_net = None if setup.low_memory else ReferenceNet(self._read("reference_net"))
         self.guider = Guider(self._read("v_kps_guider"))
         self.projection = Projection(self._read("audio_projection"))

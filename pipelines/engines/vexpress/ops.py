@@ -47,6 +47,13 @@ class Ops:
         value, gate = self.norm_linear(x, layer).chunk(2, dim=-1)
         return F.gelu(gate).mul_(value)
 
+    def feed_forward(self, x: Tensor, gated: Layer, merged: Layer, add: Tensor) -> Tensor:
+        """A transformer's last two layers, from `blocks.Exit`."""
+        return self.linear(self.norm_geglu(x, gated), merged, beside=x, add=add)
+
+    def group_norm_linear(self, x: Tensor, norm: Layer, eps: float, layer: Layer) -> Tensor:
+        return self.linear(self.group_norm(x, norm, eps, False), layer)
+
     def group_norm(
         self, x: Tensor, norm: Layer, eps: float, silu: bool, beside: Tensor | None = None
     ) -> Tensor:
@@ -58,8 +65,8 @@ class Ops:
         out = F.conv2d(x.permute(0, 3, 1, 2), *layer, stride, padding=1).permute(0, 2, 3, 1)
         return out if add is None else out.add_(add)
 
-    def filters(self, weight: Tensor) -> Tensor:
-        """A 3x3 convolution's weight, as `norm_conv` takes it."""
+    def filters(self, weight: Tensor, costly: bool) -> Tensor:
+        """A 3x3 convolution's weight, as `norm_conv` takes it. A `costly` one may trade memory for speed."""
         return weight
 
     def norm_conv(
@@ -90,8 +97,9 @@ class Ops:
             out = F.scaled_dot_product_attention(*(t.expand(len(q), -1, -1, -1) for t in split))
         return out.transpose(1, 2).reshape(q.shape)
 
-    def temporal_attention(self, qkv: Tensor) -> Tensor:
-        """Among the frames, at each pixel."""
+    def temporal_attention(self, x: Tensor, layer: Layer) -> Tensor:
+        """Among the frames, at each pixel. `norm_linear` makes the queries, keys and values."""
+        qkv = self.norm_linear(x, layer)
         q, k, v = qkv.flatten(1, 2).unflatten(2, (3, HEADS, -1)).permute(2, 1, 3, 0, 4)
         return F.scaled_dot_product_attention(q, k, v).permute(2, 0, 1, 3).reshape(*qkv.shape[:3], -1)
 

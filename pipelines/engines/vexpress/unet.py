@@ -28,6 +28,11 @@ class Stage(NamedTuple):
     moves: bool = True
     resamples: bool = False
 
+    @property
+    def costly(self) -> bool:
+        """At the two middle sizes, multiplying outweighs reading the activations and the weights."""
+        return self.block.endswith(("1", "2"))
+
     def part(self, w: Weights, kind: str) -> Weights:
         return w / f"{self.block}.{kind}.{self.number}"
 
@@ -41,12 +46,15 @@ STAGES = DOWN + MIDDLE + UP
 class UNet:
     """The convolutions, and the walk down and up through them."""
 
-    def __init__(self, w: Weights) -> None:
+    def __init__(self, w: Weights, low_memory: bool = False) -> None:
         self.conv_in = w.layer("conv_in")
         self.time = w.linear("time_embedding.linear_1"), w.linear("time_embedding.linear_2")
         half = len(self.conv_in.bias) // 2
         self.frequencies = 10000 ** (-torch.arange(half, device=w.device) / half)
-        self.resnets = {stage: Resnet(stage.part(w, "resnets")) for stage in STAGES}
+        self.resnets = {
+            stage: Resnet(stage.part(w, "resnets"), costly=stage.costly and not low_memory)
+            for stage in STAGES
+        }
         self.down = {s: w.layer(f"{s.block}.downsamplers.0.conv") for s in DOWN if s.resamples}
         self.up = {s: upsampler(w / f"{s.block}.upsamplers.0") for s in UP if s.resamples}
 
@@ -104,8 +112,8 @@ class Guide(NamedTuple):
 
 
 class Denoiser(UNet):
-    def __init__(self, w: Weights) -> None:
-        super().__init__(w)
+    def __init__(self, w: Weights, low_memory: bool) -> None:
+        super().__init__(w, low_memory)
         self.transformers = {s: Transformer(s.part(w, "attentions")) for s in STAGES if s.attends}
         self.motions = {s: Motion(s.part(w, "motion_modules")) for s in STAGES if s.moves}
         self.norm_out, self.conv_out = w.layer("conv_norm_out"), w.layer("conv_out")

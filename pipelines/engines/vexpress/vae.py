@@ -45,7 +45,7 @@ class Vae:
         ops = self.ops
         x = ops.conv(F.linear((latents / SCALE).to(self.conv_in.bias), *self.post_quant), self.conv_in)
         x = self.middle[0](ops, x)
-        q, k, v = ops.linear(ops.group_norm(x, self.norm, EPS, False), self.qkv).chunk(3, dim=-1)
+        q, k, v = ops.group_norm_linear(x, self.norm, EPS, self.qkv).chunk(3, dim=-1)
         x = self.middle[1](ops, ops.linear(ops.attention(q, k, v, heads=1), self.out, add=x))
         for level, resnets in enumerate(self.levels):
             if level:

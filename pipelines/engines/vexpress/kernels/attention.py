@@ -45,7 +45,7 @@ def _temporal(
 
 
 def temporal(qkv: Tensor) -> Tensor:
-    """As `Ops.temporal_attention`, reading each pixel's frames where they lie."""
+    """The attention of `Ops.temporal_attention`, reading each pixel's frames where they lie."""
     frames, h, w, width = *qkv.shape[:3], qkv.shape[3] // 3
     out, size = qkv.new_empty(frames, h, w, width), width // HEADS
     _temporal[(h * w * HEADS,)](

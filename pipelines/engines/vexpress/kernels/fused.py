@@ -44,8 +44,8 @@ class FusedOps(Ops):
         self.channel_moments[out] = norms.shift(out, layer.bias, add)
         return out
 
-    def temporal_attention(self, qkv: Tensor) -> Tensor:
-        return attention.temporal(qkv)
+    def temporal_attention(self, x: Tensor, layer: Layer) -> Tensor:
+        return attention.temporal(self.norm_linear(x, layer))
 
     def token_attention(self, x: Tensor, keys: Tensor, offsets: Tensor, values: Tensor) -> Tensor:
         out, self.row_moments[out] = attention.tokens(x, keys, offsets, values)
@@ -69,8 +69,12 @@ def _trial(ops: Ops, dtype: torch.dtype) -> Iterator[Tensor]:
     def random(*shape: int) -> Tensor:
         return torch.randn(shape, generator=generator, device="cuda", dtype=dtype)
 
-    qkv = random(24, 16, 16, 960)
-    yield ops.temporal_attention(qkv)
-    q, k, v = qkv.chunk(3, dim=-1)
+    def layer(width: int, depth: int, *frames: int) -> Layer:
+        weight = random(width, depth) / depth**0.5
+        return Layer(weight - weight.mean(1, keepdim=True), random(*frames, width))
+
+    q, k, v = random(24, 16, 16, 960).chunk(3, dim=-1)
     yield (x := ops.attention(q, k, v))
-    yield ops.linear(x, Layer(random(320, 320) / 8, random(320)))
+    yield (hidden := ops.linear(8 * x, layer(320, 320)))
+    yield ops.temporal_attention(hidden, layer(960, 320, 32))
+    yield ops.feed_forward(hidden, layer(2560, 320), layer(320, 1600), x)

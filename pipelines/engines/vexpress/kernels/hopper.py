@@ -2,9 +2,16 @@
 
 from itertools import product
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from talkface.pipelines.engines.vexpress.kernels import hopper_attention, winograd
+from talkface.pipelines.engines.vexpress.kernels import (
+    hopper_attention,
+    hopper_feedforward,
+    hopper_temporal,
+    winograd,
+)
 from talkface.pipelines.engines.vexpress.kernels.fused import FusedOps
 from talkface.pipelines.engines.vexpress.kernels.hopper_matmul import Taps, convolve, linear
 from talkface.pipelines.engines.vexpress.ops import HEADS, Layer
@@ -27,10 +34,32 @@ class HopperOps(FusedOps):
         return linear(x, *layer, normalise=self.row_moments[x])[0]
 
     def norm_geglu(self, x: Tensor, layer: Layer) -> Tensor:
-        return self.norm_linear(x, Layer(layer.weight.unflatten(0, (2, -1)), layer.bias))
+        return linear(x, *layer, normalise=self.row_moments[x], gated=True)[0]
 
-    def filters(self, weight: Tensor) -> Tensor:
-        return winograd.filters(weight)
+    def feed_forward(self, x: Tensor, gated: Layer, merged: Layer, add: Tensor) -> Tensor:
+        if not hopper_feedforward.suits(x):
+            return super().feed_forward(x, gated, merged, add)
+        out, self.channel_moments[out] = hopper_feedforward.feed_forward(
+            x, self.row_moments[x], gated, merged, add
+        )
+        return out
+
+    def group_norm_linear(self, x: Tensor, norm: Layer, eps: float, layer: Layer) -> Tensor:
+        pixels = x.shape[1] * x.shape[2]
+        if pixels % 128 or pixels < 4 * len(layer.bias):
+            return super().group_norm_linear(x, norm, eps, layer)
+        # The weights are much smaller than a frame, so scale a copy of them for each frame instead.
+        scale, shift = self._affine(x, norm, eps, None)[1].unbind(1)
+        weight = torch.mul(layer.weight, scale[:, None], out=x.new_empty(len(x), *layer.weight.shape))
+        return self.linear(x, Layer(weight, F.linear(shift.to(x.dtype), *layer)))
+
+    def temporal_attention(self, x: Tensor, layer: Layer) -> Tensor:
+        if hopper_temporal.suits(x):
+            return hopper_temporal.temporal_attention(x, self.row_moments[x], layer)
+        return super().temporal_attention(x, layer)
+
+    def filters(self, weight: Tensor, costly: bool) -> Tensor:
+        return winograd.filters(weight, square=costly)
 
     def norm_conv(
         self,
@@ -42,11 +71,16 @@ class HopperOps(FusedOps):
         add: Tensor | None = None,
     ) -> Tensor:
         _, height, width, _ = x.shape
-        planes = winograd.spread(*self._affine(x, norm, eps, beside))
-        across = planes.shape[2] // height  # so far apart lie the quads above and below
-        taps = Taps(reads=3, across=3, left=-across, gap=across)
-        planes = convolve(planes, layer.weight, None, taps, x.new_empty(*planes.shape[:3], len(layer.bias)))
-        out, self.channel_moments[out] = winograd.gather(planes, height, width, layer.bias, add)
+        planes = winograd.spread(*self._affine(x, norm, eps, beside), len(layer.weight))
+        results = x.new_empty(*planes.shape[:3], len(layer.bias))
+        if layer.weight.shape[2] == planes.shape[3]:
+            convolve(
+                planes.flatten(1, 2)[:, None], layer.weight, None, Taps(), results.flatten(1, 2)[:, None]
+            )
+        else:
+            across = planes.shape[2] // height  # so far apart lie the patches above and below
+            convolve(planes, layer.weight, None, Taps(reads=3, across=3, left=-across, gap=across), results)
+        out, self.channel_moments[out] = winograd.gather(results, height, width, layer.bias, add)
         return out
 
     def upsample(self, x: Tensor, layer: Layer) -> Tensor:

@@ -1,7 +1,9 @@
 """The networks' matrix products, with the work before and after each done in the same pass.
 
 One program stays on each multiprocessor. A warp fetches blocks, and two teams of four warps take tiles in
-turn, so that one multiplies while the other finishes its tile and stores it.
+turn, so that one multiplies while the other finishes its tile and stores it. In large products the teams
+work side by side instead, and share the weight's blocks: at its power limit the card gains more from fetching
+less than from never idling.
 
 A tile has 128 rows, and 128 columns or 128 + 32. Each such part of it is a tuple of the weight, output and
 addend in global memory, the ring of weight blocks, and each team's staging block.
@@ -22,11 +24,16 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
-from talkface.pipelines.engines.vexpress.kernels.rings import accumulator, barriers, describe, programs
-from talkface.pipelines.engines.vexpress.ops import LAYER_NORM_EPS
+from talkface.pipelines.engines.vexpress.kernels.rings import (
+    accumulator,
+    barriers,
+    describe,
+    programs,
+    shared_blocks,
+)
+from talkface.pipelines.engines.vexpress.kernels.tiles import channel_moments, gelu, halves, row_scales
 
 M, K = gl.constexpr(128), gl.constexpr(64)  # a tile's rows, and a block's depth
-EPS = gl.constexpr(LAYER_NORM_EPS)
 
 
 class Taps(NamedTuple):
@@ -47,36 +54,48 @@ class Plan(NamedTuple):
     bias: str  # "none", "shared", or a row for each frame, with "one" or "several" frames in a tile
     add: bool
     wanted: str
+    paired: bool = False  # the teams work side by side, on neighbouring rows
 
 
 @gluon.jit
-def _place(out, tile, N: gl.constexpr):
-    """A tile's corner."""
+def _place(out, tile, team, PLAN: gl.constexpr):
+    """The corner of a tile, or of one team's in a pair."""
+    N: gl.constexpr = PLAN.columns
     column, tile = tile % gl.cdiv(out.shape[3], N) * N, tile // gl.cdiv(out.shape[3], N)
+    if PLAN.paired:
+        tile = 2 * tile + team
     rows, lines = gl.cdiv(out.shape[2], out.block_shape[2]), gl.cdiv(out.shape[1], out.block_shape[1])
     plane, line, row = tile // (rows * lines), tile // rows % lines, tile % rows
     return plane * out.block_shape[0], line * out.block_shape[1], row * out.block_shape[2], column
 
 
 @gluon.jit
-def _fetch(x, beside, parts, ring, tiles, steps, shifts, N: gl.constexpr):
+def _fetch(x, beside, parts, ring, tiles, steps, pixels, shifts, PLAN: gl.constexpr):
     blocks, full, empty = ring
     taps, across, top, left, gap = shifts
+    STAGES: gl.constexpr = full.shape[0]
+    ROWS: gl.constexpr = M * (1 + PLAN.paired) + PLAN.columns * parts[0][0].block_shape[0]  # in a stage
     count = 0
     for tile in range(gl.program_id(0), tiles, gl.num_programs(0)):
-        plane, line, row, column = _place(parts[0][1], tile, N)
-        matrix = plane % parts[0][0].shape[0]
+        corners = [_place(parts[0][1], tile, team, PLAN) for team in (0, 1)]
+        plane, _, row, column = corners[0]
+        matrix = (plane + row // pixels) % (parts[0][0].shape[0] // parts[0][0].block_shape[0])
         for k in range(0, steps // taps * K, K):
             for tap in range(taps):
-                slot = count % blocks.shape[0]
-                arrived, block = full.index(slot), blocks.index(slot)
-                mbarrier.wait(empty.index(slot), (count // blocks.shape[0] + 1) & 1)
-                mbarrier.expect(arrived, (M + N * parts[0][0].block_shape[0]) * K * 2)
-                if k < x.shape[3]:
-                    shifted = [plane, line + top + tap // across, row + left + tap % across * gap, k]
-                    tma.async_copy_global_to_shared(x, shifted, arrived, block)
-                else:
-                    tma.async_copy_global_to_shared(beside, [0, 0, row, k - x.shape[3]], arrived, block)
+                slot = count % STAGES
+                arrived = full.index(slot)
+                mbarrier.wait(empty.index(slot), (count // STAGES + 1) & 1)
+                mbarrier.expect(arrived, ROWS * K * 2)
+                down, along = top + tap // across, left + tap % across * gap
+                for team in gl.static_range(1 + PLAN.paired):
+                    corner, block = corners[team], blocks.index(slot + team * STAGES)
+                    if k < x.shape[3]:
+                        shifted = [corner[0], corner[1] + down, corner[2] + along, k]
+                        tma.async_copy_global_to_shared(x, shifted, arrived, block)
+                    else:
+                        tma.async_copy_global_to_shared(
+                            beside, [0, 0, corner[2], k - x.shape[3]], arrived, block
+                        )
                 for i in gl.static_range(len(parts)):
                     at = [matrix, column + i * 128, tap * x.shape[3] + k]
                     tma.async_copy_global_to_shared(parts[i][0], at, arrived, parts[i][3].index(slot))
@@ -96,14 +115,14 @@ def _wait(totals, PENDING: gl.constexpr):
 
 
 @gluon.jit
-def _multiply(parts, ring, first, steps, next_team):
+def _multiply(parts, ring, first, steps, next_team, OWN: gl.constexpr):
     """Each part's product over the blocks numbered from `first`."""
     blocks, full, empty = ring
-    STAGES: gl.constexpr = blocks.shape[0]
+    STAGES: gl.constexpr = full.shape[0]
     totals = [hopper.warpgroup_mma_init(_zeros(part[3])) for part in parts]
     for count in range(first, first + steps):
         mbarrier.wait(full.index(count % STAGES), count // STAGES & 1)
-        block, running = blocks.index(count % STAGES).reshape((M, K)), ()
+        block, running = blocks.index(count % STAGES + OWN * STAGES).reshape((M, K)), ()
         for i in gl.static_range(len(parts)):
             weight = parts[i][3].index(count % STAGES)
             weight = weight.reshape((weight.shape[0] * weight.shape[1], K)).permute((1, 0))
@@ -114,26 +133,6 @@ def _multiply(parts, ring, first, steps, next_team):
     results = _wait(totals, 0)
     mbarrier.arrive(empty.index((first + steps - 1) % STAGES))
     return results
-
-
-@gluon.jit
-def _row_scales(moments, rows, each, width, PLAN: gl.constexpr):
-    """One over each row's standard deviation: all that `Weights.after_norm` leaves of a layer norm."""
-    PARTS: gl.constexpr = PLAN.moments
-    sums, squares = gl.load(moments + each), gl.load(moments + rows + each)
-    for i in gl.static_range(1, PARTS):
-        sums += gl.load(moments + 2 * i * rows + each)
-        squares += gl.load(moments + (2 * i + 1) * rows + each)
-    return gl.rsqrt(gl.maximum(squares - sums * sums / width, 0.0) / width + EPS)
-
-
-@gluon.jit
-def _gelu(x):
-    # The normal distribution as tanh of an odd polynomial, fitted to within 3e-5 of the exact GELU.
-    square = gl.minimum(x * x, 50.0)
-    inner = x * (0.797507 + square * (0.0370057 - square * 0.000351516))
-    tanh = gl.inline_asm_elementwise("tanh.approx.f32 $0, $1;", "=f,f", [inner], gl.float32, True, 1)
-    return 0.5 * x * tanh + 0.5 * x
 
 
 @gluon.jit
@@ -149,28 +148,18 @@ def _bias(out, bias, row, column, pixels, PLAN: gl.constexpr):
 
 
 @gluon.jit
-def _channel_moments(stage, moments, column, width):
-    """From the staged tile, read so that each column stays within one warp."""
-    N: gl.constexpr = stage.shape[3]
-    LAYOUT: gl.constexpr = gl.BlockedLayout([1, 8], [1024 // N, N // 32], [1, 4], [1, 0])
-    tile = stage.reshape((M, N)).load(LAYOUT).to(gl.float32)
-    columns = column + gl.arange(0, N, gl.SliceLayout(0, LAYOUT))
-    gl.store(moments + columns, gl.sum(tile, 0), columns < width)
-    gl.store(moments + width + columns, gl.sum(tile * tile, 0), columns < width)
-
-
-@gluon.jit
 def _team(parts, ring, turns, added, extras, tiles, steps, ME: gl.constexpr, PLAN: gl.constexpr):
     bias, normalise, moments, pixels = extras
     N: gl.constexpr = PLAN.columns
     GATED: gl.constexpr = parts[0][0].block_shape[0] == 2
     ROWS: gl.constexpr = gl.SliceLayout(1, accumulator(parts[0][1].block_shape[3]))
     rows, width, turn = parts[0][1].shape[2], parts[0][1].shape[3], 0
-    for tile in range(gl.program_id(0) + ME * gl.num_programs(0), tiles, 2 * gl.num_programs(0)):
-        plane, line, row, column = _place(parts[0][1], tile, N)
+    EVERY: gl.constexpr = 1 if PLAN.paired else 2
+    for tile in range(gl.program_id(0) + ME % EVERY * gl.num_programs(0), tiles, EVERY * gl.num_programs(0)):
+        plane, line, row, column = _place(parts[0][1], tile, ME, PLAN)
         each = row + gl.arange(0, M, ROWS)
         if PLAN.moments > 0:
-            scales = _row_scales(normalise, rows, gl.minimum(each, rows - 1), steps * K, PLAN)
+            scales = row_scales(normalise, rows, each, steps * K, PLAN.moments)
         if PLAN.add:  # fetched into the staging block, once the last tile has left it
             tma.store_wait(0)
             mbarrier.expect(added.index(ME), M * N * 2)
@@ -178,8 +167,10 @@ def _team(parts, ring, turns, added, extras, tiles, steps, ME: gl.constexpr, PLA
                 at = [plane, line, row, column + i * 128]
                 tma.async_copy_global_to_shared(parts[i][2], at, added.index(ME), parts[i][4].index(ME))
 
-        mbarrier.wait(turns.index(ME), (turn + 1 - ME) & 1)
-        results = _multiply(parts, ring, (2 * turn + ME) * steps, steps, turns.index(1 - ME))
+        if not PLAN.paired:
+            mbarrier.wait(turns.index(ME), (turn + 1 - ME) & 1)
+        first = (EVERY * turn + ME % EVERY) * steps
+        results = _multiply(parts, ring, first, steps, turns.index(1 - ME), ME * PLAN.paired)
 
         if PLAN.add:
             mbarrier.wait(added.index(ME), turn & 1)
@@ -190,14 +181,13 @@ def _team(parts, ring, turns, added, extras, tiles, steps, ME: gl.constexpr, PLA
         for i in gl.static_range(len(parts)):
             out, left = results[i], column + i * 128
             if GATED:
-                out, gate = gl.split(gl.permute(gl.reshape(out, (M, 2, N)), (0, 2, 1)))
-                out, gate = gl.convert_layout(out, accumulator(N)), gl.convert_layout(gate, accumulator(N))
+                out, gate = halves(out)
             if PLAN.moments > 0:
                 out *= gl.convert_layout(scales, gl.SliceLayout(1, out.type.layout))[:, None]
             if PLAN.bias != "none":
                 out += _bias(parts[i][1], bias, row, left, pixels, PLAN)
             if GATED:
-                out *= _gelu(
+                out *= gelu(
                     gate * scales[:, None] + _bias(parts[i][1], bias + width, row, left, pixels, PLAN)
                 )
             stage = parts[i][4].index(ME).reshape(out.shape)
@@ -213,17 +203,14 @@ def _team(parts, ring, turns, added, extras, tiles, steps, ME: gl.constexpr, PLA
             stage, left = parts[i][4].index(ME), column + i * 128
             tma.async_copy_shared_to_global(parts[i][1], [plane, line, row, left], stage)
             if PLAN.wanted == "channels":
-                _channel_moments(stage, moments + row // M * 2 * width, left, width)
+                channel_moments(
+                    stage.reshape((M, stage.shape[3])), moments + row // M * 2 * width, left, width
+                )
         if PLAN.wanted == "rows":
             gl.store(moments + column // N * 2 * rows + each, sums, each < rows)
             gl.store(moments + (column // N * 2 + 1) * rows + each, squares, each < rows)
         turn += 1  # noqa: SIM113
     tma.store_wait(0)
-
-
-@gluon.jit
-def _blocks(source, COUNT: gl.constexpr):
-    return gl.allocate_shared_memory(source.dtype, [COUNT] + source.block_shape, source.layout)  # noqa: RUF005
 
 
 @gluon.jit(do_not_specialize=["tiles", "steps", "pixels", "taps", "across", "top", "left", "gap"])
@@ -232,18 +219,25 @@ def _matmul(
     tiles, steps, pixels, taps, across, top, left, gap, PLAN: gl.constexpr,
 ):  # fmt: skip
     N: gl.constexpr = PLAN.columns
-    STAGES: gl.constexpr = 4 if N > 128 else 5  # what shared memory holds
-    parts = ((weight, out, add, _blocks(weight, STAGES), _blocks(out, 2)),)
+    # As many as shared memory holds.
+    STAGES: gl.constexpr = (3 if N == 128 else 4) if PLAN.paired else (4 if N > 128 else 5)
+    parts = ((weight, out, add, shared_blocks(weight, STAGES), shared_blocks(out, 2)),)
     if N > 128:
-        parts += ((more_weight, more_out, more_add, _blocks(more_weight, STAGES), _blocks(more_out, 2)),)
-    ring = _blocks(x, STAGES), barriers(STAGES, 1), barriers(STAGES, 1)
+        parts += (
+            (more_weight, more_out, more_add, shared_blocks(more_weight, STAGES), shared_blocks(more_out, 2)),
+        )
+    ring = (
+        shared_blocks(x, STAGES * (1 + PLAN.paired)),
+        barriers(STAGES, 1),
+        barriers(STAGES, 1 + PLAN.paired),
+    )
     turns, added, extras = barriers(2, 1), barriers(2, 1), (bias, normalise, moments, pixels)
     hopper.fence_async_shared()
     gl.warp_specialize(
         [
             (_team, (parts, ring, turns, added, extras, tiles, steps, 0, PLAN)),
             (_team, (parts, ring, turns, added, extras, tiles, steps, 1, PLAN)),
-            (_fetch, (x, beside, parts, ring, tiles, steps, (taps, across, top, left, gap), N)),
+            (_fetch, (x, beside, parts, ring, tiles, steps, pixels, (taps, across, top, left, gap), PLAN)),
         ],
         worker_num_warps=[4, 1],
         worker_num_regs=[232, 40],
@@ -259,43 +253,48 @@ def linear(
     add: Tensor | None = None,
     normalise: Tensor | None = None,
     wanted: str = "",
+    gated: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """As `Ops.linear`, and the result's moments by "rows" or "channels", if they are `wanted`.
 
-    `normalise` takes the row moments of `x`, to apply its layer norm. A weight [2, width, depth] is GEGLU's.
+    `normalise` takes the row moments of `x`, to apply its layer norm. A `gated` layer is GEGLU's.
+    If a frame is whole tiles, each may have a weight of its own.
     """
-    weight = weight if weight.ndim == 3 else weight[None]
+    weight = weight if weight.ndim == 3 else weight.unflatten(0, (1 + gated, -1))
     out, pixels = x.new_empty(*x.shape[:3], weight.shape[1]), x.shape[1] * x.shape[2]
-    rows, width, columns = len(x) * pixels, weight.shape[1], _columns(weight.shape[1], len(weight))
+    rows, (_, width, depth) = len(x) * pixels, weight.shape
+    # Nothing here may depend on the number of frames, or a short clip would compile kernels of its own.
+    paired = pixels % 256 == 0 and min(width, depth) >= 640
+    columns = 64 if gated else 128 if paired else _columns(width)
     shapes = {"rows": (triton.cdiv(width, columns), 2, rows), "channels": (len(x), pixels // 128, 2, width)}
     moments = x.new_empty(shapes.get(wanted, 1), dtype=torch.float32)
     kind = "shared" if bias.ndim == 1 else "several" if pixels % 128 else "one"
-    plan = Plan(columns, 0 if normalise is None else len(normalise), kind, add is not None, wanted)
+    plan = Plan(columns, 0 if normalise is None else len(normalise), kind, add is not None, wanted, paired)
     tensors = x, x if beside is None else beside, out, out if add is None else add
     flat = [tensor.reshape(1, 1, rows, -1) for tensor in tensors]
     extras = [bias, moments if normalise is None else normalise, moments]
-    _launch(plan, [1, 1, 128], len(weight), weight, flat, extras, pixels, Taps())
+    _launch(plan, [1, 1, 128], 1 + gated, weight, flat, extras, pixels, Taps())
     return out, moments
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, taps: Taps, out: Tensor) -> Tensor:
     """`x` [planes, lines, rows, depth] with `weight` [1 or planes, width, taps * depth], into `out`."""
-    rows = min(triton.next_power_of_2(x.shape[2]), 128)
+    rows = 128 if taps.reads == 1 else min(triton.next_power_of_2(x.shape[2]), 128)
     lines = 128 // rows if len(weight) > 1 else min(triton.next_power_of_2(x.shape[1]), 128 // rows)
-    plan = Plan(_columns(weight.shape[1], 1), 0, "none" if bias is None else "shared", False, "")
+    plan = Plan(_columns(weight.shape[1]), 0, "none" if bias is None else "shared", False, "")
     extras = [x if bias is None else bias, x, x]  # what the plan leaves out is never read
-    _launch(plan, [128 // (lines * rows), lines, rows], 1, weight, [x, x, out, out], extras, 1, taps)
+    _launch(plan, [128 // (lines * rows), lines, rows], 1, weight, [x, x, out, out], extras, x.shape[2], taps)
     return out
 
 
-def _columns(width: int, halves: int) -> int:
-    return 160 if halves == 1 and width in (320, 640, 960) else 128 // halves
+def _columns(width: int) -> int:
+    return 160 if width in (320, 640, 960) else 128
 
 
 def _launch(
     plan: Plan,
     block: list[int],
-    halves: int,
+    matrices: int,
     weight: Tensor,
     tensors: list[Tensor],
     extras: list[Tensor],
@@ -303,9 +302,9 @@ def _launch(
     taps: Taps,
 ) -> None:
     x, beside, out, add = tensors
-    tiles = prod(map(triton.cdiv, out.shape, [*block, plan.columns]))
+    tiles = prod(map(triton.cdiv, out.shape, [*block, plan.columns])) // (1 + plan.paired)
     parts = [
-        [describe(weight, [halves, n, 64]), describe(out, [*block, n]), describe(add, [*block, n])]
+        [describe(weight, [matrices, n, 64]), describe(out, [*block, n]), describe(add, [*block, n])]
         if n > 0
         else [None] * 3
         for n in (min(plan.columns, 128), plan.columns - 128)

@@ -99,8 +99,15 @@ def affine(moments: list[Tensor], pixels: int, norm: Layer, eps: float) -> Tenso
 
 
 @triton.jit
+def tanh(x):
+    """In one instruction, as exact as float16."""
+    return tl.inline_asm_elementwise("tanh.approx.f32 $0, $1;", "=f,f", [x], tl.float32, True, 1)
+
+
+@triton.jit
 def silu(x):
-    return tl.fdiv(x, 1 + tl.exp(-x))
+    half = 0.5 * x
+    return half * tanh(half) + half
 
 
 @triton.jit(do_not_specialize=["pixels"])

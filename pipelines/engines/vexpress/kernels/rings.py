@@ -4,18 +4,25 @@
 # mypy: allow-untyped-defs
 
 import torch
+import triton.language as tl
 from torch import Tensor
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
-from triton.experimental.gluon.language.nvidia.hopper import mbarrier
+from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
+
+# At the UNet's finest level, 64 rows of all the channels fit on chip: a strip of five square blocks.
+WIDTH, BLOCK, STRIP = gl.constexpr(320), gl.constexpr(64), gl.constexpr(5)
+
+
+@gluon.constexpr_function
+def shared_layout(block):
+    return gl.NVMMASharedLayout.get_default_for(list(block), gl.float16)
 
 
 def describe(tensor: Tensor, block: list[int]) -> TensorDescriptor:
     """For the copy engine, which reads zeros outside a tensor and writes nothing there."""
-    return TensorDescriptor.from_tensor(
-        tensor, block, gl.NVMMASharedLayout.get_default_for(block, gl.float16)
-    )
+    return TensorDescriptor.from_tensor(tensor, block, shared_layout(block))
 
 
 def programs(tiles: int) -> int:
@@ -34,3 +41,23 @@ def barriers(COUNT: gl.constexpr, ARRIVALS: gl.constexpr):
 def accumulator(columns):
     """How four warps hold a product of that width."""
     return gl.NVMMADistributedLayout([3, 0], [4, 1], [16, columns, 16])
+
+
+@gluon.jit
+def operand(tile, COLUMNS: gl.constexpr):
+    """A tile in registers, as the left factor of a product so wide."""
+    return gl.convert_layout(tile, gl.DotOperandLayout(0, accumulator(COLUMNS), 2))
+
+
+@gluon.jit
+def shared_blocks(source, COUNT: gl.constexpr):
+    return gl.allocate_shared_memory(source.dtype, [COUNT] + source.block_shape, source.layout)  # noqa: RUF005
+
+
+@gluon.jit
+def fetch_strip(source, corner, arrived, strip):
+    """Once the whole team has finished with what `strip` held."""
+    tl.debug_barrier()
+    mbarrier.expect(arrived, STRIP * source.block_type.nbytes)
+    for i in gl.static_range(STRIP):
+        tma.async_copy_global_to_shared(source, corner + (i * BLOCK,), arrived, strip.index(i))  # noqa: RUF005

@@ -1,8 +1,9 @@
-"""A 3x3 convolution in half the multiplications, by Winograd's F(4, 3) along each row.
+"""A 3x3 convolution in a half or a quarter of the multiplications, by Winograd's F(4, 3).
 
-Every quad of output pixels needs six input pixels. Taken as a polynomial, these are evaluated at 0, ±2/3,
-±3/2 and infinity (the points that amplify rounding least). Each of the six planes then needs only a 3x1
-convolution, and the quad is read back from the six results.
+Every four output pixels in a row need six input pixels. Taken as a polynomial, these are evaluated at 0,
+±2/3, ±3/2 and infinity (the points that amplify rounding least). Each of the six planes then needs only a
+3x1 convolution, and the four pixels are read back from the six results. Done down the columns too, a patch
+of 4 x 4 pixels has 36 planes, and each needs only a matrix product.
 """
 
 # Triton reads a kernel's annotations as its own types.
@@ -16,77 +17,135 @@ from torch import Tensor
 from talkface.pipelines.engines.vexpress.kernels.norms import COLUMNS, plan_moments, silu, store_moments
 
 A, B = tl.constexpr(2 / 3), tl.constexpr(3 / 2)
-QUADS = 16  # in a block
+SHAPES = {6: (1, 16), 36: (4, 4)}  # by number of planes: a patch's height, and the patches in a block
 
 
-def filters(weight: Tensor) -> Tensor:
-    """[outputs, inputs, 3, 3] -> [6, outputs, 3 * inputs]"""
+def filters(weight: Tensor, square: bool) -> Tensor:
+    """[outputs, inputs, 3, 3] -> [6, outputs, 3 * inputs], or [36, outputs, inputs] for `square` patches."""
     points = weight.new_tensor([0, A.value, -A.value, B.value, -B.value])
     gaps = (points[:, None] - points).fill_diagonal_(1).prod(dim=1, keepdim=True)
     transform = torch.cat([torch.vander(points, 3, increasing=True) / gaps, weight.new_tensor([[0, 0, 1]])])
-    return torch.einsum("px,oiyx->poyi", transform, weight).flatten(2)
+    planes = torch.einsum("px,oiyx->poyi", transform, weight)
+    return torch.einsum("qy,poyi->pqoi", transform, planes).flatten(0, 1) if square else planes.flatten(2)
 
 
 @triton.jit
-def _activated(x, at, width, channels, valid, scale, shift):
-    valid &= (at >= 0) & (at < width)
-    return tl.where(valid, silu(tl.load(x + at * channels, valid) * scale + shift), 0.0)
-
-
-@triton.jit(do_not_specialize=["height", "width"])
-def _spread(x, affine, out, height, width, channels, offset, total, M: tl.constexpr, N: tl.constexpr):
-    column, frame = tl.program_id(0) * N + tl.arange(0, N)[None, :], tl.program_id(2).to(tl.int64)
-    quad, across = tl.program_id(1) * M + tl.arange(0, M)[:, None], tl.cdiv(width, 4)
-    valid, left = quad < height * across, quad % across * 4
-    affine += frame * 2 * total + offset + column
-    scale, shift = tl.load(affine), tl.load(affine + total)
-    x += (frame * height + quad // across) * width * channels + column
-    d = [_activated(x, left + i, width, channels, valid, scale, shift) for i in (-1, 0, 1, 2, 3, 4)]
+def _evaluate(d):
     even_a, odd_a = d[4] - B * B * d[2], A * (d[3] - B * B * d[1])
     even_b, odd_b = d[4] - A * A * d[2], B * (d[3] - A * A * d[1])
     ends = d[0] - (A * A + B * B) * d[2] + d[4], d[1] - (A * A + B * B) * d[3] + d[5]
-    planes = ends[0], even_a + odd_a, even_a - odd_a, even_b + odd_b, even_b - odd_b, ends[1]
-    out += (frame * height * across + quad) * total + offset + column
-    for i in tl.static_range(6):
-        tl.store(out + i * tl.num_programs(2).to(tl.int64) * height * across * total, planes[i], valid)
+    return ends[0], even_a + odd_a, even_a - odd_a, even_b + odd_b, even_b - odd_b, ends[1]
 
 
-def spread(sources: list[Tensor], affine: Tensor) -> Tensor:
-    """The planes [6, frames, quads, channels] of what `norms.apply` would give, with SiLU."""
+@triton.jit
+def _read_back(m):
+    sum_a, gap_a, sum_b, gap_b = m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]
+    return (
+        m[0] + sum_a + sum_b,
+        A * gap_a + B * gap_b,
+        A * A * sum_a + B * B * sum_b,
+        A * A * A * gap_a + B * B * B * gap_b + m[5],
+    )
+
+
+@triton.jit
+def _activated(x, y, left, size, affine):
+    height, width, channels = size
+    inside = (y >= 0) & (y < height) & (left >= 0) & (left < width)
+    pixel = tl.load(x + (y * width + left) * channels, inside)
+    return tl.where(inside, silu(pixel * affine[0] + affine[1]), 0.0)
+
+
+@triton.jit
+def _row(x, y, left, size, affine):
+    return _evaluate([_activated(x, y, left + i, size, affine) for i in (-1, 0, 1, 2, 3, 4)])
+
+
+@triton.jit(do_not_specialize=["height", "width"])
+def _spread(
+    x,
+    affine,
+    out,
+    height,
+    width,
+    channels,
+    offset,
+    total,
+    TALL: tl.constexpr,
+    M: tl.constexpr,
+    N: tl.constexpr,
+):
+    column, frame = tl.program_id(0) * N + tl.arange(0, N)[None, :], tl.program_id(2).to(tl.int64)
+    patch, across = tl.program_id(1) * M + tl.arange(0, M)[:, None], tl.cdiv(width, 4)
+    top, left, patches = patch // across * TALL, patch % across * 4, tl.cdiv(height, TALL) * across
+    affine += frame * 2 * total + offset + column
+    affine, size = (tl.load(affine), tl.load(affine + total)), (height, width, channels)
+    x += frame * height * width * channels + column
+    if TALL == 1:
+        planes = _row(x, top, left, size, affine)
+    else:
+        rows, planes = [_row(x, top + j, left, size, affine) for j in (-1, 0, 1, 2, 3, 4)], ()
+        for i in tl.static_range(6):
+            planes += _evaluate([row[i] for row in rows])
+    out += (frame * patches + patch) * total + offset + column
+    for i in tl.static_range(len(planes)):
+        tl.store(out, planes[i], patch < patches)
+        out += tl.num_programs(2).to(tl.int64) * patches * total
+
+
+def spread(sources: list[Tensor], affine: Tensor, planes: int) -> Tensor:
+    """[planes, frames, patches, channels], from what `norms.apply` would give with SiLU."""
     (frames, h, w, _), total, offset = sources[0].shape, affine.shape[-1], 0
-    out = sources[0].new_empty(6, frames, h * triton.cdiv(w, 4), total)
+    tall, block = SHAPES[planes]
+    out = sources[0].new_empty(planes, frames, triton.cdiv(h, tall) * triton.cdiv(w, 4), total)
     for x in sources:
-        grid = x.shape[3] // COLUMNS, triton.cdiv(out.shape[2], QUADS), frames
-        _spread[grid](x, affine, out, h, w, x.shape[3], offset, total, QUADS, COLUMNS)
+        grid = x.shape[3] // COLUMNS, triton.cdiv(out.shape[2], block), frames
+        _spread[grid](x, affine, out, h, w, x.shape[3], offset, total, tall, block, COLUMNS)
         offset += x.shape[3]
     return out
 
 
+@triton.jit
+def _six(planes, stride, valid):
+    return [tl.load(planes + i * stride, valid).to(tl.float32) for i in (0, 1, 2, 3, 4, 5)]
+
+
 @triton.jit(do_not_specialize=["height", "width"])
-def _gather(planes, bias, add, out, moments, height, width, channels, span, M: tl.constexpr, N: tl.constexpr):
+def _gather(
+    planes, bias, add, out, moments, height, width, channels, span,
+    TALL: tl.constexpr, M: tl.constexpr, N: tl.constexpr,
+):  # fmt: skip
     column, frame = tl.program_id(0) * N + tl.arange(0, N)[None, :], tl.program_id(2).to(tl.int64)
     across, first = tl.cdiv(width, 4), tl.program_id(1) * span
-    quads, shift = height * across, tl.load(bias + column)
-    plane = tl.num_programs(2).to(tl.int64) * quads * channels
+    patches, shift = tl.cdiv(height, TALL) * across, tl.load(bias + column)
+    plane = tl.num_programs(2).to(tl.int64) * patches * channels
     sums, squares = tl.zeros((M, N), tl.float32), tl.zeros((M, N), tl.float32)
-    for start in range(first, tl.minimum(first + span, quads), M):
-        quad = start + tl.arange(0, M)[:, None]
-        source, left = planes + (frame * quads + quad) * channels + column, quad % across * 4
-        at = ((frame * height + quad // across) * width + left) * channels + column
-        valid = [(quad < quads) & (left + i < width) for i in (0, 1, 2, 3)]
-        m = [tl.load(source + i * plane, quad < quads).to(tl.float32) for i in (0, 1, 2, 3, 4, 5)]
-        sum_a, gap_a, sum_b, gap_b = m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]
-        pixels = (
-            m[0] + sum_a + sum_b,
-            A * gap_a + B * gap_b,
-            A * A * sum_a + B * B * sum_b,
-            A * A * A * gap_a + B * B * B * gap_b + m[5],
-        )
-        if add is not None:
-            pixels = [pixels[i] + tl.load(add + at + i * channels, valid[i]) for i in (0, 1, 2, 3)]
-        for i in tl.static_range(4):
-            block = tl.where(valid[i], pixels[i] + shift, 0.0)
-            tl.store(out + at + i * channels, block, valid[i])
+    for start in range(first, tl.minimum(first + span, patches), M):
+        patch = start + tl.arange(0, M)[:, None]
+        top, left = patch // across * TALL, patch % across * 4
+        source, inside = planes + (frame * patches + patch) * channels + column, patch < patches
+        if TALL == 1:
+            pixels = _read_back(_six(source, plane, inside))
+        else:
+            columns, pixels = (
+                [_read_back(_six(source + 6 * i * plane, plane, inside)) for i in (0, 1, 2, 3, 4, 5)],
+                (),
+            )
+            for j in tl.static_range(TALL):
+                pixels += _read_back([each[j] for each in columns])
+        corner, places = ((frame * height + top) * width + left) * channels + column, ()
+        for i in tl.static_range(4 * TALL):  # all loads first: none may pass a store
+            at, valid = (
+                corner + (i // 4 * width + i % 4) * channels,
+                (top + i // 4 < height) & (left + i % 4 < width),
+            )
+            block = pixels[i] + shift
+            if add is not None:
+                block += tl.load(add + at, valid)
+            places += ((at, valid, tl.where(valid, block, 0.0)),)
+        for i in tl.static_range(4 * TALL):
+            at, valid, block = places[i]
+            tl.store(out + at, block, valid)
             sums += block
             squares += block * block
     store_moments(moments, sums, squares, column, channels)
@@ -96,9 +155,9 @@ def gather(
     planes: Tensor, height: int, width: int, bias: Tensor, add: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     """The convolution's output, with `bias` and `add`, and its channel moments."""
-    _, frames, quads, channels = planes.shape
+    (_, frames, patches, channels), (tall, block) = planes.shape, SHAPES[len(planes)]
     out = planes.new_empty(frames, height, width, channels)
-    moments, span = plan_moments(out, quads, 2 * QUADS)
+    moments, span = plan_moments(out, patches, 2 * block)
     grid = channels // COLUMNS, moments.shape[1], frames
-    _gather[grid](planes, bias, add, out, moments, height, width, channels, span, QUADS, COLUMNS)
+    _gather[grid](planes, bias, add, out, moments, height, width, channels, span, tall, block, COLUMNS)
     return out, moments

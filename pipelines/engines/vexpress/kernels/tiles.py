@@ -1,0 +1,63 @@
+"""What the Hopper kernels do to a tile of a product before they store it."""
+
+# Triton reads a kernel's annotations as its own types.
+# mypy: allow-untyped-defs, disable-error-code="assignment,annotation-unchecked"
+
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+
+from talkface.pipelines.engines.vexpress.kernels.norms import tanh
+from talkface.pipelines.engines.vexpress.kernels.rings import accumulator
+from talkface.pipelines.engines.vexpress.ops import LAYER_NORM_EPS
+
+EPS = gl.constexpr(LAYER_NORM_EPS)
+
+
+@gluon.jit
+def halves(tile):
+    """Its left and right. Nothing moves between threads."""
+    N: gl.constexpr = tile.shape[1] // 2
+    left, right = gl.split(gl.permute(gl.reshape(tile, (tile.shape[0], 2, N)), (0, 2, 1)))
+    return gl.convert_layout(left, accumulator(N)), gl.convert_layout(right, accumulator(N))
+
+
+@gluon.jit
+def joined(left, right):
+    """The reverse of `halves`."""
+    return gl.reshape(gl.permute(gl.join(left, right), (0, 2, 1)), (left.shape[0], 2 * left.shape[1]))
+
+
+@gluon.jit
+def packed(tile):
+    """Makes the compiler finish a 16-bit tile now, two values to a register, or it runs out of them."""
+    return gl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [tile], tile.dtype, False, 2)
+
+
+@gluon.jit
+def row_scales(moments, rows, each, width, PARTS: gl.constexpr):
+    """One over each row's standard deviation: all that `Weights.after_norm` leaves of a layer norm."""
+    each = gl.minimum(each, rows - 1)
+    sums, squares = gl.load(moments + each), gl.load(moments + rows + each)
+    for i in gl.static_range(1, PARTS):
+        sums += gl.load(moments + 2 * i * rows + each)
+        squares += gl.load(moments + (2 * i + 1) * rows + each)
+    return gl.rsqrt(gl.maximum(squares - sums * sums / width, 0.0) / width + EPS)
+
+
+@gluon.jit
+def gelu(x):
+    # The normal distribution as tanh of an odd polynomial, fitted to within 3e-5 of the exact GELU.
+    square = gl.minimum(x * x, 50.0)
+    inner = x * (0.797507 + square * (0.0370057 - square * 0.000351516))
+    return 0.5 * x * tanh(inner) + 0.5 * x
+
+
+@gluon.jit
+def channel_moments(stage, moments, column, width):
+    """From a tile in shared memory, read so that each column stays within one warp."""
+    N: gl.constexpr = stage.shape[1]
+    LAYOUT: gl.constexpr = gl.BlockedLayout([1, 8], [1024 // N, N // 32], [1, 4], [1, 0])
+    tile = stage.load(LAYOUT).to(gl.float32)
+    columns = column + gl.arange(0, N, gl.SliceLayout(0, LAYOUT))
+    gl.store(moments + columns, gl.sum(tile, 0), columns < width)
+    gl.store(moments + width + columns, gl.sum(tile * tile, 0), columns < width)
