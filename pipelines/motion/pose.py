@@ -14,10 +14,12 @@ PIVOT = np.array([0, 6, 3], np.float32)  # the top of the neck, beside the canon
 LIMITS = np.array([0.2, 0.26, 0.3, 3, 2, 0.1], np.float32)
 
 
-def move(points: Floats, pose: Floats) -> Floats:
-    """Points [..., 3] of the unposed head, in this pose."""
-    turn = cv2.Rodrigues(pose[PITCH : ROLL + 1])[0] * (1 + pose[ZOOM])
-    return (points - PIVOT) @ turn.T + PIVOT + np.array([pose[X], pose[Y], 0], np.float32)
+def move(points: Floats, poses: Floats) -> Floats:
+    """Points [n, 3] of the unposed head -> [frames, n, 3]."""
+    turns = np.stack([cv2.Rodrigues(angles)[0] for angles in poses[:, PITCH : ROLL + 1]])
+    moved = (points - PIVOT) @ turns.mT * (1 + poses[:, ZOOM, None, None]) + PIVOT
+    moved[..., :2] += poses[:, None, [X, Y]]
+    return moved
 
 
 def fit_poses(keypoints: Floats, shape: Floats, projection: Floats) -> Floats:
@@ -27,7 +29,7 @@ def fit_poses(keypoints: Floats, shape: Floats, projection: Floats) -> Floats:
     `projection` [3, 2] takes a shift of that to the picture.
     """
     nudges = np.eye(COLUMNS, dtype=np.float32)[: len(LIMITS)] * 0.01
-    slopes = np.stack([((move(shape, nudge) - shape) @ projection).ravel() * 100 for nudge in nudges])
+    slopes = ((move(shape, nudges) - shape) @ projection).reshape(len(nudges), -1) * 100
     # Three points barely tell a nod from a rise, so prefer small multiples of each limit.
     scaled = slopes * LIMITS[:, None]
     damping = np.square(np.linalg.norm(projection)) * 0.004 * np.eye(len(LIMITS))

@@ -33,7 +33,7 @@ def posed(engine):
         for name, values in columns.items():
             poses[:, getattr(pose, name)] = values
         puppet = Puppet(portrait, find_faces(portrait)[0].mesh, engine._modes, engine._denoiser, 1, still)
-        return np.stack(puppet.render(controls, poses))
+        return np.stack([frame() for frame in puppet.draw(controls, poses)])
 
     return run
 

@@ -15,7 +15,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.engines.lite.mouth import WINDOW
 from talkface.pipelines.engines.lite.mouth_network import MouthDenoiser
 from talkface.pipelines.engines.lite.raster import LUMA
 from talkface.pipelines.faces.expression import GAP, measure
@@ -23,6 +22,7 @@ from talkface.pipelines.runtime.cpus import usable_cpus
 from training.lite.clips import Clip, list_clips
 from training.lite.crops import Reference
 
+WINDOW = 8  # frames
 CLIPS_PER_SPEAKER, WINDOWS_PER_SPEAKER = 12, 120
 
 

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
+from operator import call
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
+import numpy as np
 from safetensors import safe_open
 from threadpoolctl import threadpool_limits
 
 from talkface.pipelines.engines.lite import performance
-from talkface.pipelines.engines.lite.mouth import WINDOW
 from talkface.pipelines.engines.lite.puppet import Puppet
 from talkface.pipelines.engines.lite.speech import listen
 from talkface.pipelines.progress import OnProgress, Progress
+from talkface.pipelines.runtime.ahead import map_ahead
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.devices import choose_device
 from talkface.pipelines.runtime.models import locate
@@ -55,6 +57,8 @@ def one_thread_each() -> Iterator[None]:
 class LiteEngine:
     def __init__(self, device: str, encoder: Definition) -> None:
         self.device = device
+        # Once glibc has freed a block so large, it reuses smaller ones instead of asking for fresh pages.
+        np.empty(31 << 20, np.uint8)
         if device == "cpu":
             export_missing([encoder, LIPS, MOUTH])
         self._encoder = load_network(encoder, device)
@@ -66,9 +70,8 @@ class LiteEngine:
     def render(self, scene: Scene, on_progress: OnProgress) -> Generator[Image]:
         mesh = scene.face.mesh
         assert mesh is not None
-        threads = max(
-            1, min(usable_cpus(), MOST_THREADS, int(FRAME_BYTES / WINDOW / scene.portrait.nbytes) - 1)
-        )
+        room = max(2, int(FRAME_BYTES / scene.portrait.nbytes))
+        threads, ahead = max(1, min(usable_cpus(), MOST_THREADS, room // 6)), min(room // 3, 24)
         with one_thread_each(), ThreadPoolExecutor(threads) as pool:
             still = not (scene.options.liveliness or scene.track)
             making = pool.submit(Puppet, scene.portrait, mesh, self._modes, self._denoiser, scene.seed, still)
@@ -81,14 +84,11 @@ class LiteEngine:
                 performance.follow(poses, scene, mesh)
             puppet = making.result()
 
-            pending: deque[Future[list[Image]]] = deque()
-            starts = iter(range(0, scene.frames, WINDOW))
-            for done in range(0, scene.frames, WINDOW):
+            windows = [slice(start, start + puppet.window) for start in range(0, scene.frames, puppet.window)]
+            drawn = map_ahead(pool, lambda w: puppet.draw(controls[w], poses[w]), windows, threads // 2 + 1)
+            for done, frame in enumerate(map_ahead(pool, call, chain.from_iterable(drawn), ahead)):
                 on_progress(Progress("rendering", done, scene.frames))
-                while len(pending) <= threads and (start := next(starts, None)) is not None:
-                    window = slice(start, start + WINDOW)
-                    pending.append(pool.submit(puppet.render, controls[window], poses[window]))
-                yield from pending.popleft().result()
+                yield frame
             on_progress(Progress("rendering", scene.frames, scene.frames))
 
 

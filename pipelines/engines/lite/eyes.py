@@ -18,7 +18,7 @@ class Eye:
         unit = self._unit = canvas.unit
         upper, lower = canvas.mesh[UPPER_LIDS[side]], canvas.mesh[LOWER_LIDS[side]]
         self.box = Box.around(np.vstack([upper, lower]), (0.5 * unit, 0.9 * unit, 0.5 * unit, 0.4 * unit))
-        self._source = self.box.of(canvas.image).astype(np.float32)
+        self._source = self.box.of(canvas.image).copy()
         corner = np.array(self.box[:2], np.float32)
         x, y = self._x, self._y = Box(0, 0, *self.box.size).axes()
         self._top, self._bottom = (contour(lid[:, :2] - corner, x) for lid in (upper, lower))
@@ -40,7 +40,7 @@ class Eye:
         around = 1 - between(self._top - 1.5 * LASH_CM * unit, self._bottom + 0.15 * unit, y) * self._span
         bright = np.percentile(light[around > 0.5], 60)
         skin = around * ramp(light, 0.5 * bright, bright + 1) ** 2 * ramp(y - self._bottom, 0.3 * unit, -unit)
-        self._lid = blur(fill(self._source, skin.astype(np.float32)), 0.08 * unit)
+        self._lid = blur(fill(self._source.astype(np.float32), skin.astype(np.float32)), 0.08 * unit)
         bulge = ramp(inward, 0, unit)  # it lies over a ball
         self._lid[..., :3] *= (0.84 + 0.2 * bulge * ramp(y - self._top, -0.4 * unit, 0.15 * unit))[..., None]
 
@@ -49,8 +49,10 @@ class Eye:
         gaze = poses[:, [GAZE_X, GAZE_Y], None, None].clip(-0.15, 0.15) * self._unit * self._ball
         eyes = sample(self._source, self._x - gaze[:, 0], self._y - gaze[:, 1])
         for index in np.flatnonzero(poses[:, BLINK] > 0.02):
-            eyes[index] = self._close(eyes[index], float(poses[index, BLINK]))
-        return (eyes + 0.5).clip(0, 255).astype(np.uint8)
+            eyes[index] = cv2.convertScaleAbs(
+                self._close(eyes[index].astype(np.float32), float(poses[index, BLINK]))
+            )
+        return eyes
 
     def _close(self, eye: Floats, shut: float) -> Floats:
         x, y, unit = self._x, self._y, self._unit

@@ -5,7 +5,8 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import make_canvas
-from talkface.pipelines.engines.lite.raster import Box, blur, fill, ramp, sample, tall
+from talkface.pipelines.engines.lite.raster import Box, blur, fill, over, ramp, sample, tall
+from talkface.pipelines.engines.lite.texture import Texture
 from talkface.pipelines.faces.expression import BROWS, UPPER_LIDS
 from talkface.pipelines.faces.geometry import head_frame, transform
 from talkface.pipelines.faces.matte import person_matte
@@ -14,6 +15,7 @@ from talkface.pipelines.motion.pose import BREATH, BROW, PIVOT, move
 REACH = (17, 17, 17, 22)  # centimetres beyond the face that may move: left, up, right, down
 GRID_CM = 0.6  # motion is worked out at points this far apart
 BODY = 0.8  # the share of the neck's travel that the shoulders follow
+BAND = 150_000  # pixels
 
 
 def cut_out(portrait: Image, mesh: Floats, unit: float, region: Box) -> Floats:
@@ -42,9 +44,9 @@ class Head:
             np.minimum(x - reach.left, reach.right - x), np.minimum(y - reach.top, reach.bottom - y)
         )
         alpha = matte * ramp(inset, 0, unit)
-        layer = portrait[..., [0, 1, 2, 0]] * 0
-        region.of(layer)[:] = (np.dstack([picture, np.full_like(alpha, 255)]) * alpha[..., None]).round()
-        self.canvas = make_canvas(layer, mesh, region)
+        layer = np.zeros((*portrait.shape[:2], 4), np.uint8)
+        region.of(layer)[:] = cv2.merge([picture, cv2.convertScaleAbs(alpha, alpha=255)])
+        self.canvas = make_canvas(cv2.cvtColor(layer, cv2.COLOR_RGBA2mRGBA), mesh, region)
 
         hidden = ramp(matte, 0.6, 1) * ramp(inset, unit, 2 * unit)
         behind = fill(picture.astype(np.float32), 1 - hidden).round().astype(np.uint8)
@@ -54,6 +56,10 @@ class Head:
         self._background = portrait.copy()
         region.of(self._background)[:] = behind
         self._prepare_grid(reach, unit)
+        self._texture = Texture(self.canvas)
+        # At the grid's scale, and generously: where the canvas has any of the person.
+        cell = np.ones((self._step * self.canvas.zoom * 3,) * 2, np.uint8)
+        self._person = cv2.dilate(self.canvas.image[..., 3], cell)[:: self._step, :: self._step].copy()
 
     def _prepare_grid(self, reach: Box, unit: float) -> None:
         """Gives each point of a coarse grid a depth, and its share of each motion."""
@@ -92,19 +98,19 @@ class Head:
         brow = (spots * ramp(flat[..., 1], lids - 0.6, brows[:, 1].mean() - 0.2)).astype(np.float32)
         self._shares = np.dstack([shape * head, head, body, brow]).reshape(-1, 6)
 
-    def _motions(self, pose: Floats) -> Floats:
-        """[6, 2]: what each column of `self._shares` moves a point by."""
+    def _motions(self, poses: Floats) -> Floats:
+        """[frames, 6, 2]: what each column of `self._shares` moves a point by."""
         place = self.canvas.place
         points = np.vstack([np.eye(4, 3), PIVOT])  # a pose is affine, so four points tell all of it
-        *axes, centre, neck = (place(move(points, pose)) - place(points))[:, :2]
-        breath, brow = np.outer(pose[[BREATH, BROW]], [0, -self.canvas.unit])
-        return np.array([*(axes - centre), centre - BODY * neck, BODY * neck + breath, brow], np.float32)
+        *axes, centre, neck = (place(move(points, poses)) - place(points))[..., :2].swapaxes(0, 1)
+        breath, brow = poses.T[[BREATH, BROW], :, None] * [0, -self.canvas.unit]
+        return np.stack(
+            [*(axes - centre), centre - BODY * neck, BODY * neck + breath, brow], 1, dtype=np.float32
+        )
 
     def sources(self, poses: Floats) -> Floats:
         """[frames, rows, columns, 2]: where on the canvas each point of the grid comes from."""
-        shifts = (self._shares @ np.stack([self._motions(pose) for pose in poses])).reshape(
-            -1, *self._flat.shape
-        )
+        shifts = (self._shares @ self._motions(poses)).reshape(-1, *self._flat.shape)
         # That is where each point goes, so invert it.
         back, (rows, columns, _) = shifts, self._flat.shape
         x, y = Box(0, 0, columns, rows).axes()
@@ -114,16 +120,19 @@ class Head:
             back = sample(tall(shifts), x - cells[..., 0], (y - cells[..., 1]).clip(0, rows - 1) + firsts)
         return self._flat - back
 
-    def frame(self, image: Image, sources: Floats) -> Image:
-        """The finished picture, from the canvas `image` and one frame's `sources`."""
-        width, height = self._box.size
-        source = cv2.resize(sources, self._padded.size)[self._step :, self._step :][:height, :width]
-        # A canvas at twice the size stays sharp with the cheaper interpolation.
-        quality = cv2.INTER_LINEAR if self.canvas.zoom > 1 else cv2.INTER_CUBIC
-        layer = cv2.remap(image, source, None, quality, borderMode=cv2.BORDER_REPLICATE)
-
-        picture = self._background.copy()
-        view = self._box.of(picture)
-        clear = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(layer, 3)), cv2.COLOR_GRAY2RGB)
-        cv2.add(cv2.multiply(view, clear, scale=1 / 255), cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB), view)
+    def frame(self, patches: list[tuple[Box, Image]], sources: Floats) -> Image:
+        """The finished picture, from redrawn `patches` of the canvas and one frame's `sources`."""
+        texture, picture, step = self._texture.with_patches(patches), self._background.copy(), self._step
+        seen = cv2.remap(self._person, sources / step, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
+        sources = self._texture.place(sources)
+        # In bands, which stay in the processor's cache and leave out the background on either side.
+        rows = max(1, BAND // (self._padded.size[0] * step))
+        for top in range(1, len(sources) - 1, rows):
+            left, _, width, _ = cv2.boundingRect(seen[top : top + rows, 1:-1])
+            if width:
+                cells = sources[top - 1 : top + rows + 1, left : left + width + 2]
+                source = cv2.resize(cells, None, fx=step, fy=step)[step:-step, step:-step]
+                view = self._box.of(picture)[(top - 1) * step :, left * step :][: len(source), : width * step]
+                source = source[: len(view), : view.shape[1]]
+                over(view, cv2.remap(texture, source, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE))
         return picture

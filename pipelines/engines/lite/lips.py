@@ -38,14 +38,15 @@ class Lips:
         self.rest = rest
         self._reopen = parted - rest  # some of the smile returns whenever the lips part
 
-    def shape(self, controls: Floats) -> Floats:
-        """The mesh [468, 2] for one frame's controls."""
-        points = self.rest + np.tensordot(controls[:TEETH], self._modes, 1)
-        points += self._reopen * 0.4 * np.tanh(controls[GAP] / 0.6)
+    def shapes(self, controls: Floats) -> Floats:
+        """The meshes [frames, 468, 2] for a window's controls."""
+        asked = controls[:, GAP, None, None]
+        points = self.rest + np.tensordot(controls[:, :TEETH], self._modes, 1)
+        points += self._reopen * 0.4 * np.tanh(asked / 0.6)
         # The other modes must not part lips that should be shut, nor push one through the other.
-        gap = points[INNER_BOTTOM] - points[INNER_TOP]
-        excess = gap * (1 - min(controls[GAP] / 0.15, 1))
-        excess[:, 1] += np.minimum(gap[:, 1] - excess[:, 1], 0)
-        points[INNER_TOP] += excess / 2
-        points[INNER_BOTTOM] -= excess / 2
+        gap = points[:, INNER_BOTTOM] - points[:, INNER_TOP]
+        excess = gap * (1 - np.minimum(asked / 0.15, 1))
+        excess[..., 1] += np.minimum(gap[..., 1] - excess[..., 1], 0)
+        points[:, INNER_TOP] += excess / 2
+        points[:, INNER_BOTTOM] -= excess / 2
         return points

@@ -23,7 +23,6 @@ from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, OUTER_B
 
 CROP = (96, 64)  # what the denoiser sees, in pixels
 CROP_CM = 8.4  # its width
-WINDOW = 8  # frames that it sees together
 SKIN = [205, 425, 50, 280, 101, 330, 5, 195]  # cheeks and nose, above any beard
 
 
@@ -97,10 +96,13 @@ class Mouth:
         layout[:, 2:7] = (layout[:, 2:7] / self._unit).clip(-2, 2)
         return layout
 
-    def paint(self, warps: Image, opening: Opening, layout: Floats, drawn: Floats, teeth: Image) -> None:
-        """Finishes `warps` with the denoiser's output [frames, 5, h, w] and the RGBA `teeth`."""
+    def paint(
+        self, warps: Image, opening: Opening, layout: Floats, drawn: Floats, teeth: Image, band: slice
+    ) -> None:
+        """Finishes `warps` with the denoiser's output [frames, 5, h, w], and RGBA `teeth` in a `band`."""
         size, view = self.box.size, self.within(warps)
-        inside = between(opening.top, opening.bottom, self.axes[1], max(1.3 * self._zoom, 0.06 * self._unit))
+        softness = max(1.3 * self._zoom, 0.06 * self._unit)
+        inside = between(opening.top, opening.bottom, self.axes[1][band], softness)
         planes = drawn.transpose(0, 2, 3, 1)
         # The clips' mouths are blacker than most photos. Lift them to this one's black, and light the tongue.
         tongue = (
@@ -110,11 +112,10 @@ class Mouth:
             self._flesh
         )
         colour = resize((np.sqrt(np.square(planes[..., :4]) + floor).clip(0, 1) * 255).astype(np.uint8), size)
-        gain, rim = (
-            resize(planes[..., 3:4] ** self.warmth[[0, 1, 2, 0]], size),
-            resize(planes[..., 4:], size)[..., 0],
-        )
+        gain = resize(planes[..., 3:4] ** self.warmth[[0, 1, 2, 0]], size)
+        rim = resize(planes[..., 4:], size)[:, band, :, 0]
         lit = cv2.multiply(tall(view), tall(gain), dtype=cv2.CV_8U).reshape(view.shape)
-        painted = mix(mix(lit, colour, np.maximum(inside, rim)), teeth, inside * teeth[..., 3] / 255)
-        painted[..., 3] = view[..., 3]
-        view[:] = painted
+        hollow = mix(lit[:, band], colour[:, band], np.maximum(inside, rim))
+        lit[:, band] = mix(hollow, teeth, inside * teeth[..., 3] / 255)
+        lit[..., 3] = view[..., 3]
+        view[:] = lit

@@ -22,3 +22,7 @@ class Opening(NamedTuple):
         top, bottom = (contour(meshes[:, lip], x)[:, None] for lip in (INNER_TOP, INNER_BOTTOM))
         left, right = (meshes[:, INNER_TOP[end], 0, None, None] for end in (0, -1))
         return cls(top, bottom, np.maximum(left - x, x - right))
+
+    def rows(self, y: Floats, margin: float) -> slice:
+        """Those of the rows at `y` that come within `margin` of it on any frame."""
+        return slice(*np.searchsorted(y[:, 0], [self.top.min() - margin, self.bottom.max() + margin]))

@@ -71,6 +71,12 @@ def mix(under: Floats, over: Floats, amount: Floats) -> Floats:
     return cv2.blendLinear(tall(under), tall(over), 1 - amount, amount).reshape(under.shape)
 
 
+def over(picture: Image, layer: Image) -> None:
+    """Lays RGBA, whose colour is already multiplied by its alpha, over `picture`."""
+    clear = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(layer, 3)), cv2.COLOR_GRAY2RGB)
+    cv2.add(cv2.multiply(picture, clear, clear, 1 / 255), cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB), picture)
+
+
 def blur(image: Floats, sigma: float) -> Floats:
     return cv2.GaussianBlur(image, (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
 
@@ -114,9 +120,11 @@ def _spline(points: int) -> Floats:
 
 def contour(points: Floats, x: Floats) -> Floats:
     """The height [..., len(x)] of smooth lines through points [..., n, 2], level beyond their ends."""
-    curves = (_spline(points.shape[-2]) @ points[..., :2]).reshape(-1, 48, 2)
-    heights = [np.interp(x, np.maximum.accumulate(xs), ys) for xs, ys in curves.mT]
-    return np.array(heights, np.float32).reshape(*points.shape[:-2], -1)
+    xs, ys = (_spline(points.shape[-2]) @ points[..., :2]).reshape(-1, 48, 2).transpose(2, 0, 1)
+    xs = np.maximum.accumulate(xs, 1)
+    apart = np.arange(len(xs))[:, None] * 1e5  # laid end to end, they need only one call
+    heights = np.interp(np.clip(x, xs[:, :1], xs[:, -1:]) + apart, (xs + apart).ravel(), ys.ravel())
+    return heights.astype(np.float32).reshape(*points.shape[:-2], -1)
 
 
 def between(top: Floats, bottom: Floats, y: Floats, softness: float = 1) -> Floats:

@@ -119,23 +119,22 @@ class Teeth:
         colour = np.percentile(picture[(known * teeth > 0.5) & middle], 75, axis=0)
         return cv2.convertScaleAbs(np.dstack([picture, cover]), alpha=255), edge, colour
 
-    def layer(self, opening: Opening, gaps: Floats) -> Image:
-        """RGBA [frames, height, width, 4] over the mouth's box, with `gaps` centimetres between the rows."""
+    def layer(self, opening: Opening, gaps: Floats, band: slice) -> Image:
+        """RGBA [frames, height, width, 4] for a `band` of the mouth's box, with the rows `gaps` cm apart."""
         (top, bottom, beyond), unit = opening, self._unit
         # The lower lip hides the gums, so the row is never far above it.
         drops = np.maximum((gaps - 0.06) * unit, bottom.max((1, 2)) - self._edge.max() - 0.6 * unit)
-        lower = np.empty((len(gaps), *self._lower.shape), np.uint8)
-        for row, drop in zip(lower, drops):
-            shift = np.array([[1, 0, 0], [0, 1, drop]])
-            cv2.warpAffine(self._lower, shift, row.shape[1::-1], row, borderMode=cv2.BORDER_REPLICATE)
-        upper = np.broadcast_to(self._upper, lower.shape)
+        lower = sample(self._lower, self._x - self._x[0], self._y[band] - self._y[0] - drops[:, None, None])
+        upper = np.broadcast_to(self._upper[band], lower.shape)
         cover = np.maximum(upper[..., 3], lower[..., 3])
         teeth = mix(lower, upper, upper[..., 3] / (cover + np.float32(0.01)))
         teeth[..., 3] = cover
         # The lips shade the teeth: the upper one most, the corners, and all of it when the gap is narrow.
         corners = ramp(beyond, 0, -0.9 * unit)
         columns = (0.45 + 0.55 * corners) * (0.3 + 0.7 * ramp(bottom - top, 0.05 * unit, 0.55 * unit))
-        light = ((self._y - top) / (0.45 * unit) + 0.6).clip(0.6, 1) * (255 * columns * ramp(corners, 0, 0.3))
+        light = ((self._y[band] - top) / (0.45 * unit) + 0.6).clip(0.6, 1) * (
+            255 * columns * ramp(corners, 0, 0.3)
+        )
         shade = cv2.LUT(
             cv2.cvtColor(tall(light.astype(np.uint8)[..., None]), cv2.COLOR_GRAY2RGBA), self._shades
         )
