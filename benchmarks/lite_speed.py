@@ -56,7 +56,7 @@ def on_gpu(cases: dict[str, Path], speech: Path, folder: Path) -> None:
     print(torch.cuda.get_device_name())
     for name, portrait in cases.items():
         rates = []
-        for _ in range(RUNS if "512" in name else 1):
+        for _ in range(RUNS + 1 if "512" in name else 1):
             start = time.perf_counter()
             result = animate(portrait, speech, folder / "out.mp4", device="cuda", models=folder, mark=False)
             rates.append(round(result.frames / (time.perf_counter() - start)))

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,6 +36,7 @@ class Definition:
 
     module: str
     weights: Path
+    few_shapes: bool = False  # then a CUDA graph is kept for each
 
     def build(self) -> Any:
         return import_module(self.module).build(self.weights).eval().requires_grad_(False)
@@ -73,11 +75,14 @@ def load_network(definition: Definition, device: str, threads: int | None = None
 
     import torch
 
+    from talkface.pipelines.runtime.graphs import Graphs
+
     network = definition.build().to(device)
+    call = partial(Graphs().call, network.forward) if definition.few_shapes and device == "cuda" else network
     # cuDNN plans its convolutions anew on each thread, so every call is made from the same one.
     thread = ThreadPoolExecutor(1)
 
     def run(*arrays: Floats) -> Floats:
-        return network(*(torch.from_numpy(array).to(device) for array in arrays)).cpu().numpy()
+        return call(*(torch.from_numpy(array).to(device) for array in arrays)).cpu().numpy()
 
     return lambda *arrays: thread.submit(run, *arrays).result()

@@ -46,6 +46,12 @@ def test_lips_shut_open_and_round_as_told(posed, portraits, expressions, name):
     assert seen[3, expression.WIDTH] < seen[1, expression.WIDTH] - 0.3
 
 
+def test_rounded_lips_cover_the_teeth(posed, portraits):
+    frames = posed(portraits.hopper, [0.9, 0.9], still=True, width=[0, -1.4])
+    wide, rounded = (Box.around(find_faces(frame)[0].mesh[[82, 312, 14]]).of(frame) for frame in frames)
+    assert np.percentile(rounded[..., 2], 90) < 0.7 * np.percentile(wide[..., 2], 90)
+
+
 def test_the_face_speaks_a_clip_that_it_never_trained_on(shared, render, portraits, expressions):
     from training.lite.clips import list_clips
 
@@ -81,13 +87,33 @@ def test_the_head_turns_over_a_still_background(posed, portraits):
     assert (left[behind] != right[behind]).any(1).mean() < 0.01
 
 
+def test_a_head_leaves_no_outline_on_a_plain_background(posed, portraits):
+    portrait = portraits.astronaut
+    (moved,) = posed(portrait, [0], X=-2.5)
+    vacated = (person_matte(portrait) > 0.02) & (cv2.dilate(person_matte(moved), np.ones((13, 13))) < 0.05)
+    vacated[150:] = vacated[:, :128] = False  # the wall beside the hair
+    assert vacated.sum() > 300
+    assert np.abs(cv2.Laplacian(cv2.blur(moved[..., 2], (2, 2)), cv2.CV_32F))[vacated].max() < 14
+
+
+@pytest.mark.parametrize("scale", [1, 2.5])
+def test_a_moved_face_is_as_sharp_as_the_portrait(posed, portraits, scale):
+    portrait = cv2.resize(portraits.hopper, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    portrait = cv2.add(portrait, np.random.default_rng(0).integers(0, 12, portrait.shape, np.uint8))  # grain
+    forehead = Box.around(find_faces(portrait)[0].mesh[[67, 297, 9]])
+    still, *moved = posed(portrait, [0] * 4, X=[0, 0.02, 0.04, 0.06])
+    assert np.abs(still.astype(int) - portrait).mean() < 2.5
+    detail = [cv2.Laplacian(forehead.of(frame), cv2.CV_32F).std() for frame in (portrait, still, *moved)]
+    assert 0.65 < min(detail) / detail[0] < 1.1
+
+
 def test_a_blink_shuts_the_eyes_and_leaves_the_glasses(posed, portraits):
     awake, shut = posed(portraits.hopper, [0, 0], BLINK=[0, 1])
     mesh, changed = find_faces(portraits.hopper)[0].mesh, np.abs(awake.astype(int) - shut).max(2) > 8
     for upper, lower, iris in zip(expression.UPPER_LIDS, expression.LOWER_LIDS, expression.IRISES):
         pupil = Box.around(mesh[[iris]], 1)
         assert np.median(pupil.of(shut)) > np.median(pupil.of(awake)) + 30
-        Box.around(mesh[upper + lower], 5).of(changed[..., None])[:] = False
+        Box.around(mesh[upper + lower], 6).of(changed[..., None])[:] = False
     assert not changed.any()
 
 

@@ -33,7 +33,7 @@ def test_the_lips_learn_from_a_few_clips(shared, engine, monkeypatch):
     clips = list_clips(shared / "lite", "train")[:3]
     controls, modes = shapes.fit_controls(clips)
     np.testing.assert_allclose(modes[lips.GAP, 14, 1] - modes[lips.GAP, 13, 1], 1, atol=0.1)
-    made = takes.make_takes(clips, engine._encoder)
+    made = takes.make_takes(clips, engine._encoders)
     truths = {c: truth.read_truth(controls[c], takes.read_sound(c.path), ("", np.empty(0))) for c in clips}
     network = speech.train(made, truths, members=1, steps=25)
     heard = network.raw(*speech.inputs(made[0])).numpy()

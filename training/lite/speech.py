@@ -10,17 +10,16 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional as F
 
-from talkface.pipelines.engines.lite.engine import speech_encoder
+from talkface.pipelines.engines.lite.engine import load_encoders, wav2vec2
 from talkface.pipelines.engines.lite.lip_network import FEATURES, MEMBERS, VOICE, LipNetwork
 from talkface.pipelines.engines.lite.lips import CONTROLS, GAP, TEETH, WIDTH
-from talkface.pipelines.runtime.networks import load_network
 from training.lite.clips import FPS, Clip, list_clips
 from training.lite.letters import spell
 from training.lite.shapes import fit_controls
 from training.lite.takes import Take, make_takes, read_sound
 from training.lite.truth import Truth, align, correlation, read_truth
 
-CROP, BATCH, STEPS = 72, 24, 1400
+CROP, BATCH, STEPS = 72, 24, 900
 IMPORTANCE = torch.tensor([4, 1.2, 0.4, 0.4, 0.2, 1])  # of each control
 
 
@@ -33,7 +32,7 @@ def perturb(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     other = torch.rand(BATCH, 1, 1) * 0.5 * (torch.rand(BATCH, 1, 1) > 0.25)
     x, y = torch.lerp(x, x.roll(1, 0), other.bfloat16()), torch.lerp(y, y.roll(1, 0).nan_to_num(), other)
     shift, kept = 0.7 * torch.randn(BATCH, 1, FEATURES), (torch.rand(BATCH, 1, FEATURES) > 0.55) / 0.45
-    return torch.addcmul(shift.bfloat16(), x, kept.bfloat16()) * (torch.rand(BATCH, CROP, 1) > 0.15), y
+    return torch.addcmul(shift.bfloat16(), x, kept.bfloat16()) * (torch.rand(BATCH, CROP, 1) > 0.35), y
 
 
 def train(takes: list[Take], truths: dict[Clip, Truth], members: int, steps: int) -> LipNetwork:
@@ -78,7 +77,7 @@ def loss(output: Tensor, labels: Tensor) -> Tensor:
     known, labels = labels.isfinite(), labels.nan_to_num()
     error, mask = (output - labels)[..., :CONTROLS], known[..., :CONTROLS]
     # Much of the error is a speaker's habit, which sound cannot tell: count a crop's mean error less.
-    error = (error - 0.5 * (error * mask).sum(1, keepdim=True) / (mask.sum(1, keepdim=True) + 1)) * mask
+    error = (error - 0.8 * (error * mask).sum(1, keepdim=True) / (mask.sum(1, keepdim=True) + 1)) * mask
     change = (error[:, 2:] - error[:, :-2]) * (mask[:, 2:] & mask[:, :-2])
     fit = (error.square().mean((0, 1)) + 0.5 * change.square().mean((0, 1))) @ IMPORTANCE
     logits = F.binary_cross_entropy_with_logits(
@@ -141,7 +140,7 @@ def main() -> None:
     torch.manual_seed(0)
     clips = list_clips(arguments.folder, "train")
     controls, modes = fit_controls(clips)
-    takes = make_takes(clips, load_network(speech_encoder(), "cpu"))
+    takes = make_takes(clips, load_encoders(wav2vec2(), "cpu"))
     sounds = {take.clip: read_sound(take.clip.path) for take in takes if take.clip}
     truths = {clip: read_truth(controls[clip], sound, spell(sound)) for clip, sound in sounds.items()}
     truths = align(truths, takes)
@@ -149,7 +148,8 @@ def main() -> None:
     cross_validate(takes, truths, arguments.folds)
     network = train(takes, truths, MEMBERS, STEPS)
     restore_range(network, takes, truths)
-    save_file({**network.state_dict(), "modes": torch.from_numpy(modes).contiguous()}, arguments.output)
+    state = {key: value.half() for key, value in network.state_dict().items()}
+    save_file(state | {"modes": torch.from_numpy(modes).contiguous()}, arguments.output)
 
 
 if __name__ == "__main__":

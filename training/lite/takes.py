@@ -1,4 +1,4 @@
-"""Each clip's speech, as recorded and in disguise, as wav2vec2 features."""
+"""Each clip's speech, as recorded and in disguise, as the lip network's features."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from scipy.signal import resample_poly
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.engines.lite import speech
 from talkface.pipelines.media.audio import RATE, open_speech
-from talkface.pipelines.runtime.networks import Network
 from training.lite import sounds
 from training.lite.clips import Clip
 
@@ -33,13 +32,13 @@ def read_sound(path: Path) -> Floats:
         return sound.read(0, sound.samples)
 
 
-def encode(samples: Floats, encoder: Network) -> tuple[Floats, Floats]:
+def encode(samples: Floats, encoders: speech.Encoders) -> tuple[Floats, Floats]:
     level = speech.speech_level(speech.energies(samples))
-    features, voiced = speech.encode(samples, level, encoder)
+    features, voiced = speech.encode(samples, level, encoders)
     return features.astype(np.float16), voiced
 
 
-def make_takes(clips: list[Clip], encoder: Network) -> list[Take]:
+def make_takes(clips: list[Clip], encoders: speech.Encoders) -> list[Take]:
     random = np.random.default_rng(0)
     share, takes = Counter(clip.speaker for clip in clips), []
     for clip in clips:
@@ -49,14 +48,13 @@ def make_takes(clips: list[Clip], encoder: Network) -> list[Take]:
         for index in range(count):
             clean = index == 0 and (count > 1 or random.random() < 0.5)
             stretch = 100 if clean else int(random.integers(80, 125))  # pitch, voice size and pace together
-            lead = int(random.uniform(0.1, 0.6 if clip.studio else 1.2) * RATE)
-            samples = np.pad(
-                resample_poly(original, stretch, 100), (lead, int(random.uniform(0.1, 0.6) * RATE))
-            )
-            features, voiced = encode(samples if clean else sounds.disguise(samples, random), encoder)
+            # A few pauses are long, to teach that the background beside a phrase is not speech.
+            lead, tail = ((0.1 + 2.4 * random.random(2) ** (4 if clip.studio else 1)) * RATE).astype(int)
+            samples = np.pad(resample_poly(original, stretch, 100), (lead, tail))
+            features, voiced = encode(samples if clean else sounds.disguise(samples, random), encoders)
             times = (speech.step_times(len(features)) - lead / RATE) * 100 / stretch
             takes.append(Take(clip, clean, features, voiced, times))
     for index in range(BACKGROUND_TAKES):
-        features, voiced = encode(sounds.background(4 * RATE, random) * (index > 0), encoder)
+        features, voiced = encode(sounds.background(4 * RATE, random) * (index > 0), encoders)
         takes.append(Take(None, False, features, voiced, speech.step_times(len(features))))
     return takes

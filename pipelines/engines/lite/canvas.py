@@ -10,6 +10,7 @@ from talkface.pipelines.engines.lite.raster import Box
 from talkface.pipelines.faces.geometry import affine, head_frame, transform
 
 SMALL_FACE = 24  # pixels a centimetre, below which the canvas is drawn at twice the portrait's size
+SHARPEN = 0.06  # makes up for what the warps will blur
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ def make_canvas(layer: Image, mesh: Floats, region: Box) -> Canvas:
     face = Box.around(transform(mesh[:, :2], matrix), 6 * scale * zoom)
     box = Box.around(np.vstack([transform(corners, matrix), face[:2], face[2:]]))
     matrix[:, 2] = -box.left, -box.top
+    taps = np.array([0, 1, 0]) + np.array([-1, 2, -1]) * SHARPEN / zoom
+    layer = cv2.sepFilter2D(layer, -1, taps, taps)
     image = cv2.warpAffine(layer, matrix, box.size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     upright = np.column_stack([transform(mesh[:, :2], matrix), mesh[:, 2] * zoom])
     return Canvas(image, upright, matrix, zoom, *head_frame(upright))

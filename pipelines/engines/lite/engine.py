@@ -1,4 +1,4 @@
-"""Loads the three networks, and renders windows of frames on every core."""
+"""Loads the networks, and renders windows of frames on every core."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from talkface.pipelines.engines.lite import performance
 from talkface.pipelines.engines.lite.puppet import Puppet
-from talkface.pipelines.engines.lite.speech import listen
+from talkface.pipelines.engines.lite.speech import Encoders, listen
 from talkface.pipelines.progress import OnProgress, Progress
 from talkface.pipelines.runtime.ahead import map_ahead
 from talkface.pipelines.runtime.cpus import usable_cpus
@@ -31,15 +31,20 @@ if TYPE_CHECKING:
     from talkface.pipelines.engines import Scene
 
 LIPS = Definition(f"{__package__}.lip_network", SHIPPED / "lite/lips.safetensors")
-MOUTH = Definition(f"{__package__}.mouth_network", SHIPPED / "lite/mouth.safetensors")
+WHISPER = Definition(f"{__package__}.whisper_network", SHIPPED / "lite/whisper.safetensors")
+MOUTH = Definition(f"{__package__}.mouth_network", SHIPPED / "lite/mouth.safetensors", few_shapes=True)
 MOST_THREADS = 8  # more only queue for the interpreter's lock
-FRAME_BYTES = 600e6  # for frames that wait for the encoder
+BUDGET = 600e6  # bytes, for all the threads
 
 
-def speech_encoder(models: Path | None = None) -> Definition:
+def wav2vec2(models: Path | None = None) -> Definition:
     return Definition(
-        f"{__package__}.speech_network", locate("wav2vec2-base-960h", models) / "model.safetensors"
+        f"{__package__}.wav2vec2_network", locate("wav2vec2-base-960h", models) / "model.safetensors"
     )
+
+
+def load_encoders(encoder: Definition, device: str) -> Encoders:
+    return Encoders(load_network(encoder, device), load_network(WHISPER, device))
 
 
 @contextmanager
@@ -60,8 +65,8 @@ class LiteEngine:
         # Once glibc has freed a block so large, it reuses smaller ones instead of asking for fresh pages.
         np.empty(31 << 20, np.uint8)
         if device == "cpu":
-            export_missing([encoder, LIPS, MOUTH])
-        self._encoder = load_network(encoder, device)
+            export_missing([encoder, WHISPER, LIPS, MOUTH])
+        self._encoders = load_encoders(encoder, device)
         self._lips = load_network(LIPS, device, threads=1)
         self._denoiser = load_network(MOUTH, device, threads=1)
         with safe_open(LIPS.weights, "numpy") as weights:
@@ -70,13 +75,13 @@ class LiteEngine:
     def render(self, scene: Scene, on_progress: OnProgress) -> Generator[Image]:
         mesh = scene.face.mesh
         assert mesh is not None
-        room = max(2, int(FRAME_BYTES / scene.portrait.nbytes))
-        threads, ahead = max(1, min(usable_cpus(), MOST_THREADS, room // 6)), min(room // 3, 24)
+        # A thread holds the texture and three finished frames: about nine times the portrait.
+        threads = max(1, min(usable_cpus(), MOST_THREADS, int(BUDGET / 9 / scene.portrait.nbytes)))
         with one_thread_each(), ThreadPoolExecutor(threads) as pool:
             still = not (scene.options.liveliness or scene.track)
             making = pool.submit(Puppet, scene.portrait, mesh, self._modes, self._denoiser, scene.seed, still)
             if scene.speech:
-                heard = listen(scene.speech, self._encoder, self._lips, on_progress)
+                heard = listen(scene.speech, self._encoders, self._lips, on_progress)
                 controls, poses = performance.spoken(*heard, scene)
             else:
                 controls, poses = performance.silent(scene)
@@ -86,11 +91,11 @@ class LiteEngine:
 
             windows = [slice(start, start + puppet.window) for start in range(0, scene.frames, puppet.window)]
             drawn = map_ahead(pool, lambda w: puppet.draw(controls[w], poses[w]), windows, threads // 2 + 1)
-            for done, frame in enumerate(map_ahead(pool, call, chain.from_iterable(drawn), ahead)):
+            for done, frame in enumerate(map_ahead(pool, call, chain.from_iterable(drawn), 3 * threads)):
                 on_progress(Progress("rendering", done, scene.frames))
                 yield frame
             on_progress(Progress("rendering", scene.frames, scene.frames))
 
 
 def load(device: str, models: Path | None) -> LiteEngine:
-    return LiteEngine(choose_device(device), speech_encoder(models))
+    return LiteEngine(choose_device(device), wav2vec2(models))

@@ -4,29 +4,18 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.engines.lite.backdrop import behind, cut_out
 from talkface.pipelines.engines.lite.canvas import make_canvas
-from talkface.pipelines.engines.lite.raster import Box, blur, fill, over, ramp, sample, tall
+from talkface.pipelines.engines.lite.raster import Box, blur, over, ramp, sample, tall
 from talkface.pipelines.engines.lite.texture import Texture
 from talkface.pipelines.faces.expression import BROWS, UPPER_LIDS
 from talkface.pipelines.faces.geometry import head_frame, transform
-from talkface.pipelines.faces.matte import person_matte
 from talkface.pipelines.motion.pose import BREATH, BROW, PIVOT, move
 
 REACH = (17, 17, 17, 22)  # centimetres beyond the face that may move: left, up, right, down
 GRID_CM = 0.6  # motion is worked out at points this far apart
 BODY = 0.8  # the share of the neck's travel that the shoulders follow
-BAND = 150_000  # pixels
-
-
-def cut_out(portrait: Image, mesh: Floats, unit: float, region: Box) -> Floats:
-    """The person's matte over `region`."""
-    matte = person_matte(region.of(portrait))
-    face = np.zeros_like(matte)
-    cv2.fillConvexPoly(face, cv2.convexHull((mesh[:, :2] - region[:2]).astype(np.int32)), 1)
-    if matte[face > 0].mean() < 0.8:
-        return np.ones_like(matte)  # a drawing, say, in which no person is seen: the background bends instead
-    # Generous: a sliver of background that moves shows less than a wisp of hair left behind.
-    return ramp(blur(np.maximum(ramp(matte, 0.1, 0.5), face), max(0.06 * unit, 0.7)), 0.03, 0.6)
+BAND = 300_000  # pixels
 
 
 class Head:
@@ -37,7 +26,11 @@ class Head:
         reach = Box.around(mesh, tuple(unit * (6 if still else cm) for cm in REACH))
         region = reach.within(whole)
         picture = region.of(portrait)
-        matte = np.ones(picture.shape[:2], np.float32) if still else cut_out(portrait, mesh, unit, region)
+        matte = (
+            np.ones(picture.shape[:2], np.float32)
+            if still
+            else cut_out(picture, mesh[:, :2] - region[:2], unit)
+        )
         x, y = region.axes()
         # All motion has died away before the layer fades out at the edge of its reach.
         inset = np.minimum(
@@ -49,12 +42,11 @@ class Head:
         self.canvas = make_canvas(cv2.cvtColor(layer, cv2.COLOR_RGBA2mRGBA), mesh, region)
 
         hidden = ramp(matte, 0.6, 1) * ramp(inset, unit, 2 * unit)
-        behind = fill(picture.astype(np.float32), 1 - hidden).round().astype(np.uint8)
         left, top, width, height = cv2.boundingRect((alpha > 0.004).astype(np.uint8))
         used = np.array([[left, top], [left + width, top + height]]) + region[:2]
         self._box = Box.around(used, 3 * unit).within(region)
         self._background = portrait.copy()
-        region.of(self._background)[:] = behind
+        region.of(self._background)[:] = behind(picture, hidden, unit)
         self._prepare_grid(reach, unit)
         self._texture = Texture(self.canvas)
         # At the grid's scale, and generously: where the canvas has any of the person.
@@ -108,8 +100,11 @@ class Head:
             [*(axes - centre), centre - BODY * neck, BODY * neck + breath, brow], 1, dtype=np.float32
         )
 
-    def sources(self, poses: Floats) -> Floats:
-        """[frames, rows, columns, 2]: where on the canvas each point of the grid comes from."""
+    def sources(self, poses: Floats) -> tuple[Floats, Image]:
+        """Where in the texture each point of the grid comes from, and whether the person is near there.
+
+        These are [frames, rows, columns, 2] and [frames, rows, columns].
+        """
         shifts = (self._shares @ self._motions(poses)).reshape(-1, *self._flat.shape)
         # That is where each point goes, so invert it.
         back, (rows, columns, _) = shifts, self._flat.shape
@@ -118,13 +113,13 @@ class Head:
         for _ in range(3):
             cells = cv2.transform(tall(back), self._to_cells).reshape(back.shape)
             back = sample(tall(shifts), x - cells[..., 0], (y - cells[..., 1]).clip(0, rows - 1) + firsts)
-        return self._flat - back
+        sources = self._flat - back
+        seen = sample(self._person, *np.moveaxis(sources / self._step, -1, 0))
+        return self._texture.place(sources), seen
 
-    def frame(self, patches: list[tuple[Box, Image]], sources: Floats) -> Image:
-        """The finished picture, from redrawn `patches` of the canvas and one frame's `sources`."""
+    def frame(self, patches: list[tuple[Box, Image]], sources: Floats, seen: Image) -> Image:
+        """The finished picture, from redrawn `patches` of the canvas and one frame of `sources`."""
         texture, picture, step = self._texture.with_patches(patches), self._background.copy(), self._step
-        seen = cv2.remap(self._person, sources / step, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
-        sources = self._texture.place(sources)
         # In bands, which stay in the processor's cache and leave out the background on either side.
         rows = max(1, BAND // (self._padded.size[0] * step))
         for top in range(1, len(sources) - 1, rows):

@@ -10,7 +10,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.opening import Opening
-from talkface.pipelines.engines.lite.raster import Box, between, contour, fill, ramp
+from talkface.pipelines.engines.lite.raster import Box, between, contour, fill, ramp, resize, tall
 from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, JAW, OUTER_BOTTOM, OUTER_TOP
 
 NOSE = [1, 2, 98, 327, 49, 279, 195, 101, 330, 123, 352, 93, 323]  # with the cheekbones: these stay
@@ -18,6 +18,7 @@ SIDES = [61, 291, 78, 308, 212, 432, 192, 416, 58, 288]
 ABOVE = [*INNER_TOP[1:-1], *OUTER_TOP[1:-1], *SIDES, *NOSE, 205, 425]
 BELOW = [*INNER_BOTTOM[1:-1], *OUTER_BOTTOM[1:-1], *SIDES, *JAW[1:-1], 199, 211, 431, 93, 323]
 COARSE = (40, 36)  # the maps are worked out at this size and enlarged
+CACHED = 1_200_000  # numbers to work on at once: more would leave the processor's cache
 
 
 def thin_plate(points: Floats, values: Floats, at: Floats) -> Floats:
@@ -87,11 +88,15 @@ class JawWarp:
         softness = 1 + 1.5 * np.maximum(beyond, 0)
         starts = (top + bottom - softness) / 2  # [frames, 1, 2 * width], for x and y alike
         warps = np.empty((len(targets), *self._source.shape), np.uint8)
-        for warp, above, difference, start, soft in zip(warps, aboves, differences, starts, softness):
-            below = ((self._y - start) / soft).clip(0, 1).reshape(self._pixels.shape)
-            below *= cv2.resize(difference, self.box.size)
-            source = cv2.resize(above, self.box.size)
-            source += below
+        count = max(1, CACHED // self._pixels.size)
+        for few in (slice(start, start + count) for start in range(0, len(targets), count)):
+            source = resize(differences[few], self.box.size)
+            below = self._y - starts[few]
+            below /= softness[few]
+            source *= below.clip(0, 1, out=below).reshape(source.shape)
+            source += resize(aboves[few], self.box.size)
             source += self._pixels
-            cv2.remap(self._source, source, None, cv2.INTER_LINEAR, warp, cv2.BORDER_REPLICATE)
+            cv2.remap(
+                self._source, tall(source), None, cv2.INTER_LINEAR, tall(warps[few]), cv2.BORDER_REPLICATE
+            )
         return warps

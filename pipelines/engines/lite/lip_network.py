@@ -1,4 +1,4 @@
-"""The temporal network from wav2vec2's features to the lips' controls."""
+"""The temporal network from the speech's features to the lips' controls."""
 
 from pathlib import Path
 
@@ -9,9 +9,9 @@ from torch.nn import functional as F
 
 from talkface.pipelines.engines.lite.lips import CONTROLS, GAP
 
-FEATURES = 1536
+FEATURES = 768 + 1024  # wav2vec2's, then Whisper's
 EXAMPLE = {"features": (100, FEATURES), "voiced": (100,)}
-MEMBERS = 3  # averaged: with so little speech, each overfits in its own way
+MEMBERS = 4  # averaged: with so little speech, each overfits in its own way
 WIDTH = 128
 VOICE, SHUT = CONTROLS, CONTROLS + 1  # two logits follow the controls: someone speaks; it is p, b or m
 

@@ -5,6 +5,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.jaw import NOSE
+from talkface.pipelines.engines.lite.raster import ramp
 from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, OUTER_BOTTOM, OUTER_TOP, mouth_width
 
 # Columns of the controls, in centimetres from rest: the gap between the lips, the mouth's width, three for
@@ -13,6 +14,12 @@ GAP, WIDTH, TEETH = 0, 1, 5
 CONTROLS = 6
 
 RELAXED_WIDTH = 5.4  # a wider mouth is smiling, and eases to speak
+PURSE = np.array([1, 1, 0.8, 0.35, 0, -0.15, 0, 0.35, 0.8, 1, 1], np.float32)  # along the inner lips
+
+
+def pursing(controls: Floats) -> Floats:
+    """[frames], from 0 to 1: how far the lips are rounded, as for "oo"."""
+    return ramp(controls[:, WIDTH], -0.25, -1.1)
 
 
 class Lips:
@@ -37,6 +44,9 @@ class Lips:
         rest[OUTER_BOTTOM] -= 0.55 * gap
         self.rest = rest
         self._reopen = parted - rest  # some of the smile returns whenever the lips part
+        from_middle = (rest - rest[13]) / canvas.unit / (2.2, 1.5)
+        self._pout = 0.3 * canvas.unit * np.exp(-np.square(from_middle).sum(1))
+        self._pout[NOSE] = 0
 
     def shapes(self, controls: Floats) -> Floats:
         """The meshes [frames, 468, 2] for a window's controls."""
@@ -46,6 +56,10 @@ class Lips:
         # The other modes must not part lips that should be shut, nor push one through the other.
         gap = points[:, INNER_BOTTOM] - points[:, INNER_TOP]
         excess = gap * (1 - np.minimum(asked / 0.15, 1))
+        # Pursed lips meet from the corners inwards, which leaves a round hole, and come down over the teeth.
+        pursed = pursing(controls)[:, None]
+        excess[..., 1] += (gap - excess)[..., 1] * pursed * PURSE
+        points[..., 1] += pursed * self._pout
         excess[..., 1] += np.minimum(gap[..., 1] - excess[..., 1], 0)
         points[:, INNER_TOP] += excess / 2
         points[:, INNER_BOTTOM] -= excess / 2

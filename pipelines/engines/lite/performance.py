@@ -34,11 +34,9 @@ def at_frames(values: Floats, scene: Scene) -> Floats:
 
 def voice_gate(chance: Floats, loudness: Floats) -> Floats:
     """[steps]: 1 around speech, and exactly 0 in a pause."""
-    level, reach = smooth(loudness, 0.04)[:, None], np.ones((4 * STEPS // 5 + 1, 1), np.uint8)
-    highest, lowest = cv2.dilate(level, reach)[:, 0], cv2.erode(level, reach)[:, 0]
-    # The network half believes the background after a phrase, so faint or steady sound needs it surer.
-    needed = 0.68 + np.maximum(0.12 * ramp(highest, -8, -20), 0.3 * ramp(highest - lowest, 4, 2.5))
-    sure = (ramp(smooth(chance, 0.1), needed, needed + 0.12) * (highest > AUDIBLE))[:, None]
+    reach = np.ones((4 * STEPS // 5 + 1, 1), np.uint8)
+    audible = cv2.dilate(smooth(loudness, 0.04)[:, None], reach) > AUDIBLE
+    sure = ramp(smooth(chance, 0.1), 0.55, 0.7)[:, None] * audible
     return smooth(cv2.morphologyEx(sure, cv2.MORPH_CLOSE, reach)[:, 0], 0.05)  # a breath is no pause
 
 
@@ -49,7 +47,9 @@ def spoken(heard: Floats, loudness: Floats, scene: Scene) -> tuple[Floats, Float
     # The jaw is slower than the lips.
     controls[:, lips.WIDTH + 1 :] = smooth(controls[:, lips.WIDTH + 1 :], 0.035)
     # Pursed lips also push forward, which a flat picture can show only by narrowing them more.
-    controls[:, lips.WIDTH] -= 0.6 * np.tanh(np.maximum(-controls[:, lips.WIDTH], 0) / 0.7)
+    controls[:, lips.WIDTH] -= 0.3 * np.tanh(np.maximum(-controls[:, lips.WIDTH], 0) / 0.7)
+    # A drawn mouth looks wider open than a real one with the same gap.
+    controls[:, [lips.GAP, lips.TEETH]] -= 0.35 * np.maximum(controls[:, [lips.GAP]] - 1.15, 0)
     emphasis = ramp(loudness, -18, 5) * controls[:, lips.GAP]
     poses = idle_poses(talking, emphasis, scene.options.liveliness, scene.seed)
     return at_frames(controls, scene), at_frames(poses, scene)

@@ -8,13 +8,13 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.eyes import Eye
 from talkface.pipelines.engines.lite.head import Head
-from talkface.pipelines.engines.lite.lips import TEETH, Lips
+from talkface.pipelines.engines.lite.lips import Lips
 from talkface.pipelines.engines.lite.mouth import CROP, Mouth, crop
 from talkface.pipelines.engines.lite.opening import Opening
 from talkface.pipelines.engines.lite.teeth import Teeth
 from talkface.pipelines.runtime.networks import Network
 
-WINDOW_PIXELS = 750_000
+WINDOW_PIXELS = 750_000  # of the mouth, in all the frames of a window
 
 
 class Puppet:
@@ -43,7 +43,7 @@ class Puppet:
         shapes = self._lips.shapes(controls)
         warps, opening = mouth.warp(shapes), Opening.of(shapes, mouth.axes[0])
         band = opening.rows(mouth.axes[1], 0.35 * self._head.canvas.unit)
-        teeth = self._teeth.layer(opening, controls[:, TEETH], band)
+        teeth = self._teeth.layer(opening, controls, band)
         cover = np.zeros((len(shapes), *mouth.box.size[::-1], 1), np.uint8)
         cover[:, band] = teeth[..., 3:]
         # Told of them at less than full strength, it leaves no bright fringe around the layer.
@@ -52,6 +52,6 @@ class Puppet:
         mouth.paint(warps, opening, layout, drawn, teeth, band)
         patches = [(mouth.warp.box, warps), *((eye.box, eye.draw(poses)) for eye in self._eyes)]
         return [
-            partial(self._head.frame, [(box, patch[index]) for box, patch in patches], sources)
-            for index, sources in enumerate(self._head.sources(poses))
+            partial(self._head.frame, [(box, patch[index]) for box, patch in patches], *sources)
+            for index, sources in enumerate(zip(*self._head.sources(poses)))
         ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -22,6 +22,11 @@ WINDOW, OVERLAP = 400, 50  # steps
 SILENT = 1e-9  # a mean square of -90 dB
 
 
+class Encoders(NamedTuple):
+    wav2vec2: Network
+    whisper: Network
+
+
 def step_times(count: int) -> Floats:
     return (np.arange(count) + SPAN / 2 / HOP) / STEPS
 
@@ -37,7 +42,7 @@ def speech_level(energy: Floats) -> float:
     return max(float(np.square(amplitude).sum() / (amplitude.sum() + 1e-12)) ** 2, SILENT)
 
 
-def encode(samples: Floats, level: float, encoder: Network) -> tuple[Floats, Floats]:
+def encode(samples: Floats, level: float, encoders: Encoders) -> tuple[Floats, Floats]:
     """Features [steps, k] and which steps have sound, for a window of a recording whose voice is at `level`.
 
     wav2vec2 normalises over its whole input, so pauses would change every feature. Here only the steps
@@ -49,11 +54,15 @@ def encode(samples: Floats, level: float, encoder: Network) -> tuple[Floats, Flo
     samples *= np.float32(1 / np.sqrt(max(own, 0.01)))
     patches = np.ascontiguousarray(sliding_window_view(samples, 10)[::5])
     voiced = (energy > 0.01 * own).astype(np.float32)
-    features = encoder(patches, patches.T @ patches / np.float32(max(voiced.sum(), STEPS / 2) * HOP / 5))
+    covariance = patches.T @ patches / np.float32(max(voiced.sum(), STEPS / 2) * HOP / 5)
+    frames = np.ascontiguousarray(sliding_window_view(samples, SPAN)[:: HOP // 2])
+    features = np.hstack([encoders.wav2vec2(patches, covariance), encoders.whisper(frames)])
     return features, voiced[: len(features)]
 
 
-def listen(speech: Speech, encoder: Network, lips: Network, on_progress: OnProgress) -> tuple[Floats, Floats]:
+def listen(
+    speech: Speech, encoders: Encoders, lips: Network, on_progress: OnProgress
+) -> tuple[Floats, Floats]:
     """The lip network's outputs [steps, k], and loudness [steps] in decibels above the voice's level."""
     steps = speech.samples // HOP + 1
     energy = np.concatenate(
@@ -69,7 +78,7 @@ def listen(speech: Speech, encoder: Network, lips: Network, on_progress: OnProgr
     for start, stop in zip(edges, edges[1:] + OVERLAP):
         on_progress(Progress("listening", start / STEPS, total / STEPS))
         samples = speech.read(start * HOP, (stop - 1) * HOP + SPAN)
-        piece = lips(*encode(samples, level, encoder)).copy()  # or it would pin the runtime's memory
+        piece = lips(*encode(samples, level, encoders)).copy()  # or it would pin the runtime's memory
         if pieces:
             piece[:OVERLAP] = piece[:OVERLAP] * fade + pieces[-1][-OVERLAP:] * (1 - fade)
             pieces[-1] = pieces[-1][:-OVERLAP]

@@ -8,6 +8,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
+from talkface.pipelines.engines.lite.lips import TEETH, pursing
 from talkface.pipelines.engines.lite.mouth import Mouth
 from talkface.pipelines.engines.lite.opening import Opening
 from talkface.pipelines.engines.lite.raster import LUMA, between, blur, contour, fill, mix, ramp, sample, tall
@@ -119,9 +120,10 @@ class Teeth:
         colour = np.percentile(picture[(known * teeth > 0.5) & middle], 75, axis=0)
         return cv2.convertScaleAbs(np.dstack([picture, cover]), alpha=255), edge, colour
 
-    def layer(self, opening: Opening, gaps: Floats, band: slice) -> Image:
-        """RGBA [frames, height, width, 4] for a `band` of the mouth's box, with the rows `gaps` cm apart."""
+    def layer(self, opening: Opening, controls: Floats, band: slice) -> Image:
+        """RGBA [frames, height, width, 4] for a `band` of the mouth's box."""
         (top, bottom, beyond), unit = opening, self._unit
+        gaps = controls[:, TEETH] + 0.7 * pursing(controls)  # rounded lips cover both rows
         # The lower lip hides the gums, so the row is never far above it.
         drops = np.maximum((gaps - 0.06) * unit, bottom.max((1, 2)) - self._edge.max() - 0.6 * unit)
         lower = sample(self._lower, self._x - self._x[0], self._y[band] - self._y[0] - drops[:, None, None])

@@ -20,7 +20,7 @@ class Texture:
     def with_patches(self, patches: list[tuple[Box, Image]]) -> Image:
         """It lasts until this thread's next call."""
         if not hasattr(self._own, "image"):
-            self._own.image = self._enlarged(self._canvas)
+            self._own.image = self._enlarged(self._canvas).copy()
         for box, patch in patches:
             target = Box(*np.multiply(box, self._scale)).of(self._own.image)
             target[RIM:-RIM, RIM:-RIM] = self._enlarged(patch)[RIM:-RIM, RIM:-RIM]
@@ -31,4 +31,6 @@ class Texture:
         return (points + 0.5) * self._scale - 0.5
 
     def _enlarged(self, image: Image) -> Image:
-        return cv2.resize(image, None, fx=self._scale, fy=self._scale, interpolation=cv2.INTER_CUBIC)
+        return (
+            image if self._scale == 1 else cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+        )

@@ -21,11 +21,8 @@ if TYPE_CHECKING:
 
 HOP, SPAN = 320, 400  # samples between wav2vec2's rows, and under each
 AT_ONCE = 3000  # rows: a minute
-CHUNK, FADE, CONTEXT = (
-    1500,
-    100,
-    250,
-)  # beyond that: rows a chunk, blended at each seam, and read past its ends
+# Beyond that: the rows in a chunk, blended at each seam, and read past its ends.
+CHUNK, FADE, CONTEXT = 1500, 100, 250
 HEADS = 12
 
 

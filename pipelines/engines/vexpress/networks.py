@@ -15,12 +15,12 @@ from transformers.utils import logging as transformers_logging
 from talkface.pipelines.engines.vexpress.audio import Projection
 from talkface.pipelines.engines.vexpress.blocks import Memory
 from talkface.pipelines.engines.vexpress.checkpoints import Weights, pretrained
-from talkface.pipelines.engines.vexpress.graphs import Graphs
 from talkface.pipelines.engines.vexpress.keypoints import Guider
 from talkface.pipelines.engines.vexpress.ops import Ops
 from talkface.pipelines.engines.vexpress.unet import Denoiser, Guide, ReferenceNet
 from talkface.pipelines.engines.vexpress.vae import Vae
 from talkface.pipelines.options import Options
+from talkface.pipelines.runtime.graphs import Graphs
 from talkface.pipelines.runtime.models import REGISTRY, locate
 
 Branch = tuple[Guide | None, Tensor | None]  # its guide, and deep features to reuse

@@ -24,7 +24,7 @@ class SpeechEncoder(nn.Module):
         )
 
     def forward(self, patches: Tensor, covariance: Tensor) -> Tensor:
-        """[samples / 5, 10] overlapping runs of samples, and their [10, 10] covariance -> [steps, 1536]."""
+        """[samples / 5, 10] overlapping runs of samples, and their [10, 10] covariance -> [steps, 768]."""
         first, norm = self.taps[0], self.model.feature_extractor.conv_layers[0].layer_norm
         variance = (covariance[:, :, None] * first[:, None] * first).sum((0, 1))
         x = F.gelu(patches @ (first * norm.weight * torch.rsqrt(variance + norm.eps)) + norm.bias)
@@ -35,8 +35,9 @@ class SpeechEncoder(nn.Module):
         hidden, _ = self.model.feature_projection(x[None])
         encoder = self.model.encoder
         hidden = encoder.layer_norm(hidden + encoder.pos_conv_embed(hidden))
-        states = [hidden := layer(hidden) for layer in encoder.layers]
-        return torch.cat(states[1::2], 2)[0]  # the second layer's and the fourth's
+        for layer in encoder.layers:
+            hidden = layer(hidden)
+        return hidden[0]
 
 
 def build(weights: Path) -> nn.Module:
