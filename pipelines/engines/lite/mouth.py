@@ -108,7 +108,7 @@ class Mouth:
         tongue = (
             ramp(layout[:, 3], -0.7, -0.1) * ramp(layout[:, 2], 0.5, 1.4) * ramp(layout[:, 6], -0.6, -1.9)
         )
-        floor = np.square(0.6 * self._black) + np.square(0.13 + 0.22 * tongue[..., None]) * np.square(
+        floor = np.square(0.6 * self._black) + np.square(0.17 + 0.2 * tongue[..., None]) * np.square(
             self._flesh
         )
         colour = resize((np.sqrt(np.square(planes[..., :4]) + floor).clip(0, 1) * 255).astype(np.uint8), size)

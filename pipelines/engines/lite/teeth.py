@@ -33,9 +33,12 @@ def toothiness(picture: Floats, palette: Floats) -> Floats:
 def enamel(canvas: Canvas, skin: Floats) -> Floats:
     """The colour of teeth in this light. The whites of the eyes show the light whatever the skin."""
     middles = (canvas.mesh[np.array(UPPER_LIDS)[:, 1:-1]] + canvas.mesh[np.array(LOWER_LIDS)[:, 1:-1]]) / 2
-    whites = np.percentile(sample(canvas.image, middles[..., 0], middles[..., 1])[..., :3] @ LUMA, 90) / 255
-    light = min(max(1.1 * whites, 1.2 * float(skin @ LUMA)), 0.88)
-    tint = (skin / skin.max() + 1e-3) ** np.array([0.27, 0.27, 0.33])
+    seen = sample(canvas.image, middles[..., 0], middles[..., 1])[..., :3].reshape(-1, 3) / 255
+    whites = seen[np.argsort(seen @ LUMA)[-3:]].mean(0)
+    light = min(max(1.02 * float(whites @ LUMA), 1.1 * float(skin @ LUMA)), 0.85)
+    hue = (skin + 1e-3) / (skin.max() + 1e-3)
+    cast = np.clip(whites / (whites.max() + 1e-3), hue, 1)  # no further than the skin's: lenses may be tinted
+    tint = hue ** np.array([0.2, 0.2, 0.27]) * cast ** np.array([0.2, 0.2, 0.3])
     return (light * tint / (tint @ LUMA)).clip(0, 1).astype(np.float32)
 
 
