@@ -68,5 +68,9 @@ def os_errors_as(kind: type[TalkfaceError], what: str, advice: str = "") -> Iter
 
 def list_faults(errors: Iterable[Mapping[str, Any]]) -> str:
     """The `errors()` of a pydantic validation, each after the name of its field."""
-    faults = ((".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in errors)
+    reworded = {"extra_forbidden": "there is none of this name"}
+    faults = (
+        (".".join(map(str, e["loc"])), reworded.get(e["type"], e["msg"].removeprefix("Value error, ")))
+        for e in errors
+    )
     return "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults)

@@ -41,9 +41,9 @@ class Options(OptionSet):
     device: Device = Field("auto", description="Where the networks run.")
     max_size: int = Field(1920, ge=64, le=4096, description="Longest side of the video, in pixels.")
     retarget: Retarget | None = Field(
-        None, description="How a track moves the portrait. Given a track, naive_retarget."
+        None, description="How driving motion is applied to the portrait. If not given, naive_retarget."
     )
-    fit: Fit = Field("auto", description="How a track meets the audio's length.")
+    fit: Fit = Field("auto", description="How driving motion meets the audio's length.")
 
     liveliness: float = only("lite", 1.0, "Head, eye and brow motion; 0 moves the mouth only.", ge=0, le=2)
 

@@ -7,7 +7,9 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from talkface.pipelines.arrays import Image
+import numpy as np
+
+from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines import Scene
 from talkface.pipelines.errors import NoFaceError, OptionError
 from talkface.pipelines.faces.builtin import find_faces
@@ -67,10 +69,14 @@ def open_scene(
 
 def read_portrait(path: Path, options: Options, limits: Limits) -> tuple[Image, list[Face]]:
     """The picture at the video's size, and its faces in the order that the `face` option counts."""
-    image = read_image(path, limits, options.max_size)
+    shrunk = read_image(path, limits, options.max_size)
     # H.264 needs even sides, and losing a row is the only way there that stretches nothing.
-    image = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2].copy()
+    image = shrunk[: shrunk.shape[0] // 2 * 2, : shrunk.shape[1] // 2 * 2].copy()
     faces = find_faces(image) if image.size else []
+    if options.face or len(faces) > 1:
+        # Faces of nearly one size change places with the picture's size, so count them as `analyze` does.
+        whole = read_image(path, limits)
+        faces = [_scaled(face, np.divide(shrunk.shape, whole.shape)[1::-1]) for face in find_faces(whole)]
     if not faces:
         raise NoFaceError(f"No face was found in {path.name}: use a picture with a clear view of one.")
     if options.face >= len(faces):
@@ -78,3 +84,11 @@ def read_portrait(path: Path, options: Options, limits: Limits) -> tuple[Image, 
             f"There is no face {options.face} in {path.name}: it has {len(faces)}, counted from 0."
         )
     return image, faces
+
+
+def _scaled(face: Face, factors: Floats) -> Face:
+    def scale(points: Floats) -> Floats:
+        return ((points + 0.5) * np.resize(factors, points.shape[-1]) - 0.5).astype(np.float32)
+
+    assert face.mesh is not None
+    return Face(scale(face.box), face.score, scale(face.keypoints), scale(face.mesh))

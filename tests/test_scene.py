@@ -3,6 +3,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from talkface.pipelines import analyze
 from talkface.pipelines.errors import NoFaceError, OptionError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image import read_image, write_image
@@ -67,6 +68,18 @@ def test_the_largest_face_speaks_unless_another_is_picked(tmp_path):
     assert sides == [1, 0]
     with pytest.raises(OptionError, match=r"no face 2 in two\.png: it has 2"):
         scene_of(tmp_path / "two.png", make.SPEECH, face=2)
+
+
+@pytest.mark.parametrize("max_size", [1920, 777, 512, 400])
+def test_faces_are_counted_as_analyze_counts_them_at_any_size(tmp_path, max_size):
+    heads = [
+        cv2.warpAffine(make.head(), np.float32([[1, 0, shift], [0, 1, 0]]), (225, 225)) for shift in range(5)
+    ]
+    write_image(tmp_path / "group.png", np.hstack(heads))
+    image, faces = read_portrait(tmp_path / "group.png", Options(max_size=max_size), Limits())
+    expected = [face.keypoints * image.shape[1] / 1125 for face in analyze(tmp_path / "group.png").faces]
+    assert len(expected) == 5
+    np.testing.assert_allclose([face.keypoints for face in faces], expected, atol=2)
 
 
 @pytest.mark.parametrize("shape", [(300, 300), (1, 1), (2, 2), (3, 5000)])

@@ -35,7 +35,9 @@ def pick_sources(**pairs: tuple[UploadFile | None, str | None]) -> dict[str, Sou
 def require(sources: dict[str, Source], *roles: str) -> None:
     for role in roles:
         if role not in sources:
-            raise InputError(f"The form has no {role}. With curl, add -F {role}=@FILE.")
+            raise InputError(
+                f"Send a multipart form with a file named {role}. With curl, add -F {role}=@FILE."
+            )
 
 
 def read_options(form: FormData, *own_fields: str) -> dict[str, Any]:

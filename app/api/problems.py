@@ -80,6 +80,9 @@ def _refusal(request: Request, error: Exception) -> Refusal:
             status = _STATUSES.get(error.code, 422 if isinstance(error, InputError) else 503)
             return Refusal(status, error.code, str(error))
         case RequestValidationError():
+            if texts := [fault["loc"][-1] for fault in error.errors() if "UploadFile" in fault["msg"]]:
+                advice = f"With curl, use -F {texts[0]}=@FILE."
+                return Refusal(422, "bad_request", f"The form's {texts[0]} is text, not a file. {advice}")
             return Refusal(422, "bad_request", f"Bad request: {list_faults(error.errors())}.")
         case HTTPException(status_code=413):
             return too_large(request.state.max_bytes)

@@ -69,7 +69,7 @@ def _csv_rows(path: Path, text: str) -> Iterator[tuple[int, list[tuple[str, Any]
         if header := _header(line):
             break
     else:
-        raise unreadable(path, f"no row names the columns, of which one must be {KEY_COLUMN}")
+        raise unreadable(path, f"it needs a header row with a column named {KEY_COLUMN}")
     separator, names = header
     try:
         for cells in _split(lines, separator, strict=True):

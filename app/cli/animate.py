@@ -63,8 +63,9 @@ def animate(
     if as_json:
         print_json(asdict(result))
     else:
+        kind = "PNG frames" if result.output.is_dir() else "frames"
         print(
-            f"{result.output}: {result.frames} frames of {result.size[0]}x{result.size[1]} "
+            f"{result.output}: {result.frames} {kind} of {result.size[0]}x{result.size[1]} "
             f"at {result.fps:g} fps, by {result.engine} on {result.device} "
             f"in {time.monotonic() - started:.1f} s, seed {result.seed}"
         )

@@ -4,6 +4,7 @@ import signal
 import sys
 import warnings
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -24,10 +25,26 @@ COMMANDS = {
 }
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("talkface", version("talkface"))
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Having these also keeps a single command a subcommand."""
+
+
 def build(arguments: list[str]) -> typer.Typer:
     """The command line, importing no more than these arguments need."""
     app = typer.Typer(
-        callback=lambda: None,  # keeps a single command a subcommand
+        callback=_options,
         help="A portrait and speech in, a talking video out.",
         no_args_is_help=True,
         add_completion=False,

@@ -7,6 +7,7 @@ export const chosenFace = () => Number($("faces").querySelector(":checked")?.val
 
 const usePhoto = reportingTo("photo-error", async (file) => {
   chosen.photo = file;
+  $("form-error").textContent = "";
   $("portrait").hidden = true;
   $("faces").replaceChildren();
   $("photo-name").textContent = file.name;
@@ -35,11 +36,19 @@ function faceButton([left, top, right, bottom], index, [width, height]) {
   return button;
 }
 
+const speechPrompt = $("speech-name").textContent;
+
 function useSpeech(file) {
   chosen.speech = file;
-  $("speech-error").textContent = "";
-  $("speech-name").textContent = file.name;
-  setSource($("listen"), URL.createObjectURL(file));
+  $("speech-error").textContent = $("form-error").textContent = "";
+  $("speech-name").textContent = file?.name ?? speechPrompt;
+  $("no-speech").hidden = !file;
+  setSource($("listen"), file && URL.createObjectURL(file));
+}
+
+function useMotion() {
+  $("form-error").textContent = "";
+  $("no-motion").hidden = !$("motion").files.length;
 }
 
 let recorder = null;
@@ -99,6 +108,16 @@ document.ondrop = (event) => {
   }
 };
 
+$("motion").onchange = useMotion;
+$("no-motion").onclick = () => {
+  $("motion").value = "";
+  useMotion();
+  $("motion").focus();
+};
+$("no-speech").onclick = () => {
+  useSpeech(null);
+  $("speech").focus();
+};
 $("record").onclick = reportingTo("speech-error", () => (recorder?.state === "recording" ? stopRecording() : record()));
 $("example").onclick = reportingTo("photo-error", async () => {
   useSpeech(await example("example.mp3"));

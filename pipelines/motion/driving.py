@@ -45,9 +45,10 @@ def track_video(
                     expression.append(measure(found.mesh))
                 if time >= seconds:
                     break
+    if not seen and face:
+        raise NoFaceError(f"There is no face {face} in {path.name}: faces are counted from 0, largest first.")
     if not seen:
-        which = f"Face {face} was not" if face else "No face was"
-        raise NoFaceError(f"{which} found in {path.name}: use a video with a clear view of the face.")
+        raise NoFaceError(f"No face was found in {path.name}: use a video with a clear view of the face.")
     even, fps = even_times(np.array(times))
     return Track(
         keypoints=steady(interpolate(even, np.array(seen), np.array(keypoints)), fps),

@@ -1,6 +1,7 @@
 """Where model files come from: a folder that the user names, or the Hugging Face hub."""
 
 import hashlib
+import logging
 import tomllib
 from dataclasses import dataclass
 from importlib.resources import files
@@ -63,6 +64,8 @@ def available(name: str, models: Path | None = None) -> bool:
 def locate(name: str, models: Path | None = None) -> Path:
     """The folder that holds all the model's files; small, freely licensed models are fetched on first use."""
     model, folder = REGISTRY[name], find(name, models)
+    if models and not models.is_dir():
+        logging.getLogger(__name__).warning("There is no folder %s to look for %s in.", models, name)
     if folder is None and not model.on_request:
         return pull(name)
     folder = folder or (models or SHIPPED) / name

@@ -91,7 +91,7 @@ def test_a_column_that_is_passed_over_is_named(read, caplog):
         ("portrait,audio,fps\na,b,29,97\n", "row 2 has '97' in a column without a name"),
         ("portrait,audio,Audio\na,b,c\n", "row 2 has two values for audio"),
         ('portrait,audio\na,b\n"c,d\ne,f\n', "row 3 has a quote"),
-        ("a.jpg,b.wav\n", "one must be portrait"),
+        ("a.jpg,b.wav\n", "a column named portrait"),
         ("portrait,audio\n", "no rows"),
         (b"PK\3\4\0\0", "save it as CSV"),
         ('{"portrait": "a"}\n[1]\n', "row 2 is not a JSON object"),

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 from talkface.app.cli.main import COMMANDS
 from tests.cli.command import TALKFACE, talkface
@@ -19,3 +20,7 @@ def test_a_misspelt_command_is_a_usage_error():
     run = talkface("animat")
     assert run.returncode == 2
     assert "Did you mean 'animate'" in run.stderr
+
+
+def test_the_version():
+    assert talkface("--version").stdout.split() == ["talkface", version("talkface")]

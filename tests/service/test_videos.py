@@ -171,7 +171,7 @@ def test_bad_uploads_are_refused_at_once_and_leave_nothing(server, client, media
         ({"image": tmp_path / "huge.png"}, "limit_exceeded", "huge.png"),
         ({"driving_video": tmp_path / "empty room.mp4"}, "no_face", "empty room.mp4"),
         ({"keypoints": ("k.npz", b"junk")}, "unreadable_file", "k.npz"),
-        ({"image": "face.jpg"}, "bad_request", "image"),
+        ({"image": "face.jpg"}, "bad_request", "-F image=@"),
         ({"image_url": "data:,x"}, "bad_input", "not both"),
         ({"face": 3}, "bad_option", "face 3"),
         ({"steps": 5}, "bad_option", "vexpress"),
