@@ -164,3 +164,12 @@ def test_the_exported_graph_matches_torch(definition):
     inputs = [np.random.default_rng(0).random(shape, np.float32) for shape in shapes]
     through_torch = load_network(definition, "cpu:0")  # any name but "cpu" takes the GPU's path
     np.testing.assert_allclose(load_network(definition, "cpu")(*inputs), through_torch(*inputs), 1e-3, 1e-3)
+
+
+def test_a_face_of_a_few_pixels_renders(engine, portraits):
+    mesh = find_faces(portraits.astronaut)[0].mesh
+    controls, poses = np.ones((2, lips.CONTROLS), np.float32), np.zeros((2, pose.COLUMNS), np.float32)
+    for side in range(20, 70, 2):
+        portrait = cv2.resize(portraits.astronaut, (side, side), interpolation=cv2.INTER_AREA)
+        puppet = Puppet(portrait, (mesh + 0.5) * side / 256 - 0.5, engine._modes, engine._denoiser, 1, False)
+        assert np.abs(puppet.draw(controls, poses)[0]().astype(int) - portrait).mean() < 8

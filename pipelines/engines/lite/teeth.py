@@ -113,6 +113,8 @@ class Teeth:
         edge = arcs[(above - below)[:, middle].mean(1).argmax()].astype(np.float32)
         inset = 0.05 * unit + 0.5
         known = between(top + inset, np.minimum(edge + 0.03 * unit, bottom - inset), y)
+        if not (sure := (known * teeth > 0.5) & middle).any():
+            return None  # too small to make out
         # Above the portrait's lip line, each tooth carries on upwards.
         rows = np.maximum(y, np.minimum(top + 2 * inset, (top + edge) / 2))
         picture = sample(fill(picture, known), x - x[0], rows - y[0])
@@ -120,7 +122,7 @@ class Teeth:
         cover *= np.maximum(
             ramp(y - edge, -0.08 * unit, -0.25 * unit), blur(teeth, 0.5) ** 2
         )  # each tooth's outline
-        colour = np.percentile(picture[(known * teeth > 0.5) & middle], 75, axis=0)
+        colour = np.percentile(picture[sure], 75, axis=0)
         return cv2.convertScaleAbs(np.dstack([picture, cover]), alpha=255), edge, colour
 
     def layer(self, opening: Opening, controls: Floats, band: slice) -> Image:
