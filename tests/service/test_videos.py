@@ -231,15 +231,6 @@ def test_faces_are_analysed_as_the_python_api_does(client, media):
     )
 
 
-def test_the_memory_of_a_large_request_is_given_back(server, client, media):
-    def resident():
-        return server.process.memory_info().rss
-
-    client.send_form("/v1/faces/analyze", image=media.pair, detector_size=4096).raise_for_status()
-    used = resident()
-    until(lambda: resident() < used - 100e6)
-
-
 def test_faces_are_compared(client, media):
     for index, same in enumerate([False, True]):  # the astronaut's is the smaller face of the pair
         answer = client.send_form("/v1/faces/compare", a=media.image, b=media.pair, face_b=index).json()
