@@ -24,7 +24,13 @@ from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
 from talkface.pipelines.engines.vexpress import ops
-from talkface.pipelines.engines.vexpress.kernels.rings import accumulator, barriers, describe, programs
+from talkface.pipelines.engines.vexpress.kernels.rings import (
+    accumulator,
+    barriers,
+    describe,
+    operand,
+    programs,
+)
 
 HEADS, SIZE = gl.constexpr(ops.HEADS), gl.constexpr(40)
 MAIN, REST = gl.constexpr(32), gl.constexpr(16)  # a padded head, in powers of two
@@ -103,8 +109,7 @@ def _scores(query, rest, keys, ready, count):
 
 @gluon.jit
 def _weigh(weights, values, total):
-    weights = gl.convert_layout(weights, gl.DotOperandLayout(0, total.type.layout, 2))
-    return hopper.warpgroup_mma(weights, values, total, is_async=True)
+    return hopper.warpgroup_mma(operand(weights, total.shape[1]), values, total, is_async=True)
 
 
 @gluon.jit

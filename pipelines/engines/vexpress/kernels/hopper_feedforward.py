@@ -9,7 +9,6 @@ the weights past them. Everything is cut into blocks of 64 x 64, and five blocks
 
 import torch
 import triton
-import triton.language as tl
 from torch import Tensor
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
@@ -26,6 +25,7 @@ from talkface.pipelines.engines.vexpress.kernels.rings import (
     fetch_strip,
     operand,
     programs,
+    publish,
     shared_blocks,
 )
 from talkface.pipelines.engines.vexpress.kernels.tiles import (
@@ -131,8 +131,7 @@ def _team(tensors, extras, ring, strip, arrived, rows, ME: gl.constexpr, PARTS: 
         mbarrier.wait(arrived, 1)
         for i in gl.static_range(STRIP):
             strip.index(i).store((totals[i] + strip.index(i).load(LAYOUT)).to(x.dtype))
-        hopper.fence_async_shared()
-        tl.debug_barrier()
+        publish()
         for i in gl.static_range(STRIP):
             tma.async_copy_shared_to_global(out, [top, i * BLOCK], strip.index(i))
         for k in range(STRIP):

@@ -29,6 +29,7 @@ from talkface.pipelines.engines.vexpress.kernels.rings import (
     barriers,
     describe,
     programs,
+    publish,
     shared_blocks,
 )
 from talkface.pipelines.engines.vexpress.kernels.tiles import channel_moments, gelu, halves, row_scales
@@ -197,8 +198,7 @@ def _team(parts, ring, turns, added, extras, tiles, steps, ME: gl.constexpr, PLA
             if PLAN.wanted == "rows":
                 sums += gl.convert_layout(gl.sum(out, 1), ROWS)
                 squares += gl.convert_layout(gl.sum(out * out, 1), ROWS)
-        hopper.fence_async_shared()
-        tl.debug_barrier()
+        publish()
         for i in gl.static_range(len(parts)):
             stage, left = parts[i][4].index(ME), column + i * 128
             tma.async_copy_shared_to_global(parts[i][1], [plane, line, row, left], stage)

@@ -27,6 +27,7 @@ from talkface.pipelines.engines.vexpress.kernels.rings import (
     fetch_strip,
     operand,
     programs,
+    publish,
     shared_blocks,
     shared_layout,
 )
@@ -71,12 +72,6 @@ def _store(out, total, share, tile, sizes, FIRST: gl.constexpr, SKIPPED: gl.cons
 
 
 @gluon.jit
-def _publish():
-    hopper.fence_async_shared()
-    tl.debug_barrier()
-
-
-@gluon.jit
 def _attend(projected, main, rest, frames):
     """The weighted sums of the values' 32 and 8 channels, and one over the weights' total."""
     upper = gl.arange(0, BLOCK, gl.SliceLayout(1, accumulator(FRAMES)))[:, None] < FRAMES  # the first pixel
@@ -87,7 +82,7 @@ def _attend(projected, main, rest, frames):
     more_pairs, more_queries = halves(more)  # keys beside values, and queries beside zeros
     main.store(keys)
     rest.store(more_pairs)
-    _publish()
+    publish()
     scores = gl.zeros((BLOCK, BLOCK), gl.float32, accumulator(BLOCK))
     scores = hopper.warpgroup_mma(
         operand(queries, BLOCK), main.permute((1, 0)), scores, use_acc=False, is_async=True
@@ -100,7 +95,7 @@ def _attend(projected, main, rest, frames):
     shares = gl.exp2(scores * SCALE - (gl.max(scores, 1) * SCALE)[:, None])
     share, shares = 1 / gl.sum(shares, 1), shares.to(main.dtype)
     shares = joined(gl.where(upper, shares, 0.0), gl.where(upper, 0.0, shares))
-    _publish()
+    publish()
     one = gl.zeros((BLOCK, MAIN), gl.float32, accumulator(MAIN))
     two = gl.zeros((BLOCK, REST), gl.float32, accumulator(REST))
     one = hopper.warpgroup_mma(operand(shares, MAIN), main, one, use_acc=False, is_async=True)
@@ -164,7 +159,7 @@ def _temporal_attention(x, weight, bias, normalise, out, frames, pixels, PARTS: 
         weights.index(i).store(blocks[i])
     tensors, sizes = (x, bias, normalise, out), (frames, pixels)
     first, second, third = _own(x), _own(x), _own(x)
-    _publish()
+    publish()
     gl.warp_specialize(
         [
             (_team, (tensors, weights, first, sizes, 0, PARTS)),

@@ -8,7 +8,7 @@ import triton.language as tl
 from torch import Tensor
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
-from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
+from triton.experimental.gluon.language.nvidia.hopper import fence_async_shared, mbarrier, tma
 from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
 # At the UNet's finest level, 64 rows of all the channels fit on chip: a strip of five square blocks.
@@ -52,6 +52,13 @@ def operand(tile, COLUMNS: gl.constexpr):
 @gluon.jit
 def shared_blocks(source, COUNT: gl.constexpr):
     return gl.allocate_shared_memory(source.dtype, [COUNT] + source.block_shape, source.layout)  # noqa: RUF005
+
+
+@gluon.jit
+def publish():
+    """Lets the tensor cores and the copy engine read what the team has stored in shared memory."""
+    fence_async_shared()
+    tl.debug_barrier()
 
 
 @gluon.jit
