@@ -76,7 +76,8 @@ def read_portrait(path: Path, options: Options, limits: Limits) -> tuple[Image, 
     if options.face or len(faces) > 1:
         # Faces of nearly one size change places with the picture's size, so count them as `analyze` does.
         whole = read_image(path, limits)
-        faces = [_scaled(face, np.divide(shrunk.shape, whole.shape)[1::-1]) for face in find_faces(whole)]
+        if whole.shape != image.shape:
+            faces = [_scaled(face, np.divide(shrunk.shape, whole.shape)[1::-1]) for face in find_faces(whole)]
     if not faces:
         raise NoFaceError(f"No face was found in {path.name}: use a picture with a clear view of one.")
     if options.face >= len(faces):

@@ -1,4 +1,4 @@
-"""Giving freed memory back to the system. Left alone, a process stays at the size of its largest job."""
+"""Freed memory: reused during a job, and given back after it, or a process stays at its largest size."""
 
 import ctypes
 import platform
@@ -11,6 +11,11 @@ from talkface.pipelines.runtime.paths import SHIPPED
 from talkface.pipelines.runtime.sessions import Runtime
 
 GLIBC = platform.libc_ver()[0] == "glibc"  # it keeps freed frames, where other allocators return them
+
+
+def reuse_freed_memory() -> None:
+    """Once glibc has freed a block so large, it reuses smaller ones instead of asking for fresh pages."""
+    np.empty(31 << 20, np.uint8)
 
 
 def release_memory() -> None:

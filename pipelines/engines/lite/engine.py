@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
-import numpy as np
 from safetensors import safe_open
 from threadpoolctl import threadpool_limits
 
@@ -22,6 +21,7 @@ from talkface.pipelines.progress import OnProgress, Progress
 from talkface.pipelines.runtime.ahead import map_ahead
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.devices import choose_device
+from talkface.pipelines.runtime.memory import reuse_freed_memory
 from talkface.pipelines.runtime.models import locate
 from talkface.pipelines.runtime.networks import Definition, export_missing, load_network
 from talkface.pipelines.runtime.paths import SHIPPED
@@ -62,8 +62,7 @@ def one_thread_each() -> Iterator[None]:
 class LiteEngine:
     def __init__(self, device: str, encoder: Definition) -> None:
         self.device = device
-        # Once glibc has freed a block so large, it reuses smaller ones instead of asking for fresh pages.
-        np.empty(31 << 20, np.uint8)
+        reuse_freed_memory()
         if device == "cpu":
             export_missing([encoder, WHISPER, LIPS, MOUTH])
         self._encoders = load_encoders(encoder, device)

@@ -20,7 +20,7 @@ class Texture:
     def with_patches(self, patches: list[tuple[Box, Image]]) -> Image:
         """It lasts until this thread's next call."""
         if not hasattr(self._own, "image"):
-            self._own.image = self._enlarged(self._canvas).copy()
+            self._own.image = self._enlarged(self._canvas.copy())
         for box, patch in patches:
             target = Box(*np.multiply(box, self._scale)).of(self._own.image)
             target[RIM:-RIM, RIM:-RIM] = self._enlarged(patch)[RIM:-RIM, RIM:-RIM]
