@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import cast, get_args
 
-from talkface.pipelines.arrays import Image
 from talkface.pipelines.compose.lettering import Font, burn
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.media.files import check_output, draft_of, writing
+from talkface.pipelines.media.yuv import Frame
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.speech.cues import Cue, as_text, make_cues
 from talkface.pipelines.speech.options import CaptionFormat, SpeechOptions
@@ -60,7 +60,7 @@ class Captions:
             self._font.check("".join(line for cue in self._cues for line in cue.lines))
 
     @contextmanager
-    def added_to(self, frames: Iterable[Image], times: Iterable[float]) -> Iterator[Iterable[Image]]:
+    def added_to(self, frames: Iterable[Frame], times: Iterable[float]) -> Iterator[Iterable[Frame]]:
         """The frames to write. The file appears only if the block ends well."""
         frames = burn(frames, times, self._cues, self._font) if self._font else frames
         if not self._path:

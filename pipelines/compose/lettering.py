@@ -12,11 +12,11 @@ import regex
 from fontTools.ttLib import TTFont
 from PIL import ImageDraw, ImageFont, features
 
-from talkface.pipelines.arrays import Image
 from talkface.pipelines.compose.frames import paste
 from talkface.pipelines.engines.protocol import Layer
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.files import check_input, unreadable
+from talkface.pipelines.media.yuv import Frame
 from talkface.pipelines.speech.cues import Cue
 
 SHIPPED_FONT = Path(str(files("talkface.configs") / "fonts/DejaVuSans.ttf"))
@@ -79,7 +79,7 @@ class Font:
         return ImageFont.truetype(io.BytesIO(self._bytes), max(size, 1))
 
 
-def burn(frames: Iterable[Image], times: Iterable[float], cues: Sequence[Cue], font: Font) -> Iterator[Image]:
+def burn(frames: Iterable[Frame], times: Iterable[float], cues: Sequence[Cue], font: Font) -> Iterator[Frame]:
     """Draws on each frame, in place, the cue of its time."""
     starts, drawn = [cue.start for cue in cues], -1
     for frame, seconds in zip(frames, times):

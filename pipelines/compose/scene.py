@@ -31,6 +31,7 @@ from talkface.pipelines.media.formats import VideoFormat, format_named, format_o
 from talkface.pipelines.media.image import size_of
 from talkface.pipelines.media.timeline import Timeline
 from talkface.pipelines.media.video import Video
+from talkface.pipelines.media.yuv import Frame, pixels
 from talkface.pipelines.options import DubOptions, Options
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.ahead import map_ahead
@@ -82,7 +83,7 @@ class Scene:
         zoom = max(shown[0] / portrait.size[0], LEAST_FACE_PIXELS / portrait.face.size)
         return portrait.shrunk(zoom) if zoom < 1 else portrait
 
-    def around_portrait(self, frames: Iterable[Image], portrait: Portrait, fps: float) -> Generator[Image]:
+    def around_portrait(self, frames: Iterable[Frame], portrait: Portrait, fps: float) -> Generator[Frame]:
         """For the frames of a portrait that `fitted` gave."""
         if self._changes_nothing(portrait.size):
             yield from frames
@@ -94,15 +95,15 @@ class Scene:
             return
         still = self._still(size)
         yield from self._arrange(
-            (Foreground(frame, placement, portrait.image) for frame in frames),
+            (Foreground(pixels(frame), placement, portrait.image) for frame in frames),
             (frame / fps for frame in count()),
             size,
             blurred(portrait.image, person, size) if still is None else still,
         )
 
     def around_footage(
-        self, frames: Iterable[Image], footage: Footage, timeline: Timeline
-    ) -> Generator[Image]:
+        self, frames: Iterable[Frame], footage: Footage, timeline: Timeline
+    ) -> Generator[Frame]:
         if self._changes_nothing(footage.size):
             yield from frames
             return
@@ -111,7 +112,7 @@ class Scene:
         foregrounds = (
             foreground
             for _, shot in groupby(zip(frames, shots), itemgetter(1))
-            for foreground in self._foregrounds((frame for frame, _ in shot), size)
+            for foreground in self._foregrounds((pixels(frame) for frame, _ in shot), size)
         )
         yield from self._arrange(foregrounds, times - times[0], size, self._still(size))
 

@@ -11,17 +11,18 @@ if TYPE_CHECKING:
     from talkface.pipelines.faces.footage import Footage
     from talkface.pipelines.faces.portrait import Portrait
     from talkface.pipelines.limits import Limits
+    from talkface.pipelines.media.yuv import Frame
     from talkface.pipelines.motion.motion import Motion
     from talkface.pipelines.motion.track import Track
     from talkface.pipelines.progress import OnProgress
     from talkface.pipelines.speech.recording import Speech
 
     # From one frame's motion, and of footage its number and picture there.
-    DrawFrame = Callable[[Motion, tuple[int, Image] | None], list["Layer"]]
+    DrawFrame = Callable[[Motion, tuple[int, Frame] | None], list["Layer"]]
 
 
 class Layer(NamedTuple):
-    image: Image  # RGBA whose colour is already multiplied by its alpha; or RGB, which is opaque
+    image: Frame  # RGBA whose colour is already multiplied by its alpha; or RGB or YUV, which are opaque
     left: int = 0  # its place, in the pixels of the subject's background
     top: int = 0
 
@@ -42,7 +43,7 @@ class Performance:
     motion: Iterable[Motion] = ()  # made as it is read, in chunks of any size
     speech: Speech | None = None
     track: Track | None = None  # an entry for each frame; not yet retargeted
-    footage: Iterable[tuple[int, Image]] = ()  # of a dub: each frame's number in the footage, and its picture
+    footage: Iterable[tuple[int, Frame]] = ()  # of a dub: each frame's number in the footage, and its picture
 
 
 class Engine(Protocol):

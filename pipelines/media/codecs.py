@@ -7,10 +7,8 @@ import numpy as np
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.media.formats import MOV, MP4, WEBM
+from talkface.pipelines.media.yuv import Colours, Frame, YuvFrame, halved, pixels, to_ycbcr
 
-BT709 = np.array(  # RGB to limited-range YCbCr
-    [[0.18259, 0.61423, 0.06201, 16], [-0.10064, -0.33857, 0.43922, 128], [0.43922, -0.39894, -0.04027, 128]]
-)
 # ffmpeg's raw pixel formats, and the tags by which a container names them.
 FOURCC = {"yuv420p": b"I420", "yuva420p": b"Y4\x0b\x08", "yuv444p": b"444P", "yuva444p": b"Y4\x00\x08"}
 
@@ -24,13 +22,20 @@ class Codec(NamedTuple):
     def pixel_format(self, alpha: bool) -> str:
         return f"yuv{'a' * alpha}{420 if self.half_chroma else 444}p"
 
-    def planes(self, frame: Image) -> bytes:
+    def colours(self, frame: Frame) -> Colours:
+        """Of what `planes` gives."""
+        return frame.colours if isinstance(frame, YuvFrame) and self.half_chroma else Colours()
+
+    def planes(self, frame: Frame) -> bytes:
         """Y, Cb, Cr and any alpha. This takes less than half the time of ffmpeg's conversion from RGB."""
-        frame = frame[: len(frame) // 2 * 2, : frame.shape[1] // 2 * 2]
+        even = 0, 0, frame.shape[1] // 2 * 2, frame.shape[0] // 2 * 2
+        if isinstance(frame, YuvFrame) and self.half_chroma:
+            return b"".join(np.ascontiguousarray(plane).data for plane in frame.planes(even))
+        frame = pixels(frame, even)
         has_alpha = frame.shape[2] == 4
         full = chroma = _ycbcr(frame)
         if self.half_chroma:  # while colour is multiplied by alpha, what is transparent tints nothing
-            chroma = _ycbcr(_halved(frame)) if has_alpha else _halved(full)
+            chroma = _ycbcr(halved(frame)) if has_alpha else halved(full)
         planes = [(full, 0), (chroma, 1), (chroma, 2)] + [(frame, 3)] * has_alpha
         return b"".join(cv2.extractChannel(*plane).data for plane in planes)
 
@@ -42,7 +47,6 @@ CODECS = {
             "preset": "superfast",  # at 1080p, two thirds of veryfast's time for twice the size
             "crf": 20,
             "bf": 0,
-            "chroma_sample_location": "center",
             "acodec": "aac",
             "audio_bitrate": "192k",
             "movflags": "+faststart",
@@ -58,7 +62,6 @@ CODECS = {
             "row-mt": 1,
             "crf": 22,
             "video_bitrate": 0,
-            "chroma_sample_location": "center",
             "acodec": "libopus",
             "audio_bitrate": "128k",
         },
@@ -86,8 +89,4 @@ def straight(frame: Image) -> Image:
 
 def _ycbcr(frame: Image) -> Image:
     colour = frame if frame.shape[2] == 3 else cv2.cvtColor(straight(frame), cv2.COLOR_RGBA2RGB)
-    return cv2.transform(colour, BT709)
-
-
-def _halved(image: Image) -> Image:
-    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.transform(colour, to_ycbcr(Colours()))

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import OutputError, os_errors_as
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.video import Video, read_frames
+from talkface.pipelines.media.video import Video, read_unconverted
+from talkface.pipelines.media.yuv import Frame, samples_of
 
 LOOP_SECONDS = 10  # the most that is played backwards
 LOOP_BYTES = 2**31  # and the most of it that waits on disk
@@ -42,7 +43,7 @@ def _loop(last: int, last_cut: int, frame_bytes: int, frame_seconds: float) -> F
     return last - span + np.abs(np.arange(1, max(2 * span, 1) + 1) % max(2 * span, 1) - span)
 
 
-def play(video: Video, timeline: Timeline, limits: Limits) -> Generator[tuple[int, Image]]:
+def play(video: Video, timeline: Timeline, limits: Limits) -> Generator[tuple[int, Frame]]:
     """Each frame's number in the footage, and its picture. Those that are shown again wait on disk."""
     forwards = int(timeline.frames.max()) + 1
     again = timeline.frames[forwards:]
@@ -51,7 +52,7 @@ def play(video: Video, timeline: Timeline, limits: Limits) -> Generator[tuple[in
 
 def play_endlessly(
     video: Video, times: Floats, last_cut: int, size: tuple[int, int], fps: float, limits: Limits
-) -> Generator[tuple[int, Image]]:
+) -> Generator[tuple[int, Frame]]:
     """As `play`, but `fps` times for each of the footage's seconds, and without end."""
     loop = _loop(len(times) - 1, last_cut, 3 * size[0] * size[1], video.frame_seconds)
     ends = chain(times[1:], count(times[-1] + video.frame_seconds, video.frame_seconds))
@@ -65,14 +66,16 @@ def play_endlessly(
 
 def _play(
     video: Video, forwards: int, again: Iterable[int], first_kept: int, limits: Limits
-) -> Generator[tuple[int, Image]]:
+) -> Generator[tuple[int, Frame]]:
     with TemporaryFile() as spool:
-        with closing(read_frames(video, limits, exact=True)) as frames:
+        with closing(read_unconverted(video, limits)) as frames:
             for frame, (_, image) in zip(range(forwards), frames):
                 if frame >= first_kept:
                     with os_errors_as(OutputError, f"Cannot keep the footage in {gettempdir()}"):
-                        spool.write(image.data)
+                        spool.write(samples_of(image).data)
                 yield frame, image
         for frame in again:
-            spool.seek((frame - first_kept) * image.nbytes)
-            yield frame, np.frombuffer(spool.read(image.nbytes), np.uint8).reshape(image.shape)
+            image = image.copy()
+            spool.seek((frame - first_kept) * samples_of(image).nbytes)
+            spool.readinto(samples_of(image).data)
+            yield frame, image

@@ -1,10 +1,12 @@
 """The frames of a video file, with their times."""
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
@@ -14,10 +16,20 @@ from talkface.pipelines.media.files import check_seconds, unreadable
 from talkface.pipelines.media.hdr import is_hdr, tone_mapped
 from talkface.pipelines.media.probe import check_loss, probe
 from talkface.pipelines.media.process import LOST_PACKET, finish_decoding, running, source
+from talkface.pipelines.media.yuv import LUMA_SHARES, Colours, Frame, YuvFrame, sample_count
 from talkface.pipelines.progress import OnProgress, ignore
 
 STREAM = "V:0"  # the capital leaves out cover art
 FRAME_LINE = re.compile(r"\bn: *\d+ pts: *(-?\d+) pts_time:")  # from the showinfo filter
+USUAL_TAG = "unknown|bt709|bt470m|bt470bg|smpte170m|iec61966-2-1"  # of primaries, or of a transfer curve
+# In a stream's description: "yuv420p(tv, smpte170m/bt709/bt709, progressive)". Three equal tags show as one.
+USUAL_YUV = re.compile(
+    rf", yuvj?420p(?:\((tv|pc)?(?:, )?(?:({'|'.join(LUMA_SHARES)})(?:/({USUAL_TAG})/({USUAL_TAG}))?)?"
+    r"(?:, )?(?:progressive)?\))?,"
+)
+CHROMA_LOCATIONS = {b"C420jpeg": "center", b"C420mpeg2": "left", b"C420paldv": "topleft"}  # by Y4M's names
+
+F = TypeVar("F")
 
 
 @dataclass(frozen=True)
@@ -27,13 +39,22 @@ class Video:
     frame_seconds: float  # on average
     pixels: int  # of a frame
     is_hdr: bool
+    colours: Colours | None  # if its frames are what a `YuvFrame` holds
 
 
 def open_video(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> Video:
     """Refuses a file that is cut off, too long or without video. Nothing is decoded yet, so it is quick."""
     if (stream := probe(path, STREAM, limits, on_progress)) is None:
         raise unreadable(path, "it has no video")
-    return Video(path, stream.seconds, stream.packet_seconds, stream.pixels, is_hdr(stream.description))
+    hdr, colours = is_hdr(stream.description), _colours(stream.description)
+    return Video(path, stream.seconds, stream.packet_seconds, stream.pixels, hdr, colours)
+
+
+def _colours(description: str) -> Colours | None:
+    if not (found := USUAL_YUV.search(description)):
+        return None
+    levels, matrix = found[1] or "unknown", found[2] or "unknown"
+    return Colours(levels, matrix, found[3] or matrix, found[4] or matrix)
 
 
 def video_seconds(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> float:
@@ -62,11 +83,7 @@ def read_frames(
     Without `exact`, colours come out a level too dark, in half the time.
     """
     video = video if isinstance(video, Video) else open_video(video, limits)
-    path, stored = video.path, source(video.path, limits)[STREAM]
-    if fps:
-        stored = stored.filter("fps", fps, round="up")
-    if only:
-        stored = stored.filter("select", _any_of(only)).filter("trim", end_frame=len(only))
+    stored = _selected(video, limits, only, fps)
     if shrink > 1:  # early, because each later filter queues several frames
         stored = stored.filter("scale", f"ceil(iw/{shrink})", f"ceil(ih/{shrink})", flags="area")
     if video.is_hdr:
@@ -75,13 +92,61 @@ def read_frames(
         stored = stored.filter("scale", flags="neighbor+accurate_rnd+full_chroma_int").filter(
             "format", "rgb24"
         )
+    yield from _decode(video, limits, stored, _ppm_frames, format="image2pipe", vcodec="ppm", pix_fmt="rgb24")
+
+
+def read_unconverted(
+    video: Video, limits: Limits, only: Sequence[int] = ()
+) -> Generator[tuple[float, Frame]]:
+    """As `read_frames` with `exact`, but the usual kind of video stays YUV, in a third of the time."""
+    if not video.colours:
+        return read_frames(video, limits, only=only, exact=True)
+    stream = _selected(video, limits, only).filter("format", "yuv420p|yuvj420p")
+    return _decode(video, limits, stream, partial(_y4m_frames, colours=video.colours), format="yuv4mpegpipe")
+
+
+def _selected(video: Video, limits: Limits, only: Sequence[int], fps: float | None = None) -> Any:
+    stream = source(video.path, limits)[STREAM]
+    if fps:
+        stream = stream.filter("fps", fps, round="up")
+    if only:
+        stream = stream.filter("select", _any_of(only)).filter("trim", end_frame=len(only))
+    return stream
+
+
+def _ppm_frames(pipe: IO[bytes]) -> Iterator[Image]:
+    while pipe.readline():  # "P6", then the size, then the largest value
+        width, height = map(int, pipe.readline().split())
+        pipe.readline()
+        if not _fill(image := np.empty((height, width, 3), np.uint8), pipe):
+            return
+        yield image
+
+
+def _y4m_frames(pipe: IO[bytes], colours: Colours) -> Iterator[YuvFrame]:
+    if not (header := pipe.readline().split()):  # "YUV4MPEG2 W640 H360 F25:1 Ip A1:1 C420mpeg2"
+        return
+    size = int(header[1][1:]), int(header[2][1:])
+    colours = colours._replace(chroma_location=CHROMA_LOCATIONS[header[6]])
+    while pipe.readline() and _fill(samples := np.empty(sample_count(*size), np.uint8), pipe):
+        yield YuvFrame(samples, size, colours)
+
+
+def _fill(array: Image, pipe: IO[bytes]) -> bool:
+    return pipe.readinto(array) == array.size  # type: ignore[attr-defined]
+
+
+def _decode(
+    video: Video, limits: Limits, stream: Any, parse: Callable[[IO[bytes]], Iterator[F]], **output: str
+) -> Generator[tuple[float, F]]:
+    path = video.path
     job = (
-        stored
+        stream
         # Resized videos often have pixels that are all but square, and to mend that would triple the time.
         .filter("scale", "if(lt(abs(sar-1),0.01),iw,round(iw*sar))", "ih")
         .filter("settb", "AVTB")
         .filter("showinfo", checksum=0)
-        .output("pipe:", format="image2pipe", vcodec="ppm", pix_fmt="rgb24", fps_mode="passthrough")
+        .output("pipe:", fps_mode="passthrough", **output)
     )
     microseconds: SimpleQueue[str] = SimpleQueue()
     started, lost_frames = False, 0
@@ -96,16 +161,11 @@ def read_frames(
 
     seconds = None
     with running(job, on_log=read_log) as run:
-        while run.pipe.readline():  # "P6", then the size, then the largest value
-            width, height = map(int, run.pipe.readline().split())
-            run.pipe.readline()
-            image = np.empty((height, width, 3), np.uint8)
-            if run.pipe.readinto(image) < image.size:  # type: ignore[attr-defined]
-                break
+        for frame in parse(run.pipe):
             seconds = int(microseconds.get(timeout=60)) / 1e6
             check_seconds(path, seconds, limits)
             check_loss(path, lost_frames * video.frame_seconds, video.seconds)
-            yield seconds, image
+            yield seconds, frame
         finish_decoding(run, path, limits)
         check_loss(path, lost_frames * video.frame_seconds, video.seconds)
     if seconds is None:

@@ -109,6 +109,17 @@ def test_uneven_frame_times_and_rotation_are_kept(tmp_path, hopper, speech):
 
 
 @pytest.mark.parametrize(
+    ("name", "source_options"), [("a.webm", ""), ("a.mov", ""), ("frames", ""), ("a.mp4", "-pix_fmt yuv444p")]
+)
+def test_colours_are_kept_in_any_format(tmp_path, hopper, name, source_options):
+    source = make.video(tmp_path / "in.mp4", [hopper] * 4, 4, f"-crf 8 {source_options}")
+    result = dub(source, make.speech(tmp_path / "a.wav", 1), tmp_path / name)
+    old, new = (make.rgba_frames(path, (224, 224))[0, :60, :, :3] for path in (source, result.output))
+    assert np.abs((new - old.astype(float)).mean((0, 1))).max() < 1
+    assert cv2.PSNR(old.copy(), new.copy()) > 35
+
+
+@pytest.mark.parametrize(
     ("speech_seconds", "length", "seconds"),
     [(3, "longer", 3), (1, "longer", 2), (1, "audio", 1), (3, "video", 2)],
 )

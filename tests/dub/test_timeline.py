@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.timeline import plan_timeline, play
 from talkface.pipelines.media.video import open_video
+from talkface.pipelines.media.yuv import pixels
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.motion.performer import Performer, perform_at
 from talkface.pipelines.speech.recording import open_speech
@@ -27,7 +28,7 @@ def test_each_frame_is_the_one_that_was_planned(tmp_path):
         make.video(tmp_path / "a.mp4", [np.full((32, 32, 3), 20 * n, np.uint8) for n in range(10)], 10)
     )
     timeline = plan_timeline(np.arange(10) / 10, 4, 3072, 0.1, 2.5)
-    shown = [(frame, round(image.mean() / 20)) for frame, image in play(video, timeline, Limits())]
+    shown = [(frame, round(pixels(image).mean() / 20)) for frame, image in play(video, timeline, Limits())]
     assert shown == [(frame, frame) for frame in timeline.frames]
     assert list(timeline.frames[9:21]) == [9, 8, 7, 6, 5, 4, 5, 6, 7, 8, 9, 8]
 

@@ -14,6 +14,7 @@ from talkface.pipelines.engines.protocol import Layer
 from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, JAW, OUTER_BOTTOM, OUTER_TOP
 from talkface.pipelines.faces.footage import CHEEKBONES, NOSE, POINTS
 from talkface.pipelines.faces.geometry import transform
+from talkface.pipelines.media.yuv import Frame, pixels
 
 
 def _among(points: list[int]) -> list[int]:
@@ -57,7 +58,7 @@ COLOUR_BLUR_CM, MOST_GAIN = 0.9, 1.6
 BLEND_STRENGTH = 0.35  # while the new speech is weaker than this, the old pixels show through
 
 
-def dub_frame(speaker: Speaker, image: Image, choice: Choice | None) -> list[Layer]:
+def dub_frame(speaker: Speaker, image: Frame, choice: Choice | None) -> list[Layer]:
     """Frames share nothing, so threads can work on several at once."""
     if choice is None:
         return [Layer(image)]
@@ -71,7 +72,7 @@ def dub_frame(speaker: Speaker, image: Image, choice: Choice | None) -> list[Lay
 
     unit, [rim] = float(np.linalg.norm(head.axes[0, 1])), head.place(RIM_CM)
     box = Box.around(rim).within(Box(0, 0, *image.shape[1::-1]))
-    face = _move_jaw(image, box, filmed, target, rim, unit)
+    face = _move_jaw(pixels(image, box), box, filmed, target, rim, unit)
     muzzle = Box.around(target[MUZZLE_POINTS], 2 * FEATHER_CM * unit).within(box)
     mouth = _blend_mouths(speaker, chosen, weights, target, muzzle, unit)
     under = Box(*np.subtract(muzzle, box[:2] * 2)).of(face)
@@ -89,10 +90,12 @@ def _warps(points: Floats, values: Floats, box: Box, size: tuple[int, int], unit
 
 
 def _move_jaw(image: Image, box: Box, filmed: Floats, target: Floats, rim: Floats, unit: float) -> Image:
+    """`image` is what lies in the box."""
     points = np.vstack([target[STILL + MOVING], rim])
     shifts = _warps(points, np.vstack([(filmed - target)[STILL + MOVING], 0 * rim]), box, JAW_GRID, unit)
     shifts *= ramp(_mask(rim, box, JAW_GRID, RIM_FADE_CM * unit), 0.6, 1)[..., None]
-    sources = cv2.resize(shifts, box.size) + box.grid()
+    grid = cv2.merge(np.meshgrid(*(np.arange(length, dtype=np.float32) for length in box.size)))
+    sources = cv2.add(cv2.resize(shifts, box.size), grid)
     return cv2.remap(image, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 

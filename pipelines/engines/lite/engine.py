@@ -7,7 +7,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from talkface.pipelines.arrays import Image
 from talkface.pipelines.engines.lite.choosing import Chooser
 from talkface.pipelines.engines.lite.dubber import dub_frame
 from talkface.pipelines.engines.lite.painter import Painter
@@ -17,6 +16,7 @@ from talkface.pipelines.engines.protocol import Layer, Performance
 from talkface.pipelines.faces.footage import Footage
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.yuv import Frame
 from talkface.pipelines.motion.motion import Motion, in_windows
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.ahead import map_ahead
@@ -72,13 +72,13 @@ class LiteEngine:
 
     def live(
         self, subject: Puppet | Speaker, seed: int
-    ) -> Callable[[Motion, tuple[int, Image] | None], list[Layer]]:
+    ) -> Callable[[Motion, tuple[int, Frame] | None], list[Layer]]:
         if isinstance(subject, Puppet):
             painter = Painter(subject, self._denoiser, seed)
             return lambda motion, _: painter.draw(motion)[0]()
         choose = Chooser(subject)
 
-        def draw(motion: Motion, shown: tuple[int, Image] | None) -> list[Layer]:
+        def draw(motion: Motion, shown: tuple[int, Frame] | None) -> list[Layer]:
             assert shown
             frame, image = shown
             return dub_frame(subject, image, choose(frame, motion.lips))

@@ -19,7 +19,8 @@ from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.footage import MUZZLE, POINTS
 from talkface.pipelines.faces.geometry import transform
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.video import Video, read_frames
+from talkface.pipelines.media.video import Video, read_unconverted
+from talkface.pipelines.media.yuv import Frame, pixels
 from talkface.pipelines.motion.measuring import lips_of
 from talkface.pipelines.motion.motion import Lips, Motion
 from talkface.pipelines.progress import OnProgress, Progress, Stage
@@ -87,7 +88,7 @@ def collect_mouths(
     )
 
     patches, portrait, points = [], None, kept.points()
-    with closing(read_frames(video, limits, only=kept.frame.tolist())) as frames:
+    with closing(read_unconverted(video, limits, only=kept.frame.tolist())) as frames:
         for index, (seconds, image) in enumerate(frames):
             on_progress(Progress(Stage.PREPARING, seconds, video.seconds))
             patches.append(_cut(image, points[index], kept.axes[index]))
@@ -99,7 +100,7 @@ def collect_mouths(
     ]
     if lacking and portrait is not None:
         wanted = np.array(list(product(np.multiply(lacking, gap_scale), DRAWN_WIDTHS_CM)), np.float32)
-        if drawn := _draw(portrait, kept[[model]], wanted, denoiser):
+        if drawn := _draw(pixels(portrait), kept[[model]], wanted, denoiser):
             lips = wanted + np.array([0, shut_width_cm], np.float32)
             patches += drawn
             kept = kept.then(replace(kept[np.full(len(lips), model)], lips=lips, speech=by_lips(lips)))
@@ -111,11 +112,11 @@ def _tolerance(gap_cm: float) -> float:
     return LACKING_CM if gap_cm else LACKING_CM / 2  # lips that are nearly shut still show teeth
 
 
-def _cut(image: Image, points: Floats, axes: Floats) -> Patch:
+def _cut(image: Frame, points: Floats, axes: Floats) -> Patch:
     unit = float(np.linalg.norm(axes[1]))
     box = Box.around(points[MUZZLE_POINTS], MARGIN_CM * unit).within(Box(0, 0, *image.shape[1::-1]))
     scale = min(1, MOST_PIXELS_PER_CM / unit)
-    patch = cv2.resize(box.of(image), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    patch = cv2.resize(pixels(image, box), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     shift = (0.5 - np.array(box[:2])) * scale - 0.5
     return Patch(sharpened(patch, SHARPEN), np.column_stack([np.eye(2) * scale, shift]), points)
 

@@ -1,0 +1,111 @@
+"""Frames as most video stores them. Those of a dub pass through so, and only what changes is converted."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+
+from talkface.pipelines.arrays import Floats, Image
+
+Bounds = tuple[int, int, int, int]  # left, top, right, bottom; the last two are outside
+
+# Red's and blue's shares of luma. As in ffmpeg, video that does not say is BT.601.
+BT601 = 0.299, 0.114
+LUMA_SHARES = {"bt709": (0.2126, 0.0722), "smpte170m": BT601, "bt470bg": BT601, "unknown": BT601}
+
+
+class Colours(NamedTuple):
+    """A video's tags, in ffmpeg's words. The defaults suit sRGB, which players show as they do BT.709."""
+
+    range: str = "tv"
+    matrix: str = "bt709"
+    primaries: str = "bt709"
+    transfer: str = "bt709"
+    chroma_location: str = "center"
+
+
+@dataclass(frozen=True, eq=False)
+class YuvFrame:
+    """Eight bits, with chroma at half size."""
+
+    samples: Image  # flat: Y, then Cb, then Cr
+    size: tuple[int, int]  # width, height
+    colours: Colours
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """As it would be in RGB."""
+        return self.size[1], self.size[0], 3
+
+    def copy(self) -> Self:
+        return replace(self, samples=self.samples.copy())
+
+    def planes(self, bounds: Bounds) -> list[Image]:
+        """Views of Y, Cb and Cr, within bounds whose left and top are even."""
+        (width, height), (left, top, right, bottom) = self.size, bounds
+        luma = self.samples[: width * height].reshape(height, width)
+        chroma = self.samples[width * height :].reshape(2, _half(height), _half(width))
+        return [
+            luma[top:bottom, left:right],
+            *chroma[:, top // 2 : _half(bottom), left // 2 : _half(right)],
+        ]
+
+    def rgb(self, bounds: Bounds) -> Image:
+        left, top, right, bottom = bounds
+        luma, *chroma = self.planes((left - left % 2, top - top % 2, right, bottom))
+        doubled = (cv2.resize(each, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST) for each in chroma)
+        samples = cv2.merge([luma, *(each[: luma.shape[0], : luma.shape[1]] for each in doubled)])
+        return cv2.transform(samples[top % 2 :, left % 2 :], _to_rgb(self.colours))
+
+    def put(self, image: Image, bounds: Bounds) -> None:
+        """It adds the change from what was there, so pixels that are the same keep their very samples."""
+        left, top, right, bottom = bounds
+        change = cv2.subtract(image, self.rgb(bounds), dtype=cv2.CV_32F)
+        change = cv2.transform(change, to_ycbcr(self.colours)[:, :3])
+        change = cv2.copyMakeBorder(change, top % 2, bottom % 2, left % 2, right % 2, cv2.BORDER_CONSTANT)
+        changes = cv2.extractChannel(change, 0), *cv2.split(halved(change))[1:]
+        for plane, added in zip(self.planes((left - left % 2, top - top % 2, right, bottom)), changes):
+            plane[:] = cv2.add(plane, added[: plane.shape[0], : plane.shape[1]], dtype=cv2.CV_8U)
+
+
+Frame = Image | YuvFrame
+
+
+def pixels(frame: Frame, bounds: Bounds | None = None) -> Image:
+    """Of all of a frame or a part: a view if it is RGB or RGBA already, and else converted."""
+    left, top, right, bottom = bounds = bounds or (0, 0, frame.shape[1], frame.shape[0])
+    return frame.rgb(bounds) if isinstance(frame, YuvFrame) else frame[top:bottom, left:right]
+
+
+def samples_of(frame: Frame) -> Image:
+    """The array that holds it."""
+    return frame.samples if isinstance(frame, YuvFrame) else frame
+
+
+def sample_count(width: int, height: int) -> int:
+    return width * height + 2 * _half(width) * _half(height)
+
+
+def halved(image: Image) -> Image:
+    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+@cache
+def to_ycbcr(colours: Colours) -> Floats:
+    """The matrix [3, 4] from RGB and a one."""
+    red, blue = LUMA_SHARES[colours.matrix]
+    luma = np.array([red, 1 - red - blue, blue])
+    cb, cr = (np.eye(3)[2] - luma) / (2 - 2 * blue), (np.eye(3)[0] - luma) / (2 - 2 * red)
+    black, *spans = (0, 255, 255, 255) if colours.range == "pc" else (16, 219, 224, 224)
+    return np.column_stack([np.array([luma, cb, cr]) * np.c_[spans] / 255, [black, 128, 128]])
+
+
+@cache
+def _to_rgb(colours: Colours) -> Floats:
+    return np.linalg.inv(np.vstack([to_ycbcr(colours), [0, 0, 0, 1]]))[:3]
+
+
+def _half(length: int) -> int:
+    return (length + 1) // 2
