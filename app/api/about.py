@@ -7,10 +7,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from talkface.app.api.problems import Refusal, documented
+from talkface.app.api.schemas import options_schema
 from talkface.app.api.service import Owner, TheService
-from talkface.app.defaults import WORKERS_OPTIONS, Defaults
 from talkface.app.jobs.webhooks import signing_secret
-from talkface.app.kinds import ANIMATE, DUB, Kind
+from talkface.app.kinds import ANIMATE, DUB
+from talkface.pipelines.engines import ENGINES
+from talkface.pipelines.media.formats import FORMATS
+from talkface.pipelines.speech.voices import describe_voices
 
 router = APIRouter(tags=["server"])
 
@@ -19,7 +22,18 @@ class Readiness(BaseModel):
     workers: dict[str, int] = Field(description="How many warm workers each engine has.")
 
 
+class EngineAbilities(BaseModel):
+    footage: bool = Field(description="Whether it can dub.")
+    alpha: bool = Field(description="Whether it can change the background.")
+
+
+class FormatAbilities(BaseModel):
+    alpha: bool = Field(description="Whether it can be transparent.")
+
+
 class Capabilities(Readiness):
+    engines: dict[str, EngineAbilities]
+    formats: dict[str, FormatAbilities] = Field(description="The first is the default.")
     options: dict[str, Any] = Field(description="The JSON Schema of a portrait's video's options.")
     dub_options: dict[str, Any] = Field(description="The same for footage.")
     max_upload_bytes: int
@@ -33,13 +47,13 @@ class WebhookSecret(BaseModel):
     secret: str
 
 
-def options_schema(defaults: Defaults, kind: Kind) -> dict[str, Any]:
-    schema = kind.options.model_json_schema()
-    for name in WORKERS_OPTIONS:
-        schema["properties"].pop(name, None)
-    for name, value in defaults.video_values(kind).items():
-        schema["properties"][name]["default"] = value
-    return schema | {"description": "A video's options. One with an `engine` is for that engine alone."}
+class Voice(BaseModel):
+    name: str = Field(description="For the `voice` option.")
+    group: str = Field(description="Its language, or that it is in the server's models folder.")
+
+
+class Voices(BaseModel):
+    data: list[Voice]
 
 
 @router.get("/healthz")
@@ -69,10 +83,19 @@ def get_capabilities(service: TheService) -> Capabilities:
     limits = {name: getattr(service.settings, name) for name in names}
     return Capabilities(
         workers=service.roster.ready(),
+        engines={name: EngineAbilities(footage=e.footage, alpha=e.alpha) for name, e in ENGINES.items()},
+        formats={known.name: FormatAbilities(alpha=known.alpha) for known in FORMATS},
         options=options_schema(service.defaults, ANIMATE),
         dub_options=options_schema(service.defaults, DUB),
         **limits,
     )
+
+
+@router.get("/v1/voices", responses=documented(401, 503))
+def list_voices(service: TheService) -> Voices:
+    """The voices that can read a script. A worker downloads one when it is first used."""
+    described = describe_voices(service.settings.models)
+    return Voices(data=[Voice(name=name, group=about.partition(",")[0]) for name, about in described.items()])
 
 
 @router.get("/v1/webhook-secret", responses=documented(401, 503))

@@ -14,10 +14,11 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
-from talkface.app.api import about, avatars, faces, live, people, predictions, videos
+from talkface.app.api import about, avatars, faces, live, people, predictions, previews, videos
 from talkface.app.api.guard import OPEN_PATHS, Guard
 from talkface.app.api.metrics import Observer, make_registry
 from talkface.app.api.problems import Problem, handle_errors
+from talkface.app.api.schemas import options_schema
 from talkface.app.api.service import Service
 from talkface.app.api.unexpected import refuse_unexpected
 from talkface.app.api.uploads import Uploads
@@ -48,7 +49,7 @@ def create_app(node: Node, settings: ServerSettings, defaults: Defaults, owners:
     app.state.metrics = make_registry(node)
     app.state.cog_setup = predictions.Setup(started_at=datetime.now(UTC))
     handle_errors(app)
-    for routes in (videos, avatars, faces, people, predictions, about):
+    for routes in (videos, avatars, previews, faces, people, predictions, about):
         app.include_router(routes.router)
     live.install(app)
     app.mount("/static", StaticFiles(directory=WEB))
@@ -82,7 +83,7 @@ def _complete(document: dict[str, Any], defaults: Defaults) -> dict[str, Any]:
     components["schemas"] |= {
         "Problem": Problem.model_json_schema(),
         "LiveOptions": live.LiveOptions.model_json_schema(),
-        **{kind.options.__name__: about.options_schema(defaults, kind) for kind in KINDS.values()},
+        **{kind.options.__name__: options_schema(defaults, kind) for kind in KINDS.values()},
     }
     components["schemas"] |= {m.__name__: m.model_json_schema() for m in FACE_OPTIONS}
     components["schemas"] = json.loads(json.dumps(components["schemas"]), object_hook=_inclusive_bounds)

@@ -7,11 +7,13 @@ import json
 import re
 import secrets
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 from urllib.parse import unquote_to_bytes
 
 from talkface.app.api.problems import Refusal
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.media.image import write_image
 
 MAX_JSON_BYTES = 2**20  # apart from its data: URIs
 MAX_URIS = 8
@@ -26,6 +28,14 @@ _WHITESPACE = b" \t\r\n\f"
 def data_uri(path: Path, media_type: str) -> str:
     """For a small file."""
     return f"data:{media_type};base64,{base64.b64encode(path.read_bytes()).decode()}"
+
+
+def picture_uri(image: Image) -> str:
+    """A JPEG, or a PNG if it has alpha."""
+    kind = "png" if image.shape[2] == 4 else "jpeg"
+    with TemporaryDirectory() as folder:
+        write_image(path := Path(folder, f"picture.{kind}"), image)
+        return data_uri(path, f"image/{kind}")
 
 
 class DataUri:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Request
 from pydantic import BaseModel, Field
 
-from talkface.app.api.data_uris import data_uri
+from talkface.app.api.data_uris import picture_uri
 from talkface.app.api.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.intake import raise_if_canceled
 from talkface.app.api.problems import documented
@@ -13,11 +13,10 @@ from talkface.app.api.service import TheService
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.analysis import Comparison, analyze, compare
-from talkface.pipelines.arrays import Image
 from talkface.pipelines.faces.options import AnalyzeOptions, CompareOptions, ModelOptions
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.input_files import InputFile
-from talkface.pipelines.media.image import open_picture, write_image
+from talkface.pipelines.media.image import open_picture
 from talkface.pipelines.option_set import OptionSet
 
 router = APIRouter(prefix="/v1/faces", tags=["faces"], responses=documented(401, 408, 413, 422, 503, 507))
@@ -72,7 +71,7 @@ async def analyze_faces(
             found = analyze(
                 picture, on_progress=raise_if_canceled, **_models(service.settings), **chosen.model_dump()
             )
-            drawn = _jpeg(found.annotated(), inputs) if annotate else None
+            drawn = picture_uri(found.annotated()) if annotate else None
         return Analysis.model_validate(found.to_dict() | {"file": inputs.names["image"], "annotated": drawn})
 
     return await service.examine(request, sources, work)
@@ -110,7 +109,7 @@ async def find_speakers(
             inputs.path("image"), service.settings.limits, options.max_size, on_progress=raise_if_canceled
         )
         boxes = [face.to_dict()["box"] for face in portrait.faces]
-        return Speakers(size=portrait.size, boxes=boxes, picture=_jpeg(portrait.image, inputs))
+        return Speakers(size=portrait.size, boxes=boxes, picture=picture_uri(portrait.image))
 
     return await service.examine(request, sources, work)
 
@@ -119,9 +118,3 @@ def _models(settings: ServerSettings) -> dict[str, Any]:
     """These name local folders, so they come from the settings and never from a request."""
     own = settings.model_dump(include=set(ModelOptions.model_fields))
     return own | {"models": settings.models, "limits": settings.limits}
-
-
-def _jpeg(image: Image, inputs: Inputs) -> str:
-    path = inputs.folder / "answer.jpg"
-    write_image(path, image)
-    return data_uri(path, "image/jpeg")

@@ -8,13 +8,14 @@ import sqlalchemy as sa
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from talkface.app.jobs.disk import disk_error
 from talkface.app.jobs.storage import StorageError
-from talkface.pipelines.errors import InputError, TalkfaceError, list_faults
+from talkface.app.kinds import OPTIONS
+from talkface.pipelines.errors import InputError, OptionError, TalkfaceError, list_faults
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,8 @@ class Problem(BaseModel):
     title: str
     code: str = Field(description="Stable, for programs.", examples=["no_face"])
     detail: str = Field(description="What is wrong and what to do.")
+    field: str | None = Field(None, description="The form's field that is at fault, where that is known.")
+    reason: str | None = Field(None, description="For an option: what is wrong, without the option's name.")
 
 
 class Refusal(Exception):
@@ -58,13 +61,19 @@ class Refusal(Exception):
         detail: str,
         headers: dict[str, str] | None = None,
         field: str | None = None,
+        reason: str | None = None,
     ) -> None:
         self.field = field
-        self.problem = Problem(status=status, title=HTTPStatus(status).phrase, code=code, detail=detail)
+        title = HTTPStatus(status).phrase
+        self.problem = Problem(
+            status=status, title=title, code=code, detail=detail, field=field, reason=reason
+        )
         self.headers = ({"Retry-After": "5"} if status in (429, 503) else {}) | (headers or {})
 
     def response(self) -> JSONResponse:
-        return JSONResponse(self.problem.model_dump(), self.problem.status, self.headers, MEDIA_TYPE)
+        return JSONResponse(
+            self.problem.model_dump(exclude_none=True), self.problem.status, self.headers, MEDIA_TYPE
+        )
 
 
 def too_large(limit: int) -> Refusal:
@@ -108,6 +117,14 @@ def as_refusal(request: Request, error: Exception) -> Refusal:
         case StorageError():
             log.warning("storage unavailable", extra={"cause": str(error)})
             return Refusal(503, error.code, "The file storage cannot be reached. Try again shortly.")
+        case OptionError(__context__=ValidationError() as faults):
+            first = faults.errors()[0]
+            reason = first["msg"].removeprefix("Value error, ")
+            # A rule that joins two options has no place, and starts with the name of one.
+            field = str(first["loc"][0]) if first["loc"] else reason.split()[0]
+            return Refusal(
+                422, error.code, str(error), field=field if field in OPTIONS else None, reason=reason
+            )
         case TalkfaceError():
             status = _STATUSES.get(error.code, 422 if isinstance(error, InputError) else 503)
             return Refusal(status, error.code, str(error))

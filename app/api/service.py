@@ -50,7 +50,7 @@ class Service:
         With `needs_worker`, for a caller who would wait for ever, it is refused if no worker can run it.
         """
         owner, intake = request.state.owner, self.intake
-        kind = _kind(sources, options, avatar)
+        kind = kind_of_request(sources, options, avatar)
         chosen = self.defaults.video_of(kind, options, sources)
         fields |= {"owner": owner, "engine": chosen.engine} | ({"avatar": avatar.id} if avatar else {})
         asked = fields | {"options": chosen.model_dump(include=set(options))}  # without the server's defaults
@@ -84,17 +84,25 @@ class Service:
             async with intake.gathered(owner, sources) as inputs:
                 checked = inputs
                 if avatar and not kind.prepare:  # a photo may not suit these options; footage is too large
-                    checked = await intake.store(owner, lambda: self._with_photo(inputs, avatar))
+                    checked = await intake.store(owner, lambda: self._with_avatar(inputs, avatar))
                 await intake.compute(owner, lambda: check_files(checked))
                 return await intake.store(owner, lambda: self._create(inputs, fields))
 
     async def examine(
-        self, request: Request, sources: Mapping[str, Source], work: Callable[[Inputs], T]
+        self,
+        request: Request,
+        sources: Mapping[str, Source],
+        work: Callable[[Inputs], T],
+        avatar: Record | None = None,
     ) -> T:
-        """Runs brief `work` on the files, in this process, and keeps none of them."""
+        """Runs brief `work` on the files and the avatar's, in this process, and keeps none of them."""
+        owner = request.state.owner
         with self.intake.while_wanted(request):
-            async with self.intake.gathered(request.state.owner, sources) as inputs:
-                return await self.intake.compute(request.state.owner, lambda: work(inputs))
+            async with self.intake.gathered(owner, sources) as inputs:
+                if avatar:
+                    await self.intake.store(owner, lambda: self._with_avatar(inputs, avatar))
+                    inputs.names.update(avatar.inputs)  # so that a refusal names them as they were sent
+                return await self.intake.compute(owner, lambda: work(inputs))
 
     def _admit(self, fields: dict[str, Any], needs_worker: bool) -> Record | None:
         """The refusals that need no file; or the job, if this is a repeat."""
@@ -105,7 +113,7 @@ class Service:
             raise Refusal(503, "engine_unavailable", cause)
         return None
 
-    def _with_photo(self, inputs: Inputs, avatar: Record) -> Inputs:
+    def _with_avatar(self, inputs: Inputs, avatar: Record) -> Inputs:
         try:
             self.store.fetch(avatar, inputs.folder)
         except FileNotFoundError:
@@ -171,7 +179,7 @@ class Service:
         return job
 
 
-def _kind(sources: Mapping[str, Source], options: dict[str, Any], avatar: Record | None) -> Kind:
+def kind_of_request(sources: Mapping[str, Source], options: dict[str, Any], avatar: Record | None) -> Kind:
     """Refuses files and options that do not go together."""
     if own := sorted(WORKERS_OPTIONS & options.keys()):
         raise OptionError(f"Bad option: {own[0]} is chosen by each worker, with its --{own[0]} setting.")

@@ -1,12 +1,9 @@
 """The browser's live client, in Chromium."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.cli.command import PATIENCE
-from tests.service.test_page import QUIET
+from tests.service.browsing import chromium
 
 ELSEWHERE = "talkface.test"  # the same server, under a name that is not a secure context
 SPEAK = """async () => {
@@ -34,11 +31,8 @@ SPEAK = """async () => {
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    flags = [*QUIET.split(), f"--host-resolver-rules=MAP {ELSEWHERE} 127.0.0.1", "--no-proxy-server"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+    with chromium(f"--host-resolver-rules=MAP {ELSEWHERE} 127.0.0.1", "--no-proxy-server") as one:
+        yield one
 
 
 @pytest.fixture(scope="module")
@@ -52,10 +46,10 @@ def test_it_shows_the_face_and_plays_all_the_sound(browser, server, media, host,
         faults = []
         page.on("pageerror", lambda error: faults.append(error))
         page.goto(server.url.replace("127.0.0.1", host))
-        page.set_input_files("#photo", media.image)
+        page.set_input_files("#speaker-file", media.image)
         page.get_by_role("button", name="Talk live").click()
         state = page.get_by_role("dialog").get_by_role("status")
-        expect(state).to_have_text("listening", timeout=PATIENCE * 1000)
+        expect(state).to_have_text("listening")
         page.get_by_role("button", name="Interrupt").click()
         expect(state).to_have_text("interrupted")
         page.get_by_role("button", name="Close").click()

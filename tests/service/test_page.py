@@ -1,171 +1,283 @@
-"""The web page and the API docs, in Chromium. Set SCREENSHOTS to a folder to keep pictures of them."""
+"""What people do on the web page and the API docs, in Chromium."""
 
 import base64
-import os
+import io
 import re
 import shutil
-from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
+import numpy as np
+import PIL.Image
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from talkface.pipelines.input_files import ANIMATE_FILES
-from tests.cli.command import PATIENCE
+from tests.footage import pixels, write_footage
 from tests.media import make
+from tests.service.browsing import (
+    PHONE,
+    button,
+    choose,
+    chromium,
+    download,
+    drop,
+    error_in,
+    fold,
+    make_video,
+    play,
+    screenshot,
+    summary,
+    visit,
+)
+from training.faces import dlib_resnet
 
-KEY = "page-0123456789abcdef"
-QUIET = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"
 MICROPHONE = "--use-fake-ui-for-media-stream --use-fake-device-for-media-stream"
-PHONE = {
-    "viewport": {"width": 375, "height": 740},
-    "is_mobile": True,
-    "has_touch": True,
-    "color_scheme": "dark",
-}
-
-expect.set_options(timeout=PATIENCE * 1000)
+CONTRAST = Path(__file__).with_name("contrast.js").read_text()
+LEAST_CONTRAST = {"text": 4.5, "edge": 3}  # WCAG AA
+MOST_DIFFERENCE = 4  # levels, on average, between a preview and its video: both are compressed
 
 
 @pytest.fixture(scope="module")
 def browser(examples):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    flags = [
-        *QUIET.split(),
-        *MICROPHONE.split(),
-        f"--use-file-for-fake-audio-capture={examples / 'speech.wav'}",
-    ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+    with chromium(*MICROPHONE.split(), f"--use-file-for-fake-audio-capture={examples / 'speech.wav'}") as one:
+        yield one
 
 
 @pytest.fixture(scope="module")
-def server(browser, start_for_module):
-    return start_for_module()
+def server(browser, start_for_module, tmp_path_factory):
+    return start_for_module(recognizer=dlib_resnet.write(tmp_path_factory.mktemp("recognizer") / "dlib"))
 
 
-@contextmanager
-def visit(browser, server, path="/", **device):
-    """A page that must raise no error, break no content policy, and ask no other host for anything."""
-    with browser.new_context(**{"viewport": {"width": 1200, "height": 860}} | device) as context:
-        context.set_default_timeout(PATIENCE * 1000)
-        page, faults, urls = context.new_page(), [], []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-        page.on("request", lambda request: urls.append(request.url))
-        page.goto(server.url + path)
+@pytest.fixture
+def page(browser, server):
+    with visit(browser, server) as page:
         yield page
-        assert not faults and all(url.startswith((server.url, "blob:", "data:")) for url in urls)
 
 
-def screenshot(page, name):
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
+def preview(page, size):
+    """As RGBA, once it has caught up with the form."""
+    expect(page.locator("#preview-state")).to_be_empty()
+    expect(summary(page, "Video")).to_contain_text("{} \u00d7 {}".format(*size))
+    data = base64.b64decode(page.locator("#preview").get_attribute("src").partition(",")[2])
+    return np.array(PIL.Image.open(io.BytesIO(data)).convert("RGBA"), int)
 
 
-def drop(page, path, name, kind):
-    script = """async ([data, name, type]) => {
-        const files = new DataTransfer();
-        files.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name, { type }));
-        return files;
-    }"""
-    files = page.evaluate_handle(script, [base64.b64encode(path.read_bytes()).decode(), name, kind])
-    page.dispatch_event("#photo-drop", "drop", {"dataTransfer": files})
+def assert_alike(shown, video, size):
+    """A preview, and the first frame of a video; and the measure would notice a shift of four pixels."""
+
+    def visible(image):
+        return cv2.blur(np.dstack([image[..., :3] * image[..., 3:] / 255, image[..., 3]]), (3, 3))
+
+    frame = make.rgba_frames(video, size)[0].astype(int)
+    difference = np.abs(visible(shown) - visible(frame)).mean()
+    shifted = np.abs(visible(np.roll(shown, 4, axis=1)) - visible(frame)).mean()
+    assert difference < min(MOST_DIFFERENCE, shifted / 2), (difference, shifted)
+    return frame
 
 
-def play_and_download(page, folder):
-    """Frames in the downloaded video, once the player has been seen to advance."""
-    expect(page.locator("#video")).to_be_visible()
-    advance = (
-        "video => new Promise((done) => { video.ontimeupdate = () => done(video.videoWidth); video.play() })"
+def test_drop_a_photo_pick_a_face_and_get_the_video(page, server, media, tmp_path):
+    expect(page.locator("#server")).to_have_text("Ready")
+    screenshot(page, "empty")
+    drop(page.get_by_text("Who speaks"), shutil.copy(media.pair, tmp_path / "<img src=x> team.png"))
+    page.get_by_role("radio", name="Face 2").check()
+    choose(page, "audio", media.medium["audio"])
+    expect(summary(page, "Speaker")).to_have_text("<img src=x> team.png, face 2 of 2")
+    expect(summary(page, "Sound")).to_have_text("medium.wav, 4 s")
+    fold(page, "More options").click()
+    page.get_by_label("Frame rate").fill("12")
+    expect(page.get_by_label("Steps")).to_be_hidden()
+    shown = preview(page, (420, 246))
+    job = make_video(page)
+    play(page)
+    video = download(page, tmp_path)
+    assert make.frame_total(video) == 48 and shown.shape[:2] == pixels(video).shape[1:3]
+    screenshot(page, "done")
+    result = server.client().job(job)["result"]
+    assert (result["face"], result["faces"]) == (1, 2)
+
+    page.reload()
+    page.get_by_role("button", name="<img src=x> team.png").click()
+    expect(page.locator("#facts")).to_contain_text(f"seed {result['seed']}")
+    button(page, "Delete").click()
+    expect(page.get_by_role("button", name="team.png")).to_have_count(0)
+    assert server.client().get(f"/v1/videos/{job['id']}").status_code == 404
+
+
+def test_a_script_becomes_a_transparent_video_with_captions_as_previewed(page, media, tmp_path):
+    (script := tmp_path / "words.txt").write_text("Hi, <b>Zoë</b>.", "utf-16")
+    choose(page, "speaker", media.image)
+    choose(page, "audio", media.speech)  # which the script then replaces
+    page.get_by_role("radio", name="Script").check()
+    drop(page.get_by_role("textbox", name="Script"), script)
+    expect(page.get_by_role("textbox", name="Script")).to_have_value("Hi, <b>Zoë</b>.")
+    expect(summary(page, "Sound")).to_have_text("“Hi, <b>Zoë</b>.”, read by en_US-ljspeech-medium")
+    expect(page.locator("#option-voice optgroup[label=English]")).to_contain_text("en_GB-cori-high")
+    page.get_by_label("Speed").fill("2")
+    for title in ("Background and layout", "More options", "Head motion"):
+        fold(page, title).click()
+    page.get_by_label("Frame rate").fill("5")
+    page.get_by_label("Liveliness").fill("0")
+    page.get_by_label("Background", exact=True).select_option("Transparent")
+    page.get_by_label("Size", exact=True).select_option("Other…")
+    page.get_by_label("Width x height").fill("400x240")
+    page.get_by_label("Scale").fill("0.8")
+    page.get_by_label("Position").select_option("Right")
+    shown = preview(page, (400, 240))
+    expect(summary(page, "Video")).to_contain_text("WEBM")
+    job = make_video(page)
+    assert (list(job["inputs"]), job["options"]["speed"]) == (["image"], 2)
+    play(page)
+    frame = assert_alike(shown, download(page, tmp_path), (400, 240))
+    assert frame[:, :150, 3].max() < 10 and frame[:, 250:, 3].max() == 255
+    assert "Zoë" in download(page, tmp_path, "Captions (SRT)").read_text("utf-8")
+    assert download(page, tmp_path, "Captions (VTT)").read_text("utf-8").startswith("WEBVTT")
+
+    page.get_by_label("Format").select_option("MOV")
+    make_video(page)
+    expect(page.locator("#message")).to_contain_text("This browser cannot play this MOV file")
+    assert_alike(shown, download(page, tmp_path), (400, 240))
+
+
+def test_footage_over_a_video_is_as_previewed_and_is_sent_for_no_preview(page, tmp_path, media):
+    footage = write_footage(tmp_path / "one.mp4")
+    stripes = np.repeat(np.uint8([[[200, 30, 30], [30, 30, 200]]]), 200, axis=1).repeat(240, axis=0)
+    behind = make.video(tmp_path / "behind.mp4", [stripes] * 3)
+    choose(page, "speaker", footage)
+    choose(page, "audio", media.speech)
+    page.evaluate("""() => {
+        const real = window.fetch;
+        window.sent = [];
+        window.fetch = (url, options) => {
+            if (url.endsWith("/frame")) sent.push(options.body.get("video"), options.body.get("background"));
+            return real(url, options);
+        };
+    }""")
+    drop(fold(page, "Background and layout"), behind)
+    expect(summary(page, "Background")).to_have_text("behind.mp4")
+    page.get_by_label("Scale").fill("0.7")
+    page.get_by_label("Position").select_option("Left")
+    fold(page, "Length and sound").click()
+    page.get_by_label("Length").select_option("Audio")
+    shown = preview(page, (400, 240))
+    first_bytes = (
+        "Promise.all(sent.filter(Boolean).map(async (f) => new Uint8Array(await f.arrayBuffer())[0]))"
     )
-    assert page.locator("#video").evaluate(advance) > 0
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download").click()
-    download.value.save_as(folder / download.value.suggested_filename)
-    return make.frame_total(folder / download.value.suggested_filename)
+    assert set(page.evaluate(first_bytes)) == {0xFF}  # JPEG
+    make_video(page)
+    assert_alike(shown, download(page, tmp_path), (400, 240))
 
 
-def test_drop_a_photo_pick_a_face_and_get_the_video(browser, server, media, tmp_path):
+def test_one_person_of_footage_is_saved_as_an_avatar_used_and_deleted(page, server, media, tmp_path):
+    footage = write_footage(tmp_path / "two.mp4", people=2)
+    choose(page, "speaker", footage)
+    expect(summary(page, "Speaker")).to_have_text("two.mp4, whoever speaks most")
+    button(page, "Talk live").click()
+    expect(error_in(page, "avatar")).to_have_text("To talk live with footage, save it as an avatar first.")
+    page.get_by_role("radio", name="Face 2").check()  # the smaller, on the right
+    button(page, "Save as an avatar").click()
+    expect(summary(page, "Speaker")).to_have_text("two.mp4, a saved avatar")
+
+    page.reload()
+    page.get_by_label("Saved avatar").select_option(index=1)
+    choose(page, "audio", media.medium["audio"])
+    fold(page, "Length and sound").click()
+    page.get_by_label("Length").select_option("Video")
+    preview(page, (448, 224))
+    make_video(page)
+    expect(page.locator("#current-title")).to_have_text("two.mp4 + medium.wav")
+    changed = np.abs(pixels(download(page, tmp_path)).astype(int) - pixels(footage)).max(3) > 40
+    assert changed[:, :, 224:].sum() > 10 * changed[:, :, :224].sum()
+    button(page, "Delete avatar").click()
+    expect(summary(page, "Speaker")).to_have_text("Not chosen yet")
+    assert server.client().get("/v1/avatars").json()["data"] == []
+
+
+def test_a_failed_video_says_why_and_can_be_tried_again(page, media, tmp_path):
+    choose(page, "speaker", write_footage(tmp_path / "one.mp4"))
+    choose(page, "audio", media.speech)
+    page.locator("#who").select_option("Someone in a photo…")
+    button(page, "Make the video").click()
+    expect(page.locator("#person-file")).to_be_focused()
+    choose(page, "person", media.image)
+    make_video(page)
+    expect(page.locator("#message")).to_have_text("The person in the photo was not found in one.mp4.")
+    with page.expect_response("**/retry") as retried:
+        button(page, "Try again").click()
+    assert retried.value.status == 202
+
+
+def test_by_keyboard_alone_with_a_recording(page, media, tmp_path):
+    def press_on(selector, key):
+        for _ in range(40):
+            if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+                return page.keyboard.press(key)
+            page.keyboard.press("Tab")
+        pytest.fail(f"{selector} cannot be reached by keyboard")
+
+    with page.expect_file_chooser() as chooser:
+        press_on("#speaker-file", "Space")
+    chooser.value.set_files(media.pair)
+    expect(page.get_by_text("2 faces")).to_be_visible()
+    press_on("[name=face]", "ArrowRight")
+    expect(page.get_by_role("radio", name="Face 2")).to_be_checked()
+    press_on("#record", "Enter")
+    expect(page.locator("#record")).to_have_text(re.compile(r"Stop \([1-9]"))
+    press_on("#record", "Enter")
+    expect(summary(page, "Sound")).to_have_text(re.compile(r"recording, \d"))
+    press_on("#layout summary", "Enter")
+    press_on("#option-scale", "ArrowLeft")
+    press_on("#submit", "Enter")
+    expect(page.locator("#current")).to_be_focused()
+    expect(page.locator("#video")).to_be_visible()
+    with page.expect_download() as started:
+        press_on("#download", "Enter")
+    assert make.frame_total(started.value.path()) >= 20
+
+
+def test_every_option_has_a_field_made_from_the_servers_schema(browser, server, media, tmp_path):
+    described = server.client().get("/v1/capabilities").json()
     with visit(browser, server) as page:
-        expect(page.locator("#server")).to_have_text("Ready")
-        screenshot(page, "empty")
-        drop(page, media.pair, "<img src=x> team.png", "image/png")
-        page.get_by_role("radio", name="Face 2").check()
-        page.set_input_files("#speech", media.medium["audio"])
-        page.get_by_text("Head motion and options").click()
-        page.get_by_label(re.compile("^fps")).fill("60")
-        expect(page.get_by_label(re.compile("^steps"))).to_be_hidden()
-        page.evaluate("""new MutationObserver(() => window.seen ||= progress.position > 0)
-            .observe(progress, { attributes: true })""")
-        page.get_by_role("button", name="Make the video").click()
-        assert play_and_download(page, tmp_path) == 240 and page.evaluate("window.seen")
-        screenshot(page, "done")
-        [job] = server.client().get("/v1/videos?limit=1").json()["data"]
-        assert (job["result"]["face"], job["result"]["faces"]) == (1, 2)
+        for speaker, schema in ((media.image, "options"), (media.driver, "dub_options")):
+            choose(page, "speaker", speaker)
+            for name, about in described[schema]["properties"].items():
+                expect(page.locator(f"label[for=option-{name}]")).to_have_text(about["title"])
+        expect(page.locator("#option-engine option:enabled")).to_have_text(["Lite"])
 
+        described["options"]["properties"]["fps"] |= {"maximum": 50, "default": 25}
+        described["options"]["properties"]["mood"] = {"title": "Mood", "description": "", "enum": ["<i>"]}
+        page.route("**/v1/capabilities", lambda route: route.fulfill(json=described))
         page.reload()
-        page.get_by_role("button", name="<img src=x> team.png").click()
-        expect(page.locator("#facts")).to_contain_text(f"seed {job['result']['seed']}")
-        page.on("dialog", lambda dialog: dialog.accept())
-        page.get_by_role("button", name="Delete").click()
-        expect(page.get_by_role("button", name="team.png")).to_have_count(0)
-        assert server.client().get(f"/v1/videos/{job['id']}").status_code == 404
+        fold(page, "More options").click()
+        expect(page.get_by_label("Frame rate")).to_have_accessible_description(re.compile("From 1 to 50"))
+        expect(page.get_by_label("Frame rate")).to_have_attribute("placeholder", "25")
+        expect(page.get_by_label("Mood")).to_contain_text("<i>")
 
 
-def test_by_keyboard_alone_with_a_recording(browser, server, media, tmp_path):
-    with visit(browser, server) as page:
-
-        def press_on(selector, key, toward="Tab"):
-            for _ in range(20):
-                if page.evaluate("selector => document.activeElement.matches(selector)", selector):
-                    return page.keyboard.press(key)
-                page.keyboard.press(toward)
-            pytest.fail(f"{selector} cannot be reached by keyboard")
-
-        with page.expect_file_chooser() as chooser:
-            press_on("#photo", "Space")
-        chooser.value.set_files(media.pair)
-        expect(page.locator("#photo-hint")).to_contain_text("2 faces")
-        press_on("[name=face]", "ArrowRight", toward="Shift+Tab")
-        expect(page.get_by_role("radio", name="Face 2")).to_be_checked()
-        press_on("#record", "Enter")
-        expect(page.locator("#record")).to_have_text(re.compile(r"Stop \([1-9]"))
-        press_on("#record", "Enter")
-        expect(page.locator("#speech-name")).to_have_text("recording")
-        press_on("#submit", "Enter")
-        expect(page.locator("#video")).to_be_visible()
-        with page.expect_download():
-            press_on("#download", "Enter")
-        assert play_and_download(page, tmp_path) >= 20
-
-
-def test_mistakes_are_explained_and_a_job_can_be_canceled(browser, server, media):
-    with visit(browser, server) as page:
-        make_it = page.get_by_role("button", name="Make the video")
-        make_it.click()
-        expect(page.locator("#form-error")).to_have_text("Choose a photo first.")
-        page.set_input_files("#photo", media.wall)
-        expect(page.locator("#photo-error")).to_contain_text("No face was found in wall.png")
-        expect(page.locator("#form-error")).to_be_empty()
-        page.set_input_files("#photo", media.image)
-        page.set_input_files("#speech", {"name": "notes.wav", "mimeType": "audio/wav", "buffer": b"words"})
-        make_it.click()
-        expect(page.locator("#form-error")).to_contain_text("Cannot read notes.wav")
-        page.get_by_text("Head motion and options").click()
-        page.set_input_files("#motion", {"name": "a.mp4", "mimeType": "video/mp4", "buffer": b"words"})
-        screenshot(page, "refused")
-        for name in "Remove the speech", "Remove the driving file":
-            page.get_by_role("button", name=name).click()
-        make_it.click()
-        expect(page.locator("#form-error")).to_have_text("Add some speech, text, or a driving video.")
-        page.set_input_files("#speech", media.endless["audio"])
-        make_it.click()
-        expect(page.locator("#message")).to_contain_text("%")
-        screenshot(page, "running")
-        page.get_by_role("button", name="Cancel", exact=True).click()
-        expect(page.locator("#status")).to_have_text("canceled")
+def test_on_a_phone_all_fits_and_has_contrast_in_both_themes(browser, server, media):
+    client = server.ready()
+    client.ended(client.submit(**media.brief))
+    client.post(f"/v1/videos/{client.submit(**media.brief, engine='vexpress')['id']}/cancel")
+    waiting = client.submit(**media.brief, engine="vexpress")  # which no worker runs
+    with visit(browser, server, **PHONE) as page:
+        expect(page.locator("#status")).to_have_text("queued")
+        button(page, "Try an example").tap()
+        expect(summary(page, "Sound")).to_have_text(re.compile(r"example.mp3, \d"))
+        for title in page.locator("summary:visible").all():
+            title.tap()
+        page.get_by_label("Frame rate").fill("500")
+        button(page, "Make the video").tap()
+        page.route("**/v1/capabilities", lambda route: route.abort())
+        expect(page.locator("#outage")).to_be_visible()
+        page.evaluate("document.getElementById('talk').show(), document.getElementById('sign-in').show()")
+        for theme in ("light", "dark"):
+            page.emulate_media(color_scheme=theme)
+            found = page.evaluate(CONTRAST)
+            assert [each for each in found if each["ratio"] < LEAST_CONTRAST[each["kind"]]] == []
+            badges = {each["what"].split()[-1] for each in found if ".badge" in each["what"]}
+            assert badges >= {"queued", "succeeded", "failed", "canceled"}
+            assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+    client.delete(f"/v1/videos/{waiting['id']}")
 
 
 def test_the_docs_work_offline_and_can_make_a_video(browser, server, media):
@@ -179,19 +291,3 @@ def test_the_docs_work_offline_and_can_make_a_video(browser, server, media):
             page.get_by_role("button", name="Execute").click()
         assert (answer.value.status, answer.value.headers["content-type"]) == (200, "video/mp4")
         screenshot(page, "docs")
-
-
-def test_on_a_phone_with_a_key(browser, start, tmp_path):
-    with visit(browser, start(api_keys=KEY), **PHONE) as page:
-        for key in ("wrong", KEY):
-            page.get_by_label("API key").fill(key)
-            screenshot(page, "phone-key")
-            page.get_by_role("button", name="Continue").tap()
-            if key != KEY:
-                expect(page.locator("#key-error")).to_have_text("That key was not accepted.")
-        page.get_by_role("button", name="Try an example").tap()
-        expect(page.locator("#photo-hint")).to_have_text("One face found.")
-        page.get_by_role("button", name="Make the video").tap()
-        assert play_and_download(page, tmp_path) > 150
-        assert page.evaluate("document.documentElement.scrollWidth") == 375
-        screenshot(page, "phone")

@@ -1,0 +1,93 @@
+// Shows the fields that apply to what has been chosen, and gathers them into a request.
+import { server } from "./api.js";
+import { BACKDROP } from "./controls.js";
+import { $, on } from "./dom.js";
+import { clearError, mistake } from "./errors.js";
+import { chosenOptions, drawOptions, limitChoices, setValue, useSchema, valueOf } from "./options.js";
+import { pickers } from "./pickers.js";
+import { isFootage, saved, speakerFields } from "./speaker.js";
+import { speechSource } from "./speech.js";
+
+/** The values of data-when. */
+function conditions() {
+  const newFootage = isFootage() && !saved.avatar;
+  const burned = valueOf("burn_captions") === "true";
+  return {
+    photo: !isFootage(),
+    footage: isFootage(),
+    newFootage,
+    personPhoto: $("who").value === "photo",
+    faceNumber: newFootage && $("who").value === "main",
+    audio: speechSource() === "audio",
+    script: speechSource() === "script",
+    driven: pickers.motion.file,
+    backdrop: valueOf("background") === BACKDROP || pickers.background.waiting,
+    placed: valueOf("background") || valueOf("size") || valueOf("scale") !== "1",
+    burned,
+    transcribed: speechSource() === "audio" && (burned || valueOf("captions")),
+  };
+}
+
+export const formatName = () => valueOf("format") || Object.keys(server.formats)[0];
+
+function draw() {
+  if (server.options) {
+    useSchema(isFootage() ? server.dub_options : server.options);
+    const needsAlpha = valueOf("background") === "transparent";
+    limitChoices("format", (name) => !needsAlpha || server.formats[name]?.alpha);
+    limitChoices("engine", (name) => !isFootage() || server.engines[name].footage);
+  }
+  const met = conditions();
+  for (const part of document.querySelectorAll("[data-when]")) part.hidden = !met[part.dataset.when];
+  drawOptions();
+  clearError("form");
+}
+
+export const isInUse = (picker) => !picker.root.closest("[hidden]");
+
+/** The file of this role, if its field is on show. */
+export const fileInUse = (role) => (isInUse(pickers[role]) ? pickers[role].file : null);
+
+/** The fields that say who speaks, as an avatar or a live session takes them. */
+export function speakerRequest() {
+  const fields = speakerFields();
+  if (!fields) throw mistake("speaker", "Choose a photo or footage first.");
+  if (isInUse(pickers.person) && !fields.person) throw mistake("person", "Choose a photo of the person.");
+  return { face: $("option-face")?.closest("[hidden]") ? "" : valueOf("face"), ...fields };
+}
+
+/** The fields that decide how the video looks. */
+export function lookRequest() {
+  const fields = { ...speakerRequest(), ...chosenOptions(), font: fileInUse("font") };
+  if (fields.background && !server.engines[valueOf("engine")].alpha) {
+    throw mistake("background", `The ${valueOf("engine")} engine cannot change the background.`);
+  }
+  if (fields.background === BACKDROP) fields.background = fileInUse("background");
+  if (!fields.background && !valueOf("size") && valueOf("scale") === "1" && valueOf("background") === BACKDROP) {
+    delete fields.position; // until the file comes
+  }
+  return fields;
+}
+
+/** All the fields of POST /v1/videos. Throws at the first mistake, in the page's order. */
+export function videoRequest() {
+  speakerRequest();
+  const [audio, motion] = [fileInUse("audio"), fileInUse("motion")];
+  if (speechSource() === "script" && !valueOf("text").trim()) throw mistake("text", "Write what is to be said.");
+  if (speechSource() === "audio" && !audio && !motion) {
+    throw mistake("audio", "Choose some audio, record it, or write a script.");
+  }
+  const fields = { ...lookRequest(), audio, ...(motion && { [pickers.motion.about.field]: motion }) };
+  if (valueOf("background") === BACKDROP && !fields.background) {
+    throw mistake("background", "Choose the picture or video to show behind the person.");
+  }
+  const isSilent = speechSource() === "audio" && !audio && !pickers.motion.about.has_sound;
+  const captions = ["burn_captions", "captions"].find((name) => fields[name] && fields[name] !== "false");
+  if (isSilent && captions) throw mistake(captions, "Captions need speech, and this video has none.");
+  return fields;
+}
+
+pickers.background.onChange = () => {
+  if (pickers.background.file) setValue("background", BACKDROP);
+};
+on("edit", draw);

@@ -1,0 +1,116 @@
+// The job on show. It is asked for again and again, so it follows what happens to it anywhere.
+import { call, json, Outage } from "./api.js";
+import { avatarName } from "./avatars.js";
+import { $, emit, next, on, setBadge, setText, sleep } from "./dom.js";
+import { clearError, reportingTo, showError } from "./errors.js";
+import { clearPlayer, play } from "./player.js";
+import { capitalized, duration, excerpt, when } from "./words.js";
+
+const PAUSE_MILLISECONDS = 100; // between polls of a running job, which the server holds for a second
+
+/** `job` is on show. `gone` holds the ids that are known to be deleted. A change to either emits "job". */
+export const shown = { job: null, gone: new Set() };
+let following = new AbortController();
+
+export const isActive = (job) => job.status === "queued" || job.status === "running";
+
+export function titleOf({ inputs, options, avatar }) {
+  const { image, video, audio, script, driving_video: driving, keypoints } = inputs;
+  const speech = audio ?? script ?? (options.text && excerpt(options.text));
+  return [image ?? video ?? avatarName(avatar), speech, driving ?? keypoints].filter(Boolean).join(" + ");
+}
+
+export function showJob(job, { focus = true } = {}) {
+  following.abort();
+  following = new AbortController();
+  clearPlayer();
+  clearError("videos");
+  $("current").hidden = !job;
+  shown.job = null;
+  if (!job) return emit("job");
+  draw(job, following.signal);
+  follow(job.id, following.signal);
+  if (focus) $("current").focus({ preventScroll: true });
+  $("current").scrollIntoView({ block: "nearest" });
+}
+
+async function follow(id, signal) {
+  while (!signal.aborted) {
+    await (isActive(shown.job) && !document.hidden ? sleep(PAUSE_MILLISECONDS) : next("answer"));
+    try {
+      const job = await json(`/v1/videos/${id}`, { signal, headers: { Prefer: "wait=1" } });
+      if (!signal.aborted) draw(job, signal);
+    } catch (error) {
+      if (signal.aborted) return;
+      if (error.status === 404) return forget(id, "That video has been deleted, or has expired.");
+      if (error instanceof Outage && isActive(shown.job)) setText($("message"), "Waiting for the server…");
+      await next("answer");
+    }
+  }
+}
+
+function forget(id, message) {
+  const hadFocus = $("current").contains(document.activeElement);
+  shown.gone.add(id);
+  if (shown.job?.id === id) showJob(null);
+  else emit("job");
+  if (message) showError("videos", new Error(message));
+  if (hadFocus) ($("jobs").querySelector("button") ?? $("submit")).focus();
+}
+
+function draw(job, signal) {
+  const [before, active] = [shown.job?.status, isActive(job)];
+  shown.job = job;
+  if (!active && document.activeElement === $("cancel")) $("current").focus();
+  setText($("current-title"), titleOf(job));
+  setBadge($("status"), job.status);
+  $("waiting").classList.toggle("failed", job.status === "failed");
+  $("progress").hidden = $("cancel").hidden = !active;
+  if (job.progress) $("progress").value = job.progress;
+  else $("progress").removeAttribute("value");
+  $("retry").hidden = job.status !== "failed";
+  $("actions").hidden = $("delete").hidden = active;
+  setText($("facts"), facts(job));
+  if (job.status !== "succeeded" || before !== "succeeded") setText($("message"), message(job));
+  if (job.status === "succeeded" && before !== "succeeded") {
+    play(job, signal).catch((error) => signal.aborted || error.status === 404 || showError("videos", error));
+  }
+  emit("job");
+}
+
+function message(job) {
+  const stage = capitalized(job.stage ?? "starting");
+  return {
+    queued: job.notice ?? "Waiting for a worker…",
+    running: job.progress ? `${stage}, ${Math.round(100 * job.progress)}%` : `${stage}…`,
+    succeeded: "Loading the video…",
+    failed: job.error?.message,
+    canceled: "This video was canceled.",
+  }[job.status];
+}
+
+function facts({ result, expires_at: expiry }) {
+  const kept = expiry && `Kept until ${when(expiry)}.`;
+  if (!result) return kept ?? "";
+  const seed = result.seed === undefined ? "" : `, seed ${result.seed}`;
+  const made = `${result.size.join(" × ")}, ${duration(result.seconds ?? result.frames / result.fps)}${seed}.`;
+  const hidden = result.unchanged?.reduce((sum, [from, to]) => sum + to - from, 0);
+  const unchanged = hidden && `For ${duration(hidden)} the mouth was not in plain view, and is unchanged.`;
+  return [made, unchanged, kept].filter(Boolean).join(" ");
+}
+
+const act = (action) => reportingTo("videos", async () => {
+  const { id } = shown.job;
+  const job = await json(`/v1/videos/${id}/${action}`, { method: "POST" });
+  if (shown.job?.id === id) showJob(job);
+});
+
+$("cancel").onclick = act("cancel");
+$("retry").onclick = act("retry");
+$("delete").onclick = reportingTo("videos", async () => {
+  const { id } = shown.job;
+  if (!confirm("Delete this video for good?")) return;
+  await call(`/v1/videos/${id}`, { method: "DELETE" });
+  forget(id);
+});
+on("key", () => showJob(null));

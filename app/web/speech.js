@@ -1,0 +1,67 @@
+// What is said: a file, a recording or a script.
+import { $, emit, setSource } from "./dom.js";
+import { reportingTo } from "./errors.js";
+import { setValue } from "./options.js";
+import { pickers } from "./pickers.js";
+
+const CLOCK_MILLISECONDS = 250;
+const sources = $("maker").elements.source;
+let recorder = null;
+
+/** "audio" or "script". */
+export const speechSource = () => sources.value;
+
+export function useSource(source) {
+  sources.value = $("speech").dataset.drop = source;
+  stopRecording();
+  emit("edit");
+}
+
+export const isRecording = () => recorder?.state === "recording";
+
+/** Resolves once a recording under way has been handed to the audio's field. */
+export async function stopRecording() {
+  if (!isRecording()) return;
+  await new Promise((resolve) => {
+    recorder.addEventListener("stop", resolve);
+    recorder.stop();
+  });
+}
+
+async function record() {
+  if (!navigator.mediaDevices || !globalThis.MediaRecorder) {
+    throw new Error("This browser cannot record here: most do so only on https or localhost. Choose a file.");
+  }
+  const stream = await navigator.mediaDevices.getUserMedia({ audio: true }).catch(() => {
+    throw new Error("The microphone is missing or was not allowed. Choose a file instead.");
+  });
+  await stopRecording();
+  const began = Date.now();
+  const show = () => ($("record").textContent = `Stop (${Math.floor((Date.now() - began) / 1000)} s)`);
+  const clock = setInterval(show, CLOCK_MILLISECONDS);
+  recorder = new MediaRecorder(stream);
+  recorder.ondataavailable = ({ data }) => pickers.audio.offer(new File([data], "recording", { type: data.type }));
+  recorder.onstop = () => {
+    clearInterval(clock);
+    for (const track of stream.getTracks()) track.stop();
+    $("record").classList.remove("on");
+    $("record").textContent = "Record";
+  };
+  recorder.start();
+  $("record").classList.add("on");
+  show();
+  emit("edit");
+}
+
+pickers.audio.onChange = () => setSource($("listen"), pickers.audio.file && URL.createObjectURL(pickers.audio.file));
+$("listen").onerror = () => ($("listen").hidden = true); // the server reads more kinds of file than a browser
+
+// A script's file only fills the text box, where it can be read and changed.
+pickers.script.onChange = () => {
+  if (!pickers.script.file) return;
+  setValue("text", pickers.script.about.text);
+  pickers.script.set(null);
+};
+
+for (const radio of sources) radio.onchange = () => useSource(radio.value);
+$("record").onclick = reportingTo("audio", () => (isRecording() ? stopRecording() : record()));

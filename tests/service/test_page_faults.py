@@ -1,0 +1,244 @@
+"""The web page when things go wrong, in Chromium: bad files, bad values, outages and changes elsewhere."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.media import make
+from tests.service.browsing import (
+    button,
+    choose,
+    chromium,
+    download,
+    drop,
+    error_in,
+    fold,
+    make_video,
+    play,
+    screenshot,
+    sign_in,
+    summary,
+    visit,
+)
+
+ANN, BO = "ann-0123456789abcdef", "bo-0123456789abcdef"
+NEVER_RUN = {"engine": "vexpress"}  # by this server, so such a job stays queued
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as one:
+        yield one
+
+
+@pytest.fixture(scope="module")
+def server(browser, start_for_module):
+    return start_for_module(max_upload_mb=2)
+
+
+@pytest.fixture
+def client(server):
+    yield (client := server.client())
+    for job in client.get("/v1/videos?limit=200").json()["data"]:
+        client.delete(f"/v1/videos/{job['id']}")
+
+
+@pytest.fixture
+def page(browser, server, client):
+    with visit(browser, server) as page:
+        yield page
+
+
+@pytest.fixture
+def notes(tmp_path):
+    (path := tmp_path / "notes.txt").write_text("Not sound, nor a picture.")
+    return path
+
+
+def test_a_file_belongs_to_the_field_that_it_lands_on(page, media, notes, tmp_path):
+    choose(page, "speaker", media.image)
+    choose(page, "audio", media.speech)
+    expect(summary(page, "Video")).to_be_visible()
+    before = page.locator("#summary").text_content()
+    for target, field in [
+        (page.locator("#speech-title"), "audio"),
+        (page.locator("#speaker-title"), "speaker"),
+        (fold(page, "Head motion"), "motion"),
+        (fold(page, "Background and layout"), "background"),
+    ]:
+        drop(target, notes)
+        expect(error_in(page, field)).to_contain_text("Cannot read notes.txt")
+        expect(error_in(page, field)).to_be_visible()
+        assert page.locator("#summary").text_content() == before
+    expect(error_in(page, "speaker")).to_contain_text("not a picture or a video")
+    expect(error_in(page, "speaker")).to_contain_text("Still using face.jpg.")
+    screenshot(page, "refused")
+    drop(page.locator("h1"), media.driver)
+    drop(page.locator("#speaker-title"), media.pair, media.driver)
+    expect(error_in(page, "speaker")).to_contain_text("Drop one file at a time.")
+    assert page.locator("#summary").text_content() == before
+
+    drop(fold(page, "Head motion"), media.driver)
+    expect(summary(page, "Motion")).to_have_text("driver.mp4")
+    expect(summary(page, "Sound")).to_have_text("brief.wav, 0.4 s")
+    button(page, "Remove brief.wav").click()
+    expect(summary(page, "Sound")).to_have_text("That of driver.mp4")
+    make.ffmpeg("-i", media.driver, "-an -c copy", silent := tmp_path / "silent.mp4")
+    choose(page, "motion", silent)
+    expect(summary(page, "Sound")).to_have_text("None: the video will be silent")
+    drop(page.locator("#speech-title"), media.driver)
+    expect(summary(page, "Sound")).to_contain_text("driver.mp4, 0.4 s")
+    sent = {"image": "face.jpg", "audio": "driver.mp4", "driving_video": "silent.mp4"}
+    assert make_video(page)["inputs"] == sent
+
+
+def test_an_error_leads_to_its_cause(page, client, media, notes, tmp_path):
+    def refused(field, message, control):
+        for title in page.locator("details[open] > summary").all()[::-1]:
+            title.click()
+        button(page, "Make the video").click()
+        expect(page.locator(control)).to_be_focused()
+        expect(page.locator(control)).to_have_attribute("aria-invalid", "true")
+        expect(page.locator(control)).to_have_accessible_description(re.compile(message))
+        expect(error_in(page, field)).to_be_in_viewport()
+
+    expect(page.locator("#option-fps")).to_be_attached()
+    refused("speaker", "Choose a photo or footage first.", "#speaker-file")
+    (large := tmp_path / "large.jpg").write_bytes(bytes(3 * 2**20))
+    for file, message in ((media.wall, "No face was found in wall.png"), (large, "limit of 2 MB")):
+        page.set_input_files("#speaker-file", file)
+        expect(error_in(page, "speaker")).to_contain_text(message)
+    choose(page, "speaker", media.image)
+    refused("audio", "Choose some audio", "#audio-file")
+    choose(page, "audio", media.speech)
+
+    fold(page, "More options").click()
+    page.get_by_label("Frame rate").fill("500")
+    refused("fps", "^Frame rate must be a number from 1 to 120.", "#option-fps")
+    page.get_by_label("Frame rate").fill("")
+    expect(error_in(page, "fps")).to_be_empty()
+    page.get_by_label("Seed").fill("1.5")
+    refused("seed", "^Seed must be a whole number from 0 to 9,223", "#option-seed")
+    page.get_by_label("Seed").fill("")
+
+    # Only the server knows these.
+    page.get_by_label("Engine").select_option("Vexpress")
+    page.get_by_label("Overlap").fill("30")
+    refused("overlap", "must be less than window", "#option-overlap")
+    page.get_by_label("Engine").select_option("Lite")
+    fold(page, "Background and layout").click()
+    page.get_by_label("Size", exact=True).select_option("Other…")
+    page.get_by_label("Width x height").fill("101x100")
+    refused("size", "^Size: each side must be even, and from 64 to 4096.", "[data-field=size] input")
+    page.get_by_label("Size", exact=True).select_option("Automatic")
+    page.get_by_role("radio", name="Script").check()
+    page.get_by_role("textbox", name="Script").fill("???")
+    refused("text", "The script has nothing to say", "#option-text")
+    fold(page, "Captions").click()
+    page.get_by_label("Captions on the video").check()
+    page.set_input_files("#font-file", notes)
+    expect(error_in(page, "font")).to_contain_text("not a TrueType or OpenType font")
+    assert client.get("/v1/videos").json()["data"] == []
+
+
+def test_the_page_carries_on_after_an_outage(page, server, client, media):
+    client.ended(client.submit(**media.brief))
+    row = page.get_by_role("button", name="face.jpg + brief.wav")
+    expect(row).to_contain_text("succeeded")
+    assert server.stop() == 0
+    try:
+        expect(page.locator("#outage")).to_contain_text("The server cannot be reached.")
+        page.set_input_files("#motion-file", media.driver)
+        button(page, "Try an example").click()
+        row.click()
+        expect(page.locator("#message")).to_have_text("Waiting for the server…")
+        button(page, "Make the video").click()
+        expect(error_in(page, "form")).to_have_text("The server cannot be reached.")
+        screenshot(page, "outage")
+    finally:
+        server.start()
+    play(page)
+    expect(summary(page, "Speaker")).to_have_text("example.jpg")
+    expect(summary(page, "Sound")).to_have_text(re.compile(r"example.mp3, \d"))
+    expect(summary(page, "Motion")).to_have_text("driver.mp4")
+    expect(page.locator("#preview")).to_be_visible()
+    expect(page.locator("#outage:visible, .error:visible")).to_have_count(0)
+
+
+def test_a_request_whose_answer_was_lost_makes_one_video(page, client, media):
+    def lose_the_answer(route):
+        client.send_form(
+            **media.brief, face=0, headers={"Idempotency-Key": route.request.headers["idempotency-key"]}
+        )
+        route.abort()
+
+    choose(page, "speaker", media.image)
+    choose(page, "audio", media.speech)
+    expect(page.locator("#preview")).to_be_visible()
+    page.route("**/v1/videos", lose_the_answer, times=1)
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("/v1/videos")):
+        button(page, "Make the video").click()
+    job = make_video(page)
+    assert [each["id"] for each in client.get("/v1/videos").json()["data"]] == [job["id"]]
+
+
+def test_the_list_follows_what_happens_elsewhere(page, client, media):
+    waiting = [client.submit(**media.brief, **NEVER_RUN) for _ in range(11)]
+    done = client.ended(client.submit(**media.brief))
+    rows = page.locator("#jobs li")
+    expect(rows.first).to_contain_text("succeeded")
+    button(page, "Show older").click()
+    expect(rows).to_have_count(12)
+    rows.first.get_by_role("button").click()
+    play(page)
+    client.delete(f"/v1/videos/{done['id']}")
+    client.post(f"/v1/videos/{waiting[0]['id']}/cancel")
+    client.delete(f"/v1/videos/{waiting[1]['id']}")
+    expect(rows.locator(".badge")).to_have_text(["queued"] * 9 + ["canceled"])
+    expect(error_in(page, "videos")).to_have_text("That video has been deleted, or has expired.")
+    expect(page.locator("#video")).to_be_hidden()
+
+
+def test_a_reload_shows_the_running_job_and_a_double_click_only_cancels_it(page, client, media):
+    running = client.rendering(client.submit(**media.endless))
+    client.submit(**media.brief, **NEVER_RUN)
+    page.reload()
+    expect(page.locator("#message")).to_contain_text("%")
+    expect(page.locator("#current-title")).to_have_text("face.jpg + endless.wav")
+    expect(button(page, "Cancel")).to_be_in_viewport()
+    screenshot(page, "running")
+    asked = []
+    page.on("dialog", lambda dialog: asked.append(dialog.message))
+    button(page, "Cancel").click()
+    expect(page.locator("#status")).to_have_text("canceled")
+    expect(page.locator("#current")).to_be_focused()  # so a second Enter does nothing either
+    button(page, "Delete").hover()  # as if it had come under the pointer
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    assert (asked, client.job(running)["status"]) == ([], "canceled")
+
+
+def test_what_is_on_show_is_the_current_keys(browser, start, media, tmp_path):
+    server = start(api_keys=f"{ANN},{BO}")
+    server.client(ANN).send_form("/v1/avatars", image=media.image).raise_for_status()
+    with visit(browser, server) as page:
+        sign_in(page, "wrong")
+        expect(page.locator("#key-error")).to_have_text("That key was not accepted.")
+        sign_in(page, ANN)
+        page.get_by_label("Saved avatar").select_option(index=1)
+        choose(page, "audio", media.speech)
+        expect(page.locator("#preview")).to_be_visible()
+        make_video(page)
+        play(page)
+        assert make.frame_total(download(page, tmp_path)) == 12
+
+        button(page, "Change key").click()
+        sign_in(page, BO)
+        server.client(BO).submit(image=media.pair, audio=media.speech, **NEVER_RUN)
+        expect(page.locator("#jobs strong")).to_have_text(["pair.png + brief.wav"])
+        expect(page.locator("#video:visible, #preview:visible, #avatar:visible")).to_have_count(0)
+
+        page.evaluate("sessionStorage.setItem('key', 'withdrawn')")
+        expect(page.locator("#key-error")).to_have_text("That key was not accepted.")
+        expect(page.locator("#jobs li")).to_have_count(0)

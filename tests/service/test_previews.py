@@ -1,0 +1,78 @@
+"""What a form asks before it makes a job. The page's tests compare previews with real videos."""
+
+import base64
+import io
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from talkface.pipelines.media.image import read_image
+from tests.media import make
+from tests.service.processes import problem
+
+FILE, FRAME = "/v1/previews/file", "/v1/previews/frame"
+ANN, BO = "ann-0123456789abcdef", "bo-0123456789abcdef"
+
+
+@pytest.fixture(scope="module")
+def server(start_for_module):
+    return start_for_module(worker=False, api_keys=f"{ANN},{BO}")
+
+
+@pytest.fixture
+def client(server):
+    return server.client(ANN)
+
+
+def picture(answer):
+    data = base64.b64decode(answer.raise_for_status().json()["picture"].partition(",")[2])
+    return np.array(PIL.Image.open(io.BytesIO(data)), int)
+
+
+def test_a_file_is_named_by_the_field_that_takes_it(client, media, tmp_path):
+    np.save(keypoints := tmp_path / "moves.npy", np.tile([[200, 200], [300, 200], [250, 260]], (60, 1, 1)))
+    for sent, found in [
+        ({"speaker": ("a.mp4", media.pair.read_bytes())}, {"field": "image", "size": [420, 246]}),
+        ({"speaker": media.driver}, {"field": "video", "has_sound": True, "size": [210, 210]}),
+        ({"motion": media.driver}, {"field": "driving_video", "has_sound": True}),
+        ({"motion": keypoints}, {"field": "keypoints", "seconds": 2}),
+        ({"script": ("a.txt", "café".encode("cp1252"))}, {"field": "script", "text": "café"}),
+    ]:
+        assert client.send_form(FILE, **sent).json().items() >= found.items()
+    assert "Send one of" in problem(
+        client.send_form(FILE, audio=media.speech, speaker=media.image), 422, "bad_input"
+    )
+
+
+def test_footage_stands_for_itself_by_its_first_face(client, media, tmp_path):
+    face = read_image(media.image)
+    late = make.video(tmp_path / "late.mp4", [face * 0] * 4 + [face] * 4, fps=4)
+    for route, field in ((FILE, "speaker"), (FRAME, "video")):
+        assert np.abs(picture(client.send_form(route, **{field: late})) - face).mean() < 6
+    refused = client.send_form(FILE, speaker=make.video(tmp_path / "dark.mp4", [face * 0] * 4))
+    assert "dark.mp4" in problem(refused, 422, "no_face") and refused.json()["field"] == "speaker"
+
+
+def test_a_preview_is_small_gives_the_real_size_and_shows_where_captions_go(client, media):
+    plain, captioned = (
+        client.send_form(FRAME, image=media.image, size="1920x1080", burn_captions=burn)
+        for burn in (False, True)
+    )
+    assert (plain.json()["size"], picture(plain).shape) == ([1920, 1080], (540, 960, 3))
+    rows = np.flatnonzero((np.abs(picture(plain) - picture(captioned)) > 40).any((1, 2)))
+    assert 450 < rows.min() < rows.max() < 540
+
+
+def test_an_avatar_is_shown_only_to_its_key(server, client, media):
+    avatar = client.send_form("/v1/avatars", image=media.pair, face=1).json()["id"]
+    for route in (FILE, FRAME):
+        assert picture(client.send_form(route, avatar=avatar)).shape == (246, 420, 3)
+        problem(server.client(BO).send_form(route, avatar=avatar), 404, "not_found")
+    assert "not both" in problem(client.send_form(FRAME, avatar=avatar, face=0), 422, "bad_option")
+
+
+def test_a_refusal_names_the_option_at_fault(client, media):
+    found = client.send_form(**media.brief, size="big").json()
+    assert (found["field"], found["reason"]) == ("size", "it must look like 1280x720")
+    assert "field" not in client.get("/v1/videos/0").json()
