@@ -12,12 +12,13 @@ from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.media.image import size_of
 from talkface.pipelines.media.timeline import plan_timeline
 from talkface.pipelines.media.video import Video
+from talkface.pipelines.media.yuv import pixels
 
 
 def portrait_still(scene: Scene, portrait: Portrait) -> Image:
     fitted = scene.fitted(portrait)
     with closing(scene.around_portrait([fitted.foreground], fitted, fps=1)) as frames:
-        return next(frames)
+        return pixels(next(frames))
 
 
 def footage_still(scene: Scene, frame: Image, path: Path) -> Image:
@@ -27,4 +28,4 @@ def footage_still(scene: Scene, frame: Image, path: Path) -> Image:
     footage = Footage(video, (width, height), np.zeros(1), cuts=[0, 1], runs=[], people=0)
     timeline = plan_timeline(footage.times, 0, frame.nbytes, video.frame_seconds, video.seconds)
     with closing(scene.around_footage([frame], footage, timeline)) as frames:
-        return next(frames)
+        return pixels(next(frames))
