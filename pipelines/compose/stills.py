@@ -24,7 +24,7 @@ def portrait_still(scene: Scene, portrait: Portrait) -> Image:
 def footage_still(scene: Scene, frame: Image, path: Path) -> Image:
     """The frame is arranged as footage of one second that holds nothing else."""
     width, height = size_of(frame)
-    video = Video(path, seconds=1, frame_seconds=1, pixels=width * height, is_hdr=False)
+    video = Video(path, seconds=1, frame_seconds=1, pixels=width * height, is_hdr=False, colours=None)
     footage = Footage(video, (width, height), np.zeros(1), cuts=[0, 1], runs=[], people=0)
     timeline = plan_timeline(footage.times, 0, frame.nbytes, video.frame_seconds, video.seconds)
     with closing(scene.around_footage([frame], footage, timeline)) as frames:
