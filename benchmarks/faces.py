@@ -23,7 +23,9 @@ from benchmarks.faces_peer import back_and_forth
 from benchmarks.samples import EXAMPLES
 from talkface.pipelines import analyze
 from talkface.pipelines.arrays import Image
-from talkface.pipelines.faces.tracking import Tracker
+from talkface.pipelines.faces.builtin import builtin_pack
+from talkface.pipelines.faces.following import FRAMES_AHEAD
+from talkface.pipelines.faces.tracks import Tracking, track_frames
 from talkface.pipelines.media.image import read_image
 from talkface.pipelines.media.video import read_frames
 from training.faces import dlib_resnet
@@ -37,7 +39,9 @@ def embed_all(recognizer: Path, images: list[Image]) -> int:
 
 
 def track_all(frames: list[Image]) -> int:
-    return sum(face is not None for _, _, face in Tracker().run(enumerate(frames)))
+    tracking = Tracking(thorough=True, frames_ahead=FRAMES_AHEAD)  # as for a driving video
+    timed_frames = ((index / 30, frame) for index, frame in enumerate(frames))
+    return sum(bool(frame.faces) for frame in track_frames(timed_frames, builtin_pack(), tracking))
 
 
 def race(label: str, ours: Callable[[list[Image]], int], python: str, peer: str, images: list[Image]) -> None:

@@ -17,7 +17,8 @@ from benchmarks.samples import PORTRAIT, SPEECH, convert
 from talkface.pipelines import animate
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces import expression
-from talkface.pipelines.faces.tracking import Tracker
+from talkface.pipelines.faces.builtin import builtin_pack
+from talkface.pipelines.faces.tracks import track_frames
 from talkface.pipelines.media.audio import RATE
 from talkface.pipelines.media.video import read_frames
 from talkface.pipelines.speech.recording import open_speech
@@ -28,8 +29,13 @@ TAIL = 12  # seconds, which hold a whole sentence
 
 def last_lip_gaps(video: Path) -> tuple[Floats, Floats]:
     """The times of the last frames, and the gap between the lips in each."""
-    tracked = Tracker().run(deque(read_frames(video), maxlen=TAIL * FPS))
-    rows = [(t, expression.measure(face.mesh)[2]) for t, _, face in tracked if face and face.mesh is not None]
+    tracked = track_frames(deque(read_frames(video), maxlen=TAIL * FPS), builtin_pack())
+    rows = [
+        (t, expression.measure(face.mesh)[2])
+        for t, *_, faces in tracked
+        for face in faces.values()
+        if face.mesh is not None
+    ]
     times, gaps = np.array(rows).T
     return times, gaps
 

@@ -22,7 +22,7 @@ from benchmarks.samples import PORTRAIT, convert
 from talkface.pipelines import Gallery, analyze, find
 from talkface.pipelines.faces.people import faces
 from talkface.pipelines.media.image import read_image, write_image
-from talkface.pipelines.media.video import read_frames, video_seconds
+from talkface.pipelines.media.video import open_video, read_frames
 from training.faces import dlib_resnet
 
 FPS = 30
@@ -70,7 +70,7 @@ def speed(clips: list[Path], seconds: float = 60, dlib: Path | None = None) -> N
         spans = montage(clips, seconds, video)
         [(_, last)] = read_frames(clips[0], only=[74])
         write_image(photo, last)
-        length = video_seconds(video)
+        length = open_video(video).seconds
         list(find(photo, photo, recognizer=recognizer))  # loads the models, as the peer's import does
 
         def report(name: str, took: float, cpu: float, found: list[tuple[float, float]]) -> None:

@@ -1,6 +1,5 @@
 """Footage and new speech in; the same footage, saying that, out."""
 
-import logging
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +11,13 @@ from talkface.pipelines.compose.finishing import open_finishing
 from talkface.pipelines.compose.frames import compose
 from talkface.pipelines.engines import load_engine
 from talkface.pipelines.engines.protocol import Performance
-from talkface.pipelines.errors import ModelError, OptionError
+from talkface.pipelines.errors import OptionError
 from talkface.pipelines.faces.builtin import builtin_pack
-from talkface.pipelines.faces.casting import Casting
+from talkface.pipelines.faces.casting import Casting, optional_recognizer
 from talkface.pipelines.faces.footage import Footage
 from talkface.pipelines.faces.footage import survey as survey_footage
 from talkface.pipelines.faces.loading import load_recognizer
 from talkface.pipelines.faces.portrait import read_portrait
-from talkface.pipelines.faces.recognition import Recognizer
 from talkface.pipelines.faces.survey_file import read_survey, write_survey
 from talkface.pipelines.layout_options import split_background
 from talkface.pipelines.limits import Limits
@@ -35,8 +33,6 @@ from talkface.pipelines.motion.timing import frame_count
 from talkface.pipelines.options import DubOptions
 from talkface.pipelines.progress import OnProgress, ignore
 from talkface.pipelines.speech.sources import SpeechSource, choose_speech, open_source
-
-log = logging.getLogger(__name__)
 
 LEAST_RUN_SECONDS = 0.3  # a shorter view of the mouth would be all fade
 PHOTO_PIXELS = 1920
@@ -182,11 +178,7 @@ def check(
     captioner, _ = open_finishing(
         output, files, captions, font, backdrop, chosen, folder, limits, on_progress
     )
-    source = (
-        check_speaker(video, person=photo, limits=limits, on_progress=on_progress, **options)
-        if video
-        else None
-    )
+    source = _check_footage(video, photo, chosen, limits, on_progress) if video else None
     with open_source(spoken, chosen, folder, limits, on_progress, header_only=True) as speech:
         captioner.check(speech)
         if not source:
@@ -203,8 +195,13 @@ def check_speaker(
     **options: Any,
 ) -> Video:
     """As `check`, for `prepare`."""
-    photo = optional_path(person)
-    source = _open(video, photo, DubOptions.parse(options), limits, on_progress)
+    return _check_footage(video, optional_path(person), DubOptions.parse(options), limits, on_progress)
+
+
+def _check_footage(
+    video: Name, photo: Path | None, options: DubOptions, limits: Limits, on_progress: OnProgress
+) -> Video:
+    source = _open(video, photo, options, limits, on_progress)
     if photo:
         read_portrait(photo, limits, PHOTO_PIXELS, on_progress=on_progress)
     return source
@@ -252,20 +249,13 @@ def _length(video_seconds: float, speech_seconds: float, options: DubOptions) ->
 
 
 def _casting(photo: Path | None, options: DubOptions, models: Path | None, limits: Limits) -> Casting:
-    def recognizer() -> Recognizer | None:
-        try:
-            return load_recognizer(options.recognizer, builtin_pack(), models)
-        except ModelError as error:
-            if photo or options.recognizer:
-                raise
-            log.warning("The speaker is followed only into shots that look alike. %s", error)
-            return None
-
     if not photo:
-        return Casting(options.face, None, recognizer)
-    portrait, needed = read_portrait(photo, limits, PHOTO_PIXELS), recognizer()
-    assert needed
-    return Casting(None, needed.embed(portrait.image, portrait.face), recognizer)
+        return Casting(
+            options.face, None, lambda: optional_recognizer(options.recognizer, builtin_pack(), models)
+        )
+    portrait = read_portrait(photo, limits, PHOTO_PIXELS)
+    recognizer = load_recognizer(options.recognizer, builtin_pack(), models)
+    return Casting(None, recognizer.embed(portrait.image, portrait.face), lambda: recognizer)
 
 
 def _timeline(footage: Footage, speech_seconds: float, options: DubOptions) -> tuple[Timeline, float]:
@@ -284,7 +274,7 @@ def _sound(speech: Sound, video: Path, seconds: float, options: DubOptions, limi
 
 
 def _unchanged(footage: Footage, timeline: Timeline, seconds: float) -> list[tuple[float, float]]:
-    dubbed = np.isin(timeline.frames, np.concatenate([run.sightings["frame"] for run in footage.runs]))
+    dubbed = footage.places()[timeline.frames] >= 0
     edges = np.flatnonzero(np.diff(dubbed, prepend=True, append=True))
     times = np.append(timeline.times, seconds)[edges].round(3).tolist()
     return list(zip(times[::2], times[1::2]))

@@ -1,17 +1,16 @@
 """Opens the files that give a video its sound, its driving motion and its length."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
-from itertools import islice
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.faces.following import follow_face
+from talkface.pipelines.faces.following import check_driver
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio import NoSoundError
-from talkface.pipelines.media.video import video_seconds
+from talkface.pipelines.media.video import open_video
 from talkface.pipelines.motion.driving import track_video
 from talkface.pipelines.motion.timing import SAME_LENGTH, fit_track, frame_count
 from talkface.pipelines.motion.track import Track, load_track
@@ -19,8 +18,6 @@ from talkface.pipelines.options import Options
 from talkface.pipelines.progress import OnProgress, ignore
 from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.speech.sources import SpeechSource, open_source
-
-HEADER_FRAMES = 60  # of a driving video, searched for a face when only its start is read
 
 
 class Inputs(NamedTuple):
@@ -52,13 +49,12 @@ def open_inputs(
         if keypoints:
             track = load_track(keypoints, options.fps, limits)
         elif driving and header_only:
-            with closing(follow_face(driving, limits, on_progress, seconds=0)) as sightings:
-                list(islice(sightings, HEADER_FRAMES))
-            seconds = seconds or video_seconds(driving, limits, on_progress)
+            check_driver(video := open_video(driving, limits, on_progress), limits, on_progress)
+            seconds = seconds or video.seconds
         elif driving:
             # A second past the speech is enough to tell that the rest would be cut.
             needed = seconds + SAME_LENGTH + 1 if seconds and options.fit != "stretch" else inf
-            track = track_video(driving, limits, on_progress, seconds=needed)
+            track = track_video(driving, limits, on_progress, seconds=needed, models=models)
         frames = frame_count(seconds or (track.seconds if track else 0), options.fps)
         yield Inputs(speech, track and fit_track(track, frames, options.fps, options.fit), frames)
 

@@ -12,13 +12,13 @@ from talkface.pipelines.analysis import Source, analyze, choose_face
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.faces.appearances import FPS, find_person, portrait
-from talkface.pipelines.faces.casting import View
+from talkface.pipelines.faces.casting import view_of
 from talkface.pipelines.faces.face import rounded
 from talkface.pipelines.faces.loading import choose_runtime, chosen_recognizer, load_pack
 from talkface.pipelines.faces.options import FindOptions, ModelOptions, SearchOptions
 from talkface.pipelines.faces.pack import Pack, search_picture
 from talkface.pipelines.faces.recognition import Recognizer
-from talkface.pipelines.faces.tracks import DETECTOR_PIXELS, track_faces
+from talkface.pipelines.faces.tracks import DETECTOR_PIXELS, Tracking, track_faces
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.files import optional_path
 from talkface.pipelines.media.image import open_picture, size_of
@@ -128,18 +128,14 @@ class _Search:
                 if similarity >= self.threshold:
                     box = rounded(face.resized(size_of(picture.image), picture.size).box)
                     hits.append(
-                        Hit(path, None, None, similarity, box, portrait(View(picture.image, face).image))
+                        Hit(path, None, None, similarity, box, portrait(view_of(picture.image, face).image))
                     )
         return hits
 
     def _in_video(self, path: Path, on_progress: OnProgress) -> Iterator[Hit]:
-        video, size = (
-            open_video(path, self.limits, on_progress),
-            self.options.detector_size or DETECTOR_PIXELS,
-        )
-        with closing(
-            track_faces(video, self.pack, MOST_FACES, self.limits, on_progress, FPS, size)
-        ) as frames:
+        video = open_video(path, self.limits, on_progress)
+        tracking = Tracking(MOST_FACES, self.options.detector_size or DETECTOR_PIXELS, search_seconds=0)
+        with closing(track_faces(video, self.pack, tracking, self.limits, on_progress, FPS)) as frames:
             matches = find_person(frames, self.person, self.recognizer, self.threshold)
         for start, end, similarity, box, jpeg in matches:
             yield Hit(

@@ -169,7 +169,7 @@ def keypoints(
     check_output(output, video)
     pack = load_pack(chosen.pack, choose_runtime(chosen), models)
     with progress_bar() as show:
-        track = track_video(video, on_progress=show, face=face, pack=pack)
+        track = track_video(video, on_progress=show, face=face, pack=pack, models=models)
     save_track(output, track)
     if as_json:
         facts = {name: getattr(track, name) for name in ("fps", "size", "missing")}

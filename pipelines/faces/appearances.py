@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.faces.casting import View
+from talkface.pipelines.faces.casting import View, facing_of, view_of
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.recognition import Recognizer
 from talkface.pipelines.faces.tracks import TrackedFrame
@@ -16,7 +16,7 @@ FPS = 5  # frames looked at. An edge is put halfway between two, so it is right 
 HALF_STEP = 0.5 / FPS
 STRETCH_SECONDS = 4  # of a track, whose best frame is embedded
 STEADY_LOOK = 0.75  # the least correlation of a head with itself a step later; less may be a missed cut
-FACING = 0.6  # the least `_facing` at which an embedding can show that a track has changed person
+FACING = 0.6  # the least `facing_of` at which an embedding can show that a track has changed person
 BEST_VIEWS = 3  # of a track, stand for it; each is also a chance of a false hit
 BRIDGED_SECONDS = 1.5 / FPS  # a face may be missed on one frame
 
@@ -57,7 +57,7 @@ class _Stretch:
         return seconds - self.start < STRETCH_SECONDS and float(view.look @ self._look) >= STEADY_LOOK
 
     def add(self, seconds: float, face: Face, view: View) -> None:
-        self.end, self._look, facing = seconds, view.look, _facing(face)
+        self.end, self._look, facing = seconds, view.look, facing_of(face)
         if (quality := face.size * facing**2) > self.quality:
             self.quality, self.facing, self.view = quality, facing, view
 
@@ -89,7 +89,7 @@ def _stretches(frames: Iterable[TrackedFrame]) -> Iterator[tuple[int, _Stretch, 
         for number in current.keys() - faces.keys():
             yield number, current.pop(number), True
         for number, face in faces.items():
-            view, stretch = View(image, face), current.get(number)
+            view, stretch = view_of(image, face), current.get(number)
             if stretch and stretch.continues(seconds, view):
                 stretch.add(seconds, face, view)
                 continue
@@ -117,13 +117,6 @@ def _tracks(frames: Iterable[TrackedFrame], recognizer: Recognizer) -> Iterator[
 def _is_someone_else(new: _Embedded, views: list[_Embedded], recognizer: Recognizer) -> bool:
     clear = [each.vector for each in views if min(each.facing, new.facing) >= FACING]
     return bool(clear) and all(recognizer.similarity(new.vector, old) < recognizer.threshold for old in clear)
-
-
-def _facing(face: Face) -> float:
-    """1 with the nose midway between the eyes, and 0 with it in line with one. Every pack gives these."""
-    left, right, nose = face.keypoints[:3]
-    across = right - left
-    return max(0, 1 - 2 * abs(float((nose - left) @ across / (across @ across + 1e-6)) - 0.5))
 
 
 def _overlap(a: Match, b: Match) -> bool:

@@ -1,19 +1,25 @@
 """Which of a video's tracks are one person, and which person is to speak."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.errors import NoFaceError, OptionError
+from talkface.pipelines.errors import ModelError, NoFaceError, OptionError
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import canonical_mesh, crop, head_frame, similarity
+from talkface.pipelines.faces.loading import load_recognizer
 from talkface.pipelines.faces.mesh import keypoints
+from talkface.pipelines.faces.pack import Pack
 from talkface.pipelines.faces.recognition import Recognizer
+
+log = logging.getLogger(__name__)
 
 VIEW_PIXELS, VIEW_CM = 160, 26  # of the picture that is kept of each track
 VIEW_KEYPOINTS = (
@@ -27,16 +33,15 @@ SILENT_SHARE = 0.05  # of a speaker's weight goes to someone who is only seen
 LOOK_PIXELS, SAME_LOOK = 24, 0.88
 
 
+@dataclass(frozen=True, eq=False)
 class View:
     """A head, cut out upright."""
 
-    def __init__(self, image: Image, face: Face) -> None:
-        matrix = similarity(face.keypoints, VIEW_KEYPOINTS)
-        self.image = crop(image, matrix, VIEW_PIXELS)
-        self._keypoints = cv2.transform(face.keypoints[None], matrix)[0]
+    image: Image
+    keypoints: Floats
 
     def embedding(self, recognizer: Recognizer) -> Floats:
-        return recognizer.embed(self.image, Face(np.zeros(4), 1, self._keypoints))
+        return recognizer.embed(self.image, Face(np.zeros(4), 1, self.keypoints))
 
     @cached_property
     def look(self) -> Floats:
@@ -47,6 +52,18 @@ class View:
         return centred / (np.linalg.norm(centred) + 1e-6)
 
 
+def view_of(image: Image, face: Face) -> View:
+    matrix = similarity(face.keypoints, VIEW_KEYPOINTS)
+    return View(crop(image, matrix, VIEW_PIXELS), cv2.transform(face.keypoints[None], matrix)[0])
+
+
+def facing_of(face: Face) -> float:
+    """1 with the nose midway between the eyes, and 0 with it in line with one. Every pack gives these."""
+    left, right, nose = face.keypoints[:3]
+    across = right - left
+    return max(0, 1 - 2 * abs(float((nose - left) @ across / (across @ across + 1e-6)) - 0.5))
+
+
 class Appearance:
     """What is kept of a track, to tell who it is and whether they speak."""
 
@@ -55,14 +72,20 @@ class Appearance:
         self.weight = self._total_size = self._quality = 0.0
         self._gap_cm: float | None = None
 
-    def add(self, image: Image, face: Face, gap_cm: float, usable: bool) -> None:
-        assert face.mesh is not None
+    def add(self, image: Image, face: Face, gap_cm: float = 0, usable: bool = True) -> None:
         moved_cm = 0 if self._gap_cm is None else max(abs(gap_cm - self._gap_cm) - STILL_CM, 0)
         self.weight += usable * face.size * (moved_cm + SILENT_SHARE * STILL_CM)
         self.frames, self._total_size, self._gap_cm = self.frames + 1, self._total_size + face.size, gap_cm
-        quality = face.size * head_frame(face.mesh)[1][2, 2] ** 4 * (1 + usable)
+        facing = facing_of(face) if face.mesh is None else head_frame(face.mesh)[1][2, 2] ** 2
+        quality = face.size * facing**2 * (1 + usable)
         if quality > BETTER_VIEW * self._quality or self.frames == 1:
-            self._quality, self.view = quality, View(image, face)
+            view = view_of(image, face)  # as a JPEG, since long footage has thousands of tracks
+            self._quality, self._keypoints = quality, view.keypoints
+            self._jpeg = cv2.imencode(".jpg", view.image[..., ::-1])[1]
+
+    @property
+    def view(self) -> View:
+        return View(np.asarray(cv2.imdecode(self._jpeg, cv2.IMREAD_COLOR_RGB)), self._keypoints)
 
     @property
     def size(self) -> float:
@@ -75,15 +98,27 @@ class Appearance:
         )
 
 
+LoadRecognizer = Callable[[], Recognizer | None]  # called only when people must be told apart
+
+
+def optional_recognizer(name: str | None, pack: Pack, models: Path | None) -> Recognizer | None:
+    """None if the default one cannot be had. One that is named must load."""
+    try:
+        return load_recognizer(name, pack, models)
+    except ModelError as error:
+        if name:
+            raise
+        log.warning("People are told apart only by how their shots look. %s", error)
+        return None
+
+
 @dataclass(frozen=True)
 class Casting:
     """By default the main speaker is chosen: whoever's lips move most, for longest and largest."""
 
     face: int | None = None  # counted from 0, by their largest appearance
     person: Floats | None = None  # an embedding
-    recognizer: Callable[[], Recognizer | None] = lambda: (
-        None
-    )  # asked for only when people must be told apart
+    recognizer: LoadRecognizer = lambda: None
 
     def choose(self, appearances: dict[int, Appearance], name: str) -> tuple[list[int], int]:
         """The chosen person's tracks, and how many people there are."""
@@ -91,10 +126,7 @@ class Casting:
             raise NoFaceError(f"No face was found in {name}: use a video with a clear view of the speaker.")
         in_doubt = any(not a.overlaps(b) for a, b in combinations(appearances.values(), 2))
         recognizer = self.recognizer() if in_doubt or self.person is not None else None
-        vectors = {
-            track: each.view.embedding(recognizer) if recognizer else each.view.look
-            for track, each in appearances.items()
-        }
+        vectors = _vectors(appearances, recognizer)
         people = _people(appearances, vectors, recognizer)
         if self.person is not None:
             likeness = [
@@ -113,8 +145,27 @@ class Casting:
         return people[self.face], len(people)
 
 
+def tracks_of_person(track: int, appearances: dict[int, Appearance], load: LoadRecognizer) -> list[int]:
+    """Of whoever is on `track`, in order. Without a recogniser, nobody is taken for a stranger."""
+    if all(each.overlaps(appearances[track]) for each in appearances.values()):
+        return [track]
+    recognizer = load()
+    people = _people(appearances, _vectors(appearances, recognizer), recognizer, 0 if recognizer else -np.inf)
+    return next(sorted(tracks) for tracks in people if track in tracks)
+
+
+def _vectors(appearances: dict[int, Appearance], recognizer: Recognizer | None) -> dict[int, Floats]:
+    return {
+        track: each.view.embedding(recognizer) if recognizer else each.view.look
+        for track, each in appearances.items()
+    }
+
+
 def _people(
-    appearances: dict[int, Appearance], vectors: dict[int, Floats], recognizer: Recognizer | None
+    appearances: dict[int, Appearance],
+    vectors: dict[int, Floats],
+    recognizer: Recognizer | None,
+    least_margin: float = 0,
 ) -> list[list[int]]:
     """Each track, the longest first, joins the most alike person who is not in view beside it."""
     people: list[list[int]] = []
@@ -123,7 +174,7 @@ def _people(
         margins = [
             max(_margin(vectors[track], vectors[other], recognizer) for other in p[:COMPARED]) for p in apart
         ]
-        if margins and max(margins) >= 0:
+        if margins and max(margins) >= least_margin:
             apart[int(np.argmax(margins))].append(track)
         else:
             people.append([track])

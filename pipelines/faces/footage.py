@@ -1,6 +1,10 @@
 """A video, and one person's lower face on each of its frames. The pixels stay in the file."""
 
+from array import array
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,10 +19,12 @@ from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, JAW, OU
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import head_frame
 from talkface.pipelines.faces.hands import share_of_mouth_behind_hands
-from talkface.pipelines.faces.tracks import track_faces
+from talkface.pipelines.faces.tracks import TrackedFrame, Tracking, track_faces
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video import Video
 from talkface.pipelines.progress import OnProgress
+from talkface.pipelines.runtime.ahead import read_ahead
+from talkface.pipelines.runtime.spool import Spool
 
 NOSE = [2, 4, 98, 327]
 # The outline of the skin that speaks, clockwise from under the nose.
@@ -37,7 +43,7 @@ SIGHTING = np.dtype(
         ("usable", bool),
     ]
 )
-MOST_FACES = 4
+TRACKED = np.dtype([("track", np.int32), ("sighting", SIGHTING)])
 MOST_TURN_DEGREES = 48  # from the camera, as the mesh reads it
 COVERED = 0.6  # a probability
 HAND_MARGIN_CM = 1.0  # the skin round the lips is redrawn too
@@ -47,7 +53,7 @@ COVER_CHECK_FRAMES = 3
 class Run(NamedTuple):
     """Frames in a row on which the person's mouth is in plain view."""
 
-    sightings: Floats  # of the type SIGHTING
+    frames: range
     fades_in: bool  # as opposed to starting with a shot
     fades_out: bool
 
@@ -59,44 +65,58 @@ class Footage:
     times: Floats  # float64 seconds, of each frame
     cuts: list[int]  # the first frame of each shot, and then the number of frames
     runs: list[Run]
+    sightings: Spool  # of the type SIGHTING: those of the runs, one after another
     people: int
+
+    def places(self) -> Floats:
+        """For each frame, its row of `sightings`, or -1."""
+        places, row = np.full(len(self.times), -1, np.int32), 0
+        for frames, *_ in self.runs:
+            places[frames.start : frames.stop] = np.arange(row, row := row + len(frames))
+        return places
 
 
 def survey(
     video: Video, casting: Casting, least_seconds: float, limits: Limits, on_progress: OnProgress
 ) -> Footage:
     """The first pass. Runs shorter than `least_seconds` are left out."""
-    times, cuts = [], [0]
-    records: dict[int, bytearray] = defaultdict(bytearray)  # far smaller than lists of arrays
+    times, cuts, everyone = array("d"), [0], Spool(TRACKED)
+    usable: dict[int, bytearray] = defaultdict(bytearray)  # on each of a track's frames
     appearances: dict[int, Appearance] = {}
-    covered: dict[int, bool] = {}
-    for frame, (seconds, image, cut, faces) in enumerate(
-        track_faces(video, builtin_pack(), MOST_FACES, limits, on_progress)
+    with (
+        closing(track_faces(video, builtin_pack(), Tracking(), limits, on_progress)) as tracked,
+        ThreadPoolExecutor(1) as pool,
     ):
-        times.append(seconds)
-        cuts += [frame] * cut
-        for track, face in faces.items():
-            if track not in covered or frame % COVER_CHECK_FRAMES == 0:
-                covered[track] = _is_covered(image, face)
-            sighting = _sighting(frame, image, face, covered[track])
-            records[track] += sighting.tobytes()
-            gap_cm = float(lip_gap(expanded(sighting["shape"])))
-            appearances.setdefault(track, Appearance(frame)).add(
-                image, face, gap_cm, bool(sighting["usable"])
-            )
+        checked = read_ahead(_with_covers(tracked, pool), COVER_CHECK_FRAMES)
+        for frame, ((seconds, image, cut, faces), covered) in enumerate(checked):
+            times.append(seconds)
+            cuts += [frame] * cut
+            for track, face in faces.items():
+                sighting = _sighting(frame, image, face, covered[track].result())
+                everyone.append(np.array((track, sighting), TRACKED))
+                usable[track].append(is_usable := bool(sighting["usable"]))
+                gap_cm = float(lip_gap(expanded(sighting["shape"])))
+                appearances.setdefault(track, Appearance(frame)).add(image, face, gap_cm, is_usable)
     cuts.append(len(times))
     tracks, people = casting.choose(appearances, video.path.name)
     least_frames = min(least_seconds / video.frame_seconds, len(times))
-    runs = [run for track in tracks for run in _runs(np.frombuffer(records[track], SIGHTING), cuts)]
-    runs = sorted(
-        (run for run in runs if len(run.sightings) >= least_frames), key=lambda run: run.sightings["frame"][0]
-    )
+    runs, dubbed_track = [], np.full(len(times), -1, np.int32)
+    for track in sorted(tracks):
+        for run in _runs(np.frombuffer(usable[track], bool), appearances[track].first_frame, cuts):
+            if len(run.frames) >= least_frames:
+                runs.append(run)
+                dubbed_track[run.frames.start : run.frames.stop] = track
     if not runs:
         raise NoFaceError(
             f"The speaker's mouth is never in plain view in {video.path.name}: it is covered, turned "
             "too far or out of the picture."
         )
-    return Footage(video, (image.shape[1], image.shape[0]), np.array(times), cuts, runs, people)
+    chosen = (
+        rows["sighting"][rows["track"] == dubbed_track[rows["sighting"]["frame"]]]
+        for rows in everyone.blocks()
+    )
+    size = image.shape[1], image.shape[0]
+    return Footage(video, size, np.array(times), cuts, runs, Spool(SIGHTING, chosen), people)
 
 
 def expanded(shapes: Floats) -> Floats:
@@ -104,6 +124,20 @@ def expanded(shapes: Floats) -> Floats:
     meshes = np.zeros((*shapes.shape[:-2], 468, shapes.shape[-1]), np.float32)
     meshes[..., POINTS, :] = shapes
     return meshes
+
+
+def _with_covers(
+    frames: Iterable[TrackedFrame], pool: ThreadPoolExecutor
+) -> Iterator[tuple[TrackedFrame, dict[int, Future[bool]]]]:
+    """With the latest check of whether each track's mouth is covered."""
+    latest: dict[int, Future[bool]] = {}
+    for index, frame in enumerate(frames):
+        kept = latest if index % COVER_CHECK_FRAMES else {}
+        latest = {
+            track: kept.get(track) or pool.submit(_is_covered, frame.image, face)
+            for track, face in frame.faces.items()
+        }
+        yield frame, latest
 
 
 def _is_covered(image: Image, face: Face) -> bool:
@@ -126,14 +160,11 @@ def _sighting(frame: int, image: Image, face: Face, covered: bool) -> Floats:
     )
 
 
-def _runs(sightings: Floats, cuts: list[int]) -> list[Run]:
+def _runs(usable: Floats, first_frame: int, cuts: list[int]) -> list[Run]:
+    """Of one track."""
     # A cover is checked for only now and then, so the frames near one are not trusted either.
     near = np.convolve(
-        np.pad(~sightings["usable"], COVER_CHECK_FRAMES), np.ones(2 * COVER_CHECK_FRAMES + 1), "valid"
+        np.pad(~usable, COVER_CHECK_FRAMES), np.ones(2 * COVER_CHECK_FRAMES + 1, bool), "valid"
     )
-    edges = np.flatnonzero(np.diff(near == 0, prepend=False, append=False)).reshape(-1, 2)
-    first = int(sightings["frame"][0])
-    return [
-        Run(sightings[start:stop], first + start not in cuts, first + stop not in cuts)
-        for start, stop in edges
-    ]
+    edges = first_frame + np.flatnonzero(np.diff(~near, prepend=False, append=False)).reshape(-1, 2)
+    return [Run(range(start, stop), start not in cuts, stop not in cuts) for start, stop in edges.tolist()]

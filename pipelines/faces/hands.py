@@ -22,6 +22,7 @@ PX_PER_CM = SEARCH_PX / SEARCH_CM
 HAND_PX, HAND_PALMS = 224, 2.6  # the joint network's view, and its side in palms
 PALM_LOGIT, PRESENT = -1.0, 0.7  # the detector proposes freely, and the joint network confirms
 CANDIDATES = 2
+REACH_PALMS = 2.2  # a hand whose centre is further from the mouth cannot cover it
 WRIST_CM = 2.0  # a wrist lies further outside the face; a dim face itself can pass for a fist
 FINGER_CM = 2.0  # its width
 # The wrist is joint 0; then come four joints for each finger, from the thumb's base.
@@ -59,7 +60,7 @@ def share_of_mouth_behind_hands(image: Image, face: Face, margin_cm: float = 0) 
 
 
 def _find_hands(image: Image, to_search: Floats) -> list[Floats]:
-    """The joints [21, 2] of each, in the picture's pixels."""
+    """The joints [21, 2] of each that is near the mouth, in the picture's pixels."""
     offsets, logits = _run("palm_detection_lite", image, to_search, SEARCH_PX)
     points = offsets[:, 0::2] + 1j * offsets[:, 1::2]  # the centre, the size, and seven joints
     centres, logits, hands = _ANCHORS + points[:, 0], logits.ravel(), []
@@ -69,13 +70,15 @@ def _find_hands(image: Image, to_search: Floats) -> list[Floats]:
             break
         size, up = offsets[best, 2:4].max(), points[best, 4] - points[best, 2]  # wrist to middle knuckle
         up /= abs(up)
-        factor = -1j / up * HAND_PX / (HAND_PALMS * size)
         centre = centres[best] + up * size / 2
+        logits = np.where(abs(centres - centres[best]) < size / 2, -np.inf, logits)
+        if abs(centre - SEARCH_PX * (0.5 + 0.5j)) > REACH_PALMS * size:
+            continue
+        factor = -1j / up * HAND_PX / (HAND_PALMS * size)
         to_hand = affine(factor, HAND_PX * (0.5 + 0.5j) - factor * centre) @ np.vstack([to_search, [0, 0, 1]])
         joints, presence, *_ = _run("hand_landmark_lite", image, to_hand, HAND_PX)
         if presence.item() > PRESENT:
             hands.append(transform(joints.reshape(21, 3)[:, :2], cv2.invertAffineTransform(to_hand)))
-        logits = np.where(abs(centres - centres[best]) < size / 2, -np.inf, logits)
     return hands
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.faces.geometry import shrink
 
-THUMBNAIL = (32, 32)
+SAMPLED, THUMBNAIL = (256, 256), (32, 32)  # to average every pixel would take five times as long
 CUT_LEVELS = 12  # the least mean change of a thumbnail that a cut makes
 CUT_RATIO = 3  # and how many times the recent change it is, since a moving camera changes every frame
 MOST_SKIPPED = 4  # frames, across which twice the change is expected
@@ -20,13 +20,19 @@ class CutDetector:
 
     def is_cut(self, image: Image, skipped: int = 0) -> bool:
         """Whether this frame is of another shot than the last, if so many between them were `skipped`."""
-        thumbnail = cv2.blur(shrink(image, *THUMBNAIL), (3, 3))
-        last, self._last = self._last, thumbnail
+        last, self._last = self._last, thumbnail(image)
         if last is None:
             return False
-        change = float(np.mean(cv2.absdiff(thumbnail, last))) / (
-            1 + min(skipped, MOST_SKIPPED) / MOST_SKIPPED
-        )
+        change = difference(last, self._last, skipped)
         recent = change if self._recent is None else self._recent
         self._recent = MEMORY * recent + (1 - MEMORY) * change
         return change > max(CUT_LEVELS, CUT_RATIO * recent)
+
+
+def thumbnail(image: Image) -> Image:
+    return cv2.blur(shrink(cv2.resize(image, SAMPLED), *THUMBNAIL), (3, 3))
+
+
+def difference(earlier: Image, later: Image, skipped: int) -> float:
+    """Of two thumbnails, in levels, as if no frames lay between them."""
+    return float(np.mean(cv2.absdiff(earlier, later))) / (1 + min(skipped, MOST_SKIPPED) / MOST_SKIPPED)

@@ -1,7 +1,9 @@
 """A `Footage` on disk, so that its first pass is made once: arrays in an .npz file, and no pickle."""
 
+from itertools import pairwise
 from pathlib import Path
-from zipfile import BadZipFile
+from typing import IO
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -9,13 +11,16 @@ from talkface.pipelines.errors import InputError
 from talkface.pipelines.faces.footage import SIGHTING, Footage, Run
 from talkface.pipelines.media.files import staged, unreadable
 from talkface.pipelines.media.video import Video
+from talkface.pipelines.runtime.spool import BLOCK_ROWS, Spool
 
 VERSION = 1  # it changes with `SIGHTING` and `POINTS`
+SIGHTINGS = "sightings.npy"  # it grows with the footage, so it is copied in blocks
+OTHER_VERSION = "it is from another version of talkface, so prepare the footage again"
 
 
 def write_survey(path: Path, footage: Footage, origin: str) -> None:
     """`origin` stands for the video and the choice of speaker."""
-    with staged(path) as draft, draft.open("wb") as file:
+    with staged(path) as draft, draft.open("w+b") as file:
         np.savez(
             file,
             allow_pickle=False,
@@ -25,24 +30,39 @@ def write_survey(path: Path, footage: Footage, origin: str) -> None:
             times=footage.times,
             cuts=footage.cuts,
             people=footage.people,
-            sightings=np.concatenate([run.sightings for run in footage.runs]),
-            run_ends=np.cumsum([len(run.sightings) for run in footage.runs]),
+            run_ends=np.cumsum([len(run.frames) for run in footage.runs]),
             fades=[(run.fades_in, run.fades_out) for run in footage.runs],
         )
+        with ZipFile(file, "a") as archive, archive.open(SIGHTINGS, "w", force_zip64=True) as member:
+            header = {"descr": SIGHTING.descr, "fortran_order": False, "shape": (len(footage.sightings),)}
+            np.lib.format.write_array_header_1_0(member, header)
+            member.writelines(block.tobytes() for block in footage.sightings.blocks())
 
 
 def read_survey(path: Path, video: Video, origin: str) -> Footage:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:
-            if saved["version"] != VERSION or (sightings := saved["sightings"]).dtype != SIGHTING:
-                raise unreadable(path, "it is from another version of talkface, so prepare the footage again")
+            if saved["version"] != VERSION:
+                raise unreadable(path, OTHER_VERSION)
             if saved["origin"] != origin:
                 raise InputError(
                     f"{video.path.name}, or who speaks in it, has changed since it was prepared."
                 )
-            parts = np.split(sightings, saved["run_ends"][:-1])
-            runs = [Run(part, *fades) for part, fades in zip(parts, saved["fades"].tolist(), strict=True)]
+            with ZipFile(file) as archive, archive.open(SIGHTINGS) as member:
+                sightings = _read_sightings(member, path)
+            runs, bounds = [], pairwise([0, *saved["run_ends"].tolist()])
+            for (start, stop), fades in zip(bounds, saved["fades"].tolist(), strict=True):
+                [first, last] = sightings.take([start, stop - 1])["frame"].tolist()
+                runs.append(Run(range(first, last + 1), *fades))
             size, cuts = tuple(saved["size"].tolist()), saved["cuts"].tolist()
-            return Footage(video, size, saved["times"], cuts, runs, int(saved["people"]))
+            return Footage(video, size, saved["times"], cuts, runs, sightings, int(saved["people"]))
     except (OSError, BadZipFile, KeyError, ValueError):
         raise unreadable(path, "it is missing or damaged, so prepare the footage again") from None
+
+
+def _read_sightings(member: IO[bytes], path: Path) -> Spool:
+    np.lib.format.read_magic(member)
+    if np.lib.format.read_array_header_1_0(member)[2] != SIGHTING:
+        raise unreadable(path, OTHER_VERSION)
+    blocks = iter(lambda: member.read(BLOCK_ROWS * SIGHTING.itemsize), b"")
+    return Spool(SIGHTING, (np.frombuffer(block, SIGHTING) for block in blocks))

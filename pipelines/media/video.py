@@ -57,10 +57,6 @@ def _colours(description: str) -> Colours | None:
     return Colours(levels, matrix, found[3] or matrix, found[4] or matrix)
 
 
-def video_seconds(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> float:
-    return open_video(path, limits, on_progress).seconds
-
-
 def _any_of(frames: Sequence[int]) -> str:
     """An expression of ffmpeg's, as a balanced tree, since it limits their depth."""
     half = len(frames) // 2

@@ -1,19 +1,22 @@
 """A face that was followed through a video, as a track."""
 
-from collections.abc import Iterable
-from contextlib import closing
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from math import inf
 from pathlib import Path
 
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, ramp
+from talkface.pipelines.faces.builtin import builtin_pack
+from talkface.pipelines.faces.casting import optional_recognizer
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.following import Sighting, follow_face
+from talkface.pipelines.faces.following import follow_person
 from talkface.pipelines.faces.pack import Pack
 from talkface.pipelines.faces.smoothing import smooth, steady
 from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.video import open_video
 from talkface.pipelines.motion.measuring import Readings, motion_of, read_mesh
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.motion.timing import even_times, interpolate
@@ -33,10 +36,23 @@ def track_video(
     face: int = 0,
     pack: Pack | None = None,
     seconds: float = inf,
+    recognizer: str | None = None,
+    models: Path | None = None,
 ) -> Track:
-    """Follows one person. Reading stops at `seconds`, or as soon afterwards as they are in view."""
-    with closing(follow_face(Path(path), limits, on_progress, face, pack, seconds)) as sightings:
-        return track_of(sightings)
+    """Follows one person, up to `seconds` or as soon afterwards as they have been seen."""
+    video, pack = open_video(Path(path), limits, on_progress), pack or builtin_pack()
+    tracks: dict[int, _Shot] = defaultdict(_Shot)
+    times, size, shots = follow_person(
+        video,
+        face,
+        seconds,
+        pack,
+        lambda: optional_recognizer(recognizer, pack, models),
+        lambda track, time, found: tracks[track].add(time, found),
+        limits,
+        on_progress,
+    )
+    return _track_of([_Shot.join([tracks[track] for track in shot]) for shot in shots], times, size)
 
 
 @dataclass
@@ -47,6 +63,10 @@ class _Shot:
     keypoints: list[Floats] = field(default_factory=list)
     readings: list[Readings] = field(default_factory=list)  # none from a pack without a mesh
 
+    @classmethod
+    def join(cls, parts: list["_Shot"]) -> "_Shot":
+        return cls(*(list(chain(*lists)) for lists in zip(*(vars(part).values() for part in parts))))
+
     def add(self, seconds: float, face: Face) -> None:
         self.times.append(seconds)
         self.keypoints.append(face.keypoints[:3].copy())
@@ -56,23 +76,15 @@ class _Shot:
                 self.readings[-READINGS_AT_ONCE:] = [Readings.join(self.readings[-READINGS_AT_ONCE:])]
 
 
-def track_of(sightings: Iterable[Sighting]) -> Track:
-    """At the video's usual frame rate. Frames without the face, which is in at least one, are bridged."""
-    times, shots = [], [_Shot()]
-    for sighting in sightings:
-        times.append(sighting.seconds)
-        if sighting.cut:
-            shots.append(_Shot())
-        if sighting.face:
-            shots[-1].add(sighting.seconds, sighting.face)
-    shots = [shot for shot in shots if shot.times]
-    seen, (even, fps) = np.concatenate([shot.times for shot in shots]), even_times(np.array(times))
+def _track_of(shots: list[_Shot], times: Floats, size: tuple[int, int]) -> Track:
+    """At the video's usual frame rate. Frames without the face are bridged."""
+    seen, (even, fps) = np.concatenate([shot.times for shot in shots]), even_times(times)
 
     def continuous(values: Floats) -> Floats:
         return interpolate(even, seen, _eased(values, seen, [len(shot.times) for shot in shots]))
 
     keypoints = steady(continuous(_anchored([np.array(shot.keypoints) for shot in shots])), fps)
-    track = Track(keypoints, fps, sighting.size, missing=len(times) - len(seen))
+    track = Track(keypoints, fps, size, missing=len(times) - len(seen))
     if not shots[0].readings:
         return track
     motion = Motion.join([motion_of(Readings.join(shot.readings)) for shot in shots])

@@ -47,3 +47,21 @@ def test_a_later_version_or_a_pickle_is_refused(tmp_path, saved, changes, cause)
         np.savez(tmp_path / "a.npz", **{**arrays, **changes})
     with pytest.raises(UnreadableFileError, match=cause):
         dub(saved.video, saved.speech, tmp_path / "a.mp4", survey=tmp_path / "a.npz")
+
+
+def test_a_survey_that_numpy_saved_whole_opens_and_numpy_opens_ours(tmp_path, saved):
+    with np.load(saved.path, allow_pickle=False) as arrays:
+        assert arrays["sightings"]["frame"].tolist() == list(range(12))
+        np.savez(tmp_path / "a.npz", **arrays)
+    result = dub(saved.video, saved.speech, tmp_path / "a.mp4", survey=tmp_path / "a.npz")
+    assert result.unchanged == saved.found.unchanged
+
+
+def test_footage_gives_the_same_video_however_it_is_cut_into_blocks(tmp_path, saved, monkeypatch):
+    video = make.video(tmp_path / "long.mp4", make.swaying(np.arange(24) / 4), 4)
+    whole = dub(video, saved.speech, tmp_path / "a.mp4")
+    for module in ("runtime.spool", "engines.lite.silencing"):
+        monkeypatch.setattr(f"talkface.pipelines.{module}.BLOCK_ROWS", 5)
+    np.testing.assert_array_equal(
+        pixels(dub(video, saved.speech, tmp_path / "b.mp4").output), pixels(whole.output)
+    )

@@ -6,7 +6,7 @@ import pytest
 from talkface.pipelines import analyze, compare, extract
 from talkface.pipelines.errors import ModelError
 from talkface.pipelines.faces.loading import load_pack
-from talkface.pipelines.faces.tracking import Tracker
+from talkface.pipelines.faces.tracks import Tracking, track_frames
 from talkface.pipelines.media.image import write_image
 from talkface.pipelines.runtime.sessions import Runtime
 from tests.faces.models import PITCH, YAW, red_cell, write_sface
@@ -65,8 +65,9 @@ def test_a_pack_with_a_detector_alone_analyzes_but_cannot_extract(buffalo, tmp_p
 
 
 def test_tracking(buffalo):
-    tracker = Tracker(pack=load_pack(str(buffalo), Runtime()))
-    assert [tracker.step(red_cell(column, 5)).box[0] for column in (7, 8, 9, 2)] == [192, 224, 256, 32]
+    frames = enumerate(red_cell(column, 5) for column in (7, 8, 9, 2))
+    tracked = track_frames(frames, load_pack(str(buffalo), Runtime()), Tracking(thorough=True))
+    assert [face.box[0] for frame in tracked for face in frame.faces.values()] == [192, 224, 256, 32]
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (2, 3000, 3), (700, 9, 3)])

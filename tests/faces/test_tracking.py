@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkface.pipelines.faces import tracking
+from talkface.pipelines.faces import tracks
+from talkface.pipelines.faces.builtin import builtin_pack
 from talkface.pipelines.faces.smoothing import steady
-from talkface.pipelines.faces.tracking import Tracker
+from talkface.pipelines.faces.tracks import Tracking, track_frames
 
 
 @pytest.fixture(scope="module")
@@ -27,44 +28,38 @@ def stage(grace, astronaut):
     return frame
 
 
-def stepwise(frames, face=0):
-    return list(map(Tracker(face).step, frames))
+def tracked(frames, **tracking):
+    timed = ((index / 30, frame) for index, frame in enumerate(frames))
+    return [frame.faces for frame in track_frames(timed, builtin_pack(), Tracking(**tracking))]
 
 
-def at_once(frames, face=0):
-    results = list(Tracker(face).run(enumerate(frames)))
-    assert [label for label, _, _ in results] == list(range(len(frames)))
-    return [found for _, _, found in results]
+@pytest.mark.parametrize("ahead", [0, 3])
+def test_slow_and_quick_moves_are_one_track_and_a_jump_starts_another(stage, ahead):
+    places = [0, 2, 4, 6, 20, 45, 70, 95, 120, 145, 500, 502, 504, 506, 508, 510]
+    found = tracked(map(stage, places), frames_ahead=ahead)
+    assert [list(faces) for faces in found] == [[0]] * 10 + [[1]] * 6
+    assert [face.keypoints[2, 0] - 75 for faces in found for face in faces.values()] == pytest.approx(
+        places, abs=4
+    )
 
 
-def noses(faces):
-    return [face and pytest.approx(face.keypoints[2, 0] - 75, abs=4) for face in faces]
+def test_someone_who_was_lost_is_soon_found_again_beside_another(stage, monkeypatch):
+    monkeypatch.setattr(tracks.CutDetector, "is_cut", lambda *_: False)
+    found = tracked(stage(x, 400) for x in [20] * 3 + [None] * 2 + [20] * 4)
+    assert [len(faces) for faces in found[:5] + found[-2:]] == [2, 2, 2, 1, 1, 2, 2]
 
 
-@pytest.mark.parametrize("track", [stepwise, at_once])
-class TestTracker:
-    def test_follows_slow_and_quick_moves_and_a_jump(self, stage, track):
-        places = [0, 2, 4, 6, 20, 45, 70, 95, 120, 145, 500, 502, 504, 506, 508, 510]
-        assert noses(track([stage(x) for x in places])) == places
-
-    def test_waits_for_its_person_instead_of_taking_another(self, stage, track):
-        places = [20] * 6 + [None] * 6 + [60] * 6
-        assert noses(track([stage(x, 400 + 5 * n) for n, x in enumerate(places)])) == places
-
-    def test_follows_the_face_that_is_asked_for(self, stage, track):
-        first, second = (track([stage(20, 400)] * 6, face)[-1].centre[0] for face in (0, 1))
-        assert sorted([first, second]) == pytest.approx([95, 475], abs=10)
-
-    def test_starts_when_a_face_appears(self, stage, track):
-        places = [None, None, 300, 300]
-        assert noses(track([stage(x) for x in places])) == places
+def test_a_thorough_search_finds_a_small_face_at_once(stage, monkeypatch):
+    monkeypatch.setattr(tracks.CutDetector, "is_cut", lambda *_: False)
+    frames = [cv2.resize(stage(x), None, fx=0.3, fy=0.3, interpolation=cv2.INTER_AREA) for x in (None, 300)]
+    assert [len(faces) for faces in tracked(frames) + tracked(frames, thorough=True)] == [0, 0, 0, 1]
 
 
 def test_the_result_does_not_depend_on_the_cores(stage, monkeypatch):
     frames, runs = [stage(3 * n) for n in range(14)], []
     for cpus in (1, 8):
-        monkeypatch.setattr(tracking, "usable_cpus", lambda cpus=cpus: cpus)
-        runs.append([face.mesh for face in at_once(frames)])
+        monkeypatch.setattr(tracks, "usable_cpus", lambda cpus=cpus: cpus)
+        runs.append([faces[0].mesh for faces in tracked(frames, frames_ahead=3)])
     assert np.array_equal(*runs)
 
 

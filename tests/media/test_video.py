@@ -5,7 +5,7 @@ import pytest
 from talkface.pipelines.errors import LimitError, UnreadableFileError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image import read_image
-from talkface.pipelines.media.video import read_frames, video_seconds
+from talkface.pipelines.media.video import open_video, read_frames
 from tests.media import make
 
 PHOTO = read_image(make.PORTRAIT)[20:212, 150:278]
@@ -29,7 +29,7 @@ def test_each_frame_comes_once_with_its_time(tmp_path, name, fps):
     times, frames = zip(*read_frames(path))
     np.testing.assert_allclose(times, np.arange(12) / fps, atol=1e-3)
     np.testing.assert_allclose([frame.mean() for frame in frames], np.arange(12) * 20, atol=4)
-    assert video_seconds(path) == pytest.approx(12 / fps, abs=0.05)
+    assert open_video(path).seconds == pytest.approx(12 / fps, abs=0.05)
 
 
 def test_a_variable_rate_keeps_its_times(tmp_path):
@@ -100,7 +100,7 @@ def test_cover_art_is_not_video(tmp_path):
 
 def test_limits(tmp_path):
     path = make.video(tmp_path / "a.mp4", STEPS, 2)
-    for read in (video_seconds, lambda *arguments: list(read_frames(*arguments))):
+    for read in (open_video, lambda *arguments: list(read_frames(*arguments))):
         with pytest.raises(LimitError, match="more than 3 seconds"):
             read(path, Limits(seconds=3))
         with pytest.raises(LimitError, match="more than 1,000 pixels"):

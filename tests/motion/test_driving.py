@@ -8,6 +8,7 @@ from talkface.pipelines.media.image import read_image
 from talkface.pipelines.media.video import read_frames
 from talkface.pipelines.motion.driving import track_video
 from tests.media import make
+from training.faces import dlib_resnet
 
 
 def assert_follows_the_sway(track):
@@ -59,12 +60,59 @@ def test_one_person_is_followed_when_another_comes_closer(tmp_path):
     assert_follows_the_sway(track_video(make.video(tmp_path / "a.mp4", frames)))
 
 
-def test_motion_is_anchored_anew_at_a_cut(tmp_path, examples):
-    other = cv2.resize(
+@pytest.fixture(scope="module")
+def other(examples):
+    return cv2.resize(
         read_image(examples / "grace_hopper.jpg")[:448, :448], (224, 224), interpolation=cv2.INTER_AREA
     )
+
+
+@pytest.fixture(scope="module", params=["a recogniser", "none"])
+def telling_apart(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    (folder / "sface").mkdir()  # without its file
+    return (
+        {"models": folder}
+        if request.param == "none"
+        else {"recognizer": str(dlib_resnet.write(folder / "dlib"))}
+    )
+
+
+def test_a_bystander_is_not_taken_for_the_person_who_left(tmp_path, other, telling_apart):
+    own = make.swaying(np.arange(30) / 30)
+    own[10:20] = [np.full_like(other, 110)] * 10
+    path = make.video(tmp_path / "a.mp4", [np.hstack([frame, other]) for frame in own])
+    tracks = (track_video(path, face=face, **telling_apart) for face in (0, 1))
+    left, right = sorted(tracks, key=lambda track: track.keypoints.mean())
+    assert (left.missing, right.missing) == (10, 0)
+    assert left.keypoints[..., 0].max() < 224 < right.keypoints[..., 0].min()
+    with pytest.raises(NoFaceError, match="no face 2"):
+        track_video(path, face=2)
+
+
+def test_the_person_is_followed_when_two_change_places_at_a_cut(tmp_path, other, telling_apart):
+    own = make.swaying(np.arange(40) / 30)
+    frames = [np.hstack([f, other] if n < 20 else [other, f]) for n, f in enumerate(own)]
+    path = make.video(tmp_path / "a.mp4", frames)
+    tracks = (track_video(path, face=face, **telling_apart) for face in (0, 1))
+    moves = sorted(
+        np.ptp(track.keypoints[20:, 2, 0]) + np.ptp(track.keypoints[:20, 2, 0]) for track in tracks
+    )
+    assert moves[0] < 3 and moves[1] > 15
+
+
+def test_a_cutaway_to_a_stranger_is_bridged_if_a_recogniser_can_tell(tmp_path, other, telling_apart):
+    frames = make.swaying(np.arange(30) / 30)
+    frames[12:18] = [other] * 6
+    track = track_video(make.video(tmp_path / "a.mp4", frames), **telling_apart)
+    assert track.missing == (6 if "recognizer" in telling_apart else 0)
+
+
+def test_motion_is_anchored_anew_at_a_cut(tmp_path, telling_apart):
+    closer = cv2.resize(make.head()[20:180, 50:210], (224, 224))
     times = np.arange(63) / 30  # a whole sway
-    track = track_video(make.video(tmp_path / "a.mp4", make.swaying(times) + make.swaying(times, other)))
+    path = make.video(tmp_path / "a.mp4", make.swaying(times) + make.swaying(times, closer))
+    track = track_video(path, **telling_apart)
     nose = track.keypoints[:, 2]
     assert np.abs(np.diff(nose, axis=0)).max() < 2.5
     assert np.abs(nose[63:].mean(0) - nose[:63].mean(0)).max() < 2

@@ -6,6 +6,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.engines.lite.own_mouths import describe
+from talkface.pipelines.engines.lite.silencing import Heads
 from talkface.pipelines.engines.lite.speaker import Speaker
 from talkface.pipelines.motion.motion import Lips
 
@@ -15,7 +16,8 @@ REACH = 7  # a mouth whose gap is this many visible differences from the wanted 
 
 
 class Choice(NamedTuple):
-    place: int  # among the speaker's heads
+    head: Heads  # with one entry
+    strength: float  # of the new speech
     lips: Floats  # [1, 2]: the wanted gap and width
     mouths: Floats  # their numbers in the bank
     weights: Floats
@@ -33,8 +35,8 @@ class Chooser:
         speaker, bank = self._speaker, self._speaker.mouths.bank
         if (place := speaker.places[frame]) < 0:
             return None
-        head = speaker.heads[[place]]
-        wanted = head.lips + speaker.strengths[place] * (speaker.mouths.wanted(lips) - head.lips)
+        head, strength = Heads.read(speaker.heads, [place]), speaker.strengths[place]
+        wanted = head.lips + strength * (speaker.mouths.wanted(lips) - head.lips)
         point = describe(head, wanted)
         [nearest], [weights] = bank.nearest(point, NEAREST)
         self._weights *= self._kept * np.exp(-np.square(2 * (bank.points[:, 0] - point[0, 0]) / REACH))
@@ -42,4 +44,4 @@ class Chooser:
         order = np.argsort(-self._weights, kind="stable")[: MOST_BLENDED + 1]
         # Less the first that is left out, so that none joins or leaves with a jump.
         drawn = self._weights[order[:MOST_BLENDED]] - self._weights[order[MOST_BLENDED:]].sum() + 1e-9
-        return Choice(place, wanted, order[:MOST_BLENDED], (drawn / drawn.sum()).astype(np.float32))
+        return Choice(head, strength, wanted, order[:MOST_BLENDED], (drawn / drawn.sum()).astype(np.float32))

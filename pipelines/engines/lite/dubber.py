@@ -62,9 +62,8 @@ def dub_frame(speaker: Speaker, image: Frame, choice: Choice | None) -> list[Lay
     """Frames share nothing, so threads can work on several at once."""
     if choice is None:
         return [Layer(image)]
-    place, wanted, chosen, weights = choice
-    head, mouths, strength = speaker.heads[[place]], speaker.mouths, speaker.strengths[place]
-    donors = mouths.heads[chosen]
+    head, strength, wanted, chosen, weights = choice
+    donors = speaker.mouths.heads[chosen]
     speech = np.tensordot(weights, donors.speech, 1) + by_lips(wanted - weights @ donors.lips)
     [filmed], [target] = head.points(), head.place(head.silent + speech)
     target = filmed + min(strength / BLEND_STRENGTH, 1) * (target - filmed)

@@ -1,21 +1,33 @@
 """Parts a tracked face into where the head is, the shape it would have in silence, and its old speech."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces.expression import lip_gap, mouth_width
-from talkface.pipelines.faces.footage import NOSE, POINTS, expanded
+from talkface.pipelines.faces.footage import NOSE, POINTS, Footage, expanded
 from talkface.pipelines.faces.smoothing import smooth
 from talkface.pipelines.motion.motion import Series, lip_modes
+from talkface.pipelines.runtime.spool import BLOCK_ROWS, Spool
 
-POSE_SECONDS, SHAPE_SECONDS = (
-    0.03,
-    0.3,
-)  # of smoothing: the mesh's jitter goes, and what is left of the speech
+# Of smoothing: the mesh's jitter goes, and what is left of the speech.
+POSE_SECONDS, SHAPE_SECONDS = 0.03, 0.3
+REACH_SECONDS = 4 * SHAPE_SECONDS  # no frame further away has a part in it
 USUAL_WIDTH_CM = 5.0
-FRAMES_AT_ONCE = 1024
+HEAD = np.dtype(  # one of `Heads`, on disk
+    [
+        ("frame", np.int32),
+        ("axes", np.float32, (3, 2)),
+        ("origin", np.float32, 2),
+        ("silent", np.float16, (len(POINTS), 3)),
+        ("speech", np.float16, (len(POINTS), 3)),
+        ("lips", np.float32, 2),
+        ("light", np.float32, 3),
+    ]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +41,11 @@ class Heads(Series):
     speech: Floats  # what the old speech adds to that
     lips: Floats  # [n, 2]: its gap, and its width against the usual
     light: Floats  # [n, 3]
+
+    @classmethod
+    def read(cls, spool: Spool, places: Iterable[int]) -> Self:
+        rows = spool.take(places)
+        return cls(**{name: rows[name] for name in HEAD.names or ()})
 
     def place(self, shapes: Floats) -> Floats:
         """[n, points, 3] -> [n, points, 2] in the picture."""
@@ -44,15 +61,25 @@ def by_lips(lips: Floats) -> Floats:
     return np.tensordot(lips, lip_modes()[:2, POINTS], 1)
 
 
-def silence(sightings: Floats, fps: float) -> Heads:
-    """Of one run."""
-    pieces = (
-        expanded(sightings["shape"][at : at + FRAMES_AT_ONCE])
-        for at in range(0, len(sightings), FRAMES_AT_ONCE)
-    )
-    lips = np.concatenate(
-        [np.column_stack([lip_gap(each), mouth_width(each) - USUAL_WIDTH_CM]) for each in pieces]
-    )
+def silence(footage: Footage) -> Spool:
+    """A `HEAD` for each of its sightings."""
+    return Spool(HEAD, _blocks(footage))
+
+
+def _blocks(footage: Footage) -> Iterator[Floats]:
+    fps, run_stop = 1 / footage.video.frame_seconds, 0
+    margin = int(REACH_SECONDS * fps) + 1
+    for run in footage.runs:
+        run_start, run_stop = run_stop, run_stop + len(run.frames)
+        for start in range(run_start, run_stop, BLOCK_ROWS):
+            first, stop = max(start - margin, run_start), min(start + BLOCK_ROWS + margin, run_stop)
+            yield _silenced(footage.sightings.read(first, stop), fps)[start - first :][:BLOCK_ROWS]
+
+
+def _silenced(sightings: Floats, fps: float) -> Floats:
+    """Of frames in a row."""
+    meshes = expanded(sightings["shape"])
+    lips = np.column_stack([lip_gap(meshes), mouth_width(meshes) - USUAL_WIDTH_CM])
     shapes = sightings["shape"].astype(np.float32)
     silent = smooth(shapes - by_lips(lips), SHAPE_SECONDS * fps)
     axes = smooth(sightings["scale"][:, None, None] * sightings["rotation"].mT[..., :2], POSE_SECONDS * fps)
@@ -66,6 +93,4 @@ def silence(sightings: Floats, fps: float) -> Heads:
     speech = shapes - silent
     speech -= speech[:, nose].mean(1, keepdims=True)
     light = smooth(sightings["light"].astype(np.float32), SHAPE_SECONDS * fps)
-    return Heads(
-        sightings["frame"], axes, origin, silent.astype(np.float16), speech.astype(np.float16), lips, light
-    )
+    return np.rec.fromarrays([sightings["frame"], axes, origin, silent, speech, lips, light], HEAD)

@@ -12,13 +12,15 @@ from talkface.pipelines.faces.footage import Footage, Run
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.networks import Network
+from talkface.pipelines.runtime.spool import Spool
 
 FADE_SECONDS = 0.16  # from the footage's own mouth to the new one, and back
+MOST_CANDIDATES = 4096  # frames, evenly spaced, from which the bank is chosen
 
 
 @dataclass(frozen=True, eq=False)
 class Speaker(Subject):
-    heads: Heads  # on each frame that is dubbed
+    heads: Spool  # a `HEAD` for each frame that is dubbed
     strengths: Floats  # of the new speech on those, from 0 to 1
     places: Floats  # for each frame of the footage, its place among those, or -1
     mouths: OwnMouths
@@ -27,15 +29,13 @@ class Speaker(Subject):
 
 def make_speaker(footage: Footage, denoiser: Network, limits: Limits, on_progress: OnProgress) -> Speaker:
     fps = 1 / footage.video.frame_seconds
-    heads = Heads.join([silence(run.sightings, fps) for run in footage.runs])
-    strengths = np.concatenate([_strengths(run, fps) for run in footage.runs])
-    places = np.full(len(footage.times), -1)
-    places[heads.frame] = np.arange(len(heads))
-    whole = heads[strengths >= min(strengths.max(), 1)]  # near a cover, a mouth may already be partly hidden
-    mouths = collect_mouths(footage.video, whole, denoiser, limits, on_progress)
-    return Speaker(None, heads, strengths, places, mouths, 1 / fps)
+    heads, strengths = silence(footage), np.concatenate([_strengths(run, fps) for run in footage.runs])
+    whole = np.flatnonzero(strengths >= min(strengths.max(), 1))  # near a cover, a mouth may be partly hidden
+    candidates = Heads.read(heads, whole[:: 1 + len(whole) // MOST_CANDIDATES])
+    mouths = collect_mouths(footage.video, candidates, denoiser, limits, on_progress)
+    return Speaker(None, heads, strengths, footage.places(), mouths, 1 / fps)
 
 
 def _strengths(run: Run, fps: float) -> Floats:
-    rise = ramp(np.arange(1, len(run.sightings) + 1) / fps, 0, FADE_SECONDS).astype(np.float32)
+    rise = ramp(np.arange(1, len(run.frames) + 1) / fps, 0, FADE_SECONDS).astype(np.float32)
     return np.minimum(np.maximum(rise, not run.fades_in), np.maximum(rise[::-1], not run.fades_out))
