@@ -111,7 +111,7 @@ def dub(
             with (
                 closing(layers),
                 closing(compose(layers, subject.background)) as composed,
-                closing(scene.around_footage(composed, footage, timeline)) as arranged,
+                closing(scene.around_footage(composed, footage.size, footage.cuts, timeline)) as arranged,
                 captioner.added_to(arranged, timeline.times) as frames,
             ):
                 sound = _sound(speech.original, source.path, seconds, chosen, limits)

@@ -18,8 +18,8 @@ from talkface.pipelines.dubbing import PHOTO_PIXELS
 from talkface.pipelines.errors import NoFaceError, UnreadableFileError
 from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.footage import MOST_FACES
 from talkface.pipelines.faces.portrait import read_portrait
+from talkface.pipelines.faces.tracks import MOST_FACES
 from talkface.pipelines.input_files import InputFile
 from talkface.pipelines.inputs import open_inputs
 from talkface.pipelines.limits import Limits

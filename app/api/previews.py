@@ -106,9 +106,9 @@ def _frame(inputs: Inputs, options: VideoOptions, settings: ServerSettings) -> I
     if isinstance(options, Options):
         frame = portrait_still(scene, read_speaker(paths["image"], options, limits, raise_if_canceled))
     elif is_picture(path := paths["video"]):
-        frame = footage_still(scene, read_image(path, limits, on_progress=raise_if_canceled), path)
+        frame = footage_still(scene, read_image(path, limits, on_progress=raise_if_canceled))
     else:
-        frame = footage_still(scene, first_face(open_video(path, limits, raise_if_canceled), limits)[0], path)
+        frame = footage_still(scene, first_face(open_video(path, limits, raise_if_canceled), limits)[0])
     if options.burn_captions:
         paste(frame, Font(paths.get("font")).draw([SAMPLE_CAPTION], *size_of(frame)))
     return frame

@@ -22,7 +22,6 @@ from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.faces.fine_matte import fine_matte
-from talkface.pipelines.faces.footage import Footage
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.layout_options import BLUR, SIDES, TRANSPARENT, colour_of
 from talkface.pipelines.limits import Limits
@@ -102,13 +101,14 @@ class Scene:
         )
 
     def around_footage(
-        self, frames: Iterable[Frame], footage: Footage, timeline: Timeline
+        self, frames: Iterable[Frame], picture: Size, cuts: list[int], timeline: Timeline
     ) -> Generator[Frame]:
-        if self._changes_nothing(footage.size):
+        """For footage of that size, whose shots start at the frames `cuts`."""
+        if self._changes_nothing(picture):
             yield from frames
             return
-        size, times = self.size(footage.size), timeline.times
-        shots = np.searchsorted(footage.cuts, timeline.frames, "right")
+        size, times = self.size(picture), timeline.times
+        shots = np.searchsorted(cuts, timeline.frames, "right")
         foregrounds = (
             foreground
             for _, shot in groupby(zip(frames, shots), itemgetter(1))

@@ -1,17 +1,14 @@
 """One finished frame, with the speaker at rest, to show a video's framing before it is made."""
 
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.compose.scene import Scene
-from talkface.pipelines.faces.footage import Footage
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.media.image import size_of
-from talkface.pipelines.media.timeline import plan_timeline
-from talkface.pipelines.media.video import Video
+from talkface.pipelines.media.timeline import Timeline
 from talkface.pipelines.media.yuv import pixels
 
 
@@ -21,11 +18,8 @@ def portrait_still(scene: Scene, portrait: Portrait) -> Image:
         return pixels(next(frames))
 
 
-def footage_still(scene: Scene, frame: Image, path: Path) -> Image:
-    """The frame is arranged as footage of one second that holds nothing else."""
-    width, height = size_of(frame)
-    video = Video(path, seconds=1, frame_seconds=1, pixels=width * height, is_hdr=False, colours=None)
-    footage = Footage(video, (width, height), np.zeros(1), cuts=[0, 1], runs=[], people=0)
-    timeline = plan_timeline(footage.times, 0, frame.nbytes, video.frame_seconds, video.seconds)
-    with closing(scene.around_footage([frame], footage, timeline)) as frames:
+def footage_still(scene: Scene, frame: Image) -> Image:
+    """The frame is arranged as footage that holds nothing else."""
+    timeline = Timeline(frames=np.zeros(1, int), times=np.zeros(1))
+    with closing(scene.around_footage([frame], size_of(frame), [0], timeline)) as frames:
         return pixels(next(frames))
