@@ -5,6 +5,7 @@ from typing import Any
 from talkface.app.defaults import WORKERS_OPTIONS, Defaults
 from talkface.app.kinds import Kind
 from talkface.pipelines.layout_options import BLUR, TRANSPARENT
+from talkface.pipelines.speech.transcription import LANGUAGES
 
 # Where an option's name would make a poor label.
 TITLES = {
@@ -14,13 +15,15 @@ TITLES = {
     "fit": "Fit to the speech",
     "fps": "Frame rate",
     "keep_sound": "Keep the footage's sound",
+    "language": "Spoken language",
     "max_size": "Longest side",
     "retarget": "Retargeting",
     "text": "Script",
 }
-# The values to offer, where there are too many to list or one has two spellings.
+# The values to offer, where the option's type allows more than a menu can or should hold.
 EXAMPLES = {
     "background": [BLUR, TRANSPARENT],
+    "language": LANGUAGES,
     "position": ["left", "centre", "right"],
     "size": ["1280x720", "1920x1080", "720x1280", "1080x1920", "1080x1080"],
 }

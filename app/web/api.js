@@ -58,9 +58,12 @@ async function checkFiles(files) {
     throw new Error(`${what} larger than this server's limit of ${Math.round(limit / 2 ** 20)} MB.`);
   }
   for (const file of files) {
-    await file.slice(0, 1).arrayBuffer().catch(() => {
-      throw new Error(`Cannot read ${file.name}: it is a folder, or has moved or changed. Choose it again.`);
-    });
+    await file
+      .slice(0, 1)
+      .arrayBuffer()
+      .catch(() => {
+        throw new Error(`Cannot read ${file.name}: it is a folder, or has moved or changed. Choose it again.`);
+      });
   }
 }
 

@@ -1,5 +1,5 @@
 // The control for each kind of option. Each has its `nodes`, the `input` that its label is for, and a
-// `value`, as text, that is empty while the server's default holds.
+// `value`, as text, that is empty while the server's default holds. Its `draw`, if any, follows every edit.
 import { element } from "./dom.js";
 import { fillVoices } from "./voices.js";
 import { capitalized } from "./words.js";
@@ -19,6 +19,7 @@ function plain(input, standard = "", nodes = [input]) {
     },
     set value(text) {
       input.value = text || standard;
+      if (input.selectedIndex < 0) input.value = standard; // a menu that no longer has it
     },
   };
 }
@@ -56,7 +57,11 @@ const CONTROLS = {
   number(about) {
     const step = about.multipleOf ?? (about.type === "integer" ? 1 : "any");
     const input = element("input", { type: "number", step, placeholder: about.default ?? "" });
-    for (const [name, bound] of [["min", about.minimum], ["max", about.maximum]]) if (bound !== undefined) input[name] = bound;
+    for (const [name, bound] of [
+      ["min", about.minimum],
+      ["max", about.maximum],
+    ])
+      if (bound !== undefined) input[name] = bound;
     return plain(input);
   },
 
@@ -88,20 +93,18 @@ const CONTROLS = {
     return plain(menu(about, unset, isFileType ? (value) => value.toUpperCase() : sentence), about.default ?? "");
   },
 
+  languages(about) {
+    const names = new Intl.DisplayNames("en", { type: "language" });
+    const name = (code) => names.of(code.replace("_", "-"));
+    const examples = [...about.examples].sort((a, b) => name(a).localeCompare(name(b)));
+    return plain(menu({ ...about, examples }, "Detect it", name), about.default ?? "");
+  },
+
   voices(about) {
     const select = element("select", {}, new Option(about.default));
     const control = plain(select, about.default);
     control.draw = () => select.closest("[hidden]") || fillVoices(select);
-    return {
-      ...control,
-      get value() {
-        return control.value;
-      },
-      set value(name) {
-        if (name && ![...select.options].some(({ value }) => value === name)) select.append(new Option(name));
-        control.value = name;
-      },
-    };
+    return control;
   },
 
   size(about) {

@@ -11,6 +11,8 @@ const PLACES = {
   driving_video: ["motion"],
   keypoints: ["motion"],
   background: ["background-file", "background"],
+  avatar_failed: ["avatar"],
+  avatar_preparing: ["avatar"],
   bad_script: ["text"],
   missing_characters: ["font"],
 };
@@ -57,13 +59,15 @@ export function clearErrorsIn(part) {
 }
 
 /** Wraps what a user's action does. Its failure leads to the field at fault, or else shows in `fallback`. */
-export const reportingTo = (fallback, action) => async (...values) => {
-  clearError(fallback);
-  try {
-    await action(...values);
-  } catch (error) {
-    if (error.name !== "AbortError") showError(placeOf(error) ?? fallback, error, { focus: true });
-  }
-};
+export const reportingTo =
+  (fallback, action) =>
+  async (...values) => {
+    clearError(fallback);
+    try {
+      await action(...values);
+    } catch (error) {
+      if (error.name !== "AbortError") showError(placeOf(error) ?? fallback, error, { focus: true });
+    }
+  };
 
 on("answer", () => outageErrors.forEach(clearError));

@@ -99,11 +99,12 @@ function facts({ result, expires_at: expiry }) {
   return [made, unchanged, kept].filter(Boolean).join(" ");
 }
 
-const act = (action) => reportingTo("videos", async () => {
-  const { id } = shown.job;
-  const job = await json(`/v1/videos/${id}/${action}`, { method: "POST" });
-  if (shown.job?.id === id) showJob(job);
-});
+const act = (action) =>
+  reportingTo("videos", async () => {
+    const { id } = shown.job;
+    const job = await json(`/v1/videos/${id}/${action}`, { method: "POST" });
+    if (shown.job?.id === id) showJob(job);
+  });
 
 $("cancel").onclick = act("cancel");
 $("retry").onclick = act("retry");

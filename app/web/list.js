@@ -52,7 +52,10 @@ function draw() {
     setText(row.querySelector("strong"), titleOf(job));
     setText(row.querySelector("time"), when(job.created_at));
     setBadge(row.querySelector(".badge"), job.status);
-    Object.assign(row.firstElementChild, { ariaCurrent: String(job.id === shown.job?.id), onclick: () => showJob(job) });
+    Object.assign(row.firstElementChild, {
+      ariaCurrent: String(job.id === shown.job?.id),
+      onclick: () => showJob(job),
+    });
   });
   $("no-jobs").hidden = jobs.length > 0;
 }

@@ -40,10 +40,13 @@ async function keepPolling() {
 
 const useExample = reportingTo("speaker", async () => {
   const fetchFile = async (name) => new File([await patiently(() => blob(`/static/${name}`))], name);
-  const [photo, speech] = await Promise.all(["example.jpg", "example.mp3"].map(fetchFile));
   useSource("audio");
-  pickers.speaker.offer(photo);
-  pickers.audio.offer(speech);
+  const fill = async (picker, name) => {
+    const before = picker.settled;
+    const file = await fetchFile(name);
+    if (picker.settled === before) picker.offer(file); // unless the user has chosen one meanwhile
+  };
+  await Promise.all([fill(pickers.speaker, "example.jpg"), fill(pickers.audio, "example.mp3")]);
 });
 
 $("example").onclick = () => whileBusy($("example"), "Loading the example…", useExample);

@@ -6,7 +6,18 @@ import { clearError, mistake, showError } from "./errors.js";
 import { faultOf, rangeHint } from "./ranges.js";
 
 // Their labels and controls say it all, or their descriptions are for the command line.
-const UNDESCRIBED = ["text", "voice", "background", "size", "format", "position", "burn_captions", "captions", "engine"];
+const UNDESCRIBED = [
+  "text",
+  "voice",
+  "background",
+  "size",
+  "format",
+  "position",
+  "burn_captions",
+  "captions",
+  "language",
+  "engine",
+];
 
 const fields = new Map(); // name -> { about, root, control }, of the schema in use
 const kept = new Map(); // name -> what the user set, which outlasts a change of schema

@@ -86,7 +86,8 @@ class Picker {
 }
 
 function describe(about) {
-  if (about?.field === "image") return about.boxes.length > 1 ? `${about.boxes.length} faces. Pick the one that speaks.` : "One face found.";
+  if (about?.field === "image")
+    return about.boxes.length > 1 ? `${about.boxes.length} faces. Pick the one that speaks.` : "One face found.";
   if (!about?.seconds) return "";
   return `${about.field === "video" ? "Footage, " : ""}${duration(about.seconds)}`;
 }

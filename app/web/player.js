@@ -18,7 +18,9 @@ export async function play(job, signal) {
   const name = `talkface-${job.id.slice(-8)}`;
   const format = job.options.format ?? Object.keys(server.formats)[0];
   // A player cannot send the key, so with one the video is fetched first.
-  const url = currentKey() ? URL.createObjectURL(await patiently(() => blob(job.content_url, { signal }))) : job.content_url;
+  const url = currentKey()
+    ? URL.createObjectURL(await patiently(() => blob(job.content_url, { signal })))
+    : job.content_url;
   signal.throwIfAborted();
   Object.assign($("download"), { href: url, download: `${name}.${format}`, hidden: false });
   keepPlaying(job, url, format, signal);
@@ -45,7 +47,10 @@ function keepPlaying(job, url, format, signal) {
       if (!signal.aborted) say("Waiting for the server…");
     };
     const probe = () => call(job.content_url, { signal, headers: { Range: "bytes=0-0" } });
-    const failure = await patiently(probe, wait).then(() => null, (error) => error);
+    const failure = await patiently(probe, wait).then(
+      () => null,
+      (error) => error,
+    );
     if (signal.aborted) return;
     if (failure) return say(failure.message);
     if (serverAnswered) return unplayable();
@@ -65,6 +70,7 @@ async function offerCaptions(job, name, signal) {
     const href = URL.createObjectURL(file);
     const label = `Captions (${format.toUpperCase()})`;
     $("caption-links").append(element("a", { className: "button", href, download: `${name}.${format}` }, label));
-    if (format === "vtt" && !job.options.burn_captions) $("video").append(element("track", { kind: "captions", label: "Captions", src: href }));
+    if (format === "vtt" && !job.options.burn_captions)
+      $("video").append(element("track", { kind: "captions", label: "Captions", src: href }));
   }
 }

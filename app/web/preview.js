@@ -7,7 +7,8 @@ import { pickers } from "./pickers.js";
 import { aboutSpeaker, isFootage, speakerName } from "./speaker.js";
 
 const TYPING_MILLISECONDS = 250; // of quiet before the server is asked
-const UNSEEN = ["text", "voice", "speed", "person"]; // these change no still, so they ask for no new one
+// These change no still, so they ask for no new one.
+const UNSEEN = ["text", "voice", "speed", "person", "captions", "language", "length", "keep_sound"];
 
 /** The video's size, while the preview is right. */
 export const framing = { size: null };

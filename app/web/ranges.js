@@ -2,7 +2,7 @@
 const highest = (about) => about.maximum ?? (about.exclusiveMaximum && BigInt(about.exclusiveMaximum) - 1n);
 
 function span(least, most) {
-  return most === undefined ? `${least} or more` : `from ${least} to ${most.toLocaleString("en")}`;
+  return most === undefined ? `${least} or more` : `from ${least} to ${most}`;
 }
 
 /** For the hint under the field. */
@@ -13,15 +13,10 @@ export function rangeHint({ minimum, maximum, multipleOf }) {
 
 /** What is wrong with what was typed, if anything. */
 export function faultOf(about, input) {
-  if (input.type === "number") {
-    const tooHigh = Number(input.value) >= about.exclusiveMaximum;
-    if (input.validity.valid && !tooHigh) return null;
-    const whole = about.type === "integer" ? "a whole number" : "a number";
-    const kind = about.multipleOf ? `a multiple of ${about.multipleOf}` : whole;
-    return `${about.title} must be ${kind} ${span(about.minimum, highest(about))}.`;
-  }
-  if (input.type === "text" && input.value && about.pattern && !new RegExp(about.pattern).test(input.value)) {
-    return `${about.title} is not in a form that is known. ${about.description}`;
-  }
-  return null;
+  if (input.type !== "number") return null;
+  const tooHigh = Number(input.value) >= about.exclusiveMaximum;
+  if (input.validity.valid && !tooHigh) return null;
+  const number = about.type === "integer" ? "a whole number" : "a number";
+  const kind = about.multipleOf ? `a multiple of ${about.multipleOf}` : number;
+  return `${about.title} must be ${kind} ${span(about.minimum, highest(about))}.`;
 }

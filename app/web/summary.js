@@ -12,7 +12,8 @@ import { capitalized, duration, excerpt } from "./words.js";
 
 const MISSING = "Not chosen yet";
 const listed = (...parts) => parts.filter(Boolean).join(", ");
-const checking = (role) => isInUse(pickers[role]) && pickers[role].waiting && `${pickers[role].waiting.name}, not checked yet`;
+const checking = (role) =>
+  isInUse(pickers[role]) && pickers[role].waiting && `${pickers[role].waiting.name}, not checked yet`;
 
 function speech() {
   const text = valueOf("text").trim();
@@ -50,7 +51,10 @@ function drawSummary() {
   };
   const shown = Object.entries(rows).filter(([, text]) => text);
   $("summary").replaceChildren(
-    ...shown.flatMap(([name, text]) => [element("dt", {}, name), element("dd", { className: text === MISSING ? "quiet" : "" }, text)]),
+    ...shown.flatMap(([name, text]) => [
+      element("dt", {}, name),
+      element("dd", { className: text === MISSING ? "quiet" : "" }, text),
+    ]),
   );
 }
 

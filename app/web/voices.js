@@ -13,7 +13,7 @@ export async function fillVoices(select) {
   const listed = await (listing ??= patiently(() => json("/v1/voices")).catch(() => (listing = null)));
   if (!listed) return;
   const [chosen, groups] = [select.value, new Map()];
-  for (const { name, group } of listed.data.toSorted((a, b) => a.group.localeCompare(b.group))) {
+  for (const { name, group } of [...listed.data].sort((a, b) => a.group.localeCompare(b.group))) {
     if (!groups.has(group)) groups.set(group, element("optgroup", { label: capitalized(group) }));
     groups.get(group).append(new Option(name));
   }

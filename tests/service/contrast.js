@@ -16,7 +16,11 @@
   const found = [];
   function measure(kind, node, colour, background) {
     const [darker, lighter] = [colour, background].map(luminance).sort((a, b) => a - b);
-    found.push({ kind, what: `${node.localName}#${node.id}.${node.className}`, ratio: (lighter + 0.05) / (darker + 0.05) });
+    found.push({
+      kind,
+      what: `${node.localName}#${node.id}.${node.className}`,
+      ratio: (lighter + 0.05) / (darker + 0.05),
+    });
   }
   for (const node of document.querySelectorAll("body *")) {
     if (!node.checkVisibility()) continue;
@@ -25,7 +29,8 @@
     const hasText = [...node.childNodes].some((child) => child.nodeType === Node.TEXT_NODE && child.data.trim());
     if (hasText || isTypedIn) measure("text", node, style.color, behind(node));
     if (node.placeholder) measure("text", node, getComputedStyle(node, "::placeholder").color, behind(node));
-    if (isTypedIn || node.matches(".drop, .switch")) measure("edge", node, style.borderTopColor, behind(node.parentElement));
+    if (isTypedIn || node.matches(".drop, .switch"))
+      measure("edge", node, style.borderTopColor, behind(node.parentElement));
   }
   return found;
 }

@@ -90,6 +90,7 @@ def test_drop_a_photo_pick_a_face_and_get_the_video(page, server, media, tmp_pat
     shown = preview(page, (420, 246))
     job = make_video(page)
     play(page)
+    expect(page.get_by_role("link", name="Download")).to_be_in_viewport()
     video = download(page, tmp_path)
     assert make.frame_total(video) == 48 and shown.shape[:2] == pixels(video).shape[1:3]
     screenshot(page, "done")

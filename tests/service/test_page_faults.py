@@ -95,8 +95,7 @@ def test_a_file_belongs_to_the_field_that_it_lands_on(page, media, notes, tmp_pa
 
 def test_an_error_leads_to_its_cause(page, client, media, notes, tmp_path):
     def refused(field, message, control):
-        for title in page.locator("details[open] > summary").all()[::-1]:
-            title.click()
+        page.locator("details").evaluate_all("(folds) => folds.forEach((each) => (each.open = false))")
         button(page, "Make the video").click()
         expect(page.locator(control)).to_be_focused()
         expect(page.locator(control)).to_have_attribute("aria-invalid", "true")
@@ -119,7 +118,7 @@ def test_an_error_leads_to_its_cause(page, client, media, notes, tmp_path):
     page.get_by_label("Frame rate").fill("")
     expect(error_in(page, "fps")).to_be_empty()
     page.get_by_label("Seed").fill("1.5")
-    refused("seed", "^Seed must be a whole number from 0 to 9,223", "#option-seed")
+    refused("seed", "^Seed must be a whole number from 0 to 9223", "#option-seed")
     page.get_by_label("Seed").fill("")
 
     # Only the server knows these.
@@ -144,6 +143,7 @@ def test_an_error_leads_to_its_cause(page, client, media, notes, tmp_path):
 
 def test_the_page_carries_on_after_an_outage(page, server, client, media):
     client.ended(client.submit(**media.brief))
+    page.reload()  # in case it has opened the video already
     row = page.get_by_role("button", name="face.jpg + brief.wav")
     expect(row).to_contain_text("succeeded")
     assert server.stop() == 0
@@ -158,6 +158,7 @@ def test_the_page_carries_on_after_an_outage(page, server, client, media):
         screenshot(page, "outage")
     finally:
         server.start()
+        server.ready()
     play(page)
     expect(summary(page, "Speaker")).to_have_text("example.jpg")
     expect(summary(page, "Sound")).to_have_text(re.compile(r"example.mp3, \d"))
