@@ -33,6 +33,11 @@ def lip_gap(shape: Floats) -> Floats:
     return (shape[..., INNER_BOTTOM[4:7], 1] - shape[..., INNER_TOP[4:7], 1]).mean(-1)
 
 
+def lip_height(shape: Floats) -> Floats:
+    """From the upper lip's outer edge to the lower's, so with the gap."""
+    return (shape[..., OUTER_BOTTOM[4:7], 1] - shape[..., OUTER_TOP[4:7], 1]).mean(-1)
+
+
 def mouth_width(shape: Floats) -> Floats:
     return shape[..., OUTER_TOP[-1], 0] - shape[..., OUTER_TOP[0], 0]
 

@@ -48,6 +48,10 @@ MOST_TURN_DEGREES = 48  # from the camera, as the mesh reads it
 COVERED = 0.6  # a probability
 HAND_MARGIN_CM = 1.0  # the skin round the lips is redrawn too
 COVER_CHECK_FRAMES = 3
+# A bare neck can pass for a hand, but neither surely nor for long.
+SURE_HAND, MOST_FALSE_FRAMES = 0.9, 2 * COVER_CHECK_FRAMES
+WARY_FRAMES = 60  # so near a real cover, any hand is believed
+CLEAR, DOUBTFUL, HIDDEN = range(3)  # the view of a mouth
 
 
 class Run(NamedTuple):
@@ -81,20 +85,22 @@ def survey(
 ) -> Footage:
     """The first pass. Runs shorter than `least_seconds` are left out."""
     times, cuts, everyone = array("d"), [0], Spool(TRACKED)
-    usable: dict[int, bytearray] = defaultdict(bytearray)  # on each of a track's frames
+    views: dict[int, bytearray] = defaultdict(bytearray)  # of the mouth, on each of a track's frames
     appearances: dict[int, Appearance] = {}
     with (
         closing(track_faces(video, builtin_pack(), Tracking(), limits, on_progress)) as tracked,
         ThreadPoolExecutor(1) as pool,
     ):
         checked = read_ahead(_with_covers(tracked, pool), COVER_CHECK_FRAMES)
-        for frame, ((seconds, image, cut, faces), covered) in enumerate(checked):
+        for frame, ((seconds, image, cut, faces), covers) in enumerate(checked):
             times.append(seconds)
             cuts += [frame] * cut
             for track, face in faces.items():
-                sighting = _sighting(frame, image, face, covered[track].result())
+                cover = covers[track].result()
+                sighting = _sighting(frame, image, face, cover == HIDDEN)
                 everyone.append(np.array((track, sighting), TRACKED))
-                usable[track].append(is_usable := bool(sighting["usable"]))
+                is_usable = bool(sighting["usable"])
+                views[track].append(cover if is_usable else HIDDEN)
                 gap_cm = float(lip_gap(expanded(sighting["shape"])))
                 appearances.setdefault(track, Appearance(frame)).add(image, face, gap_cm, is_usable)
     cuts.append(len(times))
@@ -102,7 +108,9 @@ def survey(
     least_frames = min(least_seconds / video.frame_seconds, len(times))
     runs, dubbed_track = [], np.full(len(times), -1, np.int32)
     for track in sorted(tracks):
-        for run in _runs(np.frombuffer(usable[track], bool), appearances[track].first_frame, cuts):
+        for run in _runs(
+            _usable(np.frombuffer(views[track], np.uint8)), appearances[track].first_frame, cuts
+        ):
             if len(run.frames) >= least_frames:
                 runs.append(run)
                 dubbed_track[run.frames.start : run.frames.stop] = track
@@ -128,23 +136,24 @@ def expanded(shapes: Floats) -> Floats:
 
 def _with_covers(
     frames: Iterable[TrackedFrame], pool: ThreadPoolExecutor
-) -> Iterator[tuple[TrackedFrame, dict[int, Future[bool]]]]:
+) -> Iterator[tuple[TrackedFrame, dict[int, Future[int]]]]:
     """With the latest check of whether each track's mouth is covered."""
-    latest: dict[int, Future[bool]] = {}
+    latest: dict[int, Future[int]] = {}
     for index, frame in enumerate(frames):
         kept = latest if index % COVER_CHECK_FRAMES else {}
         latest = {
-            track: kept.get(track) or pool.submit(_is_covered, frame.image, face)
+            track: kept.get(track) or pool.submit(_cover, frame.image, face)
             for track, face in frame.faces.items()
         }
         yield frame, latest
 
 
-def _is_covered(image: Image, face: Face) -> bool:
-    return (
-        classifiers.covered_mouth(image, face.keypoints) > COVERED
-        or share_of_mouth_behind_hands(image, face, HAND_MARGIN_CM) > 0
-    )
+def _cover(image: Image, face: Face) -> int:
+    if classifiers.covered_mouth(image, face.keypoints) > COVERED:
+        return HIDDEN
+    if not share_of_mouth_behind_hands(image, face, HAND_MARGIN_CM):
+        return CLEAR
+    return HIDDEN if share_of_mouth_behind_hands(image, face, HAND_MARGIN_CM, SURE_HAND) else DOUBTFUL
 
 
 def _sighting(frame: int, image: Image, face: Face, covered: bool) -> Floats:
@@ -160,11 +169,24 @@ def _sighting(frame: int, image: Image, face: Face, covered: bool) -> Floats:
     )
 
 
+def _usable(views: Floats) -> Floats:
+    usable = views == CLEAR
+    for start, stop in _stretches(~usable):
+        around = views[max(start - WARY_FRAMES, 0) : stop + WARY_FRAMES]
+        usable[start:stop] = stop - start <= MOST_FALSE_FRAMES and HIDDEN not in around
+    return usable
+
+
+def _stretches(flags: Floats) -> Floats:
+    """[n, 2]: where each stretch of true ones starts and stops."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
 def _runs(usable: Floats, first_frame: int, cuts: list[int]) -> list[Run]:
     """Of one track."""
     # A cover is checked for only now and then, so the frames near one are not trusted either.
     near = np.convolve(
         np.pad(~usable, COVER_CHECK_FRAMES), np.ones(2 * COVER_CHECK_FRAMES + 1, bool), "valid"
     )
-    edges = first_frame + np.flatnonzero(np.diff(~near, prepend=False, append=False)).reshape(-1, 2)
+    edges = first_frame + _stretches(~near)
     return [Run(range(start, stop), start not in cuts, stop not in cuts) for start, stop in edges.tolist()]

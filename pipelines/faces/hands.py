@@ -42,14 +42,16 @@ def _anchors() -> Floats:
 _ANCHORS = _anchors()
 
 
-def share_of_mouth_behind_hands(image: Image, face: Face, margin_cm: float = 0) -> float:
+def share_of_mouth_behind_hands(
+    image: Image, face: Face, margin_cm: float = 0, present: float = PRESENT
+) -> float:
     """Of the line between the lips, with each finger wider by `margin_cm` on both sides."""
     assert face.mesh is not None
     to_search = view(face.keypoints, MOUTH, SEARCH_CM, SEARCH_PX)
     mesh = transform(face.mesh[:, :2], to_search)
     covered = np.zeros((SEARCH_PX, SEARCH_PX), np.uint8)
     finger_px = round((FINGER_CM + 2 * margin_cm) * PX_PER_CM)
-    for joints in _find_hands(image, to_search):
+    for joints in _find_hands(image, to_search, present):
         points = transform(joints, to_search).round().astype(np.int32)
         if -cv2.pointPolygonTest(cv2.convexHull(mesh), points[0].tolist(), True) < WRIST_CM * PX_PER_CM:
             continue
@@ -59,7 +61,7 @@ def share_of_mouth_behind_hands(image: Image, face: Face, margin_cm: float = 0) 
     return float(covered[y, x].mean())
 
 
-def _find_hands(image: Image, to_search: Floats) -> list[Floats]:
+def _find_hands(image: Image, to_search: Floats, present: float) -> list[Floats]:
     """The joints [21, 2] of each that is near the mouth, in the picture's pixels."""
     offsets, logits = _run("palm_detection_lite", image, to_search, SEARCH_PX)
     points = offsets[:, 0::2] + 1j * offsets[:, 1::2]  # the centre, the size, and seven joints
@@ -77,7 +79,7 @@ def _find_hands(image: Image, to_search: Floats) -> list[Floats]:
         factor = -1j / up * HAND_PX / (HAND_PALMS * size)
         to_hand = affine(factor, HAND_PX * (0.5 + 0.5j) - factor * centre) @ np.vstack([to_search, [0, 0, 1]])
         joints, presence, *_ = _run("hand_landmark_lite", image, to_hand, HAND_PX)
-        if presence.item() > PRESENT:
+        if presence.item() > present:
             hands.append(transform(joints.reshape(21, 3)[:, :2], cv2.invertAffineTransform(to_hand)))
     return hands
 

@@ -4,7 +4,7 @@ import pytest
 from scipy.io import wavfile
 
 from talkface.pipelines import animate, dub
-from talkface.pipelines.dubbing import check
+from talkface.pipelines.dubbing import check, prepare
 from talkface.pipelines.errors import NoFaceError, OptionError
 from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.faces.expression import lip_gap, unposed
@@ -89,6 +89,21 @@ def test_real_footage_rests_in_silence(tmp_path, shared):
     result = dub(source, make.speech(tmp_path / "0.wav", 1, "-af volume=0"), tmp_path / "b.mp4")
     assert (gaps(frames_of(source)) > 0.2).mean() > 0.5
     assert (gaps(frames_of(result.output)) > 0.2).mean() <= 0.02
+
+
+@pytest.mark.parametrize("name", ["WDA_AndyKim_000_6642_6722", "WRA_VickyHartzler_gtpanel"])
+def test_someone_who_never_pauses_rests_in_silence(tmp_path, shared, name):
+    [clip] = (shared / "lite/clips").rglob(f"{name}.mp4")
+    make.ffmpeg("-i", clip, "-t 3 -crf 14 -an", source := tmp_path / "a.mp4")
+    silence = make.speech(tmp_path / "0.wav", 1, "-af volume=0")
+    assert (
+        gaps(frames_of(dub(source, silence, tmp_path / "b.mp4", length="audio").output)) > 0.2
+    ).mean() < 0.1
+
+
+def test_a_bare_neck_is_not_taken_for_a_hand(tmp_path, shared):
+    [clip] = (shared / "lite/clips").rglob("RD_Radio22_gtpanel.mp4")
+    assert prepare(clip, tmp_path / "a.npz").unchanged == []
 
 
 def test_footage_that_never_speaks_borrows_mouths(tmp_path, hopper, speech):

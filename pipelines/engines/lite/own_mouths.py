@@ -13,6 +13,7 @@ from talkface.pipelines.engines.lite.bank import Bank, spread_out
 from talkface.pipelines.engines.lite.canvas import make_canvas, sharpened
 from talkface.pipelines.engines.lite.lower_face import LowerFace, pure_noise
 from talkface.pipelines.engines.lite.raster import Box
+from talkface.pipelines.engines.lite.resting import only_seem_shut, with_soft_seam
 from talkface.pipelines.engines.lite.silencing import Heads, by_lips
 from talkface.pipelines.faces.builtin import builtin_pack
 from talkface.pipelines.faces.face import Face
@@ -78,6 +79,7 @@ def describe(heads: Heads, lips: Floats, drawn: Floats | None = None) -> Floats:
 def collect_mouths(
     video: Video, heads: Heads, denoiser: Network, limits: Limits, on_progress: OnProgress
 ) -> OwnMouths:
+    heads = heads[~only_seem_shut(heads)]
     gaps, widths = heads.lips.T
     gap_scale = float(np.clip(np.percentile(gaps, 95) / SPOKEN_GAP_CM, *GAP_SCALES))
     shut_width_cm = float(np.average(widths, weights=1 / (np.maximum(gaps, 0) + 0.1) ** 2))
@@ -139,6 +141,9 @@ def _draw(image: Image, head: Heads, wanted: Floats, denoiser: Network) -> list[
         )
         lower_face.box.of(picture)[:] = drawn
         patch = _cut(picture[..., :3], shape[POINTS], head.axes[0] * canvas.zoom)
+        if not lips.gap_cm[index]:
+            points, unit = transform(patch.points, patch.matrix), canvas.unit * patch.matrix[0, 0]
+            patch = patch._replace(image=with_soft_seam(patch.image, points, unit))
         matrix = patch.matrix @ np.vstack([canvas.matrix, [0, 0, 1]])
         patches.append(Patch(patch.image, matrix, transform(shape[POINTS], to_frame)))
     return patches
