@@ -109,7 +109,7 @@ def animate(
 
 
 def check(
-    portrait: Name,
+    portrait: Name | None,
     audio: Name | None = None,
     output: Name | None = None,
     *,
@@ -127,6 +127,7 @@ def check(
     """Raises the `InputError` that `animate` would, or else says about how many frames it would make.
 
     It loads no engine or voice, and decodes only the start of the sound and of a driving video.
+    Without `portrait`, for one that has been checked before, it checks the rest.
     """
     backdrop, word = split_background(background)
     chosen, folder = Options.parse(options | word), optional_path(models)
@@ -136,7 +137,8 @@ def check(
     captioner, _ = open_finishing(
         output, files, captions, font, backdrop, chosen, folder, limits, on_progress
     )
-    read_speaker(Path(portrait), chosen, limits, on_progress)
+    if portrait:
+        read_speaker(Path(portrait), chosen, limits, on_progress)
     with open_inputs(*sources, chosen, limits, on_progress, header_only=True, models=folder) as inputs:
         captioner.check(inputs.speech)
         return inputs.frames

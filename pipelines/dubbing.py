@@ -1,7 +1,7 @@
 """Footage and new speech in; the same footage, saying that, out."""
 
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +85,7 @@ def dub(
     `background` is "transparent", "blur", a colour, or a picture or video file.
     `options` are the fields of `DubOptions`. Bad input raises an `InputError` before any frame is rendered,
     and `output` is touched only once the video is complete.
-    `survey` is a file that `prepare` made of this video and speaker, and saves making the first pass again.
+    `survey` is a file that `prepare` made of this video and speaker, and saves doing that again.
     """
     backdrop, word = split_background(background)
     chosen, folder, photo = DubOptions.parse(options | word), optional_path(models), optional_path(person)
@@ -139,13 +139,15 @@ def prepare(
     on_progress: OnProgress = ignore,
     **options: Any,
 ) -> Survey:
-    """Makes the first pass over `video`, and saves it for `dub` to take as `survey` any number of times."""
-    chosen, photo = DubOptions.parse(options), optional_path(person)
+    """Tracks the speaker and collects their mouths, for `dub` to take as `survey` any number of times."""
+    chosen, folder, photo = DubOptions.parse(options), optional_path(models), optional_path(person)
     check_output(Path(output), Path(video), photo)
     source = _open(video, photo, chosen, limits, on_progress)
     origin = _origin(source, photo, chosen)
-    footage = read_footage(source, photo, None, chosen, optional_path(models), limits, on_progress)
-    write_survey(Path(output), footage, origin)
+    footage = read_footage(source, photo, None, chosen, folder, limits, on_progress)
+    engine = load_engine(chosen.engine, chosen.device, folder)
+    prepared = engine.to_arrays(engine.prepare_footage(footage, limits, on_progress))
+    write_survey(Path(output), replace(footage, prepared=prepared), origin)
     timeline, seconds = _timeline(footage, 0, DubOptions.parse({"length": "video"}))
     unchanged = _unchanged(footage, timeline, seconds)
     return Survey(Path(output), len(timeline.frames), seconds, footage.size, footage.people, unchanged)

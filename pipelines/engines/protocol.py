@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from talkface.pipelines.arrays import Image
+    from talkface.pipelines.arrays import Floats, Image
     from talkface.pipelines.faces.footage import Footage
     from talkface.pipelines.faces.portrait import Portrait
     from talkface.pipelines.limits import Limits
@@ -53,6 +53,9 @@ class Engine(Protocol):
 
     def prepare_footage(self, footage: Footage, limits: Limits, on_progress: OnProgress) -> Subject:
         """Only if its description says so."""
+
+    def to_arrays(self, subject: Any) -> dict[str, Floats]:
+        """The slow part of what `prepare_footage` gave, which it takes again as the footage's `prepared`."""
 
     def render(
         self, subject: Any, performance: Performance, options: Any, on_progress: OnProgress

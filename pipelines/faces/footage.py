@@ -2,10 +2,10 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +71,7 @@ class Footage:
     runs: list[Run]
     sightings: Spool  # of the type SIGHTING: those of the runs, one after another
     people: int
+    prepared: Mapping[str, Floats] = field(default_factory=dict)  # what an engine saved of it
 
     def places(self) -> Floats:
         """For each frame, its row of `sightings`, or -1."""

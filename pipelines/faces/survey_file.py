@@ -15,6 +15,7 @@ from talkface.pipelines.runtime.spool import BLOCK_ROWS, Spool
 
 VERSION = 1  # it changes with `SIGHTING` and `POINTS`
 SIGHTINGS = "sightings.npy"  # it grows with the footage, so it is copied in blocks
+PREPARED = "prepared."  # starts the names of an engine's arrays, which have their own version
 OTHER_VERSION = "it is from another version of talkface, so prepare the footage again"
 
 
@@ -32,6 +33,7 @@ def write_survey(path: Path, footage: Footage, origin: str) -> None:
             people=footage.people,
             run_ends=np.cumsum([len(run.frames) for run in footage.runs]),
             fades=[(run.fades_in, run.fades_out) for run in footage.runs],
+            **{PREPARED + name: array for name, array in footage.prepared.items()},
         )
         with ZipFile(file, "a") as archive, archive.open(SIGHTINGS, "w", force_zip64=True) as member:
             header = {"descr": SIGHTING.descr, "fortran_order": False, "shape": (len(footage.sightings),)}
@@ -52,10 +54,13 @@ def read_survey(path: Path, video: Video, origin: str) -> Footage:
                 sightings = _read_sightings(member, path)
             runs, bounds = [], pairwise([0, *saved["run_ends"].tolist()])
             for (start, stop), fades in zip(bounds, saved["fades"].tolist(), strict=True):
-                [first, last] = sightings.take([start, stop - 1])["frame"].tolist()
-                runs.append(Run(range(first, last + 1), *fades))
+                [first] = sightings.read(start, start + 1)["frame"].tolist()
+                runs.append(Run(range(first, first + stop - start), *fades))
+            prepared = {
+                name.removeprefix(PREPARED): saved[name] for name in saved if name.startswith(PREPARED)
+            }
             size, cuts = tuple(saved["size"].tolist()), saved["cuts"].tolist()
-            return Footage(video, size, saved["times"], cuts, runs, sightings, int(saved["people"]))
+            return Footage(video, size, saved["times"], cuts, runs, sightings, int(saved["people"]), prepared)
     except (OSError, BadZipFile, KeyError, ValueError):
         raise unreadable(path, "it is missing or damaged, so prepare the footage again") from None
 

@@ -40,11 +40,6 @@ class Spool:
             self._file.seek(start * self.dtype.itemsize)
             return np.frombuffer(self._file.read((stop - start) * self.dtype.itemsize), self.dtype)
 
-    def take(self, rows: Iterable[int]) -> Floats:
-        return np.frombuffer(
-            b"".join(self.read(row, row + 1).tobytes() for row in map(int, rows)), self.dtype
-        )
-
     def blocks(self) -> Iterator[Floats]:
         return (self.read(start, start + BLOCK_ROWS) for start in range(0, len(self), BLOCK_ROWS))
 

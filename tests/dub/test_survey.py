@@ -21,14 +21,14 @@ def saved(tmp_path_factory):
     )
 
 
-def test_a_survey_gives_the_same_video_without_tracking(tmp_path, saved):
+def test_a_survey_gives_the_same_video_without_tracking_or_collecting(tmp_path, saved):
     stages = set()
     plain = dub(saved.video, saved.speech, tmp_path / "a.mp4")
     moved = shutil.copy(saved.video, tmp_path / "moved.mp4")
     quick = dub(
         moved, saved.speech, tmp_path / "b.mp4", survey=saved.path, on_progress=lambda p: stages.add(p.stage)
     )
-    assert Stage.RENDERING in stages and Stage.TRACKING not in stages
+    assert Stage.RENDERING in stages and not stages & {Stage.TRACKING, Stage.PREPARING}
     assert plain.unchanged == quick.unchanged == saved.found.unchanged == [(1, 1.25)]
     np.testing.assert_array_equal(pixels(quick.output), pixels(plain.output))
 
@@ -49,10 +49,10 @@ def test_a_later_version_or_a_pickle_is_refused(tmp_path, saved, changes, cause)
         dub(saved.video, saved.speech, tmp_path / "a.mp4", survey=tmp_path / "a.npz")
 
 
-def test_a_survey_that_numpy_saved_whole_opens_and_numpy_opens_ours(tmp_path, saved):
+def test_a_survey_without_mouths_opens(tmp_path, saved):
     with np.load(saved.path, allow_pickle=False) as arrays:
         assert arrays["sightings"]["frame"].tolist() == list(range(12))
-        np.savez(tmp_path / "a.npz", **arrays)
+        np.savez(tmp_path / "a.npz", **{name: arrays[name] for name in arrays if "prepared." not in name})
     result = dub(saved.video, saved.speech, tmp_path / "a.mp4", survey=tmp_path / "a.npz")
     assert result.unchanged == saved.found.unchanged
 
@@ -60,8 +60,8 @@ def test_a_survey_that_numpy_saved_whole_opens_and_numpy_opens_ours(tmp_path, sa
 def test_footage_gives_the_same_video_however_it_is_cut_into_blocks(tmp_path, saved, monkeypatch):
     video = make.video(tmp_path / "long.mp4", make.swaying(np.arange(24) / 4), 4)
     whole = dub(video, saved.speech, tmp_path / "a.mp4")
-    for module in ("runtime.spool", "engines.lite.silencing"):
-        monkeypatch.setattr(f"talkface.pipelines.{module}.BLOCK_ROWS", 5)
+    for name in ("runtime.spool.BLOCK_ROWS", "engines.lite.silencing.BLOCK_FRAMES"):
+        monkeypatch.setattr(f"talkface.pipelines.{name}", 5)
     np.testing.assert_array_equal(
         pixels(dub(video, saved.speech, tmp_path / "b.mp4").output), pixels(whole.output)
     )

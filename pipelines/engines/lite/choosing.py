@@ -6,7 +6,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.engines.lite.own_mouths import describe
-from talkface.pipelines.engines.lite.silencing import Heads
+from talkface.pipelines.engines.lite.silencing import HeadReader, Heads
 from talkface.pipelines.engines.lite.speaker import Speaker
 from talkface.pipelines.motion.motion import Lips
 
@@ -28,14 +28,15 @@ class Chooser:
 
     def __init__(self, speaker: Speaker) -> None:
         self._speaker, self._weights = speaker, np.zeros(len(speaker.mouths.heads))
-        self._kept = np.exp(-speaker.frame_seconds / LINGER_SECONDS)
+        self._head_at = HeadReader(speaker.footage)
+        self._kept = np.exp(-speaker.footage.video.frame_seconds / LINGER_SECONDS)
 
     def __call__(self, frame: int, lips: Lips) -> Choice | None:
         """For the next frame, whose `lips` have one entry. None if it passes through unchanged."""
         speaker, bank = self._speaker, self._speaker.mouths.bank
-        if (place := speaker.places[frame]) < 0:
+        if (place := int(speaker.places[frame])) < 0:
             return None
-        head, strength = Heads.read(speaker.heads, [place]), speaker.strengths[place]
+        head, strength = self._head_at(place), speaker.strengths[place]
         wanted = head.lips + strength * (speaker.mouths.wanted(lips) - head.lips)
         point = describe(head, wanted)
         [nearest], [weights] = bank.nearest(point, NEAREST)

@@ -7,6 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.engines.lite import saved_mouths
 from talkface.pipelines.engines.lite.choosing import Chooser
 from talkface.pipelines.engines.lite.dubber import dub_frame
 from talkface.pipelines.engines.lite.painter import Painter
@@ -43,6 +45,9 @@ class LiteEngine:
 
     def prepare_footage(self, footage: Footage, limits: Limits, on_progress: OnProgress) -> Speaker:
         return make_speaker(footage, self._denoiser, limits, on_progress)
+
+    def to_arrays(self, subject: Speaker) -> dict[str, Floats]:
+        return saved_mouths.to_arrays(subject.mouths)
 
     def render(
         self, subject: Puppet | Speaker, performance: Performance, options: Any, on_progress: OnProgress

@@ -1,8 +1,8 @@
 """Parts a tracked face into where the head is, the shape it would have in silence, and its old speech."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
 from dataclasses import dataclass
-from typing import Self
+from itertools import accumulate
 
 import numpy as np
 
@@ -11,23 +11,12 @@ from talkface.pipelines.faces.expression import lip_gap, mouth_width
 from talkface.pipelines.faces.footage import NOSE, POINTS, Footage, expanded
 from talkface.pipelines.faces.smoothing import smooth
 from talkface.pipelines.motion.motion import Series, lip_modes
-from talkface.pipelines.runtime.spool import BLOCK_ROWS, Spool
 
 # Of smoothing: the mesh's jitter goes, and what is left of the speech.
 POSE_SECONDS, SHAPE_SECONDS = 0.03, 0.3
 REACH_SECONDS = 4 * SHAPE_SECONDS  # no frame further away has a part in it
 USUAL_WIDTH_CM = 5.0
-HEAD = np.dtype(  # one of `Heads`, on disk
-    [
-        ("frame", np.int32),
-        ("axes", np.float32, (3, 2)),
-        ("origin", np.float32, 2),
-        ("silent", np.float16, (len(POINTS), 3)),
-        ("speech", np.float16, (len(POINTS), 3)),
-        ("lips", np.float32, 2),
-        ("light", np.float32, 3),
-    ]
-)
+BLOCK_FRAMES = 128  # are worked out at once, which takes a few milliseconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +30,6 @@ class Heads(Series):
     speech: Floats  # what the old speech adds to that
     lips: Floats  # [n, 2]: its gap, and its width against the usual
     light: Floats  # [n, 3]
-
-    @classmethod
-    def read(cls, spool: Spool, places: Iterable[int]) -> Self:
-        rows = spool.take(places)
-        return cls(**{name: rows[name] for name in HEAD.names or ()})
 
     def place(self, shapes: Floats) -> Floats:
         """[n, points, 3] -> [n, points, 2] in the picture."""
@@ -61,22 +45,32 @@ def by_lips(lips: Floats) -> Floats:
     return np.tensordot(lips, lip_modes()[:2, POINTS], 1)
 
 
-def silence(footage: Footage) -> Spool:
-    """A `HEAD` for each of its sightings."""
-    return Spool(HEAD, _blocks(footage))
+class HeadReader:
+    """The head at each of the footage's sightings, worked out a block at a time. For one thread."""
+
+    def __init__(self, footage: Footage) -> None:
+        self._sightings, self._fps = footage.sightings, 1 / footage.video.frame_seconds
+        self._run_edges = [0, *accumulate(len(run.frames) for run in footage.runs)]
+        self._block: tuple[range, Heads] | None = None
+
+    def __call__(self, place: int) -> Heads:
+        """With one entry."""
+        if self._block is None or place not in self._block[0]:
+            self._block = self._block_at(place)
+        places, heads = self._block
+        return heads[[place - places.start]]
+
+    def _block_at(self, place: int) -> tuple[range, Heads]:
+        run = bisect_right(self._run_edges, place)
+        run_start, run_stop = self._run_edges[run - 1 : run + 1]
+        start = place - (place - run_start) % BLOCK_FRAMES
+        stop, margin = min(start + BLOCK_FRAMES, run_stop), int(REACH_SECONDS * self._fps) + 1
+        first, last = max(start - margin, run_start), min(stop + margin, run_stop)
+        heads = _silence(self._sightings.read(first, last), self._fps)
+        return range(start, stop), heads[start - first : stop - first]
 
 
-def _blocks(footage: Footage) -> Iterator[Floats]:
-    fps, run_stop = 1 / footage.video.frame_seconds, 0
-    margin = int(REACH_SECONDS * fps) + 1
-    for run in footage.runs:
-        run_start, run_stop = run_stop, run_stop + len(run.frames)
-        for start in range(run_start, run_stop, BLOCK_ROWS):
-            first, stop = max(start - margin, run_start), min(start + BLOCK_ROWS + margin, run_stop)
-            yield _silenced(footage.sightings.read(first, stop), fps)[start - first :][:BLOCK_ROWS]
-
-
-def _silenced(sightings: Floats, fps: float) -> Floats:
+def _silence(sightings: Floats, fps: float) -> Heads:
     """Of frames in a row."""
     meshes = expanded(sightings["shape"])
     lips = np.column_stack([lip_gap(meshes), mouth_width(meshes) - USUAL_WIDTH_CM])
@@ -93,4 +87,6 @@ def _silenced(sightings: Floats, fps: float) -> Floats:
     speech = shapes - silent
     speech -= speech[:, nose].mean(1, keepdims=True)
     light = smooth(sightings["light"].astype(np.float32), SHAPE_SECONDS * fps)
-    return np.rec.fromarrays([sightings["frame"], axes, origin, silent, speech, lips, light], HEAD)
+    return Heads(
+        sightings["frame"], axes, origin, silent.astype(np.float16), speech.astype(np.float16), lips, light
+    )
