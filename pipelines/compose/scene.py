@@ -21,7 +21,7 @@ from talkface.pipelines.compose.placement import Placement, Size, place_person, 
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.faces.builtin import find_faces
-from talkface.pipelines.faces.fine_matte import fine_matte
+from talkface.pipelines.faces.fine_matte import FOOTAGE_SIDE, fine_matte
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.layout_options import BLUR, SIDES, TRANSPARENT, colour_of
 from talkface.pipelines.limits import Limits
@@ -129,7 +129,7 @@ class Scene:
         with ThreadPoolExecutor(FRAMES_AHEAD) as pool:
             pairs: Iterable[tuple[Image, Image]] = ((frame, frame) for frame in shot)
             if self.has_new_background:
-                matted = with_mattes(shot, partial(fine_matte, models=self.models))
+                matted = with_mattes(shot, partial(fine_matte, models=self.models, side=FOOTAGE_SIDE))
                 pairs = map_ahead(pool, lambda each: (cut_out(*each), each[0]), matted, FRAMES_AHEAD)
             placement = None
             for image, picture in pairs:
