@@ -31,6 +31,7 @@ COMPARED = 8  # of a person's tracks, the longest, stand for them
 SILENT_SHARE = 0.05  # of a speaker's weight goes to someone who is only seen
 # Without a recogniser: the side of a head's thumbnail, and the correlation of one person's.
 LOOK_PIXELS, SAME_LOOK = 24, 0.88
+NEAR_LOOK = 0.5  # a lower one tells nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,12 +147,32 @@ class Casting:
 
 
 def tracks_of_person(track: int, appearances: dict[int, Appearance], load: LoadRecognizer) -> list[int]:
-    """Of whoever is on `track`, in order. Without a recogniser, nobody is taken for a stranger."""
+    """Of whoever is on `track`, in order."""
     if all(each.overlaps(appearances[track]) for each in appearances.values()):
         return [track]
-    recognizer = load()
-    people = _people(appearances, _vectors(appearances, recognizer), recognizer, 0 if recognizer else -np.inf)
-    return next(sorted(tracks) for tracks in people if track in tracks)
+    vectors = _vectors(appearances, recognizer := load())
+    people = _people(appearances, vectors, recognizer)
+    own = next(tracks for tracks in people if track in tracks)
+    if recognizer:
+        return sorted(own)
+
+    def likeness(one: list[int], other: list[int]) -> float:
+        return max(float(vectors[a] @ vectors[b]) for a in one[:COMPARED] for b in other[:COMPARED])
+
+    # Looks change from shot to shot, so anyone may be the person, unless they are more like a bystander.
+    bystanders = [p for p in people if p is not own and _overlap(appearances, p, own)]
+    tracks = list(own)
+    for other in sorted(people, key=lambda other: -likeness(other, own)):
+        is_bystander = any(
+            likeness(other, each) > max(likeness(other, own), NEAR_LOOK) for each in bystanders
+        )
+        if not is_bystander and not _overlap(appearances, other, tracks):
+            tracks += other
+    return sorted(tracks)
+
+
+def _overlap(appearances: dict[int, Appearance], one: list[int], other: list[int]) -> bool:
+    return any(appearances[a].overlaps(appearances[b]) for a in one for b in other)
 
 
 def _vectors(appearances: dict[int, Appearance], recognizer: Recognizer | None) -> dict[int, Floats]:
@@ -162,19 +183,16 @@ def _vectors(appearances: dict[int, Appearance], recognizer: Recognizer | None) 
 
 
 def _people(
-    appearances: dict[int, Appearance],
-    vectors: dict[int, Floats],
-    recognizer: Recognizer | None,
-    least_margin: float = 0,
+    appearances: dict[int, Appearance], vectors: dict[int, Floats], recognizer: Recognizer | None
 ) -> list[list[int]]:
     """Each track, the longest first, joins the most alike person who is not in view beside it."""
     people: list[list[int]] = []
     for track in sorted(appearances, key=lambda track: -appearances[track].frames):
-        apart = [p for p in people if not any(appearances[track].overlaps(appearances[other]) for other in p)]
+        apart = [p for p in people if not _overlap(appearances, [track], p)]
         margins = [
             max(_margin(vectors[track], vectors[other], recognizer) for other in p[:COMPARED]) for p in apart
         ]
-        if margins and max(margins) >= least_margin:
+        if margins and max(margins) >= 0:
             apart[int(np.argmax(margins))].append(track)
         else:
             people.append([track])
