@@ -1,27 +1,20 @@
 """The words of recorded speech, by Whisper. It runs in a child process, whose memory the render then has."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import closing
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.media.audio import RATE
-from talkface.pipelines.media.files import staged
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
-from talkface.pipelines.runtime.cpus import usable_cpus
-from talkface.pipelines.runtime.models import REGISTRY, locate
-from talkface.pipelines.runtime.paths import cache_dir
 from talkface.pipelines.runtime.workers import Task, Worker
 from talkface.pipelines.speech.recording import Speech, Word
 
-MODEL = "whisper-small"
 PART_SECONDS, SEARCH_SECONDS = 120, 20  # a part ends at the quietest moment of its last seconds
 QUIET_SAMPLES = RATE // 4
 STALL_SECONDS = 1800  # the first use downloads and converts the model
@@ -74,10 +67,12 @@ def _parts(speech: Speech) -> Iterator[tuple[int, int]]:
 def _recognise(part: _Part, on_progress: OnProgress) -> tuple[list[Word], str | None]:
     from faster_whisper.vad import get_speech_timestamps
 
+    from talkface.pipelines.speech.whisper import load_whisper
+
     # Whisper invents words in silence and noise, so it hears only what Silero's detector takes for speech.
     if not get_speech_timestamps(part.samples):
         return [], part.language
-    segments, about = _load(part.models).transcribe(
+    segments, about = load_whisper(part.models).transcribe(
         part.samples,
         language=part.language,
         temperature=0,  # so that a seed repeats the video
@@ -88,18 +83,3 @@ def _recognise(part: _Part, on_progress: OnProgress) -> tuple[list[Word], str | 
     offset = part.start_seconds
     heard = (word for segment in segments for word in segment.words)
     return [Word(w.word, offset + float(w.start), offset + float(w.end)) for w in heard], about.language
-
-
-@cache
-def _load(models: Path | None) -> Any:
-    from ctranslate2.converters import TransformersConverter
-    from faster_whisper import WhisperModel
-
-    converted = cache_dir("whisper") / f"{MODEL}-{REGISTRY[MODEL].files['model.safetensors'][:8]}"
-    with FileLock(f"{converted}.lock"):
-        if not converted.is_dir():
-            source = locate(MODEL, models)
-            with staged(converted) as draft:
-                TransformersConverter(str(source)).convert(str(draft), quantization="int8")
-                shutil.copyfile(source / "tokenizer.json", draft / "tokenizer.json")
-    return WhisperModel(str(converted), "cpu", compute_type="int8", cpu_threads=usable_cpus())
