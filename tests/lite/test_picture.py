@@ -276,3 +276,13 @@ def test_liveliness_scales_a_drivers_motion(render, portraits, liveliness):
     frames = render(portraits.astronaut, 2, track=Track(keypoints, 30), liveliness=liveliness)
     before, after = (find_faces(frame)[0].keypoints[2, 0] for frame in frames)
     assert after - before == pytest.approx(8 * liveliness, abs=1.5)
+
+
+def test_a_portrait_is_prepared_again_only_if_it_differs(engine, portraits, draw):
+    portrait = portrait_of(portraits.astronaut.copy())
+    puppet = engine.prepare(portrait)
+    before = draw(puppet, Motion.at_rest(1))
+    assert engine.prepare(portrait_of(portraits.astronaut)) is puppet
+    portrait.image[:8, :8] ^= 128
+    assert np.array_equal(draw(puppet, Motion.at_rest(1)), before)
+    assert not np.array_equal(draw(engine.prepare(portrait), Motion.at_rest(1)), before)

@@ -43,7 +43,7 @@ def _match(small: Floats, unknown: Floats, unit: float) -> list[tuple[Floats, Fl
         return []
     sources = sources[np.random.default_rng(0).permutation(len(sources))[:MOST_SOURCES]]
     patches = _patches(small, sources)
-    squares, patches = np.square(patches).sum(1), patches.reshape(len(sources), -1)
+    squares, patches = np.einsum("scp,scp->sp", patches, patches), patches.reshape(len(sources), -1)
 
     depth = distance_inside(unknown)
     lattice = np.argwhere(depth[::SPACING, ::SPACING] > 0) * SPACING
@@ -57,9 +57,10 @@ def _match(small: Floats, unknown: Floats, unit: float) -> list[tuple[Floats, Fl
             _patches(np.where(unknown, GUESS_WEIGHT, 1).astype(np.float32)[..., None], targets),
         )
         seen /= seen.sum(2, keepdims=True) + 1e-6
-        mismatch = seen[:, 0] @ squares.T - 2 * (wanted * seen).reshape(len(targets), -1) @ patches.T
-        travel = np.hypot(*(targets.T[:, :, None] - sources.T[:, None]).astype(np.float32))
-        best = (mismatch + DISTANCE_COST * travel).argmin(1)
+        cost = seen[:, 0] @ squares.T - 2 * (wanted * seen).reshape(len(targets), -1) @ patches.T
+        down, across = targets.T[:, :, None].astype(np.float32) - sources.T[:, None].astype(np.float32)
+        cost += DISTANCE_COST * cv2.magnitude(down, across)
+        best = cost.argmin(1)
         shifts = ((wanted - patches[best].reshape(wanted.shape)) * seen).sum(2)
         shifts = shifts.clip(-SHIFT_LEVELS, SHIFT_LEVELS)
         laid = list(zip(targets, sources[best], shifts))
@@ -81,16 +82,18 @@ def _lay(copies: list[tuple[Floats, Floats, Floats]], picture: Image, under: Ima
     """The copies from `picture`, blended over `under`. `scale` is the search's, against the picture's."""
     radius = int(RADIUS / scale)
     window = np.hanning(2 * radius + 3)[1:-1].astype(np.float32) ** 2
-    window = np.outer(window, window)[..., None]
+    window = np.outer(window, window)
+    weights = cv2.merge([window] * 3)  # NumPy is slow to broadcast over so short an axis
     height, width, _ = picture.shape
-    total = np.zeros((height + 2 * radius + 1, width + 2 * radius + 1, 4), np.float32)
+    weight = np.zeros((height + 2 * radius + 1, width + 2 * radius + 1), np.float32)
+    total = np.zeros((*weight.shape, 3), np.float32)
     for target, source, shift in copies:
         row, column = np.minimum((target + 0.5) / scale, (height, width)).astype(int)
         centre = np.array([row, column]) + np.round((source - target) / scale)
-        patch = cv2.getRectSubPix(picture, window.shape[:2], (float(centre[1]), float(centre[0])))
-        part = total[row : row + len(window), column : column + len(window)]
-        part[..., :3] += (patch + shift) * window
-        part[..., 3:] += window
-    total = total[radius : radius + height, radius : radius + width]
-    colour = (total[..., :3] / (total[..., 3:] + 1e-6)).clip(0, 255).astype(under.dtype)
-    return mix(under, colour, np.minimum(total[..., 3] * 20, 1))
+        patch = cv2.getRectSubPix(picture, window.shape, (float(centre[1]), float(centre[0])))
+        part = np.s_[row : row + len(window), column : column + len(window)]
+        total[part] += cv2.add(patch, (*shift.tolist(), 0), dtype=cv2.CV_32F) * weights
+        weight[part] += window
+    total, weight = (each[radius : radius + height, radius : radius + width] for each in (total, weight))
+    colour = (total / cv2.merge([weight + 1e-6] * 3)).clip(0, 255).astype(under.dtype)
+    return mix(under, colour, np.minimum(weight * 20, 1))
