@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -70,6 +70,7 @@ class _Batch:
     redo: bool
     on_progress: OnProgress
     on_failure: Callable[[Job], None]
+    good_portraits: set[tuple[Any, ...]] = field(default_factory=set)
 
     def choose_outputs(self, jobs: list[Job]) -> None:
         for done, _ in enumerate(_in_threads(self._digest, jobs), 1):
@@ -144,7 +145,13 @@ class _Batch:
             job.status, job.result = "unchanged", entry.result
 
     def _check(self, job: Job) -> None:
-        job.frames = resolve_name(job.row.kind.check)(**job.row.arguments(), models=self.settings["models"])
+        arguments, chosen = job.row.arguments(), job.row.chosen()
+        # All that decides whether a portrait can speak, so that rows that share one check it once.
+        portrait = arguments.get("portrait"), chosen.engine, chosen.face, arguments.get("max_size")
+        if "portrait" in arguments and portrait in self.good_portraits:
+            arguments["portrait"] = None
+        job.frames = resolve_name(job.row.kind.check)(**arguments, models=self.settings["models"])
+        self.good_portraits.add(portrait)
         check_replaceable(job.row, self.journal)
 
     def _task(self, job: Job, draft: Path) -> Task:

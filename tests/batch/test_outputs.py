@@ -163,3 +163,29 @@ def test_a_new_signing_key_redoes_the_videos(monkeypatch):
         assert batch(P) == [("me-s.mp4", "rendered")]
         assert batch(P) == [("me-s.mp4", "unchanged")]
         assert recipes.Recipes({"mark": True}).version_1_is_current(Path("out/me-s.mp4"))
+
+
+def test_a_portrait_that_suits_one_row_is_still_checked_for_another_face():
+    rows = ["portrait,audio,face", *["p/me.png,s.wav,0"] * 8, "p/me.png,s.wav,1", "p/me.png,absent.wav,0"]
+    (manifest := Path("faces.csv")).write_text("\n".join(rows))
+    failed = []
+
+    def stop_before_rendering(job):
+        failed.append(job.error.code)
+        if len(failed) == 2:
+            raise KeyboardInterrupt
+
+    read = read_manifest(manifest, Path("new"), {})
+    with pytest.raises(KeyboardInterrupt):
+        run_batch(
+            manifest,
+            read,
+            Path("new"),
+            {"models": None, "mark": True},
+            1,
+            False,
+            ignore,
+            stop_before_rendering,
+        )
+    assert failed == ["bad_option", "unreadable_file"]
+    assert not list(Path("new").glob("*.mp4"))
