@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import ffmpeg
+import numpy as np
 from imageio_ffmpeg import get_ffmpeg_exe
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -15,3 +16,9 @@ def convert(source: Path, target: Path, *, loop: bool = False, **options: object
     job = ffmpeg.input(str(source), stream_loop=-1 if loop else 0).output(str(target), **options)
     job.run(get_ffmpeg_exe(), quiet=True, overwrite_output=True)
     return target
+
+
+def pcm(path: Path = SPEECH) -> np.ndarray:
+    """As a live session takes it: mono int16, at 16 kHz."""
+    job = ffmpeg.input(str(path)).output("-", format="s16le", ac=1, ar=16_000)
+    return np.frombuffer(job.run(get_ffmpeg_exe(), quiet=True)[0], np.int16)

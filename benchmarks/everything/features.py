@@ -1,0 +1,199 @@
+"""What is timed, how each interface asks for it, and what its work needs."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from httpx import Client
+
+from benchmarks.everything import calls
+from benchmarks.everything.calls import Call, post
+from benchmarks.everything.inputs import LARGE, SIZES, SMALL, TEN_TIMES, Inputs, Size
+from talkface import pipelines
+
+HTTP_FIELDS = {"portrait": "image", "driving": "driving_video"}  # where they differ from Python's
+TOY_VEXPRESS: dict[str, Any] = {"engine": "vexpress", "resolution": 64, "steps": 2, "fps": 2}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Each interface's function makes what the feature needs beforehand, and returns what is to be timed."""
+
+    needs: tuple[str, ...]  # other features, in Python, and the steps of `needs.py`
+    command: Callable[[Inputs], list[Any]] | None = None  # the words after `talkface`
+    python: Callable[[Inputs], Call] | None = None
+    http: Callable[[Client, Inputs], Call] | None = None
+    sizes: tuple[Size, ...] = SIZES
+    engine: str = "lite"
+    python_only: tuple[Size, ...] = ()  # sizes at which the other interfaces are left out, to save time
+    paced: bool = False  # over HTTP it lasts as long as its speech, so the server's CPU time is taken
+
+
+def video(
+    kind: str, needs: tuple[str, ...], files: dict[str, str], suffix: str = ".mp4", **options: Any
+) -> Feature:
+    """`files` names the field of `Inputs` for each file argument of `animate` or `dub`."""
+    speaker = {"portrait": "photo"} if kind == "animate" else {"video": "footage"}
+    files = speaker | ({} if "script" in files else {"audio": "speech"}) | files
+
+    def paths(inputs: Inputs) -> dict[str, Path]:
+        return {argument: getattr(inputs, field) for argument, field in files.items()}
+
+    def command(inputs: Inputs) -> list[Any]:
+        named = paths(inputs) | options
+        unnamed = [named.pop(argument) for argument in (*speaker, "audio") if argument in named]
+        flags = [
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+            for name, value in named.items()
+        ]
+        return [kind, *unnamed, "-o", inputs.new_path(suffix), *flags]
+
+    def python(inputs: Inputs) -> Call:
+        settings = {"output": inputs.new_path(suffix), "models": os.environ["TALKFACE_MODELS"]}
+        return partial(getattr(pipelines, kind), **paths(inputs), **settings, **options)
+
+    def http(client: Client, inputs: Inputs) -> Call:
+        uploads = {HTTP_FIELDS.get(argument, argument): path for argument, path in paths(inputs).items()}
+        return partial(post, client, "/v1/videos", options | {"format": suffix[1:]}, **uploads)
+
+    feature = Feature(needs, command, python, http if suffix else None, engine=options.get("engine", "lite"))
+    return replace(feature, python_only=(TEN_TIMES,)) if kind in needs else feature  # a variant of that row
+
+
+def form(route: str, **files: str) -> Callable[[Client, Inputs], Call]:
+    """`files` names the field of `Inputs` for each of the form's."""
+    return lambda client, inputs: partial(
+        post, client, route, **{name: getattr(inputs, field) for name, field in files.items()}
+    )
+
+
+def without_large(feature: Feature) -> Feature:
+    """Where a large picture would add nothing to what another row shows."""
+    return replace(feature, sizes=(SMALL, TEN_TIMES))
+
+
+def slow(feature: Feature) -> Feature:
+    return replace(feature, python_only=(TEN_TIMES, LARGE))
+
+
+animate, dub = partial(video, "animate"), partial(video, "dub")
+SCRIPT = {"script": "script"}
+LIVE_SIZED = "animate at a live session's size"
+
+FEATURES = {
+    "animate": animate(("x264",), {}),
+    "animate --script --captions": without_large(animate(("animate", "voice"), SCRIPT, captions="srt")),
+    "animate --script --burn-captions": animate(("animate", "voice"), SCRIPT, burn_captions=True),
+    "animate --captions, of a recording": slow(
+        without_large(animate(("animate", "Whisper"), {}, captions="srt"))
+    ),
+    "animate --driving": animate(("animate", "decoding", "tracking"), {"driving": "footage"}),
+    "animate --keypoints": animate(("animate",), {"keypoints": "track"}),
+    "animate --background PICTURE": animate(("animate", "cut-out"), {"background": "slide"}),
+    "animate --background VIDEO": slow(
+        animate(("animate", "cut-out", "decoding"), {"background": "footage"})
+    ),
+    "animate to transparent WebM": animate(("animate", "cut-out"), {}, ".webm", background="transparent"),
+    "animate to MOV": animate(("animate",), {}, ".mov"),
+    "animate to PNGs": animate(("animate",), {}, ""),
+    "dub": dub(("x264", "decoding", "tracking"), {}),
+    "dub --script --burn-captions": dub(("dub", "voice"), SCRIPT, burn_captions=True),
+    "dub --background blur": slow(dub(("dub", "cut-outs"), {}, background="blur")),
+    "save footage as an avatar": Feature(
+        ("decoding", "tracking"),
+        None,
+        calls.survey,
+        lambda client, inputs: partial(calls.save_avatar, client, video=inputs.footage),
+    ),
+    "dub an avatar": slow(Feature(("x264", "decoding"), None, calls.dub_surveyed, calls.dub_avatar)),
+    "animate an avatar": Feature(("animate",), http=calls.animate_avatar),
+    "preview a frame": Feature(
+        ("picture",), http=form("/v1/previews/frame", image="photo"), sizes=(SMALL, LARGE)
+    ),
+    LIVE_SIZED: Feature(("x264",), python=animate((), {}, max_size=512, fps=25).python),
+    "live portrait": Feature(
+        (LIVE_SIZED,), None, partial(calls.live, "photo"), partial(calls.live_served, "photo"), paced=True
+    ),
+    "live footage": Feature(
+        ("dub",),
+        None,
+        partial(calls.live, "footage"),
+        partial(calls.live_served, "footage"),
+        python_only=(TEN_TIMES,),
+        paced=True,
+    ),
+    "batch": Feature(("rows",), lambda inputs: ["batch", inputs.manifest, "-o", inputs.new_path()]),
+    "keypoints": Feature(
+        ("decoding", "tracking"),
+        lambda inputs: ["keypoints", inputs.footage, "-o", inputs.new_path(".npz")],
+        calls.keypoints,
+    ),
+    "analyze": Feature(
+        ("crowd",),
+        lambda inputs: ["analyze", inputs.crowd],
+        lambda inputs: partial(pipelines.analyze, inputs.crowd),
+        form("/v1/faces/analyze", image="crowd"),
+    ),
+    "speakers": Feature(("crowd",), http=form("/v1/faces/speakers", image="crowd")),
+    "compare": Feature(
+        ("crowd", "picture", "embedding", "embedding"),
+        lambda inputs: ["compare", inputs.crowd, inputs.photo],
+        lambda inputs: partial(pipelines.compare, inputs.crowd, inputs.photo, **calls.recognizer()),
+        form("/v1/faces/compare", a="crowd", b="photo"),
+    ),
+    "gallery add": Feature(
+        ("album", "album's embeddings"),
+        lambda inputs: ["gallery", "add", "Ann", *inputs.album.iterdir(), "--gallery", inputs.new_path()],
+        lambda inputs: partial(calls.gallery(inputs).add, "Ann", *inputs.album.iterdir()),
+        calls.add_people,
+    ),
+    "identify": Feature(
+        ("crowd", "crowd's embeddings"),
+        lambda inputs: ["analyze", inputs.crowd, "--identify", "--gallery", calls.gallery(inputs).path],
+        lambda inputs: partial(calls.gallery(inputs).identify, inputs.crowd),
+        calls.identify,
+    ),
+    "gallery list": Feature(
+        ("SQLite",),
+        lambda inputs: ["gallery", "list", "--gallery", calls.gallery(inputs).path],
+        lambda inputs: calls.gallery(inputs).people,
+        partial(calls.ask_of_people, "GET", "/v1/people"),
+        sizes=(SMALL,),
+    ),
+    "gallery remove": Feature(
+        ("SQLite",),
+        lambda inputs: ["gallery", "remove", calls.NAME, "--gallery", calls.gallery(inputs).path],
+        lambda inputs: partial(calls.gallery(inputs).remove, calls.NAME),
+        partial(calls.ask_of_people, "DELETE", f"/v1/people/{calls.NAME}"),
+        sizes=(SMALL,),
+    ),
+    "find in pictures": Feature(
+        ("picture", "album", "album's embeddings"),
+        lambda inputs: ["find", inputs.photo, inputs.album],
+        lambda inputs: partial(calls.find, inputs.photo, inputs.album),
+    ),
+    "find in a video": Feature(
+        ("picture", "embedding", "decoding", "searching"),
+        lambda inputs: ["find", inputs.photo, inputs.footage],
+        lambda inputs: partial(calls.find, inputs.photo, inputs.footage),
+    ),
+    "extract from pictures": Feature(
+        ("album", "album's PNGs", "a worker's start"),
+        lambda inputs: ["extract", inputs.album, "-o", inputs.new_path()],
+        lambda inputs: partial(pipelines.extract, inputs.album, inputs.new_path(), on_note=lambda _: None),
+    ),
+    "extract --every 5, from a video": Feature(
+        ("decoding", "searching", "frames' PNGs", "a worker's start"),
+        lambda inputs: ["extract", inputs.footage, "-o", inputs.new_path(), "--every=5"],
+        lambda inputs: partial(
+            pipelines.extract, inputs.footage, inputs.new_path(), every=5, on_note=lambda _: None
+        ),
+    ),
+    "vexpress": slow(without_large(animate(("vexpress", "PyTorch"), {}, **TOY_VEXPRESS))),
+    "cog": without_large(
+        Feature(("vexpress",), http=partial(calls.predict, TOY_VEXPRESS), engine="vexpress")
+    ),
+}

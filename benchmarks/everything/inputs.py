@@ -1,0 +1,111 @@
+"""The files that features are timed on, at each size."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import randrange
+from tempfile import mkdtemp
+
+from benchmarks.samples import convert
+from talkface import pipelines
+
+FOOTAGE_FPS = 25
+PICTURES, ROWS = 4, 2  # of an album and of a manifest, before `Size.times`
+SENTENCES = (
+    "Come in.",
+    "Sit down.",
+    "Look up.",
+    "We sail.",
+    "It rains.",
+    "Hold on.",
+    "Land ho!",
+    "Jump off.",
+    "Well done.",
+    "Go home.",
+)
+SENTENCE_SECONDS = 1  # about
+
+
+@dataclass(frozen=True)
+class Size:
+    name: str
+    photo: tuple[int, int]  # no two sizes share one, because the work on a photo is cached by its pixels
+    footage: tuple[int, int]
+    sentences: int
+    times: int = 1  # how many times the usual count of faces, pictures and rows
+
+    @property
+    def seconds(self) -> float:
+        return self.sentences * SENTENCE_SECONDS
+
+
+WARM_UP = Size("warm-up", (300, 352), (426, 240), sentences=1)
+SMALL = Size("small", (360, 422), (640, 360), sentences=1)
+TEN_TIMES = Size("ten times", (362, 420), SMALL.footage, sentences=10, times=10)
+LARGE = Size("large", (3024, 3544), (1920, 1080), sentences=2)
+SIZES = SMALL, TEN_TIMES, LARGE  # by the memory that they take, since one process serves them in turn
+
+
+@dataclass(frozen=True)
+class Inputs:
+    size: Size
+    photo: Path
+    speech: Path
+    script: Path
+    footage: Path  # as long as the speech
+    track: Path  # the footage's keypoints
+    slide: Path  # as large as the footage
+    crowd: Path  # the photo, `Size.times` times over
+    album: Path  # a folder of photos
+    manifest: Path
+
+    def new_path(self, suffix: str = "") -> Path:
+        return Path(mkdtemp(dir=self.photo.parent), f"out{suffix}")
+
+    def with_new_photo(self) -> "Inputs":
+        """With a mark in the photo's corner, so that a shared server has not seen it before."""
+        mark = f"drawbox=w=iw/40:h=ih/40:t=fill:c={randrange(2**24):#08x}"
+        return replace(self, photo=convert(self.photo, self.new_path(".jpg"), vf=mark, q=2))
+
+
+def make_inputs(folder: Path, size: Size, portrait: Path, audio: Path, footage: Path) -> Inputs:
+    from talkface.pipelines.motion.driving import track_video
+    from talkface.pipelines.motion.track import save_track
+
+    (album := folder / "album").mkdir(parents=True)
+    photo = convert(portrait, folder / "photo.jpg", vf=f"hflip,{_fitted(size.photo)}", q=2)
+    speech, clip = (
+        convert(audio, folder / name, loop=True, t=seconds, ar=44_100, ac=2)
+        for name, seconds in (("speech.m4a", size.seconds), ("clip.m4a", size.seconds / size.times))
+    )
+    (script := folder / "script.txt").write_text(" ".join(SENTENCES[: size.sentences]))
+    grainy = f"hflip,{_fitted(size.footage)},noise=alls=4:allf=t"
+    shot = convert(
+        footage,
+        folder / "footage.mp4",
+        loop=True,
+        vf=grainy,
+        r=FOOTAGE_FPS,
+        t=size.seconds,
+        preset="veryfast",
+    )
+    save_track(track := folder / "track.npz", track_video(shot))
+    slide = convert(shot, folder / "slide.jpg", vf="vflip,gblur=sigma=8", vframes=1)
+    columns = min(size.times, 5)
+    tiled = f"loop={size.times - 1}:1,tile={columns}x{size.times // columns}"
+    crowd = convert(photo, folder / "crowd.jpg", vf=tiled, vframes=1, q=2)
+    for number in range(PICTURES * size.times):
+        (album / f"{number}.jpg").write_bytes(photo.read_bytes())
+    manifest = folder / "manifest.csv"
+    manifest.write_text("portrait,audio\n" + f"{photo.name},{clip.name}\n" * ROWS * size.times)
+    return Inputs(size, photo, speech, script, shot, track, slide, crowd, album, manifest)
+
+
+def make_footage(folder: Path, portrait: Path, audio: Path) -> Path:
+    """For want of real footage: the portrait talking, before a camera that sways."""
+    speech = convert(audio, folder / "spoken.wav", loop=True, t=TEN_TIMES.seconds)
+    talking = pipelines.animate(portrait, speech, folder / "talking.mp4", seed=1, fps=FOOTAGE_FPS).output
+    return convert(talking, folder / "swaying.mp4", vf="rotate=0.04*sin(t)", preset="veryfast", crf=16)
+
+
+def _fitted(size: tuple[int, int]) -> str:
+    return "scale={0}:{1}:force_original_aspect_ratio=decrease,pad={0}:{1}:-1:-1:gray,setsar=1".format(*size)
