@@ -8,10 +8,12 @@ import sys
 import zipfile
 
 import httpx
+import numpy as np
 import pytest
 
 from tests.conftest import ROOT
-from tests.media.make import frame_total
+from tests.footage import pixels, write_footage
+from tests.media.make import frame_total, samples
 from tests.service.processes import Server
 
 PACKAGES = ["app", "configs", "model_ckpts", "pipelines"]
@@ -78,6 +80,18 @@ def test_the_readmes_commands(installed, tmp_path):
 def test_the_readmes_python(installed):
     run(sys.executable, "-c", example("python"), **installed)
     assert frame_total(installed["cwd"] / "hopper.mp4") == 165
+
+
+def test_a_dub_from_text_with_burned_captions(installed, tmp_path):
+    """It needs the voice's process and the font that ships."""
+    footage, plain, burned = (tmp_path / f"{name}.mp4" for name in ("footage", "plain", "burned"))
+    write_footage(footage)
+    for output, flags in ((plain, []), (burned, ["--burn-captions"])):
+        run("talkface", "dub", footage, "--text", "Good night.", "-o", output, *flags, **installed)
+    assert np.abs(samples(burned)).max() > 0.3
+    changed = np.abs(pixels(burned).astype(int) - pixels(plain)).mean(axis=(0, 2, 3))  # in each row
+    top, bottom = np.array_split(changed, 2)
+    assert bottom.max() > 10 * top.max()
 
 
 def test_links_in_the_docs_lead_somewhere(tracked):
