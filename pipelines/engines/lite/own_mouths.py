@@ -35,6 +35,7 @@ SHARPEN = 0.12  # makes up for the blur of warping a mouth and blending it with 
 LIPS_CM, TURN_RAD, LOG_LIGHT, LOG_SIZE = np.array([0.13, 0.3]), 0.13, 0.15, 0.4
 PARTED_CM = 0.2
 PRESSED_CM = 0.07  # shut lips go this far past touching, since the mesh reads a slit as shut
+DRAWN_PRESSED_CM = 0.2  # more for those that are drawn shut; at twice this, the warp folds the upper lip
 SPOKEN_GAP_CM = 1.25  # the speech model's gap is under this nineteen times in twenty
 GAP_SCALES = (0.75, 1.25)  # how far a person's own range may change that
 DRAWN_GAPS_CM, DRAWN_WIDTHS_CM = (0, 0.2, 0.4, 0.6, 0.85, 1.1, 1.4), (-0.7, 0, 0.5)
@@ -105,7 +106,8 @@ def collect_mouths(
         if drawn := _draw(pixels(portrait), kept[[model]], wanted, denoiser):
             lips = wanted + np.array([0, shut_width_cm], np.float32)
             patches += drawn
-            kept = kept.then(replace(kept[np.full(len(lips), model)], lips=lips, speech=by_lips(lips)))
+            speech = by_lips(lips - np.outer(lips[:, 0] == 0, [DRAWN_PRESSED_CM, 0]))
+            kept = kept.then(replace(kept[np.full(len(lips), model)], lips=lips, speech=speech))
     is_drawn = np.arange(len(kept)) >= len(points)
     return OwnMouths(Bank(describe(kept, kept.lips, is_drawn), patches), kept, gap_scale, shut_width_cm)
 

@@ -18,7 +18,7 @@ FULLER_CM = 0.3  # lips that are this much thicker than usual are pursed, or hid
 FEWEST_SHUT = 3  # frames
 PAUSING_SHARE = 0.15  # with more of the frames nearly shut, that is how this person rests
 SEAM = [POINTS.index(point) for point in INNER_TOP[2:-2]]
-SEAM_BAND_CM, SEAM_MEDIAN_CM, SEAM_SOFTENING = 0.6, 1.0, 0.6
+SEAM_BAND_CM, SEAM_MEDIAN_CM, SEAM_SOFTENING = 0.8, 1.5, 0.6
 
 
 def only_seem_shut(heads: Heads) -> Floats:
