@@ -24,8 +24,8 @@ def run(*command, **options):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
-def example(language):
-    return re.search(f"```{language}\n(.*?)```", README, re.DOTALL)[1]
+def examples(language):
+    return "".join(re.findall(f"```{language}\n(.*?)```", README, re.DOTALL))
 
 
 @pytest.fixture(scope="module")
@@ -62,8 +62,10 @@ def test_the_wheel_holds_every_file_and_one_name(wheel, tracked):
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_the_readmes_commands(installed, tmp_path):
-    before, after = re.split(r"^talkface serve.*\n", example("sh"), flags=re.MULTILINE)
-    assert '"keypoints"' in run("sh", "-ec", before, **installed)
+    before, after = re.split(r"^talkface serve.*\n", examples("sh"), flags=re.MULTILINE)
+    folder = installed["cwd"]
+    (folder / "examples/lesson.txt").write_text("Look up.")  # the whole lesson takes a minute to say
+    run("sh", "-ec", before, **installed)
     launcher = [shutil.which("talkface", path=installed["env"]["PATH"])]
     server = Server(tmp_path, launcher=launcher, env=installed["env"])
     try:
@@ -72,14 +74,14 @@ def test_the_readmes_commands(installed, tmp_path):
         run("sh", "-ec", after.replace("http://127.0.0.1:8000", server.url), **installed)
     finally:
         server.close()
-    assert [frame_total(installed["cwd"] / name) for name in ("out.mp4", "dubbed.mp4", "served.mp4")] == [
-        165
-    ] * 3
+    for name in ("hopper.mp4", "dubbed.mp4", "presenter.webm", "served.mp4"):
+        assert frame_total(folder / name) == 165, name
+    assert frame_total(folder / "lesson.mp4") and "Look up." in (folder / "lesson.srt").read_text()
 
 
 def test_the_readmes_python(installed):
-    run(sys.executable, "-c", example("python"), **installed)
-    assert frame_total(installed["cwd"] / "hopper.mp4") == 165
+    assert run(sys.executable, "-c", examples("python"), **installed) == "1\n"
+    assert frame_total(installed["cwd"] / "out.mp4") == 165
 
 
 def test_a_dub_from_text_with_burned_captions(installed, tmp_path):
