@@ -8,11 +8,11 @@ from talkface.pipelines.dubbing import check, prepare
 from talkface.pipelines.errors import NoFaceError, OptionError
 from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.faces.expression import lip_gap, unposed
-from talkface.pipelines.faces.tracking import Tracker
 from talkface.pipelines.media.image import read_image, write_image
 from talkface.pipelines.media.video import read_frames
 from tests.media import make
 from training.faces import dlib_resnet
+from training.lite.tracking import Tracker
 
 FPS = 12
 

@@ -9,12 +9,12 @@ from talkface.pipelines.engines.protocol import Performance
 from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.faces.expression import measure
 from talkface.pipelines.faces.portrait import Portrait
-from talkface.pipelines.faces.tracking import Tracker
 from talkface.pipelines.media.image import read_image
 from talkface.pipelines.motion.driver import drive
 from talkface.pipelines.motion.performer import Performer
 from talkface.pipelines.options import Options
 from talkface.pipelines.progress import ignore
+from training.lite.tracking import Tracker
 
 
 def portrait_of(image):

@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.faces.tracking import Tracker
 from talkface.pipelines.runtime.paths import cache_dir
 from talkface.pipelines.speech.recording import open_speech
+from training.lite.tracking import Tracker
 
 FPS = 25
 # HDTF's labels that look like one person, whom cross-validation must keep on one side.

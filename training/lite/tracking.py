@@ -1,4 +1,4 @@
-"""One face, frame by frame, in a clip that shows nobody else."""
+"""One face, frame by frame, in a clip that shows nobody else. The cached meshes rest on its results."""
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.faces.builtin import builtin_pack, find_faces
