@@ -52,7 +52,7 @@ class Font:
         if missing:
             raise FontError(
                 f"The font {self._path.name} lacks {' '.join(missing[:10])}, which the captions need. "
-                "Give one that has them with --font."
+                "Give a font that has them."
             )
         if SHAPED.search(text) and not features.check("raqm"):
             raise FontError("Captions in this writing need the FriBiDi library (libfribidi0): install it.")

@@ -79,8 +79,7 @@ def _checked_sentences(text: str, options: SpeechOptions, models: Path | None) -
     language = voice_language(options.voice, models)
     if options.language_code not in (None, language):
         raise OptionError(
-            f"Bad option: the voice {options.voice} does not speak {options.language}. "
-            "Choose one with --voice; `talkface models voices` lists them."
+            f"Bad option: the voice {options.voice} does not speak {options.language}. Choose one that does."
         )
     return split_script(text, language)
 

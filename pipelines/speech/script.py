@@ -89,7 +89,7 @@ def _check_alphabet(text: str, language: str) -> None:
             line = text.count("\n", 0, word.start()) + 1
             raise ScriptError(
                 f"The voice's language is {language}, so it cannot read {word[0][:20]!r} on line {line} of "
-                "the script. Choose another with --voice; `talkface models voices` lists them."
+                "the script. Choose another voice."
             )
 
 

@@ -73,7 +73,9 @@ def _check_name(name: str) -> None:
     with suppress(ModelError):  # offline, the download will say so
         exists = exists and name in catalogue()
     if not exists:
-        raise OptionError(f"Bad option: no voice is called {name}. `talkface models voices` lists them.")
+        raise OptionError(
+            f"Bad option: no voice is called {name}. `talkface models voices` and GET /v1/voices list them."
+        )
 
 
 def _hub_file(name: str) -> str:

@@ -67,7 +67,7 @@ def test_a_cue_is_drawn_whole_and_only_in_its_time(shape):
 
 def test_a_font_must_have_the_characters(examples):
     Font(None).check("Café, Привет, “π”…")
-    with pytest.raises(FontError, match=r"lacks 你.*--font"):
+    with pytest.raises(FontError, match=r"lacks 你.*Give a font"):
         Font(None).check("Hello 你")
     with pytest.raises(UnreadableFileError, match="font"):
         Font(examples / "speech.wav")

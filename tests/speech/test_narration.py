@@ -101,7 +101,7 @@ def test_a_canceled_video_leaves_no_captions(examples, tmp_path):
         ({"text": "Hi", "voice": "nobody"}, OptionError, "no voice is called nobody"),
         ({"text": "Hi", "language": "de"}, OptionError, "does not speak de"),
         ({"text": "Hi", "font": "font.ttf"}, OptionError, "burn_captions"),
-        ({"text": "Hi 🦕", "burn_captions": True}, InputError, "--font"),
+        ({"text": "Hi 🦕", "burn_captions": True}, InputError, "Give a font"),
         ({"text": "Hi", "captions": "words.txt", "output": "out.mp4"}, InputError, r"\.srt or \.vtt"),
         ({"text": "Hi. " * 50, "limits": Limits(seconds=10)}, LimitError, "10 seconds"),
     ],

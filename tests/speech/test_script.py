@@ -87,7 +87,7 @@ def test_nothing_to_say_is_refused(text):
 
 
 def test_writing_that_the_voice_cannot_read_is_refused():
-    with pytest.raises(ScriptError, match=r"你好.* line 2.*--voice"):
+    with pytest.raises(ScriptError, match=r"你好.* line 2.*another voice"):
         split_script("Hello, π.\n你好", "en")
     assert said("你好。再见", "zh") == "你 好。 | 再 见"
 

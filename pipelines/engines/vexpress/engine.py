@@ -104,7 +104,7 @@ class VExpress:
                     raise
             self._unload()  # only here has the error let go of the render's tensors
         raise DeviceError(
-            "The GPU ran out of memory, even in low-memory mode. Try a smaller --window or --resolution, "
+            "The GPU ran out of memory, even in low-memory mode. Try a smaller window or resolution, "
             "or stop other programs that use the GPU."
         )
 
