@@ -83,11 +83,11 @@ class Live:
     """
 
     def __init__(self, source: Name | Presenter, **options: Any) -> None:
-        if not isinstance(source, Presenter):
-            own = {name: options.pop(name) for name in SessionOptions.model_fields if name in options}
-            SessionOptions.parse(own)
-            source, options = prepare(source, **options), own
-        chosen = SessionOptions.parse(options)
+        if isinstance(source, Presenter):
+            chosen = SessionOptions.parse(options)
+        else:
+            chosen = SessionOptions.take(options)
+            source = prepare(source, **options)
         if source.footage and "liveliness" in chosen.model_fields_set:
             raise OptionError("Bad option: footage moves as it was filmed, so it takes no liveliness.")
         self.fps, self.sample_rate, self.size = chosen.fps, chosen.sample_rate, source.size
@@ -102,7 +102,8 @@ class Live:
             self._shown = play_endlessly(
                 footage.video, footage.times, footage.cuts[-2], footage.size, self.fps, source.limits
             )
-        self._presenter, self._lock = source, Lock()
+        self._presenter = source  # a server keeps its footage on disk for as long as it is held
+        self._lock = Lock()
 
     @property
     def waiting_seconds(self) -> float:

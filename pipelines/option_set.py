@@ -23,3 +23,8 @@ class OptionSet(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             raise OptionError(f"Bad option: {list_faults(error.errors())}.") from None
+
+    @classmethod
+    def take(cls, values: dict[str, Any]) -> Self:
+        """Removes its own options from `values`, which holds others too, and parses them."""
+        return cls.parse({name: values.pop(name) for name in cls.model_fields if name in values})

@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-import numpy as np
-import PIL.Image
 from anyio import to_thread
 from fastapi import APIRouter, Form, Request
 from pydantic import BaseModel, Field
@@ -26,6 +24,7 @@ from talkface.pipelines.compose.lettering import Font
 from talkface.pipelines.compose.scene import open_scene
 from talkface.pipelines.compose.stills import footage_still, portrait_still
 from talkface.pipelines.errors import InputError
+from talkface.pipelines.media.codecs import straight
 from talkface.pipelines.media.image import is_picture, read_image, size_of
 from talkface.pipelines.media.video import open_video
 from talkface.pipelines.option_set import OptionSet
@@ -88,9 +87,7 @@ async def preview_frame(
     def work(inputs: Inputs) -> Framing:
         frame = _frame(inputs, chosen, service.settings)
         width, height = (side // 2 * 2 for side in size_of(frame))  # as the encoder cuts it
-        small = shrunk(frame[:height, :width], PREVIEW_PIXELS)
-        if small.shape[2] == 4:  # a PNG's colours are not multiplied by alpha
-            small = np.array(PIL.Image.frombytes("RGBa", size_of(small), small.tobytes()).convert("RGBA"))
+        small = straight(shrunk(frame[:height, :width], PREVIEW_PIXELS))
         return Framing(size=(width, height), picture=picture_uri(small))
 
     return await service.examine(request, sources, work, named)

@@ -1,7 +1,7 @@
 """Every option of face analysis, declared once for the CLI, HTTP and Python."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, field_validator
 
@@ -12,16 +12,7 @@ if TYPE_CHECKING:
     from talkface.pipelines.faces.recognition import Recognizer
 
 
-class SharedOptions(OptionSet):
-    """Options that arrive in one dictionary with others."""
-
-    @classmethod
-    def take(cls, values: dict[str, Any]) -> Self:
-        """Removes its own options from `values`, and parses them."""
-        return cls.parse({name: values.pop(name) for name in cls.model_fields if name in values})
-
-
-class PackOptions(SharedOptions):
+class PackOptions(OptionSet):
     """Which models run, and where. They name local folders, so a request must not set them."""
 
     pack: str = Field(
@@ -45,13 +36,14 @@ class ModelOptions(PackOptions):
         return name
 
 
-class SearchOptions(OptionSet):
-    detector_size: int | None = Field(
-        None,
-        ge=32,
-        le=4096,
-        description="Longer side that the detector sees. By default the image's, up to 1920.",
+def _detector_size(default: str) -> Any:
+    return Field(
+        None, ge=32, le=4096, description=f"Longer side that the detector sees. By default {default}."
     )
+
+
+class SearchOptions(OptionSet):
+    detector_size: int | None = _detector_size("the image's, up to 1920")
     min_score: float | None = Field(
         None, ge=0.2, le=1, description="Least detector score. By default 0.7, or 0.5 for insightface packs."
     )
@@ -84,19 +76,14 @@ class MatchOptions(OptionSet):
 
 class FindOptions(MatchOptions):
     face: int | None = Field(None, ge=0, description="Which face of the photo, from 0, largest first.")
-    detector_size: int | None = Field(
-        None,
-        ge=32,
-        le=4096,
-        description="Longer side that the detector sees. By default 640 of a video; a picture's, up to 1920.",
-    )
+    detector_size: int | None = _detector_size("640 of a video; a picture's, up to 1920")
 
 
 class EnrolOptions(SearchOptions):
     face: int | None = Field(None, ge=0, description="Which face of each photo, from 0, largest first.")
 
 
-class NamingOptions(MatchOptions, SharedOptions):
+class NamingOptions(MatchOptions):
     candidates: int = Field(3, ge=0, le=100, description="How many of the most alike people to list.")
 
 
@@ -113,7 +100,7 @@ class ExtractOptions(SearchOptions):
     draw_landmarks: bool = Field(False, description="Draw the landmarks on the faces, to check them.")
 
 
-class RunOptions(SharedOptions):
+class RunOptions(OptionSet):
     """How `extract` runs. These may differ when it resumes."""
 
     fsa: bool = Field(False, description="Also write faceswap's alignments.fsa.")

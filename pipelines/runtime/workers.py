@@ -21,7 +21,6 @@ class Task:
     stall_seconds: float  # work that reports no progress for so long has hung
     action: str  # begins the sentence of a failure: "The render"
     subject: str = ""  # what it failed on, such as a file's name
-    keeps_process: bool = False  # even if the work crashes, after which a device may never work again
 
 
 class Worker:
@@ -134,8 +133,7 @@ class _Call:
         try:
             return self.future.result()
         except WorkerError as error:
-            if not self._task.keeps_process:
-                self._child.close()
+            self._child.close()  # after a crash, a device may never work again in that process
             raise self._failure("failed", str(error)) from None
 
     def _failure(self, how: str, cause: str) -> WorkerError:

@@ -59,19 +59,18 @@ def test_waiting_can_be_cancelled():
 
 
 @pytest.mark.parametrize(
-    ("harm", "cause", "replaced"),
+    ("harm", "cause"),
     [
-        (task(time.sleep, 10_000, stall_seconds=0.3), "stalled on item: no progress for 0.3 s.", True),
-        (task(os._exit, 3), "failed on item: its process exited with status 3.", True),
-        (task(int, None), "failed on item: TypeError", True),
-        (task(int, None, keeps_process=True), "failed on item: TypeError", False),
+        (task(time.sleep, 10_000, stall_seconds=0.3), "stalled on item: no progress for 0.3 s."),
+        (task(os._exit, 3), "failed on item: its process exited with status 3."),
+        (task(int, None), "failed on item: TypeError"),
     ],
 )
-def test_a_failure_costs_one_task_and_its_process(harm, cause, replaced):
+def test_a_failure_costs_one_task_and_its_process(harm, cause):
     with workers() as pool:
         outcomes = dict(pool.as_completed([task(os.getpid), harm, task(os.getpid)], carry_on))
     assert isinstance(outcomes[1], WorkerError) and cause in str(outcomes[1])
-    assert (outcomes[2] != outcomes[0]) == replaced
+    assert outcomes[2] != outcomes[0]
     assert not psutil.pid_exists(outcomes[0]) and not psutil.pid_exists(outcomes[2])
 
 
