@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from talkface.pipelines.arrays import true_spans
 from talkface.pipelines.compose.finishing import open_finishing
 from talkface.pipelines.compose.frames import compose
 from talkface.pipelines.engines import load_engine
@@ -111,7 +112,7 @@ def dub(
             with (
                 closing(layers),
                 closing(compose(layers, subject.background)) as composed,
-                closing(scene.around_footage(composed, footage.size, footage.cuts, timeline)) as arranged,
+                closing(scene.around_footage(composed, footage.size, footage.shots(), timeline)) as arranged,
                 captioner.added_to(arranged, timeline.times) as frames,
             ):
                 sound = _sound(speech.original, source.path, seconds, chosen, limits)
@@ -276,7 +277,5 @@ def _sound(speech: Sound, video: Path, seconds: float, options: DubOptions, limi
 
 
 def _unchanged(footage: Footage, timeline: Timeline, seconds: float) -> list[tuple[float, float]]:
-    dubbed = footage.places()[timeline.frames] >= 0
-    edges = np.flatnonzero(np.diff(dubbed, prepend=True, append=True))
-    times = np.append(timeline.times, seconds)[edges].round(3).tolist()
-    return list(zip(times[::2], times[1::2]))
+    spans = true_spans(footage.places()[timeline.frames] < 0)
+    return [(start, stop) for start, stop in np.append(timeline.times, seconds)[spans].round(3).tolist()]

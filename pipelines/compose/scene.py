@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, groupby
+from math import dist
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from talkface.pipelines.errors import OptionError
 from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.faces.fine_matte import FOOTAGE_SIDE, fine_matte
 from talkface.pipelines.faces.portrait import Portrait
+from talkface.pipelines.faces.shots import Shot
 from talkface.pipelines.layout_options import BLUR, SIDES, TRANSPARENT, colour_of
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.encode import is_folder
@@ -101,18 +103,18 @@ class Scene:
         )
 
     def around_footage(
-        self, frames: Iterable[Frame], picture: Size, cuts: list[int], timeline: Timeline
+        self, frames: Iterable[Frame], picture: Size, shots: list[Shot], timeline: Timeline
     ) -> Generator[Frame]:
-        """For footage of that size, whose shots start at the frames `cuts`."""
+        """For footage of that size."""
         if self._changes_nothing(picture):
             yield from frames
             return
         size, times = self.size(picture), timeline.times
-        shots = np.searchsorted(cuts, timeline.frames, "right")
+        numbers = np.searchsorted([shot.start for shot in shots], timeline.frames, "right") - 1
         foregrounds = (
             foreground
-            for _, shot in groupby(zip(frames, shots), itemgetter(1))
-            for foreground in self._foregrounds((pixels(frame) for frame, _ in shot), size)
+            for number, group in groupby(zip(frames, numbers), itemgetter(1))
+            for foreground in self._foregrounds((pixels(frame) for frame, _ in group), shots[number], size)
         )
         yield from self._arrange(foregrounds, times - times[0], size, self._still(size))
 
@@ -124,18 +126,16 @@ class Scene:
             return place_person(image, face, size, self.options)
         return place_picture(size_of(image), size, self.options)
 
-    def _foregrounds(self, shot: Iterable[Image], size: Size) -> Iterator[Foreground]:
-        """Its first frame settles the placement."""
+    def _foregrounds(self, frames: Iterable[Image], shot: Shot, size: Size) -> Iterator[Foreground]:
+        """A shot's first frame settles the placement."""
         with ThreadPoolExecutor(FRAMES_AHEAD) as pool:
-            pairs: Iterable[tuple[Image, Image]] = ((frame, frame) for frame in shot)
+            pairs: Iterable[tuple[Image, Image]] = ((frame, frame) for frame in frames)
             if self.has_new_background:
-                matted = with_mattes(shot, partial(fine_matte, models=self.models, side=FOOTAGE_SIDE))
+                matted = with_mattes(frames, partial(fine_matte, models=self.models, side=FOOTAGE_SIDE))
                 pairs = map_ahead(pool, lambda each: (cut_out(*each), each[0]), matted, FRAMES_AHEAD)
             placement = None
             for image, picture in pairs:
-                placement = placement or self._place(
-                    image, next((face.box for face in find_faces(picture)), None), size
-                )
+                placement = placement or self._place(image, _speakers_box(picture, shot), size)
                 yield Foreground(image, placement, picture)
 
     def _still(self, size: Size) -> Image | None:
@@ -159,6 +159,14 @@ class Scene:
         backgrounds = looped(self.video, times, size, self.limits) if self.video else (still for _ in times)
         with closing(backgrounds), ThreadPoolExecutor(FRAMES_AHEAD) as pool:
             yield from map_ahead(pool, finish, zip(foregrounds, backgrounds), FRAMES_AHEAD)
+
+
+def _speakers_box(picture: Image, shot: Shot) -> Floats | None:
+    """In a shot without the speaker, that of the largest face."""
+    faces, speaker = find_faces(picture), shot.speaker
+    if speaker is not None:
+        faces = sorted(faces, key=lambda face: dist(face.centre, speaker))
+    return faces[0].box if faces else None
 
 
 def open_scene(

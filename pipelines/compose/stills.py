@@ -7,6 +7,7 @@ import numpy as np
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.compose.scene import Scene
 from talkface.pipelines.faces.portrait import Portrait
+from talkface.pipelines.faces.shots import Shot
 from talkface.pipelines.media.image import size_of
 from talkface.pipelines.media.timeline import Timeline
 from talkface.pipelines.media.yuv import pixels
@@ -21,5 +22,5 @@ def portrait_still(scene: Scene, portrait: Portrait) -> Image:
 def footage_still(scene: Scene, frame: Image) -> Image:
     """The frame is arranged as footage that holds nothing else."""
     timeline = Timeline(frames=np.zeros(1, int), times=np.zeros(1))
-    with closing(scene.around_footage([frame], size_of(frame), [0], timeline)) as frames:
+    with closing(scene.around_footage([frame], size_of(frame), [Shot(0)], timeline)) as frames:
         return pixels(next(frames))

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.arrays import Floats, Image, true_spans
 from talkface.pipelines.errors import NoFaceError
 from talkface.pipelines.faces import classifiers
 from talkface.pipelines.faces.builtin import builtin_pack
@@ -19,6 +20,7 @@ from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, JAW, OU
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import head_frame
 from talkface.pipelines.faces.hands import share_of_mouth_behind_hands
+from talkface.pipelines.faces.shots import Shot
 from talkface.pipelines.faces.tracks import TrackedFrame, Tracking, track_faces
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video import Video
@@ -79,6 +81,14 @@ class Footage:
         for frames, *_ in self.runs:
             places[frames.start : frames.stop] = np.arange(row, row := row + len(frames))
         return places
+
+    def shots(self) -> list[Shot]:
+        shots, places = [], self.places()
+        for start, stop in pairwise(self.cuts):
+            row = next((int(row) for row in places[start:stop] if row >= 0), None)
+            speaker = None if row is None else self.sightings.read(row, row + 1)["origin"][0, :2]
+            shots.append(Shot(start, speaker))
+        return shots
 
 
 def survey(
@@ -172,15 +182,10 @@ def _sighting(frame: int, image: Image, face: Face, covered: bool) -> Floats:
 
 def _usable(views: Floats) -> Floats:
     usable = views == CLEAR
-    for start, stop in _stretches(~usable):
+    for start, stop in true_spans(~usable):
         around = views[max(start - WARY_FRAMES, 0) : stop + WARY_FRAMES]
         usable[start:stop] = stop - start <= MOST_FALSE_FRAMES and HIDDEN not in around
     return usable
-
-
-def _stretches(flags: Floats) -> Floats:
-    """[n, 2]: where each stretch of true ones starts and stops."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
 def _runs(usable: Floats, first_frame: int, cuts: list[int]) -> list[Run]:
@@ -189,5 +194,5 @@ def _runs(usable: Floats, first_frame: int, cuts: list[int]) -> list[Run]:
     near = np.convolve(
         np.pad(~usable, COVER_CHECK_FRAMES), np.ones(2 * COVER_CHECK_FRAMES + 1, bool), "valid"
     )
-    edges = first_frame + _stretches(~near)
+    edges = first_frame + true_spans(~near)
     return [Run(range(start, stop), start not in cuts, stop not in cuts) for start, stop in edges.tolist()]

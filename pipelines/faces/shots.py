@@ -1,5 +1,7 @@
 """Where a video cuts from one shot to another."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -11,6 +13,11 @@ CUT_LEVELS = 12  # the least mean change of a thumbnail that a cut makes
 CUT_RATIO = 3  # and how many times the recent change it is, since a moving camera changes every frame
 MOST_SKIPPED = 4  # frames, across which twice the change is expected
 MEMORY = 0.5  # the share of the recent change that a frame keeps
+
+
+class Shot(NamedTuple):
+    start: int  # its first frame
+    speaker: Floats | None = None  # [2]: where the speaker's face is first seen in it
 
 
 class CutDetector:

@@ -1,12 +1,15 @@
 """Backgrounds through the Python API, with the real networks."""
 
+import cv2
 import numpy as np
 import PIL.Image
 import pytest
 
 from talkface.pipelines import animate, dub
 from talkface.pipelines.animation import check
+from talkface.pipelines.compose import scene
 from talkface.pipelines.errors import InputError
+from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.media.image import read_image
 from tests.media import make
 
@@ -54,6 +57,18 @@ def test_a_size_alone_keeps_all_of_the_picture(tmp_path, speech):
     [frame, _] = frames_of(animate(make.PORTRAIT, speech, tmp_path / "frames", size="1024x512", fps=4))
     np.testing.assert_array_equal(frame[:, 256:768][400:, 400:, :3], read_image(make.PORTRAIT)[400:, 400:])
     assert np.abs(np.diff(frame[:, :250], axis=1)).max() < 12  # beside it lies a blur
+
+
+@pytest.mark.parametrize(("face", "faces_on_show"), [(0, 1), (1, 2)])
+def test_footage_is_lowered_only_to_its_speakers_chin(tmp_path, speech, monkeypatch, face, faces_on_show):
+    # All is kept, so the picture's sides cut the "person" from top to bottom.
+    monkeypatch.setattr(scene, "fine_matte", lambda image, **_: np.ones(image.shape[:2], np.float32))
+    head = read_image(make.PORTRAIT)[:256, 100:356]
+    picture = np.vstack([cv2.resize(head, (384, 384))[:, 64:320], head])  # the smaller face is below
+    footage = make.video(tmp_path / "in.mp4", [picture] * 2, fps=4)
+    options = {"face": face, "background": "white", "size": "640x360"}
+    frame = frames_of(dub(footage, speech, tmp_path / "a.mp4", **options))[0]
+    assert len(find_faces(frame[..., :3].astype(np.uint8))) == faces_on_show
 
 
 def test_footage_takes_a_moving_background(tmp_path, speech):
