@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
+from benchmarks.folds import WORK_HELP, unseen_clips
 from benchmarks.lite_quality import Video, by_lag
 from benchmarks.measure import TALKFACE, measure, x264_seconds
 from benchmarks.samples import SPEECH, convert
@@ -19,7 +20,7 @@ from talkface.pipelines.faces.recognition import Recognizer, load_folder
 from talkface.pipelines.media.video import read_frames
 from talkface.pipelines.runtime.sessions import Runtime
 from training.faces import dlib_resnet
-from training.lite.clips import FPS, Clip, list_clips, track
+from training.lite.clips import FPS, Clip, track
 
 FOOTAGE_SECONDS, LEAST_SPEECH_SECONDS, MOST_SPEECH_SECONDS = 8, 4, 8
 OPEN_CM = 0.2
@@ -68,15 +69,15 @@ def quality(clip: Clip, folder: Path, recognizer: Recognizer) -> dict[str, float
     }
 
 
-def report_quality(clips: Path, folder: Path) -> None:
+def report_quality(clips: Path, work: Path, folder: Path) -> None:
     recognizer = load_folder(dlib_resnet.write(folder / "dlib"), Runtime())
-    listed = (clip for split in ("train", "test") for clip in list_clips(clips, split) if not clip.studio)
+    listed = (clip for clip in unseen_clips(clips, work) if not clip.studio)
     rows = []
     for clip in (
         clip for clip in listed if len(clip.meshes()) >= (FOOTAGE_SECONDS + LEAST_SPEECH_SECONDS) * FPS
     ):
         rows.append(quality(clip, folder, recognizer))
-        print(clip.speaker, clip.split, *(f"{value:.2f}" for value in rows[-1].values()), flush=True)
+        print(clip.speaker, *(f"{value:.2f}" for value in rows[-1].values()), flush=True)
     for name in rows[0]:
         print(f"{name:22} {np.mean([row[name] for row in rows]):6.2f}")
 
@@ -106,10 +107,11 @@ def main() -> None:
     parser.add_argument(
         "--minutes", type=float, nargs="*", default=[1, 30], help="lengths to compare, at 360p"
     )
+    parser.add_argument("--work", type=Path, help=f"for quality: {WORK_HELP}")
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         if arguments.what == "quality":
-            report_quality(arguments.source, Path(folder))
+            report_quality(arguments.source, arguments.work, Path(folder))
         else:
             report_speed(arguments.source, Path(folder), arguments.minutes)
 

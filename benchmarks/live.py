@@ -18,16 +18,18 @@ import psutil
 from playwright.sync_api import sync_playwright
 from websockets.asyncio.client import connect
 
-from benchmarks.lite_quality import LAGS, Video, by_lag
+from benchmarks.folds import WORK_HELP, unseen_clips
 from benchmarks.lite_quality import PORTRAIT as SAMPLE_PORTRAIT
+from benchmarks.lite_quality import Video, by_lag
 from benchmarks.measure import cpu_seconds
-from benchmarks.samples import PORTRAIT, SPEECH, convert
+from benchmarks.samples import PORTRAIT, SPEECH, convert, pcm
 from benchmarks.server import Service, serving
 from talkface.app.live.protocol import FRAME_HEADER
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces.expression import GAP
 from talkface.pipelines.live import Live, Presenter, prepare
-from training.lite.clips import list_clips, read_sound, track
+from talkface.pipelines.media.image import is_picture
+from training.lite.clips import track
 
 FPS, RATE = 25, 16000
 FRAME, CHUNK = RATE // FPS, RATE // 50  # samples; sound is pushed in chunks of 20 ms
@@ -64,10 +66,6 @@ IN_THE_PAGE = """async ([url, turns, turn, pause]) => {
 }"""
 
 
-def pcm(path: Path = SPEECH) -> Floats:
-    return (read_sound(path).clip(-1, 1) * 32767).astype(np.int16)
-
-
 def spread(milliseconds: Floats) -> str:
     return "median {:.0f} ms, 95th percentile {:.0f} ms".format(*np.percentile(milliseconds, [50, 95]))
 
@@ -77,10 +75,11 @@ def sleep_until(moment: float) -> None:
 
 
 @contextmanager
-def server() -> Iterator[tuple[Service, str]]:
+def server(source: Path = PORTRAIT) -> Iterator[tuple[Service, str]]:
     """With a saved avatar's id."""
     with TemporaryDirectory() as folder, serving(Path(folder)) as service:
-        answer = service.client.post("/v1/avatars", files={"image": (PORTRAIT.name, PORTRAIT.read_bytes())})
+        files = {"image" if is_picture(source) else "video": (source.name, source.read_bytes())}
+        answer = service.client.post("/v1/avatars", files=files, headers={"Prefer": "wait"})
         yield service, answer.raise_for_status().json()["id"]
 
 
@@ -168,7 +167,7 @@ def served(arguments: argparse.Namespace) -> None:
     async def together(urls: list[str]) -> list[list[float]]:
         return await asyncio.gather(*(arrivals(url, arguments.seconds) for url in urls))
 
-    with server() as (service, avatar), TemporaryDirectory() as folder:
+    with server(arguments.source) as (service, avatar), TemporaryDirectory() as folder:
         for which in ("first", "second"):
             began = time.perf_counter()
             [first] = asyncio.run(arrivals(address(service, avatar), 0))
@@ -220,15 +219,14 @@ def spoken_live(presenter: Presenter, sound: Floats, chunk_samples: int) -> Vide
 
 
 def lips(arguments: argparse.Namespace) -> None:
-    """The correlation of the drawn lips' gap with the real one's, on test clips, as in `lite_quality`."""
+    """The correlation of the drawn lips' gap with the real one's, on natural speech, in cross-validation."""
     presenter, scores = prepare(SAMPLE_PORTRAIT, max_size=448), []
-    for clip in list_clips(arguments.folder, "test")[:: arguments.every]:
+    for clip in (clip for clip in unseen_clips(arguments.folder, arguments.work) if not clip.studio):
         sound, real = pcm(clip.path), Video([], clip.meshes()).column(GAP)
         with TemporaryDirectory() as folder:
             videos = [Video.render(SAMPLE_PORTRAIT, clip.path, Path(folder))]
         videos += [spoken_live(presenter, sound, samples) for samples in (len(sound), FRAME)]
-        curves = [by_lag(video.column(GAP), real) for video in videos]
-        scores.append([curve[LAGS.index(0)] if clip.studio else curve.max() for curve in curves])
+        scores.append([by_lag(video.column(GAP), real).max() for video in videos])
     file, early, paced = np.mean(scores, 0)
     print(
         f"{len(scores)} clips: file {file:.3f}; live {early:.3f} if pushed at once, {paced:.3f} at its pace"
@@ -240,11 +238,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--seconds", type=float, default=20, help="of speech")
-    parser.add_argument("--source", type=Path, default=PORTRAIT, help="for speed and hour; may be footage")
+    parser.add_argument(
+        "--source", type=Path, default=PORTRAIT, help="for speed, served and hour; may be footage"
+    )
     parser.add_argument("--sessions", type=int, default=4, help="for served")
     parser.add_argument("--minutes", type=float, default=60, help="for hour")
     parser.add_argument("--folder", type=Path, help="for lips: holds clips.csv")
-    parser.add_argument("--every", type=int, default=1, help="for lips: take one clip in so many")
+    parser.add_argument("--work", type=Path, help=f"for lips: {WORK_HELP}")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     measures[arguments.measure](arguments)

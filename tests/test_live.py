@@ -11,6 +11,7 @@ from talkface.pipelines.errors import InputError, LimitError, MouthCoveredError,
 from talkface.pipelines.faces import expression
 from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.live import prepare
+from talkface.pipelines.motion.listening import Listener
 from talkface.pipelines.motion.live_performer import LivePerformer
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.motion.performer import Performer
@@ -66,14 +67,14 @@ def test_sound_comes_out_whole_at_any_rate_and_pace(rate, fps, steps):
     assert sum(len(frame.audio) for frame in frames) == round(len(frames) * rate / fps)
 
 
-def filed_gap(voice, live):
-    motion = Performer(25, 0, live=live).perform([voice / np.float32(2**15)], len(voice) // FRAME)
-    return Motion.join(list(motion)).lips.gap_cm
+def gap_heard(voice, prompt):
+    listener = Listener(prompt)
+    return listener.push(voice / np.float32(2**15)).then(listener.flush()).lips.gap_cm[::2]
 
 
 @pytest.mark.parametrize("rate", [16000, 44100])
 @pytest.mark.parametrize("early", [False, True])
-def test_lips_follow_the_sound_by_one_frame_and_early_sound_has_a_files(voice, rate, early):
+def test_lips_follow_the_sound_by_one_frame_and_early_sound_is_heard_further_ahead(voice, rate, early):
     performer, frames = LivePerformer(25, rate, 0, 1), []
     play(performer, 10)
     for chunk in np.split(resample_poly(voice / 2, rate, 16000).astype(np.int16), 1 if early else 75):
@@ -83,7 +84,7 @@ def test_lips_follow_the_sound_by_one_frame_and_early_sound_has_a_files(voice, r
     frames += [performer.next_frame() for _ in range(76 - len(frames))]
     assert [sound.speaking for sound, _ in frames] == [False] + [True] * 75
     gap = Motion.join([motion for _, motion in frames]).lips.gap_cm
-    error, other_error = (np.abs(gap[4:] - filed_gap(voice, live)[3:]).mean() for live in (not early, early))
+    error, other_error = (np.abs(gap[4:] - gap_heard(voice, way)[3:]).mean() for way in (not early, early))
     assert error < min(0.06, other_error)
 
 

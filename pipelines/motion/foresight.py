@@ -1,22 +1,24 @@
-"""The lips of a live turn as a file would have them, where its sound has come early enough to look ahead."""
+"""More exact lips for a live turn, where its sound has come early enough to look ahead."""
 
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.media.audio import RATE
 from talkface.pipelines.media.resampling import Resampler
-from talkface.pipelines.motion.listening import FILE_DELAY, STEPS_PER_SECOND, Listener
+from talkface.pipelines.motion.hearing import STEPS_PER_SECOND
+from talkface.pipelines.motion.listening import PATIENT_DELAY, Listener
 from talkface.pipelines.motion.motion import Lips
 
 BATCH_SECONDS = 0.4  # the network hears so much in little more time than one step
-VIEW_SECONDS = FILE_DELAY / STEPS_PER_SECOND + BATCH_SECONDS + 0.25  # with room for the longest frame
+VIEW_SECONDS = PATIENT_DELAY / STEPS_PER_SECOND + BATCH_SECONDS + 0.25  # with room for the longest frame
 
 
 class Foresight:
     """For one turn."""
 
     def __init__(self, sample_rate: int) -> None:
-        self._rate, self._resample, self._listener = sample_rate, Resampler(sample_rate, RATE), Listener()
+        self._rate, self._resample = sample_rate, Resampler(sample_rate, RATE)
+        self._listener = Listener(prompt=False)
         self._unheard = np.zeros(0, np.int16)
         self._spoken = self._seen = 0  # samples of the turn
         self._lips, self._first_step = Lips.at_rest(0), 0

@@ -10,7 +10,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, ramp
 from talkface.pipelines.motion import library
 from talkface.pipelines.motion.head import within_limits
-from talkface.pipelines.motion.listening import STEPS_PER_SECOND, Heard
+from talkface.pipelines.motion.hearing import STEPS_PER_SECOND, Heard
 from talkface.pipelines.motion.matching import Matcher
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.motion.phrasing import Phrasing

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from talkface.pipelines.arrays import Floats, ramp
+from talkface.pipelines.motion.hearing import STEPS_PER_SECOND
 from talkface.pipelines.motion.library import CUE_SECONDS, FPS, load_library
-from talkface.pipelines.motion.listening import STEPS_PER_SECOND
 from talkface.pipelines.motion.motion import Motion
 
 FADE_SECONDS = 0.5  # from one stretch to the next

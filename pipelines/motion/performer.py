@@ -7,9 +7,11 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.driver import Driver
+from talkface.pipelines.motion.hearing import STEPS_PER_SECOND, Heard
 from talkface.pipelines.motion.idle import Idle
-from talkface.pipelines.motion.listening import STEPS_PER_SECOND, Heard, Listener
+from talkface.pipelines.motion.listening import Listener
 from talkface.pipelines.motion.motion import Motion
+from talkface.pipelines.motion.reading import Reader
 
 
 class Performer:
@@ -22,17 +24,17 @@ class Performer:
         self, fps: float, seed: int, liveliness: float = 1, driver: Driver | None = None, live: bool = False
     ) -> None:
         self._fps, self._driver = fps, driver
-        self._listener, self._idle = Listener(live), Idle(seed, liveliness)
+        self._speech_model, self._idle = Listener() if live else Reader(), Idle(seed, liveliness)
         self._frames = self._steps = 0  # so far
         self._last_step = Motion.at_rest(1)
 
     def push(self, samples: Floats) -> Motion:
         """The frames that are final once these samples, mono float32 at 16 kHz, are heard."""
-        return self._perform(self._listener.push(samples))
+        return self._perform(self._speech_model.push(samples))
 
     def flush(self) -> Motion:
         """The frames that were waiting for later sound."""
-        return self._perform(self._listener.flush())
+        return self._perform(self._speech_model.flush())
 
     def perform(self, chunks: Iterable[Floats], frames: int) -> Iterator[Motion]:
         """So many frames, of the sound and then of silence."""

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.motion.hearing import STEPS_PER_SECOND
 from talkface.pipelines.motion.library import load_library
-from talkface.pipelines.motion.listening import STEPS_PER_SECOND
 from talkface.pipelines.motion.motion import Series
 
 STRESS_EMPHASIS, MOST_EMPHASIS = 0.6, 1.3

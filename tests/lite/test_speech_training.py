@@ -2,16 +2,18 @@ import numpy as np
 import pytest
 import torch
 
-from training.lite import from_whisper, labels, shapes, student, teacher
+from training.lite import from_whisper, labels, letters, outputs, reader, shapes, student, teacher
 from training.lite.clips import list_clips, read_sound
+from training.lite.features import Features, wav2vec2, windows
 from training.lite.lessons import Lessons
 from training.lite.scores import correlation
 from training.lite.sounds import HOP, at_unit_level, write_opus
-from training.lite.spectrum import SPAN, frames_of
+from training.lite.spectrum import BANDS, SPAN
 from training.lite.speech import whisper_labels
 from training.lite.tape import Disguiser, Tape, choose
 from training.lite.truth import GAP, Truth, step_times, unseen_people, write_truths
-from training.lite.whisper import Features, WhisperStart, download, windows
+from training.lite.voices import other_voices
+from training.lite.whisper import WhisperStart, download
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +29,7 @@ def voice(examples):
 
 @pytest.fixture(scope="module")
 def whisper():
-    return WhisperStart(download(from_whisper.MODEL, from_whisper.LAYERS))
+    return WhisperStart.of(download(from_whisper.MODEL, from_whisper.LAYERS))
 
 
 @pytest.fixture(scope="module")
@@ -48,22 +50,33 @@ def test_our_encoder_is_whisper(whisper, voice):
 
     hiss = np.random.default_rng(0).normal(0, 0.02, 30 * 16000)  # above both floors
     samples = (np.resize(voice, len(hiss)) + hiss).astype(np.float32)
-    mels = WhisperFeatureExtractor()(0.1 * samples, sampling_rate=16000, return_tensors="pt").input_features
+    # Our first frame is centred 40 samples before the sound, and theirs on its start.
+    mels = WhisperFeatureExtractor()(
+        0.1 * np.roll(samples, 40), sampling_rate=16000, return_tensors="pt"
+    ).input_features
     original = WhisperModel.from_pretrained(from_whisper.MODEL, encoder_layers=4, decoder_layers=0).encoder
     with torch.no_grad():
         expected = torch.layer_norm(original(mels, output_hidden_states=True).hidden_states[3], (512,))
-    centred = torch.tensor(np.pad(samples, SPAN // 2, "reflect")).unfold(0, SPAN, HOP // 2)[None, :-1]
-    assert (whisper(centred)[2] - expected).norm() < 0.1 * expected.norm()
+    assert (whisper(torch.tensor(samples)[None])[2] - expected).norm() < 0.1 * expected.norm()
 
 
 def test_labels_stay_with_their_sound_in_any_disguise():
     marks, clicks = torch.zeros(2000, 1), np.zeros((2000, HOP), np.float32)
     marks[::20], clicks[::20, :40] = 1, np.random.default_rng(0).normal(0, 30, (100, 40))
     tape = Tape.of([clicks.ravel()])
-    frames, labels, _ = Disguiser(Tape.of([0 * clicks.ravel()])).draw(tape, marks, 12)
+    frames, labels = Disguiser(Tape.of([0 * clicks.ravel()])).draw_frames(tape, marks, 12, 0)
     energy = (frames[:, ::2] * torch.hann_window(SPAN)).square().mean(2)
     early, on_time, late = ((energy.roll(by, 1) * labels[..., 0]).nansum() for by in (-1, 0, 1))
     assert on_time > 2 * max(early, late)
+
+
+def test_another_voice_moves_a_formant_and_leaves_the_harmonics():
+    bands = torch.arange(BANDS)
+    formant, harmonics = (-((bands - 30) / 5).square()).exp(), (bands * torch.pi / 2).cos()
+    voices = other_voices(50)
+    peaks = (formant @ voices).argmax(1)
+    assert 24 < peaks.min() < 29 and 31 < peaks.max() < 36
+    assert torch.cosine_similarity(harmonics @ voices, harmonics[None]).min() > 0.97
 
 
 def test_each_person_is_unseen_by_one_fold(shared):
@@ -86,21 +99,32 @@ def test_a_late_picture_is_found(lessons, whisper):
     assert labels.align([*lessons.truths[:4], late], whisper)[-1].lag == pytest.approx(0.12, abs=0.02)
 
 
-def test_the_teacher_learns_from_a_few_clips(lessons, whisper, monkeypatch):
+def test_the_teacher_learns_from_a_few_clips(lessons, monkeypatch):
     monkeypatch.setattr(teacher, "TAKES", 8)
-    monkeypatch.setattr(teacher, "FEATURES", whisper.width)
-    features, truth = Features(whisper, (3,), lessons.typical()), lessons.truths[0]
-    member = teacher.train_member(teacher.make_takes(lessons, features), lessons.allowed(set()), 60)
-    heard = features(frames_of(torch.tensor(truth.samples))[None], torch.zeros(1, 148))
+    monkeypatch.setattr(teacher, "MEMBERS", [(0, 1)])
+    features, truth = Features({wav2vec2(letters.MODEL, 4): (3, 4)}, lessons.typical()), lessons.truths[0]
+    member = teacher.train_member(teacher.make_takes(lessons, features), (0, 1), lessons.allowed(set()), 60)
+    heard = features(torch.tensor(truth.samples)[None], torch.zeros(1, 148))
     gap = teacher.Teacher([member])(heard)[0, :, GAP].detach().numpy()
+    assert correlation(gap, truth.at(step_times(truth))[:, GAP]) > 0.5
+
+
+def test_the_reader_learns_from_a_few_clips(lessons, monkeypatch):
+    monkeypatch.setattr(reader, "TAKES", 8)
+    monkeypatch.setattr(reader, "CLIPS_SHARE", 1)
+    monkeypatch.setattr(reader, "UPDATES", 60)
+    network, truth = reader.untrained(lessons), lessons.truths[0]
+    untaught = torch.zeros(len(lessons.amplitude), outputs.LIPS.stop)
+    head = reader.train_head(reader.make_takes(network, lessons), lessons, untaught, set())
+    gap = head(reader.features_of(network, truth.samples)[None])[0, :, GAP].detach().numpy()
     assert correlation(gap, truth.at(step_times(truth))[:, GAP]) > 0.5
 
 
 def test_the_listener_learns_from_a_few_clips(lessons, whisper, monkeypatch):
     monkeypatch.setattr(student, "BATCH", 2)
     targets, truth = whisper_labels(lessons, whisper), lessons.truths[0]
-    targets[: len(lessons.real), student.LIPS] = lessons.real
+    targets[: len(lessons.real), outputs.LIPS] = lessons.real
     learner = student.Student(from_whisper.start_from(whisper, next(windows(lessons.tape.samples))[0]))
     student.teach(learner, lessons.mix(lessons.allowed(set()), 1), targets, lessons.disguiser, 30, 2e-4, 2)
-    gap = student.listen(learner.network, truth.samples, live=False, raw=True)[:, GAP].numpy()
+    gap = student.listen(learner.network, truth.samples, prompt=False, raw=True)[:, GAP].numpy()
     assert correlation(gap, truth.at(step_times(truth))[:, GAP]) > 0.5

@@ -28,16 +28,30 @@ from training.lite.sounds import at_unit_level, write_opus
 SPEECH = {
     "fillets-cs": ("games/fillets-ng/sound/*/cs/*.ogg", 30),
     "fillets-nl": ("games/fillets-ng/sound/*/nl/*.ogg", 8),
-    "asterisk-en": ("asterisk/sounds/en_*/[a-z][a-z]*-*.g722", 13),
+    "asterisk-en": ("asterisk/sounds/en_*/[a-z][a-z]*-*.g722", 20),
+    "drascula": ("scummvm/drascula/en/[!FS]*.ALS", 25),
+    "festvox-ru": ("festival/voices/russian/*/wav/*.wav", 25),
     "asterisk-other": ("asterisk/sounds/[fir]*/[a-z][a-z]*-*.g722", 18),
     "hedgewars": ("games/hedgewars/Data/Sounds/voices/[BCDHMPS]*/*.ogg", 12),
     "tuxpaint": ("tuxpaint/stamps/**/*_desc*.ogg", 12),
     "ktuberling": ("ktuberling/sounds/*/*.ogg", 6),
 }
-QUEEN, QUEEN_MINUTES = "scummvm/flight-of-the-amazon-queen/queen.1c", 52
-PIPER_VOICES, PIPER_MINUTES = ("ljspeech", "john"), 9
+DRASCULA_FORMAT = {"format": "RAW", "subtype": "PCM_U8", "samplerate": 11025, "channels": 1}
+QUEEN, QUEEN_MINUTES = "scummvm/flight-of-the-amazon-queen/queen.1c", 125
+PIPER_MINUTES = {"ljspeech": 45, "john": 55}
 ESPEAK_LANGUAGES, ESPEAK_MINUTES = ("en-us", "en-gb", "de", "es", "fr", "ru", "hi", "pt", "tr"), 7
-TEXTS = ("games/fortunes/literature", "games/fortunes/fortunes", "games/fortunes/riddles")
+TEXTS = [
+    "literature",
+    "fortunes",
+    "riddles",
+    "people",
+    "politics",
+    "science",
+    "work",
+    "education",
+    "wisdom",
+    "law",
+]
 
 MUSIC = (
     "games/fillets-ng/music/*.ogg",
@@ -64,7 +78,8 @@ def decode(file: Path | BytesIO, start: int = 0, frames: int = -1) -> Floats:
     if isinstance(file, Path) and file.suffix == ".g722":
         command = [get_ffmpeg_exe(), "-v", "error", "-f", "g722", "-i", str(file), "-f", "f32le", "-"]
         return np.frombuffer(subprocess.check_output(command), np.float32)
-    samples, rate = soundfile.read(file, frames, start, dtype="float32", always_2d=True)
+    raw = DRASCULA_FORMAT if isinstance(file, Path) and file.suffix == ".ALS" else {}
+    samples, rate = soundfile.read(file, frames, start, dtype="float32", always_2d=True, **raw)
     return resample_poly(samples.mean(1), RATE, rate)
 
 
@@ -82,7 +97,9 @@ def shuffled(files: list[Path] | list[BytesIO], random: Generator) -> Iterator[F
 
 
 def sentences(share: Path, random: Generator) -> list[str]:
-    text = " ".join(" ".join((share / name).read_text(encoding="utf-8") for name in TEXTS).split())
+    text = " ".join(
+        " ".join((share / "games/fortunes" / name).read_text(encoding="utf-8") for name in TEXTS).split()
+    )
     return list(random.permutation(re.findall(r"[A-Z][a-z ,']{25,160}[.?!]", text)))
 
 
@@ -145,8 +162,8 @@ def main() -> None:
     voices = {name: (shuffled(find(files), random), minutes) for name, (files, minutes) in SPEECH.items()}
     voices["queen"] = shuffled(queen_lines(share / QUEEN), random), QUEEN_MINUTES
     voices["espeak"] = espeak(sentences(share, random), random), ESPEAK_MINUTES
-    for name in PIPER_VOICES:
-        voices[f"piper-{name}"] = piper(name, sentences(share, random), random), PIPER_MINUTES
+    for name, minutes in PIPER_MINUTES.items():
+        voices[f"piper-{name}"] = piper(name, sentences(share, random), random), minutes
     backgrounds = {
         "music": chain.from_iterable(excerpts(path, random) for path in find(*MUSIC)),
         "effects": (decode(path)[: 3 * RATE] for path in find(*EFFECTS) if "_desc" not in path.name),

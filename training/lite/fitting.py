@@ -14,18 +14,22 @@ IMPORTANCE = (4, 1.2, 0.4, 0.4, 0.2, 1)  # of each control
 WARM_UP = 0.05  # of the updates
 
 
+def on_gpu() -> bool:
+    return torch.get_default_device().type == "cuda"
+
+
 def fit(rates: dict[nn.Parameter, float], loss: Callable[[], Tensor], updates: int, decay: float) -> float:
     """Minimises `loss`, which draws its own batch, and returns its mean over the last updates.
 
     `rates` gives each weight its highest learning rate.
     """
-    gpu, recent, alike = torch.get_default_device().type == "cuda", torch.zeros(()), defaultdict(list)
+    recent, alike = torch.zeros(()), defaultdict(list)
     for weight, rate in rates.items():
         alike[rate, decay if weight.ndim == 2 else 0].append(weight)
     groups = [
         {"params": group, "lr": torch.zeros(()), "weight_decay": key[1]} for key, group in alike.items()
     ]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True, capturable=gpu)
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True, capturable=on_gpu())
 
     def step() -> None:
         optimiser.zero_grad()
@@ -35,7 +39,7 @@ def fit(rates: dict[nn.Parameter, float], loss: Callable[[], Tensor], updates: i
         optimiser.step()
         recent.lerp_(value.detach(), 0.02)
 
-    run = captured(step) if gpu else step
+    run = captured(step) if on_gpu() else step
     for done in range(updates):
         share = min(done / updates / WARM_UP, (1 + math.cos(math.pi * done / updates)) / 2)
         for (rate, _), group in zip(alike, optimiser.param_groups):
@@ -56,12 +60,22 @@ def captured(step: Callable[[], None]) -> Callable[[], None]:
     return graph.replay
 
 
-def half_precision() -> torch.autocast:
-    return torch.autocast(torch.get_default_device().type, torch.bfloat16, cache_enabled=False)
+def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """With its small operations fused, on a GPU. What it creates does not get the default device."""
+    return torch.compile(function, dynamic=False) if on_gpu() else function
+
+
+def half_precision(inputs: Tensor) -> torch.autocast:
+    return torch.autocast(inputs.device.type, torch.bfloat16, cache_enabled=False)
 
 
 def lip_loss(
-    output: Tensor, labels: Tensor, habit: float, weight: Tensor | float = 1, shut_weight: float = 1
+    output: Tensor,
+    labels: Tensor,
+    habit: float,
+    weight: Tensor | float = 1,
+    shut_weight: float = 1,
+    change_weight: float = 0.5,
 ) -> Tensor:
     """For [batch, steps, CONTROLS + 1], in units of each control's spread. NaN labels do not count.
 
@@ -71,7 +85,7 @@ def lip_loss(
     error, known = (output - labels)[..., :CONTROLS], weights[..., :CONTROLS]
     error = error - habit * (error * known).sum(1, keepdim=True) / (known.sum(1, keepdim=True) + 1)
     change = (error[:, 2:] - error[:, :-2]).square() * known[:, 2:] * known[:, :-2]
-    errors = (error.square() * known).mean((0, 1)) + 0.5 * change.mean((0, 1))
+    errors = (error.square() * known).mean((0, 1)) + change_weight * change.mean((0, 1))
     wanted = labels[..., SHUT]
     shut = shut_weight * wanted * F.softplus(-output[..., SHUT]) + (1 - wanted) * F.softplus(
         output[..., SHUT]

@@ -14,15 +14,15 @@ MODEL, LAYERS = "openai/whisper-base", 3
 
 
 @torch.no_grad()
-def start_from(original: whisper.WhisperStart, frames: Tensor) -> ListenerNetwork:
-    """`frames` [batch, 2 * STEPS, SPAN] are of typical speech."""
+def start_from(original: whisper.WhisperStart, samples: Tensor) -> ListenerNetwork:
+    """`samples` [batch, STEPS * HOP] are of typical speech."""
     network, positions = ListenerNetwork(), original.positions(STEPS)
     for linear, conv in ((network.conv1, original.conv1), (network.conv2, original.conv2)):
         linear.load_state_dict(conv.state_dict() | {"weight": conv.weight.mT.flatten(1)})
     _set(network.timbre, torch.zeros(()), positions.mean(0))
 
     # The same speech goes through Whisper with its positions, and with only their mean.
-    embedded = original.embed(original.spectrum(frames))
+    embedded = original.embed(samples)
     placed, unplaced = embedded + positions, embedded + positions.mean(0)
     distance = torch.arange(STEPS) - torch.arange(STEPS)[:, None]
     for ours, theirs in zip(network.layers, original.layers):

@@ -18,7 +18,6 @@ from training.lite.letters import closures, spell
 from training.lite.scores import correlation
 from training.lite.shapes import measure_controls
 from training.lite.sounds import HOP, at_unit_level
-from training.lite.spectrum import frames_of
 from training.lite.truth import GAP, Truth, step_times, write_truths
 from training.lite.whisper import WhisperStart, download
 
@@ -39,7 +38,7 @@ def align(truths: list[Truth], whisper: WhisperStart) -> list[Truth]:
 
     The model learns from the studio's clips, which are in sync, and then again from all.
     """
-    states = (whisper(frames_of(torch.from_numpy(truth.samples))[None]) for truth in truths)
+    states = (whisper(torch.from_numpy(truth.samples)[None]) for truth in truths)
     features = (torch.cat(layers[1:], 2)[0].float().numpy() for layers in states)
     inputs = [gaussian_filter1d(x - x.mean(0), 1, axis=0) for x in features]
 
@@ -76,7 +75,7 @@ def main() -> None:
         if counts[clip.speaker] <= STUDIO_CLIPS:
             clips.append(clip)
     truths = [read_truth(clip, controls) for clip, controls in measure_controls(clips).items()]
-    write_truths(arguments.work, align(truths, WhisperStart(from_eight_bits(whisper))))
+    write_truths(arguments.work, align(truths, WhisperStart.of(from_eight_bits(whisper))))
 
 
 if __name__ == "__main__":

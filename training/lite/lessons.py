@@ -1,4 +1,4 @@
-"""Everything that the teacher and the listener learn from, on the device."""
+"""Everything that the teacher, the reader and the listener learn from, on the device."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,9 +11,10 @@ from torch.nn import functional as F
 from training.lite import sounds
 from training.lite.sounds import HOP, RATE, at_unit_level, read_opus
 from training.lite.tape import Disguiser, Tape
-from training.lite.truth import CONTROLS, read_truths, step_times
+from training.lite.truth import CONTROLS, Truth, read_truths, step_times
 
 STUDIO_SHARE = 0.35  # of the crops from clips
+REAL_SHARE = 0.5  # of a clip's labels; the rest is the teacher's
 MADE_UP_BACKGROUNDS = 150
 
 
@@ -52,6 +53,15 @@ class Lessons:
 
     def allowed(self, unseen: set[str]) -> Tensor:
         return torch.tensor([person not in unseen for person in self.people])
+
+    def with_real(self, taught: Tensor) -> Tensor:
+        """The teacher's labels of the whole tape, moved towards the real lips where those are known."""
+        labels = taught.to(torch.float32, copy=True)
+        labels[: len(self.real)] += REAL_SHARE * (self.real - labels[: len(self.real)]).nan_to_num()
+        return labels
+
+    def natural(self, unseen: set[str]) -> list[Truth]:
+        return [t for t in self.truths if t.matches and not t.studio and t.person not in unseen]
 
     def mix(self, allowed: Tensor, clips_share: float) -> Tape:
         """The tape, with this share of its crops from the `allowed` people, and none from the others."""

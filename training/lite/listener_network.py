@@ -1,8 +1,9 @@
-"""The speech model that ships: frames of sound -> lips, for a stream.
+"""The speech model for a stream: frames of sound -> lips.
 
 It has the shape of the start of Whisper's encoder, whose weights it begins with. But its attention covers
 only the last second, and knows distances in place of positions. Each layer describes a step a little before
-the newest that it has heard, so it looks ahead by running late: less in the live mode than in the file mode.
+the newest that it has heard, so it looks ahead by running late: a little in its prompt mode, and more in
+its patient one, which is for sound that comes early.
 """
 
 from collections.abc import Iterable
@@ -12,24 +13,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from training.lite.outputs import (
+    GATE_SHARES,
+    GATE_STEPS,
+    LEAST_LEVEL,
+    OUTPUTS,
+    VOICE,
+    VOICE_CHANCES,
+    in_centimetres,
+    ramp,
+)
 from training.lite.spectrum import BANDS, Spectrum
-from training.lite.truth import CONTROLS, GAP, SHUT
+from training.lite.truth import CONTROLS
 
 WIDTH, HEADS, NEURONS = 512, 8, 1024
 REACH = 48  # steps before the newest, for attention
-LOOK_AHEAD = ((1, 8), (1, 8), (0, 8))  # steps, for each layer: live, and in a file
+LOOK_AHEAD = ((1, 8), (1, 8), (0, 8))  # steps, for each layer: prompt, and patient
 DELAYS = tuple(1 + sum(steps) for steps in zip(*LOOK_AHEAD))  # the convolutions add one
 BIAS_SCALE = 10  # attention's biases are far larger than weights, and must learn as fast
 TOP_WIDTH, DILATIONS = 160, (1, 2, 4, 8, 16)
 LEVEL_STEPS = 150  # over which the voice's level and timbre are taken
-LEAST_LEVEL = 1e-5  # an amplitude; anything fainter is not turned up further
-VOICE, STRESS, OUTPUTS = SHUT + 1, SHUT + 2, SHUT + 3  # two more logits: someone is talking; it is loud
-UNSURE, SURE = 0.5, 0.9  # chances of a voice at which the lips start to move, and move fully
-# Lips part before a phrase, and a breath is no pause. So they also move, partly and then fully, if these
-# shares of the nearby steps have a voice: the last 2 * GATE_STEPS live, and GATE_STEPS either way in a file.
-GATE_STEPS, GATE_SHARES = 20, ((0.45, 0.65), (0.05, 0.25))
-SHUT_BIAS, SHUT_SHARPNESS = 1, 1.5  # on the logit: a p, b or m that is fairly likely shuts the lips fully
-NEW_VOICE_GAIN = 1.1  # the range is set on voices that the network knows, and it moves less for others
+PROMPT_SHARES = 0.35, 0.55  # as GATE_SHARES, but the prompt mode has only the last 2 * GATE_STEPS
 DROPOUT = 0.05
 
 
@@ -54,10 +58,10 @@ class Memory(NamedTuple):
         return cls(*(torch.zeros(batch, *shape) for shape in shapes))
 
 
-def by_mode(live: Tensor, values: Iterable[Tensor]) -> Tensor:
-    """The first of two values where `live`, and the second in a file."""
-    when_live, in_a_file = values
-    return torch.where(live, when_live, in_a_file)
+def by_mode(prompt: Tensor, values: Iterable[Tensor]) -> Tensor:
+    """The first of two values in the prompt mode, and the second in the patient one."""
+    when_prompt, when_patient = values
+    return torch.where(prompt, when_prompt, when_patient)
 
 
 def after(past: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
@@ -71,23 +75,21 @@ def running_mean(past: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
     return F.avg_pool1d(joined.mT, LEVEL_STEPS, 1).mT, past
 
 
-def ramp(values: Tensor, low: float, high: float) -> Tensor:
-    return ((values - low) / (high - low)).clamp(0, 1)
-
-
-def gate(outputs: Tensor, live: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+def gate(outputs: Tensor, prompt: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
     """Rests the lips in a pause. `outputs` are the controls, how sure a voice is, and stress.
 
-    The voice becomes how far the lips may move. A file's result is another `GATE_STEPS` late.
+    The voice becomes how far the lips may move. The patient mode's result is another `GATE_STEPS` late.
     """
     joined, past = after(past, outputs)
     share = F.avg_pool1d(joined[..., CONTROLS, None].mT, 2 * GATE_STEPS + 1, 1).mT
-    # A frame stays on the screen after its time, so a file's shows half a step later.
+    # A frame stays on the screen after its time, so the patient mode shows half a step later.
     middle = (joined[:, GATE_STEPS:-GATE_STEPS] + joined[:, GATE_STEPS + 1 : 1 - GATE_STEPS]) / 2
-    controls, sure, stress = torch.where(live, outputs, middle).split([CONTROLS, 1, 1], 2)
-    # The first 80 ms of a note can pass for a syllable, so a stream waits for a second step to agree.
-    sure = torch.where(live, torch.minimum(sure, joined[:, 2 * GATE_STEPS - 1 : -1, CONTROLS, None]), sure)
-    talking = torch.maximum(sure, by_mode(live, (ramp(share, *shares) for shares in GATE_SHARES)))
+    controls, sure, stress = torch.where(prompt, outputs, middle).split([CONTROLS, 1, 1], 2)
+    # The first 80 ms of a note can pass for a syllable, so the prompt mode waits for a second step to agree.
+    sure = torch.where(prompt, torch.minimum(sure, joined[:, 2 * GATE_STEPS - 1 : -1, CONTROLS, None]), sure)
+    talking = torch.maximum(
+        sure, by_mode(prompt, (ramp(share, *shares) for shares in (PROMPT_SHARES, GATE_SHARES)))
+    )
     return torch.cat([controls * talking, talking, stress], 2), past
 
 
@@ -107,20 +109,20 @@ class Layer(nn.Module):
         self.distances = nn.Parameter(torch.zeros(2, HEADS, REACH + 1))  # a bias for each mode, oldest first
         self.up, self.down = nn.Linear(WIDTH, NEURONS), nn.Linear(NEURONS, WIDTH)
 
-    def forward(self, x: Tensor, live: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, prompt: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         steps = x.shape[1]
         joined, past = after(past, torch.cat([x, self.key_value(self.attention_norm(x))], 2))
         inputs, keys, values = joined.split(WIDTH, 2)
-        x = by_mode(live, (inputs[:, REACH - ahead : REACH - ahead + steps] for ahead in self.look_ahead))
+        x = by_mode(prompt, (inputs[:, REACH - ahead : REACH - ahead + steps] for ahead in self.look_ahead))
         parts = (self.query(self.attention_norm(x)), keys, values)
-        q, k, v = (part.unflatten(2, (HEADS, -1)).transpose(1, 2) for part in parts)
-        bias = by_mode(live[..., None], self._band(steps).to(q.dtype))
+        q, k, v = (torch.unflatten(part, 2, (HEADS, -1)).transpose(1, 2) for part in parts)
+        bias = by_mode(prompt[..., None], self._band(steps).to(q.dtype))
         x = x + self.out(F.scaled_dot_product_attention(q, k, v, bias).transpose(1, 2).flatten(2))
         return x + self.down(F.dropout(F.gelu(self.up(self.norm(x))), DROPOUT, self.training)), past
 
     def _band(self, steps: int) -> Tensor:
         """[2, HEADS, steps, REACH + steps]. Reading rows one shorter than they are shifts each by a step."""
-        row = torch.cat([self.distances * BIAS_SCALE, torch.full((2, HEADS, steps), -1e4)], 2)
+        row = F.pad(self.distances * BIAS_SCALE, (0, steps), value=-1e4)
         return row.repeat(1, 1, steps)[..., : steps * (REACH + steps)].reshape(2, HEADS, steps, REACH + steps)
 
 
@@ -162,15 +164,15 @@ class ListenerNetwork(nn.Module):
         return spectra, timbre / total, memory._replace(levels=torch.cat([levels, timbres], 2), spectra=past)
 
     def think(
-        self, spectra: Tensor, timbre: Tensor, live: Tensor, memory: Memory
+        self, spectra: Tensor, timbre: Tensor, prompt: Tensor, memory: Memory
     ) -> tuple[Tensor, Tensor, Memory]:
-        """The outputs [batch, steps, OUTPUTS], and the last layer's features. `live` is [batch, 1, 1]."""
+        """The outputs [batch, steps, OUTPUTS], and the last layer's features. `prompt` is [batch, 1, 1]."""
         x = F.gelu(self.conv2(taps(F.gelu(self.conv1(taps(spectra))), stride=2))) + self.timbre(timbre)
         attention = list(memory.attention.split(REACH, 1))
         for index, layer in enumerate(self.layers):
-            x, attention[index] = layer(x, live, attention[index])
+            x, attention[index] = layer(x, prompt, attention[index])
         features = F.layer_norm(x, (WIDTH,))
-        x = self.narrow(features) + by_mode(live, self.modes).to(x.dtype)
+        x = self.narrow(features) + by_mode(prompt, self.modes).to(x.dtype)
         top = list(memory.top.split([2 * dilation for dilation in DILATIONS], 1))
         for index, block in enumerate(self.blocks):
             x, top[index] = block(x, top[index])
@@ -180,21 +182,16 @@ class ListenerNetwork(nn.Module):
             memory._replace(attention=torch.cat(attention, 1), top=torch.cat(top, 1)),
         )
 
-    def raw(self, frames: Tensor, live: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
+    def raw(self, frames: Tensor, prompt: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         spectra, timbre, memory = self.hear(frames[None], memory)
-        outputs, _, memory = self.think(spectra, timbre, live.reshape(1, 1, 1), memory)
+        outputs, _, memory = self.think(spectra, timbre, prompt.reshape(1, 1, 1), memory)
         return outputs[0], memory
 
-    def forward(self, frames: Tensor, live: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
+    def forward(self, frames: Tensor, prompt: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         """[steps, 2, SPAN] -> [steps, 8]: the controls, talking and stress, late by `DELAYS` and the gate."""
-        raw, memory = self.raw(frames, live, memory)
-        gain, offset = by_mode(live, self.gain), by_mode(live, self.offset)
-        controls = (raw[:, :CONTROLS] * gain + offset) * NEW_VOICE_GAIN
-        shut = torch.sigmoid((raw[:, SHUT, None] + SHUT_BIAS) * SHUT_SHARPNESS)
+        raw, memory = self.raw(frames, prompt, memory)
+        controls = in_centimetres(raw, by_mode(prompt, self.gain), by_mode(prompt, self.offset))
         voice, stress = raw[:, VOICE:].sigmoid().split(1, 1)
-        # The mesh that labelled the clips reads a slit as shut, so a small reading is a larger gap.
-        read = controls[:, GAP, None].relu()
-        gap = (0.95 * read + 0.11 * torch.tanh(read / 0.1)) * (1 - shut)
-        outputs = torch.cat([gap, controls[:, GAP + 1 :], ramp(voice, UNSURE, SURE), stress], 1)
-        outputs, past = gate(outputs[None], live, memory.outputs)
+        outputs = torch.cat([controls, ramp(voice, *VOICE_CHANCES), stress], 1)
+        outputs, past = gate(outputs[None], prompt, memory.outputs)
         return outputs[0], memory._replace(outputs=past)

@@ -1,53 +1,77 @@
-"""Turns trained weights into the ONNX file that ships: `python -m training.lite.shipping WEIGHTS`.
+"""Turns trained weights into the ONNX files that ship: `python -m training.lite.shipping [WORK]`.
 
-That file is the only copy of the weights in the repository. `read_weights` gets them back.
+Those files are the only copy of the weights in the repository. `read_weights` gets them back.
 """
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import onnx
 import torch
 from onnx import helper, numpy_helper
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 
-from talkface.pipelines.motion.listening import NETWORK, SPAN
+from talkface.pipelines.motion import listening, reading
 from training.export import to_onnx
 from training.lite.eight_bits import from_eight_bits
 from training.lite.listener_network import ListenerNetwork, Memory
+from training.lite.reader_network import ReaderNetwork
+from training.lite.sounds import HOP
 
 
-def build(weights: dict[str, Tensor]) -> ListenerNetwork:
+class Model(NamedTuple):
+    define: Callable[[], nn.Module]
+    user: ModuleType  # whose NETWORK is the file
+    inputs: tuple[Any, ...]
+    any_length: bool  # of the first input
+
+
+MODELS = {
+    "reader": Model(ReaderNetwork, reading, (torch.rand(reading.WINDOW_STEPS * HOP),), False),
+    "listener": Model(
+        ListenerNetwork,
+        listening,
+        (torch.rand(7, 2, listening.SPAN), torch.tensor([True]), Memory.empty()),
+        True,
+    ),
+}
+
+
+def build(model: Model, weights: dict[str, Tensor]) -> nn.Module:
     """From weights in eight bits."""
-    network = ListenerNetwork()
+    network = model.define()
     network.load_state_dict(from_eight_bits(weights))
     return network.eval().requires_grad_(False)
 
 
-def write(weights: dict[str, Tensor], path: Path) -> None:
-    inputs = torch.rand(7, 2, SPAN), torch.tensor([True]), Memory.empty()
+def write(model: Model, weights: dict[str, Tensor], path: Path) -> None:
     varying = torch.export.ShapesCollection()
-    varying[inputs[0]] = {0: torch.export.Dim.DYNAMIC}
-    model = to_onnx(build(weights), inputs, varying, optimize=False)  # which keeps the weights' names
+    if model.any_length:
+        varying[model.inputs[0]] = {0: torch.export.Dim.DYNAMIC}
+    exported = to_onnx(
+        build(model, weights), model.inputs, varying, optimize=False
+    )  # which keeps their names
+    graph = exported.graph
     # The matrices go back to eight bits. ONNX Runtime multiplies them out once, as it loads the file.
-    for matrix in [matrix for matrix in model.graph.initializer if f"{matrix.name}.scale" in weights]:
+    for matrix in [matrix for matrix in graph.initializer if f"{matrix.name}.scale" in weights]:
         name = matrix.name
         matrix.CopyFrom(numpy_helper.from_array(weights[name].numpy(), f"{name}.int8"))
-        model.graph.initializer.append(
-            numpy_helper.from_array(weights[f"{name}.scale"].numpy(), f"{name}.scale")
-        )
-        model.graph.node.insert(0, helper.make_node("Mul", [f"{name}.float", f"{name}.scale"], [name]))
-        model.graph.node.insert(
+        graph.initializer.append(numpy_helper.from_array(weights[f"{name}.scale"].numpy(), f"{name}.scale"))
+        graph.node.insert(0, helper.make_node("Mul", [f"{name}.float", f"{name}.scale"], [name]))
+        graph.node.insert(
             0, helper.make_node("Cast", [matrix.name], [f"{name}.float"], to=onnx.TensorProto.FLOAT)
         )
-    del model.graph.value_info[:]
-    onnx.save(model, path)
+    del graph.value_info[:]
+    onnx.save(exported, path)
 
 
-def read_weights(path: Path = NETWORK) -> dict[str, Tensor]:
-    keys = ListenerNetwork().state_dict()
-    stored = {tensor.name.removesuffix(".int8"): tensor for tensor in onnx.load(path).graph.initializer}
+def read_weights(model: Model) -> dict[str, Tensor]:
+    keys, tensors = model.define().state_dict(), onnx.load(model.user.NETWORK).graph.initializer
+    stored = {tensor.name.removesuffix(".int8"): tensor for tensor in tensors}
     wanted = (name for name in stored if name.removesuffix(".scale") in keys)
     return {name: torch.tensor(numpy_helper.to_array(stored[name])) for name in wanted}
 
@@ -55,8 +79,9 @@ def read_weights(path: Path = NETWORK) -> dict[str, Tensor]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "weights", type=Path, nargs="?", help="by default the shipped ones, for a new definition"
+        "work", type=Path, nargs="?", help="without it, the shipped weights get a new definition"
     )
-    parser.add_argument("--output", type=Path, default=NETWORK)
-    arguments = parser.parse_args()
-    write(load_file(arguments.weights) if arguments.weights else read_weights(), arguments.output)
+    work = parser.parse_args().work
+    for name, model in MODELS.items():
+        weights = load_file(work / name / "shipped.safetensors") if work else read_weights(model)
+        write(model, weights, model.user.NETWORK)

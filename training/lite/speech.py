@@ -1,4 +1,4 @@
-"""Trains the speech model on the teacher's labels: `python -m training.lite.speech WORK`. Meant for a GPU."""
+"""Trains the listener on the teacher's labels: `python -m training.lite.speech WORK`. Meant for a GPU."""
 
 import argparse
 from copy import deepcopy
@@ -10,23 +10,24 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from training.lite.eight_bits import from_eight_bits, to_eight_bits
+from training.lite.features import Features, join_middles, windows
 from training.lite.from_whisper import LAYERS, start_from
 from training.lite.lessons import Lessons
 from training.lite.listener_network import ListenerNetwork
-from training.lite.student import LIPS, Student, restore_range, teach
+from training.lite.outputs import LIPS
+from training.lite.student import Student, restore_range, teach
 from training.lite.truth import SHUT, unseen_people
-from training.lite.whisper import Features, WhisperStart, join_middles, windows
+from training.lite.whisper import WhisperStart
 
 # The updates, the learning rate and the weight of Whisper's features in the loss, for each stage.
-ADAPTING = 7700, 2e-4, 4.0
-LEARNING_LIPS = 2300, 1.5e-4, 2.0
-CLIPS_SHARE = 0.15  # of the crops, in the second stage
-REAL_SHARE = 0.5  # of a clip's labels; the rest is the teacher's
+ADAPTING = 32000, 3e-4, 8.0
+LEARNING_LIPS = 3300, 1e-4, 4.0
+CLIPS_SHARE = 0.1  # of the crops, in the second stage; with many more, it learns the clips by heart
 
 
 def whisper_labels(lessons: Lessons, whisper: WhisperStart) -> Tensor:
     """The tape's labels [steps, k], with the lips still unknown."""
-    features, samples = Features(whisper, (LAYERS,), lessons.typical()), lessons.tape.samples
+    features, samples = Features({whisper: (LAYERS,)}, lessons.typical()), lessons.tape.samples
     heard = torch.cat([features(*batch) for batch in windows(samples, 64)])
     # The mean over windows is Whisper's code for the position, which the listener cannot know.
     heard = join_middles(heard - heard.mean(0), samples)
@@ -35,39 +36,42 @@ def whisper_labels(lessons: Lessons, whisper: WhisperStart) -> Tensor:
 
 def adapt(lessons: Lessons, whisper: WhisperStart, labels: Tensor) -> Student:
     """Teaches the stream to hear as Whisper does. It uses no clip, so every fold can start from it."""
-    frames, _ = next(windows(lessons.typical(), 32))
-    student, tape = Student(start_from(whisper, frames)), lessons.mix(lessons.allowed(set(lessons.people)), 0)
+    samples, _ = next(windows(lessons.typical(), 32))
+    student, tape = (
+        Student(start_from(whisper, samples)),
+        lessons.mix(lessons.allowed(set(lessons.people)), 0),
+    )
     teach(student, tape, labels, lessons.disguiser, *ADAPTING)
     return student
 
 
 def learn_lips(student: Student, lessons: Lessons, labels: Tensor, unseen: set[str]) -> ListenerNetwork:
-    """Trains a copy of the student on the teacher's lips and the real ones, but for the `unseen` people's."""
-    student, clips = deepcopy(student), labels[: len(lessons.real), LIPS]
-    clips += REAL_SHARE * (lessons.real - clips).nan_to_num()
+    """Trains a copy of the student on the lips, without the `unseen` people's clips."""
+    student = deepcopy(student)
     teach(
         student, lessons.mix(lessons.allowed(unseen), CLIPS_SHARE), labels, lessons.disguiser, *LEARNING_LIPS
     )
-    seen = [truth for truth in lessons.truths if truth.matches and truth.person not in unseen]
-    restore_range(student.network, [truth for truth in seen if not truth.studio])
+    restore_range(student.network, lessons.natural(unseen))
     return student.network
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="gets listener.safetensors, and the same for each fold")
+    parser.add_argument("work", type=Path, help="gets listener/shipped.safetensors, and one for each fold")
     work = parser.parse_args().work
     torch.set_default_device("cuda:0" if torch.cuda.is_available() else "cpu")
     torch.backends.cuda.enable_cudnn_sdp(False)  # it would compile anew for the length of every clip
+    torch.set_float32_matmul_precision("high")
     torch.manual_seed(0)
     lessons, taught = Lessons(work), np.load(work / "taught.npz")
-    whisper = WhisperStart(from_eight_bits(load_file(work / "whisper.safetensors")))
+    whisper = WhisperStart.of(from_eight_bits(load_file(work / "whisper.safetensors")))
     labels = whisper_labels(lessons, whisper)
     student = adapt(lessons, whisper, labels)
+    (work / "listener").mkdir(exist_ok=True)
     for name, unseen in unseen_people(lessons.truths, folds=len(taught) - 1).items():
-        labels[:, LIPS] = torch.tensor(taught[name])
+        labels[:, LIPS] = lessons.with_real(torch.tensor(taught[name]))
         network = learn_lips(student, lessons, labels, unseen)
-        save_file(to_eight_bits(network.state_dict()), work / f"{name}.safetensors")
+        save_file(to_eight_bits(network.state_dict()), work / f"listener/{name}.safetensors")
 
 
 if __name__ == "__main__":

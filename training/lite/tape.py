@@ -11,12 +11,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from talkface.pipelines.arrays import Floats
+from training.lite.fitting import compiled
 from training.lite.sounds import HOP, RATE
 from training.lite.spectrum import SPAN
 
 STEPS = 256  # in a crop
 SAMPLES = 2**17  # hold a crop at its slowest, and the room's echo
 PITCH, PACE, BACKGROUND_PITCH = 0.22, 0.15, 0.4  # the most change either way, as natural logarithms
+VOICELESS = 0.15  # of the crops, for a network that must know when to rest
 EQUALISER_HZ = (0, 100, 250, 500, 1000, 2000, 3500, 5500, RATE / 2)
 
 
@@ -40,6 +42,11 @@ def uniform(count: int, low: float, high: float) -> Tensor:
 
 def sometimes(count: int, chance: float) -> Tensor:
     return torch.rand(count, 1) < chance
+
+
+def factor(count: int, most: float) -> Tensor:
+    """Sometimes 1, and otherwise with a logarithm of up to `most` either way."""
+    return (uniform(count, -most, most) * sometimes(count, 0.8)).exp()
 
 
 def choose(chances: Tensor, count: int) -> Tensor:
@@ -74,7 +81,7 @@ class Crops:
 
     def sound(self, tape: Tape) -> Tensor:
         """[count, SAMPLES], by cubic interpolation."""
-        places = torch.arange(SAMPLES) * self.speed
+        places = torch.arange(SAMPLES, device=self.speed.device) * self.speed
         at, part = self.origin + places.long(), places.frac()
         a, b, c, d = (self.read(tape.samples, at + offset) for offset in (-1, 0, 1, 2))
         bend = (1 - part) * (2 * b - a - c) + part * (2 * c - b - d)
@@ -103,23 +110,24 @@ class Disguiser:
         hertz, knots = self._hertz.cpu().numpy(), np.eye(len(EQUALISER_HZ))
         self._bands = torch.tensor(np.stack([np.interp(hertz, EQUALISER_HZ, knot) for knot in knots])).float()
 
-    def draw(
-        self, tape: Tape, labels: Tensor, count: int, voiceless: float = 0
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Frames [count, 2 * STEPS, SPAN], their labels [count, STEPS, k], and the recording of each.
+    def draw(self, tape: Tape, count: int, voiceless: float = 0) -> tuple[Tensor, Crops]:
+        """Samples [count, SAMPLES], and where they are from. Pitch and pace change together.
 
         A share `voiceless` of the crops have only a background. The rest have a voice near unit level.
         """
-        changed, mute = sometimes(count, 0.8), sometimes(count, voiceless)
-        pitch, pace = ((uniform(count, -most, most) * changed).exp() for most in (PITCH, PACE))
+        mute, pitch = sometimes(count, voiceless), factor(count, PITCH)
         crops = Crops.draw(tape, pitch, cut=voiceless)
         crops.stop = crops.stop * ~mute
-        voice = torch.fft.rfft(crops.sound(tape)) * self._room(count)
+        voice = torch.fft.rfft(compiled(Crops.sound)(crops, tape)) * self._room(count)
         sound = torch.fft.irfft((voice + self._music(mute) + self._noise(count)) * self._microphone(count))
-        # Playing faster changes both pitch and pace. Spacing the frames then sets the pace alone.
-        starts = torch.arange(2 * STEPS) * (HOP / 2) * pace / pitch
+        return sound, crops
+
+    def draw_frames(self, tape: Tape, labels: Tensor, count: int, voiceless: float) -> tuple[Tensor, Tensor]:
+        """Frames [count, 2 * STEPS, SPAN], spaced for a pace of their own, and labels [count, STEPS, k]."""
+        sound, crops = self.draw(tape, count, voiceless)
+        starts = torch.arange(2 * STEPS) * (HOP / 2) * factor(count, PACE) / crops.speed
         frames = sound.unfold(1, SPAN, 1)[torch.arange(count)[:, None], starts.round().long()]
-        return frames, crops.labels(labels, starts[:, ::2] + SPAN - HOP // 2), crops.recordings
+        return frames, crops.labels(labels, starts[:, ::2] + SPAN - HOP // 2)
 
     def _equaliser(self, count: int, decibels: float, tilt: Tensor | float = 0) -> Tensor:
         """A random smooth filter, which falls by `tilt` decibels from its bass to its treble."""
@@ -137,8 +145,8 @@ class Disguiser:
 
     def _music(self, mute: Tensor) -> Tensor:
         count = len(mute)
-        speed = (uniform(count, -BACKGROUND_PITCH, BACKGROUND_PITCH) * sometimes(count, 0.8)).exp()
-        music = Crops.draw(self._backgrounds, speed, cut=0.25).sound(self._backgrounds)
+        speed = factor(count, BACKGROUND_PITCH)
+        music = compiled(Crops.sound)(Crops.draw(self._backgrounds, speed, cut=0.25), self._backgrounds)
         gain = 10 ** (-uniform(count, 3, 30) / 20) * (torch.rand(count, 1) < 0.3 + 0.55 * mute)
         return torch.fft.rfft(music * gain) * self._equaliser(count, 4)
 

@@ -1,6 +1,6 @@
 """Labels all the sound by a model too large to ship: `python -m training.lite.teacher WORK`.
 
-The teacher is small networks on Whisper's features. They learn the lips from the clips, and hear both ways.
+The teacher is small networks on Whisper's and wav2vec2's features. They learn the lips from the clips.
 """
 
 import argparse
@@ -10,78 +10,69 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from training.lite import letters
+from training.lite.features import Features, join_middles, wav2vec2, windows
 from training.lite.fitting import fit, half_precision, lip_loss
+from training.lite.head import Noise, make_head
 from training.lite.lessons import Lessons
-from training.lite.sounds import AUDIBLE
+from training.lite.sounds import AUDIBLE, HOP
 from training.lite.tape import STEPS
 from training.lite.truth import CONTROLS, unseen_people
-from training.lite.whisper import Features, WhisperStart, download, join_middles, windows
+from training.lite.whisper import WhisperStart, download
 
-MODEL, LAYERS = "openai/whisper-small", (5, 7)  # later layers know more of the words and less of the lips
-FEATURES = 768 * len(LAYERS)
-WIDTH, DILATIONS = 128, (1, 2, 4, 1)
+WHISPER = "openai/whisper-small"
+WHISPER_LAYERS, WAV2VEC2_LAYERS = (5, 6, 7), (4, 5)  # later ones know more of the words and less of the lips
+# Each member hears one layer of each model, by their places above. With so little speech, each overfits in
+# its own way, so the teacher is their mean.
+MEMBERS = ((0, 3), (1, 3), (1, 4), (2, 3))
+LAYER_WIDTH = 768
+FEATURES = 2 * LAYER_WIDTH
+DILATIONS = (1, 2, 4, 1)
 TAKES = 900
-MEMBERS = 2  # averaged: with so little speech, each overfits in its own way
-CROP, BATCH, UPDATES = 48, 24, 700
-RATE, DECAY, HABIT = 2e-3, 2, 0.8
-SHIFT, CHANNELS_DROPPED, STEPS_DROPPED, MOST_MIXED = 0.7, 0.55, 0.35, 0.5
+CROP, BATCH, UPDATES = 48, 24, 1100
+RATE, DECAY, HABIT = 2e-3, 2, 0.4
+NOISE, MOST_MIXED = Noise(shift=0.7, channels_dropped=0.62, steps_dropped=0.42), 0.5
 SHUT_WEIGHT = 2  # a missed p, b or m shows more than a needless one
 
 
 @dataclass
 class Takes:
-    """Crops of the clips in disguise, as Whisper hears them."""
+    """Crops of the clips in disguise, as the large models hear them."""
 
-    features: Tensor  # [count, STEPS, FEATURES]
+    features: Tensor  # [count, STEPS, layers * LAYER_WIDTH]
     labels: Tensor  # [count, STEPS, CONTROLS + 1]
     people: Tensor  # [count]
 
 
-class Block(nn.Module):
-    def __init__(self, dilation: int) -> None:
-        super().__init__()
-        self.dilation = dilation
-        self.norm = nn.LayerNorm(WIDTH)
-        self.mix = nn.Sequential(nn.Linear(3 * WIDTH, WIDTH), nn.GELU(), nn.Linear(WIDTH, WIDTH))
-
-    def forward(self, x: Tensor) -> Tensor:
-        step = self.dilation
-        y = F.pad(self.norm(x), (0, 0, step, step))
-        return x + self.mix(torch.cat([y[:, : -2 * step], y[:, step:-step], y[:, 2 * step :]], 2))
+def pick(features: Tensor, layers: tuple[int, int]) -> Tensor:
+    return torch.cat([features.split(LAYER_WIDTH, 2)[layer] for layer in layers], 2)
 
 
 class Teacher(nn.ModuleList):
     def forward(self, features: Tensor) -> Tensor:
-        """[batch, steps, FEATURES] -> the controls in their spreads, and the chance of p, b or m."""
-        with half_precision():
-            mean = torch.stack([member(features) for member in self]).float().mean(0)
+        """[batch, steps, k] -> the controls in their spreads, and the chance of p, b or m."""
+        with half_precision(features):
+            outputs = [member(pick(features, layers)) for member, layers in zip(self, MEMBERS)]
+        mean = torch.stack(outputs).float().mean(0)
         return torch.cat([mean[..., :CONTROLS], mean[..., CONTROLS:].sigmoid()], 2)
 
 
-def perturb(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """Makes a batch hard to learn by heart: mixes crops, shifts and drops channels, and drops steps."""
-    other = torch.rand(BATCH, 1, 1) * MOST_MIXED * (torch.rand(BATCH, 1, 1) > 0.25)
-    x, y = torch.lerp(x, x.roll(1, 0), other.bfloat16()), torch.lerp(y, y.roll(1, 0).nan_to_num(), other)
-    shift = SHIFT * torch.randn(BATCH, 1, FEATURES)
-    kept = (torch.rand(BATCH, 1, FEATURES) > CHANNELS_DROPPED) / (1 - CHANNELS_DROPPED)
-    return torch.addcmul(shift.bfloat16(), x, kept.bfloat16()) * (
-        torch.rand(BATCH, CROP, 1) > STEPS_DROPPED
-    ), y
-
-
-def train_member(takes: Takes, allowed: Tensor, updates: int) -> nn.Module:
-    member = nn.Sequential(nn.Linear(FEATURES, WIDTH), *map(Block, DILATIONS), nn.Linear(WIDTH, CONTROLS + 1))
+def train_member(takes: Takes, layers: tuple[int, int], allowed: Tensor, updates: int) -> nn.Module:
+    member = make_head(FEATURES, DILATIONS, CONTROLS + 1)
     labelled = takes.labels[:, CROP // 2 : STEPS - CROP // 2, 0].isfinite() & allowed[takes.people, None]
     starts = labelled.nonzero()  # [count, 2]: a take, and the first step of a crop whose middle has a label
 
     def loss() -> Tensor:
         take, start = starts[torch.randint(len(starts), (BATCH,))].split(1, 1)
         steps = start + torch.arange(CROP)
-        x, y = perturb(takes.features[take, steps], takes.labels[take, steps])
-        with half_precision():
-            output = member(x)
+        x, y = pick(takes.features[take, steps], layers), takes.labels[take, steps]
+        other = (
+            torch.rand(BATCH, 1, 1) * MOST_MIXED * (torch.rand(BATCH, 1, 1) > 0.25)
+        )  # the next crop's share
+        x, y = torch.lerp(x, x.roll(1, 0), other.bfloat16()), torch.lerp(y, y.roll(1, 0).nan_to_num(), other)
+        with half_precision(x):
+            output = member(NOISE.added_to(x))
         return lip_loss(output.float(), y, HABIT, shut_weight=SHUT_WEIGHT)
 
     fit(dict.fromkeys(member.parameters(), RATE), loss, updates, DECAY)
@@ -92,9 +83,18 @@ def make_takes(lessons: Lessons, features: Features) -> Takes:
     tape, batches = lessons.mix(lessons.allowed(set()), 1), []
     labels = torch.column_stack([lessons.real, lessons.amplitude[: len(lessons.real)]])
     for _ in range(TAKES // 4):
-        frames, targets, people = lessons.disguiser.draw(tape, labels, 4)
-        batches.append((features(frames, targets[..., -1] > AUDIBLE), targets[..., :-1], people))
+        sound, crops = lessons.disguiser.draw(tape, 4)
+        targets = crops.labels(labels, torch.arange(STEPS) * HOP)
+        heard = features(sound[:, : STEPS * HOP], targets[..., -1] > AUDIBLE)
+        batches.append((heard, targets[..., :-1], crops.recordings))
     return Takes(*map(torch.cat, zip(*batches)))
+
+
+def large_models(typical: Tensor) -> Features:
+    whisper = WhisperStart.of(download(WHISPER, max(WHISPER_LAYERS)))
+    return Features(
+        {whisper: WHISPER_LAYERS, wav2vec2(letters.MODEL, max(WAV2VEC2_LAYERS)): WAV2VEC2_LAYERS}, typical
+    )
 
 
 def main() -> None:
@@ -104,10 +104,10 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.manual_seed(0)
     lessons = Lessons(arguments.work)
-    features = Features(WhisperStart(download(MODEL, max(LAYERS))), LAYERS, lessons.typical())
+    features = large_models(lessons.typical())
     takes = make_takes(lessons, features)
     teachers = {
-        name: Teacher(train_member(takes, lessons.allowed(people), UPDATES) for _ in range(MEMBERS))
+        name: Teacher(train_member(takes, layers, lessons.allowed(people), UPDATES) for layers in MEMBERS)
         for name, people in unseen_people(lessons.truths, arguments.folds).items()
     }
     with torch.no_grad():

@@ -76,4 +76,4 @@ def held_out(truths: list[Truth], fold: int, folds: int) -> set[str]:
 def unseen_people(truths: list[Truth], folds: int) -> dict[str, set[str]]:
     """The name of each model to train, and the people whom neither it nor its teacher may learn from."""
     tested = {truth.person for truth in truths if truth.split != "train"}
-    return {"listener": tested} | {f"fold-{fold}": held_out(truths, fold, folds) for fold in range(folds)}
+    return {"shipped": tested} | {f"fold-{fold}": held_out(truths, fold, folds) for fold in range(folds)}

@@ -1,0 +1,40 @@
+"""A small network on a large model's features, which hears both ways."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+WIDTH = 128
+
+
+class Block(nn.Module):
+    def __init__(self, dilation: int) -> None:
+        super().__init__()
+        self.dilation = dilation
+        self.norm = nn.LayerNorm(WIDTH)
+        self.mix = nn.Sequential(nn.Linear(3 * WIDTH, WIDTH), nn.GELU(), nn.Linear(WIDTH, WIDTH))
+
+    def forward(self, x: Tensor) -> Tensor:
+        step = self.dilation
+        y = F.pad(self.norm(x), (0, 0, step, step))
+        return x + self.mix(torch.cat([y[:, : -2 * step], y[:, step:-step], y[:, 2 * step :]], 2))
+
+
+def make_head(features: int, dilations: tuple[int, ...], outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(features, WIDTH), *map(Block, dilations), nn.Linear(WIDTH, outputs))
+
+
+class Noise(NamedTuple):
+    """Makes features hard to learn by heart."""
+
+    shift: float  # the deviation of an offset to each channel
+    channels_dropped: float
+    steps_dropped: float
+
+    def added_to(self, x: Tensor) -> Tensor:
+        batch, steps, channels = x.shape
+        shift = self.shift * torch.randn(batch, 1, channels)
+        kept = (torch.rand(batch, 1, channels) > self.channels_dropped) / (1 - self.channels_dropped)
+        return torch.addcmul(shift.to(x), x, kept.to(x)) * (torch.rand(batch, steps, 1) > self.steps_dropped)

@@ -1,0 +1,62 @@
+"""The speech model for a file: a window of sound -> lips.
+
+It is the start of Whisper's encoder, unchanged, under a small head. Those layers draw on the whole window,
+and lose much of what they know of the lips when they are held to a stream.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from training.lite.features import Standardiser, side_by_side
+from training.lite.head import make_head
+from training.lite.outputs import (
+    GATE_SHARES,
+    GATE_STEPS,
+    LEAST_LEVEL,
+    OUTPUTS,
+    VOICE,
+    VOICE_CHANCES,
+    in_centimetres,
+    ramp,
+)
+from training.lite.sounds import AUDIBLE, HOP
+from training.lite.truth import CONTROLS
+from training.lite.whisper import WhisperStart
+
+MODEL, WIDTH, LAYERS = "openai/whisper-base", 512, (2, 3, 4)
+FEATURES, DILATIONS = WIDTH * len(LAYERS), (1, 2, 4, 8, 16, 1)
+# A frame stays on the screen after its time, so it blends the steps around the moment half a step later.
+EXPOSURE = (0.125, 0.375, 0.375, 0.125)
+
+
+class ReaderNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.whisper, self.standardise = WhisperStart(WIDTH, max(LAYERS)), Standardiser(FEATURES)
+        self.head = make_head(FEATURES, DILATIONS, OUTPUTS)
+        # Regression shrinks motion towards its mean; these restore the real range.
+        self.gain, self.offset = nn.Buffer(torch.ones(CONTROLS)), nn.Buffer(torch.zeros(CONTROLS))
+
+    def encode(self, samples: Tensor) -> Tensor:
+        return side_by_side(self.whisper(samples), LAYERS)
+
+    def features(self, samples: Tensor) -> Tensor:
+        """[batch, steps * HOP], at any level -> [batch, steps, FEATURES]."""
+        samples = samples - samples.mean(1, True)
+        amplitude = samples.unflatten(1, (-1, HOP)).std(2)
+        # Weighting by amplitude gives the voice's level, however much silence surrounds it.
+        level = amplitude.square().sum(1, True) / amplitude.sum(1, True).clamp(min=LEAST_LEVEL)
+        level = level.clamp(min=LEAST_LEVEL)
+        return self.standardise(self.encode(samples / level), amplitude > AUDIBLE * level)
+
+    def forward(self, samples: Tensor) -> Tensor:
+        """[steps * HOP] -> [steps, 8]: the controls, talking and stress."""
+        raw = self.head(self.features(samples[None]))[0]
+        voice, stress = raw[:, VOICE:].sigmoid().split(1, 1)
+        sure = ramp(voice, *VOICE_CHANCES)
+        share = F.avg_pool1d(sure.T[None], 2 * GATE_STEPS + 1, 1, GATE_STEPS)[0].T
+        talking = torch.maximum(sure, ramp(share, *GATE_SHARES))
+        outputs = torch.cat([in_centimetres(raw, self.gain, self.offset) * talking, talking, stress], 1)
+        padded = torch.cat([outputs[:1], outputs, outputs[-1:], outputs[-1:]])
+        return torch.stack([share * padded[at : at + len(raw)] for at, share in enumerate(EXPOSURE)]).sum(0)
