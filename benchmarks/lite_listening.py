@@ -57,7 +57,9 @@ def with_music(voices: list[Floats], pieces: list[Floats]) -> None:
         for below_db in (15, 5):
             fits = []
             for voice, gap, piece in zip(voices, alone, pieces):
-                mixed = at_unit_level(voice) + at_unit_level(piece[-len(voice) :]) * 10 ** (-below_db / 20)
+                mixed = at_unit_level(voice) + at_unit_level(np.resize(piece, len(voice))) * 10 ** (
+                    -below_db / 20
+                )
                 fits.append(correlation(hear(mixed, mode).lips.gap_cm, gap))
             print(f"{mode}: over music {below_db} dB down, {np.mean(fits):.3f} with the voice alone")
 
