@@ -48,9 +48,8 @@ class Bank(Generic[Picture]):
         A mouth's weight falls to nothing as the next one comes as near, so the blend never jumps.
         """
         distances = np.linalg.norm(wanted[:, None] - self.points, axis=2)
-        distances = np.pad(
-            distances, ((0, 0), (0, 1)), constant_values=distances.max() + 1
-        )  # for a tiny bank
+        # A tiny bank needs a farthest mouth, to weigh its last one against.
+        distances = np.pad(distances, ((0, 0), (0, 1)), constant_values=distances.max() + 1)
         order = np.argsort(distances, axis=1, kind="stable")[:, : count + 1]
         near = np.take_along_axis(distances, order, 1)
         weights = np.square(near[:, -1:] - near[:, :-1]) + 1e-9

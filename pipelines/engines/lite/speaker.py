@@ -29,9 +29,8 @@ class Speaker(Subject):
 def make_speaker(footage: Footage, denoiser: Network, limits: Limits, on_progress: OnProgress) -> Speaker:
     strengths = np.concatenate([_strengths(run, 1 / footage.video.frame_seconds) for run in footage.runs])
     if not (mouths := saved_mouths.from_arrays(footage.prepared)):
-        whole = np.flatnonzero(
-            strengths >= min(strengths.max(), 1)
-        )  # near a cover, a mouth may be half hidden
+        # Near a cover, a mouth may be half hidden.
+        whole = np.flatnonzero(strengths >= min(strengths.max(), 1))
         candidates = Heads.join(
             list(map(HeadReader(footage), whole[:: 1 + len(whole) // MOST_CANDIDATES].tolist()))
         )
