@@ -18,7 +18,7 @@ BEFORE_VOICE, AFTER_VOICE, VOICE_FADE = 12, 22, 9
 UNSTRESSED_DB, STRESSED_DB = -18, 5
 HABIT, VOICE_WEIGHT = 0.5, 2
 CHANGE_WEIGHT = 1.5  # of errors in the change over a frame, which show as a tremble
-SHUT_BIAS, SHUT_SHARPNESS = 0.4, 3  # on the logit: a p, b or m that is fairly likely shuts the lips fully
+SHUT_BIAS, SHUT_SHARPNESS = 0.7, 3  # on the logit: a p, b or m that is fairly likely shuts the lips fully
 NEW_VOICE_GAIN = 1.1  # the range is set on voices that a network knows, and it moves less for others
 VOICE_CHANCES = 0.5, 0.9  # at which the lips start to move, and move fully
 # Lips part before a phrase, and a breath is no pause. So they also move, partly and then fully, if these

@@ -26,8 +26,6 @@ from training.lite.whisper import WhisperStart
 
 MODEL, WIDTH, LAYERS = "openai/whisper-base", 512, (2, 3, 4)
 FEATURES, DILATIONS = WIDTH * len(LAYERS), (1, 2, 4, 8, 16, 1)
-# A frame stays on the screen after its time, so it blends the steps around the moment half a step later.
-EXPOSURE = (0.125, 0.375, 0.375, 0.125)
 
 
 class ReaderNetwork(nn.Module):
@@ -58,5 +56,5 @@ class ReaderNetwork(nn.Module):
         share = F.avg_pool1d(sure.T[None], 2 * GATE_STEPS + 1, 1, GATE_STEPS)[0].T
         talking = torch.maximum(sure, ramp(share, *GATE_SHARES))
         outputs = torch.cat([in_centimetres(raw, self.gain, self.offset) * talking, talking, stress], 1)
-        padded = torch.cat([outputs[:1], outputs, outputs[-1:], outputs[-1:]])
-        return torch.stack([share * padded[at : at + len(raw)] for at, share in enumerate(EXPOSURE)]).sum(0)
+        # A frame stays on the screen after its time, so it shows half a step later.
+        return (outputs + torch.cat([outputs[1:], outputs[-1:]])) / 2
