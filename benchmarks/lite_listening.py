@@ -65,6 +65,7 @@ def with_music(voices: list[Floats], pieces: list[Floats]) -> None:
 
 
 def speed(samples: Floats) -> None:
+    Reader()  # loads its network
     listener, chunks, start = Listener(), samples.reshape(-1, 2 * HOP), time.process_time()
     for chunk in chunks:
         listener.push(chunk)
