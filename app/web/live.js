@@ -3,7 +3,7 @@
 const HEADER_BYTES = 24;
 const BUFFER_SECONDS = 0.025; // between a sound's arrival and its start
 const STALL_BUFFER_SECONDS = 0.1; // the same, after speech has come too late
-const SLACK_SECONDS = 0.025; // a buffer that has grown by more is cut back in the next silence
+const SLACK_SECONDS = 0.01; // a buffer that has grown by more is cut back in the next silence
 const MESSAGE_SAMPLES = 2 ** 18;
 const H264 = { codec: "avc1.42e028", optimizeForLatency: true };
 
