@@ -17,12 +17,12 @@ import numpy as np
 
 from talkface.pipelines import animate
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.engines.lite.raster import LUMA
 from talkface.pipelines.faces import expression
 from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.faces.recognition import Recognizer, load_folder
 from talkface.pipelines.media.image import write_image
 from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.raster import LUMA
 from talkface.pipelines.runtime.sessions import Runtime
 from training.faces import dlib_resnet
 from training.lite.clips import FPS, Clip, list_clips, read_sound, track

@@ -36,6 +36,7 @@ LAYERS = [
     ["pipelines.faces"],
     ["pipelines.media"],
     ["pipelines.runtime"],
+    ["pipelines.raster"],
     [f"pipelines.{name}" for name in ("arrays", "errors", "input_files", "limits", "option_set", "progress")],
 ]
 SOURCES = [path for folder in ("app", "pipelines") for path in sorted((ROOT / folder).rglob("*.py"))]

@@ -18,7 +18,6 @@ from talkface.app.kinds import FILES, KINDS, OPTIONS, VideoOptions
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.animation import read_speaker
 from talkface.pipelines.arrays import Image
-from talkface.pipelines.compose.cutout import shrunk
 from talkface.pipelines.compose.frames import paste
 from talkface.pipelines.compose.lettering import Font
 from talkface.pipelines.compose.scene import open_scene
@@ -29,6 +28,7 @@ from talkface.pipelines.media.image import is_picture, read_image, size_of
 from talkface.pipelines.media.video import open_video
 from talkface.pipelines.option_set import OptionSet
 from talkface.pipelines.options import Options
+from talkface.pipelines.raster import shrunk
 
 router = APIRouter(
     prefix="/v1/previews", tags=["previews"], responses=documented(401, 404, 408, 409, 413, 422, 503, 507)

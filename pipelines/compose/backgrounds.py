@@ -10,15 +10,14 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Image
-from talkface.pipelines.compose.cutout import shrunk
 from talkface.pipelines.compose.placement import Size
-from talkface.pipelines.engines.lite.raster import blur, fill
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.layout_options import SIDES
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image import is_picture, read_image, size_of
 from talkface.pipelines.media.video import Video, open_video, read_frames
 from talkface.pipelines.progress import OnProgress
+from talkface.pipelines.raster import blur, fill, shrunk
 
 BLUR_SIDE, BLUR_PIXELS = 160, 2.5  # a blur is made at this size
 TIME_SLACK = 1e-3  # seconds, since containers round their times

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image, ramp
-from talkface.pipelines.engines.lite.raster import fill, sample
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.faces.fine_matte import fine_matte
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.media.image import size_of
+from talkface.pipelines.raster import fill, sample, shrunk
 
 COLOUR_SIDE = 400  # pixels, at which the colours on each side of the edge are found
 EDGE_SHARE = 0.003  # of the picture's longer side: how far colour may move the network's edge
@@ -66,17 +66,6 @@ def cut_out(image: Image, matte: Floats) -> Image:
     colour = (near + alpha * (seen - behind - alpha * contrast)).clip(0, 255)
     person[y, x] = np.hstack([colour * alpha, 255 * alpha]) + 0.5
     return person
-
-
-def shrunk(image: Floats, side: int) -> Floats:
-    """With no side above `side`."""
-    scale = min(1, side / max(image.shape[:2]))
-    size = [max(1, round(length * scale)) for length in size_of(image)]
-    if scale < 0.5:  # averaging is quick only at whole ratios
-        image = cv2.resize(
-            image, None, fx=1 / int(1 / scale), fy=1 / int(1 / scale), interpolation=cv2.INTER_AREA
-        )
-    return cv2.resize(image, size)
 
 
 def _colours_at(image: Image, matte: Floats, x: Floats, y: Floats) -> tuple[Floats, Floats]:

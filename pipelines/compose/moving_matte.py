@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.compose.cutout import shrunk
 from talkface.pipelines.media.image import size_of
+from talkface.pipelines.raster import shrunk
 
 FLOW_SIDE, MATTE_SIDE = 480, 1024  # pixels
 KEY_FRAMES = (8, 75)  # the least and the most from one key frame to the next

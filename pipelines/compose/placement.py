@@ -9,6 +9,7 @@ from talkface.pipelines.arrays import Floats, Image, ramp
 from talkface.pipelines.engines.protocol import Layer
 from talkface.pipelines.layout_options import LayoutOptions
 from talkface.pipelines.media.image import size_of
+from talkface.pipelines.raster import scaled_to
 
 Size = tuple[int, int]  # width, height
 
@@ -29,8 +30,9 @@ class Placement(NamedTuple):
 
     def layer(self, image: Image) -> Layer:
         """It may change the image."""
-        if self.size != size_of(image):
-            image = _resized(image, self.size)
+        if self.size[0] > image.shape[1]:
+            image = cv2.resize(image, self.size, interpolation=cv2.INTER_CUBIC)
+        image = scaled_to(image, self.size)
         depth, image = max(1, round(FADE_SHARE * len(image))), image[: self.rows]
         edges = image.swapaxes(0, 1), image, image.swapaxes(0, 1)[::-1]
         for lines, fades in zip(edges, self.fades):
@@ -98,11 +100,3 @@ def _fade_cut(lines: Image) -> None:
         span = slice(max(near[0] - depth, 0), near[-1] + depth)
         lost = cut[:, span] * ramp(np.arange(depth, dtype=np.float32), depth, 0)[:, None]
         lines[:, span] = lines[:, span] * (1 - lost[..., None])
-
-
-def _resized(image: Image, size: Size) -> Image:
-    if size[0] > image.shape[1]:
-        return cv2.resize(image, size, interpolation=cv2.INTER_CUBIC)
-    while size[0] <= image.shape[1] // 2 and len(image) > 1:  # averaging is quick only at whole ratios
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(image, size)

@@ -7,7 +7,8 @@ import numpy as np
 from onnxruntime import InferenceSession
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.faces.geometry import affine, crop, shrink
+from talkface.pipelines.faces.geometry import affine, crop
+from talkface.pipelines.raster import scaled_to
 from talkface.pipelines.runtime.paths import SHIPPED
 from talkface.pipelines.runtime.sessions import Runtime
 
@@ -33,7 +34,7 @@ def odd_eyes(image: Image, keypoints: Floats) -> float:
 def animal(image: Image, keypoints: Floats | None = None) -> float:
     """The probability that the head at `keypoints`, or else the whole picture, shows an animal."""
     if keypoints is None:
-        return _classify("animal", shrink(image, HEAD_PX, HEAD_PX))[0]
+        return _classify("animal", scaled_to(image, (HEAD_PX, HEAD_PX)))[0]
     # Mirrored past the picture's edge, since streaks round a close-up mislead the network.
     square = crop(image, view(keypoints, HEAD, HEAD_CM, HEAD_PX), HEAD_PX, cv2.BORDER_REFLECT)
     return _classify("animal", square)[0]

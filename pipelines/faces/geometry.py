@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.raster import scaled_to
 from talkface.pipelines.runtime.paths import SHIPPED
 
 UNIT_SQUARE = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
@@ -85,15 +86,8 @@ def crop(image: Image, matrix: Floats, size: int, border: int = cv2.BORDER_REPLI
         low = np.maximum(corners.min(0) // step - 1, 0).astype(int) * step
         high = np.minimum(corners.max(0) // step + 2, np.array(image.shape[1::-1]) // step).astype(int) * step
         if (high > low).all():
-            image = shrink(image[low[1] : high[1], low[0] : high[0]], *((high - low) // step))
+            image = scaled_to(image[low[1] : high[1], low[0] : high[0]], (high - low) // step)
             matrix = matrix @ np.array(
                 [[step, 0, low[0] + (step - 1) / 2], [0, step, low[1] + (step - 1) / 2], [0, 0, 1]]
             )
     return cv2.warpAffine(image, matrix, (size, size), borderMode=border)
-
-
-def shrink(image: Image, width: int, height: int) -> Image:
-    """A resize that does not alias. Exact halvings are many times quicker than one area resize."""
-    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
-        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
-    return image if image.shape[:2] == (height, width) else cv2.resize(image, (width, height))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.faces.geometry import shrink
+from talkface.pipelines.raster import scaled_to
 
 SAMPLED, THUMBNAIL = (256, 256), (32, 32)  # to average every pixel would take five times as long
 CUT_LEVELS = 12  # the least mean change of a thumbnail that a cut makes
@@ -37,7 +37,7 @@ class CutDetector:
 
 
 def thumbnail(image: Image) -> Image:
-    return cv2.blur(shrink(cv2.resize(image, SAMPLED), *THUMBNAIL), (3, 3))
+    return cv2.blur(scaled_to(cv2.resize(image, SAMPLED), THUMBNAIL), (3, 3))
 
 
 def difference(earlier: Image, later: Image, skipped: int) -> float:

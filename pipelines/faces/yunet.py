@@ -9,7 +9,8 @@ from onnxruntime import InferenceSession
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.geometry import overlaps, shrink
+from talkface.pipelines.faces.geometry import overlaps
+from talkface.pipelines.raster import scaled_to
 from talkface.pipelines.runtime.paths import SHIPPED
 from talkface.pipelines.runtime.sessions import Runtime
 
@@ -36,7 +37,7 @@ class YuNet:
         shape, levels = np.array(image.shape[1::-1]), []
         for side in sides:
             scaled = np.maximum(1, np.round(shape * side / shape.max())).astype(int)
-            image = shrink(image, *scaled)
+            image = scaled_to(image, scaled)
             scores, points = self._tiled(image, min_score)
             sizes = np.sqrt((points[:, 1] - points[:, 0]).prod(1))
             keep = ((sizes >= SMALLEST) | (side == size)) & ((sizes <= LARGEST) | (side == sides[-1]))

@@ -13,7 +13,6 @@ from talkface.pipelines.engines.lite.engine import MOUTH
 from talkface.pipelines.engines.lite.head import invert
 from talkface.pipelines.engines.lite.inpainting import inpaint
 from talkface.pipelines.engines.lite.puppet import make_puppet
-from talkface.pipelines.engines.lite.raster import Box
 from talkface.pipelines.faces import expression
 from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.faces.geometry import head_frame
@@ -22,6 +21,7 @@ from talkface.pipelines.media.image import read_image
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.motion.performer import Performer
 from talkface.pipelines.motion.track import Track
+from talkface.pipelines.raster import Box
 from talkface.pipelines.runtime.networks import load_network
 from talkface.pipelines.speech.recording import open_speech
 from tests.lite.conftest import portrait_of

@@ -8,9 +8,9 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image, ramp
 from talkface.pipelines.engines.lite.bank import ORIGIN, PATH, PIXELS_PER_CM, SIZE, MouthShapes, spread_out
-from talkface.pipelines.engines.lite.raster import Box, between, blur, contour, sample
 from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, lip_gap, mouth_width, unposed
 from talkface.pipelines.faces.geometry import head_frame, head_pose, transform
+from talkface.pipelines.raster import Box, between, blur, contour, sample
 from training.lite.clips import Clip
 
 INCISORS_CM = np.array([0, 4.3, -4.6])  # roughly, in the canonical face

@@ -11,9 +11,9 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, ramp
 from talkface.pipelines.engines.lite.creases import ORIGIN, PATH, PIXELS_PER_CM, SIZE
-from talkface.pipelines.engines.lite.raster import LUMA, blur, distance_inside, sample
 from talkface.pipelines.faces.expression import OUTER_BOTTOM, OUTER_TOP, lip_gap, mouth_width, unposed
 from talkface.pipelines.faces.geometry import head_frame, similarity, transform
+from talkface.pipelines.raster import LUMA, blur, distance_inside, sample
 from training.lite.clips import Clip, list_clips
 from training.lite.crops import STILL, Reference
 

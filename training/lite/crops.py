@@ -7,9 +7,9 @@ from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas, make_canvas
 from talkface.pipelines.engines.lite.jaw import NOSE
 from talkface.pipelines.engines.lite.mouth import Mouth, crop
-from talkface.pipelines.engines.lite.raster import Box, blur
 from talkface.pipelines.engines.lite.teeth import toothiness
 from talkface.pipelines.faces.geometry import similarity, transform
+from talkface.pipelines.raster import Box, blur
 
 STILL = [*NOSE, 33, 133, 263, 362, 6, 168]
 

@@ -16,8 +16,8 @@ from torch.nn import functional as F
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.engines.lite.mouth_network import MouthDenoiser
-from talkface.pipelines.engines.lite.raster import LUMA
 from talkface.pipelines.faces.expression import GAP, measure
+from talkface.pipelines.raster import LUMA
 from talkface.pipelines.runtime.cpus import usable_cpus
 from training.lite.clips import Clip, list_clips
 from training.lite.crops import Reference

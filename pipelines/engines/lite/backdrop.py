@@ -5,9 +5,9 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image, ramp
 from talkface.pipelines.engines.lite.inpainting import inpaint
-from talkface.pipelines.engines.lite.raster import LUMA, Box, blur, distance_inside, fill, mix
 from talkface.pipelines.faces.geometry import head_frame, head_pose
 from talkface.pipelines.faces.matte import person_matte
+from talkface.pipelines.raster import LUMA, Box, blur, distance_inside, fill, mix
 
 SMOOTH_PIXELS_PER_CM = 8  # enough for what varies slowly
 CONTEXT_CM = (7, 11, 7, 0)  # around the face, that the network needs: left, up, right, down

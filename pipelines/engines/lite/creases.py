@@ -8,8 +8,8 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image, ramp
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.mouth import Mouth
-from talkface.pipelines.engines.lite.raster import frame_stack, resize, sample
 from talkface.pipelines.motion.motion import Lips
+from talkface.pipelines.raster import frame_stack, resize, sample
 from talkface.pipelines.runtime.paths import SHIPPED
 
 PATH = SHIPPED / "lite/creases.npy"

@@ -7,7 +7,6 @@ from talkface.pipelines.arrays import Floats, Image, ramp
 from talkface.pipelines.engines.lite.choosing import Choice
 from talkface.pipelines.engines.lite.jaw import thin_plate
 from talkface.pipelines.engines.lite.own_mouths import MUZZLE_POINTS
-from talkface.pipelines.engines.lite.raster import Box, blur, fill, mix
 from talkface.pipelines.engines.lite.silencing import by_lips
 from talkface.pipelines.engines.lite.speaker import Speaker
 from talkface.pipelines.engines.protocol import Layer
@@ -15,6 +14,7 @@ from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, JAW, OU
 from talkface.pipelines.faces.footage import CHEEKBONES, NOSE, POINTS
 from talkface.pipelines.faces.geometry import transform
 from talkface.pipelines.media.yuv import Frame, pixels
+from talkface.pipelines.raster import Box, blur, fill, mix
 
 
 def _among(points: list[int]) -> list[int]:

@@ -5,9 +5,9 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image, ramp
 from talkface.pipelines.engines.lite.canvas import Canvas
-from talkface.pipelines.engines.lite.raster import LUMA, Box, between, blur, contour, fill, mix, sample
 from talkface.pipelines.faces.expression import IRISES, LOWER_LIDS, UPPER_LIDS
 from talkface.pipelines.motion.motion import Eyes
+from talkface.pipelines.raster import LUMA, Box, between, blur, contour, fill, mix, sample
 
 MARGIN_CM = (0.6, 1.0, 0.6, 0.6)  # left, up, right, down
 LASH_CM = 0.17  # the band above the eye that comes down as it is

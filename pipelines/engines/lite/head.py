@@ -6,12 +6,12 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image, ramp
 from talkface.pipelines.engines.lite.backdrop import separate
 from talkface.pipelines.engines.lite.canvas import make_canvas
-from talkface.pipelines.engines.lite.raster import Box, frame_stack, mix, sample
 from talkface.pipelines.engines.lite.rig import Rig
 from talkface.pipelines.engines.protocol import Layer
 from talkface.pipelines.faces.expression import NOSE_BASE
 from talkface.pipelines.faces.geometry import head_frame, transform
 from talkface.pipelines.motion.motion import Motion
+from talkface.pipelines.raster import Box, frame_stack, mix, sample
 
 REACH_CM = 19  # nothing further than this from the face moves
 FADE_CM = (2, 10)  # from the edge of that reach: where motion starts, and where it is whole

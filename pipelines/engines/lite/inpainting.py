@@ -5,7 +5,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.engines.lite.raster import distance_inside, fill, mix
+from talkface.pipelines.raster import distance_inside, fill, mix
 
 SEARCH_PIXELS_PER_CM = 4  # patches are matched at this scale, and copied at the picture's
 RADIUS = 5  # of a patch, in those pixels

@@ -8,10 +8,10 @@ from talkface.pipelines.engines.lite.bank import ORIGIN, PIXELS_PER_CM, SIZE, Mo
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.mouth import Mouth
 from talkface.pipelines.engines.lite.opening import Opening
-from talkface.pipelines.engines.lite.raster import contour, frame_stack, mix, sample
 from talkface.pipelines.engines.lite.teeth import enamel, own_teeth
 from talkface.pipelines.faces.expression import INNER_TOP, UPPER_LIP
 from talkface.pipelines.motion.motion import Lips
+from talkface.pipelines.raster import contour, frame_stack, mix, sample
 
 BELOW_LIPS_CM = 0.22  # the upper teeth's edge, from where shut lips meet
 ARCH_DEPTH_CM, ARCH_BEND_PER_CM = 0.7, 0.2  # the teeth curve back from just behind the lips

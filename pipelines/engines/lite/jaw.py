@@ -10,7 +10,6 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image, ramp
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.opening import Opening
-from talkface.pipelines.engines.lite.raster import Box, between, contour, fill, frame_stack, resize
 from talkface.pipelines.faces.expression import (
     INNER_BOTTOM,
     INNER_TOP,
@@ -19,6 +18,7 @@ from talkface.pipelines.faces.expression import (
     OUTER_TOP,
     UPPER_LIP,
 )
+from talkface.pipelines.raster import Box, between, contour, fill, frame_stack, resize
 
 NOSE = [1, 2, 98, 327, 49, 279, 195, 101, 330, 123, 352, 93, 323]  # with the cheekbones: these stay
 SIDES = [61, 291, 78, 308, 212, 432, 192, 416, 58, 288]

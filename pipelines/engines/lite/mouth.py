@@ -7,7 +7,8 @@ from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.jaw import JawWarp
 from talkface.pipelines.engines.lite.opening import Opening
-from talkface.pipelines.engines.lite.raster import (
+from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, OUTER_BOTTOM, OUTER_TOP
+from talkface.pipelines.raster import (
     LUMA,
     Box,
     between,
@@ -18,7 +19,6 @@ from talkface.pipelines.engines.lite.raster import (
     resize,
     sample,
 )
-from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, OUTER_BOTTOM, OUTER_TOP
 
 CROP = (96, 64)  # what the denoiser sees, in pixels
 CROP_CM, CROP_BELOW_LIPS_CM = 8.4, 0.8  # its width, and where its centre is

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.engines.lite.raster import contour
 from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP
+from talkface.pipelines.raster import contour
 
 
 class Opening(NamedTuple):

@@ -12,7 +12,6 @@ from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.bank import Bank, spread_out
 from talkface.pipelines.engines.lite.canvas import make_canvas, sharpened
 from talkface.pipelines.engines.lite.lower_face import LowerFace, pure_noise
-from talkface.pipelines.engines.lite.raster import Box
 from talkface.pipelines.engines.lite.resting import only_seem_shut, with_soft_seam
 from talkface.pipelines.engines.lite.silencing import Heads, by_lips
 from talkface.pipelines.faces.builtin import builtin_pack
@@ -25,6 +24,7 @@ from talkface.pipelines.media.yuv import Frame, pixels
 from talkface.pipelines.motion.measuring import lips_of
 from talkface.pipelines.motion.motion import Lips, Motion
 from talkface.pipelines.progress import OnProgress, Progress, Stage
+from talkface.pipelines.raster import Box
 from talkface.pipelines.runtime.networks import Network
 
 MOST_MOUTHS = 160

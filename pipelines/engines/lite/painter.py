@@ -8,10 +8,10 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.lower_face import pure_noise
 from talkface.pipelines.engines.lite.puppet import Puppet
-from talkface.pipelines.engines.lite.raster import Box
 from talkface.pipelines.engines.lite.texture import Texture
 from talkface.pipelines.engines.protocol import Layer
 from talkface.pipelines.motion.motion import Motion
+from talkface.pipelines.raster import Box
 from talkface.pipelines.runtime.networks import Network
 
 # A long window keeps threads from queueing for the interpreter, and a short one saves memory.

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.engines.lite.raster import blur, mix
 from talkface.pipelines.engines.lite.silencing import Heads
 from talkface.pipelines.faces.expression import INNER_TOP, lip_height
 from talkface.pipelines.faces.footage import POINTS, expanded
+from talkface.pipelines.raster import blur, mix
 
 SHUT_CM, NEARLY_SHUT_CM = 0.06, 0.25  # of the gap that the mesh reads
 FULLER_CM = 0.3  # lips that are this much thicker than usual are pursed, or hide a gap

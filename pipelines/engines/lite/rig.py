@@ -7,11 +7,11 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, ramp
 from talkface.pipelines.engines.lite.canvas import Canvas
-from talkface.pipelines.engines.lite.raster import blur, fill, sample
 from talkface.pipelines.faces.expression import BROW_ENDS, CHEEKS, CHIN, LOWER_LIDS, UPPER_LIDS
 from talkface.pipelines.faces.geometry import canonical_triangles
 from talkface.pipelines.motion.head import PIVOT_CM, move
 from talkface.pipelines.motion.motion import Motion
+from talkface.pipelines.raster import blur, fill, sample
 
 # Beyond the face, the head and its hair are taken for an ellipsoid, in the canonical face's centimetres.
 SKULL_CENTRE_CM = np.array([0, -2.5, 2.5], np.float32)

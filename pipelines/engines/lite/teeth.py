@@ -8,8 +8,8 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image, ramp
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.mouth import Mouth
-from talkface.pipelines.engines.lite.raster import LUMA, between, blur, contour, fill, sample
 from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, LOWER_LIDS, UPPER_LIDS, UPPER_LIP
+from talkface.pipelines.raster import LUMA, between, blur, contour, fill, sample
 
 PALER_THAN_LIPS = (0.01, 0.09)  # in green over red: from lip to tooth
 GREY_LIPS = 0.9  # with so much green over red, colour cannot tell them from teeth

@@ -7,7 +7,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
-from talkface.pipelines.engines.lite.raster import Box
+from talkface.pipelines.raster import Box
 
 RIM = 3  # a patch's outermost pixels lack the neighbours to be enlarged exactly, and never change
 

@@ -1,8 +1,9 @@
-"""Small picture helpers that the layers share.
+"""Small picture helpers that the stages share.
 
-Most take a whole window of frames: threads queue for the interpreter at each call, so few calls are best.
+Many take a whole window of frames: threads queue for the interpreter at each call, so few calls are best.
 """
 
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -78,6 +79,20 @@ def blur(image: Floats, sigma: float) -> Floats:
 def distance_inside(inside: Floats) -> Floats:
     """Each pixel's distance from the nearest that is not `inside`."""
     return np.minimum(cv2.distanceTransform(inside.astype(np.uint8), cv2.DIST_L2, 5), sum(inside.shape))
+
+
+def scaled_to(image: Floats, size: Iterable[int]) -> Floats:
+    """A resize that does not alias. Exact halvings are many times quicker than one area resize."""
+    width, height = size
+    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return image if image.shape[:2] == (height, width) else cv2.resize(image, (width, height))
+
+
+def shrunk(image: Floats, side: int) -> Floats:
+    """With no side above `side`. It may be the same array."""
+    scale = min(1, side / max(image.shape[:2]))
+    return scaled_to(image, (max(1, round(length * scale)) for length in image.shape[1::-1]))
 
 
 def resize(frames: Floats, size: tuple[int, int]) -> Floats:
