@@ -14,10 +14,13 @@ import triton.language as tl
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.kernels.launch import launch
-from talkface.pipelines.engines.vexpress.ops import HEADS, LAYER_NORM_EPS
+from talkface.pipelines.engines.vexpress.kernels.norms import row_scale
+from talkface.pipelines.engines.vexpress.ops import HEADS
 
 SMALLEST_HEAD = 40  # channels
 QUERIES, KEYS = 128, 64  # in a block
+TOKEN_QUERIES = 64  # in a block that attends to the audio
+MOST_FRAMES = tl.constexpr(32)  # in a window
 HEADROOM = tl.constexpr(4.0)  # bits: the peak weighs 2^-4, which leaves float16 a factor of 2^20 each way
 LARGEST_WEIGHT = tl.constexpr(torch.finfo(torch.float16).max)
 
@@ -101,7 +104,7 @@ def _temporal(
     qkv, out, frames, scale, SIZE: tl.constexpr, WIDTH: tl.constexpr, D: tl.constexpr, R: tl.constexpr
 ):
     heads: tl.constexpr = WIDTH // SIZE
-    frame = tl.arange(0, 32)
+    frame = tl.arange(0, MOST_FRAMES)
     row = frame.to(tl.int64)[:, None] * (tl.num_programs(0) // heads) + tl.program_id(0) // heads
     column = tl.program_id(0) % heads * SIZE
     main, rest = tl.arange(0, D)[None, :], D + tl.arange(0, R)[None, :]
@@ -123,35 +126,22 @@ def temporal(qkv: Tensor) -> Tensor:
     """The attention of `Ops.temporal_attention`, reading each pixel's frames where they lie."""
     frames, h, w, width = *qkv.shape[:3], qkv.shape[3] // 3
     out, size = qkv.new_empty(frames, h, w, width), width // HEADS
-    launch(
-        _temporal,
-        (h * w * HEADS,),
-        qkv,
-        out,
-        frames,
-        log2(e) / size**0.5,
-        size,
-        width,
-        *_parts(size),
-        num_warps=2,
-    )
+    scale = log2(e) / size**0.5
+    launch(_temporal, (h * w * HEADS,), qkv, out, frames, scale, size, width, *_parts(size), num_warps=2)
     return out
 
 
 @triton.jit(do_not_specialize=["pixels", "tokens"])
 def _tokens(
-    x, keys, offsets, values, out, moments, pixels, tokens, key_stride, eps,
+    x, keys, offsets, values, out, moments, pixels, tokens, key_stride,
     WIDTH: tl.constexpr, M: tl.constexpr,
 ):  # fmt: skip
     pixel, frame, lane = tl.program_id(0) * M + tl.arange(0, M), tl.program_id(1), tl.arange(0, 64)
     at, valid = (frame * pixels + pixel).to(tl.int64)[:, None] * WIDTH + lane, (pixel < pixels)[:, None]
     # The scores have eight places for each of the eight heads.
     entry, used = (lane // 8 * tl.num_programs(1) + frame) * tokens + lane % 8, lane % 8 < tokens
-    scores, sums, squares = (
-        tl.zeros((M, 64), tl.float32),
-        tl.zeros((M,), tl.float32),
-        tl.zeros((M,), tl.float32),
-    )
+    scores = tl.zeros((M, 64), tl.float32)
+    sums, squares = tl.zeros((M,), tl.float32), tl.zeros((M,), tl.float32)
     # Two loops: Triton 3.6 reuses a block's shared memory too early if a product and a sum both read it.
     for column in range(0, WIDTH, 64):
         key = tl.load(keys + entry[:, None] * key_stride + column + lane, used[:, None], 0.0)
@@ -159,7 +149,7 @@ def _tokens(
     for column in tl.range(0, WIDTH, 64, loop_unroll_factor=5):
         block = tl.load(x + at + column, valid, 0.0).to(tl.float32)
         sums, squares = sums + tl.sum(block, 1), squares + tl.sum(block * block, 1)
-    scores *= tl.rsqrt(tl.maximum(squares - sums * sums / WIDTH, 0) / WIDTH + eps)[:, None]
+    scores *= row_scale(sums, squares, WIDTH)[:, None]
     scores = (scores + tl.load(offsets + entry * key_stride, used, -float("inf"))).reshape(M, 8, 8)
     weights = tl.exp(scores - tl.max(scores, 2, keep_dims=True))
     weights = (weights / tl.sum(weights, 2, keep_dims=True)).reshape(M, 64).to(x.dtype.element_ty)
@@ -177,8 +167,9 @@ def tokens(x: Tensor, keys: Tensor, offsets: Tensor, values: Tensor) -> tuple[Te
     """`Ops.token_attention` and its row moments, for centred keys whose offsets lie beside them."""
     out, pixels = x.new_empty(x.shape), x.shape[1] * x.shape[2]
     moments = x.new_empty(1, 2, len(x) * pixels, dtype=torch.float32)
+    grid = triton.cdiv(pixels, TOKEN_QUERIES), len(x)
     launch(
-        _tokens, (triton.cdiv(pixels, 64), len(x)), x, keys, offsets, values.contiguous(), out, moments,
-        pixels, keys.shape[2], keys.stride(2), LAYER_NORM_EPS, x.shape[-1], 64,
+        _tokens, grid, x, keys, offsets, values.contiguous(), out, moments,
+        pixels, keys.shape[2], keys.stride(2), x.shape[-1], TOKEN_QUERIES,
     )  # fmt: skip
     return out, moments

@@ -24,14 +24,17 @@ from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
 from talkface.pipelines.engines.vexpress import ops
-from talkface.pipelines.engines.vexpress.kernels.attention import SMALLEST_HEAD
+from talkface.pipelines.engines.vexpress.kernels.attention import HEADROOM, SMALLEST_HEAD
 from talkface.pipelines.engines.vexpress.kernels.launch import launch
 from talkface.pipelines.engines.vexpress.kernels.rings import (
     accumulator,
+    arrive,
     barriers,
     describe,
     operand,
     programs,
+    wait_empty,
+    wait_full,
 )
 
 HEADS, SIZE = gl.constexpr(ops.HEADS), gl.constexpr(SMALLEST_HEAD)
@@ -73,7 +76,7 @@ def _fetch(k, v, ring, work):
             frame, head, first = _place(tile, blocks)
             for block in range(first, first + probes + blocks):
                 slot, at = count % STAGES, [frame % k.shape[0], head, block % blocks * BLOCK, 0]
-                mbarrier.wait(empty.index(slot), (count // STAGES + 1) & 1)
+                wait_empty(empty, count)
                 mbarrier.expect(full.index(slot), 2 * k.block_type.nbytes)
                 tma.async_copy_global_to_shared(k, at, full.index(slot), keys.index(slot))
                 tma.async_copy_global_to_shared(v, at, full.index(slot), values.index(slot))
@@ -90,20 +93,18 @@ def _pad(ring, work):
     for tile in range(gl.program_id(0), tiles, gl.num_programs(0)):
         total += _wanted(work, tile) * (probes + blocks)
     for count in range(total):
-        mbarrier.wait(full.index(count % STAGES), count // STAGES & 1)
+        wait_full(full, count)
         _slot(keys, count).slice(SIZE, 8, dim=1).store(padding)
         _slot(values, count).slice(SIZE, 8, dim=1).store(padding)
         hopper.fence_async_shared()
-        mbarrier.arrive(ready.index(count % STAGES))
+        arrive(ready, count)
 
 
 @gluon.jit
 def _scores(query, rest, keys, ready, count):
-    mbarrier.wait(ready.index(count % STAGES), count // STAGES & 1)
-    block, scores = (
-        _slot(keys, count).permute((1, 0)),
-        gl.zeros((BLOCK, BLOCK), gl.float32, accumulator(BLOCK)),
-    )
+    wait_full(ready, count)
+    block = _slot(keys, count).permute((1, 0))
+    scores = gl.zeros((BLOCK, BLOCK), gl.float32, accumulator(BLOCK))
     scores = hopper.warpgroup_mma(query, block.slice(0, MAIN), scores, use_acc=False, is_async=True)
     scores = hopper.warpgroup_mma(rest, block.slice(MAIN, REST), scores, is_async=True)
     return hopper.warpgroup_mma_wait(0, (scores,))
@@ -143,11 +144,10 @@ def _team(q, out, stride, ring, work, ME: gl.constexpr):
             peak = gl.full((BLOCK,), -float("inf"), gl.float32, gl.SliceLayout(1, accumulator(BLOCK)))
             for _probe in range(probes):
                 scores = _scores(query, rest, keys, ready, count)
-                mbarrier.arrive(empty.index(count % STAGES))
+                arrive(empty, count)
                 peak = gl.maximum(peak, gl.max(scores, 1))
                 count += 1
-            # The peak will weigh 2^-4, which leaves float16 a factor of 2^20 each way.
-            offset = gl.convert_layout(-4 - peak, gl.SliceLayout(1, QUERY))[:, None]
+            offset = gl.convert_layout(-HEADROOM - peak, gl.SliceLayout(1, QUERY))[:, None]
             rest = gl.where(later == SIZE, offset.to(keys.dtype), rest)
 
             total = gl.zeros((BLOCK, MAIN), gl.float32, accumulator(MAIN))
@@ -157,7 +157,7 @@ def _team(q, out, stride, ring, work, ME: gl.constexpr):
                 one = _weigh(weights, _slot(values, count).slice(0, MAIN, dim=1), total)
                 two = _weigh(weights, _slot(values, count).slice(MAIN, REST, dim=1), more)
                 total, more, weights = hopper.warpgroup_mma_wait(0, (one, two, weights))
-                mbarrier.arrive(empty.index(count % STAGES))
+                arrive(empty, count)
                 count += 1
 
             channels = MAIN + gl.arange(0, REST, gl.SliceLayout(0, accumulator(REST)))[None, :]

@@ -22,6 +22,7 @@ from talkface.pipelines.engines.vexpress.kernels.rings import (
     STRIP,
     WIDTH,
     accumulator,
+    arrive,
     barriers,
     describe,
     fetch_strip,
@@ -29,6 +30,8 @@ from talkface.pipelines.engines.vexpress.kernels.rings import (
     programs,
     publish,
     shared_blocks,
+    wait_empty,
+    wait_full,
 )
 from talkface.pipelines.engines.vexpress.kernels.tiles import (
     channel_moments,
@@ -48,7 +51,7 @@ def _send(ring, count, weight, row, column, DOWN: gl.constexpr):
     """A strip of `weight`, which runs down its outputs or along its inputs."""
     blocks, full, empty = ring
     slot = count % STAGES
-    mbarrier.wait(empty.index(slot), (count // STAGES + 1) & 1)
+    wait_empty(empty, count)
     mbarrier.expect(full.index(slot), STRIP * weight.block_type.nbytes)
     for i in gl.static_range(STRIP):
         at = [2 * i, row, column] if DOWN else [0, row, i * BLOCK]
@@ -72,7 +75,7 @@ def _fetch(gated, merged, ring, rows):
 @gluon.jit
 def _weights(ring, count):
     blocks, full, _ = ring
-    mbarrier.wait(full.index(count % STAGES), count // STAGES & 1)
+    wait_full(full, count)
     first = count % STAGES * STRIP
     return [blocks.index(first + i).reshape((BLOCK, BLOCK)).permute((1, 0)) for i in (0, 1, 2, 3, 4)]
 
@@ -90,7 +93,7 @@ def _widen(strip, scales, bias, ring, count):
     for i in gl.static_range(STRIP):
         total = hopper.warpgroup_mma(strip.index(i), weights[i], total, use_acc=i > 0, is_async=True)
     values, gates = halves(hopper.warpgroup_mma_wait(0, (total,)))
-    mbarrier.arrive(ring[2].index(count % STAGES))
+    arrive(ring[2], count)
     return packed(((values * scales + value_bias) * gelu(gates * scales + gate_bias)).to(strip.dtype))
 
 
@@ -100,7 +103,7 @@ def _narrow(block, totals, ring, count):
     weights = _weights(ring, count)
     running = [hopper.warpgroup_mma(block, weights[i], totals[i], is_async=True) for i in (0, 1, 2, 3, 4)]
     totals = hopper.warpgroup_mma_wait(0, running)
-    mbarrier.arrive(ring[2].index(count % STAGES))
+    arrive(ring[2], count)
     return totals
 
 

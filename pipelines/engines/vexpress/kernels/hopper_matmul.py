@@ -29,15 +29,20 @@ from talkface.pipelines.engines.vexpress.kernels.matmul import Taps
 from talkface.pipelines.engines.vexpress.kernels.norms import gelu
 from talkface.pipelines.engines.vexpress.kernels.rings import (
     accumulator,
+    arrive,
     barriers,
     describe,
     programs,
     publish,
     shared_blocks,
+    wait_empty,
+    wait_full,
 )
 from talkface.pipelines.engines.vexpress.kernels.tiles import channel_moments, halves, row_scales
 
 M, K = gl.constexpr(128), gl.constexpr(64)  # a tile's rows, and a block's depth
+MAIN = gl.constexpr(128)  # the columns of a tile's first part
+PAIRED_FROM = 640  # channels in and out, from which the teams work side by side
 
 
 class Plan(NamedTuple):
@@ -78,7 +83,7 @@ def _fetch(x, beside, parts, ring, tiles, steps, pixels, shifts, PLAN: gl.conste
             for tap in range(taps):
                 slot = count % STAGES
                 arrived = full.index(slot)
-                mbarrier.wait(empty.index(slot), (count // STAGES + 1) & 1)
+                wait_empty(empty, count)
                 mbarrier.expect(arrived, ROWS * K * 2)
                 down, along = top + tap // across, left + tap % across * gap
                 for team in gl.static_range(1 + PLAN.paired):
@@ -91,7 +96,7 @@ def _fetch(x, beside, parts, ring, tiles, steps, pixels, shifts, PLAN: gl.conste
                             beside, [0, 0, corner[2], k - x.shape[3]], arrived, block
                         )
                 for i in gl.static_range(len(parts)):
-                    at = [matrix, column + i * 128, tap * x.shape[3] + k]
+                    at = [matrix, column + i * MAIN, tap * x.shape[3] + k]
                     tma.async_copy_global_to_shared(parts[i][0], at, arrived, parts[i][3].index(slot))
                 count += 1
 
@@ -115,7 +120,7 @@ def _multiply(parts, ring, first, steps, next_team, OWN: gl.constexpr):
     STAGES: gl.constexpr = full.shape[0]
     totals = [hopper.warpgroup_mma_init(_zeros(part[3])) for part in parts]
     for count in range(first, first + steps):
-        mbarrier.wait(full.index(count % STAGES), count // STAGES & 1)
+        wait_full(full, count)
         block, running = blocks.index(count % STAGES + OWN * STAGES).reshape((M, K)), ()
         for i in gl.static_range(len(parts)):
             weight = parts[i][3].index(count % STAGES)
@@ -125,7 +130,7 @@ def _multiply(parts, ring, first, steps, next_team, OWN: gl.constexpr):
         mbarrier.arrive(empty.index((count + STAGES - 1) % STAGES), pred=count > first)
     mbarrier.arrive(next_team)
     results = _wait(totals, 0)
-    mbarrier.arrive(empty.index((first + steps - 1) % STAGES))
+    arrive(empty, first + steps - 1)
     return results
 
 
@@ -158,7 +163,7 @@ def _team(parts, ring, turns, added, extras, tiles, steps, ME: gl.constexpr, PLA
             tma.store_wait(0)
             mbarrier.expect(added.index(ME), M * N * 2)
             for i in gl.static_range(len(parts)):
-                at = [plane, line, row, column + i * 128]
+                at = [plane, line, row, column + i * MAIN]
                 tma.async_copy_global_to_shared(parts[i][2], at, added.index(ME), parts[i][4].index(ME))
 
         if not PLAN.paired:
@@ -173,7 +178,7 @@ def _team(parts, ring, turns, added, extras, tiles, steps, ME: gl.constexpr, PLA
             tl.debug_barrier()
         sums, squares = gl.zeros((M,), gl.float32, ROWS), gl.zeros((M,), gl.float32, ROWS)
         for i in gl.static_range(len(parts)):
-            out, left = results[i], column + i * 128
+            out, left = results[i], column + i * MAIN
             if GATED:
                 out, gate = halves(out)
             if PLAN.moments > 0:
@@ -193,7 +198,7 @@ def _team(parts, ring, turns, added, extras, tiles, steps, ME: gl.constexpr, PLA
                 squares += gl.convert_layout(gl.sum(out * out, 1), ROWS)
         publish()
         for i in gl.static_range(len(parts)):
-            stage, left = parts[i][4].index(ME), column + i * 128
+            stage, left = parts[i][4].index(ME), column + i * MAIN
             tma.async_copy_shared_to_global(parts[i][1], [plane, line, row, left], stage)
             if PLAN.wanted == "channels":
                 channel_moments(
@@ -213,9 +218,9 @@ def _matmul(
 ):  # fmt: skip
     N: gl.constexpr = PLAN.columns
     # As many as shared memory holds.
-    STAGES: gl.constexpr = (3 if N == 128 else 4) if PLAN.paired else (4 if N > 128 else 5)
+    STAGES: gl.constexpr = (3 if N == MAIN else 4) if PLAN.paired else (4 if N > MAIN else 5)
     parts = ((weight, out, add, shared_blocks(weight, STAGES), shared_blocks(out, 2)),)
-    if N > 128:
+    if N > MAIN:
         parts += (
             (more_weight, more_out, more_add, shared_blocks(more_weight, STAGES), shared_blocks(more_out, 2)),
         )
@@ -253,30 +258,32 @@ def linear(
     out, pixels = x.new_empty(*x.shape[:3], weight.shape[1]), x.shape[1] * x.shape[2]
     rows, (_, width, depth) = len(x) * pixels, weight.shape
     # Nothing here may depend on the number of frames, or a short clip would compile kernels of its own.
-    paired = pixels % 256 == 0 and min(width, depth) >= 640
-    columns = 64 if gated else 128 if paired else _columns(width)
-    shapes = {"rows": (triton.cdiv(width, columns), 2, rows), "channels": (len(x), pixels // 128, 2, width)}
+    paired = pixels % (2 * M.value) == 0 and min(width, depth) >= PAIRED_FROM
+    columns = MAIN.value // 2 if gated else MAIN.value if paired else _columns(width)
+    down, across = pixels // M.value, triton.cdiv(width, columns)
+    shapes = {"rows": (across, 2, rows), "channels": (len(x), down, 2, width)}
     moments = x.new_empty(shapes.get(wanted, 1), dtype=torch.float32)
-    kind = "shared" if bias.ndim == 1 else "several" if pixels % 128 else "one"
+    kind = "shared" if bias.ndim == 1 else "several" if pixels % M.value else "one"
     plan = Plan(columns, 0 if normalise is None else len(normalise), kind, add is not None, wanted, paired)
     tensors = x, x if beside is None else beside, out, out if add is None else add
     flat = [tensor.reshape(1, 1, rows, -1) for tensor in tensors]
     extras = [bias, moments if normalise is None else normalise, moments]
-    _launch(plan, [1, 1, 128], 1 + gated, weight, flat, extras, pixels, Taps())
+    _launch(plan, [1, 1, M.value], 1 + gated, weight, flat, extras, pixels, Taps())
     return out, moments
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, taps: Taps, out: Tensor) -> None:
     """As `matmul.convolve`."""
-    rows = 128 if taps.reads == 1 else min(triton.next_power_of_2(x.shape[2]), 128)
-    lines = 128 // rows if len(weight) > 1 else min(triton.next_power_of_2(x.shape[1]), 128 // rows)
+    rows = M.value if taps.reads == 1 else min(triton.next_power_of_2(x.shape[2]), M.value)
+    lines = M.value // rows if len(weight) > 1 else min(triton.next_power_of_2(x.shape[1]), M.value // rows)
+    block = [M.value // (lines * rows), lines, rows]
     plan = Plan(_columns(weight.shape[1]), 0, "none" if bias is None else "shared", False, "")
     extras = [x if bias is None else bias, x, x]  # what the plan leaves out is never read
-    _launch(plan, [128 // (lines * rows), lines, rows], 1, weight, [x, x, out, out], extras, x.shape[2], taps)
+    _launch(plan, block, 1, weight, [x, x, out, out], extras, x.shape[2], taps)
 
 
 def _columns(width: int) -> int:
-    return 160 if width in (320, 640, 960) else 128
+    return 160 if width in (320, 640, 960) else MAIN.value
 
 
 def _launch(
@@ -292,13 +299,13 @@ def _launch(
     x, beside, out, add = tensors
     tiles = prod(map(triton.cdiv, out.shape, [*block, plan.columns])) // (1 + plan.paired)
     parts = [
-        [describe(weight, [matrices, n, 64]), describe(out, [*block, n]), describe(add, [*block, n])]
+        [describe(weight, [matrices, n, K.value]), describe(out, [*block, n]), describe(add, [*block, n])]
         if n > 0
         else [None] * 3
-        for n in (min(plan.columns, 128), plan.columns - 128)
+        for n in (min(plan.columns, MAIN.value), plan.columns - MAIN.value)
     ]
     launch(
         _matmul, (programs(tiles),),
-        describe(x, [*block, 64]), describe(beside, [*block, 64]), *parts[0], *parts[1], *extras,
-        tiles, weight.shape[2] // 64, pixels, *taps, plan, maxnreg=168,
+        describe(x, [*block, K.value]), describe(beside, [*block, K.value]), *parts[0], *parts[1], *extras,
+        tiles, weight.shape[2] // K.value, pixels, *taps, plan, maxnreg=168,
     )  # fmt: skip

@@ -14,10 +14,7 @@ import triton.language as tl
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.kernels.launch import launch
-from talkface.pipelines.engines.vexpress.kernels.norms import gelu
-from talkface.pipelines.engines.vexpress.ops import LAYER_NORM_EPS
-
-EPS = tl.constexpr(LAYER_NORM_EPS)
+from talkface.pipelines.engines.vexpress.kernels.norms import gelu, row_scale
 
 
 class Taps(NamedTuple):
@@ -67,14 +64,11 @@ def _multiply(block, weights, totals, k):
 
 @triton.jit
 def _row_scales(moments, parts, rows, each, width, PARTS: tl.constexpr):
-    """One over each row's standard deviation: all that `Weights.after_norm` leaves of a layer norm."""
     part = tl.arange(0, PARTS)[:, None]
     at = moments + 2 * part * rows + each[None, :]
-    sums, squares = (
-        tl.sum(tl.load(at, part < parts, 0.0), 0),
-        tl.sum(tl.load(at + rows, part < parts, 0.0), 0),
-    )
-    return tl.rsqrt(tl.maximum(squares - sums * sums / width, 0.0) / width + EPS)
+    sums = tl.sum(tl.load(at, part < parts, 0.0), 0)
+    squares = tl.sum(tl.load(at + rows, part < parts, 0.0), 0)
+    return row_scale(sums, squares, width)
 
 
 @triton.jit(do_not_specialize=["pixels", "parts"])
@@ -194,9 +188,8 @@ def _convolve(
     inside = tl.zeros_like(each)  # a bit for each tap
     for i in tl.static_range(READS):
         y, along = line + top + i // ACROSS, row + left + i % ACROSS * gap
-        inside |= ((plane < planes) & (y >= 0) & (y < lines) & (along >= 0) & (along < rows)).to(
-            tl.int32
-        ) << i
+        valid = (plane < planes) & (y >= 0) & (y < lines) & (along >= 0) & (along < rows)
+        inside |= valid.to(tl.int32) << i
     for step in range(READS * depth // TILE.depth):
         tap, k = step % READS, step // READS * TILE.depth
         shift = (top + tap // ACROSS) * rows + left + tap % ACROSS * gap

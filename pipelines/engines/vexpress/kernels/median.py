@@ -9,6 +9,8 @@ from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.kernels.launch import launch
 
+BLOCK = 128  # bytes of a row
+
 
 @triton.jit(do_not_specialize=["length"])
 def _median(frames, out, length, N: tl.constexpr):
@@ -30,5 +32,5 @@ def median(frames: Tensor) -> Tensor:
     """As `Ops.median`."""
     n, h, w = (side - 2 for side in frames.shape[:3])
     out = frames.new_empty(n, h, w, 3)
-    launch(_median, (triton.cdiv(3 * w, 128), h, n), frames, out, 3 * w, 128)
+    launch(_median, (triton.cdiv(3 * w, BLOCK), h, n), frames, out, 3 * w, BLOCK)
     return out

@@ -14,14 +14,16 @@ import triton.language as tl
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.kernels.launch import launch
-from talkface.pipelines.engines.vexpress.ops import GROUPS, Layer
+from talkface.pipelines.engines.vexpress.ops import GROUPS, LAYER_NORM_EPS, Layer
 
 ROWS, COLUMNS = 64, 64  # of a block
+PART_ROWS, MOST_PARTS = 256, 256  # of a frame's channel moments: the fewest rows in a part; about how many
+EPS = tl.constexpr(LAYER_NORM_EPS)
 
 
 def plan_moments(x: Tensor, rows: int, least: int) -> tuple[Tensor, int]:
     """Room for the channel moments of `x`, and how many of a frame's `rows` go into each part."""
-    span = max(least, triton.next_power_of_2(rows) // 256)
+    span = max(least, triton.next_power_of_2(rows) // MOST_PARTS)
     return x.new_empty(len(x), triton.cdiv(rows, span), 2, x.shape[-1], dtype=torch.float32), span
 
 
@@ -55,19 +57,9 @@ def _shift(x, bias, add, moments, pixels, width, span, N: tl.constexpr):
 def shift(x: Tensor, bias: Tensor | None = None, add: Tensor | None = None) -> Tensor:
     """Adds `bias` and `add` to `x` in place, if given, and returns its channel moments."""
     pixels, width = x.shape[1] * x.shape[2], x.shape[3]
-    moments, span = plan_moments(x, pixels, 256)
-    launch(
-        _shift,
-        (width // COLUMNS, moments.shape[1], len(x)),
-        x,
-        bias,
-        add,
-        moments,
-        pixels,
-        width,
-        span,
-        COLUMNS,
-    )
+    moments, span = plan_moments(x, pixels, PART_ROWS)
+    grid = width // COLUMNS, moments.shape[1], len(x)
+    launch(_shift, grid, x, bias, add, moments, pixels, width, span, COLUMNS)
     return moments
 
 
@@ -108,6 +100,12 @@ def affine(moments: list[Tensor], pixels: int, norm: Layer, eps: float) -> Tenso
         parts, more_parts, width, size, pixels, eps, 16 if size <= 16 else 128,
     )  # fmt: skip
     return out
+
+
+@triton.jit
+def row_scale(sums, squares, width):
+    """One over a row's standard deviation: all that `Weights.after_norm` leaves of a layer norm."""
+    return tl.rsqrt(tl.maximum(squares - sums * sums / width, 0.0) / width + EPS)
 
 
 @triton.jit

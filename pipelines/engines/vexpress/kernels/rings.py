@@ -37,6 +37,24 @@ def barriers(COUNT: gl.constexpr, ARRIVALS: gl.constexpr):
     return row
 
 
+@gluon.jit
+def wait_full(full, count):
+    """Until the ring's block of that number has come. Each of its slots has a barrier in `full`."""
+    mbarrier.wait(full.index(count % full.shape[0]), count // full.shape[0] & 1)
+
+
+@gluon.jit
+def wait_empty(empty, count):
+    """Until there is room for the block of that number, as there is at once on the first lap."""
+    mbarrier.wait(empty.index(count % empty.shape[0]), (count // empty.shape[0] + 1) & 1)
+
+
+@gluon.jit
+def arrive(row, count):
+    """At the barrier of that block's slot."""
+    mbarrier.arrive(row.index(count % row.shape[0]))
+
+
 @gluon.constexpr_function
 def accumulator(columns):
     """How four warps hold a product of that width."""

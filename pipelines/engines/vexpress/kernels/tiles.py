@@ -6,10 +6,8 @@
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
+from talkface.pipelines.engines.vexpress.kernels.norms import row_scale
 from talkface.pipelines.engines.vexpress.kernels.rings import accumulator
-from talkface.pipelines.engines.vexpress.ops import LAYER_NORM_EPS
-
-EPS = gl.constexpr(LAYER_NORM_EPS)
 
 
 @gluon.jit
@@ -34,13 +32,12 @@ def packed(tile):
 
 @gluon.jit
 def row_scales(moments, rows, each, width, PARTS: gl.constexpr):
-    """One over each row's standard deviation: all that `Weights.after_norm` leaves of a layer norm."""
     each = gl.minimum(each, rows - 1)
     sums, squares = gl.load(moments + each), gl.load(moments + rows + each)
     for i in gl.static_range(1, PARTS):
         sums += gl.load(moments + 2 * i * rows + each)
         squares += gl.load(moments + (2 * i + 1) * rows + each)
-    return gl.rsqrt(gl.maximum(squares - sums * sums / width, 0.0) / width + EPS)
+    return row_scale(sums, squares, width)
 
 
 @gluon.jit

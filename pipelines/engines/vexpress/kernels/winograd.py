@@ -64,18 +64,9 @@ def _row(x, y, left, size, affine):
 
 @triton.jit(do_not_specialize=["height", "width"])
 def _spread(
-    x,
-    affine,
-    out,
-    height,
-    width,
-    channels,
-    offset,
-    total,
-    TALL: tl.constexpr,
-    M: tl.constexpr,
-    N: tl.constexpr,
-):
+    x, affine, out, height, width, channels, offset, total,
+    TALL: tl.constexpr, M: tl.constexpr, N: tl.constexpr,
+):  # fmt: skip
     column, frame = tl.program_id(0) * N + tl.arange(0, N)[None, :], tl.program_id(2).to(tl.int64)
     patch, across = tl.program_id(1) * M + tl.arange(0, M)[:, None], tl.cdiv(width, 4)
     top, left, patches = patch // across * TALL, patch % across * 4, tl.cdiv(height, TALL) * across
@@ -128,18 +119,14 @@ def _gather(
         if TALL == 1:
             pixels = _read_back(_six(source, plane, inside))
         else:
-            columns, pixels = (
-                [_read_back(_six(source + 6 * i * plane, plane, inside)) for i in (0, 1, 2, 3, 4, 5)],
-                (),
-            )
+            columns = [_read_back(_six(source + 6 * i * plane, plane, inside)) for i in (0, 1, 2, 3, 4, 5)]
+            pixels = ()
             for j in tl.static_range(TALL):
                 pixels += _read_back([each[j] for each in columns])
         corner, places = ((frame * height + top) * width + left) * channels + column, ()
         for i in tl.static_range(4 * TALL):  # all loads first: none may pass a store
-            at, valid = (
-                corner + (i // 4 * width + i % 4) * channels,
-                (top + i // 4 < height) & (left + i % 4 < width),
-            )
+            at = corner + (i // 4 * width + i % 4) * channels
+            valid = (top + i // 4 < height) & (left + i % 4 < width)
             block = pixels[i] + shift
             if add is not None:
                 block += tl.load(add + at, valid)
