@@ -10,10 +10,8 @@ from talkface.pipelines.engines.lite.engine import MOUTH
 from talkface.pipelines.runtime.networks import Definition
 
 
-def to_onnx(
-    network: torch.nn.Module, inputs: tuple[Any, ...], varying: Any, optimize: bool = True
-) -> onnx.ModelProto:
-    program = torch.onnx.export(network, inputs, dynamic_shapes=varying, dynamo=True, optimize=optimize)
+def to_onnx(network: torch.nn.Module, inputs: tuple[Any, ...], **options: Any) -> onnx.ModelProto:
+    program = torch.onnx.export(network, inputs, dynamo=True, **options)
     assert program
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
@@ -23,7 +21,7 @@ def to_onnx(
 def export(definition: Definition) -> None:
     inputs = tuple(torch.rand(shape) for shape in import_module(definition.module).EXAMPLE.values())
     varying = [{0: torch.export.Dim.DYNAMIC} if len(x) == len(inputs[0]) else None for x in inputs]
-    onnx.save(to_onnx(definition.build(), inputs, varying), definition.graph)
+    onnx.save(to_onnx(definition.build(), inputs, dynamic_shapes=varying), definition.graph)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 import torch
 
+from talkface.pipelines.motion.hearing import HOP
+from talkface.pipelines.motion.listening import SPAN
 from training.lite import from_whisper, labels, letters, outputs, reader, shapes, student, teacher
-from training.lite.clips import list_clips, read_sound
+from training.lite.clips import by_speaker, list_clips, read_sound
 from training.lite.features import Features, wav2vec2, windows
 from training.lite.lessons import Lessons
 from training.lite.scores import correlation
-from training.lite.sounds import HOP, at_unit_level, write_opus
-from training.lite.spectrum import BANDS, SPAN
+from training.lite.sounds import at_unit_level, write_opus
+from training.lite.spectrum import BANDS
 from training.lite.speech import whisper_labels
 from training.lite.tape import Disguiser, Tape, choose
 from training.lite.truth import GAP, Truth, step_times, unseen_people, write_truths
@@ -35,7 +37,7 @@ def whisper():
 @pytest.fixture(scope="module")
 def lessons(shared, voice, tmp_path_factory):
     """Four studio clips of each of two people, and the example speech."""
-    work, groups = tmp_path_factory.mktemp("work"), shapes.by_speaker(list_clips(shared / "lite", "train"))
+    work, groups = tmp_path_factory.mktemp("work"), by_speaker(list_clips(shared / "lite", "train"))
     truths = []
     for clip, controls in shapes.measure_controls(groups["s1"][:4] + groups["s4"][:4]).items():
         samples = at_unit_level(clip.sound()[: 148 * HOP])

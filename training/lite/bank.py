@@ -25,10 +25,8 @@ MOST_TEETH_CM = 0.8  # a match that shows more of the upper teeth has found the 
 FLESH = np.array([0.8, 0.36, 0.38])  # the colour of a lit tongue
 CARRIED_LIGHT = (0.8, 0.3)  # of enamel and flesh, beyond what was seen
 SIDE_TEETH_LIGHT = 0.75
-LIP_FLESH, TONGUE_GAP_CM = (
-    0.3,
-    (0.7, 1.2),
-)  # flesh that is brighter is lip, unless the gap is wide enough for a tongue
+# Flesh that is brighter is lip, unless the gap is wide enough for a tongue.
+LIP_FLESH, TONGUE_GAP_CM = 0.3, (0.7, 1.2)
 LEAST_FLESH = ([0.1, 1], [0.14, 0.3])  # by the height below the upper teeth, in centimetres: the tongue
 SHADOW_GAMMA = 0.8  # the clip's shadows are blacker than a photo's
 MOST_MOUTHS = 48
@@ -100,10 +98,8 @@ def finished(lights: Floats, fullest: Floats) -> Floats:
 
 
 def make_bank(frames: list[Image], meshes: Floats) -> tuple[MouthShapes, Image]:
-    poses, faces = (
-        np.array([head_pose(mesh) for mesh in meshes]),
-        np.array([unposed(mesh) for mesh in meshes]),
-    )
+    poses = np.array([head_pose(mesh) for mesh in meshes])
+    faces = np.array([unposed(mesh) for mesh in meshes])
     turns = np.hypot(poses[:, 0] - np.median(poses[:, 0]), poses[:, 1])
     gaps, widths = lip_gap(faces), mouth_width(faces)
     usable = np.flatnonzero((turns < MOST_TURN_DEGREES) & (gaps > LEAST_GAP_CM))

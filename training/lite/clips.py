@@ -85,3 +85,7 @@ def list_clips(folder: Path, split: str) -> list[Clip]:
     with (folder / "clips.csv").open(encoding="utf-8-sig", newline="") as table:
         rows = list(csv.DictReader(table))
     return [Clip(folder / row["file"], row["speaker"], split) for row in rows if row["split"] == split]
+
+
+def by_speaker(clips: list[Clip]) -> dict[str, list[Clip]]:
+    return {name: [c for c in clips if c.speaker == name] for name in sorted({c.speaker for c in clips})}

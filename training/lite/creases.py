@@ -12,10 +12,10 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, ramp
 from talkface.pipelines.engines.lite.creases import ORIGIN, PATH, PIXELS_PER_CM, SIZE
 from talkface.pipelines.faces.expression import OUTER_BOTTOM, OUTER_TOP, lip_gap, mouth_width, unposed
-from talkface.pipelines.faces.geometry import head_frame, similarity, transform
+from talkface.pipelines.faces.geometry import head_frame
 from talkface.pipelines.raster import LUMA, blur, distance_inside, sample
 from training.lite.clips import Clip, list_clips
-from training.lite.crops import STILL, Reference
+from training.lite.crops import Reference
 
 LEAST_PIXELS_PER_CM = 12
 MOST_FRAMES, EVERY = 200, 3
@@ -37,10 +37,7 @@ def slopes(clip: Clip) -> Floats:
 
     changes = []
     for frame, mesh in zip(frames, meshes):
-        matrix = similarity(mesh[STILL, :2], canvas.mesh[STILL, :2])
-        points = transform(mesh[:, :2], matrix)
-        matrix[:, 2] -= warp.box[:2]
-        real = cv2.warpAffine(frame, matrix, warp.box.size, borderMode=cv2.BORDER_REPLICATE)
+        points, real = reference.lay_over(frame, mesh, warp.box)
         change = np.log((real @ LUMA + 10) / (warp(points[None])[0, ..., :3] @ LUMA + 10))
         outline = (points[OUTER_TOP + OUTER_BOTTOM[::-1]] - warp.box[:2]).astype(np.int32)
         skin = ramp(

@@ -22,14 +22,16 @@ class Reference:
         self.mouth = Mouth(self.canvas)
         self.sharpness = float(np.clip((self.canvas.unit / self.canvas.zoom - 7) / 11, 0, 1))
 
+    def lay_over(self, frame: Image, mesh: Floats, box: Box) -> tuple[Floats, Image]:
+        """Another frame, with its eyes and nose on this one's: its mesh [478, 2], and its pixels in `box`."""
+        matrix = similarity(mesh[STILL, :2], self.canvas.mesh[STILL, :2])
+        points = transform(mesh[:, :2], matrix)
+        matrix[:, 2] -= box[:2]
+        return points, cv2.warpAffine(frame, matrix, box.size, borderMode=cv2.BORDER_REPLICATE)
+
     def align(self, frames: list[Image], meshes: Floats) -> tuple[Floats, Floats, Floats]:
         """Other frames laid over this one: their meshes [frames, 478, 2], crops and layouts."""
-        box, points, boxes = self.mouth.box, [], []
-        for frame, mesh in zip(frames, meshes):
-            matrix = similarity(mesh[STILL, :2], self.canvas.mesh[STILL, :2])
-            points.append(transform(mesh[:, :2], matrix))
-            matrix[:, 2] -= box[:2]
-            boxes.append(cv2.warpAffine(frame, matrix, box.size, borderMode=cv2.BORDER_REPLICATE))
+        points, boxes = zip(*(self.lay_over(*each, self.mouth.box) for each in zip(frames, meshes)))
         crops = crop(np.stack(boxes))
         teeth = [
             blur(toothiness(picture, self.mouth.palette), 0.6) for picture in crops.transpose(0, 2, 3, 1)

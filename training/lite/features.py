@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from training.lite.sounds import AUDIBLE, HOP
-from training.lite.tape import STEPS
+from talkface.pipelines.motion.hearing import HOP
+from talkface.pipelines.motion.reading import MARGIN_STEPS, STRIDE_STEPS, WINDOW_STEPS
+from training.lite.sounds import AUDIBLE
 
-MARGIN = 16  # steps at each end of a window, which lack context
 PRIOR_STEPS = 25  # of speech, before a window's own mean counts as much as everyone's
 WAV2VEC2_CENTRE = 200  # samples from the start of one of its steps to the middle
 
@@ -30,15 +30,15 @@ def wav2vec2(model: str, layers: int) -> Encoder:
 
 
 def windows(samples: Tensor, batch: int = 4) -> Iterator[tuple[Tensor, Tensor]]:
-    """Batches of samples [batch, STEPS * HOP], and of which steps are audible. See `join_middles`."""
-    steps = F.pad(samples.view(-1, HOP), (0, 0, MARGIN, STEPS - MARGIN - 1))
-    for some in steps.unfold(0, STEPS, STEPS - 2 * MARGIN).mT.split(batch):
+    """Batches of samples [batch, WINDOW_STEPS * HOP], and of which steps are audible. See `join_middles`."""
+    steps = F.pad(samples.view(-1, HOP), (0, 0, MARGIN_STEPS, WINDOW_STEPS - MARGIN_STEPS - 1))
+    for some in steps.unfold(0, WINDOW_STEPS, STRIDE_STEPS).mT.split(batch):
         yield some.flatten(1), some.std(2) > AUDIBLE
 
 
 def join_middles(values: Tensor, samples: Tensor) -> Tensor:
-    """[windows, STEPS, k] -> [steps, k]."""
-    return values[:, MARGIN:-MARGIN].flatten(0, 1)[: len(samples) // HOP]
+    """[windows, WINDOW_STEPS, k] -> [steps, k]."""
+    return values[:, MARGIN_STEPS:-MARGIN_STEPS].flatten(0, 1)[: len(samples) // HOP]
 
 
 class Standardiser(nn.Module):

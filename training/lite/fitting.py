@@ -1,4 +1,4 @@
-"""The optimiser's loop, and the loss on the lips that the teacher and the listener share."""
+"""The optimiser's loop, and the loss on the lips that all the speech models share."""
 
 import math
 from collections import defaultdict
@@ -11,7 +11,9 @@ from torch.nn import functional as F
 from training.lite.truth import CONTROLS, SHUT
 
 IMPORTANCE = (4, 1.2, 0.4, 0.4, 0.2, 1)  # of each control
+SHUT_IMPORTANCE = 1.5
 WARM_UP = 0.05  # of the updates
+RECENT_UPDATES = 50  # over which the loss is averaged
 
 
 def on_gpu() -> bool:
@@ -37,7 +39,7 @@ def fit(rates: dict[nn.Parameter, float], loss: Callable[[], Tensor], updates: i
         value.backward()
         nn.utils.clip_grad_norm_(list(rates), 1)
         optimiser.step()
-        recent.lerp_(value.detach(), 0.02)
+        recent.lerp_(value.detach(), 1 / RECENT_UPDATES)
 
     run = captured(step) if on_gpu() else step
     for done in range(updates):
@@ -86,9 +88,7 @@ def lip_loss(
     error = error - habit * (error * known).sum(1, keepdim=True) / (known.sum(1, keepdim=True) + 1)
     change = (error[:, 2:] - error[:, :-2]).square() * known[:, 2:] * known[:, :-2]
     errors = (error.square() * known).mean((0, 1)) + change_weight * change.mean((0, 1))
-    wanted = labels[..., SHUT]
-    shut = shut_weight * wanted * F.softplus(-output[..., SHUT]) + (1 - wanted) * F.softplus(
-        output[..., SHUT]
-    )
+    wanted, logit = labels[..., SHUT], output[..., SHUT]
+    shut = shut_weight * wanted * F.softplus(-logit) + (1 - wanted) * F.softplus(logit)
     fit = torch.stack([error * importance for error, importance in zip(errors, IMPORTANCE)]).sum()
-    return fit + 1.5 * (shut * weights[..., SHUT]).mean()
+    return fit + SHUT_IMPORTANCE * (shut * weights[..., SHUT]).mean()

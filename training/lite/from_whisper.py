@@ -6,17 +6,18 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from talkface.pipelines.motion.reading import WINDOW_STEPS
 from training.lite import whisper
 from training.lite.listener_network import BIAS_SCALE, NEURONS, REACH, Layer, ListenerNetwork
-from training.lite.tape import STEPS
 
 MODEL, LAYERS = "openai/whisper-base", 3
+RIDGE = 0.1  # of a neuron's variance
 
 
 @torch.no_grad()
 def start_from(original: whisper.WhisperStart, samples: Tensor) -> ListenerNetwork:
-    """`samples` [batch, STEPS * HOP] are of typical speech."""
-    network, positions = ListenerNetwork(), original.positions(STEPS)
+    """`samples` [batch, WINDOW_STEPS * HOP] are of typical speech."""
+    network, positions = ListenerNetwork(), original.positions(WINDOW_STEPS)
     for linear, conv in ((network.conv1, original.conv1), (network.conv2, original.conv2)):
         linear.load_state_dict(conv.state_dict() | {"weight": conv.weight.mT.flatten(1)})
     _set(network.timbre, torch.zeros(()), positions.mean(0))
@@ -24,7 +25,7 @@ def start_from(original: whisper.WhisperStart, samples: Tensor) -> ListenerNetwo
     # The same speech goes through Whisper with its positions, and with only their mean.
     embedded = original.embed(samples)
     placed, unplaced = embedded + positions, embedded + positions.mean(0)
-    distance = torch.arange(STEPS) - torch.arange(STEPS)[:, None]
+    distance = torch.arange(WINDOW_STEPS) - torch.arange(WINDOW_STEPS)[:, None]
     for ours, theirs in zip(network.layers, original.layers):
         assert isinstance(ours, Layer) and isinstance(theirs, whisper.Layer)
         # A bias for each distance, from -REACH to REACH, stands in for what the positions did to attention.
@@ -65,6 +66,6 @@ def _copy_neurons(ours: Layer, theirs: whisper.Layer, activity: Tensor) -> None:
     weight, mean = theirs.fc2.weight[:, kept], activity[:, kept].mean(0)
     missing, x = theirs.fc2(activity) - activity[:, kept] @ weight.T, activity[:, kept] - mean
     covariance = x.T @ x
-    ridge = 0.1 * covariance.diagonal().mean() * torch.eye(NEURONS)
+    ridge = RIDGE * covariance.diagonal().mean() * torch.eye(NEURONS)
     extra = torch.linalg.solve((covariance + ridge).cpu(), (x.T @ missing).cpu()).T.to(weight)
     _set(ours.down, weight + extra, missing.mean(0) - extra @ mean)

@@ -9,6 +9,13 @@ from torch.nn import functional as F
 WIDTH = 128
 
 
+def taps(x: Tensor, dilation: int = 1, stride: int = 1) -> Tensor:
+    """Three steps side by side, which makes a linear layer a convolution."""
+    return torch.cat(
+        [x[:, : -2 * dilation : stride], x[:, dilation:-dilation:stride], x[:, 2 * dilation :: stride]], 2
+    )
+
+
 class Block(nn.Module):
     def __init__(self, dilation: int) -> None:
         super().__init__()
@@ -17,9 +24,8 @@ class Block(nn.Module):
         self.mix = nn.Sequential(nn.Linear(3 * WIDTH, WIDTH), nn.GELU(), nn.Linear(WIDTH, WIDTH))
 
     def forward(self, x: Tensor) -> Tensor:
-        step = self.dilation
-        y = F.pad(self.norm(x), (0, 0, step, step))
-        return x + self.mix(torch.cat([y[:, : -2 * step], y[:, step:-step], y[:, 2 * step :]], 2))
+        padded = F.pad(self.norm(x), (0, 0, self.dilation, self.dilation))
+        return x + self.mix(taps(padded, self.dilation))
 
 
 def make_head(features: int, dilations: tuple[int, ...], outputs: int) -> nn.Module:

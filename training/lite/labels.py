@@ -11,19 +11,21 @@ from safetensors.torch import save_file
 from scipy.ndimage import gaussian_filter1d
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.motion.hearing import HOP
 from training.lite import from_whisper
 from training.lite.clips import Clip, list_clips
 from training.lite.eight_bits import from_eight_bits, to_eight_bits
 from training.lite.letters import closures, spell
 from training.lite.scores import correlation
 from training.lite.shapes import measure_controls
-from training.lite.sounds import HOP, at_unit_level
+from training.lite.sounds import at_unit_level
 from training.lite.truth import GAP, Truth, step_times, write_truths
 from training.lite.whisper import WhisperStart, download
 
 STUDIO_CLIPS = 24  # of each speaker; more of the same 51 words teach nothing
 LAGS = np.arange(-24, 25) / 100  # seconds
 LEAST_FIT = 0.4  # a correlation
+RIDGE = 0.1  # of a feature's variance
 
 
 def read_truth(clip: Clip, controls: Floats) -> Truth:
@@ -55,7 +57,7 @@ def align(truths: list[Truth], whisper: WhisperStart) -> list[Truth]:
         x = np.concatenate([inputs[index][::2] for index in np.flatnonzero(chosen)])
         y = np.concatenate([gap(truths[index])[::2] for index in np.flatnonzero(chosen)])
         x, y = x[np.isfinite(y)], y[np.isfinite(y)]
-        weights = np.linalg.solve(x.T @ x + 0.1 * len(x) * np.eye(x.shape[1]), x.T @ y)
+        weights = np.linalg.solve(x.T @ x + RIDGE * len(x) * np.eye(x.shape[1]), x.T @ y)
         truths = [best(truth, features @ weights) for truth, features in zip(truths, inputs)]
     return truths
 

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from talkface.pipelines.motion.hearing import HOP
 from training.lite import sounds
-from training.lite.sounds import HOP, RATE, at_unit_level, read_opus
+from training.lite.sounds import RATE, at_unit_level, read_opus
 from training.lite.tape import Disguiser, Tape
 from training.lite.truth import CONTROLS, Truth, read_truths, step_times
 

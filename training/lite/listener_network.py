@@ -13,16 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from training.lite.outputs import (
-    GATE_SHARES,
-    GATE_STEPS,
-    LEAST_LEVEL,
-    OUTPUTS,
-    VOICE,
-    VOICE_CHANCES,
-    in_centimetres,
-    ramp,
-)
+from training.lite.gate import COLUMNS, GATE_STEPS, gate, half_step_later, ungated
+from training.lite.head import taps
+from training.lite.outputs import LEAST_LEVEL, OUTPUTS
 from training.lite.spectrum import BANDS, Spectrum
 from training.lite.truth import CONTROLS
 
@@ -53,7 +46,7 @@ class Memory(NamedTuple):
             (3, BANDS),
             (len(LOOK_AHEAD) * REACH, 3 * WIDTH),
             (2 * sum(DILATIONS), TOP_WIDTH),
-            (2 * GATE_STEPS, CONTROLS + 2),
+            (2 * GATE_STEPS, sum(COLUMNS)),
         )
         return cls(*(torch.zeros(batch, *shape) for shape in shapes))
 
@@ -75,29 +68,14 @@ def running_mean(past: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
     return F.avg_pool1d(joined.mT, LEVEL_STEPS, 1).mT, past
 
 
-def gate(outputs: Tensor, prompt: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-    """Rests the lips in a pause. `outputs` are the controls, how sure a voice is, and stress.
-
-    The voice becomes how far the lips may move. The patient mode's result is another `GATE_STEPS` late.
-    """
-    joined, past = after(past, outputs)
-    share = F.avg_pool1d(joined[..., CONTROLS, None].mT, 2 * GATE_STEPS + 1, 1).mT
-    # A frame stays on the screen after its time, so the patient mode shows half a step later.
-    middle = (joined[:, GATE_STEPS:-GATE_STEPS] + joined[:, GATE_STEPS + 1 : 1 - GATE_STEPS]) / 2
-    controls, sure, stress = torch.where(prompt, outputs, middle).split([CONTROLS, 1, 1], 2)
+def gate_stream(outputs: Tensor, prompt: Tensor, context: Tensor) -> Tensor:
+    """`context` is `outputs` after their past. The patient mode's result is another `GATE_STEPS` late."""
+    controls, sure, stress = outputs.split(COLUMNS, 1)
     # The first 80 ms of a note can pass for a syllable, so the prompt mode waits for a second step to agree.
-    sure = torch.where(prompt, torch.minimum(sure, joined[:, 2 * GATE_STEPS - 1 : -1, CONTROLS, None]), sure)
-    talking = torch.maximum(
-        sure, by_mode(prompt, (ramp(share, *shares) for shares in (PROMPT_SHARES, GATE_SHARES)))
-    )
-    return torch.cat([controls * talking, talking, stress], 2), past
-
-
-def taps(x: Tensor, dilation: int = 1, stride: int = 1) -> Tensor:
-    """Three steps side by side, which makes a linear layer a convolution."""
-    return torch.cat(
-        [x[:, : -2 * dilation : stride], x[:, dilation:-dilation:stride], x[:, 2 * dilation :: stride]], 2
-    )
+    sure = torch.minimum(sure, context[2 * GATE_STEPS - 1 : -1, CONTROLS, None])
+    newest = gate(torch.cat([controls, sure, stress], 1), context, PROMPT_SHARES)
+    middle = gate(half_step_later(context[GATE_STEPS : 1 - GATE_STEPS]), context)
+    return torch.where(prompt, newest, middle)
 
 
 class Layer(nn.Module):
@@ -190,8 +168,6 @@ class ListenerNetwork(nn.Module):
     def forward(self, frames: Tensor, prompt: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         """[steps, 2, SPAN] -> [steps, 8]: the controls, talking and stress, late by `DELAYS` and the gate."""
         raw, memory = self.raw(frames, prompt, memory)
-        controls = in_centimetres(raw, by_mode(prompt, self.gain), by_mode(prompt, self.offset))
-        voice, stress = raw[:, VOICE:].sigmoid().split(1, 1)
-        outputs = torch.cat([controls, ramp(voice, *VOICE_CHANCES), stress], 1)
-        outputs, past = gate(outputs[None], prompt, memory.outputs)
-        return outputs[0], memory._replace(outputs=past)
+        outputs = ungated(raw, by_mode(prompt, self.gain), by_mode(prompt, self.offset))
+        context, past = after(memory.outputs, outputs[None])
+        return gate_stream(outputs, prompt, context[0]), memory._replace(outputs=past)

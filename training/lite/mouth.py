@@ -3,7 +3,6 @@
 import argparse
 import multiprocessing
 import time
-from collections import Counter
 from pathlib import Path
 
 import cv2
@@ -15,15 +14,19 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.engines.lite.engine import MOUTH
 from talkface.pipelines.engines.lite.mouth_network import MouthDenoiser
 from talkface.pipelines.faces.expression import GAP, measure
 from talkface.pipelines.raster import LUMA
 from talkface.pipelines.runtime.cpus import usable_cpus
-from training.lite.clips import Clip, list_clips
+from training.lite.clips import Clip, by_speaker, list_clips
 from training.lite.crops import Reference
 
 WINDOW = 8  # frames
 CLIPS_PER_SPEAKER, WINDOWS_PER_SPEAKER = 12, 120
+LEARNING_RATE, WARM_UP_STEPS, DECAY = 3e-3, 100, 0.05
+OPENING_WEIGHT, SHARP_WEIGHT = 8, 8  # what a pixel near the opening, and the sharpest clip, count beyond 1
+RESTRAINT = 0.15  # the weight of keeping the warp's gain smooth, and near 1
 
 
 def make_windows(clip: Clip, count: int) -> tuple[Floats, Floats]:
@@ -75,23 +78,23 @@ def loss(network: MouthDenoiser, warp: Tensor, layout: Tensor, real: Tensor, pal
     colour, gain, rim = network(warp, layout, noisy, palette).split([3, 1, 1], 1)
     error = torch.lerp(warp * gain, colour, torch.maximum(opening, rim)) - real
     error = error / (palette[:, 0].mean(1) + 0.1).repeat_interleave(WINDOW)[:, None, None, None]
-    weight = 1 + 8 * F.avg_pool2d(F.max_pool2d(opening, 7, 1, 3), 5, 1, 2)
+    weight = 1 + OPENING_WEIGHT * F.avg_pool2d(F.max_pool2d(opening, 7, 1, 3), 5, 1, 2)
     edges = sum(
         (error.diff(dim=axis).abs() * weight.narrow(axis, 1, error.shape[axis] - 1)).mean() for axis in (2, 3)
     )
     flicker = error.unflatten(0, (windows, -1)).diff(dim=1).abs().mean()
     restraint = gain.log().abs().mean() + sum(4 * gain.diff(dim=axis).abs().mean() for axis in (2, 3))
-    return (error.abs() * weight).mean() + edges + flicker + 0.15 * restraint
+    return (error.abs() * weight).mean() + edges + flicker + RESTRAINT * restraint
 
 
 def train(pairs: Tensor, palettes: Tensor, seconds: float, batch: int) -> MouthDenoiser:
     network = MouthDenoiser().to(pairs.device)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    weights = 1 + 8 * pairs[:, 0, 10, 0, 0].float()  # sharp clips teach the most
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=DECAY, fused=True)
+    weights = 1 + SHARP_WEIGHT * pairs[:, 0, 10, 0, 0].float()  # the layout's last plane is the sharpness
     start, step = time.monotonic(), 0
     while (done := (time.monotonic() - start) / seconds) < 1:
         step += 1
-        optimiser.param_groups[0]["lr"] = 3e-3 * min(step / 100, 1) * (1 - done)
+        optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(step / WARM_UP_STEPS, 1) * (1 - done)
         chosen = torch.multinomial(weights, batch, replacement=True)
         value = loss(network, *augment(pairs[chosen], palettes[chosen]))
         optimiser.zero_grad()
@@ -106,21 +109,15 @@ def train(pairs: Tensor, palettes: Tensor, seconds: float, batch: int) -> MouthD
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds clips.csv")
-    parser.add_argument("--output", type=Path, default=Path("model_ckpts/lite/mouth.safetensors"))
+    parser.add_argument("--output", type=Path, default=MOUTH.weights)
     parser.add_argument("--seconds", type=float, default=90, help="of training")
     parser.add_argument("--batch", type=int, default=32, help="windows a step")
     arguments = parser.parse_args()
 
-    listed = list_clips(arguments.folder, "train")
-    clips = [
-        clip
-        for name in sorted({c.speaker for c in listed})
-        for clip in [c for c in listed if c.speaker == name][:CLIPS_PER_SPEAKER]
-    ]
-    share = Counter(clip.speaker for clip in clips)  # speakers count equally, however many clips they have
-    jobs = sorted(
-        ((c, max(1, WINDOWS_PER_SPEAKER // share[c.speaker])) for c in clips), key=lambda job: -job[1]
-    )
+    speakers = by_speaker(list_clips(arguments.folder, "train")).values()
+    groups = sorted((clips[:CLIPS_PER_SPEAKER] for clips in speakers), key=len)  # the longest jobs first
+    # Speakers count equally, however many clips they have.
+    jobs = [(clip, WINDOWS_PER_SPEAKER // len(group)) for group in groups for clip in group]
     with multiprocessing.get_context("spawn").Pool(usable_cpus()) as pool:
         windows = pool.starmap(make_windows, jobs, chunksize=1)
     device = "cuda" if torch.cuda.is_available() else "cpu"

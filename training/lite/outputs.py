@@ -20,10 +20,9 @@ HABIT, VOICE_WEIGHT = 0.5, 2
 CHANGE_WEIGHT = 1.5  # of errors in the change over a frame, which show as a tremble
 SHUT_BIAS, SHUT_SHARPNESS = 0.7, 3  # on the logit: a p, b or m that is fairly likely shuts the lips fully
 NEW_VOICE_GAIN = 1.1  # the range is set on voices that a network knows, and it moves less for others
-VOICE_CHANCES = 0.5, 0.9  # at which the lips start to move, and move fully
-# Lips part before a phrase, and a breath is no pause. So they also move, partly and then fully, if these
-# shares of the steps within GATE_STEPS have a voice.
-GATE_STEPS, GATE_SHARES = 20, (0.05, 0.25)
+LEAST_SPREAD = 0.6  # of a control's own: one that a network hardly follows is not blown up to full size
+# The mesh that labelled the clips reads a slit as shut, so a small reading is a larger gap.
+SLIT_CM, UNSEEN_GAP_CM, GAP_SLOPE = 0.1, 0.11, 0.95
 
 
 def ramp(values: Tensor, low: float, high: float) -> Tensor:
@@ -55,8 +54,7 @@ def real_range(truths: list[Truth], outputs: Iterable[Tensor]) -> tuple[Tensor, 
     real = torch.cat([torch.tensor(truth.at(step_times(truth))[:, :CONTROLS]) for truth in truths])
     known = real[:, GAP].isfinite()
     real, raw = real[known], torch.cat(list(outputs))[known, :CONTROLS]
-    # The network's unit is a control's spread. One that it hardly follows is not blown up to full size.
-    gain = real.std(0) / raw.std(0).clamp(min=0.6)
+    gain = real.std(0) / raw.std(0).clamp(min=LEAST_SPREAD)
     return gain, real.mean(0) - gain * raw.mean(0)
 
 
@@ -64,7 +62,6 @@ def in_centimetres(raw: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
     """[steps, OUTPUTS] -> the controls [steps, CONTROLS]."""
     controls = (raw[:, :CONTROLS] * gain + offset) * NEW_VOICE_GAIN
     shut = torch.sigmoid((raw[:, SHUT, None] + SHUT_BIAS) * SHUT_SHARPNESS)
-    # The mesh that labelled the clips reads a slit as shut, so a small reading is a larger gap.
     read = controls[:, GAP, None].relu()
-    gap = (0.95 * read + 0.11 * torch.tanh(read / 0.1)) * (1 - shut)
+    gap = (GAP_SLOPE * read + UNSEEN_GAP_CM * torch.tanh(read / SLIT_CM)) * (1 - shut)
     return torch.cat([gap, controls[:, GAP + 1 :]], 1)

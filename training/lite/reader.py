@@ -10,6 +10,8 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.motion.hearing import HOP
+from talkface.pipelines.motion.reading import WINDOW_STEPS
 from training.lite import outputs
 from training.lite.eight_bits import from_eight_bits, to_eight_bits
 from training.lite.features import Standardiser, join_middles, windows
@@ -17,15 +19,14 @@ from training.lite.fitting import fit, half_precision
 from training.lite.head import Noise, make_head
 from training.lite.lessons import Lessons
 from training.lite.reader_network import DILATIONS, FEATURES, LAYERS, MODEL, ReaderNetwork
-from training.lite.sounds import HOP
-from training.lite.tape import STEPS, VOICELESS, Crops, sometimes
+from training.lite.tape import VOICELESS, Crops, sometimes
 from training.lite.truth import unseen_people
 from training.lite.whisper import download
 
 TAKES, TAKES_AT_ONCE = 2400, 4
 CLIPS_SHARE, CLEAN_SHARE = 0.3, 0.5  # of the takes
 CROP, BATCH, UPDATES = 64, 24, 2200
-RATE, DECAY = 2e-3, 0.5
+LEARNING_RATE, DECAY = 2e-3, 0.5
 NOISE = Noise(shift=0.3, channels_dropped=0.4, steps_dropped=0.15)
 
 
@@ -33,29 +34,29 @@ NOISE = Noise(shift=0.3, channels_dropped=0.4, steps_dropped=0.15)
 class Takes:
     """Windows of the tape, many in disguise, as the reader's Whisper hears them."""
 
-    features: Tensor  # [count, STEPS, FEATURES]
+    features: Tensor  # [count, WINDOW_STEPS, FEATURES]
     crops: list[Crops]
 
     def labels(self, labels: Tensor) -> Tensor:
-        return torch.cat([crops.labels(labels, torch.arange(STEPS) * HOP) for crops in self.crops])
+        return torch.cat([crops.labels(labels, torch.arange(WINDOW_STEPS) * HOP) for crops in self.crops])
 
 
 def untrained(lessons: Lessons) -> ReaderNetwork:
     network = ReaderNetwork()
-    network.whisper.load_state_dict(
-        from_eight_bits(to_eight_bits(download(MODEL, max(LAYERS))))
-    )  # as it ships
+    as_shipped = from_eight_bits(to_eight_bits(download(MODEL, max(LAYERS))))
+    network.whisper.load_state_dict(as_shipped)
     network.standardise = Standardiser.fitted(network.encode, lessons.typical())
     return network
 
 
 def make_takes(network: ReaderNetwork, lessons: Lessons) -> Takes:
     tape = lessons.mix(lessons.allowed(set()), CLIPS_SHARE)
-    takes = Takes(torch.empty(TAKES, STEPS, FEATURES, dtype=torch.bfloat16), [])
+    takes = Takes(torch.empty(TAKES, WINDOW_STEPS, FEATURES, dtype=torch.bfloat16), [])
     for features in takes.features.split(TAKES_AT_ONCE):
         disguised, crops = lessons.disguiser.draw(tape, len(features), VOICELESS)
         clean = sometimes(len(features), CLEAN_SHARE) & (crops.stop > 0)  # silence alone would teach little
-        features[:] = network.features(torch.where(clean, crops.sound(tape), disguised)[:, : STEPS * HOP])
+        sound = torch.where(clean, crops.sound(tape), disguised)
+        features[:] = network.features(sound[:, : WINDOW_STEPS * HOP])
         takes.crops.append(crops)
     return takes
 
@@ -69,13 +70,13 @@ def train_head(takes: Takes, lessons: Lessons, taught: Tensor, unseen: set[str])
 
     def loss() -> Tensor:
         take = allowed[torch.randint(len(allowed), (BATCH,))]
-        steps = torch.randint(STEPS - CROP + 1, (BATCH, 1)) + torch.arange(CROP)
+        steps = torch.randint(WINDOW_STEPS - CROP + 1, (BATCH, 1)) + torch.arange(CROP)
         features = NOISE.added_to(takes.features[take, steps])
         with half_precision(features):
             output = head(features)
         return outputs.loss(output.float(), wanted[take, steps])
 
-    fit(dict.fromkeys(head.parameters(), RATE), loss, UPDATES, DECAY)
+    fit(dict.fromkeys(head.parameters(), LEARNING_RATE), loss, UPDATES, DECAY)
     return head
 
 
@@ -99,9 +100,8 @@ def main() -> None:
     for name, unseen in unseen_people(lessons.truths, folds=len(taught) - 1).items():
         network.head = train_head(takes, lessons, torch.tensor(taught[name]), unseen).requires_grad_(False)
         seen = lessons.natural(unseen)
-        network.gain[:], network.offset[:] = outputs.real_range(
-            seen, (network.head(clips[t][None])[0] for t in seen)
-        )
+        heard = (network.head(clips[truth][None])[0] for truth in seen)
+        network.gain[:], network.offset[:] = outputs.real_range(seen, heard)
         save_file(to_eight_bits(network.state_dict()), work / f"reader/{name}.safetensors")
 
 

@@ -8,19 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from talkface.pipelines.motion.hearing import HOP
 from training.lite.features import Standardiser, side_by_side
+from training.lite.gate import GATE_STEPS, gate, half_step_later, ungated
 from training.lite.head import make_head
-from training.lite.outputs import (
-    GATE_SHARES,
-    GATE_STEPS,
-    LEAST_LEVEL,
-    OUTPUTS,
-    VOICE,
-    VOICE_CHANCES,
-    in_centimetres,
-    ramp,
-)
-from training.lite.sounds import AUDIBLE, HOP
+from training.lite.outputs import LEAST_LEVEL, OUTPUTS
+from training.lite.sounds import AUDIBLE
 from training.lite.truth import CONTROLS
 from training.lite.whisper import WhisperStart
 
@@ -51,10 +44,6 @@ class ReaderNetwork(nn.Module):
     def forward(self, samples: Tensor) -> Tensor:
         """[steps * HOP] -> [steps, 8]: the controls, talking and stress."""
         raw = self.head(self.features(samples[None]))[0]
-        voice, stress = raw[:, VOICE:].sigmoid().split(1, 1)
-        sure = ramp(voice, *VOICE_CHANCES)
-        share = F.avg_pool1d(sure.T[None], 2 * GATE_STEPS + 1, 1, GATE_STEPS)[0].T
-        talking = torch.maximum(sure, ramp(share, *GATE_SHARES))
-        outputs = torch.cat([in_centimetres(raw, self.gain, self.offset) * talking, talking, stress], 1)
-        # A frame stays on the screen after its time, so it shows half a step later.
-        return (outputs + torch.cat([outputs[1:], outputs[-1:]])) / 2
+        outputs = ungated(raw, self.gain, self.offset)
+        outputs = gate(outputs, F.pad(outputs, (0, 0, GATE_STEPS, GATE_STEPS)))
+        return half_step_later(torch.cat([outputs, outputs[-1:]]))

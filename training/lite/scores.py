@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
-from training.lite.sounds import STEPS_PER_SECOND
+from talkface.pipelines.motion.hearing import STEPS_PER_SECOND
 from training.lite.truth import FPS, GAP, TEETH, WIDTH, Truth
 
 LAGS = range(-8, 9)  # frames

@@ -12,13 +12,15 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.engines.lite.mouth import CROP, CROP_CM
 from talkface.pipelines.faces import expression
 from talkface.pipelines.faces.geometry import canonical_mesh
-from training.lite.clips import Clip, list_clips
+from talkface.pipelines.runtime.paths import SHIPPED
+from training.lite.clips import Clip, by_speaker, list_clips
 from training.lite.crops import Reference
 from training.lite.truth import GAP, TEETH, WIDTH
 
-MODES = Path("model_ckpts/lite/lip_modes.npy")
+MODES = SHIPPED / "lite/lip_modes.npy"
 FITTED = [*expression.INNER_TOP, *expression.INNER_BOTTOM, *expression.OUTER_TOP, *expression.OUTER_BOTTOM]
 FITTED += expression.JAW[4:-4]
+CLIPS_PER_SPEAKER = 6
 
 
 def symmetric(shapes: Floats) -> Floats:
@@ -53,17 +55,13 @@ def fitted(motion: Floats) -> Floats:
 def fit_modes(clips: list[Clip]) -> Floats:
     """[5, 468, 3]: what moves with the gap and the width, and three principal components of the rest."""
     groups = by_speaker(clips).values()
-    motion = np.concatenate([movements(clip)[0] for group in groups for clip in group[:6]])
+    motion = np.concatenate([movements(clip)[0] for group in groups for clip in group[:CLIPS_PER_SPEAKER]])
     rest = fitted(motion) - measured(motion) @ np.linalg.lstsq(measured(motion), fitted(motion))[0]
     directions = np.linalg.svd(rest, full_matrices=False)[2][: TEETH - 2]
     controls = np.column_stack([measured(motion), rest @ directions.T])
     return (
         np.linalg.lstsq(controls, motion.reshape(len(motion), -1))[0].reshape(-1, 468, 3).astype(np.float32)
     )
-
-
-def by_speaker(clips: list[Clip]) -> dict[str, list[Clip]]:
-    return {name: [c for c in clips if c.speaker == name] for name in sorted({c.speaker for c in clips})}
 
 
 def measure_controls(clips: list[Clip]) -> dict[Clip, Floats]:

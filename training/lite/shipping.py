@@ -16,11 +16,11 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from talkface.pipelines.motion import listening, reading
+from talkface.pipelines.motion.hearing import HOP
 from training.export import to_onnx
 from training.lite.eight_bits import from_eight_bits
 from training.lite.listener_network import ListenerNetwork, Memory
 from training.lite.reader_network import ReaderNetwork
-from training.lite.sounds import HOP
 
 
 class Model(NamedTuple):
@@ -52,9 +52,8 @@ def write(model: Model, weights: dict[str, Tensor], path: Path) -> None:
     varying = torch.export.ShapesCollection()
     if model.any_length:
         varying[model.inputs[0]] = {0: torch.export.Dim.DYNAMIC}
-    exported = to_onnx(
-        build(model, weights), model.inputs, varying, optimize=False
-    )  # which keeps their names
+    # Optimising would rename the weights.
+    exported = to_onnx(build(model, weights), model.inputs, dynamic_shapes=varying, optimize=False)
     graph = exported.graph
     # The matrices go back to eight bits. ONNX Runtime multiplies them out once, as it loads the file.
     for matrix in [matrix for matrix in graph.initializer if f"{matrix.name}.scale" in weights]:

@@ -9,11 +9,12 @@ from numpy.random import Generator
 from scipy import signal
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.motion.hearing import HOP, STEPS_PER_SECOND
 
-RATE, HOP = 16000, 320  # samples in a second, and in a step
-STEPS_PER_SECOND = RATE // HOP
+RATE = HOP * STEPS_PER_SECOND  # samples in a second
 AUDIBLE = 0.1  # of the voice's typical amplitude
 STORED_LEVEL = 0.07  # in a file, which leaves room for peaks
+EQUALISER_HZ = (0, 100, 250, 500, 1000, 2000, 3500, 5500, RATE / 2)
 
 
 def energies(samples: Floats) -> Floats:
@@ -43,9 +44,9 @@ def read_opus(path: Path) -> Floats:
 
 def equalise(samples: Floats, random: Generator, decibels: float, tilt: float = 0) -> Floats:
     """Through a random smooth filter, which falls by `tilt` decibels from its bass to its treble."""
-    bands = [0, 100, 250, 500, 1000, 2000, 3500, 5500, RATE / 2]
-    gains = random.normal(0, decibels, len(bands)) - np.linspace(0, tilt, len(bands))
-    return signal.fftconvolve(samples, signal.firwin2(129, bands, 10 ** (gains / 20), fs=RATE), "same")
+    bands = len(EQUALISER_HZ)
+    gains = random.normal(0, decibels, bands) - np.linspace(0, tilt, bands)
+    return signal.fftconvolve(samples, signal.firwin2(129, EQUALISER_HZ, 10 ** (gains / 20), fs=RATE), "same")
 
 
 def noise(count: int, random: Generator) -> Floats:

@@ -5,9 +5,11 @@ import torch
 from torch import Tensor, nn
 
 from talkface.pipelines.arrays import Floats
-from training.lite.sounds import HOP, RATE
+from talkface.pipelines.motion.hearing import HOP
+from talkface.pipelines.motion.listening import OVERLAP, SPAN
+from training.lite.sounds import RATE
 
-SPAN, BANDS = 400, 80  # samples in a frame; mel bands
+BANDS = 80
 FLOOR = 1e-4  # of a band's power, for a voice at unit level
 
 
@@ -22,7 +24,7 @@ def mel_filters() -> Floats:
 
 def frames_of(samples: Tensor) -> Tensor:
     """[..., steps * HOP] -> [..., 2 * steps, SPAN]. A step's second frame ends where the step does."""
-    return nn.functional.pad(samples, (SPAN - HOP // 2, 0)).unfold(-1, SPAN, HOP // 2)
+    return nn.functional.pad(samples, (OVERLAP, 0)).unfold(-1, SPAN, HOP // 2)
 
 
 class Spectrum(nn.Module):

@@ -37,20 +37,16 @@ def whisper_labels(lessons: Lessons, whisper: WhisperStart) -> Tensor:
 def adapt(lessons: Lessons, whisper: WhisperStart, labels: Tensor) -> Student:
     """Teaches the stream to hear as Whisper does. It uses no clip, so every fold can start from it."""
     samples, _ = next(windows(lessons.typical(), 32))
-    student, tape = (
-        Student(start_from(whisper, samples)),
-        lessons.mix(lessons.allowed(set(lessons.people)), 0),
-    )
+    student = Student(start_from(whisper, samples))
+    tape = lessons.mix(lessons.allowed(set(lessons.people)), 0)
     teach(student, tape, labels, lessons.disguiser, *ADAPTING)
     return student
 
 
 def learn_lips(student: Student, lessons: Lessons, labels: Tensor, unseen: set[str]) -> ListenerNetwork:
     """Trains a copy of the student on the lips, without the `unseen` people's clips."""
-    student = deepcopy(student)
-    teach(
-        student, lessons.mix(lessons.allowed(unseen), CLIPS_SHARE), labels, lessons.disguiser, *LEARNING_LIPS
-    )
+    student, tape = deepcopy(student), lessons.mix(lessons.allowed(unseen), CLIPS_SHARE)
+    teach(student, tape, labels, lessons.disguiser, *LEARNING_LIPS)
     restore_range(student.network, lessons.natural(unseen))
     return student.network
 

@@ -5,13 +5,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.motion.hearing import HOP
+from talkface.pipelines.motion.reading import WINDOW_STEPS
 from training.lite import outputs
 from training.lite.fitting import compiled, fit, half_precision
+from training.lite.gate import GATE_STEPS
 from training.lite.listener_network import DELAYS, WIDTH, ListenerNetwork, Memory, by_mode
-from training.lite.outputs import GATE_STEPS, LIPS, VOICE
-from training.lite.sounds import HOP
+from training.lite.outputs import LIPS, VOICE
 from training.lite.spectrum import frames_of
-from training.lite.tape import STEPS, VOICELESS, Disguiser, Tape, sometimes, uniform
+from training.lite.tape import VOICELESS, Disguiser, Tape, sometimes, uniform
 from training.lite.truth import Truth
 from training.lite.voices import other_voices
 
@@ -20,6 +22,8 @@ AMPLITUDE, PHONETICS = LIPS.stop, slice(LIPS.stop + 1, None)
 BATCH, DECAY = 40, 0.02
 FROM_WHISPER = ("network.conv", "network.layers")
 NEW_WEIGHTS_RATE = 5  # times that of the weights from Whisper
+LEVELS_DB = -52, -12  # of a recorded voice, against full scale
+MOST_JUMP_DB, JUMP_CHANCE = 14, 0.25
 
 
 class Student(nn.Module):
@@ -54,12 +58,9 @@ class Student(nn.Module):
 def record(frames: Tensor) -> Tensor:
     """At any level, which may jump or clip, and in 16 bits."""
     count = len(frames)
-    jump = (
-        uniform(count, -0.7, 0.7)
-        * sometimes(count, 0.25)
-        * (torch.linspace(0, 1, 2 * STEPS) > uniform(count, 0, 1))
-    )
-    gain = 10 ** (uniform(count, -2.6, -0.6) + jump)
+    jump_db = uniform(count, -MOST_JUMP_DB, MOST_JUMP_DB) * sometimes(count, JUMP_CHANCE)
+    jumped = torch.linspace(0, 1, 2 * WINDOW_STEPS) > uniform(count, 0, 1)
+    gain = 10 ** ((uniform(count, *LEVELS_DB) + jump_db * jumped) / 20)
     return ((frames * gain[..., None]).clamp(-1, 1) * 2**15).round() / 2**15
 
 

@@ -11,15 +11,19 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.motion.hearing import HOP
+from talkface.pipelines.motion.listening import OVERLAP, SPAN
+from talkface.pipelines.motion.reading import WINDOW_STEPS
 from training.lite.fitting import compiled
-from training.lite.sounds import HOP, RATE
-from training.lite.spectrum import SPAN
+from training.lite.sounds import EQUALISER_HZ, RATE
 
-STEPS = 256  # in a crop
-SAMPLES = 2**17  # hold a crop at its slowest, and the room's echo
+SAMPLES = 2**17  # hold a crop of WINDOW_STEPS at its slowest, and the room's echo
 PITCH, PACE, BACKGROUND_PITCH = 0.22, 0.15, 0.4  # the most change either way, as natural logarithms
 VOICELESS = 0.15  # of the crops, for a network that must know when to rest
-EQUALISER_HZ = (0, 100, 250, 500, 1000, 2000, 3500, 5500, RATE / 2)
+ECHO_CHANCE, ECHO_SECONDS, ECHO_LEVELS = 0.35, (0.1, 0.7), (0.05, 0.7)  # it falls 60 dB in that time
+MUSIC_CHANCE, MUSIC_ALONE_CHANCE, MUSIC_DB = 0.3, 0.85, (3, 30)  # with a voice, and without; below it
+NOISE_CHANCE, NOISE_DB = 0.55, (10, 55)
+BASS_HZ, TREBLE_HZ = (60, 350), (3400, 7800)  # a poor microphone's cut-offs
 
 
 @dataclass
@@ -50,9 +54,8 @@ def factor(count: int, most: float) -> Tensor:
 
 
 def choose(chances: Tensor, count: int) -> Tensor:
-    return torch.searchsorted(chances.cumsum(0), torch.rand(count) * chances.sum()).clamp(
-        max=len(chances) - 1
-    )
+    chosen = torch.searchsorted(chances.cumsum(0), torch.rand(count) * chances.sum())
+    return chosen.clamp(max=len(chances) - 1)
 
 
 @dataclass
@@ -68,7 +71,7 @@ class Crops:
     @classmethod
     def draw(cls, tape: Tape, speed: Tensor, cut: float) -> "Crops":
         """With the chance `cut` a crop starts late, and with the same chance it stops early."""
-        count, length = len(speed), STEPS * HOP
+        count, length = len(speed), WINDOW_STEPS * HOP
         recordings = choose(tape.chances, count)
         first, last = (tape.spans[recordings] * HOP).split(1, 1)
         origin = first - length // 4 + (torch.rand(count, 1) * (last - first - length // 3)).long()
@@ -96,9 +99,8 @@ class Crops:
         steps = (places + self.origin % HOP) / HOP
         at = self.origin // HOP + steps.long()
         before, after = (self.read(labels, at + offset).float() for offset in (0, 1))
-        return torch.lerp(before, after, steps.frac()[..., None]).where(
-            self.holds(places)[..., None], torch.nan
-        )
+        between = torch.lerp(before, after, steps.frac()[..., None])
+        return between.where(self.holds(places)[..., None], torch.nan)
 
 
 class Disguiser:
@@ -123,11 +125,11 @@ class Disguiser:
         return sound, crops
 
     def draw_frames(self, tape: Tape, labels: Tensor, count: int, voiceless: float) -> tuple[Tensor, Tensor]:
-        """Frames [count, 2 * STEPS, SPAN], spaced for a pace of their own, and labels [count, STEPS, k]."""
+        """Frames [count, 2 * steps, SPAN], spaced for a pace of their own, and labels [count, steps, k]."""
         sound, crops = self.draw(tape, count, voiceless)
-        starts = torch.arange(2 * STEPS) * (HOP / 2) * factor(count, PACE) / crops.speed
+        starts = torch.arange(2 * WINDOW_STEPS) * (HOP / 2) * factor(count, PACE) / crops.speed
         frames = sound.unfold(1, SPAN, 1)[torch.arange(count)[:, None], starts.round().long()]
-        return frames, crops.labels(labels, starts[:, ::2] + SPAN - HOP // 2)
+        return frames, crops.labels(labels, starts[:, ::2] + OVERLAP)
 
     def _equaliser(self, count: int, decibels: float, tilt: Tensor | float = 0) -> Tensor:
         """A random smooth filter, which falls by `tilt` decibels from its bass to its treble."""
@@ -136,27 +138,27 @@ class Disguiser:
         return gains @ self._bands
 
     def _room(self, count: int) -> Tensor:
-        echo = (
-            torch.randn(count, RATE // 2)
-            * (-7 * torch.arange(RATE // 2) / RATE / uniform(count, 0.1, 0.7)).exp()
-        )
-        echo = F.normalize(echo) * uniform(count, 0.05, 0.7) * sometimes(count, 0.35)
+        seconds = torch.arange(RATE // 2) / RATE
+        echo = torch.randn(count, len(seconds)) * (-7 * seconds / uniform(count, *ECHO_SECONDS)).exp()
+        echo = F.normalize(echo) * uniform(count, *ECHO_LEVELS) * sometimes(count, ECHO_CHANCE)
         return 1 + torch.fft.rfft(echo, SAMPLES)
 
     def _music(self, mute: Tensor) -> Tensor:
         count = len(mute)
         speed = factor(count, BACKGROUND_PITCH)
         music = compiled(Crops.sound)(Crops.draw(self._backgrounds, speed, cut=0.25), self._backgrounds)
-        gain = 10 ** (-uniform(count, 3, 30) / 20) * (torch.rand(count, 1) < 0.3 + 0.55 * mute)
+        gain = 10 ** (-uniform(count, *MUSIC_DB) / 20)
+        gain = gain * (torch.rand(count, 1) < torch.where(mute, MUSIC_ALONE_CHANCE, MUSIC_CHANCE))
         return torch.fft.rfft(music * gain) * self._equaliser(count, 4)
 
     def _noise(self, count: int) -> Tensor:
         shape = self._equaliser(count, 5, uniform(count, 0, 45))
         shape = shape * shape.square().mean(1, keepdim=True).rsqrt()
-        gain = 10 ** (-uniform(count, 10, 55) / 20) * sometimes(count, 0.55)
+        gain = 10 ** (-uniform(count, *NOISE_DB) / 20) * sometimes(count, NOISE_CHANCE)
         return torch.fft.rfft(torch.randn(count, SAMPLES) * gain) * shape
 
     def _microphone(self, count: int) -> Tensor:
-        treble = (uniform(count, 3400, 7800) + RATE * sometimes(count, 0.75) - self._hertz) / 60
-        bass = (self._hertz - uniform(count, 60, 350) + RATE * sometimes(count, 0.8)) / 25
+        """Coloured, and sometimes cut off above or below. Adding RATE puts a cut-off out of hearing."""
+        treble = (uniform(count, *TREBLE_HZ) + RATE * sometimes(count, 0.75) - self._hertz) / 60
+        bass = (self._hertz - uniform(count, *BASS_HZ) + RATE * sometimes(count, 0.8)) / 25
         return self._equaliser(count, 3.5) * treble.sigmoid() * bass.sigmoid()

@@ -11,13 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from talkface.pipelines.motion.hearing import HOP
+from talkface.pipelines.motion.reading import WINDOW_STEPS
 from training.lite import letters
 from training.lite.features import Features, join_middles, wav2vec2, windows
 from training.lite.fitting import fit, half_precision, lip_loss
 from training.lite.head import Noise, make_head
 from training.lite.lessons import Lessons
-from training.lite.sounds import AUDIBLE, HOP
-from training.lite.tape import STEPS
+from training.lite.sounds import AUDIBLE
 from training.lite.truth import CONTROLS, unseen_people
 from training.lite.whisper import WhisperStart, download
 
@@ -29,10 +30,11 @@ MEMBERS = ((0, 3), (1, 3), (1, 4), (2, 3))
 LAYER_WIDTH = 768
 FEATURES = 2 * LAYER_WIDTH
 DILATIONS = (1, 2, 4, 1)
-TAKES = 900
+TAKES, TAKES_AT_ONCE = 900, 4
 CROP, BATCH, UPDATES = 48, 24, 1100
-RATE, DECAY, HABIT = 2e-3, 2, 0.4
-NOISE, MOST_MIXED = Noise(shift=0.7, channels_dropped=0.62, steps_dropped=0.42), 0.5
+LEARNING_RATE, DECAY, HABIT = 2e-3, 2, 0.4
+NOISE = Noise(shift=0.7, channels_dropped=0.62, steps_dropped=0.42)
+MOST_MIXED, UNMIXED_SHARE = 0.5, 0.25  # of another crop in a crop; of the crops
 SHUT_WEIGHT = 2  # a missed p, b or m shows more than a needless one
 
 
@@ -40,8 +42,8 @@ SHUT_WEIGHT = 2  # a missed p, b or m shows more than a needless one
 class Takes:
     """Crops of the clips in disguise, as the large models hear them."""
 
-    features: Tensor  # [count, STEPS, layers * LAYER_WIDTH]
-    labels: Tensor  # [count, STEPS, CONTROLS + 1]
+    features: Tensor  # [count, WINDOW_STEPS, layers * LAYER_WIDTH]
+    labels: Tensor  # [count, WINDOW_STEPS, CONTROLS + 1]
     people: Tensor  # [count]
 
 
@@ -60,32 +62,30 @@ class Teacher(nn.ModuleList):
 
 def train_member(takes: Takes, layers: tuple[int, int], allowed: Tensor, updates: int) -> nn.Module:
     member = make_head(FEATURES, DILATIONS, CONTROLS + 1)
-    labelled = takes.labels[:, CROP // 2 : STEPS - CROP // 2, 0].isfinite() & allowed[takes.people, None]
+    labelled = takes.labels[:, CROP // 2 : -CROP // 2, 0].isfinite() & allowed[takes.people, None]
     starts = labelled.nonzero()  # [count, 2]: a take, and the first step of a crop whose middle has a label
 
     def loss() -> Tensor:
         take, start = starts[torch.randint(len(starts), (BATCH,))].split(1, 1)
         steps = start + torch.arange(CROP)
         x, y = pick(takes.features[take, steps], layers), takes.labels[take, steps]
-        other = (
-            torch.rand(BATCH, 1, 1) * MOST_MIXED * (torch.rand(BATCH, 1, 1) > 0.25)
-        )  # the next crop's share
+        other = torch.rand(BATCH, 1, 1) * MOST_MIXED * (torch.rand(BATCH, 1, 1) > UNMIXED_SHARE)
         x, y = torch.lerp(x, x.roll(1, 0), other.bfloat16()), torch.lerp(y, y.roll(1, 0).nan_to_num(), other)
         with half_precision(x):
             output = member(NOISE.added_to(x))
         return lip_loss(output.float(), y, HABIT, shut_weight=SHUT_WEIGHT)
 
-    fit(dict.fromkeys(member.parameters(), RATE), loss, updates, DECAY)
+    fit(dict.fromkeys(member.parameters(), LEARNING_RATE), loss, updates, DECAY)
     return member
 
 
 def make_takes(lessons: Lessons, features: Features) -> Takes:
     tape, batches = lessons.mix(lessons.allowed(set()), 1), []
     labels = torch.column_stack([lessons.real, lessons.amplitude[: len(lessons.real)]])
-    for _ in range(TAKES // 4):
-        sound, crops = lessons.disguiser.draw(tape, 4)
-        targets = crops.labels(labels, torch.arange(STEPS) * HOP)
-        heard = features(sound[:, : STEPS * HOP], targets[..., -1] > AUDIBLE)
+    for _ in range(TAKES // TAKES_AT_ONCE):
+        sound, crops = lessons.disguiser.draw(tape, TAKES_AT_ONCE)
+        targets = crops.labels(labels, torch.arange(WINDOW_STEPS) * HOP)
+        heard = features(sound[:, : WINDOW_STEPS * HOP], targets[..., -1] > AUDIBLE)
         batches.append((heard, targets[..., :-1], crops.recordings))
     return Takes(*map(torch.cat, zip(*batches)))
 

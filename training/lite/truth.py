@@ -8,7 +8,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from talkface.pipelines.arrays import Floats
-from training.lite.sounds import HOP, STEPS_PER_SECOND, read_opus, write_opus
+from talkface.pipelines.motion.hearing import HOP, STEPS_PER_SECOND
+from training.lite.sounds import read_opus, write_opus
 
 FPS = 25
 GAP, WIDTH, TEETH, CONTROLS = 0, 1, 5, 6  # columns, in cm; the three between are the rest of the shape

@@ -30,6 +30,11 @@ def from_segment(places: Floats, start: complex, end: complex) -> Floats:
     return np.abs(places - start - along * (end - start))
 
 
+def superellipse(across: Floats, down: Floats, power: float) -> Floats:
+    """1 on the outline, for distances in half-widths and half-heights. Powers above 2 make it squarer."""
+    return (abs(across) ** power + abs(down) ** power) ** (1 / power)
+
+
 def blur(layer: Floats, cm: float) -> Floats:
     return cv2.GaussianBlur(layer, (0, 0), cm * PX_PER_CM)
 
@@ -45,6 +50,10 @@ def shaded(colour: Floats, light: Floats) -> Floats:
 def skin_colour(picture: Floats) -> Floats:
     """Of the middle of the crop, most of which is skin."""
     return np.median(picture[32:88:4, 36:92:4].reshape(-1, 3), 0)
+
+
+def cartoon_skin(random: Generator) -> Floats:
+    return np.array([250, 222, 200]) + random.normal(0, 8, 3)
 
 
 def direction(random: Generator) -> complex:

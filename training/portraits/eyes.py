@@ -11,11 +11,13 @@ from training.portraits.canvas import (
     SIDE_PX,
     X,
     Y,
+    cartoon_skin,
     inside,
     noise,
     paint,
     shaded,
     skin_colour,
+    superellipse,
 )
 
 EYE_CM = 3.2  # from the crop's centre
@@ -53,9 +55,7 @@ def _magnify(picture: Floats, factor: float) -> Floats:
 
 
 def _drawn(random: Generator, picture: Floats, huge: bool) -> Floats:
-    skin = (
-        skin_colour(picture) if random.random() < 0.6 else np.array([250, 222, 200]) + random.normal(0, 8, 3)
-    )
+    skin = skin_colour(picture) if random.random() < 0.6 else cartoon_skin(random)
     if random.random() < 0.65 or not huge:
         flat = shaded(skin, 1 + 0.08 * random.random() * noise(random, 5))
         picture = paint(picture, flat, inside(random.uniform(3, 7) - abs(_MIRRORED), 1.5))
@@ -63,9 +63,7 @@ def _drawn(random: Generator, picture: Floats, huge: bool) -> Floats:
     half_width = random.uniform(1.3, 2.6) if huge else random.uniform(1.1, 1.6)
     half_height = random.uniform(1.1, 2.6) if huge else random.uniform(0.25, 0.6)
     power = random.uniform(1.7, 3) if huge else 1.6
-    outline = (abs(places.real / half_width) ** power + abs(places.imag / half_height) ** power) ** (
-        1 / power
-    )
+    outline = superellipse(places.real / half_width, places.imag / half_height, power)
     depth, ink = (1 - outline) * half_height, random.uniform(0, 70, 3)
     lashes = random.uniform(0, 0.15) + random.uniform(0, 0.4 if huge else 0.2) * inside(-places.imag, 1)
     picture = paint(picture, ink, inside(depth + lashes) * inside(lashes - 0.05))
@@ -91,8 +89,8 @@ def _drawn(random: Generator, picture: Floats, huge: bool) -> Floats:
 
 def _glasses(random: Generator, picture: Floats, tint: float) -> Floats:
     places, power = _MIRRORED - complex(0.2, random.uniform(0, 0.6)), random.uniform(2, 4)
-    across, down = abs(places.real) / random.uniform(2.2, 3), abs(places.imag) / random.uniform(1.3, 2.5)
-    depth = 2 * (1 - (across**power + down**power) ** (1 / power))
+    across, down = places.real / random.uniform(2.2, 3), places.imag / random.uniform(1.3, 2.5)
+    depth = 2 * (1 - superellipse(across, down, power))
     lens = shaded(random.uniform(5, 50, 3), np.exp(random.uniform(0, 0.7) * noise(random, 8)))
     picture = paint(picture, lens, inside(depth) * tint)
     rim = random.uniform(0.04, 0.25)

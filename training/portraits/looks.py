@@ -5,7 +5,18 @@ import numpy as np
 from numpy.random import Generator
 
 from talkface.pipelines.arrays import Floats, Image
-from training.portraits.canvas import PLACES, X, Y, blur, inside, noise, paint, shaded, skin_colour
+from training.portraits.canvas import (
+    PLACES,
+    X,
+    Y,
+    blur,
+    cartoon_skin,
+    inside,
+    noise,
+    paint,
+    shaded,
+    skin_colour,
+)
 
 HAIR_COLOURS = np.array([[20, 17, 15], [70, 45, 28], [140, 80, 40], [190, 160, 110], [130] * 3, [225] * 3])
 
@@ -33,9 +44,7 @@ def lipstick(random: Generator, picture: Floats, lips: Floats) -> Floats:
 
 def drawn_mouth(random: Generator, picture: Floats) -> Floats:
     """A cartoon's flat face with a line or a hole, which the mesh finds only roughly."""
-    skin = (
-        skin_colour(picture) if random.random() < 0.4 else np.array([250, 222, 200]) + random.normal(0, 8, 3)
-    )
+    skin = skin_colour(picture) if random.random() < 0.4 else cartoon_skin(random)
     chin = random.uniform(2.5, 5.5) - Y - random.uniform(0.1, 0.9) * abs(X) - random.uniform(0.02, 0.1) * X**2
     ink, pen = skin * random.uniform(0.05, 0.65) * [1, 0.8, 0.8], random.uniform(0.04, 0.15)
     if random.random() < 0.6:

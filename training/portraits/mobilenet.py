@@ -10,6 +10,8 @@ from onnx import TensorProto, helper, numpy_helper, save
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from training.export import to_onnx
+
 REPOSITORY = "timm/mobilenetv3_small_100.lamb_in1k"
 HALVING_STAGES = (0, 1, 2, 4)  # their first block has a stride of 2
 RELU_STAGES = (0, 1)  # the later ones use hard swish
@@ -88,11 +90,7 @@ def trunk(weights: Weights) -> nn.Sequential:
 
 def export(network: nn.Module, side: int, path: Path) -> None:
     """For one picture, with the weights stored in half precision."""
-    program = torch.onnx.export(network.eval(), (torch.zeros(1, 3, side, side),), input_names=["input"])
-    assert program
-    model = program.model_proto
-    for node in model.graph.node:
-        del node.metadata_props[:]  # stack traces, with this machine's paths
+    model = to_onnx(network.eval(), (torch.zeros(1, 3, side, side),), input_names=["input"])
     del model.graph.value_info[:]
     for tensor in model.graph.initializer:
         if len(tensor.dims) == 4:

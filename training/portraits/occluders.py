@@ -16,6 +16,7 @@ from training.portraits.canvas import (
     noise,
     paint,
     shaded,
+    superellipse,
 )
 
 Occluder = tuple[Floats, Floats]
@@ -52,8 +53,8 @@ def microphone(random: Generator, centre: complex, skin: Floats) -> Occluder:
 def thing(random: Generator, centre: complex, skin: Floats) -> Occluder:
     """A cup, a phone, a card or a ball."""
     places, power = (PLACES - centre) * direction(random), random.uniform(2, 8)
-    across, down = abs(places.real) / random.uniform(2.2, 6), abs(places.imag) / random.uniform(2.2, 7)
-    outline = (across**power + down**power) ** (1 / power)
+    across, down = places.real / random.uniform(2.2, 6), places.imag / random.uniform(2.2, 7)
+    outline = superellipse(across, down, power)
     light = 1 + random.uniform(-0.4, 0.2) * across**2
     return _material(random) * light[..., None], inside(4 * (1 - outline))
 

@@ -5,7 +5,6 @@ ordinary size, so that the network cannot learn just to spot paint.
 """
 
 import argparse
-from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,11 +20,11 @@ from talkface.pipelines.faces.expression import OUTER_BOTTOM, OUTER_TOP
 from talkface.pipelines.faces.geometry import crop, transform
 from talkface.pipelines.faces.mesh import keypoints
 from talkface.pipelines.runtime.paths import SHIPPED
-from training.lite.clips import Clip, list_clips
+from training.lite.clips import Clip, by_speaker, list_clips
 from training.portraits import eyes, looks, mobilenet, occluders
 from training.portraits.canvas import PX_PER_CM, SIDE_CM, SIDE_PX, blur, direction, paint, skin_colour
 
-CLIPS_A_SPEAKER, FRAMES_A_CLIP = 2, 16
+CLIPS_PER_SPEAKER, FRAMES_PER_CLIP = 2, 16
 COVERED, CLEAR = 0.65, 0.25  # of the lips' area hidden; what lies between is not trained on
 # The output that each example of a batch trains, and its label.
 BATCH = (
@@ -52,14 +51,11 @@ class Expose(nn.Module):
 
 
 def real_crops(clips: list[Clip]) -> list[Crops]:
-    speakers = defaultdict(list)
-    for clip in clips:
-        speakers[clip.speaker].append(clip)
     crops = []
-    for clip in (clip for theirs in speakers.values() for clip in theirs[:CLIPS_A_SPEAKER]):
+    for clip in (clip for theirs in by_speaker(clips).values() for clip in theirs[:CLIPS_PER_SPEAKER]):
         frames, meshes = clip.frames(), clip.meshes()
         crops += [
-            _cut(frames[i], meshes[i]) for i in np.linspace(0, len(frames) - 1, FRAMES_A_CLIP).astype(int)
+            _cut(frames[i], meshes[i]) for i in np.linspace(0, len(frames) - 1, FRAMES_PER_CLIP).astype(int)
         ]
     return crops
 
@@ -127,9 +123,8 @@ def train(crops: list[Crops], steps: int, seed: int = 0) -> nn.Module:
     outputs, labels = torch.tensor(BATCH).T
     for step in range(steps):
         batch = [example(random, crops[random.integers(len(crops))], *kind) for kind in BATCH]
-        logits = network(torch.from_numpy(np.stack(batch)).permute(0, 3, 1, 2).float())[
-            range(len(BATCH)), outputs, 0, 0
-        ]
+        pictures = torch.from_numpy(np.stack(batch)).permute(0, 3, 1, 2).float()
+        logits = network(pictures)[range(len(BATCH)), outputs, 0, 0]
         loss = nn.functional.binary_cross_entropy_with_logits(logits, labels.float())
         optimiser.zero_grad()
         loss.backward()
