@@ -1,8 +1,9 @@
-"""The lite engine's speed: `python -m benchmarks.lite_speed`, or with `--gpu` for one warm job on CUDA."""
+"""The lite engine's speed: `python -m benchmarks.lite_speed`, or with `--gpu` for CUDA against the CPU."""
 
 import argparse
 import json
 import time
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -11,8 +12,10 @@ from PIL import Image, ImageOps
 
 from benchmarks.measure import TALKFACE, measure, x264_seconds
 from benchmarks.samples import EXAMPLES, PORTRAIT, SPEECH, convert
+from talkface.pipelines.option_set import Device
 
 RUNS = 3
+DEVICES: tuple[Device, ...] = "cuda", "cpu"
 
 
 def portraits(folder: Path) -> dict[str, Path]:
@@ -26,11 +29,11 @@ def portraits(folder: Path) -> dict[str, Path]:
     return paths
 
 
-def whole_command(name: str, portrait: Path, speech: Path, output: Path) -> None:
+def whole_command(name: str, portrait: Path, speech: Path, output: Path, device: Device = "cpu") -> None:
     ours, x264 = [], []
     for _ in range(1 if "1080" in name else RUNS):
         ours.append(
-            measure(*TALKFACE, "animate", portrait, speech, "-o", output, "--device", "cpu", "--json")
+            measure(*TALKFACE, "animate", portrait, speech, "-o", output, "--device", device, "--json")
         )
         x264.append(x264_seconds(output))
     seconds, frames = median(run.seconds for run in ours), json.loads(ours[0].stdout)["frames"]
@@ -42,19 +45,22 @@ def whole_command(name: str, portrait: Path, speech: Path, output: Path) -> None
     )
 
 
-def on_gpu(cases: dict[str, Path], speech: Path, folder: Path) -> None:
+def against_gpu(cases: dict[str, Path], speech: Path, output: Path) -> None:
+    """The whole command on the sample, and then warm jobs in this process."""
     import torch
 
     from talkface.pipelines import animate
 
+    def fps(portrait: Path, device: Device) -> float:
+        start = time.perf_counter()
+        return animate(portrait, speech, output, device=device).frames / (time.perf_counter() - start)
+
     print(torch.cuda.get_device_name())
-    for name, portrait in cases.items():
-        rates = []
-        for _ in range(RUNS + 1 if "512" in name else 1):
-            start = time.perf_counter()
-            result = animate(portrait, speech, folder / "out.mp4", device="cuda", mark=False)
-            rates.append(round(result.frames / (time.perf_counter() - start)))
-        print(f"{name:28} fps of each run: {rates}", flush=True)
+    for device in DEVICES:
+        whole_command(f"the 5.5 s sample, {device}", PORTRAIT, SPEECH, output, device)
+    for (name, portrait), device in product(cases.items(), DEVICES):
+        _, *warm = (fps(portrait, device) for _ in range(1 + RUNS))
+        print(f"{name:28} {device:4} {median(warm):4.0f} fps", flush=True)
 
 
 def main() -> None:
@@ -65,7 +71,7 @@ def main() -> None:
         folder = Path(name)
         cases, speech = portraits(folder), convert(SPEECH, folder / "speech.wav", loop=True, t=30)
         if gpu:
-            on_gpu(cases, speech, folder)
+            against_gpu(cases, speech, folder / "out.mp4")
             return
         whole_command("the 5.5 s sample", PORTRAIT, SPEECH, folder / "out.mp4")
         for case, portrait in cases.items():
