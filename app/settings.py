@@ -39,7 +39,7 @@ class Settings(OptionSet):
 
     engines: str | None = Field(None, description="Engines to run. If not given, all whose weights are here.")
     device: Device = Field("auto", description="Where the networks run.")
-    models: Path | None = Field(None, description="A folder of models, instead of the hub's cache.")
+    models: Path | None = Field(None, description="A folder of models, searched before the hub's cache.")
     recognizer: str | None = Field(None, description="sface or a folder, to tell people in footage apart.")
 
     max_seconds: float = Field(3600, gt=0, description="The longest audio or video.")

@@ -103,9 +103,10 @@ def _frame(inputs: Inputs, options: VideoOptions, settings: ServerSettings) -> I
     if isinstance(options, Options):
         frame = portrait_still(scene, read_speaker(paths["image"], options, limits, raise_if_canceled))
     elif is_picture(path := paths["video"]):
-        frame = footage_still(scene, read_image(path, limits, on_progress=raise_if_canceled))
+        frame = footage_still(scene, read_image(path, limits, on_progress=raise_if_canceled), options.face)
     else:
-        frame = footage_still(scene, first_face(open_video(path, limits, raise_if_canceled), limits)[0])
+        first, _ = first_face(open_video(path, limits, raise_if_canceled), limits)
+        frame = footage_still(scene, first, options.face)
     if options.burn_captions:
         paste(frame, Font(paths.get("font")).draw([SAMPLE_CAPTION], *size_of(frame)))
     return frame

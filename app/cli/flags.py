@@ -27,7 +27,7 @@ CaptionsFile = Annotated[
 Folder = Annotated[
     Path | None,
     typer.Option(
-        "--models", envvar="TALKFACE_MODELS", file_okay=False, help="A folder of models, not the hub's cache."
+        "--models", envvar="TALKFACE_MODELS", file_okay=False, help="A folder of models, searched first."
     ),
 ]
 

@@ -4,7 +4,7 @@ import { $, emit, on, setText, sleep } from "./dom.js";
 import { clearError, placeOf, showError } from "./errors.js";
 import { lookRequest } from "./form.js";
 import { pickers } from "./pickers.js";
-import { aboutSpeaker, isFootage, speakerName } from "./speaker.js";
+import { aboutSpeaker, isFootage, markedFace, saved, speakerName } from "./speaker.js";
 
 const TYPING_MILLISECONDS = 250; // of quiet before the server is asked
 // These change no still, so they ask for no new one.
@@ -29,6 +29,7 @@ function request() {
   const fields = lookRequest();
   for (const name of UNSEEN) delete fields[name];
   if (isFootage()) Object.assign(fields, { avatar: null, video: stillOf(aboutSpeaker(), speakerName()) });
+  if (isFootage() && !saved.avatar && $("who").value === "marked") fields.face = markedFace();
   if (fields.background instanceof File && pickers.background.about.picture) {
     fields.background = stillOf(pickers.background.about, fields.background.name);
   }

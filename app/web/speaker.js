@@ -14,7 +14,7 @@ export const speakerName = () => (saved.avatar ? nameOfAvatar(saved.avatar) : pi
 export const aboutSpeaker = () => (saved.avatar ? saved.about : picker.about);
 export const isFootage = () => (saved.avatar ? saved.avatar.kind === "dub" : picker.about?.field === "video");
 
-const markedFace = () => Number($("faces").querySelector(":checked")?.value ?? 0);
+export const markedFace = () => Number($("faces").querySelector(":checked")?.value ?? 0);
 
 /** The fields of a request that say who speaks. */
 export function speakerFields() {

@@ -8,6 +8,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image, ramp
 from talkface.pipelines.errors import InputError
+from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.fine_matte import fine_matte
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.media.image import size_of
@@ -23,15 +24,20 @@ FACE_CORE = 0.9  # of the mesh's size, which is solid whatever the matte says
 
 
 def cut_out_portrait(portrait: Portrait, models: Path | None = None) -> Portrait:
-    assert portrait.face.mesh is not None
-    matte, points = fine_matte(portrait.image, models), portrait.face.mesh[:, :2]
-    core = points.mean(0) + FACE_CORE * (points - points.mean(0))
-    face = cv2.fillConvexPoly(np.zeros_like(matte), cv2.convexHull(core.astype(np.int32)), 1)
+    matte, face = fine_matte(portrait.image, models), face_core(portrait.face, portrait.image)
     if matte[face > 0].mean() < FACE_COVERED:
         raise InputError(
             "The background cannot be changed: the person in the portrait does not stand out from it."
         )
     return replace(portrait, person=cut_out(portrait.image, np.maximum(matte, face)))
+
+
+def face_core(face: Face, image: Image) -> Floats:
+    """[height, width]: 1 well inside the face, and 0 elsewhere."""
+    assert face.mesh is not None
+    points = face.mesh[:, :2]
+    core = points.mean(0) + FACE_CORE * (points - points.mean(0))
+    return cv2.fillConvexPoly(np.zeros(image.shape[:2], np.float32), cv2.convexHull(core.astype(np.int32)), 1)
 
 
 def cut_out(image: Image, matte: Floats) -> Image:

@@ -15,16 +15,18 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.compose.backgrounds import blurred, covering, looped, open_background
-from talkface.pipelines.compose.cutout import cut_out, cut_out_portrait
+from talkface.pipelines.compose.cutout import cut_out, cut_out_portrait, face_core
 from talkface.pipelines.compose.frames import FRAMES_AHEAD, flatten
 from talkface.pipelines.compose.moving_matte import with_mattes
 from talkface.pipelines.compose.placement import Placement, Size, place_person, place_picture
 from talkface.pipelines.engines import ENGINES
-from talkface.pipelines.errors import OptionError
-from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.errors import InputError, OptionError
+from talkface.pipelines.faces.builtin import builtin_pack
 from talkface.pipelines.faces.fine_matte import FOOTAGE_SIDE, fine_matte
+from talkface.pipelines.faces.pack import search
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.faces.shots import Shot
+from talkface.pipelines.faces.tracks import DETECTOR_PIXELS, SAME_PLACE
 from talkface.pipelines.layout_options import BLUR, SIDES, TRANSPARENT, colour_of
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.encode import is_folder
@@ -39,6 +41,7 @@ from talkface.pipelines.runtime.ahead import map_ahead
 
 LEAST_FACE_PIXELS = 200  # a portrait is shrunk no further, or its mouth would lose detail
 LONGEST_SIDE = 1920  # pixels, of a video that takes its size from its background
+LOST_ALPHA = 128  # of 255, over a face that the cut-out has taken for background
 
 
 class Foreground(NamedTuple):
@@ -135,7 +138,7 @@ class Scene:
                 pairs = map_ahead(pool, lambda each: (cut_out(*each), each[0]), matted, FRAMES_AHEAD)
             placement = None
             for image, picture in pairs:
-                placement = placement or self._place(image, _speakers_box(picture, shot), size)
+                placement = placement or self._place(image, _speakers_box(image, picture, shot), size)
                 yield Foreground(image, placement, picture)
 
     def _still(self, size: Size) -> Image | None:
@@ -161,12 +164,19 @@ class Scene:
             yield from map_ahead(pool, finish, zip(foregrounds, backgrounds), FRAMES_AHEAD)
 
 
-def _speakers_box(picture: Image, shot: Shot) -> Floats | None:
-    """In a shot without the speaker, that of the largest face."""
-    faces, speaker = find_faces(picture), shot.speaker
-    if speaker is not None:
-        faces = sorted(faces, key=lambda face: dist(face.centre, speaker))
-    return faces[0].box if faces else None
+def _speakers_box(image: Image, picture: Image, shot: Shot) -> Floats | None:
+    """In a shot without the speaker, that of the largest face. Refuses a cut-out that has lost them."""
+    faces, speaker = search(builtin_pack(), picture, DETECTOR_PIXELS), shot.speaker
+    if speaker is None or not faces:
+        return faces[0].box if faces else None
+    face = min(faces, key=lambda face: dist(face.centre, speaker))
+    is_speaker = dist(face.centre, speaker) < SAME_PLACE * face.size
+    if is_speaker and image.shape[2] == 4 and image[face_core(face, image) > 0, 3].mean() < LOST_ALPHA:
+        raise InputError(
+            "The background cannot be changed: the speaker does not stand out from it in the shot that "
+            f"starts at frame {shot.start}."
+        )
+    return face.box
 
 
 def open_scene(

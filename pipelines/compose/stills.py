@@ -6,6 +6,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.compose.scene import Scene
+from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.faces.shots import Shot
 from talkface.pipelines.media.image import size_of
@@ -19,8 +20,10 @@ def portrait_still(scene: Scene, portrait: Portrait) -> Image:
         return pixels(next(frames))
 
 
-def footage_still(scene: Scene, frame: Image) -> Image:
-    """The frame is arranged as footage that holds nothing else."""
+def footage_still(scene: Scene, frame: Image, face: int | None) -> Image:
+    """The frame is arranged as footage that holds nothing else. Its face number `face` is the speaker's."""
+    faces = [] if face is None else find_faces(frame)[face:]
+    shot = Shot(0, faces[0].centre if faces else None)
     timeline = Timeline(frames=np.zeros(1, int), times=np.zeros(1))
-    with closing(scene.around_footage([frame], size_of(frame), [Shot(0)], timeline)) as frames:
+    with closing(scene.around_footage([frame], size_of(frame), [shot], timeline)) as frames:
         return pixels(next(frames))

@@ -4,12 +4,14 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
+from onnxruntime import InferenceSession
 
 from talkface.pipelines import animate, dub
 from talkface.pipelines.animation import check
 from talkface.pipelines.compose import scene
-from talkface.pipelines.errors import InputError
+from talkface.pipelines.errors import InputError, ModelError
 from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.faces.matte_network import INPUT, load_any_size, load_matte_network, original_path
 from talkface.pipelines.media.image import read_image
 from tests.media import make
 
@@ -69,6 +71,34 @@ def test_footage_is_lowered_only_to_its_speakers_chin(tmp_path, speech, monkeypa
     options = {"face": face, "background": "white", "size": "640x360"}
     frame = frames_of(dub(footage, speech, tmp_path / "a.mp4", **options))[0]
     assert len(find_faces(frame[..., :3].astype(np.uint8))) == faces_on_show
+
+
+def test_a_speaker_who_would_be_cut_away_is_refused(tmp_path, speech):
+    picture = cv2.resize(read_image(make.PORTRAIT), None, fx=1.5, fy=1.5)
+    poster = cv2.resize(read_image(make.PORTRAIT)[40:240, 130:330], (130, 130))
+    picture[20:150, 620:750] = poster // 2  # dim, on the wall behind
+    footage = make.video(tmp_path / "in.mp4", [picture] * 2, fps=4)
+    assert dub(footage, speech, tmp_path / "a.mp4", face=0, background="white").people == 2
+    with pytest.raises(InputError, match="speaker does not stand out"):
+        dub(footage, speech, tmp_path / "b.mp4", face=1, background="white")
+    assert not (tmp_path / "b.mp4").exists()
+
+
+def test_eight_bits_give_the_matte_that_floats_do():
+    mirrored = cv2.resize(read_image(make.PORTRAIT)[20:400, ::-1], (320, 320), interpolation=cv2.INTER_AREA)
+    planes = mirrored.transpose(2, 0, 1)[None]
+    floats = InferenceSession(load_any_size(original_path(None)).SerializeToString())
+    [exact] = floats.run(None, {INPUT: planes / np.float32(255)})
+    [quick] = load_matte_network(None).run(None, {INPUT: planes})
+    assert 0.2 < exact.mean() < 0.8 and np.abs(quick - exact).mean() < 0.02
+
+
+def test_a_damaged_cut_out_model_is_named(tmp_path):
+    (path := tmp_path / "ormbg/onnx/model.onnx").parent.mkdir(parents=True)
+    for content in (b"", b"not a model"):
+        path.write_bytes(content)
+        with pytest.raises(ModelError, match="is damaged"):
+            load_matte_network(tmp_path)
 
 
 def test_footage_takes_a_moving_background(tmp_path, speech):

@@ -3,11 +3,13 @@
 import base64
 import io
 
+import cv2
 import numpy as np
 import PIL.Image
 import pytest
 
-from talkface.pipelines.media.image import read_image
+from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.media.image import read_image, write_image
 from tests.media import make
 from tests.service.processes import problem
 
@@ -52,6 +54,16 @@ def test_footage_stands_for_itself_by_its_first_face(client, media, tmp_path):
         assert np.abs(picture(client.send_form(route, **{field: late})) - face).mean() < 6
     refused = client.send_form(FILE, speaker=make.video(tmp_path / "dark.mp4", [face * 0] * 4))
     assert "dark.mp4" in problem(refused, 422, "no_face") and refused.json()["field"] == "speaker"
+
+
+def test_footage_is_placed_by_the_chosen_face(client, tmp_path):
+    head = read_image(make.PORTRAIT)[:256, 100:356]
+    stacked = np.vstack([cv2.resize(head, (384, 384))[:, 64:320], head])  # the smaller face is below
+    write_image(path := tmp_path / "frame.png", stacked)
+    first, second = (
+        client.send_form(FRAME, video=path, face=face, background="white", size="640x360") for face in (0, 1)
+    )
+    assert [len(find_faces(picture(each).astype(np.uint8))) for each in (first, second)] == [1, 2]
 
 
 def test_a_preview_is_small_gives_the_real_size_and_shows_where_captions_go(client, media):
