@@ -14,7 +14,6 @@ from talkface.pipelines.engines.protocol import Performance
 from talkface.pipelines.faces.portrait import Portrait, read_portrait
 from talkface.pipelines.faces.screening import screen
 from talkface.pipelines.inputs import open_inputs
-from talkface.pipelines.layout_options import split_background
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.encode import write_video
 from talkface.pipelines.media.files import Name, optional_path
@@ -22,6 +21,7 @@ from talkface.pipelines.motion.driver import drive
 from talkface.pipelines.motion.performer import Performer
 from talkface.pipelines.options import Options
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.runtime.ahead import made_ahead
 from talkface.pipelines.speech.sources import choose_speech
 
 SEED_BITS = 31  # of a random seed, so that it is exact in any language
@@ -66,14 +66,12 @@ def animate(
     `options` are the fields of `Options`. Bad input raises an `InputError` before any frame is rendered,
     and `output` is touched only once the video is complete.
     """
-    backdrop, word = split_background(background)
-    chosen, folder = Options.parse(options | word), optional_path(models)
-    source = choose_speech(optional_path(audio), optional_path(script), chosen)
-    sources = source, optional_path(driving), optional_path(keypoints)
     files = portrait, audio, driving, keypoints, script
-    captioner, scene = open_finishing(
-        output, files, captions, font, backdrop, chosen, folder, limits, on_progress
+    chosen, captioner, scene = open_finishing(
+        Options, options, output, files, captions, font, background, models, limits, on_progress
     )
+    source, folder = choose_speech(audio, script, chosen), scene.models
+    sources = source, optional_path(driving), optional_path(keypoints)
     picture = read_speaker(Path(portrait), chosen, limits, on_progress)
     seed = choose_seed(chosen.seed)
     with open_inputs(*sources, chosen, limits, on_progress, models=folder) as (speech, track, frames):
@@ -81,19 +79,18 @@ def animate(
         on_progress(Progress(Stage.LOADING, 0, 0))
         engine = load_engine(chosen.engine, chosen.device, folder)
         size, picture = scene.size(picture.size), scene.fitted(picture)
-        subject = engine.prepare(picture)
         driver = drive(track, picture, chosen.retarget, chosen.liveliness, lips=not source) if track else None
         performer = Performer(chosen.fps, seed, chosen.liveliness, driver)
-        motion = performer.perform(speech.chunks() if speech else (), frames)
-        layers = engine.render(subject, Performance(frames, seed, motion, speech, track), chosen, on_progress)
-        with (
-            closing(layers),
-            closing(compose(layers, subject.background)) as composed,
-            closing(scene.around_portrait(composed, picture, chosen.fps)) as arranged,
-            captioner.added_to(arranged, count(0, 1 / chosen.fps)) as video,
-        ):
-            sound = speech.original if speech else None
-            write_video(output, video, size, chosen.fps, sound, mark, alpha=scene.is_transparent)
+        with made_ahead(performer.perform(speech.chunks() if speech else (), frames)) as motion:
+            subject, performance = engine.prepare(picture), Performance(frames, seed, motion, speech, track)
+            with (
+                closing(engine.render(subject, performance, chosen, on_progress)) as layers,
+                closing(compose(layers, subject.background)) as composed,
+                closing(scene.around_portrait(composed, picture, chosen.fps)) as arranged,
+                captioner.added_to(arranged, count(0, 1 / chosen.fps)) as video,
+            ):
+                sound = speech.original if speech else None
+                write_video(output, video, size, chosen.fps, sound, mark, alpha=scene.is_transparent)
     return Result(
         output=Path(output),
         frames=frames,
@@ -129,17 +126,14 @@ def check(
     It loads no engine or voice, and decodes only the start of the sound and of a driving video.
     Without `portrait`, for one that has been checked before, it checks the rest.
     """
-    backdrop, word = split_background(background)
-    chosen, folder = Options.parse(options | word), optional_path(models)
-    source = choose_speech(optional_path(audio), optional_path(script), chosen)
-    sources = source, optional_path(driving), optional_path(keypoints)
     files = portrait, audio, driving, keypoints, script
-    captioner, _ = open_finishing(
-        output, files, captions, font, backdrop, chosen, folder, limits, on_progress
+    chosen, captioner, scene = open_finishing(
+        Options, options, output, files, captions, font, background, models, limits, on_progress
     )
+    sources = choose_speech(audio, script, chosen), optional_path(driving), optional_path(keypoints)
     if portrait:
         read_speaker(Path(portrait), chosen, limits, on_progress)
-    with open_inputs(*sources, chosen, limits, on_progress, header_only=True, models=folder) as inputs:
+    with open_inputs(*sources, chosen, limits, on_progress, header_only=True, models=scene.models) as inputs:
         captioner.check(inputs.speech)
         return inputs.frames
 

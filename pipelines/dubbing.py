@@ -20,7 +20,6 @@ from talkface.pipelines.faces.footage import survey as survey_footage
 from talkface.pipelines.faces.loading import load_recognizer
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.faces.survey_file import read_survey, write_survey
-from talkface.pipelines.layout_options import split_background
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media import mixing
 from talkface.pipelines.media.audio import NoSoundError, Sound, open_sound
@@ -33,6 +32,7 @@ from talkface.pipelines.motion.performer import perform_at
 from talkface.pipelines.motion.timing import frame_count
 from talkface.pipelines.options import DubOptions
 from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.runtime.ahead import made_ahead
 from talkface.pipelines.speech.sources import SpeechSource, choose_speech, open_source
 
 LEAST_RUN_SECONDS = 0.3  # a shorter view of the mouth would be all fade
@@ -88,25 +88,25 @@ def dub(
     and `output` is touched only once the video is complete.
     `survey` is a file that `prepare` made of this video and speaker, and saves doing that again.
     """
-    backdrop, word = split_background(background)
-    chosen, folder, photo = DubOptions.parse(options | word), optional_path(models), optional_path(person)
-    spoken = _speech_source(audio, script, chosen)
     files = video, audio, person, script
-    captioner, scene = open_finishing(
-        output, files, captions, font, backdrop, chosen, folder, limits, on_progress
+    chosen, captioner, scene = open_finishing(
+        DubOptions, options, output, files, captions, font, background, models, limits, on_progress
     )
+    spoken, folder, photo = _speech_source(audio, script, chosen), scene.models, optional_path(person)
     source = _open(video, photo, chosen, limits, on_progress)
     with open_source(spoken, chosen, folder, limits, on_progress) as speech:
         assert speech.original
         captioner.check(speech)
         footage = read_footage(source, photo, optional_path(survey), chosen, folder, limits, on_progress)
         engine = load_engine(chosen.engine, chosen.device, folder)
-        subject = engine.prepare_footage(footage, limits, on_progress)
         timeline, seconds = _timeline(footage, speech.seconds, chosen)
         captioner.listen(speech, seconds, folder, on_progress)
         size, fps = scene.size(footage.size), 1 / source.frame_seconds
-        motion = perform_at(timeline.times, speech.chunks())
-        with closing(play(source, timeline, limits)) as shown:
+        with (
+            made_ahead(perform_at(timeline.times, speech.chunks())) as motion,
+            closing(play(source, timeline, limits)) as shown,
+        ):
+            subject = engine.prepare_footage(footage, limits, on_progress)
             performance = Performance(len(timeline.frames), 0, motion, speech, footage=shown)
             layers = engine.render(subject, performance, chosen, on_progress)
             with (
@@ -174,13 +174,11 @@ def check(
     It decodes no footage, so it cannot tell whether the speaker is in it.
     Without `video`, for footage that has been checked before, it checks the rest.
     """
-    backdrop, word = split_background(background)
-    chosen, folder, photo = DubOptions.parse(options | word), optional_path(models), optional_path(person)
-    spoken = _speech_source(audio, script, chosen)
     files = video, audio, person, script
-    captioner, _ = open_finishing(
-        output, files, captions, font, backdrop, chosen, folder, limits, on_progress
+    chosen, captioner, scene = open_finishing(
+        DubOptions, options, output, files, captions, font, background, models, limits, on_progress
     )
+    spoken, folder, photo = _speech_source(audio, script, chosen), scene.models, optional_path(person)
     source = _check_footage(video, photo, chosen, limits, on_progress) if video else None
     with open_source(spoken, chosen, folder, limits, on_progress, header_only=True) as speech:
         captioner.check(speech)
@@ -241,7 +239,7 @@ def _origin(video: Video, photo: Path | None, options: DubOptions) -> str:
 
 
 def _speech_source(audio: Name | None, script: Name | None, options: DubOptions) -> SpeechSource:
-    if source := choose_speech(optional_path(audio), optional_path(script), options):
+    if source := choose_speech(audio, script, options):
         return source
     raise OptionError("Give the audio, text or script that is to be spoken.")
 

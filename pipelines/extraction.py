@@ -17,12 +17,13 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError, NoFaceError, UnreadableFileError, WorkerError
 from talkface.pipelines.faces import fsa
 from talkface.pipelines.faces.alignments import Alignments
-from talkface.pipelines.faces.cutting import Cutter, Item
+from talkface.pipelines.faces.cutting import Cutter
 from talkface.pipelines.faces.loading import choose_runtime, load_pack
 from talkface.pipelines.faces.options import ExtractOptions, ModelOptions, RunOptions
 from talkface.pipelines.faces.resuming import check_pictures, check_video
 from talkface.pipelines.faces.sources import (
     FrameReader,
+    Item,
     byte_count,
     is_video,
     list_pictures,

@@ -30,8 +30,9 @@ def main(
 ) -> None:
     """Prints a Markdown table of seconds and peak memory. Each --only names a feature to time.
 
-    --footage is of one speaker; without it, some is made from the portrait. --recognizer is a recogniser's
-    folder, by default dlib's ResNet. --cpu gives CPU time in place of wall time, for a busy machine.
+    --footage is of one speaker; without it, some is made from the portrait. A video may also be the
+    --portrait and the --audio. --recognizer is a recogniser's folder, by default dlib's ResNet. --cpu gives
+    CPU time in place of wall time, for a busy machine.
     """
     if unknown := set(only or ()) - FEATURES.keys():
         raise typer.BadParameter(f"{min(unknown)} is not one of: {'; '.join(FEATURES)}")

@@ -29,7 +29,8 @@ class Feature:
     sizes: tuple[Size, ...] = SIZES
     engine: str = "lite"
     python_only: tuple[Size, ...] = ()  # sizes at which the other interfaces are left out, to save time
-    paced: bool = False  # over HTTP it lasts as long as its speech, so the server's CPU time is taken
+    # It works on one thread, and over HTTP lasts as long as its speech. So it and its need are in CPU time.
+    paced: bool = False
 
 
 def video(
@@ -81,10 +82,11 @@ def slow(feature: Feature) -> Feature:
 
 animate, dub = partial(video, "animate"), partial(video, "dub")
 SCRIPT = {"script": "script"}
+FIRST_PASS = ("decoding", "tracking", "covers", "decoding")  # the second, for the mouths that it chose
 LIVE_SIZED = "animate at a live session's size"
 
 FEATURES = {
-    "animate": animate(("x264",), {}),
+    "animate": animate(("x264", "picture", "sound"), {}),
     "animate --script --captions": without_large(animate(("animate", "voice"), SCRIPT, captions="srt")),
     "animate --script --burn-captions": animate(("animate", "voice"), SCRIPT, burn_captions=True),
     "animate --captions, of a recording": slow(
@@ -99,21 +101,21 @@ FEATURES = {
     "animate to transparent WebM": animate(("animate", "cut-out"), {}, ".webm", background="transparent"),
     "animate to MOV": animate(("animate",), {}, ".mov"),
     "animate to PNGs": animate(("animate",), {}, ""),
-    "dub": dub(("x264", "decoding", "tracking"), {}),
+    "dub": dub(("x264", *FIRST_PASS, "decoding", "sound"), {}),
     "dub --script --burn-captions": dub(("dub", "voice"), SCRIPT, burn_captions=True),
     "dub --background blur": slow(dub(("dub", "cut-outs"), {}, background="blur")),
     "save footage as an avatar": Feature(
-        ("decoding", "tracking"),
+        FIRST_PASS,
         None,
         calls.survey,
         lambda client, inputs: partial(calls.save_avatar, client, video=inputs.footage),
     ),
-    "dub an avatar": slow(Feature(("x264", "decoding"), None, calls.dub_surveyed, calls.dub_avatar)),
+    "dub an avatar": slow(Feature(("x264", "decoding", "sound"), None, calls.dub_surveyed, calls.dub_avatar)),
     "animate an avatar": Feature(("animate",), http=calls.animate_avatar),
     "preview a frame": Feature(
         ("picture",), http=form("/v1/previews/frame", image="photo"), sizes=(SMALL, LARGE)
     ),
-    LIVE_SIZED: Feature(("x264",), python=animate((), {}, max_size=512, fps=25).python),
+    LIVE_SIZED: Feature(("x264", "picture", "sound"), python=animate((), {}, max_size=512, fps=25).python),
     "live portrait": Feature(
         (LIVE_SIZED,), None, partial(calls.live, "photo"), partial(calls.live_served, "photo"), paced=True
     ),
@@ -186,7 +188,7 @@ FEATURES = {
         lambda inputs: partial(pipelines.extract, inputs.album, inputs.new_path(), on_note=lambda _: None),
     ),
     "extract --every 5, from a video": Feature(
-        ("decoding", "searching", "frames' PNGs", "a worker's start"),
+        ("decoding", "searching at full size", "frames' PNGs", "a worker's start"),
         lambda inputs: ["extract", inputs.footage, "-o", inputs.new_path(), "--every=5"],
         lambda inputs: partial(
             pipelines.extract, inputs.footage, inputs.new_path(), every=5, on_note=lambda _: None

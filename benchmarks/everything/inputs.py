@@ -72,9 +72,9 @@ def make_inputs(folder: Path, size: Size, portrait: Path, audio: Path, footage: 
     from talkface.pipelines.motion.track import save_track
 
     (album := folder / "album").mkdir(parents=True)
-    photo = convert(portrait, folder / "photo.jpg", vf=f"hflip,{_fitted(size.photo)}", q=2)
+    photo = convert(portrait, folder / "photo.jpg", vf=f"hflip,{_fitted(size.photo)}", vframes=1, q=2)
     speech, clip = (
-        convert(audio, folder / name, loop=True, t=seconds, ar=44_100, ac=2)
+        convert(audio, folder / name, loop=True, t=seconds, vn=None, ar=44_100, ac=2)
         for name, seconds in (("speech.m4a", size.seconds), ("clip.m4a", size.seconds / size.times))
     )
     (script := folder / "script.txt").write_text(" ".join(SENTENCES[: size.sentences]))

@@ -28,6 +28,7 @@ class Timing(NamedTuple):
     peak_mb: float
     added_mb: float | None = None  # to what a shared server held before
     output: Path | None = None
+    cpu_seconds: float = 0  # of a call in Python
 
 
 class Failure(NamedTuple):
@@ -75,8 +76,8 @@ def warm_process(title: str, clock: Clock) -> Iterator[Callable[[Inputs], Timing
         def by_python(inputs: Inputs) -> Timing:
             process.submit(_prepare, title, inputs).result()
             peak = peak_mb(pid, running := process.submit(_run_prepared, clock))
-            seconds, output = running.result()
-            return Timing(seconds, max(peak, tree_mb(pid)), output=output)
+            seconds, cpu, output = running.result()
+            return Timing(seconds, max(peak, tree_mb(pid)), output=output, cpu_seconds=cpu)
 
         yield by_python
 
@@ -87,10 +88,10 @@ def _prepare(title: str, inputs: Inputs) -> None:
     _prepared.append(python(inputs))
 
 
-def _run_prepared(clock: Clock) -> tuple[float, Path | None]:
-    began = clock()
+def _run_prepared(clock: Clock) -> tuple[float, float, Path | None]:
+    cpu_before, began = own_cpu_seconds(), clock()
     result = _prepared.pop()()
-    return clock() - began, getattr(result, "output", None)
+    return clock() - began, own_cpu_seconds() - cpu_before, getattr(result, "output", None)
 
 
 def by_http(feature: Feature, service: Service, inputs: Inputs, clock: Clock) -> Timing:

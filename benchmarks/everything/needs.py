@@ -16,15 +16,21 @@ import cv2
 import ffmpeg
 import numpy as np
 from imageio_ffmpeg import get_ffmpeg_exe
+from onnxruntime import InferenceSession
 
 from benchmarks.everything.inputs import FOOTAGE_FPS, PICTURES, Inputs
 from benchmarks.samples import pcm
+from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces import appearances, fine_matte, mesh
+from talkface.pipelines.faces.footage import COVER_CHECK_FRAMES
+from talkface.pipelines.faces.matte_network import load_matte_network
 from talkface.pipelines.faces.pack import FOLLOWS
 from talkface.pipelines.faces.tracks import DETECTOR_PIXELS
-from talkface.pipelines.runtime.models import locate
+from talkface.pipelines.motion import reading
+from talkface.pipelines.motion.hearing import HOP
+from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.paths import SHIPPED
-from talkface.pipelines.runtime.sessions import open_session
+from talkface.pipelines.runtime.sessions import Runtime, open_session
 from talkface.pipelines.speech.options import SpeechOptions
 from talkface.pipelines.speech.voices import find_voice
 from talkface.pipelines.speech.whisper import load_whisper
@@ -33,7 +39,8 @@ Step = Callable[[Inputs], Iterator[None]]
 
 LIBRARIES = "cv2, numpy, onnxruntime, PIL.Image, pydantic, typer"  # which every command imports
 DETECTOR, MESH = SHIPPED / "faces/yunet.onnx", SHIPPED / "faces/face_landmark_with_attention.onnx"
-CUT_OUT_SECONDS = 2  # of footage for each cut-out, which costs as much as two of its smaller key frames
+PALMS, PARTS = SHIPPED / "faces/palm_detection_lite.onnx", SHIPPED / "portraits/parts.onnx"
+KEY_FRAME_FPS = 1  # of footage's cut-outs, for a calm speaker
 FACE_PIXELS = 512  # of an extracted face
 
 
@@ -51,12 +58,15 @@ def _run_ffmpeg(video: Path, **options: object) -> None:
 
 
 def _network(path: Path) -> Callable[..., None]:
+    return _on_blanks(Runtime(threads=usable_cpus()).open(path, large=path == DETECTOR), np.float32)
+
+
+def _on_blanks(session: InferenceSession, kind: type) -> Callable[..., None]:
     """Runs it on a blank picture, `count` times. Without a size, it takes the model's own."""
-    session = open_session(path)
     [fed] = session.get_inputs()
 
     def run(count: int, size: tuple[int, ...] = ()) -> None:
-        planes = np.zeros((1, 3, *(size or fed.shape[2:])), np.float32)
+        planes: Floats = np.zeros((1, 3, *(size or fed.shape[2:])), kind)
         for _ in range(count):
             session.run(None, {fed.name: planes})
 
@@ -85,11 +95,27 @@ def _tracking(inputs: Inputs) -> Iterator[None]:
     detect(_frames(inputs, 2), _detector_size(inputs.size.footage, DETECTOR_PIXELS))
 
 
-def _searching(inputs: Inputs) -> Iterator[None]:
-    """The detector and the mesh, five times a second."""
+def _covers(inputs: Inputs) -> Iterator[None]:
+    """The two networks that tell whether a mouth is hidden, on every third frame."""
+    networks = _network(PALMS), _network(PARTS)
+    yield
+    for run in networks:
+        run(_frames(inputs, FOOTAGE_FPS / COVER_CHECK_FRAMES))
+
+
+def _sound(inputs: Inputs) -> Iterator[None]:
+    """Decoding it, and the speech model on each of its windows."""
+    session = open_session(reading.NETWORK)
+    yield
+    for _ in range(0, len(pcm(inputs.speech)), reading.STRIDE_STEPS * HOP):
+        session.run(None, {"samples": np.zeros(reading.WINDOW_STEPS * HOP, np.float32)})
+
+
+def _searching(pixels: int, inputs: Inputs) -> Iterator[None]:
+    """The detector, with no side above `pixels`, and the mesh, five times a second."""
     detect, measure = _network(DETECTOR), _network(MESH)
     yield
-    detect(looks := _frames(inputs, appearances.FPS), _detector_size(inputs.size.footage, DETECTOR_PIXELS))
+    detect(looks := _frames(inputs, appearances.FPS), _detector_size(inputs.size.footage, pixels))
     measure(looks, (mesh.SIZE, mesh.SIZE))
 
 
@@ -118,10 +144,11 @@ def _pngs(count: Callable[[Inputs], int], inputs: Inputs) -> Iterator[None]:
         cv2.imencode(".png", face)
 
 
-def _cut_outs(count: Callable[[Inputs], int], inputs: Inputs) -> Iterator[None]:
-    cut_out = _network(locate(fine_matte.MODEL) / "onnx/model.onnx")
+def _cut_outs(count: Callable[[Inputs], int], side: int, inputs: Inputs) -> Iterator[None]:
+    load_matte_network.cache_clear()
+    cut_out = _on_blanks(load_matte_network(None), np.uint8)
     yield
-    cut_out(count(inputs), (fine_matte.SIDE, fine_matte.SIDE))
+    cut_out(count(inputs), (side, side))
 
 
 def _voice(inputs: Inputs) -> Iterator[None]:
@@ -164,7 +191,10 @@ def _album(inputs: Inputs) -> int:
 STEPS: dict[str, Step] = {
     "decoding": _decoding,
     "tracking": _tracking,
-    "searching": _searching,
+    "covers": _covers,
+    "sound": _sound,
+    "searching": partial(_searching, DETECTOR_PIXELS),
+    "searching at full size": partial(_searching, FOLLOWS[1]),
     "picture": partial(_pictures, "photo"),
     "crowd": partial(_pictures, "crowd"),
     "album": partial(_pictures, "album"),
@@ -173,8 +203,10 @@ STEPS: dict[str, Step] = {
     "album's embeddings": partial(_embeddings, _album),
     "album's PNGs": partial(_pngs, _album),
     "frames' PNGs": partial(_pngs, lambda inputs: _frames(inputs, FOOTAGE_FPS / 5)),
-    "cut-out": partial(_cut_outs, lambda _: 1),
-    "cut-outs": partial(_cut_outs, lambda inputs: 1 + int(inputs.size.seconds / CUT_OUT_SECONDS)),
+    "cut-out": partial(_cut_outs, lambda _: 1, fine_matte.SIDE),
+    "cut-outs": partial(
+        _cut_outs, lambda inputs: 1 + _frames(inputs, KEY_FRAME_FPS), fine_matte.FOOTAGE_SIDE
+    ),
     "voice": _voice,
     "Whisper": _whisper,
     "a worker's start": _worker,

@@ -81,7 +81,12 @@ class Table:
         timing = self._in_python(title if part == "x264" else part)[size]
         if isinstance(timing, Failure):
             return Need(float("nan"))
-        return Need(self._seconds(needs.x264, timing.output) if part == "x264" else timing.seconds)
+        if part == "x264":
+            return Need(self._seconds(needs.x264, timing.output))
+        loading = sum(
+            self._step(name, size).loading_seconds for name in {*FEATURES[part].needs} & {*needs.STEPS}
+        )
+        return Need(timing.cpu_seconds if FEATURES[title].paced else timing.seconds, loading)
 
     def _time_python(self, title: str) -> dict[Size, Outcome]:
         with warm_process(title, self._clock) as by_python:

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import regex
-from fontTools.ttLib import TTFont
 from PIL import ImageDraw, ImageFont, features
 
 from talkface.pipelines.compose.frames import paste
@@ -37,6 +36,8 @@ class FontError(InputError):
 
 class Font:
     def __init__(self, path: Path | None) -> None:
+        from fontTools.ttLib import TTFont  # slow to import
+
         self._path = path or SHIPPED_FONT
         check_input(self._path, MAX_FONT_BYTES)
         self._bytes = self._path.read_bytes()

@@ -18,7 +18,7 @@ KEY_FRAMES = (8, 75)  # the least and the most from one key frame to the next
 WAITING_BYTES = 300e6  # of the frames between two
 OUTLINE_PIXELS = 9  # the width of the band in which flow is checked, at FLOW_SIDE
 MISMATCH_LEVELS = 14  # a pixel that differs more from the key frame's has not been followed
-MOST_MISMATCHED = 0.04  # of the outline, before a new key frame
+MOST_MISMATCHED = 0.08  # of the outline, before a new key frame
 
 
 class Carried(NamedTuple):

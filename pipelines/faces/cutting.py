@@ -15,17 +15,14 @@ from talkface.pipelines.faces.geometry import crop, transform
 from talkface.pipelines.faces.loading import load_pack, load_recognizer
 from talkface.pipelines.faces.options import ExtractOptions, ModelOptions
 from talkface.pipelines.faces.pack import Pack, search_picture
+from talkface.pipelines.faces.sources import Item
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image import Picture, open_picture, size_of
 from talkface.pipelines.media.orientation import scaling
 from talkface.pipelines.media.png import as_png
+from talkface.pipelines.media.yuv import pixels
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.sessions import Runtime
-
-
-class Item(NamedTuple):
-    record: dict[str, Any]  # the start of its line in the alignments: name, stem…
-    picture: Path | Image
 
 
 class Cut(NamedTuple):
@@ -49,7 +46,8 @@ class Cutter:
 
     def __call__(self, item: Item, _: OnProgress) -> Cut:
         if not isinstance(item.picture, Path):
-            return self._cut_all(item.record, Picture(item.picture, size_of(item.picture)))
+            image = pixels(item.picture)
+            return self._cut_all(item.record, Picture(image, size_of(image)))
         try:
             with open_picture(item.picture, self.limits) as picture:
                 return self._cut_all(item.record, picture)

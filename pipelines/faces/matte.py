@@ -11,6 +11,7 @@ from talkface.pipelines.runtime.paths import SHIPPED
 from talkface.pipelines.runtime.sessions import open_session
 
 SIZE = (256, 256)
+FLATNESS = 1e-3  # a variance of colour, from 0 to 1, under which the matte does not follow it
 
 
 @cache
@@ -37,7 +38,14 @@ def _guided(matte: Floats, image: Image) -> Floats:
         mean(colour[..., None] * colour[..., None, :]) - mean_colour[..., None] * mean_colour[..., None, :]
     )
     link = mean(colour * matte[..., None]) - mean_colour * mean_matte[..., None]
-    slope = np.linalg.solve(spread + np.eye(3, dtype=np.float32) * 1e-3, link[..., None])[..., 0]
+    slope = _solve(spread + np.eye(3, dtype=np.float32) * FLATNESS, link)
     size = image.shape[1::-1]
     offset = cv2.resize(mean(mean_matte - (slope * mean_colour).sum(2)), size)
     return np.clip(np.einsum("yxc,yxc->yx", cv2.resize(mean(slope) / 255, size), image) + offset, 0, 1)
+
+
+def _solve(matrices: Floats, values: Floats) -> Floats:
+    """Symmetric [..., 3, 3] and [..., 3], by Cramer's rule: LAPACK is slow on so many small ones."""
+    rows = np.moveaxis(matrices, (-2, -1), (0, 1)).copy()
+    adjugate = np.array([np.cross(rows[row - 2], rows[row - 1], axis=0) for row in range(3)])
+    return np.einsum("ij...,...j->...i", adjugate / (rows[0] * adjugate[0]).sum(0), values)

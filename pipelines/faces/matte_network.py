@@ -1,6 +1,5 @@
 """The Open Remove Background Model, an IS-Net, converted to run in 8-bit integers and at any size."""
 
-import hashlib
 import json
 from functools import lru_cache
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import Any
 import numpy as np
 from onnxruntime import InferenceSession
 
-from talkface.pipelines.errors import ModelError, OutputError, os_errors_as
-from talkface.pipelines.media.files import staged
+from talkface.pipelines.errors import ModelError
+from talkface.pipelines.media.converted import converted
 from talkface.pipelines.runtime.models import locate
-from talkface.pipelines.runtime.paths import SHIPPED, cache_dir
+from talkface.pipelines.runtime.paths import SHIPPED
 from talkface.pipelines.runtime.sessions import open_session
 
 MODEL = "ormbg"
@@ -27,17 +26,7 @@ def original_path(models: Path | None) -> Path:
 
 @lru_cache(1)
 def load_matte_network(models: Path | None) -> InferenceSession:
-    """The first use converts it, into the cache."""
-    original, ranges = original_path(models), RANGES.read_bytes()
-    status = original.stat()
-    key = hashlib.sha256(f"{VERSION} {status.st_size} {status.st_mtime_ns}".encode() + ranges).hexdigest()
-    with os_errors_as(OutputError, "Cannot write to the cache folder; set TALKFACE_CACHE_DIR to another"):
-        converted = cache_dir(MODEL) / f"{key[:16]}.onnx"
-        if not converted.is_file():
-            content = _convert(original, json.loads(ranges))
-            with staged(converted) as draft:
-                draft.write_bytes(content)
-    return open_session(converted)
+    return open_session(converted(original_path(models), _convert, f"{VERSION} {RANGES.read_text()}"))
 
 
 def load_any_size(path: Path) -> Any:
@@ -57,12 +46,12 @@ def load_any_size(path: Path) -> Any:
     return model
 
 
-def _convert(original: Path, ranges: dict[str, list[float]]) -> bytes:
+def _convert(original: Path) -> bytes:
     from google.protobuf.message import DecodeError
 
     from talkface.pipelines.runtime.quantising import in_eight_bits
 
     try:
-        return in_eight_bits(load_any_size(original), ranges).SerializeToString()
+        return in_eight_bits(load_any_size(original), json.loads(RANGES.read_bytes())).SerializeToString()
     except (DecodeError, KeyError, ValueError):
         raise ModelError(f"{original} is damaged, or is not the {MODEL} model: download it again.") from None

@@ -4,19 +4,23 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import InputError, os_errors_as
-from talkface.pipelines.faces.cutting import Item
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.decoders import SUFFIXES
 from talkface.pipelines.media.digests import file_digest
 from talkface.pipelines.media.image import is_picture
-from talkface.pipelines.media.video import open_video, read_frames
+from talkface.pipelines.media.video import open_video, read_unconverted
+from talkface.pipelines.media.yuv import Frame
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 
 STEM_BYTES = 200  # leaves room for a number and a suffix, within the 255 that file systems allow
+
+
+class Item(NamedTuple):
+    record: dict[str, Any]  # the start of its line in the alignments: name, stem…
+    picture: Path | Frame
 
 
 class Listing(NamedTuple):
@@ -89,13 +93,13 @@ class FrameReader:
 
     def _read(self, on_progress: OnProgress) -> Iterator[tuple[Item, float]]:
         video = open_video(self._path, self._limits, on_progress)
-        for index, (seconds, image) in enumerate(read_frames(video, self._limits)):
+        for index, (seconds, image) in enumerate(read_unconverted(video, self._limits)):
             total = max(index + 1, index * video.seconds / seconds) if index and seconds > 0 else 0
             on_progress(Progress(Stage.EXTRACTING, index, total))  # or skipping would look like a stall
             if index % self._every == 0 and index + 1 not in self._done:
                 yield self._item(index + 1, seconds, image), total
 
-    def _item(self, frame: int, seconds: float, image: Image) -> Item:
+    def _item(self, frame: int, seconds: float, image: Frame) -> Item:
         stem = f"{_short(self._path.stem)}_{frame:06d}"  # as faceswap names frames
         return Item(
             {"name": stem + self._path.suffix, "stem": stem, "frame": frame, "seconds": seconds}, image

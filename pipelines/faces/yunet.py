@@ -46,7 +46,7 @@ class YuNet:
 
     def _open(self, square: int | None) -> InferenceSession:
         dimensions = {"N": 1, "H": square, "W": square} if square else None
-        return self._runtime.open(SHIPPED / "faces/yunet.onnx", dimensions)
+        return self._runtime.open(SHIPPED / "faces/yunet.onnx", dimensions, large=True)
 
     def _tiled(self, image: Image, min_score: float) -> tuple[Floats, Floats]:
         found = []

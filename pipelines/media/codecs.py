@@ -60,6 +60,7 @@ CODECS = {
             "deadline": "realtime",  # with the next, a ninth of the default's time
             "cpu-used": 8,
             "row-mt": 1,
+            "lag-in-frames": 0,  # at this deadline, looking ahead only takes memory
             "crf": 22,
             "video_bitrate": 0,
             "acodec": "libopus",

@@ -10,6 +10,7 @@ from onnxruntime import InferenceSession
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.motion import Lips, Series
+from talkface.pipelines.runtime.memory import release_memory
 from talkface.pipelines.runtime.sessions import open_session
 
 STEPS_PER_SECOND = 50  # step i describes the moment i / 50 s of the sound
@@ -35,7 +36,9 @@ class Heard(Series):
 
 @cache
 def shared_session(network: Path) -> InferenceSession:
-    return open_session(network, threads=1)
+    session = open_session(network, threads=1)
+    release_memory()  # unpacking the weights leaves twice their size behind
+    return session
 
 
 def as_drawn(outputs: Floats) -> Heard:

@@ -39,7 +39,7 @@ class Performer:
     def perform(self, chunks: Iterable[Floats], frames: int) -> Iterator[Motion]:
         """So many frames, of the sound and then of silence."""
         silence = repeat(Heard.at_rest(STEPS_PER_SECOND))
-        for motion in chain(self._spoken(chunks), map(self._perform, silence)):
+        for motion in filter(len, chain(self._spoken(chunks), map(self._perform, silence))):
             yield motion[:frames]
             if (frames := frames - len(motion)) <= 0:
                 return

@@ -21,7 +21,6 @@ class Reader:
     _fading: Floats | None  # the last window's outputs for the steps that it shares with the next
 
     def __init__(self) -> None:
-        self._session = shared_session(NETWORK)
         self._restart()
 
     def push(self, samples: Floats) -> Heard:
@@ -47,7 +46,7 @@ class Reader:
         self._unheard, self._fading = np.zeros(MARGIN_STEPS * HOP, np.float32), None
 
     def _read_window(self) -> Floats:
-        [outputs] = self._session.run(None, {"samples": self._unheard[: WINDOW_STEPS * HOP]})
+        [outputs] = shared_session(NETWORK).run(None, {"samples": self._unheard[: WINDOW_STEPS * HOP]})
         self._unheard = self._unheard[STRIDE_STEPS * HOP :]
         final, after = np.split(outputs[MARGIN_STEPS - FADE_STEPS // 2 :], [STRIDE_STEPS])
         fading, self._fading = self._fading, after[:FADE_STEPS]

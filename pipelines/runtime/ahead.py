@@ -2,7 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
 from typing import TypeVar
 
 A = TypeVar("A")
@@ -26,3 +28,20 @@ def read_ahead(items: Iterable[A], count: int) -> Iterator[A]:
         yield from waiting
         raise
     yield from waiting
+
+
+@contextmanager
+def made_ahead(items: Iterable[A]) -> Iterator[Iterator[A]]:
+    """The items, each made on another thread while the last is in use. The first is begun at once."""
+    iterator = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+
+        def begin_next() -> Future[list[A]]:
+            return pool.submit(list, islice(iterator, 1))
+
+        def results(coming: Future[list[A]]) -> Iterator[A]:
+            while made := coming.result():
+                coming = begin_next()
+                yield from made
+
+        yield results(begin_next())

@@ -1,4 +1,4 @@
-"""Giving freed memory back after a job, or a process stays at its largest size."""
+"""Giving freed memory back after a large piece of work, or a process stays at its largest size."""
 
 import ctypes
 import platform

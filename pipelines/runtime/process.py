@@ -1,5 +1,7 @@
 """Settings of a whole process. Only our own programs apply them; the Python API leaves its caller's alone."""
 
+import atexit
+import gc
 import os
 
 # Our own threads keep the cores busy, so the libraries' would only get in their way.
@@ -13,3 +15,4 @@ def configure_process() -> None:
         os.environ.setdefault(name, value)
     # Once glibc has freed a block so large, it reuses smaller ones instead of asking for fresh pages.
     bytes(LARGE_BLOCK_BYTES)
+    atexit.register(gc.freeze)  # or Python would take every module apart, which is a tenth of a short command

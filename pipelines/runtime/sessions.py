@@ -50,8 +50,10 @@ class Runtime:
                 results += run(work, items[start : start + RUNS_BETWEEN_REPORTS])
         return results
 
-    def open(self, path: Path, dimensions: Mapping[str, int] | None = None) -> ort.InferenceSession:
-        """`dimensions` fixes the model's named, free dimensions."""
+    def open(
+        self, path: Path, dimensions: Mapping[str, int] | None = None, large: bool = False
+    ) -> ort.InferenceSession:
+        """`dimensions` fixes the model's named, free dimensions. `large` is for runs on whole pictures."""
         if not path.is_file():
             raise ModelError(f"The model file {path} is missing.")
         options = ort.SessionOptions()
@@ -59,7 +61,8 @@ class Runtime:
         # A stated count also stops ONNX Runtime from pinning threads to CPUs outside a container's set.
         options.intra_op_num_threads = self.threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the cores are shared
-        options.enable_cpu_mem_arena = False  # each session would keep its largest use for ever
+        pooled = large and self.provider == "cpu"
+        options.enable_cpu_mem_arena = pooled  # any other session would keep its largest use for ever
         for name, size in (dimensions or {}).items():
             options.add_free_dimension_override_by_name(name, size)
         if self.provider == "openvino":  # it does better with the graph as written
@@ -75,7 +78,13 @@ class Runtime:
             providers.append(
                 (PROVIDERS["cuda"].runtime_name, configure("cuda", key, self.threads, self.fast_start))
             )
-        kind = _SerialSession if self.provider == "directml" else ort.InferenceSession
+        kind = (
+            _SerialSession
+            if self.provider == "directml"
+            else _PooledSession
+            if pooled
+            else ort.InferenceSession
+        )
         try:
             session = kind(path, options, providers, enable_fallback=0)
         except Exception as error:  # ONNX Runtime's errors have no narrower base
@@ -94,6 +103,15 @@ class _SerialSession(ort.InferenceSession):
     def run(self, *args: Any, **kwargs: Any) -> Any:
         with self._lock:
             return super().run(*args, **kwargs)
+
+
+class _PooledSession(ort.InferenceSession):
+    """Reuses memory within a run, since fresh pages would take half its time, and gives it back after."""
+
+    def run(self, outputs: Any, inputs: Any) -> Any:
+        options = ort.RunOptions()
+        options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        return super().run(outputs, inputs, options)
 
 
 def _cache_key(path: Path, dimensions: Mapping[str, int] | None) -> str:

@@ -19,7 +19,6 @@ from talkface.pipelines.errors import LimitError, OptionError, OutputError, os_e
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio import RATE, open_sound
 from talkface.pipelines.media.mixing import faster
-from talkface.pipelines.media.resampling import Resampler
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.workers import OnWait, Task, Worker
 from talkface.pipelines.speech.options import SpeechOptions
@@ -63,6 +62,8 @@ def narrate(
 
 def say(text: str, voice: str, sample_rate: int, models: Path | None = None) -> Iterator[Floats]:
     """Each sentence, as int16, when it is asked for."""
+    from talkface.pipelines.media.resampling import Resampler  # PyAV is slow to import
+
     sentences = _checked_sentences(text, SpeechOptions.parse({"voice": voice}), models)
     path = (find_voice(voice, models) or pull_voice(voice)).absolute()
     for sentence in sentences:

@@ -7,7 +7,7 @@ from pydantic import Field
 from talkface.pipelines.option_set import OptionSet
 
 DEFAULT_VOICE = "en_US-ljspeech-medium"  # trained on public-domain recordings
-VOICE_NAME = r"^\w[\w-]{0,99}$"  # never a path
+VOICE_NAME = r"^\w[\w-]*$"  # never a path
 VOICE_OPTIONS = ("voice", "speed")  # an error without a script
 
 CaptionFormat = Literal["srt", "vtt"]
@@ -15,7 +15,9 @@ CaptionFormat = Literal["srt", "vtt"]
 
 class SpeechOptions(OptionSet):
     text: str | None = Field(None, description="What to say, in place of audio.")
-    voice: str = Field(DEFAULT_VOICE, pattern=VOICE_NAME, description="The Piper voice that reads the text.")
+    voice: str = Field(
+        DEFAULT_VOICE, max_length=100, pattern=VOICE_NAME, description="The Piper voice that reads the text."
+    )
     speed: float = Field(1.0, ge=0.5, le=2, description="Of the voice; 2 takes half the time.")
     captions: CaptionFormat | None = Field(None, description="Make a file of captions too.")
     burn_captions: bool = Field(False, description="Draw captions on the video.")

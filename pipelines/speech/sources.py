@@ -6,6 +6,7 @@ from pathlib import Path
 
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.files import Name, optional_path
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.speech.narration import narrate
 from talkface.pipelines.speech.options import VOICE_OPTIONS, SpeechOptions
@@ -21,8 +22,9 @@ class Script:
 SpeechSource = Path | Script
 
 
-def choose_speech(audio: Path | None, script: Path | None, options: SpeechOptions) -> SpeechSource | None:
+def choose_speech(audio: Name | None, script: Name | None, options: SpeechOptions) -> SpeechSource | None:
     """The recording, or the text to say, if either was given."""
+    audio, script = optional_path(audio), optional_path(script)
     given = {"audio": audio, "text": options.text, "script": script}
     if len(names := [name for name, value in given.items() if value is not None]) > 1:
         raise OptionError(f"Give {names[0]} or {names[1]}, not both.")

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.errors import ModelError
+from talkface.pipelines.errors import ModelError, OutputError
+from talkface.pipelines.media.converted import converted
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.paths import cache_dir
 
+VERSION = 1  # of what `_convert` makes
 NOISE_SAMPLES = 1_000_003  # a prime, and more than a sentence draws
 PEAK = 0.9  # of each sentence, which leaves the encoder some headroom
 NOT_SOUNDS = set(" ,.;:!?\u02c8\u02cc")  # with the marks of stress, which a word has only in some places
@@ -68,10 +70,8 @@ def word_spans(sentence: list[str], words: list[list[str]]) -> list[tuple[int, i
 
 @lru_cache(maxsize=2)
 def _load(path: Path) -> Any:
-    import onnx
     import onnxruntime
     from piper import PiperConfig, PiperVoice
-    from piper.patch_voice_with_alignment import add_alignment_output
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = usable_cpus()
@@ -79,16 +79,26 @@ def _load(path: Path) -> Any:
     options.enable_cpu_mem_arena = False  # the process waits beside the render, and should hold little
     try:
         config = PiperConfig.from_dict(json.loads(Path(f"{path}.json").read_bytes()))
-        model = onnx.load(path, load_external_data=False)
-        if len(model.graph.output) == 1:
-            add_alignment_output(model)
-        _fix_noise(model.graph)
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        model = converted(path, _convert, f"voice {VERSION}")
+        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    except OutputError:
+        raise
     except Exception as error:  # protobuf, ONNX Runtime and Piper share no base
         raise ModelError(
             f"{path.name} is damaged, or is not a Piper voice ({type(error).__name__})."
         ) from None
     return PiperVoice(session, config, download_dir=cache_dir("piper"))
+
+
+def _convert(path: Path) -> bytes:
+    import onnx
+    from piper.patch_voice_with_alignment import add_alignment_output
+
+    model = onnx.load(path, load_external_data=False)
+    if len(model.graph.output) == 1:
+        add_alignment_output(model)
+    _fix_noise(model.graph)
+    return model.SerializeToString()
 
 
 def _fix_noise(graph: Any) -> None:

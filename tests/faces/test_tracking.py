@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter1d
 
 from talkface.pipelines.faces import tracks
 from talkface.pipelines.faces.builtin import builtin_pack
-from talkface.pipelines.faces.smoothing import steady
+from talkface.pipelines.faces.smoothing import smooth, steady
 from talkface.pipelines.faces.tracks import Tracking, track_frames
 
 
@@ -64,6 +65,13 @@ def test_the_result_does_not_depend_on_the_cores(stage, monkeypatch):
 
 
 REST = np.array([[0, 0], [100, 0], [50, 60]], np.float32)
+
+
+@given(st.integers(1, 40), st.sampled_from([(), (1,), (5, 3, 2)]), st.floats(0.01, 30))
+def test_smoothing_is_a_gaussian_along_time(frames, shape, spread):
+    values = np.random.default_rng(frames).standard_normal((frames, *shape), np.float32)
+    expected = gaussian_filter1d(values, spread, axis=0, mode="nearest")
+    np.testing.assert_allclose(smooth(values, spread), expected, atol=1e-3)
 
 
 def test_smoothing_takes_out_jitter_without_lag():

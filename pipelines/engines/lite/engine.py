@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.engines.lite import saved_mouths
@@ -26,6 +26,9 @@ from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.devices import choose_device
 from talkface.pipelines.runtime.networks import Definition, load_network
 from talkface.pipelines.runtime.paths import SHIPPED
+
+if TYPE_CHECKING:
+    from talkface.pipelines.engines.protocol import DrawFrame
 
 MOUTH = Definition(f"{__package__}.mouth_network", SHIPPED / "lite/mouth.safetensors", few_shapes=True)
 MOST_THREADS = 8  # more only queue for the interpreter's lock
@@ -72,12 +75,11 @@ class LiteEngine:
                 yield partial(dub_frame, subject, image, choose(frame, motion.lips))
         else:
             painter = Painter(subject, self._denoiser, performance.seed)
-            windows = in_windows(performance.motion, painter.window_frames)
+            window_frames = painter.window_frames(performance.frames)
+            windows = in_windows(performance.motion, window_frames)
             yield from chain.from_iterable(map_ahead(pool, painter.draw, windows, threads // 2 + 1))
 
-    def live(
-        self, subject: Puppet | Speaker, seed: int
-    ) -> Callable[[Motion, tuple[int, Frame] | None], list[Layer]]:
+    def live(self, subject: Puppet | Speaker, seed: int) -> "DrawFrame":
         if isinstance(subject, Puppet):
             painter = Painter(subject, self._denoiser, seed)
             return lambda motion, _: painter.draw(motion)[0]()

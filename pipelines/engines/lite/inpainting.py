@@ -10,6 +10,7 @@ from talkface.pipelines.raster import distance_inside, fill, mix
 SEARCH_PIXELS_PER_CM = 4  # patches are matched at this scale, and copied at the picture's
 RADIUS = 5  # of a patch, in those pixels
 SIDE = 2 * RADIUS + 1
+COMPARED_STEP = 2  # between the pixels of a patch that are compared
 SPACING = 4  # between the patches that are laid
 DEPTH_CM = 4.5  # how far into the hole they go; further in, colour is only spread
 SOURCE_CM = 9  # how far from the hole they may come from
@@ -43,7 +44,7 @@ def _match(small: Floats, unknown: Floats, unit: float) -> list[tuple[Floats, Fl
         return []
     sources = sources[np.random.default_rng(0).permutation(len(sources))[:MOST_SOURCES]]
     patches = _patches(small, sources)
-    squares, patches = np.einsum("scp,scp->sp", patches, patches), patches.reshape(len(sources), -1)
+    terms = np.hstack([np.einsum("scp,scp->sp", patches, patches), patches.reshape(len(sources), -1)])
 
     depth = distance_inside(unknown)
     lattice = np.argwhere(depth[::SPACING, ::SPACING] > 0) * SPACING
@@ -57,11 +58,11 @@ def _match(small: Floats, unknown: Floats, unit: float) -> list[tuple[Floats, Fl
             _patches(np.where(unknown, GUESS_WEIGHT, 1).astype(np.float32)[..., None], targets),
         )
         seen /= seen.sum(2, keepdims=True) + 1e-6
-        cost = seen[:, 0] @ squares.T - 2 * (wanted * seen).reshape(len(targets), -1) @ patches.T
-        down, across = targets.T[:, :, None].astype(np.float32) - sources.T[:, None].astype(np.float32)
-        cost += DISTANCE_COST * cv2.magnitude(down, across)
+        # The weighted squared difference, less what is the same for every source, as one product.
+        cost = np.hstack([seen[:, 0], -2 * (wanted * seen).reshape(len(targets), -1)]) @ terms.T
+        cost += _distances(DISTANCE_COST * targets, DISTANCE_COST * sources)
         best = cost.argmin(1)
-        shifts = ((wanted - patches[best].reshape(wanted.shape)) * seen).sum(2)
+        shifts = ((wanted - patches[best]) * seen).sum(2)
         shifts = shifts.clip(-SHIFT_LEVELS, SHIFT_LEVELS)
         laid = list(zip(targets, sources[best], shifts))
         reached = unknown & (depth <= depth[*targets.T].max())
@@ -71,10 +72,17 @@ def _match(small: Floats, unknown: Floats, unit: float) -> list[tuple[Floats, Fl
     return copies
 
 
+def _distances(first: Floats, second: Floats) -> Floats:
+    """[len(first), len(second)], of points [n, 2]."""
+    down, across = (np.subtract.outer(*axes, dtype=np.float32) for axes in zip(first.T, second.T))
+    return cv2.magnitude(down, across, down)
+
+
 def _patches(image: Floats, centres: Floats) -> Floats:
-    """[centres, channels, SIDE²], with zeros outside the picture."""
-    padded = np.pad(image, ((RADIUS, RADIUS), (RADIUS, RADIUS), (0, 0)))
-    windows = sliding_window_view(padded, (SIDE, SIDE), axis=(0, 1))
+    """[centres, channels, compared pixels], with zeros outside the picture."""
+    averaged = cv2.blur(image, (COMPARED_STEP, COMPARED_STEP)).reshape(image.shape)
+    padded = np.pad(averaged, ((RADIUS, RADIUS), (RADIUS, RADIUS), (0, 0)))
+    windows = sliding_window_view(padded, (SIDE, SIDE), axis=(0, 1))[..., ::COMPARED_STEP, ::COMPARED_STEP]
     return windows[*centres.T].reshape(len(centres), image.shape[2], -1)
 
 

@@ -41,6 +41,7 @@ GAP_SCALES = (0.75, 1.25)  # how far a person's own range may change that
 DRAWN_GAPS_CM, DRAWN_WIDTHS_CM = (0, 0.2, 0.4, 0.6, 0.85, 1.1, 1.4), (-0.7, 0, 0.5)
 LACKING_CM = 0.22  # a gap is drawn if the footage has too few frames as near to it as this
 FEWEST_FRAMES = 2
+FACE_REACH_CM = 9  # from the head's origin to each side of the box in which its face is measured again
 DRAWN_PENALTY = 2.5  # in those differences: the person's own mouths come first
 MUZZLE_POINTS = [POINTS.index(point) for point in MUZZLE]
 
@@ -128,7 +129,7 @@ def _cut(image: Frame, points: Floats, axes: Floats) -> Patch:
 def _draw(image: Image, head: Heads, wanted: Floats, denoiser: Network) -> list[Patch]:
     """The mouth of one frame, in each of the `wanted` gaps and widths [n, 2]."""
     (across, down, _), centre = head.axes[0], head.origin[0]
-    reach = 9 * np.linalg.norm(down)
+    reach = FACE_REACH_CM * np.linalg.norm(down)
     around = Face(np.r_[centre - reach, centre + reach], 1, np.array([centre - across, centre + across]))
     face = builtin_pack().measure(image, around)
     if face is None or face.mesh is None:

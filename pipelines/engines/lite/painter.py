@@ -17,15 +17,18 @@ from talkface.pipelines.runtime.networks import Network
 # A long window keeps threads from queueing for the interpreter, and a short one saves memory.
 WINDOW_PIXELS = 750_000  # of the mouth, in all of a window's frames
 WINDOW_FRAMES = (8, 24)  # the least and the most
+LEAST_WINDOWS = 4  # so that a short video, too, keeps several threads busy
 
 
 class Painter:
     def __init__(self, puppet: Puppet, denoiser: Network, seed: int) -> None:
         self._puppet, self._denoiser, self._texture = puppet, denoiser, Texture(puppet.canvas)
-        self.window_frames = int(
-            np.clip(WINDOW_PIXELS / np.prod(puppet.lower_face.mouth.box.size), *WINDOW_FRAMES)
-        )
         self._noise = pure_noise(seed)
+
+    def window_frames(self, frames: int) -> int:
+        """For a video of so many."""
+        affordable = WINDOW_PIXELS / np.prod(self._puppet.lower_face.mouth.box.size)
+        return int(np.clip(min(affordable, frames / LEAST_WINDOWS), *WINDOW_FRAMES))
 
     def draw(self, motion: Motion) -> list[Callable[[], list[Layer]]]:
         """Draws a window's mouths and eyes. Each result makes a frame's layers, which are large, when called.

@@ -11,6 +11,7 @@ from talkface.pipelines.engines.lite.eyes import Eye
 from talkface.pipelines.engines.lite.head import HeadWarp
 from talkface.pipelines.engines.lite.lower_face import LowerFace
 from talkface.pipelines.engines.protocol import Subject
+from talkface.pipelines.runtime.memory import release_memory
 
 KEPT_PUPPETS = 2  # so that a batch or an avatar prepares its portrait once
 
@@ -33,4 +34,5 @@ def _puppet(pixels: bytes, shape: tuple[int, ...], points: bytes, can_blink: boo
     head = HeadWarp(np.frombuffer(pixels, np.uint8).reshape(shape), mesh)
     canvas = head.canvas
     eyes = (Eye(canvas, 0), Eye(canvas, 1)) if can_blink else ()
+    release_memory()  # the render's threads would not reuse what this one has freed
     return Puppet(head.background, canvas, head, LowerFace(canvas), eyes)
