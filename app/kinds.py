@@ -43,6 +43,8 @@ class Kind:
         fit = {name: value for name, value in defaults.items() if name in self.options.model_fields}
         if self is DUB and fit.get("engine") in {name for name in ENGINES if not ENGINES[name].footage}:
             del fit["engine"]
+        if self is ANIMATE and "driving" not in given:
+            fit.pop("recognizer", None)
         if "person" in given:
             fit.pop("face", None)
         if "background" in given:

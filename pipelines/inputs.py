@@ -54,7 +54,9 @@ def open_inputs(
         elif driving:
             # A second past the speech is enough to tell that the rest would be cut.
             needed = seconds + SAME_LENGTH + 1 if seconds and options.fit != "stretch" else inf
-            track = track_video(driving, limits, on_progress, seconds=needed, models=models)
+            track = track_video(
+                driving, limits, on_progress, seconds=needed, recognizer=options.recognizer, models=models
+            )
         frames = frame_count(seconds or (track.seconds if track else 0), options.fps)
         yield Inputs(speech, track and fit_track(track, frames, options.fps, options.fit), frames)
 

@@ -17,7 +17,15 @@ class SubjectOptions(OptionSet):
     face: int = Field(0, ge=0, description="Which face speaks, counted from 0, largest first.")
 
 
-class Options(VExpressOptions, LiteOptions, LayoutOptions, SpeechOptions, SubjectOptions):
+class FollowingOptions(OptionSet):
+    recognizer: str | None = Field(
+        None,
+        min_length=1,
+        description="What follows a person from shot to shot: sface, the default, or a folder.",
+    )
+
+
+class Options(FollowingOptions, VExpressOptions, LiteOptions, LayoutOptions, SpeechOptions, SubjectOptions):
     """Pass these on with `model_dump(exclude_unset=True)`: setting another engine's option is an error."""
 
     @model_validator(mode="after")
@@ -29,7 +37,7 @@ class Options(VExpressOptions, LiteOptions, LayoutOptions, SpeechOptions, Subjec
         return self
 
 
-class DubOptions(LayoutOptions, SpeechOptions):
+class DubOptions(FollowingOptions, LayoutOptions, SpeechOptions):
     engine: EngineName = Field("lite", description="The engine that renders the video.")
     face: int | None = Field(
         None, ge=0, description="Who speaks, counted from 0, largest first. If not given, the main speaker."
@@ -39,11 +47,6 @@ class DubOptions(LayoutOptions, SpeechOptions):
     )
     keep_sound: bool = Field(False, description="Mix the old sound in, ducked under the new.")
     device: Device = Field("auto", description="Where the networks run.")
-    recognizer: str | None = Field(
-        None,
-        min_length=1,
-        description="What follows a person from shot to shot: sface, the default, or a folder.",
-    )
 
     @field_validator("engine")
     @classmethod

@@ -14,6 +14,7 @@ from numpy.polynomial.chebyshev import chebvander
 from talkface.pipelines.arrays import Floats, Image
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+UNEXPLAINED_WEIGHT = 4  # of a colour's distance from any mixture of two others
 
 
 class Box(NamedTuple):
@@ -121,6 +122,22 @@ def fill(image: Floats, known: Floats) -> Floats:
     colour = cv2.resize(image * known[..., None], half, interpolation=cv2.INTER_AREA)
     coarse = fill(colour / (share[..., None] + 1e-6), np.minimum(4 * share, 1))
     return mix(cv2.resize(coarse, (width, height)), image, known)
+
+
+def mixture(seen: Floats, near: Floats, behind: Floats, prior_levels: float) -> tuple[Floats, Floats]:
+    """How far each `seen` colour [points, 3] lies from `behind` to `near`, and that guess's weight.
+
+    The weight is 1 where the two colours are `prior_levels` apart and explain what is seen.
+    """
+    contrast, change = near - behind, seen - behind
+    share = (_dot(change, contrast) / (_dot(contrast, contrast) + 1)).clip(0, 1)
+    unexplained = change - share[:, None] * contrast
+    doubt = prior_levels**2 + UNEXPLAINED_WEIGHT * _dot(unexplained, unexplained)
+    return share, _dot(contrast, contrast) / doubt
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.einsum("pc,pc->p", first, second)
 
 
 @cache

@@ -12,12 +12,11 @@ from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.fine_matte import fine_matte
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.media.image import size_of
-from talkface.pipelines.raster import fill, sample, shrunk
+from talkface.pipelines.raster import fill, mixture, sample, shrunk
 
 COLOUR_SIDE = 400  # pixels, at which the colours on each side of the edge are found
 EDGE_SHARE = 0.003  # of the picture's longer side: how far colour may move the network's edge
 PRIOR_LEVELS = 40  # colours closer than this tell less than the network does
-UNEXPLAINED_WEIGHT = 4  # of a colour's distance from any mixture of the two
 ALPHA_RANGE = (0.06, 0.97)  # what counts as none and as all of the person
 FACE_COVERED = 0.9  # a matte that holds less of the face has seen no person
 FACE_CORE = 0.9  # of the mesh's size, which is solid whatever the matte says
@@ -58,18 +57,13 @@ def cut_out(image: Image, matte: Floats) -> Image:
     )
 
     # Where the two colours differ, a pixel's place between them tells its alpha better than the network.
-    contrast = near - behind
-    share = (_dot(seen - behind, contrast) / (_dot(contrast, contrast) + 1)).clip(0, 1)
-    unexplained = seen - behind - share[:, None] * contrast
-    evidence = _dot(contrast, contrast) / (
-        PRIOR_LEVELS**2 + UNEXPLAINED_WEIGHT * _dot(unexplained, unexplained)
-    )
+    share, evidence = mixture(seen, near, behind, PRIOR_LEVELS)
     evidence *= 4 * soft * (1 - soft) * np.minimum(2 * soft, 1) ** 2  # clutter outside must not pass for hair
     alpha = (evidence * share + alpha) / (evidence + 1)
     alpha = ((alpha - ALPHA_RANGE[0]) / (ALPHA_RANGE[1] - ALPHA_RANGE[0])).clip(0, 1)[:, None]
 
     # Forte and Pitié's estimate: the person's colour nearby, and its share of what the mixture leaves over.
-    colour = (near + alpha * (seen - behind - alpha * contrast)).clip(0, 255)
+    colour = (near + alpha * (seen - behind - alpha * (near - behind))).clip(0, 255)
     person[y, x] = np.hstack([colour * alpha, 255 * alpha]) + 0.5
     return person
 
@@ -88,7 +82,3 @@ def _colours_at(image: Image, matte: Floats, x: Floats, y: Floats) -> tuple[Floa
         for side in (matte, 1 - matte)
     )
     return near, behind
-
-
-def _dot(first: Floats, second: Floats) -> Floats:
-    return np.einsum("pc,pc->p", first, second)

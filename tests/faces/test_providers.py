@@ -113,8 +113,8 @@ def test_a_cache_is_for_one_set_of_weights_and_one_shape(tmp_path):
 def test_a_compiling_provider_sees_a_few_fixed_shapes(grace, monkeypatch):
     expected, shapes, real_open = find_faces(grace)[0], [], Runtime.open
 
-    def spy(self, path, dimensions):
-        session = real_open(self, path, dimensions)
+    def spy(self, *arguments, **keywords):
+        session = real_open(self, *arguments, **keywords)
         shapes.append(session.get_inputs()[0].shape[2])
         return session
 

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from talkface.pipelines import animate
 from talkface.pipelines.errors import NoFaceError
 from talkface.pipelines.faces.shots import CutDetector
 from talkface.pipelines.media.image import read_image
@@ -104,8 +105,9 @@ def test_the_person_is_followed_when_two_change_places_at_a_cut(tmp_path, other,
 def test_a_cutaway_to_a_stranger_is_bridged_if_a_recogniser_can_tell(tmp_path, other, telling_apart):
     frames = make.swaying(np.arange(30) / 30)
     frames[12:18] = [other] * 6
-    track = track_video(make.video(tmp_path / "a.mp4", frames), **telling_apart)
-    assert track.missing == (6 if "recognizer" in telling_apart else 0)
+    driver, options = make.video(tmp_path / "a.mp4", frames), {"max_size": 128, "fps": 4, **telling_apart}
+    result = animate(make.PORTRAIT, output=tmp_path / "frames", driving=driver, **options)
+    assert result.missing == (6 if "recognizer" in telling_apart else 0)
 
 
 def test_motion_is_anchored_anew_at_a_cut(tmp_path, telling_apart):

@@ -7,7 +7,7 @@ from talkface.pipelines.arrays import Floats, Image, ramp
 from talkface.pipelines.engines.lite.inpainting import inpaint
 from talkface.pipelines.faces.geometry import head_frame, head_pose
 from talkface.pipelines.faces.matte import person_matte
-from talkface.pipelines.raster import LUMA, Box, blur, distance_inside, fill, mix
+from talkface.pipelines.raster import LUMA, Box, blur, distance_inside, fill, mix, mixture
 
 SMOOTH_PIXELS_PER_CM = 8  # enough for what varies slowly
 CONTEXT_CM = (7, 11, 7, 0)  # around the face, that the network needs: left, up, right, down
@@ -15,7 +15,6 @@ HAT_GAP_CM, HAT_FROM_CM = 5, (-6, -8)
 FACE_COVERED = 0.8  # a matte that holds less of the face has seen no person
 UNSURE_CM = (0.5, 1.2)  # inside and outside the network's edge, where colour decides
 PRIOR_LEVELS = 30  # colours closer than this tell less than the network does
-UNEXPLAINED_WEIGHT = 4  # of a colour's distance from any mixture of the two
 # What counts as none and as all of the person. They are generous: hair that is left behind shows most.
 NETWORK_RANGE, COLOUR_RANGE, ALPHA_RANGE = (0.15, 0.6), (0.05, 0.8), (0.03, 0.9)
 EDGE_BLUR_CM, EDGE_BLUR_PIXELS = 0.03, 0.6  # whichever is larger
@@ -86,15 +85,11 @@ def _rough_matte(picture: Image, mesh: Floats, unit: float) -> Floats:
 
 
 def _by_colour(
-    picture: Image, near: Floats, behind: Image, rough: Floats, outside_cm: Floats, unit: float
+    picture: Image, near: Floats, behind: Floats, rough: Floats, outside_cm: Floats, unit: float
 ) -> Floats:
     """Alpha at the edge: where each colour lies between the background's and the person's `near` it."""
     unsure = (-UNSURE_CM[0] < outside_cm) & (outside_cm < UNSURE_CM[1])
-    background = behind[unsure].astype(np.float32)
-    contrast, seen = near[unsure] - background, picture[unsure] - background
-    share = (seen * contrast).sum(1) / (np.square(contrast).sum(1) + 1)
-    unexplained = np.square(seen - share.clip(0, 1)[:, None] * contrast).sum(1)
-    evidence = np.square(contrast).sum(1) / (PRIOR_LEVELS**2 + UNEXPLAINED_WEIGHT * unexplained)
+    share, evidence = mixture(picture[unsure], near[unsure], behind[unsure], PRIOR_LEVELS)
     evidence *= ramp(outside_cm[unsure], -UNSURE_CM[0], 0) * ramp(outside_cm[unsure], UNSURE_CM[1], 0)
     alpha = (outside_cm < 0).astype(np.float32)
     alpha[unsure] = (evidence * ramp(share, *COLOUR_RANGE) + rough[unsure]) / (evidence + 1)
