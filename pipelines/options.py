@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from talkface.pipelines.engines import ENGINES, EngineName
+from talkface.pipelines.engines import DEFAULT_ENGINE, ENGINES, EngineName
 from talkface.pipelines.engines.lite.description import LiteOptions
 from talkface.pipelines.engines.vexpress.description import VExpressOptions
 from talkface.pipelines.layout_options import LayoutOptions
@@ -13,7 +13,7 @@ from talkface.pipelines.speech.options import SpeechOptions
 
 
 class SubjectOptions(OptionSet):
-    engine: EngineName = Field("lite", description="The engine that renders the video.")
+    engine: EngineName = Field(DEFAULT_ENGINE, description="The engine that renders the video.")
     face: int = Field(0, ge=0, description="Which face speaks, counted from 0, largest first.")
 
 
@@ -38,7 +38,7 @@ class Options(FollowingOptions, VExpressOptions, LiteOptions, LayoutOptions, Spe
 
 
 class DubOptions(FollowingOptions, LayoutOptions, SpeechOptions):
-    engine: EngineName = Field("lite", description="The engine that renders the video.")
+    engine: EngineName = Field(DEFAULT_ENGINE, description="The engine that renders the video.")
     face: int | None = Field(
         None, ge=0, description="Who speaks, counted from 0, largest first. If not given, the main speaker."
     )

@@ -5,14 +5,14 @@ import os
 import psutil
 
 from talkface.app.kinds import VideoOptions
-from talkface.pipelines.engines import ENGINES
+from talkface.pipelines.engines import ENGINES, wanted_device
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.devices import choose_device
 
 
 def worker_environments(rows: list[VideoOptions], jobs: int | None) -> list[dict[str, str]]:
-    """By default a worker for each GPU, or else for each core, as far as memory goes."""
-    gpus = _gpus({options.device for options in rows})
+    """By default a worker for each GPU in use, or else for each core, as far as memory goes."""
+    gpus = _gpus({wanted_device(options.engine, options.device) for options in rows})
     engines = {options.engine for options in rows}
     jobs = min(jobs or len(gpus) or min(map(_cpu_workers, engines)), len(rows))
     cpus = {"TALKFACE_CPUS": str(max(1, usable_cpus() // jobs))}

@@ -25,7 +25,7 @@ def animate(
     started = time.monotonic()
     from talkface.pipelines import animation
 
-    with progress_bar(arguments.get("device", "auto")) as show:
+    with progress_bar(arguments) as show:
         result = animation.animate(
             output=output, captions=captions, models=models, mark=mark, on_progress=show, **arguments
         )

@@ -26,7 +26,7 @@ def dub(
     started = time.monotonic()
     from talkface.pipelines import dubbing
 
-    with progress_bar(arguments.get("device", "auto")) as show:
+    with progress_bar(arguments) as show:
         result = dubbing.dub(
             output=output, captions=captions, models=models, mark=mark, on_progress=show, **arguments
         )

@@ -3,11 +3,12 @@
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
+from talkface.pipelines.engines import DEFAULT_ENGINE, wanted_device
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.devices import choose_device
 
@@ -28,10 +29,10 @@ def counted(number: int, noun: str) -> str:
 
 
 @contextmanager
-def progress_bar(device: str | None = None) -> Iterator[OnProgress]:
+def progress_bar(options: Mapping[str, Any] | None = None) -> Iterator[OnProgress]:
     """A bar with the time left, on stderr. A log gets a line now and then instead.
 
-    A render is shown with what the `device` that was asked for turned out to be.
+    A render is shown with the device that its `options` come to.
     """
     from rich import progress as columns
     from rich.console import Console
@@ -53,8 +54,9 @@ def progress_bar(device: str | None = None) -> Iterator[OnProgress]:
     def show(progress: Progress) -> None:
         nonlocal logged
         stage, done, total = str(progress.stage), progress.done, progress.total
-        if device and progress.stage is Stage.RENDERING:
-            stage += f" on {choose_device(device)}"
+        if options is not None and progress.stage is Stage.RENDERING:
+            engine = options.get("engine", DEFAULT_ENGINE)
+            stage += f" on {choose_device(wanted_device(engine, options.get('device', 'auto')))}"
         if not bar.tasks or bar.tasks[0].description != stage:
             for old in bar.task_ids:
                 bar.remove_task(old)

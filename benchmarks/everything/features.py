@@ -127,7 +127,9 @@ FEATURES = {
         python_only=(TEN_TIMES,),
         paced=True,
     ),
-    "batch": Feature(("rows",), lambda inputs: ["batch", inputs.manifest, "-o", inputs.new_path()]),
+    "batch": Feature(
+        ("rows", "a worker's start"), lambda inputs: ["batch", inputs.manifest, "-o", inputs.new_path()]
+    ),
     "keypoints": Feature(
         ("decoding", "tracking"),
         lambda inputs: ["keypoints", inputs.footage, "-o", inputs.new_path(".npz")],

@@ -14,6 +14,7 @@ from talkface.pipelines.runtime.models import REGISTRY, available
 
 EngineName = Literal["lite", "vexpress"]
 ENGINES: dict[str, Description] = {"lite": LITE, "vexpress": VEXPRESS}
+DEFAULT_ENGINE: EngineName = "lite"
 
 
 def models_to_pull(name: str) -> list[str]:
@@ -26,7 +27,12 @@ def runnable_engines(models: Path | None = None) -> list[str]:
     return [name for name in ENGINES if all(available(model, models) for model in models_to_pull(name))]
 
 
+def wanted_device(name: str, device: Device) -> Device:
+    """What is asked of the machine. It is "auto" only for an engine that would take a GPU."""
+    return "cpu" if device == "auto" and not ENGINES[name].gains_from_gpu else device
+
+
 @lru_cache(len(ENGINES))  # enough for a worker that runs them all
 def load_engine(name: EngineName, device: Device = "auto", models: Path | None = None) -> Engine:
     """The engine, ready to render; it stays loaded for the next video."""
-    return import_module(f"{__name__}.{name}.engine").load(device, models)
+    return import_module(f"{__name__}.{name}.engine").load(wanted_device(name, device), models)

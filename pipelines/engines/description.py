@@ -35,6 +35,7 @@ class Description:
     stall_seconds: float  # a render that reports nothing for so long has hung
     trial_options: dict[str, Any]  # for the quickest render that shows that it works
     worker_bytes: float | None  # of memory for each of several CPU workers; None if one keeps all cores busy
+    gains_from_gpu: bool = True  # if not, it runs on one only when that is named
     face_limits: FaceLimits = UPRIGHT_ONLY  # of the portraits that it can animate
     footage: bool = False  # whether its subject may be a video
     alpha: bool = False  # whether it draws a portrait's `person` alone, so that the background can change

@@ -10,10 +10,12 @@ from talkface.pipelines.faces.geometry import head_pose
 from talkface.pipelines.faces.pack import search
 from talkface.pipelines.faces.yunet import YuNet
 from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.paths import SHIPPED
 from talkface.pipelines.runtime.sessions import Runtime
 
 PRESENT = 0.5  # the mesh network's own opinion, which weeds out most of the detector's mistakes
+MOST_THREADS = 4  # past this, such small networks only wait on each other
 
 
 class BuiltinPack:
@@ -54,10 +56,14 @@ class BuiltinPack:
         return None
 
 
+def face_threads() -> int:
+    return min(usable_cpus(), MOST_THREADS)
+
+
 @cache
 def builtin_pack() -> BuiltinPack:
     """On the CPU, where it is ready at once."""
-    return BuiltinPack(Runtime())
+    return BuiltinPack(Runtime(threads=face_threads()))
 
 
 def find_faces(image: Image, on_progress: OnProgress = ignore) -> list[Face]:

@@ -4,11 +4,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from talkface.pipelines.errors import ModelError
-from talkface.pipelines.faces.builtin import BuiltinPack
+from talkface.pipelines.faces.builtin import BuiltinPack, face_threads
 from talkface.pipelines.faces.options import ModelOptions, PackOptions
 from talkface.pipelines.faces.pack import Pack
 from talkface.pipelines.faces.recognition import Recognizer, load_folder, load_sface
-from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.models import locate
 from talkface.pipelines.runtime.probe import choose_provider
 from talkface.pipelines.runtime.sessions import Runtime
@@ -18,8 +17,7 @@ KEPT_MODELS = 2  # packs, and as many recognisers; the least recently used goes 
 
 
 def choose_runtime(options: PackOptions) -> Runtime:
-    # Past four threads these small networks only wait on each other.
-    return Runtime(choose_provider(options.provider), min(usable_cpus(), 4), options.fast_start)
+    return Runtime(choose_provider(options.provider), face_threads(), options.fast_start)
 
 
 @lru_cache(KEPT_MODELS)

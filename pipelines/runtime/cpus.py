@@ -2,6 +2,7 @@
 
 import math
 import os
+from functools import cache
 from pathlib import Path
 
 from talkface.pipelines.errors import OptionError
@@ -13,7 +14,7 @@ def usable_cpus() -> int:
     share = os.environ.get("TALKFACE_CPUS") or str(allowed)
     if not share.strip().isdecimal() or not int(share):
         raise OptionError(f"TALKFACE_CPUS must be a whole number above zero, not {share!r}.")
-    return math.ceil(min(allowed, cgroup_quota(), int(share)))
+    return math.ceil(min(allowed, _own_quota(), int(share)))
 
 
 def cgroup_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float:
@@ -30,6 +31,9 @@ def cgroup_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/
                 case [quota, period] if quota.isdigit():  # no limit reads "max", or -1
                     quotas.append(int(quota) / int(period))
     return min(quotas)
+
+
+_own_quota = cache(cgroup_quota)  # it reads a dozen files
 
 
 def _read(path: Path) -> str:

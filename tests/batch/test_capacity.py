@@ -24,3 +24,10 @@ def test_eight_cores_and_memory_for_four_workers(monkeypatch, gpus, engine, rows
     monkeypatch.setattr(capacity.psutil, "virtual_memory", lambda: memory)
     shares = capacity.worker_environments([Options(engine=engine)] * rows, jobs)
     assert [(share["TALKFACE_CPUS"], share.get("CUDA_VISIBLE_DEVICES")) for share in shares] == expected
+
+
+def test_only_an_engine_that_gains_from_a_gpu_takes_one_unasked(monkeypatch):
+    monkeypatch.setattr(capacity, "_gpus", lambda devices: ["0"] * bool(devices - {"cpu"}))
+    rows = Options(), Options(device="cuda"), Options(engine="vexpress")
+    on_gpu = ["CUDA_VISIBLE_DEVICES" in capacity.worker_environments([row], 1)[0] for row in rows]
+    assert on_gpu == [False, True, True]

@@ -29,7 +29,7 @@ def _maps() -> Floats:
 class Creases:
     def __init__(self, canvas: Canvas, mouth: Mouth, middle: Floats, relaxed_cm: float) -> None:
         """`relaxed_cm` is how much narrower the resting mouth is than the portrait's."""
-        self._warmth = np.append(mouth.warmth, 0).astype(np.float32)
+        self._warmth = np.r_[mouth.warmth, 0].astype(np.float32)
         cm = (mouth.warp.box.grid(GRID) - middle) / (canvas.unit * canvas.rotation.diagonal()[:2])
         across, down = (ramp(np.minimum(np.arange(n), np.arange(n)[::-1]), 1, 5) for n in GRID)
         maps = sample(_maps(), *np.moveaxis(cm * PIXELS_PER_CM + ORIGIN, -1, 0))

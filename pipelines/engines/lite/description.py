@@ -14,6 +14,7 @@ DESCRIPTION = Description(
     stall_seconds=120,
     trial_options={},
     worker_bytes=1.5e9,
+    gains_from_gpu=False,  # the warps and the encoder set the pace, and PyTorch takes seconds to start
     face_limits=FaceLimits(yaw_degrees=55, lip_gap_cm=2.8),  # in speech the lips part no further
     footage=True,
     alpha=True,

@@ -49,11 +49,11 @@ class Interior:
             edge += (own.edge - edge)[self._middle] - TUCK_CM * unit
         self._edge = edge.astype(np.float32)
         # From the bank's two lights to RGB, and to how much is teeth.
-        self._colours = np.column_stack([np.append(colour, 1), np.append(mouth.flesh, 0)]).astype(np.float32)
-        self._shades = (255 * np.linspace(0, 1, 256)[:, None, None] ** np.append(mouth.warmth, 0)).astype(
+        self._colours = np.column_stack([np.r_[colour, 1], np.r_[mouth.flesh, 0]]).astype(np.float32)
+        self._shades = (255 * np.linspace(0, 1, 256)[:, None, None] ** np.r_[mouth.warmth, 0]).astype(
             np.uint8
         )
-        self._black = tuple(np.append(mouth.black * 255, 0).tolist())
+        self._black = tuple(np.r_[mouth.black * 255, 0].tolist())
 
     def draw(self, opening: Opening, lips: Lips, band: slice) -> Image:
         """[frames, height, width, 4] for a `band` of the mouth's box: RGB, and how much of it is teeth."""
