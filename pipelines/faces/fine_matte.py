@@ -19,6 +19,8 @@ MOST_UNSURE = 0.3  # of the person; above it, as on some tight close-ups, the ne
 HAIR_PIXELS = 40  # haze that is further from the solid person is background
 EDGE_PIXELS = 30  # and what is deeper inside is solid
 LEAST_PART = 0.1  # of the largest part's area; less is a speck of the background
+# A part that only the rough matte has is kept if it is so thick, so small against the person and so sure.
+LOST_PIXELS, MOST_LOST, SURELY_LOST = 15, 0.2, 0.85
 
 
 def fine_matte(image: Image, models: Path | None = None, side: int = SIDE) -> Floats:
@@ -32,9 +34,23 @@ def _matte(pixels: bytes, models: Path | None, side: int) -> Floats:
     planes = scaled_to(image, (side, side)).transpose(2, 0, 1)[None]
     seen = load_matte_network(models).run(None, {INPUT: planes})[0][0, 0]
     matte = ramp(scaled_to(seen, (SIDE, SIDE)), *FINE_RANGE)
+    rough = person_matte(image)
     if np.count_nonzero((matte > 0.02) & (matte < 0.9)) > MOST_UNSURE * np.count_nonzero(matte > 0.02):
-        matte = ramp(person_matte(image), *ROUGH_RANGE)
-    return _cleaned(matte)
+        return _cleaned(ramp(rough, *ROUGH_RANGE))
+    return _cleaned(np.maximum(matte, _lost_parts(matte > 0.5, rough) * ramp(rough, *ROUGH_RANGE)))
+
+
+def _lost_parts(solid: Floats, rough: Floats) -> Floats:
+    """1 around the shoulders and hands that the network dropped where the picture's bottom edge cuts them."""
+    square = np.ones((LOST_PIXELS, LOST_PIXELS))
+    lost = cv2.morphologyEx(((rough > 0.5) & ~solid).astype(np.uint8), cv2.MORPH_OPEN, square)
+    _, labels = cv2.connectedComponents(lost)
+    beside, parts = cv2.dilate(solid.astype(np.uint8), square) > 0, np.zeros_like(rough)
+    for label in set(labels[-1].tolist()) - {0}:
+        part = labels == label
+        if beside[part].any() and part.sum() < MOST_LOST * solid.sum() and rough[part].mean() > SURELY_LOST:
+            parts[part] = 1
+    return cv2.blur(cv2.dilate(parts, square, iterations=3), square.shape)
 
 
 def _cleaned(matte: Floats) -> Floats:

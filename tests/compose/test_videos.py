@@ -11,8 +11,10 @@ from talkface.pipelines.animation import check
 from talkface.pipelines.compose import scene
 from talkface.pipelines.errors import InputError, ModelError
 from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.faces.fine_matte import FOOTAGE_SIDE, fine_matte
 from talkface.pipelines.faces.matte_network import INPUT, load_any_size, load_matte_network, original_path
 from talkface.pipelines.media.image import read_image
+from talkface.pipelines.media.video import read_frames
 from tests.media import make
 
 SIDE = 512  # of the portrait
@@ -82,6 +84,13 @@ def test_a_speaker_who_would_be_cut_away_is_refused(tmp_path, speech):
     with pytest.raises(InputError, match="speaker does not stand out"):
         dub(footage, speech, tmp_path / "b.mp4", face=1, background="white")
     assert not (tmp_path / "b.mp4").exists()
+
+
+def test_hands_at_the_bottom_edge_are_kept(shared):
+    [(_, frame)] = read_frames(shared / "footage/address.mp4", only=[124], exact=True)
+    matte = fine_matte(frame, side=FOOTAGE_SIDE)
+    assert matte[500:530, 265:290].min() > 0.9  # the hand on the left
+    assert matte[:, :110].max() == matte[:, 780:].max() == 0
 
 
 def test_eight_bits_give_the_matte_that_floats_do():
