@@ -12,7 +12,8 @@ from talkface.pipelines.runtime.paths import cache_dir
 def converted(original: Path, convert: Callable[[Path], bytes], recipe: str) -> Path:
     """Converts it the first time, and again if the file or the `recipe` (the conversion's name) changes."""
     status = original.stat()
-    key = hashlib.sha256(repr((original.resolve(), status.st_size, status.st_mtime_ns, recipe)).encode())
+    changed = int(status.st_mtime)  # a container image keeps only whole seconds
+    key = hashlib.sha256(repr((str(original.resolve()), status.st_size, changed, recipe)).encode())
     with os_errors_as(OutputError, "Cannot write in the cache folder (TALKFACE_CACHE_DIR)"):
         path = cache_dir("converted") / f"{key.hexdigest()[:16]}{original.suffix}"
     if not path.is_file():
