@@ -24,8 +24,8 @@ from benchmarks.samples import EXAMPLES
 from talkface.pipelines import analyze
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.faces.builtin import builtin_pack
-from talkface.pipelines.faces.following import FRAMES_AHEAD
-from talkface.pipelines.faces.tracks import Tracking, track_frames
+from talkface.pipelines.faces.following import DRIVER
+from talkface.pipelines.faces.tracks import track_frames
 from talkface.pipelines.media.image import read_image
 from talkface.pipelines.media.video import read_frames
 from training.faces import dlib_resnet
@@ -39,9 +39,8 @@ def embed_all(recognizer: Path, images: list[Image]) -> int:
 
 
 def track_all(frames: list[Image]) -> int:
-    tracking = Tracking(thorough=True, frames_ahead=FRAMES_AHEAD)  # as for a driving video
     timed_frames = ((index / 30, frame) for index, frame in enumerate(frames))
-    return sum(bool(frame.faces) for frame in track_frames(timed_frames, builtin_pack(), tracking))
+    return sum(bool(frame.faces) for frame in track_frames(timed_frames, builtin_pack(), DRIVER))
 
 
 def race(label: str, ours: Callable[[list[Image]], int], python: str, peer: str, images: list[Image]) -> None:

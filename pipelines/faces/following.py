@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil, sqrt
 from typing import NamedTuple
@@ -25,7 +25,8 @@ from talkface.pipelines.progress import OnProgress
 TRACKED_PIXELS = 4096 * 2304  # 4K. Larger frames are shrunk first, because a dozen are in memory at once.
 SEARCHED_PIXELS = 2048 * 1152  # enough to find the first face, since the detector sees no more
 CHECKED_FRAMES = 60  # are searched for a face, when only a video's start is read
-FRAMES_AHEAD = 3  # fixed, so that the result does not depend on the machine
+# The frames ahead are fixed, so that the result does not depend on the machine.
+DRIVER = Tracking(search_seconds=1, thorough=True, frames_ahead=3)
 
 
 class Followed(NamedTuple):
@@ -66,7 +67,7 @@ def follow_person(
     Who is who is known only at the end, so `on_face` gets everyone's faces, after their track and time.
     Reading stops at `seconds`, or as soon afterwards as the person has been seen and somebody is in view.
     """
-    tracking = Tracking(face + MOST_FACES, thorough=True, frames_ahead=FRAMES_AHEAD)
+    tracking = replace(DRIVER, most_faces=face + MOST_FACES)
     times, shot, chosen, shrink = [], 0, None, _shrink(video, TRACKED_PIXELS)
     spans: dict[int, _Span] = {}
     appearances: dict[int, Appearance] = {}

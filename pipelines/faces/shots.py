@@ -8,7 +8,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.raster import scaled_to
 
-SAMPLED, THUMBNAIL = (256, 256), (32, 32)  # to average every pixel would take five times as long
+SAMPLED, THUMBNAIL = (128, 128), (32, 32)  # to average every pixel would take as long as following a face
 CUT_LEVELS = 12  # the least mean change of a thumbnail that a cut makes
 CUT_RATIO = 3  # and how many times the recent change it is, since a moving camera changes every frame
 MOST_SKIPPED = 4  # frames, across which twice the change is expected
@@ -37,7 +37,8 @@ class CutDetector:
 
 
 def thumbnail(image: Image) -> Image:
-    return cv2.blur(scaled_to(cv2.resize(image, SAMPLED), THUMBNAIL), (3, 3))
+    sampled = cv2.resize(image, SAMPLED, interpolation=cv2.INTER_NEAREST)
+    return cv2.blur(scaled_to(sampled, THUMBNAIL), (3, 3))
 
 
 def difference(earlier: Image, later: Image, skipped: int) -> float:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.pack import Pack, search
+from talkface.pipelines.faces.pack import FOLLOWS, Pack, search
 from talkface.pipelines.faces.shots import CutDetector
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video import Video, read_frames
@@ -29,7 +29,7 @@ MOST_FACES = 4
 @dataclass(frozen=True)
 class Tracking:
     most_faces: int = MOST_FACES  # the largest of each moment are followed
-    detector_pixels: int = DETECTOR_PIXELS
+    detector_pixels: int | None = None  # by default DETECTOR_PIXELS, or less for small frames
     search_seconds: float = 0.5  # between looks for newcomers
     thorough: bool = False  # while nobody is in view, each frame is searched as a photo is, for any face
     # Frames that other cores measure meanwhile, from where each face was that long before. It adds jitter.
@@ -109,7 +109,8 @@ def _followed(
 def _newcomers(pack: Pack, image: Image, known: dict[int, Face], tracking: Tracking) -> list[Face]:
     if tracking.thorough and not known:
         return search(pack, image)
-    seen = sorted(pack.detect(image, tracking.detector_pixels, pack.min_score), key=lambda face: -face.size)
+    size = tracking.detector_pixels or min(max(*image.shape, FOLLOWS[0]), DETECTOR_PIXELS)
+    seen = sorted(pack.detect(image, size, pack.min_score), key=lambda face: -face.size)
     measured = (
         pack.measure(image, face)
         for face in seen[: tracking.most_faces]
