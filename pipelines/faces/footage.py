@@ -51,7 +51,7 @@ COVERED = 0.6  # a probability
 HAND_MARGIN_CM = 1.0  # the skin round the lips is redrawn too
 COVER_CHECK_FRAMES = 3
 # A bare neck can pass for a hand, but neither surely nor for long.
-SURE_HAND, MOST_FALSE_FRAMES = 0.9, 2 * COVER_CHECK_FRAMES
+SURE_HAND, MOST_FALSE_FRAMES = 0.9, 4 * COVER_CHECK_FRAMES
 WARY_FRAMES = 60  # so near a real cover, any hand is believed
 CLEAR, DOUBTFUL, HIDDEN = range(3)  # the view of a mouth
 
