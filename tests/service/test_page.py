@@ -173,9 +173,11 @@ def test_one_person_of_footage_is_saved_as_an_avatar_used_and_deleted(page, serv
     footage = write_footage(tmp_path / "two.mp4", people=2)
     choose(page, "speaker", footage)
     expect(summary(page, "Speaker")).to_have_text("two.mp4, whoever speaks most")
+    preview(page, (448, 224))
     button(page, "Talk live").click()
     expect(error_in(page, "avatar")).to_have_text("To talk live with footage, save it as an avatar first.")
-    page.get_by_role("radio", name="Face 2").check()  # the smaller, on the right
+    with page.expect_request("**/previews/frame"):  # which is placed by the marked face
+        page.get_by_role("radio", name="Face 2").check()  # the smaller, on the right
     button(page, "Save as an avatar").click()
     expect(summary(page, "Speaker")).to_have_text("two.mp4, a saved avatar")
 
