@@ -35,8 +35,5 @@ def open_finishing(
     if output is not None:
         check_video_output(output, *files)
     captioner = Captions(captions, optional_path(font), options, output, *files)
-    return (
-        options,
-        captioner,
-        open_scene(options, backdrop, output, limits, on_progress, optional_path(models)),
-    )
+    scene = open_scene(options, backdrop, output, limits, on_progress, optional_path(models))
+    return options, captioner, scene
