@@ -65,7 +65,7 @@ def with_music(voices: list[Floats], pieces: list[Floats]) -> None:
 
 
 def speed(samples: Floats) -> None:
-    Reader()  # loads its network
+    hear(samples[:HOP], "file")  # loads the reader's network
     listener, chunks, start = Listener(), samples.reshape(-1, 2 * HOP), time.process_time()
     for chunk in chunks:
         listener.push(chunk)

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from talkface.pipelines.engines import DEFAULT_ENGINE, wanted_device
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.devices import choose_device
 
@@ -55,8 +54,7 @@ def progress_bar(options: Mapping[str, Any] | None = None) -> Iterator[OnProgres
         nonlocal logged
         stage, done, total = str(progress.stage), progress.done, progress.total
         if options is not None and progress.stage is Stage.RENDERING:
-            engine = options.get("engine", DEFAULT_ENGINE)
-            stage += f" on {choose_device(wanted_device(engine, options.get('device', 'auto')))}"
+            stage += f" on {_device(options)}"
         if not bar.tasks or bar.tasks[0].description != stage:
             for old in bar.task_ids:
                 bar.remove_task(old)
@@ -77,3 +75,9 @@ def progress_bar(options: Mapping[str, Any] | None = None) -> Iterator[OnProgres
     finally:
         if terminal:
             bar.stop()
+
+
+def _device(options: Mapping[str, Any]) -> str:
+    from talkface.pipelines.engines import DEFAULT_ENGINE, wanted_device  # the face commands need no engine
+
+    return choose_device(wanted_device(options.get("engine", DEFAULT_ENGINE), options.get("device", "auto")))

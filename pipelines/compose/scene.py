@@ -129,6 +129,10 @@ class Scene:
             return place_person(image, face, size, self.options)
         return place_picture(size_of(image), size, self.options)
 
+    def _place_shot(self, image: Image, picture: Image, shot: Shot, size: Size) -> Placement:
+        face = _speakers_box(image, picture, shot) if self.has_new_background else None
+        return self._place(image, face, size)
+
     def _foregrounds(self, frames: Iterable[Image], shot: Shot, size: Size) -> Iterator[Foreground]:
         """A shot's first frame settles the placement."""
         with ThreadPoolExecutor(FRAMES_AHEAD) as pool:
@@ -138,7 +142,7 @@ class Scene:
                 pairs = map_ahead(pool, lambda each: (cut_out(*each), each[0]), matted, FRAMES_AHEAD)
             placement = None
             for image, picture in pairs:
-                placement = placement or self._place(image, _speakers_box(image, picture, shot), size)
+                placement = placement or self._place_shot(image, picture, shot, size)
                 yield Foreground(image, placement, picture)
 
     def _still(self, size: Size) -> Image | None:
@@ -164,14 +168,14 @@ class Scene:
             yield from map_ahead(pool, finish, zip(foregrounds, backgrounds), FRAMES_AHEAD)
 
 
-def _speakers_box(image: Image, picture: Image, shot: Shot) -> Floats | None:
+def _speakers_box(person: Image, picture: Image, shot: Shot) -> Floats | None:
     """In a shot without the speaker, that of the largest face. Refuses a cut-out that has lost them."""
     faces, speaker = search(builtin_pack(), picture, DETECTOR_PIXELS), shot.speaker
     if speaker is None or not faces:
         return faces[0].box if faces else None
     face = min(faces, key=lambda face: dist(face.centre, speaker))
     is_speaker = dist(face.centre, speaker) < SAME_PLACE * face.size
-    if is_speaker and image.shape[2] == 4 and image[face_core(face, image) > 0, 3].mean() < LOST_ALPHA:
+    if is_speaker and person[face_core(face, person) > 0, 3].mean() < LOST_ALPHA:
         raise InputError(
             "The background cannot be changed: the speaker does not stand out from it in the shot that "
             f"starts at frame {shot.start}."

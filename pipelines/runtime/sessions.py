@@ -78,13 +78,9 @@ class Runtime:
             providers.append(
                 (PROVIDERS["cuda"].runtime_name, configure("cuda", key, self.threads, self.fast_start))
             )
-        kind = (
-            _SerialSession
-            if self.provider == "directml"
-            else _PooledSession
-            if pooled
-            else ort.InferenceSession
-        )
+        kind = _PooledSession if pooled else ort.InferenceSession
+        if self.provider == "directml":
+            kind = _SerialSession
         try:
             session = kind(path, options, providers, enable_fallback=0)
         except Exception as error:  # ONNX Runtime's errors have no narrower base

@@ -13,8 +13,8 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import ModelError, OutputError
 from talkface.pipelines.media.converted import converted
 from talkface.pipelines.progress import OnProgress
-from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.paths import cache_dir
+from talkface.pipelines.runtime.sessions import open_session
 
 VERSION = 1  # of what `_convert` makes
 NOISE_SAMPLES = 1_000_003  # a prime, and more than a sentence draws
@@ -70,17 +70,11 @@ def word_spans(sentence: list[str], words: list[list[str]]) -> list[tuple[int, i
 
 @lru_cache(maxsize=2)
 def _load(path: Path) -> Any:
-    import onnxruntime
     from piper import PiperConfig, PiperVoice
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = usable_cpus()
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.enable_cpu_mem_arena = False  # the process waits beside the render, and should hold little
     try:
         config = PiperConfig.from_dict(json.loads(Path(f"{path}.json").read_bytes()))
-        model = converted(path, _convert, f"voice {VERSION}")
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        session = open_session(converted(path, _convert, f"voice {VERSION}"))
     except OutputError:
         raise
     except Exception as error:  # protobuf, ONNX Runtime and Piper share no base
