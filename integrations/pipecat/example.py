@@ -17,8 +17,8 @@ from pipecat.workers.runner import WorkerRunner
 from pipecat_talkface import TalkfaceVideoService
 
 
-class Screen(FrameProcessor):
-    """In a bot, `transport.output()` takes its place."""
+class PictureCollector(FrameProcessor):
+    """Collects the pictures. In a bot, `transport.output()` takes its place."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,17 +32,22 @@ class Screen(FrameProcessor):
 
 
 async def main(url: str, photo: str, speech: str, output: str) -> None:
-    face, screen = TalkfaceVideoService(url, image=photo, api_key=os.getenv("TALKFACE_API_KEY")), Screen()
-    worker = PipelineWorker(Pipeline([face, screen]), enable_rtvi=False)
-    with wave.open(speech) as file:  # in a bot, a TTS service sends these frames
-        sound = TTSAudioRawFrame(file.readframes(file.getnframes()), file.getframerate(), file.getnchannels())
-    await worker.queue_frames([sound, TTSStoppedFrame(), EndFrame()])
+    face, collector = (
+        TalkfaceVideoService(url, image=photo, api_key=os.getenv("TALKFACE_API_KEY")),
+        PictureCollector(),
+    )
+    worker = PipelineWorker(Pipeline([face, collector]), enable_rtvi=False)
+    with wave.open(speech) as file:  # In a bot, a TTS service sends these frames.
+        audio = TTSAudioRawFrame(file.readframes(file.getnframes()), file.getframerate(), file.getnchannels())
+    await worker.queue_frames([audio, TTSStoppedFrame(), EndFrame()])
     runner = WorkerRunner()
     await runner.add_workers(worker)
     await runner.run()
-    if not screen.pictures:
+    if not collector.pictures:
         raise SystemExit("No picture came. The log above says why.")
-    screen.pictures[0].save(output, save_all=True, append_images=screen.pictures[1:], duration=40, loop=0)
+    collector.pictures[0].save(
+        output, save_all=True, append_images=collector.pictures[1:], duration=40, loop=0
+    )
 
 
 if __name__ == "__main__":
