@@ -102,11 +102,57 @@ def os_errors_as(kind: type[TalkfaceError], what: str, advice: str = "") -> Iter
         raise kind(f"{what}: {reason(error)}. {advice}".rstrip()) from error
 
 
+# Our wording for pydantic's error types. The braces are filled in from an error's context.
+_FAULT_WORDING = {
+    ("missing",): "it is required",
+    ("extra_forbidden",): "there is none of this name",
+    ("none_required",): "it is not supported",
+    ("int_type", "int_parsing", "int_from_float"): "it must be a whole number",
+    ("float_type", "float_parsing", "finite_number"): "it must be a number",
+    ("bool_type", "bool_parsing"): "it must be true or false",
+    ("string_type", "string_unicode"): "it must be text",
+    ("path_type",): "it must be a path",
+    ("list_type", "tuple_type"): "it must be a list",
+    ("dict_type", "model_type", "model_attributes_type"): "it must be a JSON object",
+    ("datetime_type", "datetime_parsing", "datetime_from_date_parsing"): "it must be an ISO 8601 time",
+    ("greater_than",): "it must be more than {gt}",
+    ("greater_than_equal",): "it must be at least {ge}",
+    ("less_than",): "it must be less than {lt}",
+    ("less_than_equal",): "it must be at most {le}",
+    ("multiple_of",): "it must be a multiple of {multiple_of}",
+    ("string_too_short", "too_short"): "its length must be at least {min_length}",
+    ("string_too_long", "too_long"): "its length must be at most {max_length}",
+    ("literal_error", "enum"): "it must be {expected}",
+    ("union_tag_invalid",): "its {discriminator} must be one of {expected_tags}",
+    ("union_tag_not_found",): "it needs a {discriminator}",
+    ("json_invalid",): "it is not valid JSON",
+    ("value_error",): "{error}",  # Our own validators have already worded these.
+}
+_PATTERN_DESCRIPTIONS: dict[str, str] = {}
+
+
+def described_pattern(pattern: str, description: str) -> str:
+    """Returns a field's regular expression, and records the words that stand for it in error messages."""
+    _PATTERN_DESCRIPTIONS[pattern] = description
+    return pattern
+
+
+def describe_fault(error: Mapping[str, Any]) -> str:
+    """Says what is wrong in one of a pydantic validation's `errors()`.
+
+    The value is never quoted, because it may be a secret or a whole file.
+    """
+    context = {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in error.get("ctx", {}).items()
+    }
+    if description := _PATTERN_DESCRIPTIONS.get(context.get("pattern", "")):
+        return f"it must be {description}"
+    wordings = (wording for types, wording in _FAULT_WORDING.items() if error["type"] in types)
+    return next(wordings, "it is not valid").format_map(context)
+
+
 def list_faults(errors: Iterable[Mapping[str, Any]]) -> str:
-    """The `errors()` of a pydantic validation, each after the name of its field."""
-    reworded = {"extra_forbidden": "there is none of this name"}
-    faults = (
-        (".".join(map(str, e["loc"])), reworded.get(e["type"], e["msg"].removeprefix("Value error, ")))
-        for e in errors
-    )
+    """Describes all of a pydantic validation's `errors()`, each after the name of its field."""
+    faults = ((".".join(map(str, error["loc"])), describe_fault(error)) for error in errors)
     return "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults)

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, WithJsonSchema, field_validator
 
 from talkface.app.jobs.job import Event
+from talkface.pipelines.errors import described_pattern
 from talkface.pipelines.options import Options
 
 ENGINE = "vexpress"
-ID = r"^[\w.-]{1,200}$"
+ID = described_pattern(r"^[\w.-]{1,200}$", "up to 200 letters, digits, dots, hyphens or underscores")
 MIN_SIDE, MAX_SIDE = 64, 2048  # pixels
 RESOLUTION_STEP, MAX_RESOLUTION = 64, 1024  # a larger video is rendered at this size and scaled
 SEEDS = 2**63  # the wrapper's generator takes any 64-bit number, signed or not

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from talkface.app.api.cog_input import Input
 from talkface.app.api.data_uris import JsonSplitter
 from talkface.app.api.problems import Refusal, as_refusal
-from talkface.pipelines.errors import InputError
+from talkface.pipelines.errors import InputError, describe_fault
 
 
 class Fault(BaseModel):
@@ -64,8 +64,7 @@ class CogRoute(APIRoute):
 def _faults(error: Exception, refusal: Refusal) -> list[Fault]:
     if isinstance(error, RequestValidationError):
         return [
-            Fault(loc=list(map(str, e["loc"])), msg=e["msg"].removeprefix("Value error, "), type=e["type"])
-            for e in error.errors()
+            Fault(loc=list(map(str, e["loc"])), msg=describe_fault(e), type=e["type"]) for e in error.errors()
         ]
     within = ["input"] if refusal.field in Input.model_fields else []
     place = ["body", *within, refusal.field] if refusal.field else ["body"]

@@ -5,7 +5,10 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Query
 
+from talkface.pipelines.errors import described_pattern
+
 DEFAULT_WAIT_SECONDS = 60
+PAGE_CURSOR = described_pattern("^[0-9a-f]+$", "the `next` of an earlier page")
 NEXT_PAGE = "Pass it as `after` for the next page. Null on the last."
 
 
@@ -24,4 +27,4 @@ IdempotencyKey = Annotated[
     str | None, Header(max_length=255, description="Repeating a request with its key returns what it made.")
 ]
 Limit = Annotated[int, Query(ge=1, le=200, description="The most on the page.")]
-After = Annotated[str | None, Query(pattern="^[0-9a-f]+$", description="The last page's `next`.")]
+After = Annotated[str | None, Query(pattern=PAGE_CURSOR, description="The last page's `next`.")]
