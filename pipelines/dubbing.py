@@ -10,6 +10,7 @@ import numpy as np
 from talkface.pipelines.arrays import true_spans
 from talkface.pipelines.compose.finishing import open_finishing
 from talkface.pipelines.compose.frames import compose
+from talkface.pipelines.compose.scene import Scene
 from talkface.pipelines.engines import load_engine
 from talkface.pipelines.engines.protocol import Performance
 from talkface.pipelines.errors import OptionError
@@ -20,14 +21,16 @@ from talkface.pipelines.faces.footage import survey as survey_footage
 from talkface.pipelines.faces.loading import load_recognizer
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.faces.survey_file import read_survey, write_survey
+from talkface.pipelines.layout_options import TRANSPARENT
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media import mixing
 from talkface.pipelines.media.audio import NoSoundError, Sound, open_sound
+from talkface.pipelines.media.chapters import fit_chapters
 from talkface.pipelines.media.digests import file_digest
-from talkface.pipelines.media.encode import write_video
+from talkface.pipelines.media.encode import can_be_transparent, is_folder, write_video
 from talkface.pipelines.media.files import Name, check_output, optional_path
 from talkface.pipelines.media.timeline import Timeline, plan_timeline, play
-from talkface.pipelines.media.video import Video, open_video
+from talkface.pipelines.media.video import Transparency, Video, open_video, with_transparency
 from talkface.pipelines.motion.performer import perform_at
 from talkface.pipelines.motion.timing import frame_count
 from talkface.pipelines.options import DubOptions
@@ -37,6 +40,7 @@ from talkface.pipelines.speech.sources import SpeechSource, choose_speech, open_
 
 LEAST_RUN_SECONDS = 0.3  # a shorter view of the mouth would be all fade
 PHOTO_PIXELS = 1920
+MIN_CUT_SECONDS = 0.1  # less speech past the end is only the padding that audio codecs add
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,9 @@ class Dub:
     device: str
     people: int  # found in the footage
     unchanged: list[tuple[float, float]]  # from and to, in seconds: the speaker's mouth was not in plain view
+    speech_cut_seconds: float  # of speech, left out because the video ends first
+    dropped: list[str]  # the footage's tracks, and its chapters, that the output does not have
+    transparency: Transparency | None  # of transparent footage, or of a transparent background video
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,7 @@ def dub(
     font: Name | None = None,
     background: Name | None = None,
     captions: Name | None = None,
+    overwrite: bool = False,
     survey: Name | None = None,
     models: Name | None = None,
     mark: bool = True,
@@ -83,6 +91,7 @@ def dub(
     """Makes the main speaker of `video`, or the `person` in a photo, say `audio`.
 
     The `text` option or a `script` file takes the place of `audio`. `captions` is an .srt or .vtt to write.
+    A caption file that talkface did not write, or that has been edited, is replaced only with `overwrite`.
     `background` is "transparent", "blur", a colour, or a picture or video file.
     `options` are the fields of `DubOptions`. Bad input raises an `InputError` before any frame is rendered,
     and `output` is touched only once the video is complete.
@@ -90,7 +99,7 @@ def dub(
     """
     files = video, audio, person, script
     chosen, captioner, scene = open_finishing(
-        DubOptions, options, output, files, captions, font, background, models, limits, on_progress
+        DubOptions, options, output, files, captions, font, background, models, limits, on_progress, overwrite
     )
     spoken, folder, photo = _speech_source(audio, script, chosen), scene.models, optional_path(person)
     source = _open(video, photo, chosen, limits, on_progress)
@@ -101,6 +110,11 @@ def dub(
         engine = load_engine(chosen.engine, chosen.device, folder)
         timeline, seconds = _timeline(footage, speech.seconds, chosen)
         captioner.listen(speech, seconds, folder, on_progress)
+        keep_alpha = scene.has_new_background or can_be_transparent(output)
+        source = with_transparency(source, keep_alpha, limits, on_progress)
+        transparency = _transparency(source, scene)
+        if source.transparency == "kept":
+            scene = _with_transparent_margins(scene, footage.size)
         size, fps = scene.size(footage.size), 1 / source.frame_seconds
         with (
             made_ahead(perform_at(timeline.times, speech.chunks())) as motion,
@@ -116,7 +130,9 @@ def dub(
                 captioner.added_to(arranged, timeline.times) as frames,
             ):
                 sound = _sound(speech.original, source.path, seconds, chosen, limits)
-                write_video(output, frames, size, fps, sound, mark, timeline.times, scene.is_transparent)
+                alpha = scene.is_transparent or transparency == "kept"
+                chapters = fit_chapters(source.header.chapters, seconds)
+                write_video(output, frames, size, fps, sound, mark, timeline.times, alpha, chapters)
     unchanged = _unchanged(footage, timeline, seconds)
     return Dub(
         Path(output),
@@ -127,6 +143,9 @@ def dub(
         engine.device,
         footage.people,
         unchanged,
+        speech_cut_seconds=_speech_cut_seconds(speech.seconds, seconds),
+        dropped=_dropped(source, output),
+        transparency=transparency,
     )
 
 
@@ -164,6 +183,7 @@ def check(
     font: Name | None = None,
     background: Name | None = None,
     captions: Name | None = None,
+    overwrite: bool = False,
     models: Name | None = None,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
@@ -176,7 +196,7 @@ def check(
     """
     files = video, audio, person, script
     chosen, captioner, scene = open_finishing(
-        DubOptions, options, output, files, captions, font, background, models, limits, on_progress
+        DubOptions, options, output, files, captions, font, background, models, limits, on_progress, overwrite
     )
     spoken, folder, photo = _speech_source(audio, script, chosen), scene.models, optional_path(person)
     source = _check_footage(video, photo, chosen, limits, on_progress) if video else None
@@ -184,7 +204,8 @@ def check(
         captioner.check(speech)
         if not source:
             return 0
-        return frame_count(_length(source.seconds, speech.seconds, chosen), 1 / source.frame_seconds)
+        seconds = _length(source.seconds, speech.seconds, chosen) - source.start
+        return frame_count(seconds, 1 / source.frame_seconds)
 
 
 def check_speaker(
@@ -272,6 +293,32 @@ def _sound(speech: Sound, video: Path, seconds: float, options: DubOptions, limi
         with suppress(NoSoundError):
             return mixing.over(speech, mixing.lasting(open_sound(video, limits), seconds))
     return speech
+
+
+def _transparency(source: Video, scene: Scene) -> Transparency | None:
+    """Tells what becomes of the transparency of the rearmost layer: a background video, or the footage."""
+    if scene.video:
+        return scene.video.transparency
+    return None if scene.has_new_background and not scene.is_transparent else source.transparency
+
+
+def _with_transparent_margins(scene: Scene, footage_size: tuple[int, int]) -> Scene:
+    """Where a size or scale leaves room around transparent footage, makes it transparent and not a blur."""
+    is_resized = scene.size(footage_size) != footage_size or scene.options.scale != 1
+    if scene.has_new_background or not is_resized:
+        return scene
+    return replace(scene, options=scene.options.model_copy(update={"background": TRANSPARENT}))
+
+
+def _speech_cut_seconds(speech_seconds: float, seconds: float) -> float:
+    excess = speech_seconds - seconds
+    return round(excess, 3) if excess >= MIN_CUT_SECONDS else 0.0
+
+
+def _dropped(source: Video, output: Name) -> list[str]:
+    """Names what the footage holds and its dub does not, apart from the audio track that was replaced."""
+    loses_chapters = source.header.chapters and is_folder(output)
+    return source.header.other_tracks() + (["chapters"] if loses_chapters else [])
 
 
 def _unchanged(footage: Footage, timeline: Timeline, seconds: float) -> list[tuple[float, float]]:

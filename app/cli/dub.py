@@ -4,8 +4,17 @@ import time
 from dataclasses import asdict
 from typing import Any
 
-from talkface.app.cli.flags import CaptionsFile, Folder, JsonFlag, Mark, VideoOutput, with_files, with_options
-from talkface.app.cli.terminal import note, print_json, progress_bar
+from talkface.app.cli.flags import (
+    CaptionsFile,
+    Folder,
+    JsonFlag,
+    Mark,
+    Overwrite,
+    VideoOutput,
+    with_files,
+    with_options,
+)
+from talkface.app.cli.terminal import note, note_transparency, print_json, progress_bar
 from talkface.app.kinds import DUB
 
 LISTED_SPANS = 10  # --json has them all
@@ -17,6 +26,7 @@ def dub(
     *,
     output: VideoOutput,
     captions: CaptionsFile = None,
+    overwrite: Overwrite = False,
     models: Folder = None,
     mark: Mark = True,
     as_json: JsonFlag = False,
@@ -28,7 +38,13 @@ def dub(
 
     with progress_bar(arguments) as show:
         result = dubbing.dub(
-            output=output, captions=captions, models=models, mark=mark, on_progress=show, **arguments
+            output=output,
+            captions=captions,
+            overwrite=overwrite,
+            models=models,
+            mark=mark,
+            on_progress=show,
+            **arguments,
         )
     if result.people > 1 and "face" not in arguments and not arguments["person"]:
         note(
@@ -37,6 +53,14 @@ def dub(
         )
     if result.unchanged:
         note(f"Left unchanged, as the speaker's mouth is not in plain view: {_spans(result.unchanged)}.")
+    if result.speech_cut_seconds:
+        note(
+            f"The last {result.speech_cut_seconds:.1f} s of the speech were cut off, because the video ends "
+            "first. --length longer keeps them."
+        )
+    if result.dropped:
+        note(f"Not copied from {arguments['video'].name}: {', '.join(result.dropped)}.")
+    note_transparency(result.transparency)
     if as_json:
         print_json(asdict(result))
     else:

@@ -23,6 +23,11 @@ def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+def note_transparency(transparency: str | None) -> None:
+    if transparency == "flattened":
+        note("The transparent video was put on white, as an MP4 has no alpha. A .webm or .mov keeps it.")
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

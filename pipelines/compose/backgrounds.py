@@ -15,7 +15,7 @@ from talkface.pipelines.errors import OptionError
 from talkface.pipelines.layout_options import SIDES
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image import is_picture, read_image, size_of
-from talkface.pipelines.media.video import Video, open_video, read_frames
+from talkface.pipelines.media.video import Video, open_video, read_frames, with_transparency
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.raster import blur, fill, shrunk
 
@@ -23,13 +23,18 @@ BLUR_SIDE, BLUR_PIXELS = 160, 2.5  # a blur is made at this size
 TIME_SLACK = 1e-3  # seconds, since containers round their times
 
 
-def open_background(path: Path, limits: Limits, on_progress: OnProgress) -> tuple[Image, Video | None]:
-    """The picture; or a video's first frame, and the video."""
+def open_background(
+    path: Path, limits: Limits, on_progress: OnProgress, keep_alpha: bool = False
+) -> tuple[Image, Video | None]:
+    """Returns the picture; or a video's first frame, and the video.
+
+    A transparent video's frames are RGBA with `keep_alpha`, and are otherwise put on white.
+    """
     if not path.exists():
         raise OptionError(f"Bad option: background: {path} is not transparent, blur, a colour or a file.")
     if is_picture(path) and not _is_gif(path):
         return read_image(path, limits, SIDES[1], on_progress), None
-    video = open_video(path, limits, on_progress)
+    video = with_transparency(open_video(path, limits, on_progress), keep_alpha, limits, on_progress)
     with closing(read_frames(video, limits, only=[0], exact=True)) as frames:
         return next(frames)[1], video
 
@@ -74,7 +79,7 @@ def _endless(video: Video, limits: Limits) -> Generator[tuple[float, Image]]:
                 yield start + seconds - first[0], image
         if seconds == first[0]:  # it has one frame
             yield inf, image
-        start += max(video.seconds, seconds - first[0] + TIME_SLACK)
+        start += max(video.seconds - video.start, seconds - first[0] + TIME_SLACK)
 
 
 def _is_gif(path: Path) -> bool:

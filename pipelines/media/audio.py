@@ -12,6 +12,7 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.files import check_seconds, unreadable
+from talkface.pipelines.media.header import read_header
 from talkface.pipelines.media.probe import Stream, check_loss, probe
 from talkface.pipelines.media.process import finish_decoding, running, source
 from talkface.pipelines.progress import OnProgress, ignore
@@ -37,11 +38,18 @@ class Sound:
 
 
 def open_sound(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> Sound:
-    """Refuses a file that is cut off, too long or without sound. Nothing is decoded yet."""
-    if (stream := probe(path, "a:0", limits, on_progress)) is None:
+    """Opens the default audio track without decoding it.
+
+    A file that is cut off, too long or without sound is refused.
+    """
+    header = read_header(path, limits)
+    track = header.audio
+    if not track or not (stream := probe(path, str(track.index), limits, on_progress)):
         raise _no_sound(path)
-    played = _as_played(path, stream, limits)
-    return Sound(path, played, stream.seconds, stream.layout == "stereo", stream.packet_seconds)
+    played = _as_played(source(path, limits)[str(track.index)], stream)
+    if delay := header.delay(track):
+        played = played.filter("adelay", delays=f"{1000 * delay:.3f}", all=1)
+    return Sound(path, played, stream.seconds + delay, stream.layout == "stereo", stream.packet_seconds)
 
 
 def read_samples(sound: Sound, limits: Limits = Limits()) -> Generator[Floats]:
@@ -66,9 +74,8 @@ def _no_sound(path: Path) -> NoSoundError:
     return NoSoundError(f"Cannot use {path.name} as audio: it has no sound.")
 
 
-def _as_played(path: Path, stream: Stream, limits: Limits) -> Any:
+def _as_played(sound: Any, stream: Stream) -> Any:
     """The sound as a player times it, with silence where it starts late or packets were lost."""
-    sound = source(path, limits)["a:0"]
     if unplaced := re.match(r"(\d+) channels", stream.layout):  # a recorder's microphones, say
         count = int(unplaced[1])
         gains = "+".join(f"{count**-0.5:.4f}*c{channel}" for channel in range(count))

@@ -6,7 +6,7 @@ Frames are RGB, RGBA whose colour is already multiplied by its alpha, or YUV, wh
 import os
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
@@ -16,6 +16,7 @@ import ffmpeg
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError, OutputError
 from talkface.pipelines.media.audio import Sound
+from talkface.pipelines.media.chapters import Chapter, format_chapters
 from talkface.pipelines.media.codecs import CODECS, FOURCC, straight
 from talkface.pipelines.media.files import check_output, draft_of, writing
 from talkface.pipelines.media.formats import FORMATS, MP4, VideoFormat, format_of
@@ -34,6 +35,11 @@ SUFFIXES = ", ".join(known.suffix for known in FORMATS[:-1]) + f" or {FORMATS[-1
 
 def is_folder(output: str | Path) -> bool:
     return str(output).endswith(("/", os.sep)) or not Path(output).suffix or Path(output).is_dir()
+
+
+def can_be_transparent(output: str | Path) -> bool:
+    kind = format_of(output)
+    return is_folder(output) or bool(kind and kind.alpha)
 
 
 def check_video_output(output: str | Path, *inputs: Path | None) -> None:
@@ -55,10 +61,12 @@ def write_video(
     mark: bool = True,
     times: Floats | None = None,
     alpha: bool = False,
+    chapters: Sequence[Chapter] = (),
 ) -> None:
     """In the format that the output's name asks for.
 
     With `times`, in seconds, the frames are edited footage that keeps its own. With `alpha`, they are RGBA.
+    A folder of PNGs has no sound or `chapters`.
     """
     path, edited = Path(output), times is not None
     tag = (EDITED_TAG if edited else AI_TAG) if mark else None
@@ -75,7 +83,7 @@ def write_video(
             marker = installed_marker()
     with draft_of(path) as draft:
         unsigned = draft.with_stem("unsigned") if marker else draft
-        _encode(path, unsigned, kind, frames, size, fps, sound, times, alpha, tag)
+        _encode(path, unsigned, kind, frames, size, fps, sound, times, alpha, tag, chapters)
         if marker:
             with writing(path):
                 marker.mark(unsigned, draft, kind.media_type, edited)  # last, because a remux would drop it
@@ -92,6 +100,7 @@ def _encode(
     times: Floats | None,
     alpha: bool,
     tag: str | None,
+    chapters: Sequence[Chapter],
 ) -> None:
     size = size[0] // 2 * 2, size[1] // 2 * 2  # as chroma at half size needs
     codec = CODECS[kind]
@@ -107,7 +116,10 @@ def _encode(
             "pipe:", format="rawvideo", pix_fmt=pixel_format, s="{}x{}".format(*size), framerate=fps
         )
     else:
-        video = ffmpeg.input("pipe:", format="ivf", vcodec="rawvideo", probesize=32)
+        # ffmpeg moves an input's first frame to zero, so a picture that starts late is moved back.
+        video = ffmpeg.input(
+            "pipe:", format="ivf", vcodec="rawvideo", probesize=32, itsoffset=f"{times[0]:.6f}"
+        )
         options |= codec.footage_options | {"fps_mode": "passthrough", "enc_time_base:v": "demux"}
         options["bsf:v"] = (
             f"setts=pts=PTS:dts=DTS:duration=if(eq(N\\,{len(times) - 1})\\,{1 / fps}/TB\\,DURATION)"
@@ -120,15 +132,21 @@ def _encode(
         streams.append(
             sound.played.filter("aformat", sample_rates=codec.sample_rates, channel_layouts="mono|stereo")
         )
+    # The chapters' file is the last input and the only source of metadata. It has no stream for
+    # ffmpeg-python to follow, so it is added to the command by hand.
+    metadata = draft.with_name("chapters.txt")
+    with writing(output):
+        metadata.write_bytes(format_chapters(chapters).encode(errors="replace"))
+    metadata_index = ffmpeg.output(*streams, "pipe:").get_args().count("-i")
     job = ffmpeg.output(
         *streams,
         f"file:{draft}",
         format=kind.name,
         threads=min(usable_cpus(), 8),
-        map_metadata=-1,
-        map_chapters=-1,
+        map_metadata=metadata_index,
+        map_chapters=metadata_index,
         **options,
-    )
+    ).global_args("-f", "ffmetadata", "-i", f"file:{metadata}")
     with running(job, feed=True) as run, ThreadPoolExecutor(AHEAD) as pool:
         # This thread is free to feed the encoder.
         pictures = map_ahead(pool, codec.planes, chain([first], frames), AHEAD)

@@ -17,16 +17,16 @@ def is_hdr(description: str) -> bool:
     return any(f"bt2020nc/bt2020/{name}" in description for name in TRANSFERS.values())
 
 
-def tone_mapped(video: Any) -> Any:
+def tone_mapped(video: Any, alpha: bool = False) -> Any:
     """An ffmpeg-python stream in BT.709. Skin keeps its level, and highlights roll off."""
     return (
         video.filter("crop")  # to whole chroma samples, which zscale insists on
         .filter("zscale", transfer="linear", npl=WHITE)
-        .filter("format", "gbrpf32le")
+        .filter("format", "gbrapf32le" if alpha else "gbrpf32le")
         .filter("zscale", primaries="bt709")
         .filter("tonemap", "mobius", param=0.6, peak=PEAK / WHITE, desat=0)
         .filter("zscale", transfer="bt709")
-        .filter("format", "gbrp")
+        .filter("format", "gbrap" if alpha else "gbrp")
     )
 
 

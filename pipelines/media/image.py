@@ -17,6 +17,7 @@ from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.budget import PICTURES
 from talkface.pipelines.media.colour import in_srgb, opaque
 from talkface.pipelines.media.decoders import ERRORS, Decoder, Shrink, decoder_of, from_array
+from talkface.pipelines.media.documents import refuse_document
 from talkface.pipelines.media.files import check_input, staged, unreadable
 from talkface.pipelines.media.hdr import TRANSFERS, tone_map_picture
 from talkface.pipelines.media.process import is_audio_or_video
@@ -130,6 +131,7 @@ def _read_header(path: Path, limits: Limits, shrink: Shrink) -> Decoder:
     if (read := decoder_of(path)) is None:
         if is_audio_or_video(path, limits):
             raise unreadable(path, "it is not a picture but audio or video, so check the order of the files")
+        refuse_document(path)
         raise unreadable(path, "it is not a picture in a known format, such as JPEG, PNG or HEIC")
     with _damage_refused(path):
         decoder = read(path, shrink)

@@ -37,6 +37,7 @@ PADDING_BYTES, PADDING_SHARE = 4096, 0.1  # of zeros, in a file that states no l
 @dataclass(frozen=True)
 class Stream:
     start: float  # seconds after the file's earliest stream
+    shown_start: float  # the same, when its first packet is shown, which in a video is after it is decoded
     seconds: float  # at its end; decoding may trim a little
     packet_seconds: float  # on average
     layout: str  # of audio, in ffmpeg's words: "stereo", "5.1", or "9 channels" if they have no places
@@ -49,6 +50,7 @@ class _Packets:
     header: dict[str, str] = field(default_factory=dict)
     count: int = 0
     start: float = 0
+    shown_start: float = 0
     end: float = 0
     gap_seconds: float = 0
     zeroed_seconds: float = 0
@@ -78,7 +80,9 @@ def probe(path: Path, stream: str, limits: Limits, on_progress: OnProgress = ign
     packet_seconds = (packets.end - packets.start - packets.gap_seconds) / packets.count
     layout = packets.header.get("channel_layout_name", "")
     pixels = math.prod(map(int, packets.header.get("dimensions", "0").split("x")))
-    return Stream(packets.start, packets.end, packet_seconds, layout, pixels, descriptions[0])
+    return Stream(
+        packets.start, packets.shown_start, packets.end, packet_seconds, layout, pixels, descriptions[0]
+    )
 
 
 def check_loss(path: Path, lost_seconds: float, seconds: float) -> None:
@@ -98,7 +102,7 @@ def _read_packets(lines: Iterable[bytes], path: Path, limits: Limits, on_progres
         _, *times, size, checksum = line.split(",")[:6]
         decoded, shown, length = (int(time) * tick for time in times)
         if not packets.count:
-            packets.start = decoded
+            packets.start, packets.shown_start = decoded, max(shown, 0)
         elif decoded - expected > GAP_SECONDS:
             packets.gap_seconds += decoded - expected
         if int(checksum, 16) == 0 and int(size) >= SMALLEST_ZERO_PACKET:  # Adler-32, started from zero

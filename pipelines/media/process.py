@@ -16,6 +16,7 @@ from talkface.pipelines.errors import LimitError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.containers import big_endian_wav
 from talkface.pipelines.media.decoders import decoder_of
+from talkface.pipelines.media.documents import refuse_document
 from talkface.pipelines.media.files import unreadable
 from talkface.pipelines.runtime.cpus import usable_cpus
 
@@ -101,6 +102,8 @@ def finish_decoding(run: Run, path: Path, limits: Limits) -> None:
     """Raises if ffmpeg could not read the file. A file that lacks the stream asked for gave no data."""
     ended_well = run.finish()
     log = "\n".join(run.complaints)
+    if "Error opening input" in log:
+        refuse_document(path)
     if "exceeds specified max pixel count" in log:
         raise LimitError(f"{path.name} has frames of more than {limits.video_pixels:,} pixels, the limit.")
     if "No such filter: 'zscale'" in log:

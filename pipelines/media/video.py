@@ -2,52 +2,114 @@
 
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import IO, Any, TypeVar
+from typing import IO, Any, Literal, TypeVar
 
+import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.alpha import on_white
 from talkface.pipelines.media.files import check_seconds, unreadable
 from talkface.pipelines.media.hdr import is_hdr, tone_mapped
+from talkface.pipelines.media.header import Header, read_header
 from talkface.pipelines.media.probe import check_loss, probe
 from talkface.pipelines.media.process import LOST_PACKET, finish_decoding, running, source
 from talkface.pipelines.media.yuv import LUMA_SHARES, Colours, Frame, YuvFrame, sample_count
-from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
 
 STREAM = "V:0"  # the capital leaves out cover art
 FRAME_LINE = re.compile(r"\bn: *\d+ pts: *(-?\d+) pts_time:")  # from the showinfo filter
 USUAL_TAG = "unknown|bt709|bt470m|bt470bg|smpte170m|iec61966-2-1"  # of primaries, or of a transfer curve
+FIELD_ORDER = r"(?:top|bottom) (?:coded )?first(?: \(swapped\))?"
+TELEVISION_SIZE = re.compile(r", \d+x(480|486|576|1080)\b")
+ALPHA_FORMAT = re.compile(r", (yuva|ayuv|gbrap|rgba|bgra|argb|abgr|ya\d|pal8)")
+WEBM_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # ffmpeg's own decoders ignore alpha
+MIN_OPAQUE_ALPHA = 250  # of 255, since lossy coding leaves an opaque picture a little short
+ALPHA_CHECK_SHRINK = 4
 # In a stream's description: "yuv420p(tv, smpte170m/bt709/bt709, progressive)". Three equal tags show as one.
 USUAL_YUV = re.compile(
     rf", yuvj?420p(?:\((tv|pc)?(?:, )?(?:({'|'.join(LUMA_SHARES)})(?:/({USUAL_TAG})/({USUAL_TAG}))?)?"
-    r"(?:, )?(?:progressive)?\))?,"
+    rf"(?:, )?(?:progressive|{FIELD_ORDER})?\))?,"
 )
 CHROMA_LOCATIONS = {b"C420jpeg": "center", b"C420mpeg2": "left", b"C420paldv": "topleft"}  # by Y4M's names
 
 F = TypeVar("F")
+# What becomes of transparent frames: they are read as premultiplied RGBA, or as RGB on white.
+Transparency = Literal["kept", "flattened"]
 
 
 @dataclass(frozen=True)
 class Video:
     path: Path
-    seconds: float  # by its packets
+    seconds: float  # at its end, by its packets
     frame_seconds: float  # on average
     pixels: int  # of a frame
     is_hdr: bool
     colours: Colours | None  # if its frames are what a `YuvFrame` holds
+    header: Header
+    start: float  # seconds from the file's start, which may be the sound's, to the first frame
+    delay: float  # seconds that are added to ffmpeg's frame times
+    may_be_interlaced: bool
+    has_alpha: bool  # whether it has the channel, which may still be opaque
+    decoder: str | None  # where ffmpeg's own choice will not do
+    transparency: Transparency | None = None  # set by `with_transparency`
 
 
 def open_video(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> Video:
     """Refuses a file that is cut off, too long or without video. Nothing is decoded yet, so it is quick."""
-    if (stream := probe(path, STREAM, limits, on_progress)) is None:
+    header = read_header(path, limits)
+    track = header.video
+    if not track or not (stream := probe(path, STREAM, limits, on_progress)):
         raise unreadable(path, "it has no video")
-    hdr, colours = is_hdr(stream.description), _colours(stream.description)
-    return Video(path, stream.seconds, stream.packet_seconds, stream.pixels, hdr, colours)
+    decoder = WEBM_ALPHA_DECODERS.get(track.codec) if track.has_alpha_tag else None
+    has_alpha = bool(decoder or ALPHA_FORMAT.search(stream.description))
+    delay = header.delay(track)
+    return Video(
+        path=path,
+        seconds=stream.seconds + delay,
+        frame_seconds=stream.packet_seconds,
+        pixels=stream.pixels,
+        is_hdr=is_hdr(stream.description),
+        colours=None if has_alpha else _colours(stream.description),
+        header=header,
+        start=stream.shown_start + delay,
+        delay=delay,
+        may_be_interlaced=_may_be_interlaced(stream.description, header.container, track.codec),
+        has_alpha=has_alpha,
+        decoder=decoder,
+    )
+
+
+def with_transparency(video: Video, keep: bool, limits: Limits, on_progress: OnProgress = ignore) -> Video:
+    """Sets the video's `transparency`, if any of its frames can be seen through.
+
+    Frames are decoded to find out, because many GIFs and ProRes files have an alpha channel that is opaque.
+    """
+    if not video.has_alpha:
+        return video
+    with closing(read_frames(replace(video, transparency="kept"), limits, ALPHA_CHECK_SHRINK)) as frames:
+        for seconds, frame in frames:
+            on_progress(Progress(Stage.CHECKING, seconds, video.seconds))
+            if frame[..., 3].min() < MIN_OPAQUE_ALPHA:
+                return replace(video, transparency="kept" if keep else "flattened")
+    return video
+
+
+def _may_be_interlaced(description: str, container: str, codec: str) -> bool:
+    """A broadcast or a DVD can turn interlaced at any frame, and DV says so only in its frames.
+
+    Other video skips the deinterlacer, which loses a frame wherever the picture changes size.
+    """
+    is_television = container in ("mpegts", "mpeg") or codec in ("mpeg2video", "dvvideo")
+    return bool(
+        re.search(FIELD_ORDER, description) or (is_television and TELEVISION_SIZE.search(description))
+    )
 
 
 def _colours(description: str) -> Colours | None:
@@ -73,6 +135,8 @@ def read_frames(
 ) -> Generator[tuple[float, Image]]:
     """Each stored frame once, as (seconds from the file's start, picture): upright, with square pixels.
 
+    Interlaced frames are deinterlaced.
+    Transparent frames are put on white, unless `video.transparency` is "kept".
     Both sides are divided by `shrink`.
     `only` lists the numbers of the frames that are wanted, in order. The others are never converted.
     With `fps`, the frames are those on show at that steady rate.
@@ -80,15 +144,16 @@ def read_frames(
     """
     video = video if isinstance(video, Video) else open_video(video, limits)
     stored = _selected(video, limits, only, fps)
+    pixel_format = "rgba" if video.has_alpha else "rgb24"
     if shrink > 1:  # early, because each later filter queues several frames
         stored = stored.filter("scale", f"ceil(iw/{shrink})", f"ceil(ih/{shrink})", flags="area")
     if video.is_hdr:
-        stored = tone_mapped(stored)
+        stored = tone_mapped(stored, video.has_alpha)
     elif exact:
-        stored = stored.filter("scale", flags="neighbor+accurate_rnd+full_chroma_int").filter(
-            "format", "rgb24"
-        )
-    yield from _decode(video, limits, stored, _ppm_frames, format="image2pipe", vcodec="ppm", pix_fmt="rgb24")
+        stored = stored.filter("scale", flags="neighbor+accurate_rnd+full_chroma_int")
+        stored = stored.filter("format", pixel_format)
+    parse = partial(_pam_frames, keep_alpha=video.transparency == "kept")
+    yield from _decode(video, limits, stored, parse, format="image2pipe", vcodec="pam", pix_fmt=pixel_format)
 
 
 def read_unconverted(
@@ -102,7 +167,11 @@ def read_unconverted(
 
 
 def _selected(video: Video, limits: Limits, only: Sequence[int], fps: float | None = None) -> Any:
-    stream = source(video.path, limits)[STREAM]
+    stream = source(video.path, limits, **({"vcodec": video.decoder} if video.decoder else {}))[STREAM]
+    if video.may_be_interlaced:  # first, because it needs each frame's neighbours, at their full size
+        stream = stream.filter("bwdif", mode="send_frame", deint="interlaced")
+    if video.delay:
+        stream = stream.filter("setpts", f"PTS+round({video.delay:.6f}/TB)")
     if fps:
         stream = stream.filter("fps", fps, round="up")
     if only:
@@ -110,13 +179,15 @@ def _selected(video: Video, limits: Limits, only: Sequence[int], fps: float | No
     return stream
 
 
-def _ppm_frames(pipe: IO[bytes]) -> Iterator[Image]:
-    while pipe.readline():  # "P6", then the size, then the largest value
-        width, height = map(int, pipe.readline().split())
-        pipe.readline()
-        if not _fill(image := np.empty((height, width, 3), np.uint8), pipe):
+def _pam_frames(pipe: IO[bytes], keep_alpha: bool) -> Iterator[Image]:
+    while pipe.readline():  # "P7", then lines for WIDTH, HEIGHT, DEPTH, MAXVAL, TUPLTYPE and ENDHDR
+        lines = [pipe.readline() for _ in range(6)]
+        width, height, channels = (int(line.split()[1]) for line in lines[:3])
+        if not _fill(image := np.empty((height, width, channels), np.uint8), pipe):
             return
-        yield image
+        if channels == 4:
+            image = cv2.cvtColor(image, cv2.COLOR_RGBA2mRGBA)
+        yield image if keep_alpha else on_white(image)
 
 
 def _y4m_frames(pipe: IO[bytes], colours: Colours) -> Iterator[YuvFrame]:

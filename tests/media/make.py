@@ -13,6 +13,12 @@ from talkface.pipelines.media.image import read_image
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SPEECH = EXAMPLES / "speech.wav"
 PORTRAIT = EXAMPLES / "astronaut.png"
+ALPHA_CODECS = {
+    "vp9.webm": "-c:v libvpx-vp9 -pix_fmt yuva420p -crf 8 -deadline realtime",
+    "vp8.webm": "-c:v libvpx -pix_fmt yuva420p -auto-alt-ref 0",
+    "prores.mov": "-c:v prores_ks -profile:v 4444 -pix_fmt yuva444p10le",
+    "png.mov": "-c:v png",
+}
 
 register_heif_opener()  # so that tests can save HEIC with Pillow
 
@@ -44,6 +50,14 @@ def video(path, frames, fps=30, options="", audio=None):
         path,
         stdin=b"".join(frame.tobytes() for frame in frames),
     )
+    return path
+
+
+def transparent_video(path, frames, fps=12):
+    """The frames are RGBA that is not premultiplied, and the file's name is one of `ALPHA_CODECS`."""
+    height, width, _ = frames[0].shape
+    raw = f"-f rawvideo -pix_fmt rgba -s {width}x{height} -r {fps} -i -"
+    ffmpeg(raw, ALPHA_CODECS[path.name], path, stdin=b"".join(frame.tobytes() for frame in frames))
     return path
 
 

@@ -146,7 +146,7 @@ def test_files_without_sound_are_refused(tmp_path):
     shutil.copy(make.PORTRAIT, tmp_path)
     causes = {
         "empty.wav": "empty",
-        "text.mp3": "not audio",
+        "text.mp3": "not a picture, video or sound, but a text file",
         "header.wav": "no sound",
         "silent.mp4": "no sound",
         "astronaut.png": "a picture, not audio or video, so check the order",

@@ -13,6 +13,7 @@ from talkface.pipelines.engines.protocol import Layer
 from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, JAW, OUTER_BOTTOM, OUTER_TOP
 from talkface.pipelines.faces.footage import CHEEKBONES, NOSE, POINTS
 from talkface.pipelines.faces.geometry import transform
+from talkface.pipelines.media.alpha import on_white, recolour
 from talkface.pipelines.media.yuv import Frame, pixels
 from talkface.pipelines.raster import Box, blur, fill, mix
 
@@ -75,7 +76,11 @@ def dub_frame(speaker: Speaker, image: Frame, choice: Choice | None) -> list[Lay
     muzzle = Box.around(target[MUZZLE_POINTS], 2 * FEATHER_CM * unit).within(box)
     mouth = _blend_mouths(speaker, chosen, weights, target, muzzle, unit)
     under = Box(*np.subtract(muzzle, box[:2] * 2)).of(face)
-    under[:] = _join(under, mouth, muzzle, target, unit, min(strength / BLEND_STRENGTH, 1))
+    recolour(under, _join(on_white(under), mouth, muzzle, target, unit, min(strength / BLEND_STRENGTH, 1)))
+    if image.shape[2] == 4:  # as a layer, the new jaw would let the old one show through
+        dubbed = pixels(image).copy()
+        box.of(dubbed)[:] = face
+        return [Layer(dubbed)]
     return [Layer(image), Layer(face, box.left, box.top)]
 
 

@@ -1,0 +1,42 @@
+"""Recognises the documents that people give by mistake in place of a picture, a video or a sound."""
+
+import re
+from pathlib import Path
+
+from talkface.pipelines.media.files import unreadable
+
+START_BYTES = 4096
+OFFICE_KINDS = {
+    ".pptx": "a PowerPoint presentation",
+    ".docx": "a Word document",
+    ".xlsx": "an Excel workbook",
+    ".odp": "a presentation",
+    ".key": "a presentation",
+    ".odt": "a text document",
+    ".ods": "a spreadsheet",
+}
+ZIP = "a ZIP archive"
+# By their first bytes, with the more specific patterns first.
+KINDS = {
+    rb"%PDF-": "a PDF document",
+    rb"%!PS": "a PostScript document",
+    rb"PK\x03\x04": ZIP,
+    rb"\xd0\xcf\x11\xe0": "a Microsoft Office document",
+    rb"{\\rtf": "a text document",
+    rb"WEBVTT|\[Script Info\]|\s*\d+\s+[\d:,.]+ --> ": "a subtitle file",
+    rb"(?i)\s*<(!doctype html|html)": "a web page",
+    rb"#EXTM3U|ffconcat": "a playlist",
+    rb"\s*(<[?!][^>]*>\s*)*<svg": "SVG code, which must first be exported as a PNG",
+    rb"[\t\r\n -~\x80-\xf4]+\Z": "a text file",
+}
+
+
+def refuse_document(path: Path) -> None:
+    """Raises an error that says what the file is, if it is a document. Call it once decoding has failed."""
+    with path.open("rb") as file:
+        start = file.read(START_BYTES).removeprefix(b"\xef\xbb\xbf")
+    for pattern, kind in KINDS.items():
+        if re.match(pattern, start):
+            # Office files are all ZIP archives, so their names tell them apart.
+            name = OFFICE_KINDS.get(path.suffix.lower(), ZIP) if kind == ZIP else kind
+            raise unreadable(path, f"it is not a picture, video or sound, but {name}")
