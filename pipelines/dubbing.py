@@ -18,6 +18,7 @@ from talkface.pipelines.faces.builtin import builtin_pack
 from talkface.pipelines.faces.casting import Casting, optional_recognizer
 from talkface.pipelines.faces.footage import Footage
 from talkface.pipelines.faces.footage import survey as survey_footage
+from talkface.pipelines.faces.gaps import Gap
 from talkface.pipelines.faces.loading import load_recognizer
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.faces.survey_file import read_survey, write_survey
@@ -52,7 +53,8 @@ class Dub:
     engine: str
     device: str
     people: int  # found in the footage
-    unchanged: list[tuple[float, float]]  # from and to, in seconds: the speaker's mouth was not in plain view
+    unchanged: list[tuple[float, float]]  # from and to, in seconds
+    unchanged_reasons: list[Gap]  # the same times, split by the reason for each
     speech_cut_seconds: float  # of speech, left out because the video ends first
     dropped: list[str]  # the footage's tracks, and its chapters, that the output does not have
     transparency: Transparency | None  # of transparent footage, or of a transparent background video
@@ -68,6 +70,7 @@ class Survey:
     size: tuple[int, int]
     people: int
     unchanged: list[tuple[float, float]]
+    unchanged_reasons: list[Gap]
 
 
 def dub(
@@ -143,6 +146,7 @@ def dub(
         engine.device,
         footage.people,
         unchanged,
+        footage.gaps(timeline, seconds),
         speech_cut_seconds=_speech_cut_seconds(speech.seconds, seconds),
         dropped=_dropped(source, output),
         transparency=transparency,
@@ -170,7 +174,10 @@ def prepare(
     write_survey(Path(output), replace(footage, prepared=prepared), origin)
     timeline, seconds = _timeline(footage, 0, DubOptions.parse({"length": "video"}))
     unchanged = _unchanged(footage, timeline, seconds)
-    return Survey(Path(output), len(timeline.frames), seconds, footage.size, footage.people, unchanged)
+    reasons = footage.gaps(timeline, seconds)
+    return Survey(
+        Path(output), len(timeline.frames), seconds, footage.size, footage.people, unchanged, reasons
+    )
 
 
 def check(
@@ -284,7 +291,7 @@ def _timeline(footage: Footage, speech_seconds: float, options: DubOptions) -> t
     frame_seconds = footage.video.frame_seconds
     seconds = _length(float(footage.times[-1]) + frame_seconds, speech_seconds, options)
     frame_bytes = 3 * footage.size[0] * footage.size[1]
-    return plan_timeline(footage.times, footage.cuts[-2], frame_bytes, frame_seconds, seconds), seconds
+    return plan_timeline(footage.times, footage.loop, frame_bytes, frame_seconds, seconds), seconds
 
 
 def _sound(speech: Sound, video: Path, seconds: float, options: DubOptions, limits: Limits) -> Sound:

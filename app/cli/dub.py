@@ -51,8 +51,9 @@ def dub(
             f"{arguments['video'].name} has {result.people} people, and the main speaker was dubbed. "
             "Choose another with --face N or --person PHOTO."
         )
-    if result.unchanged:
-        note(f"Left unchanged, as the speaker's mouth is not in plain view: {_spans(result.unchanged)}.")
+    for explanation in dict.fromkeys(gap.explanation for gap in result.unchanged_reasons):
+        spans = [(gap.start, gap.end) for gap in result.unchanged_reasons if gap.explanation == explanation]
+        note(f"Left unchanged, as {explanation}: {_spans(spans)}.")
     if result.speech_cut_seconds:
         note(
             f"The last {result.speech_cut_seconds:.1f} s of the speech were cut off, because the video ends "

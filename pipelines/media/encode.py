@@ -19,7 +19,7 @@ from talkface.pipelines.media.audio import Sound
 from talkface.pipelines.media.chapters import Chapter, format_chapters
 from talkface.pipelines.media.codecs import CODECS, FOURCC, straight
 from talkface.pipelines.media.files import check_output, draft_of, writing
-from talkface.pipelines.media.formats import FORMATS, MP4, VideoFormat, format_of
+from talkface.pipelines.media.formats import FORMATS, MP4, WEBM, VideoFormat, format_of
 from talkface.pipelines.media.png import as_png
 from talkface.pipelines.media.process import running
 from talkface.pipelines.media.yuv import Frame, pixels
@@ -132,6 +132,8 @@ def _encode(
         streams.append(
             sound.played.filter("aformat", sample_rates=codec.sample_rates, channel_layouts="mono|stereo")
         )
+    if chapters and chapters[0].start > 0 and kind is not WEBM:  # MP4 and MOV would move it to zero
+        chapters = [Chapter(0, chapters[0].start, ""), *chapters]
     # The chapters' file is the last input and the only source of metadata. It has no stream for
     # ffmpeg-python to follow, so it is added to the command by hand.
     metadata = draft.with_name("chapters.txt")

@@ -144,6 +144,13 @@ def test_chapter_titles_stay_text(tmp_path, suffix):
     assert header.other_tracks() == []
 
 
+@pytest.mark.parametrize("suffix", ["mp4", "webm", "mov"])
+def test_a_first_chapter_may_start_late(tmp_path, suffix):
+    frames, chapter = np.zeros((8, 48, 64, 3), np.uint8), Chapter(1, 2, "Late")
+    write_video(path := tmp_path / f"a.{suffix}", frames, (64, 48), 4, chapters=[chapter])
+    assert read_header(path, Limits()).chapters[-1] == chapter
+
+
 def test_chapters_are_fitted_to_a_new_length():
     chapters = [Chapter(0, 1, "One"), Chapter(1, 3, "Two")]
     assert fit_chapters(chapters, 0.5) == [Chapter(0, 0.5, "One")]
