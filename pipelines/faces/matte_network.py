@@ -24,9 +24,13 @@ def original_path(models: Path | None) -> Path:
     return locate(MODEL, models) / "onnx/model.onnx"
 
 
+def converted_path(models: Path | None) -> Path:
+    return converted(original_path(models), _convert, f"{VERSION} {RANGES.read_text()}")
+
+
 @lru_cache(1)
 def load_matte_network(models: Path | None) -> InferenceSession:
-    return open_session(converted(original_path(models), _convert, f"{VERSION} {RANGES.read_text()}"))
+    return open_session(converted_path(models))
 
 
 def load_any_size(path: Path) -> Any:
