@@ -1,1 +1,1 @@
-"""Every feature through the command line, Python and HTTP, beside the time that its work needs."""
+"""Every feature through the command line, Python and HTTP, beside a baseline of bare codecs and networks."""

@@ -1,4 +1,4 @@
-"""What is timed, how each interface asks for it, and what its work needs."""
+"""What is timed, how each interface asks for it, and the steps of its baseline."""
 
 import os
 from collections.abc import Callable
@@ -22,19 +22,20 @@ TOY_VEXPRESS: dict[str, Any] = {"engine": "vexpress", "resolution": 64, "steps":
 class Feature:
     """Each interface's function makes what the feature needs beforehand, and returns what is to be timed."""
 
-    needs: tuple[str, ...]  # other features, in Python, and the steps of `needs.py`
+    baseline: tuple[str, ...]  # Names of the steps in `baseline.py`. It is empty if there is no fair one.
     command: Callable[[Inputs], list[Any]] | None = None  # the words after `talkface`
     python: Callable[[Inputs], Call] | None = None
     http: Callable[[Client, Inputs], Call] | None = None
     sizes: tuple[Size, ...] = SIZES
     engine: str = "lite"
     python_only: tuple[Size, ...] = ()  # sizes at which the other interfaces are left out, to save time
-    # It works on one thread, and over HTTP lasts as long as its speech. So it and its need are in CPU time.
+    # It works on one thread, and over HTTP lasts as long as its speech. So it is timed in CPU time.
     paced: bool = False
+    per_row: tuple[str, ...] = ()  # Steps that a batch takes for each row, whose clips are of the small size.
 
 
 def video(
-    kind: str, needs: tuple[str, ...], files: dict[str, str], suffix: str = ".mp4", **options: Any
+    kind: str, baseline: tuple[str, ...], files: dict[str, str], suffix: str = ".mp4", **options: Any
 ) -> Feature:
     """`files` names the field of `Inputs` for each file argument of `animate` or `dub`."""
     speaker = {"portrait": "photo"} if kind == "animate" else {"video": "footage"}
@@ -60,8 +61,11 @@ def video(
         uploads = {HTTP_FIELDS.get(argument, argument): path for argument, path in paths(inputs).items()}
         return partial(post, client, "/v1/videos", options | {"format": suffix[1:]}, **uploads)
 
-    feature = Feature(needs, command, python, http if suffix else None, engine=options.get("engine", "lite"))
-    return replace(feature, python_only=(TEN_TIMES,)) if kind in needs else feature  # a variant of that row
+    feature = Feature(
+        baseline, command, python, http if suffix else None, engine=options.get("engine", "lite")
+    )
+    is_plain = not options and suffix == ".mp4" and files.keys() == {*speaker, "audio"}
+    return feature if is_plain else replace(feature, python_only=(TEN_TIMES,))
 
 
 def form(route: str, **files: str) -> Callable[[Client, Inputs], Call]:
@@ -82,45 +86,48 @@ def slow(feature: Feature) -> Feature:
 
 animate, dub = partial(video, "animate"), partial(video, "dub")
 SCRIPT = {"script": "script"}
-FIRST_PASS = ("decoding", "tracking", "covers", "decoding")  # the second, for the mouths that it chose
-LIVE_SIZED = "animate at a live session's size"
+FIRST_PASS = ("decoding", "tracking", "occlusion", "decoding")  # The mouths are decoded in a second pass.
+ANIMATE = ("x264 of the portrait", "picture", "lips")
+ANIMATE_AT_512 = ("x264 at 512 px", "picture", "lips")
+DUB_AVATAR = ("x264 of the footage", "decoding", "lips")
+DUB = (*FIRST_PASS, *DUB_AVATAR)
 
 FEATURES = {
-    "animate": animate(("x264", "picture", "sound"), {}),
-    "animate --script --captions": without_large(animate(("animate", "voice"), SCRIPT, captions="srt")),
-    "animate --script --burn-captions": animate(("animate", "voice"), SCRIPT, burn_captions=True),
+    "animate": animate(ANIMATE, {}),
+    "animate --script --captions": without_large(animate((*ANIMATE, "voice"), SCRIPT, captions="srt")),
+    "animate --script --burn-captions": animate((*ANIMATE, "voice"), SCRIPT, burn_captions=True),
     "animate --captions, of a recording": slow(
-        without_large(animate(("animate", "Whisper"), {}, captions="srt"))
+        without_large(animate((*ANIMATE, "Whisper"), {}, captions="srt"))
     ),
-    "animate --driving": animate(("animate", "decoding", "tracking"), {"driving": "footage"}),
-    "animate --keypoints": animate(("animate",), {"keypoints": "track"}),
-    "animate --background PICTURE": animate(("animate", "cut-out"), {"background": "slide"}),
-    "animate --background VIDEO": slow(
-        animate(("animate", "cut-out", "decoding"), {"background": "footage"})
-    ),
-    "animate to transparent WebM": animate(("animate", "cut-out"), {}, ".webm", background="transparent"),
-    "animate to MOV": animate(("animate",), {}, ".mov"),
-    "animate to PNGs": animate(("animate",), {}, ""),
-    "dub": dub(("x264", *FIRST_PASS, "decoding", "sound"), {}),
-    "dub --script --burn-captions": dub(("dub", "voice"), SCRIPT, burn_captions=True),
-    "dub --background blur": slow(dub(("dub", "cut-outs"), {}, background="blur")),
+    "animate --driving": animate((*ANIMATE, "decoding", "tracking"), {"driving": "footage"}),
+    "animate --keypoints": animate(ANIMATE, {"keypoints": "track"}),
+    "animate --background PICTURE": animate((*ANIMATE, "matte"), {"background": "slide"}),
+    "animate --background VIDEO": slow(animate((*ANIMATE, "matte", "decoding"), {"background": "footage"})),
+    "animate to transparent WebM": animate((*ANIMATE, "matte"), {}, ".webm", background="transparent"),
+    "animate to MOV": animate(ANIMATE, {}, ".mov"),
+    "animate to PNGs": animate(ANIMATE, {}, ""),
+    "dub": dub(DUB, {}),
+    "dub --script --burn-captions": dub((*DUB, "voice"), SCRIPT, burn_captions=True),
+    "dub --background blur": slow(dub((*DUB, "mattes"), {}, background="blur")),
     "save footage as an avatar": Feature(
         FIRST_PASS,
         None,
         calls.survey,
         lambda client, inputs: partial(calls.save_avatar, client, video=inputs.footage),
     ),
-    "dub an avatar": slow(Feature(("x264", "decoding", "sound"), None, calls.dub_surveyed, calls.dub_avatar)),
-    "animate an avatar": Feature(("animate",), http=calls.animate_avatar),
+    "dub an avatar": slow(Feature(DUB_AVATAR, None, calls.dub_surveyed, calls.dub_avatar)),
+    "animate an avatar": Feature(ANIMATE, http=calls.animate_avatar),
     "preview a frame": Feature(
         ("picture",), http=form("/v1/previews/frame", image="photo"), sizes=(SMALL, LARGE)
     ),
-    LIVE_SIZED: Feature(("x264", "picture", "sound"), python=animate((), {}, max_size=512, fps=25).python),
+    "animate at a live session's size": Feature(
+        ANIMATE_AT_512, python=animate((), {}, max_size=512, fps=25).python
+    ),
     "live portrait": Feature(
-        (LIVE_SIZED,), None, partial(calls.live, "photo"), partial(calls.live_served, "photo"), paced=True
+        ANIMATE_AT_512, None, partial(calls.live, "photo"), partial(calls.live_served, "photo"), paced=True
     ),
     "live footage": Feature(
-        ("dub",),
+        DUB,
         None,
         partial(calls.live, "footage"),
         partial(calls.live_served, "footage"),
@@ -128,7 +135,9 @@ FEATURES = {
         paced=True,
     ),
     "batch": Feature(
-        ("rows", "a worker's start"), lambda inputs: ["batch", inputs.manifest, "-o", inputs.new_path()]
+        ("a worker's start",),
+        lambda inputs: ["batch", inputs.manifest, "-o", inputs.new_path()],
+        per_row=ANIMATE,
     ),
     "keypoints": Feature(
         ("decoding", "tracking"),
@@ -196,8 +205,6 @@ FEATURES = {
             pipelines.extract, inputs.footage, inputs.new_path(), every=5, on_note=lambda _: None
         ),
     ),
-    "vexpress": slow(without_large(animate(("vexpress", "PyTorch"), {}, **TOY_VEXPRESS))),
-    "cog": without_large(
-        Feature(("vexpress",), http=partial(calls.predict, TOY_VEXPRESS), engine="vexpress")
-    ),
+    "vexpress": slow(without_large(animate((), {}, **TOY_VEXPRESS))),
+    "cog": without_large(Feature((), http=partial(calls.predict, TOY_VEXPRESS), engine="vexpress")),
 }

@@ -57,6 +57,8 @@ class Inputs:
     crowd: Path  # the photo, `Size.times` times over
     album: Path  # a folder of photos
     manifest: Path
+    portrait_video: Path  # The photo saying the speech, for the baseline to encode again.
+    live_sized_video: Path  # The same at the size and rate of a live session.
 
     def new_path(self, suffix: str = "") -> Path:
         return Path(mkdtemp(dir=self.photo.parent), f"out{suffix}")
@@ -97,7 +99,11 @@ def make_inputs(folder: Path, size: Size, portrait: Path, audio: Path, footage: 
         (album / f"{number}.jpg").write_bytes(photo.read_bytes())
     manifest = folder / "manifest.csv"
     manifest.write_text("portrait,audio\n" + f"{photo.name},{clip.name}\n" * ROWS * size.times)
-    return Inputs(size, photo, speech, script, shot, track, slide, crowd, album, manifest)
+    talking = pipelines.animate(photo, speech, folder / "talking.mp4", seed=1).output
+    live_sized = pipelines.animate(photo, speech, folder / "live.mp4", seed=1, max_size=512, fps=25).output
+    return Inputs(
+        size, photo, speech, script, shot, track, slide, crowd, album, manifest, talking, live_sized
+    )
 
 
 def make_footage(folder: Path, portrait: Path, audio: Path) -> Path:

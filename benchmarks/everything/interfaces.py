@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from multiprocessing import get_context
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
@@ -27,8 +26,6 @@ class Timing(NamedTuple):
     seconds: float
     peak_mb: float
     added_mb: float | None = None  # to what a shared server held before
-    output: Path | None = None
-    cpu_seconds: float = 0  # of a call in Python
 
 
 class Failure(NamedTuple):
@@ -76,8 +73,7 @@ def warm_process(title: str, clock: Clock) -> Iterator[Callable[[Inputs], Timing
         def by_python(inputs: Inputs) -> Timing:
             process.submit(_prepare, title, inputs).result()
             peak = peak_mb(pid, running := process.submit(_run_prepared, clock))
-            seconds, cpu, output = running.result()
-            return Timing(seconds, max(peak, tree_mb(pid)), output=output, cpu_seconds=cpu)
+            return Timing(running.result(), max(peak, tree_mb(pid)))
 
         yield by_python
 
@@ -88,10 +84,10 @@ def _prepare(title: str, inputs: Inputs) -> None:
     _prepared.append(python(inputs))
 
 
-def _run_prepared(clock: Clock) -> tuple[float, float, Path | None]:
-    cpu_before, began = own_cpu_seconds(), clock()
-    result = _prepared.pop()()
-    return clock() - began, own_cpu_seconds() - cpu_before, getattr(result, "output", None)
+def _run_prepared(clock: Clock) -> float:
+    began = clock()
+    _prepared.pop()()
+    return clock() - began
 
 
 def by_http(feature: Feature, service: Service, inputs: Inputs, clock: Clock) -> Timing:

@@ -1,0 +1,35 @@
+"""Finds the files of the networks that the baseline runs, which lets the baseline import nothing of ours."""
+
+import os
+from pathlib import Path
+
+from talkface.pipelines.runtime.paths import SHIPPED, cache_dir
+
+DETECTOR = SHIPPED / "faces/yunet.onnx"
+MESH = SHIPPED / "faces/face_landmark_with_attention.onnx"
+PALM_DETECTOR = SHIPPED / "faces/palm_detection_lite.onnx"
+OCCLUSION_CLASSIFIER = SHIPPED / "portraits/parts.onnx"
+LIP_MODEL = SHIPPED / "lite/reader.onnx"
+
+
+def recognizer() -> Path:
+    return next(Path(os.environ["TALKFACE_RECOGNIZER"]).glob("*.onnx"))
+
+
+def matting_network() -> Path:
+    """Returns the 8-bit conversion, because the published file is slower and would flatter the product."""
+    from talkface.pipelines.faces.matte_network import converted_path
+
+    return converted_path(None)
+
+
+def voice() -> Path:
+    from talkface.pipelines.speech.options import DEFAULT_VOICE
+    from talkface.pipelines.speech.voices import find_voice, pull_voice
+
+    return find_voice(DEFAULT_VOICE) or pull_voice(DEFAULT_VOICE)
+
+
+def whisper() -> Path:
+    """Returns the folder of the conversion for CTranslate2, which the feature has made before it is timed."""
+    return next(path for path in cache_dir("whisper").iterdir() if (path / "model.bin").is_file())
