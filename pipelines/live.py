@@ -13,17 +13,26 @@ from talkface.pipelines.compose.frames import flatten
 from talkface.pipelines.dubbing import check_speaker, read_footage
 from talkface.pipelines.engines import load_engine
 from talkface.pipelines.engines.protocol import Engine, Subject
-from talkface.pipelines.errors import OptionError
+from talkface.pipelines.errors import (
+    InputError,
+    OptionError,
+    TalkfaceError,
+    UnreadableFileError,
+    os_errors_as,
+)
 from talkface.pipelines.faces.footage import Footage
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.live_options import PresenterOptions, SessionOptions
-from talkface.pipelines.media.files import Name, optional_path
+from talkface.pipelines.media.files import Name, optional_path, unreadable
 from talkface.pipelines.media.image import is_picture, size_of
 from talkface.pipelines.media.timeline import play_endlessly
+from talkface.pipelines.media.yuv import Frame as FootageFrame
 from talkface.pipelines.motion.live_performer import LivePerformer
 from talkface.pipelines.options import DubOptions, Options
 from talkface.pipelines.progress import OnProgress, ignore
 from talkface.pipelines.speech.stream import FrameSound
+
+KEEP_THE_FILE = "Footage must stay in place while its sessions play it."
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +49,7 @@ class Presenter:
     footage: Footage | None
     size: tuple[int, int]  # of the frames: width, height
     limits: Limits
+    file_version: tuple[int, int] | None = None  # of the footage, as it was prepared
 
 
 def prepare(
@@ -67,12 +77,56 @@ def prepare(
         return Presenter(engine, engine.prepare(portrait), None, portrait.size, limits)
     casting = DubOptions.parse(chosen.model_dump(exclude={"max_size"}))
     photo, saved = optional_path(person), optional_path(survey)
+    path = path.absolute()  # sessions open it later, perhaps from another working directory
     video = check_speaker(path, person=photo, limits=limits, on_progress=on_progress, face=chosen.face)
+    version = _file_version(path)
     found = read_footage(video, photo, saved, casting, folder, limits, on_progress)
     scale = min(chosen.max_size / max(found.size), 1)
     width, height = (max(round(side * scale) // 2 * 2, 2) for side in found.size)
     subject = engine.prepare_footage(found, limits, on_progress)
-    return Presenter(engine, subject, found, (width, height), limits)
+    return Presenter(engine, subject, found, (width, height), limits, version)
+
+
+def _file_version(path: Path) -> tuple[int, int]:
+    """Returns the file's size and modification time, which change when it is replaced."""
+    with os_errors_as(UnreadableFileError, f"Cannot read {path.name}", KEEP_THE_FILE):
+        status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+class _FootagePlayer:
+    """Decodes a session's footage. After a failure, it raises the same error for every later frame."""
+
+    def __init__(self, presenter: Presenter, footage: Footage, fps: float) -> None:
+        self._path, self._version = footage.video.path, presenter.file_version
+        self._frames = play_endlessly(
+            footage.video, footage.times, footage.loop, footage.size, fps, presenter.limits
+        )
+        self._opened = False
+        self._failure: TalkfaceError | None = None
+        self._require_same_file()
+
+    def next_frame(self) -> tuple[int, FootageFrame]:
+        if self._failure:
+            raise self._failure.with_traceback(None)
+        if not self._opened:  # the first frame opens the file, which may be long after the session was made
+            self._require_same_file()
+            self._opened = True
+        try:
+            with os_errors_as(UnreadableFileError, f"Cannot play {self._path.name}"):
+                if (frame := next(self._frames, None)) is None:  # an exception has ended the decoding
+                    raise unreadable(self._path, "its decoding was interrupted, so start a new session")
+        except TalkfaceError as error:
+            self._failure = error
+            raise
+        return frame
+
+    def close(self) -> None:
+        self._frames.close()
+
+    def _require_same_file(self) -> None:
+        if _file_version(self._path) != self._version:
+            raise unreadable(self._path, "it has changed since it was prepared, so prepare it again")
 
 
 class Live:
@@ -97,13 +151,10 @@ class Live:
             source.engine.live(source.subject, self.seed),
             source.subject.background,
         )
-        self._shown = None
-        if footage := source.footage:
-            self._shown = play_endlessly(
-                footage.video, footage.times, footage.cuts[-2], footage.size, self.fps, source.limits
-            )
-        self._presenter = source  # a server keeps its footage on disk for as long as it is held
-        self._lock = Lock()
+        self._player = _FootagePlayer(source, source.footage, self.fps) if source.footage else None
+        self._closed = False
+        self._lock = Lock()  # guards the speech
+        self._reading = Lock()  # makes `close` wait for a frame that another thread is decoding
 
     @property
     def waiting_seconds(self) -> float:
@@ -128,9 +179,12 @@ class Live:
 
     def read(self, draw: bool = True) -> Frame:
         """The next frame, at once. Without `draw` it has no image, which lets a late caller catch up."""
+        with self._reading:
+            if self._closed:
+                raise InputError("The live session is closed. Start a new one to read more frames.")
+            shown = self._player.next_frame() if self._player else None
         with self._lock:
             sound, motion = self._performer.next_frame()
-        shown = next(self._shown) if self._shown else None
         if not draw:
             return Frame(**vars(sound))
         image = flatten(self._draw(motion, shown), self._background)
@@ -139,8 +193,10 @@ class Live:
         return Frame(**vars(sound), image=image)
 
     def close(self) -> None:
-        if self._shown:
-            self._shown.close()
+        with self._reading:
+            self._closed = True
+            if self._player:
+                self._player.close()
 
     def __enter__(self) -> Self:
         return self

@@ -7,7 +7,14 @@ from hypothesis import strategies as st
 from scipy.signal import resample_poly
 
 from talkface.pipelines import Live
-from talkface.pipelines.errors import InputError, LimitError, MouthCoveredError, OptionError
+from talkface.pipelines.errors import (
+    InputError,
+    LimitError,
+    MouthCoveredError,
+    OptionError,
+    TalkfaceError,
+    UnreadableFileError,
+)
 from talkface.pipelines.faces import expression
 from talkface.pipelines.faces.builtin import find_faces
 from talkface.pipelines.live import prepare
@@ -158,6 +165,36 @@ def test_footage_plays_at_its_own_speed_and_then_back_and_forth(tmp_path, voice)
     shown = [np.abs(heads - image[:80]).mean((1, 2, 3)).argmin() for image in images]
     assert shown[::2] == shown[1::2] == [*range(12), *range(10, -1, -1), *range(1, 12), 10]
     assert np.abs(images[11].astype(int) - images[55]).max() > 30  # the same frame, with other lips
+
+
+def test_footage_that_has_gone_or_changed_and_a_closed_session_give_clear_errors(tmp_path, monkeypatch):
+    clip = write_footage(tmp_path / "clip.mp4")
+    monkeypatch.chdir(tmp_path)
+    footage = prepare(clip.name)
+    monkeypatch.chdir(ROOT)
+    with Live(footage) as live:
+        assert live.read().image.any()
+    with pytest.raises(InputError, match="closed"):
+        live.read()
+
+    with Live(footage) as live:
+        clip.unlink()
+        for attempt in (live.read, live.read, lambda: Live(footage)):
+            with pytest.raises(UnreadableFileError, match=r"clip\.mp4: no such file"):
+                attempt()
+        write_footage(clip, people=2)
+        with pytest.raises(UnreadableFileError, match="has changed"):
+            live.read()
+    with pytest.raises(UnreadableFileError, match=r"missing\.mp4"):
+        Live(tmp_path / "missing.mp4")
+
+
+def test_a_failure_to_decode_footage_is_raised_by_every_later_read(tmp_path, monkeypatch):
+    with Live(write_footage(tmp_path / "clip.mp4")) as live:
+        monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))  # where its loop would be kept
+        for _ in range(2):
+            with pytest.raises(TalkfaceError, match="no such file"):
+                live.read()
 
 
 def test_refusals(presenter):
