@@ -8,10 +8,10 @@ from pydantic import BaseModel, Field
 
 from talkface.app.api.forms import Sources, file_fields, read_options
 from talkface.app.api.parameters import NEXT_PAGE, After, IdempotencyKey, Limit, WaitSeconds
-from talkface.app.api.problems import documented
+from talkface.app.api.problems import Refusal, documented
 from talkface.app.api.service import Owner, TheService
 from talkface.app.jobs.database import jobs
-from talkface.app.jobs.job import ACTIVE, Avatar, Record
+from talkface.app.jobs.job import ACTIVE, Avatar, AvatarFailedError, Record, require_usable
 from talkface.app.kinds import KINDS
 from talkface.pipelines.errors import OptionError
 
@@ -38,7 +38,7 @@ TheAvatar = Annotated[Record, Depends(_the_avatar)]
     response_description="The avatar: a photo's is ready at once.",
     responses={
         202: {"model": Avatar, "description": "Footage that is being prepared. Jobs may name it already."},
-        **documented(408, 409, 413, 429, 507),
+        **documented(404, 408, 409, 413, 429, 507),
     },
 )
 async def create_avatar(
@@ -61,6 +61,10 @@ async def create_avatar(
     if wait_seconds:
         avatar = await service.wait(request, avatar, wait_seconds)
     response.headers["Location"] = f"{router.prefix}/{avatar.id}"
+    try:
+        require_usable(avatar)
+    except AvatarFailedError as error:
+        raise Refusal(409, error.code, str(error), {"Location": response.headers["Location"]}) from None
     response.status_code = 202 if avatar.status in ACTIVE else 201
     return (await to_thread.run_sync(_show, service, avatar))[0]
 
@@ -83,9 +87,10 @@ async def get_avatar(
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404))
-def delete_avatar(service: TheService, avatar: TheAvatar) -> None:
-    """Deletes it with its files. Its unfinished jobs fail with `avatar_deleted`; finished videos stay."""
-    service.delete(avatar)
+async def delete_avatar(request: Request, service: TheService, avatar: TheAvatar) -> None:
+    """Deletes it with its files. Its live sessions end and its unfinished jobs fail; finished videos stay."""
+    await to_thread.run_sync(service.delete, avatar)
+    await request.app.state.avatar_copies.erase_deleted()
 
 
 def _show(service: TheService, *avatars: Record) -> list[Avatar]:

@@ -21,7 +21,7 @@ from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.job import Job, Record, require_usable
 from talkface.app.jobs.node import Node
 from talkface.app.jobs.store import Condition
-from talkface.app.kinds import KINDS, OPTIONS, SPEAKER_FILES, SPEAKER_OPTIONS, Kind, kind_of
+from talkface.app.kinds import KINDS, OPTIONS, SPEAKER_FILES, SPEAKER_OPTIONS, Kind, VideoOptions, kind_of
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.errors import InputError, OptionError
 
@@ -40,7 +40,7 @@ class Service:
         request: Request,
         sources: Mapping[str, Source],
         options: dict[str, Any],
-        avatar: Record | None = None,
+        avatar_id: str | None = None,
         *,
         needs_worker: bool,
         **fields: Any,
@@ -50,10 +50,15 @@ class Service:
         With `needs_worker`, for a caller who would wait for ever, it is refused if no worker can run it.
         """
         owner, intake = request.state.owner, self.intake
+        fields["owner"], avatar = owner, None
+        if avatar_id:
+            fields["avatar"] = avatar_id
+            if repeated := await intake.store(owner, lambda: self._repeated(fields, sources, options)):
+                return repeated
+            avatar = await intake.store(owner, lambda: self.usable_avatar(owner, avatar_id))
         kind = kind_of_request(sources, options, avatar)
         chosen = self.defaults.video_of(kind, options, sources)
-        fields |= {"owner": owner, "engine": chosen.engine} | ({"avatar": avatar.id} if avatar else {})
-        asked = fields | {"options": chosen.model_dump(include=set(options))}  # without the server's defaults
+        asked = _as_asked(fields, chosen, options)
         options = chosen.model_dump(exclude_unset=True, exclude=set(SPEAKER_OPTIONS) if avatar else None)
         options |= avatar.options if avatar else {}
         check, kept = (
@@ -61,7 +66,7 @@ class Service:
             if fields.get("is_avatar")
             else (kind.check, options)
         )
-        fields |= {"kind": kind.name, "options": kept}
+        fields |= {"kind": kind.name, "engine": chosen.engine, "options": kept}
 
         def check_files(inputs: Inputs) -> None:
             files = {kind.files[0].name: None} | inputs.arguments()
@@ -130,9 +135,22 @@ class Service:
         self.node.wake(job.engine)
         return job
 
-    def _earlier(self, fields: dict[str, Any]) -> Record | None:
+    def _repeated(
+        self, fields: dict[str, Any], sources: Mapping[str, Source], options: dict[str, Any]
+    ) -> Record | None:
+        """Finds the job that a request with an avatar repeats, even if that has since failed or gone."""
+        job = self._with_same_key(fields)
+        if job is None or job.avatar != fields["avatar"]:
+            return None
+        asked = _as_asked(fields, self.defaults.video_of(KINDS[job.kind], options, sources), options)
+        return self._earlier(fields | {"fingerprint": _fingerprint(asked, sources)})
+
+    def _with_same_key(self, fields: dict[str, Any]) -> Record | None:
         key = fields.get("idempotency_key")
-        job = self.store.with_key(fields["owner"], key) if key else None
+        return self.store.with_key(fields["owner"], key) if key else None
+
+    def _earlier(self, fields: dict[str, Any]) -> Record | None:
+        job = self._with_same_key(fields)
         if job and job.fingerprint != fields["fingerprint"]:
             raise Refusal(409, "idempotency_conflict", "This key was used for other input. Use a new key.")
         return job
@@ -140,8 +158,7 @@ class Service:
     def find(self, owner: str, id: str, is_avatar: bool = False) -> Record:
         job = self.store.get(id) if id.isalnum() else None
         if job is None or (job.owner, job.is_avatar) != (owner, is_avatar):
-            what = "avatar" if is_avatar else "job"
-            raise Refusal(404, "not_found", f"There is no such {what}. It may have expired or been deleted.")
+            raise not_found(is_avatar)
         return job
 
     def usable_avatar(self, owner: str, id: str) -> Record:
@@ -176,7 +193,14 @@ class Service:
                     job = newer
                     if await request.is_disconnected():
                         break
+        if job.is_avatar and job.status == "canceled":  # only its deletion cancels an avatar
+            raise not_found(is_avatar=True)
         return job
+
+
+def not_found(is_avatar: bool) -> Refusal:
+    what = "avatar" if is_avatar else "job"
+    return Refusal(404, "not_found", f"There is no such {what}. It may have expired or been deleted.")
 
 
 def kind_of_request(sources: Mapping[str, Source], options: dict[str, Any], avatar: Record | None) -> Kind:
@@ -195,6 +219,11 @@ def kind_of_request(sources: Mapping[str, Source], options: dict[str, Any], avat
     if fixed := next((name for name in given if name in (*speakers, *SPEAKER_FILES, *SPEAKER_OPTIONS)), None):
         raise OptionError(f"Give avatar or {fixed}, not both: an avatar says who speaks.")
     return kind_of([*avatar.inputs, *sources], "http_name")
+
+
+def _as_asked(fields: dict[str, Any], parsed: VideoOptions, given: dict[str, Any]) -> dict[str, Any]:
+    """Describes a request for its fingerprint, with only the options that the caller gave."""
+    return fields | {"engine": parsed.engine, "options": parsed.model_dump(include=set(given))}
 
 
 def _fingerprint(fields: dict[str, Any], sources: Mapping[str, Source]) -> str:

@@ -13,7 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from talkface.app.api.downloads import CAPTION_TYPES, download, download_captions
 from talkface.app.api.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.parameters import NEXT_PAGE, After, IdempotencyKey, Limit, WaitSeconds
-from talkface.app.api.problems import Refusal, documented
+from talkface.app.api.problems import Refusal, documented, failure_status
 from talkface.app.api.service import Owner, TheService
 from talkface.app.jobs.database import jobs
 from talkface.app.jobs.job import ACTIVE, Job, Record, Status
@@ -74,12 +74,11 @@ async def create_video(
     if accepted and DEFAULT_FORMAT not in accepted:
         chosen.setdefault("format", accepted[0].name)
     key = f"key:{idempotency_key}" if idempotency_key else None
-    named = await to_thread.run_sync(service.usable_avatar, request.state.owner, avatar) if avatar else None
     job = await service.submit(
         request,
         sources,
         chosen,
-        named,
+        avatar,
         needs_worker=wants_video,
         idempotency_key=key,
         webhook_url=webhook_url,
@@ -203,4 +202,4 @@ def _require_video(job: Record, location: dict[str, str]) -> None:
     if job.status == "canceled":
         raise Refusal(409, "canceled", "The job was canceled.", location)
     if job.error:
-        raise Refusal(500, job.error.code, job.error.message, location)
+        raise Refusal(failure_status(job.error.code), job.error.code, job.error.message, location)

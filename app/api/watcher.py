@@ -25,9 +25,8 @@ class Watcher:
             await self._changed(job)
             with suppress(SQLAlchemyError):  # the job outlives an outage, so the wait does too
                 newer = await asyncio.to_thread(self.node.store.get, job.id)
-                if newer is None:
-                    return
-                job = newer
+                # A deletion cancels the job first, but its row may be gone before that is seen.
+                job = newer or job.model_copy(update={"status": "canceled", "stage": None})
             yield job
 
     async def _changed(self, job: Record) -> None:

@@ -3,6 +3,7 @@
 An avatar is kept as a job that never expires and keeps its inputs. Its work, if any, is its kind's `prepare`.
 """
 
+import secrets
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -104,6 +105,18 @@ class Record(Job):
 
     def public(self, notice: str | None = None) -> Job:
         return Job.model_validate(self.model_dump(include=set(Job.model_fields)) | {"notice": notice})
+
+    def new_webhook_id(self) -> str:
+        """Makes a message's id. It ends with a tag of the queue entry, so that `is_current` can judge it."""
+        return f"msg_{secrets.token_hex(12)}-{self._entry_tag}"
+
+    def is_current(self, webhook_id: str) -> bool:
+        """Whether a message is about the job's latest run. The ids of earlier releases have no tag."""
+        return webhook_id.partition("-")[2] in ("", self._entry_tag)
+
+    @property
+    def _entry_tag(self) -> str:
+        return self.workflow.partition(".")[2]
 
     @property
     def video(self) -> str:

@@ -320,7 +320,7 @@ class Store:
 
     def _notify(self, connection: sa.Connection, job: Record, event: Event) -> None:
         if job.webhook_url and event in job.webhook_events:
-            self.queues.add_webhook(connection, job, event, f"msg_{secrets.token_hex(12)}")
+            self.queues.add_webhook(connection, job, event, job.new_webhook_id())
 
     def _require_room(self, connection: sa.Connection, owner: str, more: int) -> None:
         waiting = sa.select(sa.func.count()).where(jobs.c.status == "queued", jobs.c.owner == owner)

@@ -47,6 +47,8 @@ def deliver(
     job = store.get(id)
     if job is None or event not in job.webhook_events or (job.status in ACTIVE) != (event == "start"):
         return  # deleted, no longer wanted, or overtaken by a later event
+    if event == "completed" and not job.is_current(message):
+        return  # the job was retried, and its new end has a message of its own
 
     try:
         if asyncio.run(_send_unless_stopped(store, job, message, stopping)):

@@ -2,13 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 
 import numpy as np
 
 from talkface.app.live.protocol import MOST_MESSAGE_BYTES, Signal, Text
-from talkface.pipelines.arrays import Floats
+from talkface.app.live.voice import Voice
 from talkface.pipelines.errors import InputError, LimitError, TalkfaceError, WorkerError
 from talkface.pipelines.live import Live
 
@@ -18,14 +17,12 @@ MOST_QUEUED_BYTES = 4 * MOST_MESSAGE_BYTES  # of messages behind a text that is 
 MESSAGE_BYTES = 500  # what even an empty one takes
 READ_AHEAD_SECONDS = 10  # text is turned into sound no further ahead than this
 
-Voice = Callable[[str], Iterator[Floats]]  # each sentence's sound
 Input = bytes | Text | Signal
 
 
 class Feeder:
     def __init__(self, live: Live, voice: Voice, on_error: Callable[[TalkfaceError], None]) -> None:
         self._live, self._voice, self._on_error = live, voice, on_error
-        self._thread = ThreadPoolExecutor(1)
         self._start()
 
     def put(self, item: Input) -> None:
@@ -43,7 +40,7 @@ class Feeder:
 
     def close(self) -> None:
         self._task.cancel()
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        self._voice.close()
 
     def _start(self) -> None:
         self._queue: asyncio.Queue[Input] = asyncio.Queue()
@@ -68,8 +65,8 @@ class Feeder:
                 self._on_error(WorkerError("That could not be spoken; the server's log has more."))
 
     async def _say(self, text: str) -> None:
-        sentences, loop = self._voice(text), asyncio.get_running_loop()
-        while (samples := await loop.run_in_executor(self._thread, next, sentences, None)) is not None:
+        sentences = self._voice.say(text)
+        while (samples := await self._voice.next_sentence(sentences)) is not None:
             self._live.push(samples)
             await asyncio.sleep(self._live.waiting_seconds - READ_AHEAD_SECONDS)
 

@@ -4,11 +4,11 @@ import asyncio
 import secrets
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from talkface.app.api.problems import Refusal
-from talkface.app.live.feeder import Voice
+from talkface.app.live.voice import Voice
 from talkface.pipelines.live import Live
 
 TICKET_SECONDS = 15
@@ -17,7 +17,8 @@ TICKET_SECONDS = 15
 class Booking(NamedTuple):
     live: Live
     voice: Voice
-    cleanup: ExitStack  # frees its place
+    avatar_deleted: asyncio.Event  # never set for a session without an avatar
+    cleanup: ExitStack  # frees its place, and its copy of the avatar
 
 
 class Places:
@@ -26,7 +27,7 @@ class Places:
     def __init__(self, most: int, most_per_key: int) -> None:
         self._most, self._most_per_key = most, most_per_key
         self._taken: Counter[str] = Counter()
-        self._bookings: dict[str, Booking] = {}
+        self._bookings: dict[str, tuple[Booking, asyncio.Task[None]]] = {}  # each with its expiry
 
     def take(self, owner: str) -> Callable[[], None]:
         """Returns what frees the place."""
@@ -39,15 +40,23 @@ class Places:
         return lambda: self._taken.subtract([owner])
 
     def book(self, booking: Booking) -> str:
-        """A ticket that works once, and soon expires."""
+        """Returns a ticket that works once. It expires soon, or when its avatar is deleted."""
         ticket = secrets.token_urlsafe(32)
-        self._bookings[ticket] = booking
-        asyncio.get_running_loop().call_later(TICKET_SECONDS, self._expire, ticket)
+        self._bookings[ticket] = booking, asyncio.create_task(self._expire(ticket, booking))
         return ticket
 
-    def redeem(self, ticket: str) -> Booking | None:
-        return self._bookings.pop(ticket, None)
+    def is_booked(self, ticket: str) -> bool:
+        return ticket in self._bookings
 
-    def _expire(self, ticket: str) -> None:
-        if booking := self.redeem(ticket):
-            booking.cleanup.close()
+    def redeem(self, ticket: str) -> Booking | None:
+        if not self.is_booked(ticket) or self._bookings[ticket][0].avatar_deleted.is_set():
+            return None
+        booking, expiry = self._bookings.pop(ticket)
+        expiry.cancel()
+        return booking
+
+    async def _expire(self, ticket: str, booking: Booking) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(booking.avatar_deleted.wait(), TICKET_SECONDS)
+        del self._bookings[ticket]
+        booking.cleanup.close()

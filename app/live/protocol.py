@@ -12,11 +12,11 @@ SOCKET_PREFIX = "/v1/live/"
 MOST_MESSAGE_BYTES = 2**20
 # The picture's time and the sound's, in seconds; the sound's bytes; whether a key frame; whether speaking.
 FRAME_HEADER = struct.Struct("<ddI??2x")
-CLOSE_SILENT, CLOSE_FAILED = 1008, 1011
+CLOSE_SILENT, CLOSE_FAILED, CLOSE_AVATAR_DELETED = 1008, 1011, 4404  # WebSocket close codes
 
 
 class Signal(OptionSet):
-    type: Literal["ack", "end_turn", "interrupt"]
+    type: Literal["ack", "end_turn", "interrupt", "use_jpeg"]
 
 
 class Text(OptionSet):
@@ -31,4 +31,6 @@ def read_command(message: str) -> Signal | Text:
     try:
         return _COMMAND.validate_json(message)
     except ValidationError as error:
-        raise InputError(f"Bad message: {list_faults(error.errors())[:300]}.") from None
+        # A fault's location starts with the message's type, which is not a field.
+        faults = [fault | {"loc": fault["loc"][1:]} for fault in error.errors()]
+        raise InputError(f"Bad message: {list_faults(faults)[:300]}.") from None

@@ -13,8 +13,16 @@ from typing import Any
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from talkface.app.live.feeder import Feeder, Voice
-from talkface.app.live.protocol import CLOSE_FAILED, CLOSE_SILENT, FRAME_HEADER, read_command
+from talkface.app.live.feeder import Feeder
+from talkface.app.live.protocol import (
+    CLOSE_AVATAR_DELETED,
+    CLOSE_FAILED,
+    CLOSE_SILENT,
+    FRAME_HEADER,
+    read_command,
+)
+from talkface.app.live.voice import Voice
+from talkface.app.public_errors import public_message
 from talkface.pipelines.errors import TalkfaceError
 from talkface.pipelines.live import Frame, Live
 from talkface.pipelines.media.live_codecs import Encoded, H264Encoder, encode_jpeg
@@ -42,14 +50,18 @@ class Session:
         self._in_turn = False
         self._deadline = asyncio.timeout(SILENT_SECONDS)
 
-    async def run(self) -> None:
-        """Until the client leaves or goes silent, or the server stops."""
-        tasks = []
+    async def run(self, avatar_deleted: asyncio.Event) -> None:
+        """Plays until the client leaves or goes silent, the avatar is deleted, or the server stops."""
+        tasks: list[asyncio.Task[Any]] = []
         try:
             with closing(self._feeder):
                 async with self._deadline:
-                    tasks += [asyncio.create_task(self._receive()), asyncio.create_task(self._play())]
+                    tasks += map(asyncio.create_task, [self._receive(), self._play(), avatar_deleted.wait()])
                     await next(asyncio.as_completed(tasks))
+            if avatar_deleted.is_set():
+                for task in tasks:  # so that no frame is sent while the socket closes
+                    task.cancel()
+                await self._close(CLOSE_AVATAR_DELETED, "The avatar was deleted.")
         except WebSocketDisconnect:
             pass
         except TimeoutError:
@@ -80,6 +92,8 @@ class Session:
         elif (command := read_command(message)).type == "interrupt":
             self._feeder.interrupt()
             self._interrupts += 1
+        elif command.type == "use_jpeg":
+            self._encode = encode_jpeg
         elif command.type != "ack":
             self._feeder.put(command)
         elif self._unacked and not self._deadline.expired():
@@ -88,7 +102,7 @@ class Session:
 
     def _note_error(self, error: TalkfaceError) -> None:
         if len(self._events) < MOST_EVENTS:
-            self._events.append({"type": "error", "code": error.code, "detail": str(error)})
+            self._events.append({"type": "error", "code": error.code, "detail": public_message(error)})
 
     async def _play(self) -> None:
         live, loop = self._live, asyncio.get_running_loop()

@@ -232,7 +232,7 @@ def test_bad_uploads_are_refused_at_once_and_leave_nothing(server, client, media
 
 def test_a_job_that_no_worker_can_run_says_so(client, media):
     job = client.submit(**media.brief, engine="vexpress")
-    assert job["status"] == "queued" and "talkface models pull" in job["notice"]
+    assert job["status"] == "queued" and "vexpress engine" in job["notice"]
     assert client.job(job)["notice"] == job["notice"]
     waiting = client.send_form(**media.brief, engine="vexpress", headers={"Accept": "video/mp4"})
     assert problem(waiting, 503, "engine_unavailable") == job["notice"]
@@ -243,7 +243,7 @@ def test_cog_fails_clearly_without_the_weights(client):
     response = client.post(
         "/predictions", json={"input": {"reference_image": "data:,", "driving_audio": "data:,"}}
     )
-    assert "talkface models pull v-express" in problem(response, 503, "engine_unavailable")
+    assert "vexpress engine" in problem(response, 503, "engine_unavailable")
 
 
 def test_webhooks_are_signed_and_retried_until_they_are_taken(server, client, media, site):

@@ -1,0 +1,27 @@
+"""The options of POST /v1/live, and the server's defaults for them."""
+
+from typing import Any
+
+from talkface.app.defaults import Defaults
+from talkface.app.kinds import ANIMATE
+from talkface.pipelines.live_options import PresenterOptions, SessionOptions
+from talkface.pipelines.speech.options import SpeechOptions
+
+
+class LiveOptions(SessionOptions):
+    face: int | None = PresenterOptions.model_fields["face"]  # type: ignore[assignment]
+    max_size: int = PresenterOptions.model_fields["max_size"]  # type: ignore[assignment]
+    voice: str = SpeechOptions.model_fields["voice"]  # type: ignore[assignment]
+
+
+def live_defaults(defaults: Defaults) -> dict[str, Any]:
+    """Returns those of the server's defaults for a video that a live session takes too.
+
+    A video may be larger or have a higher frame rate than a session, so numbers are held to live's range.
+    """
+    properties = LiveOptions.model_json_schema()["properties"]
+    values = {name: value for name, value in defaults.video_values(ANIMATE).items() if name in properties}
+    for name, value in values.items():
+        lowest, highest = (properties[name].get(bound, value) for bound in ("minimum", "maximum"))
+        values[name] = min(max(value, lowest), highest)
+    return values

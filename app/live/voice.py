@@ -1,0 +1,34 @@
+"""Turns a session's text into sound, taking turns with the sessions of other keys."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from talkface.app.api.fairness import FairSlots
+from talkface.pipelines.arrays import Floats
+
+Say = Callable[[str], Iterator[Floats]]  # gives the sound of each sentence of a text
+
+
+class Voice:
+    """A server synthesizes one sentence at a time, and a thread that waits for that cannot be canceled.
+
+    Sentences therefore wait in `slots`, which all sessions share. Each key has at most one sentence on a
+    thread, and a session that closes or is interrupted withdraws the sentence that it had waiting.
+    """
+
+    def __init__(self, say: Say, slots: FairSlots, owner: str) -> None:
+        self.say, self._slots, self._owner = say, slots, owner
+        self._thread = ThreadPoolExecutor(1)
+
+    async def next_sentence(self, sentences: Iterator[Floats]) -> Floats | None:
+        """Returns the next sound from what `say` returned, or None after the last."""
+        async with self._slots.slot(self._owner):
+            synthesis = asyncio.get_running_loop().run_in_executor(self._thread, next, sentences, None)
+            try:
+                return await asyncio.shield(synthesis)
+            finally:
+                await asyncio.wait([synthesis])  # a canceled sentence keeps the slot until its thread is free
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False)
