@@ -3,6 +3,7 @@
 import io
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
@@ -23,6 +24,7 @@ MAX_FONT_BYTES = 64 * 2**20
 EMS_HIGH, EMS_WIDE = 20, 26  # a frame is at least so many times the font's size
 BOTTOM_MARGIN, WIDEST = 0.05, 0.96  # of the frame
 LINE_EMS, PADDING_EMS = 1.35, 0.35
+TRIAL_PIXELS = 12  # the size at which a font is checked
 BOX = (0, 0, 0, 180)
 
 UNDRAWN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\s]")
@@ -42,10 +44,12 @@ class Font:
         check_input(self._path, MAX_FONT_BYTES)
         self._bytes = self._path.read_bytes()
         try:
-            self._sized(12)
+            self._sized(TRIAL_PIXELS)
             self._characters = set(TTFont(io.BytesIO(self._bytes), fontNumber=0, lazy=True).getBestCmap())
         except Exception:  # fontTools raises many kinds for a damaged file
             raise unreadable(self._path, "it is not a TrueType or OpenType font") from None
+        if path:
+            self._check_glyphs()
 
     def check(self, text: str) -> None:
         """Refuses text that would come out as empty boxes, or in the wrong order."""
@@ -60,6 +64,29 @@ class Font:
 
     def draw(self, lines: Sequence[str], width: int, height: int) -> Layer:
         """White lines on dark boxes, at the foot of a frame of this size."""
+        with self._damage_as_bad_input():  # A font's hinting can fail at one size and not at another.
+            return self._draw(lines, width, height)
+
+    def _check_glyphs(self) -> None:
+        """Draws every character, because FreeType finds a damaged glyph only when it loads it."""
+        with self._damage_as_bad_input():
+            font = ImageFont.truetype(
+                io.BytesIO(self._bytes), TRIAL_PIXELS, layout_engine=ImageFont.Layout.BASIC
+            )
+            blank = {c for c in map(chr, self._characters) if not font.getmask(c).getbbox()}
+        # Damage can also leave a glyph empty, and a letter or digit without ink is as good as missing.
+        self._characters -= {ord(character) for character in blank if character.isalnum()}
+        if not any(chr(code).isalnum() for code in self._characters):
+            raise unreadable(self._path, "the font is damaged, or has no letters")
+
+    @contextmanager
+    def _damage_as_bad_input(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, PIL.Image.DecompressionBombError) as error:
+            raise unreadable(self._path, "the font is damaged") from error
+
+    def _draw(self, lines: Sequence[str], width: int, height: int) -> Layer:
         lines = [regex.sub(r"[\ufe00-\ufe0f]", "", line) for line in lines]
         size = min(height / EMS_HIGH, width / EMS_WIDE)
         widest = max(map(self._sized(size).getlength, lines)) + 2 * PADDING_EMS * size

@@ -2,13 +2,16 @@
 
 import html
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, dropwhile, pairwise
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
+import pysubs2
 import regex
 
 from talkface.pipelines.speech import english
+from talkface.pipelines.speech.direction import is_right_to_left, mark_direction
+from talkface.pipelines.speech.line_breaks import join_into_phrases
 from talkface.pipelines.speech.options import CaptionFormat
 from talkface.pipelines.speech.recording import Word
 
@@ -28,6 +31,9 @@ LEANS_FORWARD = regex.compile(r" (?i:a|an|the|of|to|in|on|at|for|and|my|your|our
 SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}\W*$")
 PHRASE_END = regex.compile(r"[\p{Terminal_Punctuation}…\u2013\u2014)\]]\W*$")
 SHORTENED = regex.compile(r"(\p{L}\.){2,}|\p{Lu}\.")
+COMBINING_MARK = regex.compile(r"\p{Mn}")
+# pysubs2 and many players take these for white space, or for a drawing that hides the whole cue.
+ASS_ESCAPE = regex.compile(r"\\(?=[hnNp])")
 SRT_MARKUP = regex.compile(r"<(?=/?[A-Za-z][^<>]*>)|\{(?=\\|[A-Za-z]:)")
 
 
@@ -40,34 +46,38 @@ class Cue(NamedTuple):
 def make_cues(words: Sequence[Word], seconds: float) -> list[Cue]:
     """Of a video that lasts `seconds`. They are in order, and do not overlap."""
     words = [word for word in words if word.start < seconds and word.text.strip()]
-    found = [cue for sentence in _sentences(words) for cue in _fitted(sentence)]
+    found = [cue for sentence in _sentences(words) for cue in _fitted(list(join_into_phrases(sentence)))]
+    right_to_left = is_right_to_left(_line(words))
     cues, last_end = [], 0.0
     for cue, following in zip(found, [*(cue.start for cue in found[1:]), seconds]):
         start = max(cue.start, last_end)
         wanted = max(cue.end + LINGER_SECONDS, start + SHORTEST_SECONDS)
         end = following if following - wanted < LEAST_GAP_SECONDS else wanted
         last_end = max(end, start + 0.01)
-        cues.append(Cue(start, last_end, cue.lines))
+        cues.append(Cue(start, last_end, mark_direction(cue.lines, right_to_left)))
     return cues
 
 
 def as_text(cues: Sequence[Cue], kind: CaptionFormat) -> str:
-    blocks = ["WEBVTT\n\n"] if kind == "vtt" else []
-    for number, cue in enumerate(cues, 1):
-        times, text = f"{_clock(cue.start)} --> {_clock(cue.end)}", "\n".join(cue.lines)
-        if kind == "vtt":
-            blocks.append(f"{times}\n{html.escape(text, quote=False)}\n\n")
-        else:  # SRT has no escapes, but players take nothing for a tag that starts with a word joiner
-            text = SRT_MARKUP.sub("\\g<0>\u2060", text)
-            blocks.append(f"{number}\n{times.replace('.', ',')}\n{text}\n\n")
-    return "".join(blocks)
+    """Returns the content of an SRT or WebVTT file."""
+    subtitles = pysubs2.SSAFile()
+    for cue in cues:
+        text = _escaped("\n".join(cue.lines), kind)
+        subtitles.append(pysubs2.SSAEvent(round(cue.start * 1000), round(cue.end * 1000), text))
+    return subtitles.to_string(kind, keep_ssa_tags=True)  # Otherwise it would drop all text in braces.
+
+
+def _escaped(text: str, kind: CaptionFormat) -> str:
+    """Keeps text from being taken for markup. Where there is no escape, a word joiner breaks the markup."""
+    text = ASS_ESCAPE.sub("\\g<0>\u2060", text)
+    return html.escape(text, quote=False) if kind == "vtt" else SRT_MARKUP.sub("\\g<0>\u2060", text)
 
 
 def read_vtt(text: str) -> list[Cue]:
-    """The cues of a file that `as_text` wrote."""
+    """Returns the cues of a file that talkface wrote, with or without cue numbers."""
     cues = []
     for block in text.strip().split("\n\n")[1:]:
-        times, *lines = block.split("\n")
+        times, *lines = dropwhile(str.isdigit, block.split("\n"))
         start, end = map(_seconds, times.split(" --> "))
         cues.append(Cue(start, end, tuple(map(html.unescape, lines))))
     return cues
@@ -76,11 +86,6 @@ def read_vtt(text: str) -> list[Cue]:
 def _seconds(clock: str) -> float:
     hours, minutes, seconds = map(float, clock.split(":"))
     return 3600 * hours + 60 * minutes + seconds
-
-
-def _clock(seconds: float) -> str:
-    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
 
 
 def _sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
@@ -133,7 +138,8 @@ def _break_cost(word: Word, following: Word) -> float:
 
 
 def _columns(text: str) -> int:
-    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+    spacing = COMBINING_MARK.sub("", text)
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in spacing)
 
 
 def _line(words: Sequence[Word]) -> str:

@@ -1,16 +1,19 @@
 """Captions' lines, times and files."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pytest
+from fontTools.ttLib import TTFont
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkface.pipelines.compose.lettering import Font, FontError, burn
+from talkface.pipelines.animation import check
+from talkface.pipelines.compose.lettering import SHIPPED_FONT, Font, FontError, burn
 from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.speech.cues import Cue, as_text, make_cues, read_vtt
 from talkface.pipelines.speech.recording import Word
+from talkface.pipelines.speech.script import split_script
 
 
 def timed(texts, seconds=0.3):
@@ -49,7 +52,7 @@ def test_a_cue_stays_until_the_next_unless_there_is_a_pause():
 def test_markup_stays_text():
     cues = [Cue(3599.9996, 3601.5, ("<i>a</i> & {\\an8}", "1 < 2 {b}"))]
     assert as_text(cues, "vtt") == (
-        "WEBVTT\n\n01:00:00.000 --> 01:00:01.500\n&lt;i&gt;a&lt;/i&gt; &amp; {\\an8}\n1 &lt; 2 {b}\n\n"
+        "WEBVTT\n\n1\n01:00:00.000 --> 01:00:01.500\n&lt;i&gt;a&lt;/i&gt; &amp; {\\an8}\n1 &lt; 2 {b}\n\n"
     )
     assert as_text(cues, "srt") == (
         "1\n01:00:00,000 --> 01:00:01,500\n<\u2060i>a<\u2060/i> & {\u2060\\an8}\n1 < 2 {b}\n\n"
@@ -71,3 +74,67 @@ def test_a_font_must_have_the_characters(examples):
         Font(None).check("Hello 你")
     with pytest.raises(UnreadableFileError, match="font"):
         Font(examples / "speech.wav")
+
+
+@pytest.mark.parametrize("text", [r"C:\new\home\Now", r"{\p1} drawn", r"{a \p1}b", "{name}", "12"])
+@pytest.mark.parametrize("kind", ["srt", "vtt"])
+def test_backslashes_and_braces_are_written_as_typed(text, kind):
+    written = as_text([Cue(0, 1, ("First", text))], kind)
+    assert written.replace("\u2060", "").endswith(f"\nFirst\n{text}\n\n")
+
+
+def test_stored_captions_without_cue_numbers_are_read():
+    stored = (
+        "WEBVTT\n\n00:00:00.000 --> 00:00:01.500\nRoom\n12\n\n00:00:02.000 --> 00:00:03.000\n&lt;b&gt;\n\n"
+    )
+    assert read_vtt(stored) == [Cue(0, 1.5, ("Room", "12")), Cue(2, 3, ("<b>",))]
+
+
+@pytest.mark.parametrize(
+    ("text", "first_word_is_on_the_right"),
+    [
+        ("ẤẤẤ הוא טלפון טוב", True),
+        ("ẤẤẤ شركة كبيرة جدا", True),
+        ("ẤẤẤ is how they say שלום", False),
+    ],
+)
+def test_a_line_runs_in_the_direction_of_its_language(text, first_word_is_on_the_right):
+    # The first word is Latin letters that are taller than all the others, so it can be found.
+    (cue,) = make_cues(timed(text.split()), 9)
+    (frame,) = burn([np.zeros((720, 1280, 3), np.uint8)], [0], [cue], Font(None))
+    rows, columns = np.nonzero(frame.min(axis=2) > 128)
+    assert (columns[rows == rows.min()].mean() > 640) == first_word_is_on_the_right
+
+
+def test_the_direction_is_that_of_the_captions_and_is_marked_only_where_needed():
+    hebrew = "זה משפט ארוך בעברית פשוטה. Visual Studio Code טוב."
+    assert [cue.lines[0][0] for cue in make_cues(timed(hebrew.split()), 9)] == ["ז", "\u200f"]
+    (english,) = make_cues(timed(["שלום", "is", "a", "greeting."]), 9)
+    assert english.lines == ("\u200e" + "שלום is a greeting.",)
+
+
+@pytest.mark.parametrize(
+    ("language", "spaced"),
+    [
+        ("ja", "新しい コンピューターの 使い方に ついて 大学の 研究者が わかりやすく 説明します。"),
+        ("th", "วัน นี้ เรา จะ มา เรียน รู้ เกี่ยว กับ ประวัติศาสตร์ ของ ประเทศ ไทย และ วัฒนธรรม ที่ น่า สนใจ"),
+    ],
+)
+def test_unspaced_writing_breaks_between_words(language, spaced):
+    text = spaced.replace(" ", "")
+    pieces = [token.written for sentence in split_script(text, language) for token in sentence.tokens]
+    words = [Word(piece, index * 0.1, (index + 1) * 0.1) for index, piece in enumerate(pieces)]
+    lines = [line for cue in make_cues(words, 60) for line in cue.lines]
+    assert len(lines) > 1 and "".join(lines) == text
+    assert set(accumulate(lines)) <= set(accumulate(spaced.split()))
+
+
+@pytest.mark.parametrize(("table", "byte"), [("glyf", 0xFF), ("glyf", 0), ("loca", 0xFF), ("fpgm", 0xFF)])
+def test_a_damaged_font_is_refused_by_the_check(table, byte, examples, tmp_path):
+    content = bytearray(SHIPPED_FONT.read_bytes())
+    with TTFont(SHIPPED_FONT) as whole:
+        entry = whole.reader.tables[table]
+    content[entry.offset : entry.offset + entry.length] = [byte] * entry.length
+    (font := tmp_path / "brand.ttf").write_bytes(content)
+    with pytest.raises(UnreadableFileError, match=r"brand\.ttf: the font is damaged"):
+        check(None, examples / "speech.wav", font=font, burn_captions=True)
