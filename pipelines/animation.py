@@ -17,6 +17,7 @@ from talkface.pipelines.inputs import open_inputs
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.encode import write_video
 from talkface.pipelines.media.files import Name, optional_path
+from talkface.pipelines.media.video import Transparency
 from talkface.pipelines.motion.driver import drive
 from talkface.pipelines.motion.performer import Performer
 from talkface.pipelines.options import Options
@@ -39,6 +40,7 @@ class Result:
     faces: int  # found in the portrait
     face: int  # the one that speaks
     missing: int  # frames of the driving video that had no face, and were bridged
+    transparency: Transparency | None  # of a transparent background video
 
 
 def animate(
@@ -52,6 +54,7 @@ def animate(
     font: Name | None = None,
     background: Name | None = None,
     captions: Name | None = None,
+    overwrite: bool = False,
     models: Name | None = None,
     mark: bool = True,
     limits: Limits = Limits(),
@@ -61,6 +64,7 @@ def animate(
     """Renders `portrait` speaking `audio` to an MP4, WebM or MOV, or to PNG frames if `output` is a folder.
 
     The `text` option or a `script` file takes the place of `audio`. `captions` is an .srt or .vtt to write.
+    A caption file that talkface did not write, or that has been edited, is replaced only with `overwrite`.
     `background` is "transparent", "blur", a colour, or a picture or video file.
     The head moves as in the `driving` video or `keypoints` file; without speech, the video's sound is used.
     `options` are the fields of `Options`. Bad input raises an `InputError` before any frame is rendered,
@@ -68,13 +72,14 @@ def animate(
     """
     files = portrait, audio, driving, keypoints, script
     chosen, captioner, scene = open_finishing(
-        Options, options, output, files, captions, font, background, models, limits, on_progress
+        Options, options, output, files, captions, font, background, models, limits, on_progress, overwrite
     )
     source, folder = choose_speech(audio, script, chosen), scene.models
     sources = source, optional_path(driving), optional_path(keypoints)
     picture = read_speaker(Path(portrait), chosen, limits, on_progress)
     seed = choose_seed(chosen.seed)
     with open_inputs(*sources, chosen, limits, on_progress, models=folder) as (speech, track, frames):
+        limits.check_output(frames, scene.size(picture.size), chosen.format)
         captioner.listen(speech, frames / chosen.fps, folder, on_progress)
         on_progress(Progress(Stage.LOADING, 0, 0))
         engine = load_engine(chosen.engine, chosen.device, folder)
@@ -102,6 +107,7 @@ def animate(
         faces=len(picture.faces),
         face=chosen.face,
         missing=track.missing if track else 0,
+        transparency=scene.video.transparency if scene.video else None,
     )
 
 
@@ -116,6 +122,7 @@ def check(
     font: Name | None = None,
     background: Name | None = None,
     captions: Name | None = None,
+    overwrite: bool = False,
     models: Name | None = None,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
@@ -128,13 +135,13 @@ def check(
     """
     files = portrait, audio, driving, keypoints, script
     chosen, captioner, scene = open_finishing(
-        Options, options, output, files, captions, font, background, models, limits, on_progress
+        Options, options, output, files, captions, font, background, models, limits, on_progress, overwrite
     )
     sources = choose_speech(audio, script, chosen), optional_path(driving), optional_path(keypoints)
-    if portrait:
-        read_speaker(Path(portrait), chosen, limits, on_progress)
+    size = read_speaker(Path(portrait), chosen, limits, on_progress).size if portrait else None
     with open_inputs(*sources, chosen, limits, on_progress, header_only=True, models=scene.models) as inputs:
         captioner.check(inputs.speech)
+        limits.check_output(inputs.frames, scene.size(size or (chosen.max_size,) * 2), chosen.format)
         return inputs.frames
 
 

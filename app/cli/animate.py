@@ -4,8 +4,17 @@ import time
 from dataclasses import asdict
 from typing import Any
 
-from talkface.app.cli.flags import CaptionsFile, Folder, JsonFlag, Mark, VideoOutput, with_files, with_options
-from talkface.app.cli.terminal import note, print_json, progress_bar
+from talkface.app.cli.flags import (
+    CaptionsFile,
+    Folder,
+    JsonFlag,
+    Mark,
+    Overwrite,
+    VideoOutput,
+    with_files,
+    with_options,
+)
+from talkface.app.cli.terminal import note, note_transparency, print_json, progress_bar
 from talkface.pipelines.input_files import ANIMATE_FILES
 from talkface.pipelines.options import Options
 
@@ -16,6 +25,7 @@ def animate(
     *,
     output: VideoOutput,
     captions: CaptionsFile = None,
+    overwrite: Overwrite = False,
     models: Folder = None,
     mark: Mark = True,
     as_json: JsonFlag = False,
@@ -27,13 +37,20 @@ def animate(
 
     with progress_bar(arguments) as show:
         result = animation.animate(
-            output=output, captions=captions, models=models, mark=mark, on_progress=show, **arguments
+            output=output,
+            captions=captions,
+            overwrite=overwrite,
+            models=models,
+            mark=mark,
+            on_progress=show,
+            **arguments,
         )
     if result.faces > 1 and "face" not in arguments:
         name = arguments["portrait"].name
         note(f"{name} has {result.faces} faces, and the largest speaks. Choose another with --face N.")
     if result.missing:
         note(f"The driving video had no face in {result.missing} of its frames, which were bridged.")
+    note_transparency(result.transparency)
     if as_json:
         print_json(asdict(result))
     else:

@@ -24,6 +24,12 @@ Mark = Annotated[bool, typer.Option(envvar="TALKFACE_MARK", help="Mark each vide
 CaptionsFile = Annotated[
     str | None, typer.Option(metavar="FILE", help="Write captions to this .srt or .vtt file too.")
 ]
+Overwrite = Annotated[
+    bool,
+    typer.Option(
+        "--overwrite", help="Replace a caption file that talkface did not write, or that was edited."
+    ),
+]
 Folder = Annotated[
     Path | None,
     typer.Option(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import cast, get_args
 
 from talkface.pipelines.compose.lettering import Font, burn
+from talkface.pipelines.compose.ownership import is_users_work, record_as_ours
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.media.files import check_output, draft_of, writing
 from talkface.pipelines.media.yuv import Frame
@@ -28,18 +29,31 @@ class Captions:
         options: SpeechOptions,
         output: str | Path | None,
         *inputs: Path | None,
+        overwrite: bool = False,
     ) -> None:
-        """`name` is a file's, or a format, which puts the file beside `output` under the same name."""
+        """`name` is a file's, or a format, which puts the file beside `output` under the same name.
+
+        Without `overwrite`, the only file that may be replaced is an unedited one that talkface wrote.
+        """
         if font and not options.burn_captions:
             raise OptionError("A font is used only with the burn_captions option.")
         self._wanted, self._language = bool(name) or options.burn_captions, options.language_code
         self._font = Font(font) if options.burn_captions else None
         self._path = _checked_path(name, Path(output), font, *inputs) if name and output else None
         self._cues: list[Cue] = []
+        self._overwrite = overwrite
+        if self._path and not overwrite and is_users_work(self._path):
+            raise InputError(
+                f"Cannot write captions to {self._path}: that file has been edited, or talkface did not "
+                "write it. Move it, choose another name, or give --overwrite."
+            )
 
     def check(self, speech: Speech | None) -> None:
         """Refuses what can be known without a transcription."""
         if not self._wanted:
+            is_script = speech is not None and speech.words is not None  # its voice must speak the language
+            if self._language and not is_script:
+                raise OptionError("The language option needs captions or burn_captions.")
             return
         if speech is None:
             raise OptionError("Captions need speech, and this video has none.")
@@ -66,10 +80,17 @@ class Captions:
         if not self._path:
             yield frames
             return
+        content = as_text(self._cues, _format_of(self._path)).encode()
         with draft_of(self._path) as draft:
             with writing(self._path):
-                draft.write_bytes(as_text(self._cues, _format_of(self._path)).encode())
+                draft.write_bytes(content)
             yield frames
+            if not self._overwrite and is_users_work(self._path):
+                raise InputError(
+                    f"{self._path} was changed during the render, so it has been kept. "
+                    "The video was written, but its caption file was not."
+                )
+        record_as_ours(self._path, content)
 
 
 def _checked_path(name: str | Path, output: Path, *inputs: Path | None) -> Path:

@@ -27,6 +27,7 @@ def open_finishing(
     models: Name | None,
     limits: Limits,
     on_progress: OnProgress,
+    overwrite: bool = False,
 ) -> tuple[AnyOptions, Captions, Scene]:
     """Refuses an output or captions that would replace one of `inputs`, the font or the background."""
     backdrop, word = split_background(background)
@@ -34,6 +35,6 @@ def open_finishing(
     files = [Path(name) for name in (*inputs, font, backdrop) if name]
     if output is not None:
         check_video_output(output, *files)
-    captioner = Captions(captions, optional_path(font), options, output, *files)
+    captioner = Captions(captions, optional_path(font), options, output, *files, overwrite=overwrite)
     scene = open_scene(options, backdrop, output, limits, on_progress, optional_path(models))
     return options, captioner, scene

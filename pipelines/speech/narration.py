@@ -25,7 +25,7 @@ from talkface.pipelines.speech.options import SpeechOptions
 from talkface.pipelines.speech.recording import Speech, Word, decode_speech
 from talkface.pipelines.speech.script import Sentence, split_script
 from talkface.pipelines.speech.synthesis import Request, Utterance, synthesize
-from talkface.pipelines.speech.voices import find_voice, pull_voice, voice_language
+from talkface.pipelines.speech.voices import check_voice_download, find_voice, pull_voice, voice_language
 
 CHARACTERS_PER_SECOND = 16  # for a guess at a script's length, before it is read
 STALL_SECONDS = 120
@@ -44,6 +44,7 @@ def narrate(
 ) -> Iterator[Speech]:
     """With `header_only` the script is only checked: the speech is silent, and its times are guessed."""
     sentences = _checked_sentences(text, options, models)
+    check_voice_download(options.voice, models, limits)
     guessed = _guess_words(sentences, options.speed)
     _check_length(guessed[-1].end, limits)
     if header_only:
@@ -73,10 +74,12 @@ def say(text: str, voice: str, sample_rate: int, models: Path | None = None) -> 
 
 def _checked_sentences(text: str, options: SpeechOptions, models: Path | None) -> list[Sentence]:
     if not find_spec("piper"):
-        raise OptionError(
-            "Speech from text needs Piper, which is under the GPL and is installed apart: "
+        error = OptionError("Speech from text needs Piper, which is not installed. Give a recording instead.")
+        error.add_note(
+            "Piper is under the GPL, so it is installed apart: "
             "run `pip install piper-tts`, or install talkface with its [voice] extra."
         )
+        raise error
     language = voice_language(options.voice, models)
     if options.language_code not in (None, language):
         raise OptionError(

@@ -4,10 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from talkface.pipelines.errors import described_pattern
 from talkface.pipelines.option_set import OptionSet
 
 DEFAULT_VOICE = "en_US-ljspeech-medium"  # trained on public-domain recordings
-VOICE_NAME = r"^\w[\w-]*$"  # never a path
+VOICE_NAME = described_pattern(r"^\w[\w-]*$", f"a voice's name, such as {DEFAULT_VOICE}")  # never a path
 VOICE_OPTIONS = ("voice", "speed")  # an error without a script
 
 CaptionFormat = Literal["srt", "vtt"]
@@ -23,7 +24,7 @@ class SpeechOptions(OptionSet):
     burn_captions: bool = Field(False, description="Draw captions on the video.")
     language: str | None = Field(
         None,
-        pattern=r"^[A-Za-z]{2,3}([-_]\w{2,4})?$",
+        pattern=described_pattern(r"^[A-Za-z]{2,3}([-_]\w{2,4})?$", "a language code, such as en or pt-BR"),
         description="Of recorded speech, for captions: en, de... Detected if not given.",
     )
 

@@ -40,6 +40,8 @@ INITIALS = regex.compile(r"(\p{Lu}\.)+\p{Lu}|(?!I)\p{Lu}")
 ELLIPSIS = regex.compile(r"…|\.{2,}")
 STOP = regex.compile(r"\p{Sentence_Terminal}")
 PAUSE = regex.compile(r"[,;:\u2013\u2014)\]\p{Terminal_Punctuation}]")
+# The line of an SRT or WebVTT cue that gives its times.
+CUE_TIMES = regex.compile(r"^[ \t]*\d+(:\d\d?){1,2}[.,]\d+[ \t]*-->[ \t]*\d+:\d", regex.MULTILINE)
 
 
 class ScriptError(InputError):
@@ -60,7 +62,16 @@ def read_script(path: Path) -> str:
     text = read_text(path, 4 * MAX_CHARACTERS)
     if "\0" in text or text.startswith(("{\\rtf", "%PDF")):
         raise unreadable(path, "it is not plain text, so save it as a .txt file")
+    _refuse_subtitles(text, path.name)
     return text
+
+
+def _refuse_subtitles(text: str, name: str) -> None:
+    if CUE_TIMES.search("\n".join(text.splitlines())):
+        raise ScriptError(
+            f"{name} holds subtitles, whose numbers and times would be read aloud. "
+            "Give the words alone, as plain text."
+        )
 
 
 def split_script(text: str, language: str) -> list[Sentence]:
@@ -70,6 +81,7 @@ def split_script(text: str, language: str) -> list[Sentence]:
     if regex.search(r"[\p{Cs}\ufffd]", text):
         raise ScriptError("The script has characters that were lost in a wrong encoding: give it as UTF-8.")
     text = unicodedata.normalize("NFC", INVISIBLE.sub("", "\n".join(text.splitlines())))
+    _refuse_subtitles(text, "The script")
     _check_alphabet(text, language)
     sentences: list[Sentence] = []
     for paragraph in regex.split(r"\n\s*\n", text):

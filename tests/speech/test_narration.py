@@ -18,6 +18,8 @@ from talkface.pipelines.speech import narration, transcription
 from talkface.pipelines.speech.cues import read_vtt
 from talkface.pipelines.speech.options import DEFAULT_VOICE, SpeechOptions
 from talkface.pipelines.speech.recording import Speech
+from talkface.pipelines.speech.script import ScriptError
+from talkface.pipelines.speech.sources import choose_speech, open_source
 from talkface.pipelines.speech.voices import find_voice, pull_voice
 from tests.cli.command import talkface
 
@@ -80,6 +82,33 @@ def test_a_script_becomes_a_captioned_video_and_then_a_dub(examples, tmp_path):
     assert changed[228:242].mean() > 3 * changed[180:210].mean()
 
 
+SUBTITLES = {
+    "srt": "1\r\n00:00:01,000 --> 00:00:02,000\r\nHello.\r\n\r\n2\r\n00:00:04,000 --> 00:00:05,000\r\nBye.",
+    "vtt": "WEBVTT\n\n00:01.000 --> 00:02.000\nHello.\n\n00:04.000 --> 00:05.000 line:0\nBye.\n",
+}
+
+
+@pytest.mark.parametrize("kind", SUBTITLES)
+def test_subtitles_are_refused_as_a_script(kind, tmp_path):
+    (script := tmp_path / f"words.{kind}").write_bytes(SUBTITLES[kind].encode())
+    with pytest.raises(ScriptError, match=f"words.{kind} holds subtitles"):
+        check(None, script=script)
+
+
+@pytest.mark.xfail(strict=True, raises=ScriptError, reason="Subtitles cannot be spoken yet.")
+@pytest.mark.parametrize("kind", SUBTITLES)
+def test_each_cue_of_a_script_is_spoken_at_its_time(kind, tmp_path):
+    (script := tmp_path / f"words.{kind}").write_bytes(SUBTITLES[kind].encode())
+    options = SpeechOptions()
+    with open_source(choose_speech(None, script, options), options, None, Limits(), ignore) as speech:
+        assert [word.text.strip() for word in speech.words] == ["Hello.", "Bye."]
+        assert [word.start for word in speech.words] == pytest.approx([1, 4], abs=0.2)
+        is_heard = [
+            np.abs(speech.read(second * RATE, (second + 1) * RATE)).max() > 0.05 for second in range(5)
+        ]
+    assert is_heard == [False, True, False, False, True]
+
+
 def test_a_canceled_video_leaves_no_captions(examples, tmp_path):
     def cancel(progress):
         if progress.stage is Stage.RENDERING:
@@ -97,6 +126,8 @@ def test_a_canceled_video_leaves_no_captions(examples, tmp_path):
         ({"text": "Hi", "audio": "speech.wav"}, OptionError, "audio or text, not both"),
         ({"audio": "speech.wav", "speed": 2}, OptionError, "needs text"),
         ({"audio": "speech.wav", "burn_captions": True, "language": "xx"}, OptionError, "not one of"),
+        ({"audio": "speech.wav", "language": "de"}, OptionError, "language option needs captions"),
+        ({"text": "00:01.000 --> 00:02.000\nHi"}, InputError, "holds subtitles"),
         ({"text": "Hi", "voice": "../voice"}, OptionError, "voice"),
         ({"text": "Hi", "voice": "nobody"}, OptionError, "no voice is called nobody"),
         ({"text": "Hi", "language": "de"}, OptionError, "does not speak de"),
