@@ -19,6 +19,8 @@ NECK_FACES = 0.3  # in heights of the face: so much below the chin always shows
 SWAY_FACES = 0.05  # and a cut is kept so far below the frame, since the body moves
 LONG_CUT = 0.15  # of the height that always shows
 FADE_SHARE = 0.06  # of the picture's height, over which a cut that is left inside the frame fades out
+FACE_MARGIN = 0.1  # in sizes of the face: the room around it that must be in the frame too
+PAN_SECONDS = 0.3  # the standard deviation of the smoothing, when the frame follows a speaker
 
 
 class Placement(NamedTuple):
@@ -42,7 +44,7 @@ class Placement(NamedTuple):
 
 
 def place_picture(picture: Size, frame: Size, options: LayoutOptions) -> Placement:
-    """With its own background: all of it shows."""
+    """Places a picture that keeps its own background. At scale 1, all of it shows."""
     zoom = options.scale * min(np.divide(frame, picture))
     width, height = (max(1, round(length * zoom)) for length in picture)
     room = frame[0] - width
@@ -54,7 +56,7 @@ def place_person(person: Image, face: Floats | None, frame: Size, options: Layou
     """For RGBA, and the box of the face in it. At scale 1, the picture's top is the frame's."""
     (width, height), solid = size_of(person), person[..., 3] > 127
     if (width, height) == frame and options.scale == 1 and not options.position:
-        return Placement(frame, 0, 0)
+        return _cut_out_at(frame, 0, 0, frame)
     left, _, across, _ = cv2.boundingRect(solid.astype(np.uint8)) if solid.any() else (0, 0, width, 0)
     border = max(1, round(BORDER_SHARE * width))
     cuts = [np.flatnonzero(side.any(1)) for side in (solid[:, :border], solid[:, -border:])]  # their rows
@@ -80,8 +82,7 @@ def place_person(person: Image, face: Floats | None, frame: Size, options: Layou
         y = frame[1] - zoom * floor
         if y < 0:  # it is too tall, so the face keeps its height in the frame
             y *= 0.5 if face is None else float(face[1]) / floor
-        x, y = round(x), max(round(y), frame[1] - size[1])
-        return Placement(size, x, y, (x > 0, y > 0, x + size[0] < frame[0]), frame[1] - y)
+        return _cut_out_at(size, round(x), max(round(y), frame[1] - size[1]), frame)
 
     lowest = int(np.flatnonzero(solid.any(1)).max(initial=0)) + 1 if solid.any() else height
     floor = height if lowest == height else max(chin, lowest - SWAY_FACES * face_height)
@@ -89,6 +90,60 @@ def place_person(person: Image, face: Floats | None, frame: Size, options: Layou
     exposed = standing_on(floor).fades[::2]
     starts = [rows[0] - SWAY_FACES * face_height for rows, shows in zip(cuts, exposed) if shows and len(rows)]
     return standing_on(max(chin, min([floor, *starts])))
+
+
+def frame_on(
+    faces: Floats, placement: Placement, image: Image, frame: Size, options: LayoutOptions, fps: float = 1
+) -> list[Placement]:
+    """Moves a placement of `image` so that the speaker's face is in the frame, for each frame of a shot.
+
+    `faces` is [frames, 4]: the face's boxes in the image, with NaN where it is not seen. The placement stays
+    still if one position shows the face throughout, and otherwise pans with it.
+    """
+    seen = np.flatnonzero(~np.isnan(faces[:, 0]))
+    boxes = np.stack([np.interp(np.arange(len(faces)), seen, side[seen]) for side in faces.T], 1)
+    margins = FACE_MARGIN * (boxes[:, 2:] - boxes[:, :2])
+    zoom = np.divide(placement.size, size_of(image))
+    starts, ends = (
+        (zoom * corner).clip(0, placement.size) for corner in (boxes[:, :2] - margins, boxes[:, 2:] + margins)
+    )
+    lefts, tops = (
+        _offsets(starts[:, axis], ends[:, axis], offset, placement.size[axis], frame[axis], is_pinned, fps)
+        for axis, offset, is_pinned in (
+            (0, placement.left, options.position in ("left", "right")),
+            (1, placement.top, False),
+        )
+    )
+    if image.shape[2] == 3:
+        return [Placement(placement.size, left, top) for left, top in zip(lefts, tops)]
+    return [_cut_out_at(placement.size, left, top, frame) for left, top in zip(lefts, tops)]
+
+
+def _offsets(
+    starts: Floats, ends: Floats, offset: int, picture: int, frame: int, is_pinned: bool, fps: float
+) -> list[int]:
+    """Returns the picture's offset along one axis, for a face that reaches from `starts` to `ends` in it.
+
+    A picture that the user has pinned to one side moves no further than it must.
+    """
+    lowest, highest = -starts.min(), frame - ends.max()  # the offsets between these always show the face
+    if lowest <= offset <= highest:
+        return [offset] * len(starts)
+    if lowest <= highest:
+        still = np.clip(offset, lowest, highest) if is_pinned else (lowest + highest) / 2
+        offsets = np.full(len(starts), still)
+    else:
+        centred = (frame - starts - ends)[None] / 2
+        offsets = cv2.GaussianBlur(centred, (0, 1), PAN_SECONDS * fps, borderType=cv2.BORDER_REPLICATE)[0]
+        offsets = offsets if (ends - starts).max() > frame else offsets.clip(-starts, frame - ends)
+    # No more of the picture's edges may come into the frame than was there before.
+    limits = 0, frame - picture, offset
+    return offsets.clip(min(limits), max(limits)).round().astype(int).tolist()
+
+
+def _cut_out_at(size: Size, left: int, top: int, frame: Size) -> Placement:
+    """Places a cut-out, and fades those of its edges that lie inside the frame."""
+    return Placement(size, left, top, (left > 0, top > 0, left + size[0] < frame[0]), frame[1] - top)
 
 
 def _fade_cut(lines: Image) -> None:

@@ -1,5 +1,6 @@
 """A video's background and layout: the speaker's frames in, frames of the final size out."""
 
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,6 +12,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
@@ -18,17 +20,19 @@ from talkface.pipelines.compose.backgrounds import blurred, covering, looped, op
 from talkface.pipelines.compose.cutout import cut_out, cut_out_portrait, face_core
 from talkface.pipelines.compose.frames import FRAMES_AHEAD, flatten
 from talkface.pipelines.compose.moving_matte import with_mattes
-from talkface.pipelines.compose.placement import Placement, Size, place_person, place_picture
+from talkface.pipelines.compose.placement import Placement, Size, frame_on, place_person, place_picture
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.faces.builtin import builtin_pack
+from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.fine_matte import FOOTAGE_SIDE, fine_matte
 from talkface.pipelines.faces.pack import search
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.faces.shots import Shot
 from talkface.pipelines.faces.tracks import DETECTOR_PIXELS, SAME_PLACE
-from talkface.pipelines.layout_options import BLUR, SIDES, TRANSPARENT, colour_of
+from talkface.pipelines.layout_options import BLUR, SIDES, TRANSPARENT, LayoutOptions, colour_of
 from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.alpha import on_white
 from talkface.pipelines.media.encode import is_folder
 from talkface.pipelines.media.formats import VideoFormat, format_named, format_of
 from talkface.pipelines.media.image import size_of
@@ -62,7 +66,9 @@ class Scene:
 
     @property
     def is_transparent(self) -> bool:
-        return self.options.background == TRANSPARENT
+        return self.options.background == TRANSPARENT or bool(
+            self.video and self.video.transparency == "kept"
+        )
 
     @property
     def has_new_background(self) -> bool:
@@ -93,8 +99,9 @@ class Scene:
             yield from frames
             return
         size, person = self.size(portrait.size), portrait.foreground
-        placement = self._place(person, portrait.face.box, size)
-        if self.is_transparent and placement == Placement(size, 0, 0):
+        face = portrait.face.box
+        [placement] = frame_on(face[None], self._place(person, face, size), person, size, self.options)
+        if self.options.background == TRANSPARENT and (portrait.size, *placement[:3]) == (size, size, 0, 0):
             yield from frames
             return
         still = self._still(size)
@@ -114,10 +121,13 @@ class Scene:
             return
         size, times = self.size(picture), timeline.times
         numbers = np.searchsorted([shot.start for shot in shots], timeline.frames, "right") - 1
+        fps = len(times) / max(times[-1] - times[0], 1)
         foregrounds = (
             foreground
-            for number, group in groupby(zip(frames, numbers), itemgetter(1))
-            for foreground in self._foregrounds((pixels(frame) for frame, _ in group), shots[number], size)
+            for number, group in groupby(zip(frames, timeline.frames, numbers), itemgetter(2))
+            for foreground in self._foregrounds(
+                ((pixels(frame), index) for frame, index, _ in group), shots[number], size, fps
+            )
         )
         yield from self._arrange(foregrounds, times - times[0], size, self._still(size))
 
@@ -129,21 +139,52 @@ class Scene:
             return place_person(image, face, size, self.options)
         return place_picture(size_of(image), size, self.options)
 
-    def _place_shot(self, image: Image, picture: Image, shot: Shot, size: Size) -> Placement:
-        face = _speakers_box(image, picture, shot) if self.has_new_background else None
-        return self._place(image, face, size)
+    def _foregrounds(
+        self, frames: Iterator[tuple[Image, int]], shot: Shot, size: Size, fps: float
+    ) -> Iterator[Foreground]:
+        """Takes a shot's pictures, each with its number in the footage. The first settles the layout."""
+        first, first_index = next(frames)
+        needs_faces = self.has_new_background or shot.speaker is None
+        faces = search(builtin_pack(), on_white(first), DETECTOR_PIXELS) if needs_faces else []
+        indices = deque([first_index])
 
-    def _foregrounds(self, frames: Iterable[Image], shot: Shot, size: Size) -> Iterator[Foreground]:
-        """A shot's first frame settles the placement."""
+        def pictures() -> Iterator[Image]:
+            yield first
+            for picture, index in frames:
+                indices.append(index)
+                yield picture
+
+        if not faces and not shot.has_faces:
+            yield from (self._whole(picture, size) for picture in pictures())
+            return
         with ThreadPoolExecutor(FRAMES_AHEAD) as pool:
-            pairs: Iterable[tuple[Image, Image]] = ((frame, frame) for frame in frames)
-            if self.has_new_background:
-                matted = with_mattes(frames, partial(fine_matte, models=self.models, side=FOOTAGE_SIDE))
+            pairs: Iterable[tuple[Image, Image]] = ((each, on_white(each)) for each in pictures())
+            if self.has_new_background and first.shape[2] == 3:  # transparent footage is cut out already
+                matted = with_mattes(pictures(), partial(fine_matte, models=self.models, side=FOOTAGE_SIDE))
                 pairs = map_ahead(pool, lambda each: (cut_out(*each), each[0]), matted, FRAMES_AHEAD)
-            placement = None
+            placements: list[Placement] = []
             for image, picture in pairs:
-                placement = placement or self._place_shot(image, picture, shot, size)
-                yield Foreground(image, placement, picture)
+                placements = placements or self._place_shot(image, faces, shot, size, fps)
+                index = min(indices.popleft() - shot.start, len(placements) - 1)
+                yield Foreground(image, placements[index], picture)
+
+    def _place_shot(
+        self, image: Image, faces: list[Face], shot: Shot, size: Size, fps: float
+    ) -> list[Placement]:
+        """Returns a placement for each frame of the shot, or one for all. `faces` are those on its first."""
+        face = _speakers_box(image, faces, shot)
+        placement = self._place(image, face, size)
+        if shot.speaker is not None:
+            return frame_on(shot.speaker, placement, image, size, self.options, fps)
+        return [placement] if face is None else frame_on(face[None], placement, image, size, self.options)
+
+    def _whole(self, picture: Image, size: Size) -> Foreground:
+        """A shot with nobody in it, such as a slide, is fitted to the frame with nothing cut out or off."""
+        needs_alpha = self.is_transparent and picture.shape[2] == 3
+        image = cv2.cvtColor(picture, cv2.COLOR_RGB2RGBA) if needs_alpha else picture
+        is_inset = not self.has_new_background and self.options.scale < 1
+        options = self.options if is_inset else LayoutOptions()
+        return Foreground(image, place_picture(size_of(picture), size, options), on_white(picture))
 
     def _still(self, size: Size) -> Image | None:
         """None where the background is a blur of the speaker's picture."""
@@ -168,11 +209,11 @@ class Scene:
             yield from map_ahead(pool, finish, zip(foregrounds, backgrounds), FRAMES_AHEAD)
 
 
-def _speakers_box(person: Image, picture: Image, shot: Shot) -> Floats | None:
+def _speakers_box(person: Image, faces: list[Face], shot: Shot) -> Floats | None:
     """In a shot without the speaker, that of the largest face. Refuses a cut-out that has lost them."""
-    faces, speaker = search(builtin_pack(), picture, DETECTOR_PIXELS), shot.speaker
-    if speaker is None or not faces:
+    if shot.speaker is None or not faces:
         return faces[0].box if faces else None
+    speaker = shot.speaker[~np.isnan(shot.speaker[:, 0])][0].reshape(2, 2).mean(0)
     face = min(faces, key=lambda face: dist(face.centre, speaker))
     is_speaker = dist(face.centre, speaker) < SAME_PLACE * face.size
     if is_speaker and person[face_core(face, person) > 0, 3].mean() < LOST_ALPHA:
@@ -210,5 +251,8 @@ def open_scene(
             f"Bad option: {kind.name.upper()} cannot be transparent. Ask for webm or mov, by the output's "
             "name or the format option, or for a folder of PNG frames."
         )
-    picture, video = open_background(background, limits, on_progress) if background else (None, None)
+    keep_alpha = not kind or kind.alpha
+    picture, video = (
+        open_background(background, limits, on_progress, keep_alpha) if background else (None, None)
+    )
     return Scene(options, picture, video, limits, models)

@@ -23,7 +23,7 @@ def portrait_still(scene: Scene, portrait: Portrait) -> Image:
 def footage_still(scene: Scene, frame: Image, face: int | None) -> Image:
     """The frame is arranged as footage that holds nothing else. Its face number `face` is the speaker's."""
     faces = [] if face is None else find_faces(frame)[face:]
-    shot = Shot(0, faces[0].centre if faces else None)
+    shot = Shot(0, faces[0].box[None], has_faces=True) if faces else Shot(0)
     timeline = Timeline(frames=np.zeros(1, int), times=np.zeros(1))
     with closing(scene.around_footage([frame], size_of(frame), [shot], timeline)) as frames:
         return pixels(next(frames))

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.errors import ModelError, NoFaceError, OptionError
+from talkface.pipelines.faces.continuity import TrackEnds, link_tracks
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import canonical_mesh, crop, head_frame, similarity
 from talkface.pipelines.faces.loading import load_recognizer
@@ -113,6 +115,12 @@ def optional_recognizer(name: str | None, pack: Pack, models: Path | None) -> Re
         return None
 
 
+class Speaker(NamedTuple):
+    tracks: list[int]
+    unidentified: list[int]  # other tracks that may be the speaker's, which only a recogniser could tell
+    people: int  # how many the footage has
+
+
 @dataclass(frozen=True)
 class Casting:
     """By default the main speaker is chosen: whoever's lips move most, for longest and largest."""
@@ -121,29 +129,41 @@ class Casting:
     person: Floats | None = None  # an embedding
     recognizer: LoadRecognizer = lambda: None
 
-    def choose(self, appearances: dict[int, Appearance], name: str) -> tuple[list[int], int]:
-        """The chosen person's tracks, and how many people there are."""
+    def choose(self, appearances: dict[int, Appearance], ends: dict[int, TrackEnds], name: str) -> Speaker:
+        """Groups the tracks of the video `name` into people, and chooses one of them."""
         if not appearances:
             raise NoFaceError(f"No face was found in {name}: use a video with a clear view of the speaker.")
         in_doubt = any(not a.overlaps(b) for a, b in combinations(appearances.values(), 2))
         recognizer = self.recognizer() if in_doubt or self.person is not None else None
         vectors = _vectors(appearances, recognizer)
-        people = _people(appearances, vectors, recognizer)
+        people = _people(appearances, vectors, recognizer, None if recognizer else link_tracks(ends))
+        own = self._select(people, appearances, vectors, recognizer, name)
+        never_beside = [] if recognizer else [p for p in people if not _overlap(appearances, p, own)]
+        return Speaker(own, [track for tracks in never_beside for track in tracks], len(people))
+
+    def _select(
+        self,
+        people: list[list[int]],
+        appearances: dict[int, Appearance],
+        vectors: dict[int, Floats],
+        recognizer: Recognizer | None,
+        name: str,
+    ) -> list[int]:
         if self.person is not None:
             likeness = [
                 max(_margin(self.person, vectors[track], recognizer) for track in tracks) for tracks in people
             ]
             if max(likeness) < 0:
                 raise NoFaceError(f"The person in the photo was not found in {name}.")
-            return people[int(np.argmax(likeness))], len(people)
+            return people[int(np.argmax(likeness))]
         if self.face is None:
-            return max(people, key=lambda tracks: sum(appearances[t].weight for t in tracks)), len(people)
+            return max(people, key=lambda tracks: sum(appearances[t].weight for t in tracks))
         if self.face >= len(people):
             raise OptionError(
                 f"There is no face {self.face} in {name}: it has {len(people)}, counted from 0."
             )
         people.sort(key=lambda tracks: -max(appearances[track].size for track in tracks))
-        return people[self.face], len(people)
+        return people[self.face]
 
 
 def tracks_of_person(track: int, appearances: dict[int, Appearance], load: LoadRecognizer) -> list[int]:
@@ -183,19 +203,31 @@ def _vectors(appearances: dict[int, Appearance], recognizer: Recognizer | None) 
 
 
 def _people(
-    appearances: dict[int, Appearance], vectors: dict[int, Floats], recognizer: Recognizer | None
+    appearances: dict[int, Appearance],
+    vectors: dict[int, Floats],
+    recognizer: Recognizer | None,
+    chains: list[list[int]] | None = None,
 ) -> list[list[int]]:
-    """Each track, the longest first, joins the most alike person who is not in view beside it."""
+    """Each chain of tracks, the longest first, joins the most alike person who is not in view beside it.
+
+    The tracks of one chain are already known to be one person's. By default, each track is a chain.
+    """
+
+    def frames(*tracks: int) -> int:
+        return sum(appearances[track].frames for track in tracks)
+
     people: list[list[int]] = []
-    for track in sorted(appearances, key=lambda track: -appearances[track].frames):
-        apart = [p for p in people if not _overlap(appearances, [track], p)]
+    for chain in sorted(chains or [[track] for track in appearances], key=lambda chain: -frames(*chain)):
+        tracks = sorted(chain, key=frames, reverse=True)
+        apart = [p for p in people if not _overlap(appearances, tracks, p)]
         margins = [
-            max(_margin(vectors[track], vectors[other], recognizer) for other in p[:COMPARED]) for p in apart
+            max(_margin(vectors[a], vectors[b], recognizer) for a in tracks[:COMPARED] for b in p[:COMPARED])
+            for p in apart
         ]
         if margins and max(margins) >= 0:
-            apart[int(np.argmax(margins))].append(track)
+            apart[int(np.argmax(margins))].extend(tracks)
         else:
-            people.append([track])
+            people.append(tracks)
     return people
 
 

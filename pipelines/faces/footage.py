@@ -10,19 +10,25 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from talkface.pipelines.arrays import Floats, Image, true_spans
 from talkface.pipelines.errors import NoFaceError
 from talkface.pipelines.faces import classifiers
 from talkface.pipelines.faces.builtin import builtin_pack
-from talkface.pipelines.faces.casting import Appearance, Casting
+from talkface.pipelines.faces.casting import Appearance, Casting, Speaker
+from talkface.pipelines.faces.continuity import TrackEnds, observe
 from talkface.pipelines.faces.expression import INNER_BOTTOM, INNER_TOP, JAW, OUTER_BOTTOM, OUTER_TOP, lip_gap
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.geometry import head_frame
+from talkface.pipelines.faces.fades import contrast, loopable_frames
+from talkface.pipelines.faces.gaps import Gap, Reason, find_gaps
+from talkface.pipelines.faces.geometry import canonical_mesh, head_frame
 from talkface.pipelines.faces.hands import share_of_mouth_behind_hands
-from talkface.pipelines.faces.shots import Shot
+from talkface.pipelines.faces.shots import Shot, SlideDetector, thumbnail
 from talkface.pipelines.faces.tracks import TrackedFrame, Tracking, track_faces
 from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.image import size_of
+from talkface.pipelines.media.timeline import Timeline
 from talkface.pipelines.media.video import Video
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.ahead import read_ahead
@@ -31,6 +37,7 @@ from talkface.pipelines.runtime.spool import Spool
 NOSE = [2, 4, 98, 327]
 # The outline of the skin that speaks, clockwise from under the nose.
 MUZZLE = [2, 327, 423, 425, 411, 416, 364, 394, 369, 175, 140, 169, 135, 192, 187, 205, 203, 98]
+FACE_EXTREMES = [1, 10, 152, 234, 454]  # the nose's tip, the forehead, the chin and the two sides
 CHEEKBONES = [50, 280, 93, 323]
 POINTS = sorted({*INNER_TOP, *INNER_BOTTOM, *OUTER_TOP, *OUTER_BOTTOM, *JAW, *NOSE, *MUZZLE, *CHEEKBONES})
 # One face on one frame. Its points are in the picture at scale * shape @ rotation.T + origin.
@@ -73,6 +80,9 @@ class Footage:
     runs: list[Run]
     sightings: Spool  # of the type SIGHTING: those of the runs, one after another
     people: int
+    loop: range  # the frames that may play back and forth when the speech outlasts the footage
+    reasons: Floats  # uint8: for each frame, the `Reason` that it is not dubbed
+    boxes: Floats  # float32 [frames, 4]: of the speaker's face, or NaN where it is not seen
     prepared: Mapping[str, Floats] = field(default_factory=dict)  # what an engine saved of it
 
     def places(self) -> Floats:
@@ -83,59 +93,105 @@ class Footage:
         return places
 
     def shots(self) -> list[Shot]:
-        shots, places = [], self.places()
+        shots, has_faces = [], ~np.isin(self.reasons, [Reason.NO_FACE, Reason.UNKNOWN])
         for start, stop in pairwise(self.cuts):
-            row = next((int(row) for row in places[start:stop] if row >= 0), None)
-            speaker = None if row is None else self.sightings.read(row, row + 1)["origin"][0, :2]
-            shots.append(Shot(start, speaker))
+            boxes = self.boxes[start:stop]
+            speaker = None if np.isnan(boxes).all() else boxes
+            shots.append(Shot(start, speaker, bool(has_faces[start:stop].any())))
         return shots
+
+    def gaps(self, timeline: Timeline, seconds: float) -> list[Gap]:
+        """Returns the times that a dub of this timeline and length leaves unchanged, and why."""
+        return find_gaps(self.reasons[timeline.frames], timeline.times, seconds)
+
+
+class _Tracks:
+    """What the first pass keeps of everyone, until the speaker has been chosen."""
+
+    def __init__(self) -> None:
+        self.sightings = Spool(TRACKED)
+        self.appearances: dict[int, Appearance] = {}
+        self.ends: dict[int, TrackEnds] = {}
+        # For each of a track's frames: how clear the view of the mouth is, and any `Reason` against it.
+        self._views: dict[int, bytearray] = defaultdict(bytearray)
+        self._obstacles: dict[int, bytearray] = defaultdict(bytearray)
+
+    def add(self, track: int, frame: int, image: Image, face: Face, cover: int) -> None:
+        sighting, obstacle = _sighting(frame, image, face, cover == HIDDEN)
+        self.sightings.append(np.array((track, sighting), TRACKED))
+        self._views[track].append(HIDDEN if obstacle else cover)
+        self._obstacles[track].append(obstacle)
+        gap_cm = float(lip_gap(expanded(sighting["shape"])))
+        self.appearances.setdefault(track, Appearance(frame)).add(image, face, gap_cm, not obstacle)
+
+    def frames(self, track: int) -> slice:
+        appearance = self.appearances[track]
+        return slice(appearance.first_frame, appearance.first_frame + appearance.frames)
+
+    def reasons(self, track: int) -> Floats:
+        """Returns a `Reason` for each of the track's frames."""
+        usable = _usable(np.frombuffer(self._views[track], np.uint8))
+        obstacles = np.frombuffer(self._obstacles[track], np.uint8)
+        reasons = np.where(~usable & (obstacles == Reason.NONE), Reason.COVERED, obstacles)
+        # A cover is checked for only now and then, so the frames near one are not trusted either.
+        nearby = sliding_window_view(np.pad(reasons, COVER_CHECK_FRAMES), 2 * COVER_CHECK_FRAMES + 1).max(1)
+        return np.where(usable, nearby, reasons)
+
+    def sightings_of(self, tracks: Floats) -> Iterator[Floats]:
+        """Yields blocks of sightings. `tracks` names the track that is wanted on each frame, or is -1."""
+        for rows in self.sightings.blocks():
+            yield rows["sighting"][rows["track"] == tracks[rows["sighting"]["frame"]]]
 
 
 def survey(
     video: Video, casting: Casting, least_seconds: float, limits: Limits, on_progress: OnProgress
 ) -> Footage:
     """The first pass. Runs shorter than `least_seconds` are left out."""
-    times, cuts, everyone = array("d"), [0], Spool(TRACKED)
-    views: dict[int, bytearray] = defaultdict(bytearray)  # of the mouth, on each of a track's frames
-    appearances: dict[int, Appearance] = {}
+    times, contrasts, cuts = array("d"), array("f"), [0]
+    everyone, slides = _Tracks(), SlideDetector()
     with (
         closing(track_faces(video, builtin_pack(), Tracking(), limits, on_progress)) as tracked,
         ThreadPoolExecutor(1) as pool,
     ):
         checked = read_ahead(_with_covers(tracked, pool), COVER_CHECK_FRAMES)
         for frame, ((seconds, image, cut, faces), covers) in enumerate(checked):
+            small, size = thumbnail(image), size_of(image)
             times.append(seconds)
+            contrasts.append(contrast(small))
+            slides.add(frame, small, bool(faces), cut)
             cuts += [frame] * cut
             for track, face in faces.items():
-                cover = covers[track].result()
-                sighting = _sighting(frame, image, face, cover == HIDDEN)
-                everyone.append(np.array((track, sighting), TRACKED))
-                is_usable = bool(sighting["usable"])
-                views[track].append(cover if is_usable else HIDDEN)
-                gap_cm = float(lip_gap(expanded(sighting["shape"])))
-                appearances.setdefault(track, Appearance(frame)).add(image, face, gap_cm, is_usable)
+                everyone.add(track, frame, image, face, covers[track].result())
+                seen = observe(seconds, len(cuts), small, face.box, size)
+                ends = everyone.ends.setdefault(track, TrackEnds(seen, seen))
+                ends.last, ends.is_alone = seen, ends.is_alone and len(faces) == 1
     cuts.append(len(times))
-    tracks, people = casting.choose(appearances, video.path.name)
+    speaker = casting.choose(everyone.appearances, everyone.ends, video.path.name)
     least_frames = min(least_seconds / video.frame_seconds, len(times))
-    runs, dubbed_track = [], np.full(len(times), -1, np.int32)
-    for track in sorted(tracks):
-        for run in _runs(
-            _usable(np.frombuffer(views[track], np.uint8)), appearances[track].first_frame, cuts
-        ):
-            if len(run.frames) >= least_frames:
-                runs.append(run)
-                dubbed_track[run.frames.start : run.frames.stop] = track
+    runs, reasons = _runs_and_reasons(everyone, speaker, cuts, least_frames)
     if not runs:
         raise NoFaceError(
             f"The speaker's mouth is never in plain view in {video.path.name}: it is covered, turned "
             "too far or out of the picture."
         )
-    chosen = (
-        rows["sighting"][rows["track"] == dubbed_track[rows["sighting"]["frame"]]]
-        for rows in everyone.blocks()
-    )
-    size = image.shape[1], image.shape[0]
-    return Footage(video, size, np.array(times), cuts, runs, Spool(SIGHTING, chosen), people)
+    own_track = np.full(len(times), -1, np.int32)
+    for track in speaker.tracks:
+        own_track[everyone.frames(track)] = track
+    dubbed = Spool(SIGHTING, everyone.sightings_of(np.where(reasons == Reason.NONE, own_track, -1)))
+    cuts = sorted(cuts + slides.cuts(video.frame_seconds))
+    loop = loopable_frames(np.array(contrasts), cuts, video.frame_seconds)
+    boxes = face_boxes(everyone.sightings_of(own_track), len(times))
+    return Footage(video, size, np.array(times), cuts, runs, dubbed, speaker.people, loop, reasons, boxes)
+
+
+def face_boxes(blocks: Iterable[Floats], frames: int) -> Floats:
+    """Returns [frames, 4]: the box of the face in each sighting, and NaN on the other frames."""
+    boxes = np.full((frames, 4), np.nan, np.float32)
+    for rows in blocks:
+        turned = canonical_mesh()[FACE_EXTREMES] @ rows["rotation"].swapaxes(1, 2)
+        points = (rows["scale"][:, None, None] * turned + rows["origin"][:, None])[..., :2]
+        boxes[rows["frame"]] = np.hstack([points.min(1), points.max(1)])
+    return boxes
 
 
 def expanded(shapes: Floats) -> Floats:
@@ -167,17 +223,20 @@ def _cover(image: Image, face: Face) -> int:
     return HIDDEN if share_of_mouth_behind_hands(image, face, HAND_MARGIN_CM, SURE_HAND) else DOUBTFUL
 
 
-def _sighting(frame: int, image: Image, face: Face, covered: bool) -> Floats:
+def _sighting(frame: int, image: Image, face: Face, covered: bool) -> tuple[Floats, Reason]:
+    """Returns the face as a SIGHTING, and what stands in the way of dubbing it."""
     assert face.mesh is not None
     scale, rotation, origin = head_frame(face.mesh)
     lips = face.mesh[OUTER_TOP + OUTER_BOTTOM, :2]
-    in_view = ((lips >= 0) & (lips < image.shape[1::-1])).all()
-    usable = in_view and not covered and rotation[2, 2] > np.cos(np.radians(MOST_TURN_DEGREES))
+    obstacle = Reason.COVERED if covered else Reason.NONE
+    if not ((lips >= 0) & (lips < image.shape[1::-1])).all():
+        obstacle = Reason.OUT_OF_FRAME
+    elif rotation[2, 2] <= np.cos(np.radians(MOST_TURN_DEGREES)):
+        obstacle = Reason.TURNED
     x, y = face.mesh[::8, :2].astype(int).clip(0, np.array(image.shape[1::-1]) - 1).T
     shape = (face.mesh[POINTS] - origin) @ rotation / scale
-    return np.array(
-        (frame, scale, rotation, origin, shape, np.log(image[y, x].mean(0) + 8), usable), SIGHTING
-    )
+    light = np.log(image[y, x].mean(0) + 8)
+    return np.array((frame, scale, rotation, origin, shape, light, not obstacle), SIGHTING), obstacle
 
 
 def _usable(views: Floats) -> Floats:
@@ -188,11 +247,22 @@ def _usable(views: Floats) -> Floats:
     return usable
 
 
-def _runs(usable: Floats, first_frame: int, cuts: list[int]) -> list[Run]:
-    """Of one track."""
-    # A cover is checked for only now and then, so the frames near one are not trusted either.
-    near = np.convolve(
-        np.pad(~usable, COVER_CHECK_FRAMES), np.ones(2 * COVER_CHECK_FRAMES + 1, bool), "valid"
-    )
-    edges = first_frame + true_spans(~near)
-    return [Run(range(start, stop), start not in cuts, stop not in cuts) for start, stop in edges.tolist()]
+def _runs_and_reasons(
+    everyone: _Tracks, speaker: Speaker, cuts: list[int], min_frames: float
+) -> tuple[list[Run], Floats]:
+    """Returns the runs that are dubbed, and a `Reason` for every frame of the footage."""
+    reasons = np.full(cuts[-1], Reason.NO_FACE, np.uint8)
+    for track in everyone.appearances:
+        reasons[everyone.frames(track)] = Reason.OTHER_PEOPLE
+    for track in speaker.unidentified:
+        reasons[everyone.frames(track)] = Reason.UNIDENTIFIED
+    runs = []
+    for track in sorted(speaker.tracks):
+        frames = everyone.frames(track)
+        reasons[frames] = everyone.reasons(track)
+        for start, stop in (frames.start + true_spans(reasons[frames] == Reason.NONE)).tolist():
+            if stop - start >= min_frames:
+                runs.append(Run(range(start, stop), start not in cuts, stop not in cuts))
+            else:
+                reasons[start:stop] = Reason.TOO_BRIEF
+    return runs, reasons

@@ -1,5 +1,6 @@
 """A `Footage` on disk, so that its first pass is made once: arrays in an .npz file, and no pickle."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import IO
@@ -7,8 +8,10 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
+from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.faces.footage import SIGHTING, Footage, Run
+from talkface.pipelines.faces.footage import SIGHTING, Footage, Run, face_boxes
+from talkface.pipelines.faces.gaps import Reason
 from talkface.pipelines.media.files import staged, unreadable
 from talkface.pipelines.media.video import Video
 from talkface.pipelines.runtime.spool import BLOCK_ROWS, Spool
@@ -33,6 +36,9 @@ def write_survey(path: Path, footage: Footage, origin: str) -> None:
             people=footage.people,
             run_ends=np.cumsum([len(run.frames) for run in footage.runs]),
             fades=[(run.fades_in, run.fades_out) for run in footage.runs],
+            loop=(footage.loop.start, footage.loop.stop),
+            reasons=footage.reasons,
+            boxes=footage.boxes,
             **{PREPARED + name: array for name, array in footage.prepared.items()},
         )
         with ZipFile(file, "a") as archive, archive.open(SIGHTINGS, "w", force_zip64=True) as member:
@@ -60,9 +66,22 @@ def read_survey(path: Path, video: Video, origin: str) -> Footage:
                 name.removeprefix(PREPARED): saved[name] for name in saved if name.startswith(PREPARED)
             }
             size, cuts = tuple(saved["size"].tolist()), saved["cuts"].tolist()
-            return Footage(video, size, saved["times"], cuts, runs, sightings, int(saved["people"]), prepared)
+            loop, reasons, boxes = _frame_details(saved, cuts, sightings)
+            times, people = saved["times"], int(saved["people"])
+            return Footage(video, size, times, cuts, runs, sightings, people, loop, reasons, boxes, prepared)
     except (OSError, BadZipFile, KeyError, ValueError):
         raise unreadable(path, "it is missing or damaged, so prepare the footage again") from None
+
+
+def _frame_details(
+    saved: Mapping[str, Floats], cuts: list[int], sightings: Spool
+) -> tuple[range, Floats, Floats]:
+    """Returns the loop, reasons and boxes. A survey that lacks them gets what its sightings can tell."""
+    if "reasons" in saved:
+        return range(*saved["loop"].tolist()), saved["reasons"], saved["boxes"]
+    boxes = face_boxes(sightings.blocks(), cuts[-1])
+    reasons = np.where(np.isnan(boxes[:, 0]), Reason.UNKNOWN, Reason.NONE).astype(np.uint8)
+    return range(*cuts[-2:]), reasons, boxes
 
 
 def _read_sightings(member: IO[bytes], path: Path) -> Spool:

@@ -1,4 +1,4 @@
-"""Footage at another length: cut short, or carried on by playing its last shot back and forth."""
+"""Footage at another length: cut short, or carried on by playing its last steady stretch back and forth."""
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
@@ -16,6 +16,7 @@ from talkface.pipelines.media.yuv import Frame, samples_of
 
 LOOP_SECONDS = 10  # the most that is played backwards
 LOOP_BYTES = 2**31  # and the most of it that waits on disk
+MAX_HOLD_SECONDS = 0.25  # footage that is carried on by no more than this keeps its closing fade
 
 
 class Timeline(NamedTuple):
@@ -24,22 +25,27 @@ class Timeline(NamedTuple):
 
 
 def plan_timeline(
-    times: Floats, last_cut: int, frame_bytes: int, frame_seconds: float, seconds: float
+    times: Floats, loop: range, frame_bytes: int, frame_seconds: float, seconds: float
 ) -> Timeline:
-    """For footage with frames at `times`, whose last shot starts at the frame `last_cut`."""
+    """Plans `seconds` of footage that has frames at `times`.
+
+    Footage that is too short turns back at the end of `loop`, so that a closing fade is left out.
+    """
     last = len(times) - 1
     more = max(0, round((seconds - times[last]) / frame_seconds) - 1)
     steps = np.arange(1, more + 1)
-    looped = np.resize(_loop(last, last_cut, frame_bytes, frame_seconds), more)
-    frames = np.concatenate([np.arange(last + 1), looped])
+    if loop.stop <= last and more * frame_seconds <= MAX_HOLD_SECONDS:
+        loop = range(last, last + 1)
+    looped = np.resize(_back_and_forth(loop, frame_bytes, frame_seconds), len(times) + more - loop.stop)
+    frames = np.concatenate([np.arange(loop.stop), looped])
     times = np.concatenate([times, times[last] + steps * frame_seconds])
     total = max(1, int(np.searchsorted(times, seconds - frame_seconds / 4)))
     return Timeline(frames[:total], times[:total])
 
 
-def _loop(last: int, last_cut: int, frame_bytes: int, frame_seconds: float) -> Floats:
-    """The frames that follow the `last` one: back, and then forth to it again."""
-    span = min(last - last_cut, int(LOOP_SECONDS / frame_seconds), LOOP_BYTES // frame_bytes)
+def _back_and_forth(loop: range, frame_bytes: int, frame_seconds: float) -> Floats:
+    """Returns the frames that follow the loop's last one: back, and then forth to it again."""
+    last, span = loop[-1], min(len(loop) - 1, int(LOOP_SECONDS / frame_seconds), LOOP_BYTES // frame_bytes)
     return last - span + np.abs(np.arange(1, max(2 * span, 1) + 1) % max(2 * span, 1) - span)
 
 
@@ -51,13 +57,13 @@ def play(video: Video, timeline: Timeline, limits: Limits) -> Generator[tuple[in
 
 
 def play_endlessly(
-    video: Video, times: Floats, last_cut: int, size: tuple[int, int], fps: float, limits: Limits
+    video: Video, times: Floats, loop: range, size: tuple[int, int], fps: float, limits: Limits
 ) -> Generator[tuple[int, Frame]]:
     """As `play`, but `fps` times for each of the footage's seconds, and without end."""
-    loop = _loop(len(times) - 1, last_cut, 3 * size[0] * size[1], video.frame_seconds)
+    again = _back_and_forth(loop, 3 * size[0] * size[1], video.frame_seconds)
     ends = chain(times[1:], count(times[-1] + video.frame_seconds, video.frame_seconds))
     given = 0
-    with closing(_play(video, len(times), cycle(loop.tolist()), int(loop.min()), limits)) as frames:
+    with closing(_play(video, loop.stop, cycle(again.tolist()), int(again.min()), limits)) as frames:
         for shown, end in zip(frames, ends):
             while (given + 0.5) / fps < end:
                 yield shown

@@ -15,7 +15,7 @@ from tests.media import make
 @given(st.integers(1, 600), st.floats(0, 1, exclude_max=True), st.floats(0.01, 100))
 def test_footage_is_carried_on_without_a_jump_and_never_back_across_a_cut(count, cut_at, seconds):
     last_cut = int(count * cut_at)
-    frames, times = plan_timeline(np.arange(count) / 25, last_cut, 100, 1 / 25, seconds)
+    frames, times = plan_timeline(np.arange(count) / 25, range(last_cut, count), 100, 1 / 25, seconds)
     assert abs(len(frames) - seconds * 25) <= 1
     np.testing.assert_allclose(times, np.arange(len(frames)) / 25, atol=1e-9)
     assert list(frames[:count]) == list(range(min(count, len(frames))))
@@ -27,7 +27,7 @@ def test_each_frame_is_the_one_that_was_planned(tmp_path):
     video = open_video(
         make.video(tmp_path / "a.mp4", [np.full((32, 32, 3), 20 * n, np.uint8) for n in range(10)], 10)
     )
-    timeline = plan_timeline(np.arange(10) / 10, 4, 3072, 0.1, 2.5)
+    timeline = plan_timeline(np.arange(10) / 10, range(4, 10), 3072, 0.1, 2.5)
     shown = [(frame, round(pixels(image).mean() / 20)) for frame, image in play(video, timeline, Limits())]
     assert shown == [(frame, frame) for frame in timeline.frames]
     assert list(timeline.frames[9:21]) == [9, 8, 7, 6, 5, 4, 5, 6, 7, 8, 9, 8]
