@@ -185,9 +185,8 @@ def _pam_frames(pipe: IO[bytes], keep_alpha: bool) -> Iterator[Image]:
         width, height, channels = (int(line.split()[1]) for line in lines[:3])
         if not _fill(image := np.empty((height, width, channels), np.uint8), pipe):
             return
-        if channels == 4:
-            image = cv2.cvtColor(image, cv2.COLOR_RGBA2mRGBA)
-        yield image if keep_alpha else on_white(image)
+        frame = cv2.cvtColor(image, cv2.COLOR_RGBA2mRGBA) if channels == 4 else image
+        yield frame if keep_alpha else on_white(frame)
 
 
 def _y4m_frames(pipe: IO[bytes], colours: Colours) -> Iterator[YuvFrame]:
