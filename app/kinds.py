@@ -53,6 +53,8 @@ class Kind:
             fit.pop("text", None)
         if {"text", "script"}.isdisjoint([*given, *fit]):
             fit = {name: value for name, value in fit.items() if name not in VOICE_OPTIONS}
+        if {"captions", "burn_captions", "text", "script"}.isdisjoint([*given, *fit]):
+            fit.pop("language", None)
         return fit
 
     def speaker_arguments(self, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,11 +11,13 @@ from pydantic import Field, field_validator, model_validator
 
 from talkface.app.sites import ANY, hosts_pattern, origins_pattern
 from talkface.pipelines.engines import ENGINES
+from talkface.pipelines.errors import described_pattern
 from talkface.pipelines.faces.options import ModelOptions
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.option_set import Device, OptionSet
 
 MIN_KEY_LENGTH = 16
+_OWN_PATHS = ("/v1", "/docs", "/static", "/predictions")
 _URL = re.compile(r"[a-z][a-z0-9+.-]+:[/\\]", re.IGNORECASE)  # a Path drops one slash; one letter is a drive
 
 
@@ -45,6 +47,8 @@ class Settings(OptionSet):
     max_seconds: float = Field(3600, gt=0, description="The longest audio or video.")
     max_pixels: int = Field(Limits.pixels, gt=0, description="The most pixels in a picture or frame.")
     max_decode_mb: int = Field(650, gt=0, description="The most memory for the pictures open in a process.")
+    max_output_gb: float = Field(10, gt=0, description="The largest video, as estimated before rendering.")
+    max_voices_mb: int = Field(1000, ge=0, description="The most voices that callers can have downloaded.")
     max_queue: int = Field(1000, gt=0, description="The most jobs that one API key may have waiting.")
     max_avatars: int = Field(100, ge=0, description="The most avatars that one API key may keep.")
 
@@ -102,6 +106,8 @@ class Settings(OptionSet):
             video_pixels=frame,
             seconds=self.max_seconds,
             decode_bytes=self.max_decode_mb * 10**6,
+            output_bytes=self.max_output_gb * 10**9,
+            voice_bytes=self.max_voices_mb * 10**6,
         )
 
 
@@ -110,6 +116,7 @@ class ServerSettings(ModelOptions, Settings):
 
     host: str = Field("127.0.0.1", description="The address to listen on. Beyond loopback, it needs a key.")
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on; 0 takes a free one.")
+    root_path: str | None = Field(None, description="The sub-path at which a proxy publishes the service.")
     api_keys: str | None = Field(None, description="Keys that callers must show, with commas.", repr=False)
     make_key: bool = Field(False, description="Without --api-keys, make a key and print it once.")
     allowed_hosts: str | None = Field(None, description="Host names to answer to, besides loopback's.")
@@ -119,11 +126,25 @@ class ServerSettings(ModelOptions, Settings):
         300, gt=0, description="The longest that a URL input may take to download, or files to be checked."
     )
     max_live: int = Field(4, ge=0, description="The most live sessions on this server.")
-    max_live_per_key: int = Field(4, ge=0, description="The most of them that one API key may have.")
+    max_live_per_key: int | None = Field(
+        None, ge=0, description="The most of them for one API key. If not given: half, with several keys."
+    )
     live_url: str | None = Field(
-        None, pattern=r"^wss?://\S+$", description="This server's own ws:// or wss:// address, for sessions."
+        None,
+        pattern=described_pattern(r"^wss?://\S+$", "an address that starts with ws:// or wss://"),
+        description="This server's own ws:// or wss:// address, for sessions.",
     )
     worker: bool = Field(True, description="Render here too, not only on separate workers.")
+
+    @field_validator("root_path")
+    @classmethod
+    def _is_sub_path(cls, text: str | None) -> str | None:
+        path = (text or "").rstrip("/")
+        if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", path, re.ASCII):
+            raise ValueError("give only the path, such as /talkface")
+        if path in _OWN_PATHS:  # a request's path would not tell whether the proxy had removed it
+            raise ValueError(f"the service itself uses {path}; choose another")
+        return path or None
 
     @field_validator("api_keys")
     @classmethod

@@ -39,6 +39,8 @@ class Capabilities(Readiness):
     max_upload_bytes: int
     max_seconds: float
     max_pixels: int
+    max_output_gb: float
+    max_voices_mb: int
     max_avatars: int
     retention_days: float
 
@@ -79,7 +81,7 @@ def get_metrics(request: Request) -> Response:
 @router.get("/v1/capabilities", responses=documented(401, 503))
 def get_capabilities(service: TheService) -> Capabilities:
     """The engines that are ready, their options, and this server's limits."""
-    names = ("max_upload_bytes", "max_seconds", "max_pixels", "max_avatars", "retention_days")
+    names = [name for name in Capabilities.model_fields if name.startswith("max_")] + ["retention_days"]
     limits = {name: getattr(service.settings, name) for name in names}
     return Capabilities(
         workers=service.roster.ready(),

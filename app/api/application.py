@@ -20,6 +20,7 @@ from talkface.app.api.metrics import Observer, make_registry
 from talkface.app.api.problems import Problem, handle_errors
 from talkface.app.api.schemas import options_schema
 from talkface.app.api.service import Service
+from talkface.app.api.sub_path import SubPath
 from talkface.app.api.unexpected import refuse_unexpected
 from talkface.app.api.uploads import Uploads
 from talkface.app.defaults import FACE_OPTIONS, Defaults
@@ -71,6 +72,8 @@ def create_app(node: Node, settings: ServerSettings, defaults: Defaults, owners:
         everything: dict[str, Any] = {"allow_methods": ["*"], "allow_headers": ["*"], "expose_headers": ["*"]}
         app.add_middleware(CORSMiddleware, allow_origin_regex=settings.origins.pattern, **everything)
     app.add_middleware(Observer, app.state.metrics)
+    if settings.root_path:
+        app.add_middleware(SubPath, settings.root_path)
 
     generate = app.openapi
     app.openapi = lambda: _complete(generate(), defaults)  # type: ignore[method-assign]
@@ -82,7 +85,7 @@ def _complete(document: dict[str, Any], defaults: Defaults) -> dict[str, Any]:
     components = document["components"]
     components["schemas"] |= {
         "Problem": Problem.model_json_schema(),
-        "LiveOptions": live.LiveOptions.model_json_schema(),
+        "LiveOptions": live.live_options_schema(defaults),
         **{kind.options.__name__: options_schema(defaults, kind) for kind in KINDS.values()},
     }
     components["schemas"] |= {m.__name__: m.model_json_schema() for m in FACE_OPTIONS}

@@ -24,6 +24,7 @@ from talkface.pipelines.input_files import InputFile
 from talkface.pipelines.inputs import open_inputs
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio import NoSoundError, open_sound
+from talkface.pipelines.media.documents import refuse_document
 from talkface.pipelines.media.files import unreadable
 from talkface.pipelines.media.image import is_picture, size_of
 from talkface.pipelines.media.video import Video, open_video, read_frames
@@ -83,6 +84,7 @@ def _as_picture_or_video(path: Path) -> Iterator[None]:
     except UnreadableFileError:
         if is_picture(path) or (mimetypes.guess_type(path)[0] or "").startswith("video/"):
             raise
+        refuse_document(path)
         raise unreadable(path, "it is not a picture or a video in a known format") from None
 
 

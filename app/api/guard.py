@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from talkface.app.api.keys import digest
 from talkface.app.api.problems import Refusal, too_large
+from talkface.app.api.sub_path import route_path
 from talkface.app.live.protocol import SOCKET_PREFIX
 from talkface.app.settings import ServerSettings, items
 
@@ -32,7 +33,7 @@ def is_loopback(host: str) -> bool:
 
 def _socket_owner(scope: Scope) -> str:
     """Browsers cannot give a socket a key. Its address stands for one, and its route checks that."""
-    if not scope["path"].startswith(SOCKET_PREFIX):
+    if not route_path(scope).startswith(SOCKET_PREFIX):
         raise Refusal(404, "not_found", "There is no WebSocket here. Get an address from POST /v1/live.")
     return ""
 
@@ -53,9 +54,8 @@ class Guard:
         app: ASGIApp
         try:
             self._check_site(headers)
-            owner = (
-                _socket_owner(scope) if scope["type"] == "websocket" else self._owner(scope["path"], headers)
-            )
+            is_socket = scope["type"] == "websocket"
+            owner = _socket_owner(scope) if is_socket else self._owner(route_path(scope), headers)
             max_bytes = self.settings.max_upload_bytes
             if int(headers.get("content-length", 0)) > max_bytes:
                 raise too_large(max_bytes)
@@ -71,12 +71,10 @@ class Guard:
         with suppress(ValueError):
             name = urlsplit(f"//{host}").hostname or ""
         if self.checks_host and not (is_loopback(name) or self.settings.hosts.fullmatch(host)):
-            raise Refusal(400, "bad_host", "The server does not answer to this name. See --allowed-hosts.")
+            raise Refusal(400, "bad_host", "This name is not one of the server's allowed hosts.")
         own_origins = (f"http://{host}", f"https://{host}")
         if origin and origin not in own_origins and not self.settings.origins.fullmatch(origin):
-            raise Refusal(
-                403, "bad_origin", "That site's pages may not call this server. See --allowed-origins."
-            )
+            raise Refusal(403, "bad_origin", "That site is not one of the server's allowed origins.")
 
     def _owner(self, path: str, headers: Headers) -> str:
         if not self.owners or path in OPEN_PATHS or path.startswith(OPEN_FOLDERS):

@@ -19,7 +19,6 @@ from talkface.app.api.service import Owner, Service, TheService
 from talkface.app.api.sources import Source, from_data_uri, from_url
 from talkface.app.jobs.job import ACTIVE, Record
 from talkface.app.jobs.predictions import Prediction, prediction_json
-from talkface.pipelines.engines import models_to_pull
 
 router = APIRouter(tags=["cog"], route_class=CogRoute, responses=INVALID | documented(503))
 
@@ -128,9 +127,7 @@ def check_predictions(request: Request, service: TheService) -> CogHealth:
     status, change = "STARTING", {"status": "starting", "logs": ""}
     if ENGINE in service.roster.ready():
         status, change = "READY", {"status": "succeeded", "logs": ""}
-    elif service.roster.why_unavailable(ENGINE):  # which can name folders, and this route needs no key
-        pull = f"talkface models pull {' '.join(models_to_pull(ENGINE))}"
-        logs = f"No worker can run the {ENGINE} engine. It needs `{pull}`."
+    elif logs := service.roster.why_unavailable(ENGINE):
         status, change = "SETUP_FAILED", {"status": "failed", "logs": logs}
     state = request.app.state
     if state.cog_setup.status != change["status"]:

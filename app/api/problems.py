@@ -15,7 +15,18 @@ from starlette.requests import ClientDisconnect
 from talkface.app.jobs.disk import disk_error
 from talkface.app.jobs.storage import StorageError
 from talkface.app.kinds import OPTIONS
-from talkface.pipelines.errors import InputError, OptionError, TalkfaceError, list_faults
+from talkface.app.public_errors import public_message
+from talkface.pipelines.errors import (
+    DeviceError,
+    InputError,
+    ModelError,
+    OptionError,
+    OutputError,
+    TalkfaceError,
+    WorkerError,
+    describe_fault,
+    list_faults,
+)
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +39,7 @@ _STATUSES = {
     "avatar_failed": 409,
     "output_failed": 507,
 }
+_SERVER_FAILURES = {kind.code for kind in (DeviceError, ModelError, OutputError, StorageError, WorkerError)}
 _MEANINGS = {
     401: "The API key is missing or wrong.",
     404: "There is no such job, avatar or person for this key.",
@@ -76,6 +88,11 @@ class Refusal(Exception):
         )
 
 
+def failure_status(code: str) -> int:
+    """Returns the status for a caller who waited for a job that failed with this code."""
+    return 500 if code in _SERVER_FAILURES else _STATUSES.get(code, 422)
+
+
 def too_large(limit: int) -> Refusal:
     return Refusal(413, "too_large", f"The request is larger than the limit of {limit / 2**20:g} MB.")
 
@@ -119,7 +136,7 @@ def as_refusal(request: Request, error: Exception) -> Refusal:
             return Refusal(503, error.code, "The file storage cannot be reached. Try again shortly.")
         case OptionError(__context__=ValidationError() as faults):
             first = faults.errors()[0]
-            reason = first["msg"].removeprefix("Value error, ")
+            reason = describe_fault(first)
             # A rule that joins two options has no place, and starts with the name of one.
             field = str(first["loc"][0]) if first["loc"] else reason.split()[0]
             return Refusal(
@@ -127,7 +144,7 @@ def as_refusal(request: Request, error: Exception) -> Refusal:
             )
         case TalkfaceError():
             status = _STATUSES.get(error.code, 422 if isinstance(error, InputError) else 503)
-            return Refusal(status, error.code, str(error))
+            return Refusal(status, error.code, public_message(error))
         case RequestValidationError():
             if texts := [fault["loc"][-1] for fault in error.errors() if "UploadFile" in fault["msg"]]:
                 advice = f"With curl, use -F {texts[0]}=@FILE."

@@ -10,7 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from talkface.app.api.guard import is_loopback
-from talkface.app.api.keys import accepted_owners
+from talkface.app.api.keys import accepted_owners, report_withdrawn_keys
 from talkface.app.defaults import Defaults
 from talkface.app.jobs.node import Node
 from talkface.app.live.protocol import MOST_MESSAGE_BYTES
@@ -57,7 +57,9 @@ def run(settings: ServerSettings) -> None:
         # Imported while the worker warms up, since each takes a second or two.
         from talkface.app.api.application import create_app
 
-        server = _Server(create_app(node, settings, defaults, accepted_owners(settings)), node)
+        owners = accepted_owners(settings)
+        report_withdrawn_keys(node.store.database, owners)
+        server = _Server(create_app(node, settings, defaults, owners), node)
         # uvicorn raises the signal again when it has stopped, and ours is a clean exit.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from talkface.app.cli.variables import refuse_unknown_variables
+from talkface.app.cli.variables import drop_kubernetes_variables, refuse_unknown_variables
+from talkface.app.public_errors import full_message
 from talkface.pipelines.errors import InputError, TalkfaceError
 from talkface.pipelines.runtime.process import configure_process
 
@@ -25,6 +26,7 @@ COMMANDS = {
     "gallery": "search",
     "serve": "serve",
     "worker": "serve",
+    "keys": "keys",
     "models": "models",
     "doctor": "doctor",
 }
@@ -79,11 +81,12 @@ def main() -> None:
         if number.name in STOP_SIGNALS and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)
     warnings.filterwarnings("ignore", module="PIL|torch.serialization")  # of files that we judge ourselves
+    drop_kubernetes_variables()
     try:
         refuse_unknown_variables(lambda: build([]))
         build(sys.argv[1:])(prog_name="talkface")
     except TalkfaceError as error:
-        print(error, file=sys.stderr)
+        print(full_message(error), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 

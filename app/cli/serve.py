@@ -9,6 +9,7 @@ from talkface.app.cli.flags import with_options
 from talkface.app.defaults import variables_of
 from talkface.app.kinds import OPTIONS
 from talkface.app.settings import ServerSettings, Settings
+from talkface.app.writable_folders import choose_writable_folders
 from talkface.pipelines.errors import OptionError
 
 
@@ -17,6 +18,7 @@ def serve(**options: Any) -> None:
     """Serve the HTTP API and the web page, with a warm worker."""
     _require_marking()
     settings = ServerSettings.parse(options)
+    choose_writable_folders(settings.data_dir, signs_videos=settings.worker)
     from talkface.app.api.server import run
 
     run(settings)
@@ -31,6 +33,7 @@ def worker(**options: Any) -> None:
             f"A job brings its own options. Set {video_options[0]} for `talkface serve` instead."
         )
     settings = Settings.parse(options)
+    choose_writable_folders(settings.data_dir, signs_videos=True)
     from talkface.app.jobs.node import Node
 
     node = Node(settings, render=True)

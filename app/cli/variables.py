@@ -13,16 +13,21 @@ from talkface.pipelines.errors import OptionError
 PREFIX = "TALKFACE_"
 WITHOUT_FLAGS = {"TALKFACE_CACHE_DIR", "TALKFACE_CPUS", "TALKFACE_SIGNING_KEY"}
 # Kubernetes sets these in every pod, for each service whose name starts with ours.
-_KUBERNETES = re.compile(r".*_(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT_\d+_(TCP|UDP)\w*=|PORT=(tcp|udp)://)")
+_KUBERNETES = re.compile(
+    r"TALKFACE_(\w+_)?(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT_\d+_(TCP|UDP|SCTP)\w*=|PORT=(tcp|udp|sctp)://)"
+)
+
+
+def drop_kubernetes_variables() -> None:
+    """They describe a service to its clients, so `TALKFACE_PORT=tcp://...` is not the port to listen on."""
+    for name, value in list(os.environ.items()):
+        if _KUBERNETES.match(f"{name}={value}"):
+            del os.environ[name]
 
 
 def refuse_unknown_variables(all_commands: Callable[[], typer.Typer]) -> None:
     """Another command's variable passes, because one environment often serves several."""
-    given = [
-        name
-        for name, value in sorted(os.environ.items())
-        if value and name.upper().startswith(PREFIX) and not _KUBERNETES.match(f"{name}={value}")
-    ]
+    given = [name for name, value in sorted(os.environ.items()) if value and name.upper().startswith(PREFIX)]
     known = known_variables(all_commands()) if given else set()  # importing them all takes time
     if unknown := next((name for name in given if name not in known), None):
         names = [name.removeprefix(PREFIX) for name in known]

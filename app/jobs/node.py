@@ -21,8 +21,8 @@ from talkface.app.jobs.store import Store
 from talkface.app.jobs.worker import Worker
 from talkface.app.logs import configure_logs
 from talkface.app.settings import Settings, items
+from talkface.app.writable_folders import using_data_folder
 from talkface.pipelines.engines import runnable_engines
-from talkface.pipelines.errors import InputError, os_errors_as
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +37,7 @@ class Node:
     def __init__(self, settings: Settings, *, render: bool) -> None:
         self.settings = settings
         configure_logs()
-        advice = "Make it writable, or choose another --data-dir."
-        with os_errors_as(InputError, f"Cannot use the data folder {settings.data_dir}", advice):
+        with using_data_folder(settings.data_dir):
             database = open_database(settings)
             self.folder = node_folder.NodeFolder(settings.data_dir)
         self.id = self.folder.id

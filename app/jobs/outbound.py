@@ -104,7 +104,7 @@ async def _resolve(url: httpx.URL, networks: Networks) -> list[str]:
         raise UrlError(f"The host {url.host} was not found.") from None
     addresses = [str(entry[4][0]) for entry in found]
     if not all(is_allowed(ip_address(address), networks) for address in addresses):
-        raise UrlError(f"{url.host} is not a public address. The server's --allowed-networks can admit it.")
+        raise UrlError(f"{url.host} is not a public address. It is not in the server's allowed networks.")
     return addresses
 
 

@@ -12,8 +12,9 @@ import psutil
 
 from talkface.app.jobs.disk import FULL_DISK, is_full_disk
 from talkface.app.logs import configure_logs
+from talkface.app.public_errors import public_message
 from talkface.app.render import Call, render
-from talkface.pipelines.errors import InputError, OutputError, TalkfaceError, WorkerError
+from talkface.pipelines.errors import InputError, ModelError, OutputError, TalkfaceError, WorkerError
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.workers import Task, Worker
 
@@ -59,10 +60,13 @@ def _render(call: Call, on_progress: OnProgress) -> dict[str, Any]:
     configure_logs()
     try:
         return render(call, on_progress)
-    except (InputError, OutputError):
+    except (InputError, ModelError, OutputError):  # none of these harms the process
         raise
-    except TalkfaceError as error:  # a model or a device, which another worker may have
-        raise WorkerError(str(error)) from None
+    except WorkerError as error:  # it may quote a library, and so the server's paths
+        log.info("render ended early", extra={"cause": str(error)})
+        raise WorkerError("one of its steps crashed or stalled, and the worker's log has more") from None
+    except TalkfaceError as error:  # a device, which may work again in a new process
+        raise WorkerError(public_message(error)) from None
     except Exception as error:
         if is_full_disk(error):
             raise OutputError(FULL_DISK) from None

@@ -5,7 +5,6 @@ from collections import Counter
 import sqlalchemy as sa
 
 from talkface.app.jobs.database import clock, nodes
-from talkface.pipelines.engines import models_to_pull
 from talkface.pipelines.faces.people import upsert
 
 # An engine's state on one worker is one of these, or else a sentence that says why it does not work.
@@ -63,7 +62,4 @@ class Roster:
             return None
         if states:
             return f"No worker can run the {engine} engine: {min(states)}"
-        advice = "Start one with `talkface worker`."
-        if weights := models_to_pull(engine):
-            advice += f" It needs the weights, from `talkface models pull {' '.join(weights)}`."
-        return f"No worker runs the {engine} engine. {advice}"
+        return f"No worker runs the {engine} engine. The server's operator must start one."

@@ -5,6 +5,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,9 +21,10 @@ from talkface.app.jobs.roster import READY, STARTING, Roster
 from talkface.app.jobs.storage import StorageError
 from talkface.app.jobs.store import Store
 from talkface.app.kinds import ANIMATE, KINDS, Kind
+from talkface.app.public_errors import full_message, public_message
 from talkface.app.render import Call
 from talkface.pipelines.engines import ENGINES
-from talkface.pipelines.errors import InputError, OutputError, TalkfaceError, reason
+from talkface.pipelines.errors import InputError, LimitError, ModelError, OutputError, TalkfaceError, reason
 from talkface.pipelines.media.formats import DEFAULT_FORMAT
 from talkface.pipelines.progress import Progress, Stage
 from talkface.pipelines.runtime.child import TICK
@@ -108,7 +110,8 @@ class Worker:
             self._persist(self.store.refund_try, job)
         except (TalkfaceError, OSError) as raised:
             error = _explained(raised)
-            self._record_failure(job, error, Failure(code=error.code, message=inputs.reword(str(error))))
+            message = inputs.reword(public_message(error))
+            self._record_failure(job, error, Failure(code=error.code, message=message))
         else:
             self._persist(self.store.succeed, job, result)
 
@@ -127,7 +130,8 @@ class Worker:
                 call, tracked = Call(kind.make, arguments | {"survey": survey}), TRACKED
             else:
                 call, tracked = Call(kind.make, arguments), SURVEYED if kind.prepare else TRACKED
-            result = self.renderer.render(call, stall, self._reporter(job, tracked))
+            result = self.renderer.render(call, stall, self._reporter(job, tracked, inputs.folder))
+            self._check_size(output)
             for name in job.outputs:
                 self.store.storage.put(job.id, name, inputs.folder / name)
             return result
@@ -154,7 +158,7 @@ class Worker:
             self.stopping.wait(STORAGE_RETRY_SECONDS)
             raise Interrupted from None
 
-    def _reporter(self, job: Record, tracked: float) -> Callable[[Progress], bool]:
+    def _reporter(self, job: Record, tracked: float, folder: Path) -> Callable[[Progress], bool]:
         spans = {Stage.TRACKING: (0, tracked), Stage.RENDERING: (tracked, RENDERED)}
         every = max(REPORT_SECONDS, self.settings.poll_seconds)
         due, fraction, reported = 0.0, 0.0, ("", 0.0)
@@ -166,6 +170,8 @@ class Worker:
             if time.monotonic() < due:
                 return True
             due = time.monotonic() + every
+            with suppress(FileNotFoundError):  # a draft, in its subfolder, may be moved at any moment
+                self._check_size(*folder.glob("*/*"))
             if progress.stage in spans and progress.total:
                 start, end = spans[progress.stage]
                 fraction = round(start + (end - start) * progress.done / progress.total, 3)
@@ -177,15 +183,23 @@ class Worker:
 
         return carry_on
 
+    def _check_size(self, *files: Path) -> None:
+        """Stops a video that outgrows its estimate, as a noisy picture can by many times."""
+        if any(file.stat().st_size > self.settings.limits.output_bytes for file in files):
+            limit = self.settings.max_output_gb
+            raise LimitError(f"The video grew past the limit of {limit:g} GB. Ask for a smaller one.")
+
     def _record_failure(self, job: Record, error: TalkfaceError, failure: Failure) -> None:
         if self.stopping.is_set():  # the signal reached ffmpeg too
             self._persist(self.store.refund_try, job)
             return
-        if not isinstance(error, InputError):
+        if not isinstance(error, InputError | ModelError):
             log.warning("replacing the renderer", extra={"job": job.id, "cause": failure.message})
             self.renderer.close()
             self._set_state(STARTING)
-        if isinstance(error, InputError | OutputError):
+        # A model that only some jobs need is worth another try only on another worker, which may have it.
+        lacks_model = isinstance(error, ModelError) and not self._persist(self._has_peer)
+        if isinstance(error, InputError | OutputError) or lacks_model:
             self._persist(self.store.fail, job, failure)
             return
         self._persist(self.store.fail_try, job, failure)
@@ -196,7 +210,10 @@ class Worker:
     def _awaits_another(self, job: Record) -> bool:
         now = self.store.get(job.id)
         untouched = now is not None and (now.status, now.tries) == ("queued", job.tries)
-        return untouched and self.engine in self.roster.ready(but=self.node)
+        return untouched and self._has_peer()
+
+    def _has_peer(self) -> bool:
+        return self.engine in self.roster.ready(but=self.node)
 
     def _warm_up(self) -> bool:
         if self.state == READY:  # its renderer has died
@@ -206,8 +223,8 @@ class Worker:
         except Interrupted:
             return False
         except (TalkfaceError, OSError) as error:
-            log.error("engine does not work", extra={"engine": self.engine, "cause": str(error)})
-            self._set_state(str(_explained(error)))
+            log.error("engine does not work", extra={"engine": self.engine, "cause": full_message(error)})
+            self._set_state(public_message(_explained(error)))
             self.renderer.close()  # a failed device may need a new process
             return False
         log.info("worker ready", extra={"engine": self.engine, "pid": self.renderer.child.pid})
@@ -260,6 +277,9 @@ class Worker:
 
 def _explained(error: TalkfaceError | OSError) -> TalkfaceError:
     """In words for a job's owner, without the server's paths."""
+    if isinstance(error, StorageError):
+        log.warning("storage unavailable", extra={"cause": str(error)})
+        return StorageError("The worker cannot use the file storage. Its log has more.")
     if isinstance(error, TalkfaceError):
         return error
     return disk_error(error) or StorageError(f"The worker cannot use its files: {reason(error)}.")

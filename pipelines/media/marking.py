@@ -79,12 +79,20 @@ def installed_marker() -> Marker:
     """Signs with the file that TALKFACE_SIGNING_KEY names, or else with a key made here on first use."""
     if own := os.environ.get("TALKFACE_SIGNING_KEY"):
         return _marker(Path(own))
-    path = user_data_path("talkface") / "signing.pem"
+    return _marker(ensure_key(default_key_path()))
+
+
+def default_key_path() -> Path:
+    return user_data_path("talkface") / "signing.pem"
+
+
+def ensure_key(path: Path) -> Path:
+    """Makes a key and its certificate at `path`, unless there is one."""
     if not path.exists():
         with staged(path, parents=True) as draft:
             draft.touch(0o600)
             draft.write_bytes(_new_credentials())
-    return _marker(path)
+    return path
 
 
 _marker = cache(Marker)

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from talkface.pipelines.errors import ModelError
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import SHIPPED, cache_root, is_writable
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Model:
 
     name: str
     repo: str
+    revision: str  # a commit, so that a later change to the repository cannot reach users
     use: str
     licence: str
     megabytes: int
@@ -52,15 +53,22 @@ def find(name: str, models: Path | None = None) -> Path | None:
     model, own = REGISTRY[name], (models or SHIPPED) / name
     if own.is_dir():
         return own
-    paths = [path for file in model.files if (path := cached(model.repo, file))]
+    paths = [path for file in model.files if (path := cached(model.repo, model.revision, file))]
     return model.folder_of(paths[0], next(iter(model.files))) if len(paths) == len(model.files) else None
 
 
-def cached(repo: str, file: str) -> Path | None:
+def hub_caches() -> tuple[Path, Path]:
+    """Returns the hub's own cache, and the one that takes downloads when that is read-only."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    return Path(HF_HUB_CACHE), cache_root() / "hub"
+
+
+def cached(repo: str, revision: str, file: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    path = try_to_load_from_cache(repo, file)
-    return Path(path) if isinstance(path, str) else None
+    paths = (try_to_load_from_cache(repo, file, cache, revision) for cache in reversed(hub_caches()))
+    return next((Path(path) for path in paths if isinstance(path, str)), None)
 
 
 def available(name: str, models: Path | None = None) -> bool:
@@ -91,7 +99,7 @@ def pull(name: str, models: Path | None = None) -> Path:
         f"{', '.join(model.files)} in DIR/{name} and pass --models DIR."
     )
     for file, checksum in model.files.items():
-        path = download(model.repo, file, advice, folder)
+        path = download(model.repo, model.revision, file, advice, folder)
         with path.open("rb") as stream:
             intact = not checksum or hashlib.file_digest(stream, "sha256").hexdigest() == checksum
         if not intact:
@@ -101,12 +109,14 @@ def pull(name: str, models: Path | None = None) -> Path:
     return model.folder_of(path, file)
 
 
-def download(repo: str, file: str, advice: str, folder: Path | None = None) -> Path:
+def download(repo: str, revision: str, file: str, advice: str, folder: Path | None = None) -> Path:
     """Into `folder`, or else the hub's cache."""
     from huggingface_hub import hf_hub_download
 
+    usual, fallback = hub_caches()
+    cache = usual if folder or is_writable(usual) else fallback
     try:
-        return Path(hf_hub_download(repo, file, local_dir=folder))
+        return Path(hf_hub_download(repo, file, revision=revision, cache_dir=cache, local_dir=folder))
     except Exception as error:  # the hub's client, its HTTP library and its Rust transfer share no base
         raise ModelError(
             f"Could not download {file} from https://huggingface.co/{repo} ({type(error).__name__}). {advice}"

@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.errors import ModelError, OutputError
+from talkface.pipelines.errors import OutputError
 from talkface.pipelines.media.converted import converted
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.paths import cache_dir
 from talkface.pipelines.runtime.sessions import open_session
+from talkface.pipelines.speech.voices import VoiceError
 
 VERSION = 1  # of what `_convert` makes
 NOISE_SAMPLES = 1_000_003  # a prime, and more than a sentence draws
 PEAK = 0.9  # of each sentence, which leaves the encoder some headroom
+PIPER_EXTRAS = {"pinyin": "zh", "japanese": "ja", "thai": "th"}  # by a voice's phoneme type
 NOT_SOUNDS = set(" ,.;:!?\u02c8\u02cc")  # with the marks of stress, which a word has only in some places
 
 
@@ -34,20 +36,34 @@ class Utterance(NamedTuple):
 
 
 def synthesize(request: Request, on_progress: OnProgress) -> Utterance:
-    voice = _load(request.voice)
+    voice, name = _load(request.voice), request.voice.stem
+    try:
+        return _speak(voice, request.words)
+    except ImportError as cause:  # Piper imports a language's phonemizer when it first needs it
+        error = VoiceError(f"The voice {name} needs support for its language that is not installed.")
+        extra = PIPER_EXTRAS.get(voice.config.phoneme_type.value)
+        error.add_note(f"Run `pip install 'piper-tts[{extra}]'`." if extra else f"{cause}.")
+        raise error from None
+    except Exception as cause:  # Piper, its phonemizers and ONNX Runtime share no base
+        error = VoiceError(f"The voice {name} cannot read this text.")
+        error.add_note(f"{type(cause).__name__}: {cause}")
+        raise error from None
+
+
+def _speak(voice: Any, words: list[str]) -> Utterance:
     rate, known = voice.config.sample_rate, voice.config.phoneme_id_map
 
     def phonemes_of(text: str) -> list[str]:
         clauses = voice.phonemize(text)
         return [phoneme for clause in clauses for phoneme in (*clause, " ") if phoneme in known][:-1]
 
-    phonemes = phonemes_of("".join(request.words).strip())
+    phonemes = phonemes_of("".join(words).strip())
     samples, id_samples = voice.phoneme_ids_to_audio(voice.phonemes_to_ids(phonemes), include_alignments=True)
     samples *= PEAK / max(np.abs(samples).max(), 0.01)
     # After two for the start, a phoneme has its own id and a blank. Other schemes are spread evenly.
     edges = np.cumsum(id_samples) / rate
     edges = np.interp(np.linspace(1, len(edges) - 2, len(phonemes) + 1), np.arange(len(edges)), edges)
-    spans = word_spans(phonemes, [phonemes_of(word.strip()) for word in request.words])
+    spans = word_spans(phonemes, [phonemes_of(word.strip()) for word in words])
     return Utterance(samples, rate, [(float(edges[start]), float(edges[stop])) for start, stop in spans])
 
 
@@ -78,7 +94,7 @@ def _load(path: Path) -> Any:
     except OutputError:
         raise
     except Exception as error:  # protobuf, ONNX Runtime and Piper share no base
-        raise ModelError(
+        raise VoiceError(
             f"{path.name} is damaged, or is not a Piper voice ({type(error).__name__})."
         ) from None
     return PiperVoice(session, config, download_dir=cache_dir("piper"))

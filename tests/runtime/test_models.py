@@ -5,23 +5,30 @@ import os
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
 from talkface.pipelines.errors import ModelError
 from talkface.pipelines.runtime.models import REGISTRY, available, locate
+from talkface.pipelines.speech import voices
+from talkface.pipelines.speech.options import DEFAULT_VOICE
 from tests.cli.command import talkface
 
 
 class Hub(BaseHTTPRequestHandler):
-    """Every file holds its own name. Stability's repository is missing."""
+    """Every file holds its own name. Stability's repository is missing. Only V-Express has `main`."""
 
     def do_GET(self):
         body = self.path.rpartition("/")[2].encode()
-        self.send_response(404 if "stabilityai" in self.path else 200)
+        if body == b"voices.json":
+            body = b'{"%s": {}}' % DEFAULT_VOICE.encode()
+        revision = self.path.partition("/resolve/")[2].partition("/")[0]
+        unpinned = revision == "main" and "V-Express" not in self.path
+        self.send_response(404 if "stabilityai" in self.path or unpinned else 200)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("ETag", hashlib.sha1(body).hexdigest())
-        self.send_header("X-Repo-Commit", "0" * 40)
+        self.send_header("X-Repo-Commit", "0" * 40 if revision == "main" else revision)
         self.end_headers()
         if self.command == "GET":
             with suppress(OSError):
@@ -55,6 +62,13 @@ def test_pull_states_size_and_licence_and_list_finds_the_files(models, tmp_path,
     assert folder.is_relative_to(tmp_path / ("mine" if into_folder else "cache"))
     assert (folder / "motion_module.bin").read_text() == "motion_module.bin"
     assert f"  {folder}\n" in models("list", *where).stdout
+
+
+def test_a_model_is_fetched_and_found_at_its_pinned_commit(models, tmp_path):
+    assert [name for name, model in REGISTRY.items() if len(model.revision) != 40] == ["v-express"]
+    folder = models("pull", DEFAULT_VOICE).stdout.strip()
+    assert f"/snapshots/{voices.REVISION}/" in Path(folder).as_posix()
+    assert folder in models("list").stdout
 
 
 def test_a_wrong_checksum_leaves_nothing_to_load(models):

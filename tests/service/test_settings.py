@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from talkface.app.cli.main import build
-from talkface.app.cli.variables import known_variables, refuse_unknown_variables
+from talkface.app.cli.variables import drop_kubernetes_variables, known_variables, refuse_unknown_variables
 from talkface.app.defaults import Defaults
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.errors import OptionError
@@ -53,6 +53,9 @@ def test_the_variables_of_kubernetes_pass(monkeypatch):
     for name, value in {"SERVICE_HOST": "a", "SERVICE_PORT_HTTP": "80", "DB_PORT": address}.items():
         monkeypatch.setenv(f"TALKFACE_{name}", value)
     monkeypatch.setenv("TALKFACE_PORT_80_TCP_ADDR", "a")
+    monkeypatch.setenv("TALKFACE_TEXT", "Set TALKFACE_PORT=tcp://a.")
+    drop_kubernetes_variables()
+    assert "TALKFACE_TEXT" in os.environ
     refuse_unknown_variables(lambda: build([]))
     monkeypatch.setenv("TALKFACE_DB_PORT", "5432")
     with pytest.raises(OptionError, match="TALKFACE_DB_PORT is not a setting"):
@@ -67,6 +70,7 @@ def test_the_variables_of_kubernetes_pass(monkeypatch):
             ["gs://b/x", "az://b", "S3://b", "s3://", "s3:/b", "file:///srv", "https://s3.example/b"],
         ),
         ("data_dir", ["s3://b/x"]),
+        ("root_path", ["talkface", "https://a.example/b", "//a.example", "/a b", "/a/../b", "/v1"]),
         ("models", ["gs://b/x"]),
         ("allowed_hosts", ["https://a.example", "a.example/path", "a*.example", "a.example:x", "*"]),
         ("allowed_origins", ["a.example", "https://a.example/path", "https://", "*"]),
