@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from talkface.app.api.fairness import FairSlots
 from talkface.app.api.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.problems import Refusal, documented
-from talkface.app.api.service import Owner, TheService
+from talkface.app.api.service import Owner, TheService, not_found
 from talkface.app.defaults import Defaults
 from talkface.app.kinds import ANIMATE
 from talkface.app.live.avatar_copies import AvatarCopies
@@ -110,7 +110,11 @@ async def create_live_session(
         session_options = part(SessionOptions)
         if presenter.footage and "liveliness" not in given:  # the server's default is for portraits
             session_options.pop("liveliness", None)
-        live = await service.intake.store(owner, lambda: Live(presenter, **session_options))
+        try:
+            live = await service.intake.store(owner, lambda: Live(presenter, **session_options))
+        finally:
+            if deleted.is_set():  # which also explains a failure to find its footage
+                raise not_found(is_avatar=True)
         say_text = partial(say, voice=chosen.voice, sample_rate=live.sample_rate, models=models)
         voice = Voice(say_text, state.voice_slots, owner)
         ticket = state.places.book(Booking(live, voice, deleted, cleanup.pop_all()))
