@@ -14,7 +14,6 @@ class Job:
     row: Row
     status: str = "pending"  # then rendered, unchanged or failed
     recipe: str = ""  # empty if an option is bad
-    version_1_recipe: str = ""
     frames: int = 0
     result: dict[str, Any] | None = None
     error: TalkfaceError | None = None

@@ -17,7 +17,11 @@ NAME, VERSION = ".journal.jsonl", 2
 
 
 class Entry(BaseModel):
-    """One finished video. Paths are relative to the output folder."""
+    """One finished video. Paths are relative to the output folder.
+
+    The defaults below are the whole upgrade from version 1, which recorded no manifest, sources or
+    captions. Its recipes match none of today's, so its videos are the batch's own, but outdated.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -26,7 +30,7 @@ class Entry(BaseModel):
     recipe: str
     sha256: str  # of the video
     result: dict[str, Any]
-    manifest: str | None = None  # version 1 lacks this and the next
+    manifest: str | None = None
     sources: tuple[str, ...] = ()  # each of the row's files, as "column=path"
     captions_sha256: str | None = None  # of the file beside the video
 

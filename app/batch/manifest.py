@@ -1,15 +1,12 @@
 """What a manifest asks for: a row for each video."""
 
-import logging
 import os
-import re
 import unicodedata
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any
 
+from talkface.app.batch.columns import cell_path, cell_value, known_columns
 from talkface.app.batch.table import Cells, read_table
 from talkface.app.batch.templates import columns_in, fill_name, fill_text
 from talkface.app.kinds import ANIMATE, FILES, KINDS, OPTIONS, Kind, VideoOptions, kind_of
@@ -21,10 +18,6 @@ from talkface.pipelines.media.formats import format_named, format_of
 INPUTS = tuple(file.name for file in FILES)
 SPEAKERS = {kind.files[0].name for kind in KINDS.values()}
 SPEECH_COLUMNS, TEMPLATES = ("text", "script", "audio"), ("text", "output")
-WORDS_IN_OTHERS = {"script", "voice", "text"}  # a transcript, an invoice or a context is no typo
-WHOLE_BATCH = ("models", "mark", "no_mark", "jobs", "recognizer")  # options that no row can set
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -49,7 +42,7 @@ class Row:
     def chosen(self) -> VideoOptions:
         if self.empty_cell:
             raise OptionError(f"Its {self.empty_cell} cell is empty, and a template uses it.")
-        return self.kind.parse({name: _typed(name, value) for name, value in self.cells.items()})
+        return self.kind.parse({name: cell_value(name, value) for name, value in self.cells.items()})
 
     def options(self) -> dict[str, Any]:
         return self.chosen().model_dump(exclude_unset=True)
@@ -67,12 +60,12 @@ def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Ro
     options = {name: value for name, value in defaults.items() if name in OPTIONS}
     shared = {name: str(value) for name, value in defaults.items() if name not in OPTIONS}
     if names_a_file(options.get("background")):
-        shared["background"] = str(_path(options.pop("background")).absolute())
+        shared["background"] = str(cell_path(options.pop("background")).absolute())
     keys = [*columns_in(defaults.get("text")), *columns_in(defaults.get("output")), *SPEECH_COLUMNS]
     table = read_table(path, keys if shared.keys() & SPEAKERS else ())
     columns = {column for _, cells in table for column in cells}
     spoken, naming = (_template_columns(path, name, defaults, table, columns) for name in TEMPLATES)
-    known = _known_columns(path, columns | shared.keys(), spoken | naming) - (spoken - {*INPUTS})
+    known = known_columns(path, table, shared, spoken, naming)
     rows, unused = [], set(options)
     for number, every_cell in table:
         cells = {column: value for column, value in every_cell.items() if column in known}
@@ -85,7 +78,7 @@ def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Ro
         names = dict.fromkeys(file.name for file in (*kind.files, *FILES))  # in the order of a default output
         if not names_a_file(str(cells.get("background", ""))):  # a keyword or a colour is an option
             del names["background"]
-        inputs = {name: path.parent / _path(cells.pop(name)) for name in names if name in cells}
+        inputs = {name: path.parent / cell_path(cells.pop(name)) for name in names if name in cells}
         fitting = kind.fitting(options, [*inputs, *cells])
         unused -= fitting.keys()
         rows.append(_row(number, inputs, fitting | cells, every_cell, folder))
@@ -105,7 +98,7 @@ def _row(number: int, inputs: dict[str, Path], cells: Cells, every_cell: Cells, 
     output = cells.pop("output", None)
     suffix = format_named(str(cells.get("format")).lower()).suffix
     if names_output := output is not None and not empty:
-        name = fill_name(_with_suffix(str(_path(output)), suffix), every_cell)
+        name = fill_name(_with_suffix(cell_path(output).as_posix(), suffix), every_cell)
     else:
         stems = (source.stem for role, source in inputs.items() if role not in ("font", "background"))
         name = _with_suffix("-".join(stems), suffix)
@@ -142,24 +135,6 @@ def _check_names(path: Path, number: int, cells: Cells) -> None:
             raise unreadable(path, cause) from None
 
 
-def _known_columns(path: Path, columns: set[str], in_templates: set[str]) -> set[str]:
-    """Where no row is footage, a column such as `person` or `length` is the user's own."""
-    kinds = [kind for kind in KINDS.values() if kind is ANIMATE or kind.files[0].name in columns]
-    inputs = [file.name for kind in kinds for file in kind.files]
-    options = {name for kind in kinds for name in kind.options.model_fields}
-    known = {*inputs, "output", *options} - {*WHOLE_BATCH}
-    for column in sorted(columns - known - in_templates):
-        if column in WHOLE_BATCH:
-            raise unreadable(path, f"{column} applies to the whole batch, so give it on the command line")
-        typos = get_close_matches(column, known - WORDS_IN_OTHERS, cutoff=0.75)
-        if near := [name for name in inputs if name in column and name not in WORDS_IN_OTHERS] or typos:
-            raise unreadable(
-                path, f"there is no column {column}; call it {near[0]}, or something unlike that"
-            )
-        log.warning("The column %r of %s is not an option, and is passed over.", column, path.name)
-    return known
-
-
 def _check_outputs(path: Path, folder: Path, rows: list[Row]) -> None:
     sources = {source for row in rows for source in row.inputs.values()}
     taken = {same_name(source.resolve()): "an input" for source in sources}
@@ -175,26 +150,3 @@ def _check_outputs(path: Path, folder: Path, rows: list[Row]) -> None:
 def same_name(name: str | Path) -> str:
     """Equal for names that Windows or macOS take to be one file."""
     return unicodedata.normalize("NFC", str(name)).casefold()
-
-
-def _path(cell: Any) -> Path:
-    """Windows writes backslashes, and puts quotes around a copied path."""
-    return Path(os.path.expanduser(str(cell).strip('"').replace("\\", "/")))  # noqa: PTH111
-
-
-def _typed(name: str, value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    types = _types(OPTIONS[name].annotation)
-    if str in types:
-        return value
-    if float in types:
-        return value.replace(",", ".")  # none of them reaches a thousand, so a comma is a decimal one
-    if re.fullmatch(r"\d{1,3}[.,]\d{3}", value):
-        raise OptionError(f"Bad option: {name}: {value} is ambiguous, so write it with digits only.")
-    choices = (choice for each in types if get_origin(each) is Literal for choice in get_args(each))
-    return next((choice for choice in choices if str(choice).lower() == value.lower()), value)
-
-
-def _types(annotation: Any) -> tuple[Any, ...]:
-    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)

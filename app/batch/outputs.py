@@ -18,19 +18,16 @@ NUMBER = re.compile(r"-\d+$")  # that tells apart default names of one stem
 log = logging.getLogger(__name__)
 
 
-def check_replaceable(row: Row, journal: Journal) -> None:
-    """Refuses an output that holds someone else's file."""
-    if (
-        row.captions
-        and os.path.lexists(row.captions)
-        and not journal.wrote_captions(row.output, row.captions)
-    ):
-        raise InputError(f"{row.captions} has been edited, or is not a batch's: move it.")
+def check_replaceable(row: Row, journal: Journal, overwrite_captions: bool) -> None:
+    """Refuses a row whose video or captions would replace someone's own work."""
+    captions = None if overwrite_captions else row.captions
+    if captions and os.path.lexists(captions) and not journal.wrote_captions(row.output, captions):
+        raise InputError(f"{captions} has been edited, or is not a batch's: move it, or give --overwrite.")
     if not os.path.lexists(row.output):
         return
-    intact = journal.intact(row.output)
-    # An altered video is redone only where the manifest names it, because someone may have edited it.
-    entry = intact or (journal.latest(row.output) if row.names_output else None)
+    entry = journal.intact(row.output)
+    if entry is None and journal.latest(row.output):
+        raise InputError(f"{row.output} has been changed since a batch made it: move or delete it.")
     if entry is None:
         raise InputError(f"{row.output} is not a batch's video: move it, or choose another output.")
     if entry.manifest != journal.manifest and not journal.is_unowned(entry):
@@ -66,6 +63,12 @@ def choose_default_outputs(jobs: list[Job], journal: Journal) -> None:
             if not any(take(job, output) for output in _drain(alike[job.row.output, of_job(job)]))
         ]
 
+    unsourced = [
+        output for output, entry in earlier if not entry.sources and same_name(output.resolve()) not in taken
+    ]
+    placed = {job for job, output in _pair_in_row_order(unnamed, unsourced) if take(job, output)}
+    unnamed = [job for job in unnamed if job not in placed]
+
     free: dict[str, Iterator[int]] = {}
     for job in unnamed:
         default = job.row.output
@@ -97,8 +100,23 @@ def _likenesses(journal: Journal) -> Iterable[tuple[Callable[[Job], Hashable], C
         (lambda job: (files_of(job), job.recipe), lambda entry: (files_in(entry), entry.recipe)),
         (files_of, files_in),  # with other content or options
         (lambda job: job.recipe, lambda entry: entry.recipe),  # the files or the manifest have moved
-        (lambda job: job.version_1_recipe, lambda entry: entry.recipe),
     )
+
+
+def _pair_in_row_order(jobs: list[Job], outputs: list[Path]) -> Iterator[tuple[Job, Path]]:
+    """Pairs rows with videos whose sources are unknown, and which were numbered in the order of the rows.
+
+    The order tells whose a video is only while a default name has as many rows as it has videos.
+    """
+    rows: dict[Path, list[Job]] = defaultdict(list)
+    videos: dict[Path, list[Path]] = defaultdict(list)
+    for job in jobs:
+        rows[job.row.output].append(job)
+    for output in sorted(outputs, key=lambda path: (len(path.name), path.name)):
+        videos[output if output in rows else output.with_stem(NUMBER.sub("", output.stem))].append(output)
+    for default, group in rows.items():
+        if len(group) == len(videos[default]):
+            yield from zip(group, videos[default])
 
 
 def _drain(outputs: list[Path]) -> Iterator[Path]:

@@ -34,12 +34,18 @@ def run_batch(
     redo: bool,
     on_progress: OnProgress,
     on_failure: Callable[[Job], None],
+    overwrite: bool = False,
 ) -> list[Job]:
-    """Renders the rows, with `settings` as further arguments of each. A row's failure stops no other."""
+    """Renders the rows, with `settings` as further arguments of each. A row's failure stops no other.
+
+    `overwrite` allows caption files to be replaced that a batch did not write, or that were edited since.
+    """
     jobs, recipes = [Job(row) for row in rows], Recipes(settings)
     check_report(folder)
     with _claimed(folder, jobs), closing(Surveys(folder, recipes, settings["models"])) as surveys:
-        batch = _Batch(Journal(folder, manifest), recipes, surveys, settings, redo, on_progress, on_failure)
+        batch = _Batch(
+            Journal(folder, manifest), recipes, surveys, settings, redo, overwrite, on_progress, on_failure
+        )
         batch.choose_outputs(jobs)
         try:
             batch.check(jobs)
@@ -68,6 +74,7 @@ class _Batch:
     surveys: Surveys
     settings: dict[str, Any]
     redo: bool
+    overwrite: bool
     on_progress: OnProgress
     on_failure: Callable[[Job], None]
     good_portraits: set[tuple[Any, ...]] = field(default_factory=set)
@@ -128,20 +135,17 @@ class _Batch:
         self.on_failure(job)
 
     def _digest(self, job: Job) -> None:
-        job.recipe, job.version_1_recipe = self.recipes.of(job.row), self.recipes.of_version_1(job.row)
+        job.recipe = self.recipes.of(job.row)
         self.journal.intact(job.row.output)  # digests the video, while there are threads to do it
 
     def _keep_if_unchanged(self, job: Job) -> None:
         output = job.row.output
-        if not (entry := self.journal.intact(output)):
+        entry = self.journal.intact(output)
+        if entry is None or entry.recipe != job.recipe:
             return
-        from_version_1 = entry.recipe == job.version_1_recipe
-        if entry.recipe != job.recipe and not from_version_1:
-            return
-        current = not from_version_1 or self.recipes.version_1_is_current(output)
         if self.journal.is_unowned(entry):  # it is this manifest's from now on
-            self.journal.add(job.row, job.recipe if current else entry.recipe, entry.result, output)
-        if current and not self.redo and (not job.row.captions or job.row.captions.exists()):
+            self.journal.add(job.row, job.recipe, entry.result, output)
+        if not self.redo and (not job.row.captions or job.row.captions.exists()):
             job.status, job.result = "unchanged", entry.result
 
     def _check(self, job: Job) -> None:
@@ -150,9 +154,11 @@ class _Batch:
         portrait = arguments.get("portrait"), chosen.engine, chosen.face, arguments.get("max_size")
         if "portrait" in arguments and portrait in self.good_portraits:
             arguments["portrait"] = None
-        job.frames = resolve_name(job.row.kind.check)(**arguments, models=self.settings["models"])
+        check = resolve_name(job.row.kind.check)
+        # The journal decides which caption files may be replaced, so the kind's own guard is turned off.
+        job.frames = check(**arguments, models=self.settings["models"], overwrite=True)
         self.good_portraits.add(portrait)
-        check_replaceable(job.row, self.journal)
+        check_replaceable(job.row, self.journal, self.overwrite)
 
     def _task(self, job: Job, draft: Path) -> Task:
         job.recipe = self.recipes.of(job.row)  # its files may have changed while it waited
@@ -168,7 +174,7 @@ class _Batch:
             raise outcome
         if self.recipes.of(job.row) != job.recipe:
             raise InputError("One of its files was changed during the render: run the batch again.")
-        check_replaceable(job.row, self.journal)
+        check_replaceable(job.row, self.journal, self.overwrite)
         with writing(job.row.output):
             _named_draft(job, draft).replace(draft)
             captions = job.row.captions and draft.with_name(job.row.captions.name)

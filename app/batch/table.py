@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
 from itertools import zip_longest
@@ -47,7 +48,9 @@ def read_table(path: Path, keys: Sequence[str] = ()) -> list[tuple[int, Cells]]:
 
 
 def column_name(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lstrip("-").lower())
+    """Gives one form to spellings that differ in case, spacing or hyphens, such as `Max size`."""
+    name = unicodedata.normalize("NFKC", name).strip().lower()
+    return re.sub(r"[\s-]+", "_", name.lstrip("-") or name)
 
 
 def _json_rows(path: Path, text: str) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
@@ -65,10 +68,14 @@ def _json_rows(path: Path, text: str) -> Iterator[tuple[int, list[tuple[str, Any
 def _csv_rows(path: Path, text: str, keys: Sequence[str]) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
     lines = StringIO(text, newline=None)
     number = 0
-    for line in lines:
+    start = 0
+    while lines.readline():
         number += 1
-        if header := _header(line, keys):
+        next_start = lines.tell()
+        lines.seek(start)
+        if header := _header(lines, keys):
             break
+        start = lines.seek(next_start)
     else:
         raise unreadable(
             path, f"it needs a header row with a column named {' or '.join(keys or KEY_COLUMNS)}"
@@ -83,9 +90,15 @@ def _csv_rows(path: Path, text: str, keys: Sequence[str]) -> Iterator[tuple[int,
         raise unreadable(path, f"row {number + 1} has a quote that is unclosed or out of place") from None
 
 
-def _header(line: str, keys: Sequence[str]) -> tuple[str, list[str]] | None:
+def _header(lines: StringIO, keys: Sequence[str]) -> tuple[str, list[str]] | None:
+    """Reads the separator and the names, if the next row is the header. A quoted name may span lines."""
+    start = lines.tell()
     for separator in ",;\t|":
-        names = next(_split([line[:10_000]], separator))
+        lines.seek(start)
+        try:
+            names = next(_split(lines, separator))
+        except csv.Error:  # A cell is too long to be a name.
+            continue
         columns = set(map(column_name, names)) - {""}
         if not columns.isdisjoint(keys) or (len(columns) > 1 and not columns.isdisjoint(KEY_COLUMNS)):
             return separator, names

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from talkface.app.batch.table import Cells, column_name
 
-FIELD = re.compile(r"\{\{|\}\}|\{ *([^\W\d][\w -]*)\}")
+FIELD = re.compile(r"\{\{|\}\}|\{\s*([^{}\s][^{}]*)\}")
 NOT_IN_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[.~]|\.$')  # on some system, or as the start of a path
 
 
@@ -25,9 +25,12 @@ def fill_name(template: str, cells: Cells) -> str:
 
 def split_output(output: Path) -> tuple[Path, str | None]:
     """The folder of `videos/{name}.mp4`, and the template of each row's output in it, if there is one."""
-    for index, part in enumerate(output.parts):
-        if columns_in(part) and not Path(*output.parts[: index + 1]).is_dir():
-            return Path(*output.parts[:index]), "/".join(output.parts[index:])
+    text = output.as_posix()
+    for field in FIELD.finditer(text):  # A column's name may hold a slash, so the path is not split first.
+        start = text.rfind("/", 0, field.start()) + 1
+        up_to_part = text[: field.end()] + text[field.end() :].partition("/")[0]
+        if field[1] and not Path(up_to_part).is_dir():
+            return Path(text[:start]), text[start:]
     return output, None
 
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from talkface.app.cli.flags import Folder, JsonFlag, Mark, with_files, with_options
+from talkface.app.cli.flags import Folder, JsonFlag, Mark, Overwrite, with_files, with_options
 from talkface.app.cli.terminal import note, print_json, progress_bar
 from talkface.app.kinds import FILES, KINDS
+from talkface.app.public_errors import full_message
 from talkface.pipelines.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def batch(
         ),
     ] = None,
     redo: Annotated[bool, typer.Option("--redo", help="Render unchanged rows too.")] = False,
+    overwrite: Overwrite = False,
     models: Folder = None,
     mark: Mark = True,
     as_json: JsonFlag = False,
@@ -59,7 +61,7 @@ def batch(
     rows = read_manifest(manifest, output, options | files | ({"output": names} if names else {}))
     with progress_bar() as show:
         settings = {"models": models and models.resolve(), "mark": mark}
-        done = run_batch(manifest, rows, output, settings, jobs, redo, show, _note_failure)
+        done = run_batch(manifest, rows, output, settings, jobs, redo, show, _note_failure, overwrite)
     if as_json:
         for job in done:
             print_json(report_line(job))
@@ -72,4 +74,4 @@ def batch(
 
 
 def _note_failure(job: "Job") -> None:
-    note(f"Row {job.row.number}: {job.error}")
+    note(f"Row {job.row.number}: {job.error and full_message(job.error)}")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from talkface.app.batch import manifest
+from talkface.app.batch import columns
 from talkface.app.batch.manifest import read_manifest
 from talkface.app.kinds import ANIMATE
 from talkface.pipelines.errors import InputError, OptionError
@@ -42,7 +42,7 @@ def read(tmp_path):
         CLEAN,
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("\n", "\r"),
-        CLEAN.replace("people/", "people\\").encode("cp1252"),
+        ("Vidéos pour l'été\n" + CLEAN.replace("people/", "people\\")).encode("cp1252"),
         SEMICOLONS,
         "sep=;\n" + SEMICOLONS,
         SEMICOLONS.replace(";", "\t").encode("utf-16"),
@@ -96,7 +96,7 @@ def test_choices_may_be_in_any_case_and_free_text_stays_as_typed(read, monkeypat
         speed: float | None = None
 
     monkeypatch.setitem(vars(ANIMATE), "options", WithText)
-    monkeypatch.setattr(manifest, "OPTIONS", WithText.model_fields)
+    monkeypatch.setattr(columns, "OPTIONS", WithText.model_fields)
     rows = read("portrait;retarget;fast_start;speed;title\na;Fix_Face;TRUE;1,5;Hello, Ann\nb;;;;1.000\n")
     assert [row.options() for row in rows] == [
         {"retarget": "fix_face", "fast_start": True, "speed": 1.5, "title": "Hello, Ann"},
@@ -121,7 +121,6 @@ def test_a_column_that_is_passed_over_is_named(read, caplog):
         ("portrait,audio,output\na,b,../x\n", "Row 2 .* outside"),
         ("portrait,audio,sead\na,b,1\n", "no column sead; call it seed"),
         ("portrait,audio,mark\na,b,false\n", "mark applies to the whole batch"),
-        ("portrait,Driving video\na,b\n", "no column driving_video; call it driving"),
         ("portrait,audio,fps\na,b,29,97\n", "row 2 has '97' in a column without a name"),
         ("portrait,audio,Audio\na,b,c\n", "row 2 has two values for audio"),
         ('portrait,audio\na,b\n"c,d\ne,f\n', "row 3 has a quote"),

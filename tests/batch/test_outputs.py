@@ -17,14 +17,16 @@ from talkface.pipelines.progress import Stage, ignore
 from tests.media import make
 
 VERSION_1 = Path(__file__).with_name("version_1")
+VERSION_2 = Path(__file__).with_name("version_2")
 HEADER = "portrait,audio,output,fps,liveliness,device"
 P, Q, NAMED = (VERSION_1 / "m.csv").read_text().splitlines()[1:]
 
 
 @pytest.fixture(autouse=True)
 def project(tmp_path, examples, monkeypatch):
-    """A folder as release 0.1.0 left it, as the working directory."""
-    shutil.copytree(VERSION_1, tmp_path / "project")
+    """A folder with version 2 of the journal, as the working directory. Its videos are current."""
+    shutil.copytree(VERSION_1, tmp_path / "project", ignore=shutil.ignore_patterns("out"))
+    shutil.copytree(VERSION_2 / "out", tmp_path / "project/out")
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setattr(recipes, "version", lambda _: "0.1.0")
     monkeypatch.delenv("TALKFACE_SIGNING_KEY", raising=False)
@@ -34,8 +36,9 @@ def project(tmp_path, examples, monkeypatch):
 
 
 @pytest.fixture
-def migrated():
-    assert {status for _, status in batch(P, Q, NAMED)} == {"unchanged"}
+def version_1():
+    shutil.rmtree("out")
+    shutil.copytree(VERSION_1 / "out", "out")
 
 
 def batch(*rows, manifest="m.csv", folder="out", redo=False, on_progress=ignore):
@@ -52,23 +55,45 @@ def videos():
     return {path.name: path.read_bytes() for path in Path("out").rglob("*.mp4")}
 
 
-def test_version_1_opens_whole():
+def test_version_2_opens_whole():
     before = videos()
     for _ in range(2):
         assert batch(Q, NAMED, P) == [(name, "unchanged") for name in ("me-s-2.mp4", "named.mp4", "me-s.mp4")]
     assert videos() == before
     report = json.loads(Path("out/report.json").read_text())
-    assert report[2]["result"] == json.loads((VERSION_1 / "out/report.json").read_text())[0]["result"]
+    assert report[2]["result"] == json.loads((VERSION_2 / "out/report.json").read_text())[0]["result"]
 
 
-def test_a_later_release_redoes_version_1s_videos_in_their_places(monkeypatch):
-    monkeypatch.setattr(recipes, "version", lambda _: "0.2.0")
+def test_a_later_release_redoes_older_videos_in_their_places(monkeypatch):
+    monkeypatch.setattr(recipes, "version", lambda _: "0.3.0")
     before = videos()
-    assert batch(Q, NAMED.replace("10", "5")) == [("me-s-2.mp4", "rendered"), ("named.mp4", "rendered")]
+    assert batch(Q, NAMED) == [("me-s-2.mp4", "rendered"), ("named.mp4", "rendered")]
     assert [name for name, content in videos().items() if content == before[name]] == ["me-s.mp4"]
+    assert batch(Q, NAMED) == [("me-s-2.mp4", "unchanged"), ("named.mp4", "unchanged")]
 
 
-def test_a_row_keeps_its_default_name_when_others_go_and_it_changes(migrated):
+def test_version_1s_videos_are_the_batchs_own_but_outdated(version_1):
+    names = ["me-s.mp4", "me-s-2.mp4", "named.mp4"]
+    assert batch(P, Q, NAMED) == [(name, "rendered") for name in names]
+    assert batch(P, Q, NAMED) == [(name, "unchanged") for name in names]
+    assert sorted(videos()) == sorted(names)
+
+
+def test_version_1s_videos_are_kept_if_it_is_unclear_whose_they_are(version_1):
+    before = videos()
+    assert batch(Q) == [("me-s-3.mp4", "rendered")]
+    assert videos().items() > before.items()
+
+
+@pytest.mark.parametrize("redo", [False, True])
+def test_an_edited_video_with_a_given_name_fails_its_row(redo):
+    edited = make.cut_off(Path("out/sub/named.mp4")).read_bytes()
+    [(_, error)] = batch(NAMED, redo=redo)
+    assert "named.mp4 has been changed since a batch made it" in error
+    assert videos()["named.mp4"] == edited
+
+
+def test_a_row_keeps_its_default_name_when_others_go_and_it_changes():
     first = videos()["me-s.mp4"]
     assert batch(Q) == [("me-s-2.mp4", "unchanged")]
     shutil.copy("p/me.png", "q/me.jpg")  # its recipe is now that of the row that has gone
@@ -78,7 +103,7 @@ def test_a_row_keeps_its_default_name_when_others_go_and_it_changes(migrated):
     assert videos()["me-s.mp4"] == first
 
 
-def test_rows_with_the_same_files_keep_their_own_names(migrated):
+def test_rows_with_the_same_files_keep_their_own_names():
     slow = "p/me.png,s.wav,,5"
     assert batch(slow, P) == [("me-s-3.mp4", "rendered"), ("me-s.mp4", "unchanged")]
     assert batch(slow) == [("me-s-3.mp4", "unchanged")]
@@ -94,7 +119,7 @@ def test_other_peoples_files_are_left_alone(caplog):
     assert Path("new/me-s.mp4").read_text() == Path("new/mine.mp4").read_text() == "mine"
 
 
-def test_an_edited_video_with_a_default_name_is_kept(migrated):
+def test_an_edited_video_with_a_default_name_is_kept():
     edited = make.cut_off(Path("out/me-s.mp4")).read_bytes()
     assert batch(P) == [("me-s-3.mp4", "rendered")]
     assert videos()["me-s.mp4"] == edited
@@ -108,7 +133,7 @@ def test_someone_elses_report_stops_the_batch(content):
     assert Path("out/report.json").read_text() == content
 
 
-def test_another_manifests_videos_are_left_alone(migrated):
+def test_another_manifests_videos_are_left_alone():
     before = videos()
     default, named = batch("p/me.png,s.wav,,5", "q/me.jpg,s.wav,sub/named", manifest="other.csv")
     assert default == ("me-s-3.mp4", "rendered") and "made from m.csv" in named[1]
@@ -116,14 +141,14 @@ def test_another_manifests_videos_are_left_alone(migrated):
     assert batch(P) == [("me-s.mp4", "unchanged")]
 
 
-def test_a_project_can_be_moved_and_its_manifest_renamed(migrated, tmp_path, monkeypatch):
+def test_a_project_can_be_moved_and_its_manifest_renamed(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(".", tmp_path / "moved"))
     Path("m.csv").unlink()
     assert batch(Q, manifest="renamed.csv") == [("me-s-2.mp4", "unchanged")]
     assert batch(Q, manifest="renamed.csv", redo=True) == [("me-s-2.mp4", "rendered")]
 
 
-def test_a_portrait_that_is_replaced_during_a_run(migrated):
+def test_a_portrait_that_is_replaced_during_a_run():
     """The first row is under way by then, and the second is waiting."""
     rows, original = ("p/me.png,s.wav,first,20", "p/me.png,s.wav,second,10"), Path("p/me.png").read_bytes()
 
@@ -157,12 +182,11 @@ def test_a_render_that_stalls_is_given_up_after_its_engines_time(monkeypatch):
 
 
 def test_a_new_signing_key_redoes_the_videos(monkeypatch):
-    for name in ("first.pem", "second.pem"):  # over version 1 of the journal, and then over today's
+    for name in ("first.pem", "second.pem"):
         Path(name).write_bytes(marking._new_credentials())
         monkeypatch.setenv("TALKFACE_SIGNING_KEY", str(Path(name).resolve()))
         assert batch(P) == [("me-s.mp4", "rendered")]
         assert batch(P) == [("me-s.mp4", "unchanged")]
-        assert recipes.Recipes({"mark": True}).version_1_is_current(Path("out/me-s.mp4"))
 
 
 def test_a_portrait_that_suits_one_row_is_still_checked_for_another_face():

@@ -27,7 +27,7 @@ def test_a_cell_is_only_text(read):
     content = (
         "portrait,First Name,Speed,text\na.png,../{speed}.webm,high,\na.png,007,low,Bye {{{first name}}}"
     )
-    assert read(content, text="Hi {First Name}, {speed} {0.x}", output="{first_name}") == [
+    assert read(content, text="Hi {First Name}, {speed} {{0.x}}", output="{first_name}") == [
         ("Hi ../{speed}.webm, high {0.x}", "out/_._{speed}.webm.mp4"),
         ("Bye {007}", "out/007.mp4"),
     ]
@@ -55,12 +55,12 @@ def test_cells_never_leave_their_own_part_of_the_path(first, second):
 
 
 def test_greetings_redo_only_an_edited_row_and_keep_edited_captions(examples, tmp_path):
-    def run(*rows):
+    def run(*rows, more=()):
         (tmp_path / "people.csv").write_text("\n".join(["id,name", *rows]))
         flags = "--text", "Hi {name}.", "--captions", "srt", "--fps", "4", "--max-size", "256", "--jobs", "1"
         portrait = "--portrait", examples / "astronaut.png"
         done = talkface(
-            "batch", "people.csv", *portrait, "-o", "out/{id}.mp4", "--json", *flags, cwd=tmp_path
+            "batch", "people.csv", *portrait, "-o", "out/{id}.mp4", "--json", *flags, *more, cwd=tmp_path
         )
         lines = map(json.loads, done.stdout.splitlines())
         return [line["error"]["message"] if line["error"] else line["status"] for line in lines]
@@ -72,3 +72,5 @@ def test_greetings_redo_only_an_edited_row_and_keep_edited_captions(examples, tm
     assert made == ["unchanged", "rendered"] and "3.srt has been edited" in edited
     assert "Hi Bob." in (tmp_path / "out/2.srt").read_text()
     assert (tmp_path / "out/3.srt").read_text() == "mine"
+    assert run("3,Cyd", more=["--overwrite"]) == ["rendered"]
+    assert "Hi Cyd." in (tmp_path / "out/3.srt").read_text()

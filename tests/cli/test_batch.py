@@ -81,10 +81,11 @@ def test_a_second_run_redoes_only_what_is_missing_or_changed(tmp_path, manifest)
         journal.write('\n{"version": 1, "outp')
 
     run = talkface("batch", manifest("head.png,a.wav,option,10", *rows), "-o", out, "--jobs", "1")
-    assert run.stdout.startswith("4 rendered, 2 unchanged, 0 failed")
-    assert statuses(out) == ["rendered", "unchanged", "unchanged", "rendered", "rendered", "rendered"]
+    assert run.stdout.startswith("3 rendered, 2 unchanged, 1 failed")
+    assert statuses(out) == ["rendered", "unchanged", "unchanged", "rendered", "rendered", "failed"]
     assert (out / "same.mp4").stat().st_mtime_ns == kept.st_mtime_ns
-    assert talkface("batch", path, "-o", out.name, cwd=tmp_path).stdout.startswith("0 rendered, 6 unchanged")
+    (out / "damaged.mp4").unlink()
+    assert talkface("batch", path, "-o", out.name, cwd=tmp_path).stdout.startswith("1 rendered, 5 unchanged")
 
 
 def test_after_kill_9_the_workers_stop_and_a_second_run_finishes(tmp_path, manifest):
