@@ -18,12 +18,12 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces.loading import chosen_recognizer
 from talkface.pipelines.faces.naming import Index
 from talkface.pipelines.faces.options import IdentifyOptions, ModelOptions
-from talkface.pipelines.faces.recognition import Recognizer
+from talkface.pipelines.faces.recognition import SEARCH_FALSE_MATCH_RATE, Recognizer
 from talkface.pipelines.media.video import read_frames
 from training.faces import dlib_resnet
 
 CLIPS_EACH, FRAMES = 4, (0, 24, 48, 72)
-FALSE_PAIRS = 1e-6  # the aim. It is too rare to count, so it is read from a normal curve
+LARGE_GALLERIES = (100_000, 1_000_000)  # The default threshold is also tried as it is for this many faces.
 # HDTF folders that show one person (model-labelled).
 SAME_AS = {
     "RD_Radio3": "RD_Radio10",
@@ -105,13 +105,17 @@ def report(clips: Path, name: str, with_find: bool) -> None:
     )
     choosing, reported = ({key: people[key] for key in sorted(people)[half::2]} for half in (0, 1))
     scores = false_pairs(choosing, recognizer)
-    chosen = NormalDist.from_samples(scores).inv_cdf(1 - FALSE_PAIRS)
+    curve = NormalDist.from_samples(scores.tolist())
+    chosen = curve.inv_cdf(1 - SEARCH_FALSE_MATCH_RATE)
     print(f"Chosen on {len(choosing)} people: {chosen:.3f}; their likest two have {scores.max():.3f}.")
+    print(f"The curve gives a false match rate of {1 - curve.cdf(recognizer.threshold):.0e} for pairs.")
     print(f"Reported on {len(reported)} others:")
     print("| Threshold | False pairs | Strangers named | Wrong names | Unknown, other clip | Same clip |")
     print("|---|---|---|---|---|---|")
     scores = false_pairs(reported, recognizer)
-    for kind, threshold in (("pairs", recognizer.threshold), ("default", recognizer.search_threshold)):
+    thresholds = {"pairs": recognizer.threshold, "default": recognizer.search_threshold}
+    thresholds |= {f"{faces:,} faces": recognizer.gallery_threshold(faces) for faces in LARGE_GALLERIES}
+    for kind, threshold in thresholds.items():
         errors = [share(scores >= threshold), *gallery_errors(reported, recognizer, threshold)]
         print(f"| {threshold:.2f} ({kind}) | {' | '.join(errors)} |", flush=True)
     if with_find:

@@ -13,9 +13,11 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.faces.appearances import FPS, find_person, portrait
 from talkface.pipelines.faces.casting import view_of
-from talkface.pipelines.faces.face import rounded
+from talkface.pipelines.faces.drawing_tag import is_drawing
+from talkface.pipelines.faces.face import Face, rounded
 from talkface.pipelines.faces.loading import choose_runtime, chosen_recognizer, load_pack
 from talkface.pipelines.faces.options import FindOptions, ModelOptions, SearchOptions
+from talkface.pipelines.faces.orientation import LEAD, SURE_SCORE
 from talkface.pipelines.faces.pack import Pack, search_picture
 from talkface.pipelines.faces.recognition import Recognizer
 from talkface.pipelines.faces.tracks import DETECTOR_PIXELS, Tracking, track_faces
@@ -68,12 +70,14 @@ def find(
     folder = optional_path(models)
     if not paths:
         raise InputError("Give at least one picture, video or folder to search.")
-    found = analyze(photo, models=folder, limits=limits, **chosen.model_dump())
-    face = choose_face(found.faces, wanted.face or 0, found.name)
-    if wanted.face is None and len(found.faces) > 1:
+    analyze_photo = partial(analyze, photo, models=folder, limits=limits, **chosen.model_dump())
+    found = analyze_photo()
+    faces = _any_way_up(found.faces, lambda: analyze_photo(rotate=True).faces)
+    face = choose_face(faces, wanted.face or 0, found.name)
+    if wanted.face is None and len(faces) > 1:
         box = " ".join(f"{side:.0f}" for side in face.box)
         on_note(
-            f"{found.name} has {len(found.faces)} faces, and the largest is used (face 0, box {box}). "
+            f"{found.name} has {len(faces)} faces, and the largest is used (face 0, box {box}). "
             "Choose with --face N."
         )
     pack, recognizer = (
@@ -82,6 +86,18 @@ def find(
     )
     search = _Search(found.embed(face, recognizer), pack, recognizer, wanted, limits)
     return search.in_paths([Path(path) for path in paths], on_progress, on_error)
+
+
+def _any_way_up(upright: list[Face], search_rotated: Callable[[], list[Face]]) -> list[Face]:
+    """Returns a picture's faces, even if it was saved sideways or upside down with no tag to say so.
+
+    The other rotations are searched only if no upright face is certain, because they take much longer.
+    """
+    best_score = max((face.score for face in upright), default=0)
+    if best_score >= SURE_SCORE:
+        return upright
+    rotated = search_rotated()
+    return rotated if any(face.score > best_score + LEAD for face in rotated) else upright
 
 
 @dataclass(frozen=True)
@@ -111,6 +127,8 @@ class _Search:
             report(done, Progress(Stage.SEARCHING, 0, 0))
             try:
                 kind = kind_of(path, self.limits)
+                if kind == "picture" and not was_named and is_drawing(path):
+                    continue  # A contact sheet or an annotated copy only repeats other files' faces.
                 if kind == "picture":
                     yield from self._in_picture(path, partial(report, done))
                 elif kind == "video" or was_named:
@@ -119,9 +137,12 @@ class _Search:
                 on_error(path, error)
 
     def _in_picture(self, path: Path, on_progress: OnProgress) -> list[Hit]:
-        hits, search = [], SearchOptions.parse({"detector_size": self.options.detector_size})
+        hits = []
+        upright = SearchOptions.parse({"detector_size": self.options.detector_size})
+        rotated = upright.model_copy(update={"rotate": True})
         with open_picture(path, self.limits, on_progress) as picture:
-            faces = search_picture(self.pack, picture, search, on_progress)
+            search = partial(search_picture, self.pack, picture, on_progress=on_progress)
+            faces = _any_way_up(search(upright), partial(search, rotated))
             vectors = self.pack.runtime.map(partial(self.recognizer.embed, picture.image), faces, on_progress)
             for face, vector in zip(faces, vectors):
                 similarity = self.recognizer.similarity(self.person, vector)

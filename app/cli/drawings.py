@@ -8,10 +8,10 @@ from PIL.ExifTags import Base as Tag
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import InputError, OptionError
+from talkface.pipelines.faces.drawing_tag import SOFTWARE, is_drawing
 from talkface.pipelines.media.files import check_output, staged, writing
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
-SOFTWARE = "talkface analyze"
 
 
 def drawing_paths(images: list[Path], target: Path) -> dict[Path, Path]:
@@ -36,7 +36,7 @@ def drawing_paths(images: list[Path], target: Path) -> dict[Path, Path]:
 
 def check_replaceable(path: Path, flag: str) -> None:
     """`--annotate *.png` makes the first photo the target."""
-    if os.path.lexists(path) and not _is_drawing(path):
+    if os.path.lexists(path) and not is_drawing(path):
         raise InputError(f"{flag} would replace {path}: delete it first, or choose another name.")
 
 
@@ -48,15 +48,3 @@ def write_drawing(path: Path, image: Image) -> None:
             PIL.Image.fromarray(image).save(draft, exif=exif, quality=95, compress_level=1)
         except ValueError as error:  # a side too long for WebP
             raise OSError(error) from error
-
-
-def _is_drawing(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    try:
-        with PIL.Image.open(path, formats=("PNG", "JPEG", "WEBP")) as picture:
-            exif = PIL.Image.Exif()
-            exif.load(picture.info.get("exif", b""))  # `getexif` would decode a PNG that has none
-            return exif.get(Tag.Software) == SOFTWARE
-    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError):
-        return False

@@ -1,5 +1,6 @@
 """Which of many named people an embedding belongs to, if any."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -32,13 +33,21 @@ class Identity:
         return {"name": self.name, "candidates": candidates}
 
 
+def name_key(name: str) -> str:
+    """Returns the same text for spellings of a name that differ only in case or spacing."""
+    return " ".join(unicodedata.normalize("NFC", name.casefold()).split())
+
+
 class Index:
     """Vectors [faces, length], and whose each is. The search is exact."""
 
     def __init__(self, names: Sequence[str], vectors: Floats) -> None:
-        numbers: dict[str, int] = {}
-        self._people = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
-        self._names, self._vectors = list(numbers), vectors
+        keys = {name: name_key(name) for name in set(names)}
+        # A stored gallery may spell one person in several ways. The first in sorted order stands for all.
+        spellings = {keys[name]: name for name in sorted(keys, reverse=True)}
+        numbers = {key: number for number, key in enumerate(spellings)}
+        self._people = np.array([numbers[keys[name]] for name in names], np.intp)
+        self._names, self._vectors = list(spellings.values()), vectors
         self._squares = np.einsum("ij,ij->i", vectors, vectors)
 
     def identify(self, embedding: Floats, recognizer: Recognizer, options: IdentifyOptions) -> Identity:
@@ -50,7 +59,7 @@ class Index:
         nearest = sorted(np.argpartition(best, -count)[-count:], key=lambda person: -best[person])
         first, *others = candidates = [Candidate(self._names[each], float(best[each])) for each in nearest]
         leads = not others or first.similarity - others[0].similarity >= LEAST_LEAD
-        is_sure = leads and first.similarity >= options.threshold_for(recognizer)
+        is_sure = leads and first.similarity >= options.threshold_for(recognizer, len(self._vectors))
         return Identity(first.name if is_sure else None, candidates[: options.candidates])
 
     def _similarities(self, embedding: Floats, recognizer: Recognizer) -> Floats:

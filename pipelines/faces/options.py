@@ -67,11 +67,13 @@ class CompareOptions(SearchOptions):
 
 class MatchOptions(OptionSet):
     threshold: float | None = Field(
-        None, le=1, description="Least similarity of a match. By default stricter than for a pair."
+        None,
+        le=1,
+        description="Least similarity of a match. By default stricter than for a pair, and more so in a large gallery.",
     )
 
-    def threshold_for(self, recognizer: "Recognizer") -> float:
-        return recognizer.search_threshold if self.threshold is None else self.threshold
+    def threshold_for(self, recognizer: "Recognizer", gallery_faces: int = 1) -> float:
+        return recognizer.gallery_threshold(gallery_faces) if self.threshold is None else self.threshold
 
 
 class FindOptions(MatchOptions):

@@ -4,6 +4,7 @@ The tables are part of two formats: a gallery file's, and the job database's.
 """
 
 import hashlib
+import re
 import secrets
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ import sqlalchemy as sa
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError, LimitError, UnknownPersonError, WrongRecognizerError
-from talkface.pipelines.faces.naming import Index
+from talkface.pipelines.faces.naming import Index, name_key
 from talkface.pipelines.faces.recognition import Recognizer
 
 NAME_CHARACTERS = 200
@@ -77,10 +78,7 @@ class People:
 
     def add(self, owner: str, name: str, vectors: Sequence[Floats], recognizer: Recognizer) -> Person:
         name, blobs = clean_name(name), [vector.astype(VECTOR).tobytes() for vector in vectors]
-        rows = [
-            {"owner": owner, "name": name, "digest": hashlib.sha256(blob).hexdigest()[:16], "vector": blob}
-            for blob in blobs
-        ]
+        rows = [{"digest": hashlib.sha256(blob).hexdigest()[:16], "vector": blob} for blob in blobs]
         revised = {"revision": secrets.token_hex(16)}
         new = {"owner": owner, "recognizer": recognizer.name, "recognizer_digest": recognizer.digest}
         with self._database.begin() as connection:
@@ -88,26 +86,28 @@ class People:
             revise = upsert(connection, galleries).values(new | revised)
             revise = revise.on_conflict_do_update(index_elements=["owner"], set_=revised)
             _check_recognizer(connection.execute(revise.returning(galleries)).one(), recognizer)
-            connection.execute(upsert(connection, faces).on_conflict_do_nothing(), rows)
+            spellings = _spellings(connection, owner, name) or [name]
+            insert = upsert(connection, faces).values(owner=owner, name=spellings[0])
+            connection.execute(insert.on_conflict_do_nothing(), rows)
             if _count(connection, owner) > MOST_FACES:
                 raise LimitError(f"A gallery holds at most {MOST_FACES:,} faces. Remove someone first.")
-            return Person(name, _count(connection, owner, faces.c.name == name))
+            return Person(spellings[0], _count(connection, owner, faces.c.name.in_(spellings)))
 
     def remove(self, owner: str, name: str) -> None:
         name, own = clean_name(name), galleries.c.owner == owner
         with self._database.begin() as connection:
             connection.execute(galleries.update().where(own).values(revision=secrets.token_hex(16)))
-            theirs = faces.delete().where(faces.c.owner == owner, faces.c.name == name)
-            if not connection.execute(theirs).rowcount:
+            if not (spellings := _spellings(connection, owner, name)):
                 raise _unknown(name)
+            connection.execute(faces.delete().where(faces.c.owner == owner, faces.c.name.in_(spellings)))
             connection.execute(galleries.delete().where(own, ~sa.exists().where(faces.c.owner == owner)))
         self._slot(owner).clear()
 
     def get(self, owner: str, name: str) -> Person:
         name = clean_name(name)
         with self._database.connect() as connection:
-            if count := _count(connection, owner, faces.c.name == name):
-                return Person(name, count)
+            if spellings := _spellings(connection, owner, name):
+                return Person(spellings[0], _count(connection, owner, faces.c.name.in_(spellings)))
         raise _unknown(name)
 
     def page(self, owner: str, limit: int | None = None, after: str = "") -> list[Person]:
@@ -139,6 +139,16 @@ class People:
         vectors = np.frombuffer(data, VECTOR).reshape(len(names), -1 if names else 0)
         slot[gallery.revision] = index = Index(names, vectors)
         return index
+
+
+def _spellings(connection: sa.Connection, owner: str, name: str) -> list[str]:
+    """Returns the stored names that differ from `name` only in case or spacing, in sorted order."""
+    key = name_key(name)
+    # SQL compares case reliably only in ASCII, so it just narrows the search. The letters that are left
+    # out may have come from folding another character, as "ss" comes from "ß".
+    pattern = "%".join(["", *re.findall(r"(?![afilnst])[a-z0-9]", key), ""])
+    query = sa.select(faces.c.name).distinct().where(faces.c.owner == owner, faces.c.name.ilike(pattern))
+    return sorted(stored for stored in connection.scalars(query) if name_key(stored) == key)
 
 
 def _count(connection: sa.Connection, owner: str, *conditions: sa.ColumnElement[bool]) -> int:

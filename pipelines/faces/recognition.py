@@ -4,6 +4,7 @@ import hashlib
 import json
 from functools import cached_property
 from pathlib import Path
+from statistics import NormalDist
 from typing import Literal
 
 import cv2
@@ -23,6 +24,10 @@ ARCFACE = ((38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493,
 DESCRIPTION = "recognizer.json"
 # One against many may differ by this share of what a pair may. Chosen by benchmarks/search_accuracy.py.
 SEARCH_TOLERANCE = 0.84
+# The share of pairs of different people that reach each threshold, by that benchmark's fit to dlib's ResNet.
+PAIR_FALSE_MATCH_RATE = 6e-5
+SEARCH_FALSE_MATCH_RATE = 1e-6
+MAX_STRANGERS_NAMED = 1e-3  # This is the share of strangers that a gallery of any size may give a name.
 
 
 class Description(BaseModel):
@@ -65,6 +70,19 @@ class Recognizer:
         feeding = [how.size, self._template.round(3).tolist(), how.channels, how.metric]
         scaling = [np.broadcast_to(values, 3).astype(float).tolist() for values in (how.mean, how.std)]
         return hashlib.sha256(json.dumps([file_digest(self._file), feeding, scaling]).encode()).hexdigest()
+
+    def gallery_threshold(self, faces: int) -> float:
+        """Returns the similarity at which a gallery of this many faces names few enough strangers.
+
+        The model is that different people's similarities are independent and normally distributed. The
+        false match rates at `threshold` and `search_threshold` fix the curve, and its tail is extrapolated.
+        """
+        rate = min(SEARCH_FALSE_MATCH_RATE, MAX_STRANGERS_NAMED / faces)
+        pair_z, search_z, gallery_z = (
+            -NormalDist().inv_cdf(each) for each in (PAIR_FALSE_MATCH_RATE, SEARCH_FALSE_MATCH_RATE, rate)
+        )
+        deviation = (self.search_threshold - self.threshold) / (search_z - pair_z)
+        return self.search_threshold + deviation * (gallery_z - search_z)
 
     def embed(self, image: Image, face: Face) -> Floats:
         """A vector; of length one if the metric is the cosine."""

@@ -39,6 +39,14 @@ def dlib(tmp_path_factory):
         pytest.skip("face_recognition_models, of the dev extra, is not installed")
 
 
+@pytest.fixture(scope="session", params=["dlib", "mobilefacenet"])
+def recognizer(request):
+    """Each recogniser folder with real weights. MobileFaceNet is fed and compared as SFace is."""
+    if request.param == "dlib":
+        return request.getfixturevalue("dlib")
+    return str(request.getfixturevalue("shared") / "faces/mobilefacenet")
+
+
 @pytest.fixture(scope="session")
 def buffalo(tmp_path_factory):
     return models.write_pack(tmp_path_factory.mktemp("packs") / "buffalo_l")

@@ -28,30 +28,35 @@ def test_without_sface_only_recognition_fails(grace, tmp_path):
         compare(grace, grace, models=tmp_path)
 
 
-def test_real_weights_tell_the_examples_apart(grace, astronaut, dlib):
+def test_real_weights_tell_the_examples_apart(grace, astronaut, recognizer):
     changed = cv2.warpAffine(grace[:, ::-1] // 2, cv2.getRotationMatrix2D((250, 250), 25, 0.5), (500, 500))
-    same, different = compare(grace, changed, recognizer=dlib), compare(grace, astronaut, recognizer=dlib)
+    same, different = (
+        compare(grace, changed, recognizer=recognizer),
+        compare(grace, astronaut, recognizer=recognizer),
+    )
     assert same.same and not different.same
     assert same.similarity > same.threshold > different.similarity
-    assert (same.metric, same.recognizer) == ("euclidean", "dlib")
+    assert (same.metric, same.recognizer) in {("euclidean", "dlib"), ("cosine", "mobilefacenet")}
 
 
-def test_real_weights_separate_the_people_in_the_clips(shared, dlib):
+def test_real_weights_separate_the_people_in_the_clips(shared, recognizer):
     frames = []
     for person in ("s1", "s2", "s3", "s4", "s31", "s33"):
         for clip in sorted((shared / "lite/clips/grid" / person).iterdir())[:2]:
             with closing(read_frames(clip)) as decoded:
                 frames.append((person, next(islice(decoded, 30, None))[1]))
-    verdicts = [(a == b, compare(x, y, recognizer=dlib).same) for (a, x), (b, y) in combinations(frames, 2)]
+    verdicts = [
+        (a == b, compare(x, y, recognizer=recognizer).same) for (a, x), (b, y) in combinations(frames, 2)
+    ]
     assert all(truth == verdict for truth, verdict in verdicts)
 
 
-def test_a_face_can_be_chosen(group, dlib):
-    assert compare(group, group, face_a=2, face_b=2, recognizer=dlib).similarity == pytest.approx(1)
-    other = compare(group, group, face_a=2, face_b=3, recognizer=dlib)
+def test_a_face_can_be_chosen(group, recognizer):
+    assert compare(group, group, face_a=2, face_b=2, recognizer=recognizer).similarity == pytest.approx(1)
+    other = compare(group, group, face_a=2, face_b=3, recognizer=recognizer)
     assert not other.same and other.faces == (6, 6)
     with pytest.raises(NoFaceError, match="no face 6 in the second image: it has 6"):
-        compare(group, group, face_b=6, recognizer=dlib)
+        compare(group, group, face_b=6, recognizer=recognizer)
 
 
 def test_no_face_names_the_file(examples, tmp_path, dlib):
@@ -79,7 +84,7 @@ def test_a_description_saved_by_notepad(grace, tmp_path):
 @pytest.mark.parametrize(
     ("file", "content", "cause"),
     [
-        ("recognizer.json", b"{}", "threshold: Field required"),
+        ("recognizer.json", b"{}", "threshold: .*required"),
         ("recognizer.json", '{"threshold": 1}'.encode("utf-16"), "UTF-8"),
         ("recognizer.json", json.dumps({"threshold": 1, "size": 128}).encode(), r"takes \[1, 3, 112, 112\]"),
         ("recognizer.json", json.dumps({"threshold": 1, "version": 2}).encode(), "version"),

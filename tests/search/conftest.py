@@ -1,1 +1,1 @@
-from tests.faces.conftest import astronaut, dlib, grace, group, group_file  # noqa: F401
+from tests.faces.conftest import astronaut, dlib, grace, group, group_file, recognizer  # noqa: F401

@@ -29,7 +29,8 @@ def names(faces):
     return [face.name for face in faces]
 
 
-def test_people_are_named_and_strangers_are_unknown(gallery, grace, astronaut, group):
+def test_people_are_named_and_strangers_are_unknown(recognizer, grace, astronaut, group, tmp_path):
+    gallery = Gallery(tmp_path / "people.sqlite", recognizer=recognizer)
     assert names(gallery.identify(grace)) == [None]
     assert gallery.add(ODD_NAME, grace, grace[::2, ::2], grace) == Person(ODD_NAME, 2)
     gallery.add("third", group, face=2)
@@ -44,6 +45,52 @@ def test_a_face_with_two_names_gets_neither(gallery, grace):
     gallery.add("one", grace)
     gallery.add("other", grace)
     assert names(gallery.identify(grace, candidates=1)) == [None]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("Grace Hopper", "grace  HOPPER"), ("Jörg Strauß", "JÖRG\u00a0STRAUSS"), ("Юля", "ЮЛЯ")],
+)
+def test_names_that_differ_in_case_or_spacing_are_one_person(gallery, grace, first, second):
+    gallery.add(first, grace)
+    assert gallery.add(second, grace[::2, ::2]) == Person(first, 2)
+    assert gallery.people() == [Person(first, 2)]
+    assert names(gallery.identify(grace)) == [first]
+    gallery.remove(second)
+    assert gallery.people() == []
+
+
+def test_a_stored_gallery_may_hold_both_spellings(gallery, grace, astronaut):
+    gallery.add("Grace Hopper", grace)
+    gallery.add("second", grace, grace[::2, ::2])
+    gallery.add("Grace Hopper 2", astronaut)
+    with closing(sqlite3.connect(gallery.path)) as connection, connection:
+        connection.execute("UPDATE talkface_gallery_faces SET name = 'grace  hopper' WHERE name = 'second'")
+    assert sum(person.faces for person in gallery.people()) == 4
+    [face] = gallery.identify(grace)
+    assert [face.name, *names(face.candidates)] == ["Grace Hopper", "Grace Hopper", "Grace Hopper 2"]
+    assert gallery.add("GRACE HOPPER", grace[:, ::-1]) == Person("Grace Hopper", 4)
+    gallery.remove("Grace Hopper")
+    assert gallery.people() == [Person("Grace Hopper 2", 1)]
+
+
+def test_a_large_gallery_names_few_strangers(tmp_path):
+    """Random unit vectors of this length reach the search threshold about once in a million pairs."""
+    folder = write_recognizer(tmp_path, threshold=0.363)
+    recognizer = chosen_recognizer(ModelOptions(recognizer=str(folder)), None)
+    vectors = np.random.default_rng(0).standard_normal((100_300, 96), np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    strangers, enrolled = vectors[:300], vectors[300:]
+    index = Index([str(number) for number in range(len(enrolled))], enrolled)
+
+    def named(**options):
+        found = (index.identify(each, recognizer, IdentifyOptions(**options)) for each in strangers)
+        return sum(identity.name is not None for identity in found)
+
+    assert named(threshold=recognizer.search_threshold) > 10
+    assert named() == 0
+    assert index.identify(enrolled[7], recognizer, IdentifyOptions()).name == "7"
+    assert recognizer.gallery_threshold(1000) == pytest.approx(recognizer.search_threshold)
 
 
 def test_a_refused_photo_adds_nothing(gallery, grace, group):
