@@ -104,7 +104,6 @@ def nodes_in(folder, kind):
 def test_only_cogs_adapter_names_an_engine():
     engine = re.compile(rf"\b({'|'.join(ENGINES)}|v-express)\b")
     naming = {name for name, node in nodes_in("app", ast.Constant) if engine.search(str(node.value))}
-    naming.remove("app/batch/recipes.py")  # it keeps the defaults that version 1 of the journal digested
     assert all(re.search("prediction|cog", name) for name in naming), naming
 
 
