@@ -20,6 +20,8 @@ UTTERANCES = VadOptions(min_silence_duration_ms=200, max_speech_duration_s=10, s
 # costs this much of it. So a short or doubtful utterance takes the language of its neighbours.
 CHANGE_COST = 6.0
 MIN_PROBABILITY = 1e-3  # Whisper can be sure and wrong, so no language is ever ruled out.
+# Whisper needs some silence after an utterance. Its usual 30 s window would take several times as long.
+PADDING_SECONDS = 3
 
 
 class Span(NamedTuple):
@@ -42,8 +44,8 @@ def split_by_language(model: WhisperModel, samples: Floats, previous: str | None
 
 
 def _evidence(model: WhisperModel, utterance: Floats) -> dict[str, float]:
-    """Scores each language. Padding to Whisper's usual 30 s would take over ten times as long."""
-    encoding = model.encode(model.feature_extractor(utterance))
+    """Scores each language."""
+    encoding = model.encode(model.feature_extractor(np.pad(utterance, (0, PADDING_SECONDS * RATE))))
     seconds = len(utterance) / RATE
     return {
         token.strip("<|>"): seconds * np.log(max(probability, MIN_PROBABILITY))

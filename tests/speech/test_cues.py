@@ -4,16 +4,16 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 import pytest
-from fontTools.ttLib import TTFont
 from hypothesis import given
 from hypothesis import strategies as st
 
 from talkface.pipelines.animation import check
-from talkface.pipelines.compose.lettering import SHIPPED_FONT, Font, FontError, burn
+from talkface.pipelines.compose.lettering import Font, FontError, burn
 from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.speech.cues import Cue, as_text, make_cues, read_vtt
 from talkface.pipelines.speech.recording import Word
 from talkface.pipelines.speech.script import split_script
+from tests.speech.fonts import damaged_font
 
 
 def timed(texts, seconds=0.3):
@@ -131,10 +131,6 @@ def test_unspaced_writing_breaks_between_words(language, spaced):
 
 @pytest.mark.parametrize(("table", "byte"), [("glyf", 0xFF), ("glyf", 0), ("loca", 0xFF), ("fpgm", 0xFF)])
 def test_a_damaged_font_is_refused_by_the_check(table, byte, examples, tmp_path):
-    content = bytearray(SHIPPED_FONT.read_bytes())
-    with TTFont(SHIPPED_FONT) as whole:
-        entry = whole.reader.tables[table]
-    content[entry.offset : entry.offset + entry.length] = [byte] * entry.length
-    (font := tmp_path / "brand.ttf").write_bytes(content)
+    font = damaged_font(tmp_path / "brand.ttf", table, byte)
     with pytest.raises(UnreadableFileError, match=r"brand\.ttf: the font is damaged"):
         check(None, examples / "speech.wav", font=font, burn_captions=True)

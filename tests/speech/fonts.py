@@ -1,0 +1,15 @@
+"""Makes fonts that open, but cannot be drawn."""
+
+from fontTools.ttLib import TTFont
+
+from talkface.pipelines.compose.lettering import SHIPPED_FONT
+
+
+def damaged_font(path, table="glyf", byte=0xFF):
+    """Writes the shipped font with one of its tables filled with `byte`, and returns `path`."""
+    content = bytearray(SHIPPED_FONT.read_bytes())
+    with TTFont(SHIPPED_FONT) as font:
+        entry = font.reader.tables[table]
+    content[entry.offset : entry.offset + entry.length] = [byte] * entry.length
+    path.write_bytes(content)
+    return path
