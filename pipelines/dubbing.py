@@ -1,7 +1,9 @@
 """Footage and new speech in; the same footage, saying that, out."""
 
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from math import isqrt
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +114,7 @@ def dub(
         footage = read_footage(source, photo, optional_path(survey), chosen, folder, limits, on_progress)
         engine = load_engine(chosen.engine, chosen.device, folder)
         timeline, seconds = _timeline(footage, speech.seconds, chosen)
+        limits.check_output(len(timeline.frames), scene.size(footage.size), chosen.format)
         captioner.listen(speech, seconds, folder, on_progress)
         keep_alpha = scene.has_new_background or can_be_transparent(output)
         source = with_transparency(source, keep_alpha, limits, on_progress)
@@ -191,6 +194,7 @@ def check(
     background: Name | None = None,
     captions: Name | None = None,
     overwrite: bool = False,
+    prepared: Mapping[str, Any] | None = None,
     models: Name | None = None,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
@@ -199,7 +203,8 @@ def check(
     """Raises the `InputError` that `dub` would, or else says about how many frames it makes.
 
     It decodes no footage, so it cannot tell whether the speaker is in it.
-    Without `video`, for footage that has been checked before, it checks the rest.
+    Without `video`, for footage that has been checked before, it checks the rest. `prepared` then holds the
+    fields of that footage's `Survey`, if it has one.
     """
     files = video, audio, person, script
     chosen, captioner, scene = open_finishing(
@@ -209,10 +214,18 @@ def check(
     source = _check_footage(video, photo, chosen, limits, on_progress) if video else None
     with open_source(spoken, chosen, folder, limits, on_progress, header_only=True) as speech:
         captioner.check(speech)
-        if not source:
+        if source:
+            seconds = _length(source.seconds, speech.seconds, chosen) - source.start
+            side = isqrt(source.pixels)  # the estimate of the file's size needs only the area
+            size, fps = (side, side), 1 / source.frame_seconds
+        elif prepared:
+            seconds = _length(prepared["seconds"], speech.seconds, chosen)
+            size, fps = prepared["size"], prepared["frames"] / prepared["seconds"]
+        else:
             return 0
-        seconds = _length(source.seconds, speech.seconds, chosen) - source.start
-        return frame_count(seconds, 1 / source.frame_seconds)
+        frames = frame_count(seconds, fps)
+        limits.check_output(frames, scene.size(size), chosen.format)
+        return frames
 
 
 def check_speaker(

@@ -70,6 +70,8 @@ class Service:
 
         def check_files(inputs: Inputs) -> None:
             files = {kind.files[0].name: None} | inputs.arguments()
+            if avatar and kind.prepare:  # its footage is not fetched, so its size comes from the first pass
+                files["prepared"] = avatar.result
             models = {} if fields.get("is_avatar") else {"models": self.settings.models}  # for its voices
             try:
                 resolve_name(check)(
