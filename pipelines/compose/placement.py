@@ -107,13 +107,9 @@ def frame_on(
     starts, ends = (
         (zoom * corner).clip(0, placement.size) for corner in (boxes[:, :2] - margins, boxes[:, 2:] + margins)
     )
-    lefts, tops = (
-        _offsets(starts[:, axis], ends[:, axis], offset, placement.size[axis], frame[axis], is_pinned, fps)
-        for axis, offset, is_pinned in (
-            (0, placement.left, options.position in ("left", "right")),
-            (1, placement.top, False),
-        )
-    )
+    is_pinned = options.position in ("left", "right")
+    lefts = _offsets(starts[:, 0], ends[:, 0], placement.left, placement.size[0], frame[0], is_pinned, fps)
+    tops = _offsets(starts[:, 1], ends[:, 1], placement.top, placement.size[1], frame[1], False, fps)
     if image.shape[2] == 3:
         return [Placement(placement.size, left, top) for left, top in zip(lefts, tops)]
     return [_cut_out_at(placement.size, left, top, frame) for left, top in zip(lefts, tops)]

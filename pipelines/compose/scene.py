@@ -183,7 +183,7 @@ class Scene:
         needs_alpha = self.is_transparent and picture.shape[2] == 3
         image = cv2.cvtColor(picture, cv2.COLOR_RGB2RGBA) if needs_alpha else picture
         is_inset = not self.has_new_background and self.options.scale < 1
-        options = self.options if is_inset else LayoutOptions()
+        options = self.options if is_inset else LayoutOptions.parse({})
         return Foreground(image, place_picture(size_of(picture), size, options), on_white(picture))
 
     def _still(self, size: Size) -> Image | None:

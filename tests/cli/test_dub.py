@@ -10,7 +10,7 @@ def test_it_tells_of_other_people_and_of_unchanged_times(tmp_path):
     run = talkface("dub", *files, "-o", tmp_path / "b.mp4")
     assert run.returncode == 0, run.stderr
     assert "15 frames of 448x224" in run.stdout and make.frame_total(tmp_path / "b.mp4") == 15
-    assert "a.mp4 has 2 people" in run.stderr and "1.00 to 1.25 s" in run.stderr
+    assert "a.mp4 has 2 people" in run.stderr and "no face was found: 1.00 to 1.25 s" in run.stderr
 
     run = talkface(
         "dub", *files, "-o", tmp_path / "b.mp4", "--face=1", "--length=audio", "--keep-sound", "--json"

@@ -145,11 +145,17 @@ def test_each_gap_has_its_own_reason(tmp_path, hopper, no_recognizer):
 
 
 @pytest.mark.parametrize(
-    ("name", "seconds", "reason"), [("hand", 1.5, "covered"), ("stage", 1, "unidentified")]
+    ("name", "seconds", "reason"), [("hand", 1.5, "covered"), ("two-people", 8.1, "turned")]
 )
 def test_real_gaps_have_their_reasons(tmp_path, shared, no_recognizer, name, seconds, reason):
     found = prepare(shared / f"footage/{name}.mp4", tmp_path / "a.npz", **no_recognizer)
     assert [why for start, end, why in gaps_of(found) if start <= seconds < end] == [reason]
+
+
+def test_a_mouth_below_the_picture_is_not_called_covered(tmp_path):
+    frames = [np.vstack([np.repeat(make.head()[:1], drop, 0), make.head()])[:224] for drop in range(0, 96, 4)]
+    found = prepare(make.video(tmp_path / "in.mp4", frames, FPS), tmp_path / "a.npz")
+    assert found.unchanged_reasons[0].reason == "out_of_frame"
 
 
 @pytest.mark.xfail(strict=True, raises=AssertionError, reason="text in front of the face moves with the jaw")
@@ -158,6 +164,6 @@ def test_a_subtitle_at_the_chin_stays_still(tmp_path, shared):
     result = dub(source, make.speech(tmp_path / "a.wav", 3, "-ss 3"), tmp_path / "a.mp4", length="video")
     old, new = pixels(source).astype(int), pixels(result.output).astype(int)
     # The letters are white in a black outline, and the same on every frame.
-    band = np.s_[:, 160:200, 90:166]
+    band = np.s_[:, 163:186, 90:166]
     text = (old[band].min((0, 3)) > 225) | (old[band].max((0, 3)) < 30)
     assert np.percentile(np.abs(new - old)[band].max(3)[:, text], 99, axis=1).max() < 40

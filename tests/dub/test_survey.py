@@ -57,6 +57,21 @@ def test_a_survey_without_mouths_opens(tmp_path, saved):
     assert result.unchanged == saved.found.unchanged
 
 
+def test_a_survey_without_a_loop_reasons_or_boxes_opens(tmp_path, saved):
+    with np.load(saved.path, allow_pickle=False) as arrays:
+        kept = {name: arrays[name] for name in arrays if name not in ("loop", "reasons", "boxes")}
+    np.savez(tmp_path / "a.npz", **kept)
+    without, whole = (
+        dub(saved.video, saved.speech, tmp_path / f"{index}.mp4", survey=path, scale=2)
+        for index, path in enumerate([tmp_path / "a.npz", saved.path])
+    )
+    assert [gap.reason for gap in without.unchanged_reasons + whole.unchanged_reasons] == [
+        "unknown",
+        "no_face",
+    ]
+    np.testing.assert_array_equal(pixels(without.output), pixels(whole.output))
+
+
 def test_footage_gives_the_same_video_however_it_is_cut_into_blocks(tmp_path, saved, monkeypatch):
     video = make.video(tmp_path / "long.mp4", make.swaying(np.arange(24) / 4), 4)
     whole = dub(video, saved.speech, tmp_path / "a.mp4")
