@@ -1,16 +1,16 @@
-// Calls to the server.
+// Makes calls to the server. Paths are relative, so the page also works behind a proxy under a sub-path.
 import { next } from "./dom.js";
 import { currentKey, replaceKey } from "./key.js";
 
-const TRIES = 3; // of a call that fails although the server answers others
-const POLL_TIMEOUT_MILLISECONDS = 30_000; // a network that drops packets gives no error of its own
+const MAX_ATTEMPTS = 3; // A call is given up after this many failures, even if the server answers others.
+const POLL_TIMEOUT_MILLISECONDS = 30_000; // A network that drops packets raises no error of its own.
 const PAGE_ENTRIES = 100;
 const OUTAGE_CODES = ["stopping", "database_unavailable", "storage_unavailable"];
 
-/** What the server last said of itself, from /v1/capabilities. It is empty until the first answer. */
+/** Holds the latest answer from /v1/capabilities. It is empty until the first answer. */
 export const server = {};
 
-/** A failure that passes: the same call may work once the server is back. */
+/** An outage is a temporary failure, so the same call may work once the server is back. */
 export class Outage extends Error {
   constructor(message = "The server cannot be reached.") {
     super(message);
@@ -21,7 +21,7 @@ function asOutage(error) {
   throw error.name === "AbortError" ? error : new Outage();
 }
 
-/** The response, if it is a success. A refusal is thrown with the fields of its problem document. */
+/** Returns the response if it is a success. An error response is thrown with the fields of its problem document. */
 export async function call(path, options = {}) {
   const key = currentKey();
   const headers = { ...options.headers, ...(key && { Authorization: `Bearer ${key}` }) };
@@ -33,7 +33,7 @@ export async function call(path, options = {}) {
     return call(path, options);
   }
   const problem = await response.json().catch(() => ({}));
-  if (!problem.code && response.status > 500) throw new Outage(); // a proxy's own page
+  if (!problem.code && response.status > 500) throw new Outage(); // This is a proxy's error page.
   if (OUTAGE_CODES.includes(problem.code)) throw new Outage(problem.detail);
   const message = problem.detail ?? `The server answered ${response.status}.`;
   throw Object.assign(new Error(message), problem, { status: response.status });
@@ -50,7 +50,7 @@ export async function post(path, fields, options) {
   return json(path, { ...options, method: "POST", body });
 }
 
-/** A browser reports both of these faults as it does a server that is down. */
+/** Rejects oversized and unreadable files early, because `fetch` would report them as a network failure. */
 async function checkFiles(files) {
   const limit = server.max_upload_bytes;
   if (files.reduce((sum, file) => sum + file.size, 0) > limit) {
@@ -67,21 +67,21 @@ async function checkFiles(files) {
   }
 }
 
-/** Runs `work`, and after an outage runs it again when the server is back. For calls that change nothing. */
-export async function patiently(work, onWait = () => {}) {
+/** Runs `work`, and runs it again when the server is back from an outage. Use it only for idempotent calls. */
+export async function retryAfterOutage(work, onWait = () => {}) {
   for (let tries = 1; ; tries++) {
     try {
       return await work();
     } catch (error) {
       if (!(error instanceof Outage)) throw error;
-      if (tries === TRIES) throw new Error("The connection to the server keeps breaking. Try again.");
+      if (tries === MAX_ATTEMPTS) throw new Error("The connection to the server keeps breaking. Try again.");
       onWait();
       await next("answer");
     }
   }
 }
 
-/** Up to `count` entries of a list that comes in pages, and whether it has more. */
+/** Returns up to `count` entries of a paginated list, and whether the list has more. */
 export async function readList(path, count, filter = {}) {
   const entries = [];
   let after = "";
@@ -95,7 +95,7 @@ export async function readList(path, count, filter = {}) {
   return { entries, hasMore: Boolean(after) };
 }
 
-/** The file in one of the server's data: URIs. */
+/** Decodes one of the server's data: URIs into a file. */
 export function fileOf(uri, name) {
   const bytes = Uint8Array.from(atob(uri.slice(uri.indexOf(",") + 1)), (character) => character.charCodeAt(0));
   return new File([bytes], name);

@@ -1,14 +1,14 @@
 // Saves, lists, chooses and deletes avatars.
-import { call, patiently, post, readList } from "./api.js";
+import { call, retryAfterOutage, post, readList } from "./api.js";
 import { $, emit, on, setText, whileBusy } from "./dom.js";
-import { clearError, reportingTo, showError } from "./errors.js";
+import { clearError, withErrorReporting, showError } from "./errors.js";
 import { speakerRequest } from "./form.js";
 import { pickers } from "./pickers.js";
 import { nameOfAvatar, saved } from "./speaker.js";
-import { when } from "./words.js";
+import { when } from "./format.js";
 
 let avatars = [];
-let version = 0; // grows with each change made here, so that an older answer cannot undo it
+let version = 0; // Each local change increments it, so that a stale response cannot undo the change.
 
 export function avatarName(id) {
   const avatar = avatars.find((each) => each.id === id);
@@ -17,27 +17,27 @@ export function avatarName(id) {
 
 export async function refreshAvatars() {
   const asked = version;
-  const { entries } = await readList("/v1/avatars", Infinity);
+  const { entries } = await readList("v1/avatars", Infinity);
   if (asked !== version) return;
   avatars = entries;
-  const chosen = saved.avatar;
-  if (chosen && !(saved.avatar = avatars.find(({ id }) => id === chosen.id))) {
+  const selected = saved.avatar;
+  if (selected && !(saved.avatar = avatars.find(({ id }) => id === selected.id))) {
     choose(null);
-    showError("avatar", new Error(`The avatar ${nameOfAvatar(chosen)} has been deleted.`));
+    showError("avatar", new Error(`The avatar ${nameOfAvatar(selected)} has been deleted.`));
   }
   draw();
 }
 
-async function choose(avatar, about = null) {
+async function choose(avatar, info = null) {
   clearError("avatar");
   if (avatar) pickers.speaker.set(null);
-  Object.assign(saved, { avatar, about });
+  Object.assign(saved, { avatar, info });
   emit("edit");
-  if (!avatar || about || avatar.error) return;
-  const found = await patiently(() => post("/v1/previews/file", { avatar: avatar.id })).catch((error) => error);
+  if (!avatar || info || avatar.error) return;
+  const found = await retryAfterOutage(() => post("v1/previews/file", { avatar: avatar.id })).catch((error) => error);
   if (saved.avatar?.id !== avatar.id) return;
   if (found instanceof Error) return showError("avatar", found);
-  saved.about = found;
+  saved.info = found;
   emit("edit");
 }
 
@@ -61,22 +61,22 @@ function draw() {
   setText($("avatar-state"), saved.avatar ? stateOf(saved.avatar) : "");
 }
 
-const save = reportingTo("avatar", async () => {
-  const { file, about } = pickers.speaker;
-  const avatar = await post("/v1/avatars", speakerRequest());
+const save = withErrorReporting("avatar", async () => {
+  const { file, info } = pickers.speaker;
+  const avatar = await post("v1/avatars", speakerRequest());
   version++;
   avatars = [avatar, ...avatars.filter(({ id }) => id !== avatar.id)];
-  if (pickers.speaker.file !== file) return draw(); // another was chosen meanwhile
-  choose(avatar, about);
+  if (pickers.speaker.file !== file) return draw(); // The user chose another file during the upload.
+  choose(avatar, info);
   $("avatar").focus();
 });
 
 $("save-avatar").onclick = () => whileBusy($("save-avatar"), "Saving…", save);
 $("avatar").onchange = () => choose(avatars.find(({ id }) => id === $("avatar").value) ?? null);
-$("delete-avatar").onclick = reportingTo("avatar", async () => {
+$("delete-avatar").onclick = withErrorReporting("avatar", async () => {
   const { avatar } = saved;
   if (!confirm(`Delete the avatar ${nameOfAvatar(avatar)} for good? Its finished videos stay.`)) return;
-  await call(`/v1/avatars/${avatar.id}`, { method: "DELETE" });
+  await call(`v1/avatars/${avatar.id}`, { method: "DELETE" });
   version++;
   avatars = avatars.filter(({ id }) => id !== avatar.id);
   choose(null);

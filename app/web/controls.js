@@ -1,131 +1,132 @@
-// The control for each kind of option. Each has its `nodes`, the `input` that its label is for, and a
-// `value`, as text, that is empty while the server's default holds. Its `draw`, if any, follows every edit.
+// Builds the control for each kind of option. A control has its `nodes`, the `input` that its label is for, and a
+// text `value` that is empty while the server's default applies. Its optional `draw` runs after every edit.
 import { element } from "./dom.js";
 import { fillVoices } from "./voices.js";
-import { capitalized } from "./words.js";
+import { capitalized } from "./format.js";
 
 const SLIDER_STEP = 0.05;
-export const BACKDROP = "file"; // the background's value while a file takes its place
+export const BACKGROUND_FILE = "file"; // The background option has this value while the background is a file.
 
 const sentence = (value) => capitalized(value.replaceAll("_", " "));
 
-/** Of an input whose text is the value, and which shows `standard` for the default. */
-function plain(input, standard = "", nodes = [input]) {
+/** Makes a control whose value is the input's text. The input shows `defaultText` when no value is set. */
+function plain(input, defaultText = "", nodes = [input]) {
   return {
     input,
     nodes,
     get value() {
-      return input.value === standard ? "" : input.value;
+      return input.value === defaultText ? "" : input.value;
     },
     set value(text) {
-      input.value = text || standard;
-      if (input.selectedIndex < 0) input.value = standard; // a menu that no longer has it
+      input.value = text || defaultText;
+      if (input.selectedIndex < 0) input.value = defaultText; // The menu no longer offers that value.
     },
   };
 }
 
-function menu(about, unset, label = sentence) {
-  const values = new Set([...(about.examples ?? about.enum), about.default ?? []].flat());
+function menu(schema, unset, label = sentence) {
+  const values = new Set([...(schema.examples ?? schema.enum), schema.default ?? []].flat());
   const choices = [...values].map((value) => new Option(label(value), value));
-  return element("select", {}, ...(about.default ? [] : [new Option(unset, "")]), ...choices);
+  return element("select", {}, ...(schema.default ? [] : [new Option(unset, "")]), ...choices);
 }
 
-/** A menu whose choice `label` reveals the `own` input, for a value that the menu lacks. */
-function menuOrOwn(select, label, own, standard) {
-  const choice = new Option(label, "own");
+/** Adds a choice called `label` to a menu. It reveals the `customInput` input, for values that the menu lacks. */
+function menuWithCustomValue(select, label, customInput, defaultText) {
+  const choice = new Option(label, "custom");
   select.append(choice);
-  const reveal = () => (own.hidden = !choice.selected);
+  const reveal = () => (customInput.hidden = !choice.selected);
   select.addEventListener("input", reveal);
   return {
     input: select,
-    nodes: [select, own],
+    nodes: [select, customInput],
     get value() {
-      return choice.selected ? own.value : select.value === standard ? "" : select.value;
+      return choice.selected ? customInput.value : select.value === defaultText ? "" : select.value;
     },
     set value(text) {
-      select.value = text || standard;
-      if (select.selectedIndex < 0) [choice.selected, own.value] = [true, text];
+      select.value = text || defaultText;
+      if (select.selectedIndex < 0) [choice.selected, customInput.value] = [true, text];
       reveal();
     },
   };
 }
 
 const CONTROLS = {
-  string: (about) => plain(element("input", { type: "text", placeholder: about.default ?? "" })),
-  lines: (about) => plain(element("textarea", { rows: 5, placeholder: about.default ?? "" })),
+  string: (schema) => plain(element("input", { type: "text", placeholder: schema.default ?? "" })),
+  lines: (schema) => plain(element("textarea", { rows: 5, placeholder: schema.default ?? "" })),
 
-  number(about) {
-    const step = about.multipleOf ?? (about.type === "integer" ? 1 : "any");
-    const input = element("input", { type: "number", step, placeholder: about.default ?? "" });
+  number(schema) {
+    const step = schema.multipleOf ?? (schema.type === "integer" ? 1 : "any");
+    const input = element("input", { type: "number", step, placeholder: schema.default ?? "" });
     for (const [name, bound] of [
-      ["min", about.minimum],
-      ["max", about.maximum],
+      ["min", schema.minimum],
+      ["max", schema.maximum],
     ])
       if (bound !== undefined) input[name] = bound;
     return plain(input);
   },
 
-  slider(about) {
-    const input = element("input", { type: "range", min: about.minimum, max: about.maximum, step: SLIDER_STEP });
+  slider(schema) {
+    const input = element("input", { type: "range", min: schema.minimum, max: schema.maximum, step: SLIDER_STEP });
     const shown = element("span", { ariaHidden: "true" });
-    const control = plain(input, String(about.default), [element("div", { className: "row slider" }, input, shown)]);
+    const control = plain(input, String(schema.default), [element("div", { className: "row slider" }, input, shown)]);
     control.draw = () => (shown.textContent = input.value);
     return control;
   },
 
-  boolean(about) {
+  boolean(schema) {
     const input = element("input", { type: "checkbox" });
     return {
       input,
       nodes: [input],
       get value() {
-        return input.checked === about.default ? "" : String(input.checked);
+        return input.checked === schema.default ? "" : String(input.checked);
       },
       set value(text) {
-        input.checked = text ? text === "true" : about.default;
+        input.checked = text ? text === "true" : schema.default;
       },
     };
   },
 
-  enum(about) {
-    const isFileType = ["format", "captions"].includes(about.name);
-    const unset = about.name === "captions" ? "None" : "Automatic";
-    return plain(menu(about, unset, isFileType ? (value) => value.toUpperCase() : sentence), about.default ?? "");
+  enum(schema) {
+    const isFileType = ["format", "captions"].includes(schema.name);
+    const unset = schema.name === "captions" ? "None" : "Automatic";
+    return plain(menu(schema, unset, isFileType ? (value) => value.toUpperCase() : sentence), schema.default ?? "");
   },
 
-  languages(about) {
+  languages(schema) {
     const names = new Intl.DisplayNames("en", { type: "language" });
     const name = (code) => names.of(code.replace("_", "-"));
-    const examples = [...about.examples].sort((a, b) => name(a).localeCompare(name(b)));
-    return plain(menu({ ...about, examples }, "Detect it", name), about.default ?? "");
+    const examples = [...schema.examples].sort((a, b) => name(a).localeCompare(name(b)));
+    return plain(menu({ ...schema, examples }, "Detect it", name), schema.default ?? "");
   },
 
-  voices(about) {
-    const select = element("select", {}, new Option(about.default));
-    const control = plain(select, about.default);
+  voices(schema) {
+    const select = element("select", {}, new Option(schema.default));
+    const control = plain(select, schema.default);
     control.draw = () => select.closest("[hidden]") || fillVoices(select);
     return control;
   },
 
-  size(about) {
+  size(schema) {
     function label(size) {
       const [width, height] = size.split("x").map(Number);
       return `${width} × ${height}, ${width > height ? "wide" : width < height ? "tall" : "square"}`;
     }
-    const own = element("input", { type: "text", ariaLabel: "Width x height", placeholder: about.examples[0] });
-    return menuOrOwn(menu(about, "Automatic", label), "Other…", own, about.default ?? "");
+    const placeholder = schema.examples[0];
+    const customInput = element("input", { type: "text", ariaLabel: "Width x height", placeholder });
+    return menuWithCustomValue(menu(schema, "Automatic", label), "Other…", customInput, schema.default ?? "");
   },
 
-  background(about) {
-    const select = menu(about, "As it is");
+  background(schema) {
+    const select = menu(schema, "As it is");
     const colour = element("input", { type: "color", ariaLabel: "Colour", value: "#ffffff" });
-    const control = menuOrOwn(select, "A colour…", colour, about.default ?? "");
-    select.append(new Option("A picture or video…", BACKDROP));
+    const control = menuWithCustomValue(select, "A colour…", colour, schema.default ?? "");
+    select.append(new Option("A picture or video…", BACKGROUND_FILE));
     return control;
   },
 };
 
-/** `kind` is a key of CONTROLS. Without it, the option's type decides. */
-export function makeControl(about, kind) {
-  return CONTROLS[kind ?? (about.enum ? "enum" : about.type === "integer" ? "number" : about.type)](about);
+/** Makes an option's control. `kind` is a key of CONTROLS. Without it, the option's type decides. */
+export function makeControl(schema, kind) {
+  return CONTROLS[kind ?? (schema.enum ? "enum" : schema.type === "integer" ? "number" : schema.type)](schema);
 }

@@ -1,4 +1,4 @@
-// Small helpers for the document, and the events by which the modules hear of each other.
+// Provides small DOM helpers, and the event bus that connects the modules.
 export const $ = (id) => document.getElementById(id);
 
 export function element(tag, properties = {}, ...children) {
@@ -7,7 +7,7 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-/** Leaves the same text alone, or a screen reader would repeat it. */
+/** Sets a node's text only if it differs, because a screen reader announces every change. */
 export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
@@ -26,9 +26,9 @@ export function setSource(player, url) {
   player.hidden = !url;
 }
 
-/** Runs one `work` at a time for the button, which says `label` meanwhile. */
+/** Runs `work` while the button shows `label` and ignores further clicks. */
 export async function whileBusy(button, label, work) {
-  if (button.ariaDisabled === "true") return; // not `disabled`, which would drop the keyboard's focus
+  if (button.ariaDisabled === "true") return; // The `disabled` attribute would drop the keyboard focus.
   const usual = button.textContent;
   Object.assign(button, { ariaDisabled: "true", textContent: label });
   try {
@@ -38,8 +38,8 @@ export async function whileBusy(button, label, work) {
   }
 }
 
-// "answer": the server has answered a poll. The others say what has changed: "edit" the form, "framing" the
-// preview, "job" the job on show, and "key" the API key.
+// The event "answer" fires when the server answers a poll. "edit" fires when the form changes, "framing" when the
+// preview changes, "job" when the displayed job changes, and "key" when the API key changes.
 const bus = new EventTarget();
 export const emit = (name) => bus.dispatchEvent(new Event(name));
 export const on = (name, listener) => bus.addEventListener(name, listener);

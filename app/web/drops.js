@@ -22,7 +22,7 @@ document.ondragover = (event) => {
 document.ondragleave = () => mark(null);
 document.ondrop = (event) => {
   if (!hasFiles(event)) return;
-  event.preventDefault(); // or the browser would leave the page to show the file
+  event.preventDefault(); // Otherwise the browser would leave the page to show the file.
   mark(null);
   const [zone, files] = [zoneOf(event), event.dataTransfer.files];
   if (!zone || !files.length) return;

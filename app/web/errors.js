@@ -2,9 +2,9 @@
 import { Outage } from "./api.js";
 import { on } from "./dom.js";
 
-// The fields that may show an error which names one of the API's fields or has one of its codes.
-// The first that is on show takes it.
-const PLACES = {
+// Maps an API field or error code to the form fields that can show the error.
+// The first visible one is used.
+const FIELDS_BY_CAUSE = {
   image: ["speaker"],
   video: ["speaker"],
   person: ["person", "speaker"],
@@ -16,23 +16,23 @@ const PLACES = {
   bad_script: ["text"],
   missing_characters: ["font"],
 };
-const outageErrors = new Set(); // names of fields
+const outageErrors = new Set(); // The fields with these names are showing an outage.
 
 const fieldNamed = (name) => document.querySelector(`[data-field="${CSS.escape(name)}"]`);
 const messageOf = (field) => field.querySelector(":scope > .error");
 const controlOf = (field) => [...field.querySelectorAll("input, select, textarea")].findLast(isShown);
 const isShown = (node) => Boolean(node) && !node.closest("[hidden]");
 
-/** An error that belongs to a field. */
-export const mistake = (field, message) => Object.assign(new Error(message), { field });
+/** Makes an error that belongs to a form field. */
+export const fieldError = (field, message) => Object.assign(new Error(message), { field });
 
-/** The name of the field on show that is at fault, if there is one. */
-export function placeOf({ field, code }) {
+/** Returns the name of the visible field that caused the error, if there is one. */
+export function fieldOf({ field, code }) {
   const name = field ?? code;
-  return name && (PLACES[name] ?? [name]).find((each) => isShown(fieldNamed(each)));
+  return name && (FIELDS_BY_CAUSE[name] ?? [name]).find((each) => isShown(fieldNamed(each)));
 }
 
-/** Shows the error in the field of this name, and unfolds it. */
+/** Shows the error in the named field, and expands the section that holds the field. */
 export function showError(name, error, { focus = false } = {}) {
   const field = fieldNamed(name);
   const [message, label] = [messageOf(field), field.querySelector(":scope > label")];
@@ -58,15 +58,15 @@ export function clearErrorsIn(part) {
   for (const field of part.querySelectorAll("[data-field]")) clearError(field.dataset.field);
 }
 
-/** Wraps what a user's action does. Its failure leads to the field at fault, or else shows in `fallback`. */
-export const reportingTo =
+/** Wraps an event handler so that its error shows in the field that caused it, or else in `fallback`. */
+export const withErrorReporting =
   (fallback, action) =>
   async (...values) => {
     clearError(fallback);
     try {
       await action(...values);
     } catch (error) {
-      if (error.name !== "AbortError") showError(placeOf(error) ?? fallback, error, { focus: true });
+      if (error.name !== "AbortError") showError(fieldOf(error) ?? fallback, error, { focus: true });
     }
   };
 

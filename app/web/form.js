@@ -1,14 +1,14 @@
 // Shows the fields that apply to what has been chosen, and gathers them into a request.
 import { server } from "./api.js";
-import { BACKDROP } from "./controls.js";
+import { BACKGROUND_FILE } from "./controls.js";
 import { $, on } from "./dom.js";
-import { clearError, mistake } from "./errors.js";
-import { chosenOptions, drawOptions, limitChoices, setValue, useSchema, valueOf } from "./options.js";
+import { clearError, fieldError } from "./errors.js";
+import { optionValues, drawOptions, limitChoices, setValue, useSchema, valueOf } from "./options.js";
 import { pickers } from "./pickers.js";
 import { isFootage, saved, speakerFields } from "./speaker.js";
 import { speechSource } from "./speech.js";
 
-/** The values of data-when. */
+/** Returns whether each condition that a data-when attribute can name is met. */
 function conditions() {
   const newFootage = isFootage() && !saved.avatar;
   const burned = valueOf("burn_captions") === "true";
@@ -21,7 +21,7 @@ function conditions() {
     audio: speechSource() === "audio",
     script: speechSource() === "script",
     driven: pickers.motion.file,
-    backdrop: valueOf("background") === BACKDROP || pickers.background.waiting,
+    backdrop: valueOf("background") === BACKGROUND_FILE || pickers.background.waiting,
     placed: valueOf("background") || valueOf("size") || valueOf("scale") !== "1",
     burned,
     transcribed: speechSource() === "audio" && (burned || valueOf("captions")),
@@ -45,49 +45,49 @@ function draw() {
 
 export const isInUse = (picker) => !picker.root.closest("[hidden]");
 
-/** The file of this role, if its field is on show. */
+/** Returns the file for this role, if its field is visible. */
 export const fileInUse = (role) => (isInUse(pickers[role]) ? pickers[role].file : null);
 
-/** The fields that say who speaks, as an avatar or a live session takes them. */
+/** Returns the fields that say who speaks, as an avatar or a live session takes them. */
 export function speakerRequest() {
   const fields = speakerFields();
-  if (!fields) throw mistake("speaker", "Choose a photo or footage first.");
-  if (isInUse(pickers.person) && !fields.person) throw mistake("person", "Choose a photo of the person.");
+  if (!fields) throw fieldError("speaker", "Choose a photo or footage first.");
+  if (isInUse(pickers.person) && !fields.person) throw fieldError("person", "Choose a photo of the person.");
   return { face: $("option-face")?.closest("[hidden]") ? "" : valueOf("face"), ...fields };
 }
 
-/** The fields that decide how the video looks. */
-export function lookRequest() {
-  const fields = { ...speakerRequest(), ...chosenOptions(), font: fileInUse("font") };
+/** Returns the fields that decide how the video looks. */
+export function appearanceRequest() {
+  const fields = { ...speakerRequest(), ...optionValues(), font: fileInUse("font") };
   if (fields.background && !server.engines[valueOf("engine")].alpha) {
-    throw mistake("background", `The ${valueOf("engine")} engine cannot change the background.`);
+    throw fieldError("background", `The ${valueOf("engine")} engine cannot change the background.`);
   }
-  if (fields.background === BACKDROP) fields.background = fileInUse("background");
-  if (!fields.background && !valueOf("size") && valueOf("scale") === "1" && valueOf("background") === BACKDROP) {
-    delete fields.position; // until the file comes
+  if (fields.background === BACKGROUND_FILE) fields.background = fileInUse("background");
+  if (!fields.background && !valueOf("size") && valueOf("scale") === "1" && valueOf("background") === BACKGROUND_FILE) {
+    delete fields.position; // The server refuses a position until there is a background.
   }
   return fields;
 }
 
-/** All the fields of POST /v1/videos. Throws at the first mistake, in the page's order. */
+/** Returns all the fields of POST /v1/videos. Throws for the first invalid field, in the page's order. */
 export function videoRequest() {
   speakerRequest();
   const [audio, motion] = [fileInUse("audio"), fileInUse("motion")];
-  if (speechSource() === "script" && !valueOf("text").trim()) throw mistake("text", "Write what is to be said.");
+  if (speechSource() === "script" && !valueOf("text").trim()) throw fieldError("text", "Write what is to be said.");
   if (speechSource() === "audio" && !audio && !motion) {
-    throw mistake("audio", "Choose some audio, record it, or write a script.");
+    throw fieldError("audio", "Choose some audio, record it, or write a script.");
   }
-  const fields = { ...lookRequest(), audio, ...(motion && { [pickers.motion.about.field]: motion }) };
-  if (valueOf("background") === BACKDROP && !fields.background) {
-    throw mistake("background", "Choose the picture or video to show behind the person.");
+  const fields = { ...appearanceRequest(), audio, ...(motion && { [pickers.motion.info.field]: motion }) };
+  if (valueOf("background") === BACKGROUND_FILE && !fields.background) {
+    throw fieldError("background", "Choose the picture or video to show behind the person.");
   }
-  const isSilent = speechSource() === "audio" && !audio && !pickers.motion.about.has_sound;
+  const isSilent = speechSource() === "audio" && !audio && !pickers.motion.info.has_sound;
   const captions = ["burn_captions", "captions"].find((name) => fields[name] && fields[name] !== "false");
-  if (isSilent && captions) throw mistake(captions, "Captions need speech, and this video has none.");
+  if (isSilent && captions) throw fieldError(captions, "Captions need speech, and this video has none.");
   return fields;
 }
 
 pickers.background.onChange = () => {
-  if (pickers.background.file) setValue("background", BACKDROP);
+  if (pickers.background.file) setValue("background", BACKGROUND_FILE);
 };
 on("edit", draw);

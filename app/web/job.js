@@ -1,16 +1,25 @@
-// The job on show. It is asked for again and again, so it follows what happens to it anywhere.
+// Displays one job. It is polled, so changes made by other clients show too.
 import { call, json, Outage } from "./api.js";
 import { avatarName } from "./avatars.js";
 import { $, emit, next, on, setBadge, setText, sleep } from "./dom.js";
-import { clearError, reportingTo, showError } from "./errors.js";
+import { clearError, withErrorReporting, showError } from "./errors.js";
 import { clearPlayer, play } from "./player.js";
-import { capitalized, duration, excerpt, when } from "./words.js";
+import { capitalized, duration, excerpt, when } from "./format.js";
 
-const PAUSE_MILLISECONDS = 100; // between polls of a running job, which the server holds for a second
+const PAUSE_MILLISECONDS = 100; // This pause separates the long polls of a running job.
+const UNCHANGED_CAUSES = {
+  no_face: "no face was found",
+  other_people: "only other people were found",
+  unidentified: "the server cannot recognise the speaker in another scene",
+  turned: "the speaker is turned away",
+  covered: "the mouth is covered",
+  out_of_frame: "the mouth is outside the picture",
+  too_brief: "the mouth is in view too briefly",
+};
 
-/** `job` is on show. `gone` holds the ids that are known to be deleted. A change to either emits "job". */
+/** `job` is the displayed job. `gone` holds the ids that are known to be deleted. A change to either emits "job". */
 export const shown = { job: null, gone: new Set() };
-let following = new AbortController();
+let pollController = new AbortController();
 
 export const isActive = (job) => job.status === "queued" || job.status === "running";
 
@@ -21,15 +30,15 @@ export function titleOf({ inputs, options, avatar }) {
 }
 
 export function showJob(job, { focus = true } = {}) {
-  following.abort();
-  following = new AbortController();
+  pollController.abort();
+  pollController = new AbortController();
   clearPlayer();
   clearError("videos");
   $("current").hidden = !job;
   shown.job = null;
   if (!job) return emit("job");
-  draw(job, following.signal);
-  follow(job.id, following.signal);
+  draw(job, pollController.signal);
+  follow(job.id, pollController.signal);
   if (focus) $("current").focus({ preventScroll: true });
   $("current").scrollIntoView({ block: "nearest" });
 }
@@ -38,7 +47,7 @@ async function follow(id, signal) {
   while (!signal.aborted) {
     await (isActive(shown.job) && !document.hidden ? sleep(PAUSE_MILLISECONDS) : next("answer"));
     try {
-      const job = await json(`/v1/videos/${id}`, { signal, headers: { Prefer: "wait=1" } });
+      const job = await json(`v1/videos/${id}`, { signal, headers: { Prefer: "wait=1" } });
       if (!signal.aborted) draw(job, signal);
     } catch (error) {
       if (signal.aborted) return;
@@ -89,29 +98,40 @@ function message(job) {
   }[job.status];
 }
 
+function describeUnchanged({ unchanged, unchanged_reasons: gaps }) {
+  const seconds = unchanged?.reduce((sum, [from, to]) => sum + to - from, 0);
+  const causes = [...new Set(gaps?.map(({ reason }) => UNCHANGED_CAUSES[reason]))].filter(Boolean).join("; ");
+  return seconds && `For ${duration(seconds)} the footage is unchanged${causes && `: ${causes}`}.`;
+}
+
 function facts({ result, expires_at: expiry }) {
   const kept = expiry && `Kept until ${when(expiry)}.`;
   if (!result) return kept ?? "";
   const seed = result.seed === undefined ? "" : `, seed ${result.seed}`;
   const made = `${result.size.join(" × ")}, ${duration(result.seconds ?? result.frames / result.fps)}${seed}.`;
-  const hidden = result.unchanged?.reduce((sum, [from, to]) => sum + to - from, 0);
-  const unchanged = hidden && `For ${duration(hidden)} the mouth was not in plain view, and is unchanged.`;
-  return [made, unchanged, kept].filter(Boolean).join(" ");
+  const cut =
+    result.speech_cut_seconds &&
+    `The last ${duration(result.speech_cut_seconds)} of the speech was cut off, because the video ends first.`;
+  const dropped = result.dropped?.length && `Not copied from the video: ${result.dropped.join(", ")}.`;
+  const flattened =
+    result.transparency === "flattened" &&
+    "The transparent video was put on white. Choose WebM or MOV to keep it transparent.";
+  return [made, describeUnchanged(result), cut, dropped, flattened, kept].filter(Boolean).join(" ");
 }
 
 const act = (action) =>
-  reportingTo("videos", async () => {
+  withErrorReporting("videos", async () => {
     const { id } = shown.job;
-    const job = await json(`/v1/videos/${id}/${action}`, { method: "POST" });
+    const job = await json(`v1/videos/${id}/${action}`, { method: "POST" });
     if (shown.job?.id === id) showJob(job);
   });
 
 $("cancel").onclick = act("cancel");
 $("retry").onclick = act("retry");
-$("delete").onclick = reportingTo("videos", async () => {
+$("delete").onclick = withErrorReporting("videos", async () => {
   const { id } = shown.job;
   if (!confirm("Delete this video for good?")) return;
-  await call(`/v1/videos/${id}`, { method: "DELETE" });
+  await call(`v1/videos/${id}`, { method: "DELETE" });
   forget(id);
 });
 on("key", () => showJob(null));

@@ -1,7 +1,7 @@
-// The API key. It is kept in this tab, and travels in a header, never in a URL or a cookie.
+// Manages the API key. It is kept in this tab, and is sent in a header, never in a URL or a cookie.
 import { $, emit } from "./dom.js";
 
-let asking = null;
+let pendingPrompt = null;
 
 export const currentKey = () => sessionStorage.getItem("key") ?? "";
 
@@ -12,26 +12,26 @@ function setKey(key) {
   emit("key");
 }
 
-function ask(complaint) {
-  $("key-error").textContent = complaint;
+function ask(errorMessage) {
+  $("key-error").textContent = errorMessage;
   $("sign-in").returnValue = "";
   $("sign-in").showModal();
   return new Promise((resolve) => {
     $("sign-in").onclose = () => {
       if ($("sign-in").returnValue) setKey($("key").value.trim());
       $("key").value = "";
-      asking = null;
+      pendingPrompt = null;
       resolve();
     };
   });
 }
 
-/** Resolves when there is another key to try than the one that the server refused. */
+/** Asks for a key to replace the refused one, and resolves when the request can be retried. */
 export function replaceKey(refused) {
-  if (refused !== currentKey()) return asking;
+  if (refused !== currentKey()) return pendingPrompt;
   setKey("");
-  return (asking ??= ask(refused ? "That key was not accepted." : ""));
+  return (pendingPrompt ??= ask(refused ? "That key was not accepted." : ""));
 }
 
 $("change-key").hidden = !currentKey();
-$("change-key").onclick = () => (asking ??= ask(""));
+$("change-key").onclick = () => (pendingPrompt ??= ask(""));

@@ -1,31 +1,31 @@
-// The list of videos. All the rows on show are read again at each poll.
+// Displays the list of videos. Every visible row is fetched again at each poll.
 import { readList } from "./api.js";
 import { $, on, setBadge, setText } from "./dom.js";
-import { reportingTo } from "./errors.js";
+import { withErrorReporting } from "./errors.js";
 import { isActive, showJob, shown, titleOf } from "./job.js";
-import { when } from "./words.js";
+import { when } from "./format.js";
 
 const PAGE_ROWS = 10;
-const rows = new Map(); // by id
+const rows = new Map(); // Maps a job's id to its element.
 let jobs = [];
 let wantedRows = PAGE_ROWS;
-let version = 0; // grows with each change made here, so that an older answer cannot undo it
+let version = 0; // Each local change increments it, so that a stale response cannot undo the change.
 let isFirstAnswer = true;
 
 export async function refreshJobs() {
   const asked = version;
-  const { entries, hasMore } = await readList("/v1/videos", wantedRows);
+  const { entries, hasMore } = await readList("v1/videos", wantedRows);
   if (asked !== version) return;
   jobs = entries;
   $("more").hidden = !hasMore;
   draw();
-  if (isFirstAnswer) await showWorkUnderWay();
+  if (isFirstAnswer) await showActiveJob();
 }
 
-/** After a reload. In a long queue, the job that is running may be far down the list. */
-async function showWorkUnderWay() {
+/** Displays the active job after a reload. In a long queue, the running job may be far down the list. */
+async function showActiveJob() {
   const asked = version;
-  const [running] = jobs.some(isActive) ? (await readList("/v1/videos", 1, { status: "running" })).entries : [];
+  const [running] = jobs.some(isActive) ? (await readList("v1/videos", 1, { status: "running" })).entries : [];
   if (asked !== version) return;
   isFirstAnswer = false;
   const job = running ?? jobs.find(isActive);
@@ -60,7 +60,7 @@ function draw() {
   $("no-jobs").hidden = jobs.length > 0;
 }
 
-$("more").onclick = reportingTo("videos", async () => {
+$("more").onclick = withErrorReporting("videos", async () => {
   const first = jobs.length;
   version++;
   wantedRows = first + PAGE_ROWS;

@@ -1,10 +1,13 @@
 // Plays a live session on a canvas, with its sound. It imports nothing, so it can be copied.
 
 const HEADER_BYTES = 24;
-const BUFFER_SECONDS = 0.025; // between a sound's arrival and its start
-const STALL_BUFFER_SECONDS = 0.1; // the same, after speech has come too late
-const SLACK_SECONDS = 0.01; // a buffer that has grown by more is cut back in the next silence
-const MESSAGE_SAMPLES = 2 ** 18;
+const BUFFER_SECONDS = 0.025; // Audio starts this long after it arrives.
+const UNDERRUN_BUFFER_SECONDS = 0.1; // This longer buffer is used after an underrun.
+const SLACK_SECONDS = 0.01; // A buffer that has grown by more than this shrinks in the next silence.
+const MAX_OUTPUT_LATENCY_SECONDS = 0.5; // A longer measurement means that the browser's clock is wrong.
+const MAX_PICTURE_WAIT_SECONDS = 2.5; // A frame can bring 2 s of delayed audio, which plays before its picture.
+const JPEG_MARKER = 0xffd8;
+const MAX_MESSAGE_SAMPLES = 2 ** 18;
 const H264 = { codec: "avc1.42e028", optimizeForLatency: true };
 
 /**
@@ -21,13 +24,13 @@ export async function connect(url, canvas, onEvent = () => {}) {
     socket.onclose = () => reject(new Error("The live session could not be opened."));
   });
   Object.assign(canvas, { width: about.width, height: about.height });
-  const speaker = new Speaker(about.sample_rate);
+  const player = new AudioPlayer(about.sample_rate);
 
   let shown = -1;
   async function show(image, time) {
     const bitmap = await createImageBitmap(image);
-    image.close?.(); // a decoder has only a few frames to lend
-    await new Promise((resolve) => setTimeout(resolve, 1000 * speaker.secondsUntil(time)));
+    image.close?.(); // The decoder stalls unless its frames are released.
+    await new Promise((resolve) => setTimeout(resolve, 1000 * player.secondsUntil(time)));
     if (time > shown) {
       shown = time;
       canvas.getContext("2d").drawImage(bitmap, 0, 0);
@@ -38,10 +41,7 @@ export async function connect(url, canvas, onEvent = () => {}) {
 
   let decoder = null;
   if (h264) {
-    const error = ({ message }) => {
-      onEvent({ type: "error", code: "decoder_failed", detail: message });
-      socket.close();
-    };
+    const error = () => send({ type: "use_jpeg" });
     decoder = new VideoDecoder({ output: (frame) => show(frame, frame.timestamp / 1e6), error });
     decoder.configure(H264);
   }
@@ -49,29 +49,34 @@ export async function connect(url, canvas, onEvent = () => {}) {
   socket.onmessage = ({ data }) => {
     if (typeof data === "string") {
       const event = JSON.parse(data);
-      if (event.type === "interrupted") speaker.stop();
+      if (event.type === "interrupted") player.stop();
       return onEvent(event);
     }
     send({ type: "ack" });
     const header = new DataView(data);
-    const [time, soundTime, soundBytes] = [header.getFloat64(0, true), header.getFloat64(8, true), header.getUint32(16, true)];
-    speaker.play(new Int16Array(data, HEADER_BYTES, soundBytes / 2), soundTime);
-    const picture = new Uint8Array(data, HEADER_BYTES + soundBytes);
-    if (!decoder) return show(new Blob([picture]), time);
+    const time = header.getFloat64(0, true);
+    const audioTime = header.getFloat64(8, true);
+    const audioBytes = header.getUint32(16, true);
+    player.play(new Int16Array(data, HEADER_BYTES, audioBytes / 2), audioTime);
+    const picture = new Uint8Array(data, HEADER_BYTES + audioBytes);
+    if (header.getUint16(picture.byteOffset) === JPEG_MARKER) return show(new Blob([picture]), time);
+    if (decoder.state === "closed") return; // The decoder has failed, and the server has yet to switch to JPEG.
     const type = header.getUint8(20) ? "key" : "delta";
     decoder.decode(new EncodedVideoChunk({ type, timestamp: Math.round(time * 1e6), data: picture }));
   };
   socket.onclose = ({ code, reason }) => {
     if (decoder?.state === "configured") decoder.close();
-    speaker.context.close();
+    player.close();
     onEvent({ type: "closed", code, reason });
   };
 
   return {
     about,
-    /** An Int16Array, mono, at `about.sample_rate`. */
+    /** Sends speech, which must be a mono Int16Array at `about.sample_rate`. */
     push(samples) {
-      for (let at = 0; at < samples.length; at += MESSAGE_SAMPLES) socket.send(samples.subarray(at, at + MESSAGE_SAMPLES));
+      for (let at = 0; at < samples.length; at += MAX_MESSAGE_SAMPLES) {
+        socket.send(samples.subarray(at, at + MAX_MESSAGE_SAMPLES));
+      }
     },
     say: (text) => send({ type: "text", text }),
     endTurn: () => send({ type: "end_turn" }),
@@ -80,25 +85,33 @@ export async function connect(url, canvas, onEvent = () => {}) {
   };
 }
 
-/** Plays sound by its timestamps, and is the clock of the pictures. */
-class Speaker {
-  #origin = -Infinity; // the context's time at the session's start
+/** Plays audio by its timestamps, and provides the clock that the pictures follow. */
+class AudioPlayer {
+  #origin = -Infinity; // This is the audio context's time at the session's start.
   #sources = new Set();
+  static #audioSessionUsers = new Set(); // Sessions can overlap, so the last to close restores the type.
 
   constructor(sampleRate) {
+    // By default, an iPhone's silent switch mutes Web Audio. The type "playback" would also prevent that,
+    // but it stops the microphone, which a voice agent's page needs.
+    if (navigator.audioSession?.type === "auto" || AudioPlayer.#audioSessionUsers.size) {
+      navigator.audioSession.type = "play-and-record";
+      AudioPlayer.#audioSessionUsers.add(this);
+    }
     this.context = new AudioContext({ sampleRate, latencyHint: "interactive" });
   }
 
   play(samples, time) {
     const { currentTime, sampleRate, state } = this.context;
     if (state !== "running") return void this.context.resume();
-    const [lead, speaking, audible] = [this.#origin + time - currentTime, this.#sources.size > 0, samples.some(Boolean)];
+    const lead = this.#origin + time - currentTime;
+    const speaking = this.#sources.size > 0;
     if (lead < 0 || (!speaking && lead > BUFFER_SECONDS + SLACK_SECONDS)) {
-      const buffer = speaking ? STALL_BUFFER_SECONDS : BUFFER_SECONDS;
-      // On a whole sample, or the pieces would click where they join.
+      const buffer = speaking ? UNDERRUN_BUFFER_SECONDS : BUFFER_SECONDS;
+      // Round to a whole sample, or the chunks would click where they join.
       this.#origin = Math.round((currentTime + buffer - time) * sampleRate) / sampleRate;
     }
-    if (!audible) return;
+    if (!samples.some(Boolean)) return; // Silence need not be played.
     const buffer = this.context.createBuffer(1, samples.length, sampleRate);
     buffer.copyToChannel(Float32Array.from(samples, (sample) => sample / 2 ** 15), 0);
     const source = new AudioBufferSourceNode(this.context, { buffer });
@@ -112,10 +125,19 @@ class Speaker {
     for (const source of this.#sources) source.stop();
   }
 
-  /** Until this time of the session is heard. */
+  close() {
+    this.context.close();
+    const users = AudioPlayer.#audioSessionUsers;
+    if (users.delete(this) && !users.size) navigator.audioSession.type = "auto";
+  }
+
+  /** Returns how long it will be until this time of the session is heard. */
   secondsUntil(time) {
     const { contextTime, performanceTime } = this.context.getOutputTimestamp();
-    if (this.context.state !== "running" || !performanceTime) return 0;
-    return Math.max(this.#origin + time - contextTime - (performance.now() - performanceTime) / 1000, 0);
+    const { currentTime, outputLatency = 0, state } = this.context;
+    if (state !== "running" || !performanceTime) return 0;
+    const measured = currentTime - contextTime - (performance.now() - performanceTime) / 1000;
+    const latency = Math.abs(measured) < MAX_OUTPUT_LATENCY_SECONDS ? measured : outputLatency;
+    return Math.min(Math.max(this.#origin + time - currentTime + latency, 0), MAX_PICTURE_WAIT_SECONDS);
   }
 }

@@ -1,9 +1,9 @@
-// Starts the page, and polls the server so that all that is shown of it stays true.
-import { blob, json, patiently, server } from "./api.js";
+// Starts the page, and polls the server to keep what the page shows up to date.
+import { blob, json, retryAfterOutage, server } from "./api.js";
 import { refreshAvatars } from "./avatars.js";
 import { $, emit, next, setBadge, setText, sleep, whileBusy } from "./dom.js";
 import "./drops.js";
-import { reportingTo } from "./errors.js";
+import { withErrorReporting } from "./errors.js";
 import { refreshJobs } from "./list.js";
 import "./make.js";
 import { pickers } from "./pickers.js";
@@ -15,9 +15,9 @@ const POLL_MILLISECONDS = 2000;
 
 async function poll() {
   const known = JSON.stringify([server.options, server.dub_options]);
-  Object.assign(server, await json("/v1/capabilities", { isPoll: true }));
+  Object.assign(server, await json("v1/capabilities", { isPoll: true }));
   if (JSON.stringify([server.options, server.dub_options]) !== known) emit("edit");
-  await refreshAvatars(); // first, because rows show their names
+  await refreshAvatars(); // Avatars come first, because the job list shows their names.
   await refreshJobs();
 }
 
@@ -38,13 +38,13 @@ async function keepPolling() {
   }
 }
 
-const useExample = reportingTo("speaker", async () => {
-  const fetchFile = async (name) => new File([await patiently(() => blob(`/static/${name}`))], name);
+const useExample = withErrorReporting("speaker", async () => {
+  const fetchFile = async (name) => new File([await retryAfterOutage(() => blob(`static/${name}`))], name);
   useSource("audio");
   const fill = async (picker, name) => {
     const before = picker.settled;
     const file = await fetchFile(name);
-    if (picker.settled === before) picker.offer(file); // unless the user has chosen one meanwhile
+    if (picker.settled === before) picker.offer(file); // A file that the user chose meanwhile is kept.
   };
   await Promise.all([fill(pickers.speaker, "example.jpg"), fill(pickers.audio, "example.mp3")]);
 });

@@ -1,17 +1,17 @@
 // Sends the form.
 import { Outage, post, server } from "./api.js";
 import { $, next, on, whileBusy } from "./dom.js";
-import { clearErrorsIn, reportingTo } from "./errors.js";
+import { clearErrorsIn, withErrorReporting } from "./errors.js";
 import { isInUse, videoRequest } from "./form.js";
 import { addJob } from "./list.js";
 import { pickers } from "./pickers.js";
 import { stopRecording } from "./speech.js";
 
-// Kept from a try that had no answer, so that the next cannot make the same video twice.
+// The key is kept after a request that got no response, so that a retry cannot make the same video twice.
 let idempotencyKey = null;
 
-/** Waits for the files that are being checked. False if one of them was refused. */
-export async function filesAreFit() {
+/** Waits for the files that are being checked. Resolves to false if one of them was refused. */
+export async function waitForFileChecks() {
   if ($("outage").textContent) throw new Outage();
   if (!server.options) await next("answer");
   const waiting = Object.values(pickers).filter((picker) => picker.waiting && isInUse(picker));
@@ -20,12 +20,12 @@ export async function filesAreFit() {
   return taken.every(Boolean);
 }
 
-const make = reportingTo("form", async () => {
+const make = withErrorReporting("form", async () => {
   await stopRecording();
-  if (!(await filesAreFit())) return;
+  if (!(await waitForFileChecks())) return;
   clearErrorsIn($("maker"));
   idempotencyKey ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
-  const job = await post("/v1/videos", videoRequest(), { headers: { "Idempotency-Key": idempotencyKey } });
+  const job = await post("v1/videos", videoRequest(), { headers: { "Idempotency-Key": idempotencyKey } });
   idempotencyKey = null;
   addJob(job);
 });

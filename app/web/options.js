@@ -1,12 +1,12 @@
-// The options' fields, made from the schema that the server publishes. One without a place of its own in
+// Builds the options' fields from the schema that the server publishes. An option that has no element in
 // index.html goes under "More options".
 import { makeControl } from "./controls.js";
 import { $, element, emit } from "./dom.js";
-import { clearError, mistake, showError } from "./errors.js";
-import { faultOf, rangeHint } from "./ranges.js";
+import { clearError, fieldError, showError } from "./errors.js";
+import { validationMessage, rangeHint } from "./ranges.js";
 
-// Their labels and controls say it all, or their descriptions are for the command line.
-const UNDESCRIBED = [
+// These options need no hint, or have descriptions that were written for the command line.
+const OPTIONS_WITHOUT_HINT = [
   "text",
   "voice",
   "background",
@@ -19,10 +19,10 @@ const UNDESCRIBED = [
   "engine",
 ];
 
-const fields = new Map(); // name -> { about, root, control }, of the schema in use
-const kept = new Map(); // name -> what the user set, which outlasts a change of schema
+const fields = new Map(); // Maps each name in the current schema to { schema, root, control }.
+const userValues = new Map(); // Maps a name to the value that the user set, which survives a change of schema.
 
-/** Gives each option of the schema a field. One that has not changed is left alone, with its focus. */
+/** Gives each option of the schema a field. An unchanged field is left alone, so it keeps its focus. */
 export function useSchema({ properties }) {
   for (const [name, { root }] of fields) {
     if (name in properties) continue;
@@ -31,23 +31,23 @@ export function useSchema({ properties }) {
     fields.delete(name);
   }
   for (const [name, property] of Object.entries(properties)) {
-    const about = { name, ...property, ...property.anyOf?.[0] };
-    if (JSON.stringify(about) !== JSON.stringify(fields.get(name)?.about)) fields.set(name, makeField(about));
+    const schema = { name, ...property, ...property.anyOf?.[0] };
+    if (JSON.stringify(schema) !== JSON.stringify(fields.get(name)?.schema)) fields.set(name, makeField(schema));
   }
 }
 
-function makeField(about) {
-  const { name } = about;
+function makeField(schema) {
+  const { name } = schema;
   const root = document.querySelector(`[data-option="${name}"]`) ?? $("other-options").appendChild(element("div"));
   Object.assign(root.dataset, { option: name, field: name });
-  root.className = about.type === "boolean" ? "field check" : "field";
-  const control = makeControl(about, root.dataset.control);
-  const range = control.input.type === "number" ? rangeHint(about) : "";
-  const hint = UNDESCRIBED.includes(name) ? "" : `${about.description} ${range}`;
+  root.className = schema.type === "boolean" ? "field check" : "field";
+  const control = makeControl(schema, root.dataset.control);
+  const range = control.input.type === "number" ? rangeHint(schema) : "";
+  const hint = OPTIONS_WITHOUT_HINT.includes(name) ? "" : `${schema.description} ${range}`;
   control.input.id = `option-${name}`;
-  control.value = kept.get(name) ?? "";
+  control.value = userValues.get(name) ?? "";
   root.replaceChildren(
-    element("label", { htmlFor: control.input.id }, about.title),
+    element("label", { htmlFor: control.input.id }, schema.title),
     ...control.nodes,
     element("small", { id: `${name}-hint` }, hint),
     element("p", { id: `${name}-error`, className: "error", role: "alert" }),
@@ -56,53 +56,53 @@ function makeField(about) {
     input.setAttribute("aria-describedby", `${name}-error ${name}-hint`);
   }
   root.oninput = () => {
-    kept.set(name, control.value);
+    userValues.set(name, control.value);
     clearError(name);
     emit("edit");
   };
   root.onchange = () => {
-    const fault = faultOf(about, control.input);
-    if (fault) showError(name, new Error(fault));
+    const message = validationMessage(schema, control.input);
+    if (message) showError(name, new Error(message));
   };
-  return { about, root, control };
+  return { schema, root, control };
 }
 
-/** The option's value as text, or else its default. */
+/** Returns the option's value as text, or else its default. */
 export function valueOf(name) {
   const field = fields.get(name);
-  return field ? field.control.value || String(field.about.default ?? "") : "";
+  return field ? field.control.value || String(field.schema.default ?? "") : "";
 }
 
 export function setValue(name, value) {
-  kept.set(name, value);
+  userValues.set(name, value);
   if (fields.has(name)) fields.get(name).control.value = value;
   clearError(name);
 }
 
 export const choicesOf = (schema, name) => schema.properties[name].anyOf[0].enum;
 
-/** Leaves a menu only the choices that `fits`. The user's own comes back when it fits again. */
+/** Disables the choices that `fits` rejects. The user's choice is restored once it is allowed again. */
 export function limitChoices(name, fits) {
   const { control } = fields.get(name);
   const choices = [...control.input.options];
   for (const choice of choices) choice.disabled = !fits(choice.value);
-  control.value = kept.get(name) ?? "";
+  control.value = userValues.get(name) ?? "";
   if (control.input.selectedOptions[0].disabled) control.input.value = choices.find((each) => !each.disabled).value;
 }
 
 export function drawOptions() {
-  for (const { about, root, control } of fields.values()) {
-    if (about.engine) root.hidden = about.engine !== valueOf("engine");
+  for (const { schema, root, control } of fields.values()) {
+    if (schema.engine) root.hidden = schema.engine !== valueOf("engine");
     control.draw?.();
   }
 }
 
-/** What the user has set in the fields on show. Throws at the first that is out of its range. */
-export function chosenOptions() {
+/** Returns what the user has set in the visible fields. Throws for the first value that is out of range. */
+export function optionValues() {
   const shown = [...fields].filter(([, { root }]) => !root.closest("[hidden]"));
-  for (const [name, { about, control }] of shown) {
-    const fault = faultOf(about, control.input);
-    if (fault) throw mistake(name, fault);
+  for (const [name, { schema, control }] of shown) {
+    const message = validationMessage(schema, control.input);
+    if (message) throw fieldError(name, message);
   }
   return Object.fromEntries(shown.map(([name, { control }]) => [name, control.value]).filter(([, value]) => value));
 }

@@ -1,14 +1,14 @@
-// The fields that take a file. The server checks each file when it is chosen; a bad one changes nothing.
-import { patiently, post } from "./api.js";
+// Implements the file fields. The server checks each file when it is chosen, and a bad one changes nothing.
+import { retryAfterOutage, post } from "./api.js";
 import { $, emit, setText } from "./dom.js";
-import { clearError, placeOf, showError } from "./errors.js";
-import { duration } from "./words.js";
+import { clearError, fieldOf, showError } from "./errors.js";
+import { duration } from "./format.js";
 
 class Picker {
   file = null;
-  about = null; // what the server found in the file
-  waiting = null; // a file that is being checked
-  settled = Promise.resolve(true); // whether the last file was taken, once that is known
+  info = null; // This holds what the server found in the file.
+  waiting = null; // This holds a file while the server checks it.
+  settled = Promise.resolve(true); // It resolves to whether the last file was accepted.
   onChange = () => {};
 
   constructor(root) {
@@ -24,7 +24,7 @@ class Picker {
     this.input.setAttribute("aria-describedby", `${this.field}-error`);
     this.input.onchange = () => {
       if (this.input.files[0]) this.offer(this.input.files[0]);
-      this.input.value = ""; // so that the same file can be chosen again
+      this.input.value = ""; // Clearing it lets the same file be chosen again.
     };
     this.remove.onclick = () => {
       this.set(null);
@@ -33,7 +33,7 @@ class Picker {
     this.draw();
   }
 
-  /** Takes the file if the server finds it fit. During an outage it is kept until the server is back. */
+  /** Accepts the file if it passes the server's check. During an outage it waits until the server is back. */
   offer(file) {
     this.waiting = file;
     clearError(this.field);
@@ -48,9 +48,9 @@ class Picker {
     this.checking?.abort();
     const { signal } = (this.checking = new AbortController());
     try {
-      const send = () => post("/v1/previews/file", { [this.role]: file }, { signal });
-      const about = await patiently(send, () => isWanted() && this.draw("Waiting for the server…"));
-      if (isWanted()) this.set(file, about);
+      const send = () => post("v1/previews/file", { [this.role]: file }, { signal });
+      const info = await retryAfterOutage(send, () => isWanted() && this.draw("Waiting for the server…"));
+      if (isWanted()) this.set(file, info);
     } catch (error) {
       if (!isWanted()) return true;
       this.waiting = null;
@@ -64,19 +64,19 @@ class Picker {
 
   refuse(message) {
     const kept = this.file ? ` Still using ${this.file.name}.` : "";
-    showError(placeOf({ field: this.role }) ?? this.field, new Error(message + kept));
+    showError(fieldOf({ field: this.role }) ?? this.field, new Error(message + kept));
   }
 
-  set(file, about = null) {
+  set(file, info = null) {
     this.checking?.abort();
-    Object.assign(this, { file, about, waiting: null, settled: Promise.resolve(true) });
+    Object.assign(this, { file, info, waiting: null, settled: Promise.resolve(true) });
     clearError(this.field);
     this.onChange();
     this.draw();
     emit("edit");
   }
 
-  draw(note = describe(this.about)) {
+  draw(note = describe(this.info)) {
     const shown = this.waiting ?? this.file;
     this.root.classList.toggle("filled", Boolean(shown));
     this.name.textContent = shown?.name ?? this.prompt;
@@ -85,14 +85,14 @@ class Picker {
   }
 }
 
-function describe(about) {
-  if (about?.field === "image")
-    return about.boxes.length > 1 ? `${about.boxes.length} faces. Pick the one that speaks.` : "One face found.";
-  if (!about?.seconds) return "";
-  return `${about.field === "video" ? "Footage, " : ""}${duration(about.seconds)}`;
+function describe(info) {
+  if (info?.field === "image")
+    return info.boxes.length > 1 ? `${info.boxes.length} faces. Pick the one that speaks.` : "One face found.";
+  if (!info?.seconds) return "";
+  return `${info.field === "video" ? "Footage, " : ""}${duration(info.seconds)}`;
 }
 
-/** By role. */
+/** Maps each file's role to its picker. */
 export const pickers = Object.fromEntries(
   [...document.querySelectorAll("[data-file]")].map((root) => [root.dataset.file, new Picker(root)]),
 );

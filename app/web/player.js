@@ -1,8 +1,10 @@
 // Plays a finished video, and offers it and its captions for download.
-import { blob, call, patiently, server } from "./api.js";
+import { blob, call, retryAfterOutage, server } from "./api.js";
 import { $, element, setSource } from "./dom.js";
 import { currentKey } from "./key.js";
 import { choicesOf } from "./options.js";
+
+const contentPath = (job) => `v1/videos/${job.id}/content`;
 
 export function clearPlayer() {
   $("video").onerror = $("video").onloadedmetadata = null;
@@ -19,15 +21,19 @@ export async function play(job, signal) {
   const format = job.options.format ?? Object.keys(server.formats)[0];
   // A player cannot send the key, so with one the video is fetched first.
   const url = currentKey()
-    ? URL.createObjectURL(await patiently(() => blob(job.content_url, { signal })))
-    : job.content_url;
+    ? URL.createObjectURL(await retryAfterOutage(() => blob(contentPath(job), { signal })))
+    : contentPath(job);
   signal.throwIfAborted();
   Object.assign($("download"), { href: url, download: `${name}.${format}`, hidden: false });
   keepPlaying(job, url, format, signal);
   await offerCaptions(job, name, signal);
 }
 
-/** A player reports an outage as it does a format that it lacks. Only a failure between two answers is the format's. */
+/**
+ * Plays the video, and reloads it after an outage.
+ * A video element gives the same error for an outage as for an unsupported format. So the format is
+ * errorField only if loading fails again after the server has been seen to answer.
+ */
 function keepPlaying(job, url, format, signal) {
   const video = $("video");
   let serverAnswered = false;
@@ -46,8 +52,8 @@ function keepPlaying(job, url, format, signal) {
       serverAnswered = false;
       if (!signal.aborted) say("Waiting for the server…");
     };
-    const probe = () => call(job.content_url, { signal, headers: { Range: "bytes=0-0" } });
-    const failure = await patiently(probe, wait).then(
+    const probe = () => call(contentPath(job), { signal, headers: { Range: "bytes=0-0" } });
+    const failure = await retryAfterOutage(probe, wait).then(
       () => null,
       (error) => error,
     );
@@ -62,8 +68,8 @@ function keepPlaying(job, url, format, signal) {
 
 async function offerCaptions(job, name, signal) {
   for (const format of choicesOf(server.options, "captions")) {
-    const path = `/v1/videos/${job.id}/captions?format=${format}`;
-    const file = await patiently(() => blob(path, { signal })).catch((error) => {
+    const path = `v1/videos/${job.id}/captions?format=${format}`;
+    const file = await retryAfterOutage(() => blob(path, { signal })).catch((error) => {
       if (error.code !== "no_captions") throw error;
     });
     if (!file || signal.aborted) return;

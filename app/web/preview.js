@@ -1,37 +1,37 @@
-// A frame of the video as the server will lay it out, kept up with the form.
-import { fileOf, patiently, post, server } from "./api.js";
+// Shows one frame as the server will lay it out, and updates it when the form changes.
+import { fileOf, retryAfterOutage, post, server } from "./api.js";
 import { $, emit, on, setText, sleep } from "./dom.js";
-import { clearError, placeOf, showError } from "./errors.js";
-import { lookRequest } from "./form.js";
+import { clearError, fieldOf, showError } from "./errors.js";
+import { appearanceRequest } from "./form.js";
 import { pickers } from "./pickers.js";
-import { aboutSpeaker, isFootage, markedFace, saved, speakerName } from "./speaker.js";
+import { speakerInfo, isFootage, markedFace, saved, speakerName } from "./speaker.js";
 
-const TYPING_MILLISECONDS = 250; // of quiet before the server is asked
-// These change no still, so they ask for no new one.
-const UNSEEN = ["text", "voice", "speed", "person", "captions", "language", "length", "keep_sound"];
+const DEBOUNCE_MILLISECONDS = 250; // The server is asked only after edits have paused for this long.
+// These fields do not affect a single frame, so changing them does not request a new preview.
+const FIELDS_NOT_IN_PREVIEW = ["text", "voice", "speed", "person", "captions", "language", "length", "keep_sound"];
 
-/** The video's size, while the preview is right. */
+/** Holds the video's size from the latest preview, or null if there is none. */
 export const framing = { size: null };
 
-const stills = new WeakMap(); // what the server found in a video -> its frame, as a file
-let wanted = {}; // the fields of the latest preview
-let asking = new AbortController();
+const stills = new WeakMap(); // Maps a video's check result to its frame, as a file.
+let requestedFields = {}; // These are the fields of the latest preview request.
+let controller = new AbortController();
 let lastRequest = null;
-let blamed = null; // the field that shows the preview's error
+let errorField = null; // This names the field that shows the preview's error.
 
-/** A video is sent once, to be checked. After that one frame stands for it. */
-function stillOf(about, name) {
-  if (!stills.has(about)) stills.set(about, fileOf(about.picture, name));
-  return stills.get(about);
+/** Returns the frame that is sent in place of a video, so that previews do not upload the video again. */
+function stillOf(info, name) {
+  if (!stills.has(info)) stills.set(info, fileOf(info.picture, name));
+  return stills.get(info);
 }
 
 function request() {
-  const fields = lookRequest();
-  for (const name of UNSEEN) delete fields[name];
-  if (isFootage()) Object.assign(fields, { avatar: null, video: stillOf(aboutSpeaker(), speakerName()) });
+  const fields = appearanceRequest();
+  for (const name of FIELDS_NOT_IN_PREVIEW) delete fields[name];
+  if (isFootage()) Object.assign(fields, { avatar: null, video: stillOf(speakerInfo(), speakerName()) });
   if (isFootage() && !saved.avatar && $("who").value === "marked") fields.face = markedFace();
-  if (fields.background instanceof File && pickers.background.about.picture) {
-    fields.background = stillOf(pickers.background.about, fields.background.name);
+  if (fields.background instanceof File && pickers.background.info.picture) {
+    fields.background = stillOf(pickers.background.info, fields.background.name);
   }
   return fields;
 }
@@ -50,44 +50,44 @@ function setBusy(text) {
   $("stage").ariaBusy = String(Boolean(text));
 }
 
-function startAfresh(fields) {
-  wanted = fields;
-  asking.abort();
-  if (blamed) clearError(blamed);
-  blamed = null;
-  return (asking = new AbortController());
+function resetPreview(fields) {
+  requestedFields = fields;
+  controller.abort();
+  if (errorField) clearError(errorField);
+  errorField = null;
+  return (controller = new AbortController());
 }
 
 function showNone(message) {
-  startAfresh({});
+  resetPreview({});
   show({}, message);
 }
 
 async function update() {
-  if (!aboutSpeaker() || !server.options) return showNone("The framing will show here.");
+  if (!speakerInfo() || !server.options) return showNone("The framing will show here.");
   let fields;
   try {
     fields = request();
   } catch (error) {
     return showNone(`No preview yet. ${error.message}`);
   }
-  if (Object.keys({ ...fields, ...wanted }).every((name) => fields[name] === wanted[name])) return;
-  const { signal } = startAfresh(fields);
+  if (Object.keys({ ...fields, ...requestedFields }).every((name) => fields[name] === requestedFields[name])) return;
+  const { signal } = resetPreview(fields);
   setBusy("Updating…");
-  // The server cannot stop a cut-out that has begun, but keeps it. So the next request waits for the last.
-  await Promise.allSettled([sleep(TYPING_MILLISECONDS), lastRequest]);
+  // The server cannot cancel matting, but it caches the result. So each request waits for the one before.
+  await Promise.allSettled([sleep(DEBOUNCE_MILLISECONDS), lastRequest]);
   try {
     function send() {
       signal.throwIfAborted();
-      return (lastRequest = post("/v1/previews/frame", fields));
+      return (lastRequest = post("v1/previews/frame", fields));
     }
-    const found = await patiently(send, () => signal.aborted || setBusy("Waiting for the server…"));
+    const found = await retryAfterOutage(send, () => signal.aborted || setBusy("Waiting for the server…"));
     if (!signal.aborted) show(found);
   } catch (error) {
     if (signal.aborted) return;
-    blamed = placeOf(error);
-    if (blamed) showError(blamed, error);
-    show({}, blamed ? "No preview until the marked field is put right." : `No preview. ${error.message}`);
+    errorField = fieldOf(error);
+    if (errorField) showError(errorField, error);
+    show({}, errorField ? "No preview until the marked field is put right." : `No preview. ${error.message}`);
   }
 }
 

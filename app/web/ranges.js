@@ -1,22 +1,22 @@
-// An option's range, from its schema: in words, and as a check.
-const highest = (about) => about.maximum ?? (about.exclusiveMaximum && BigInt(about.exclusiveMaximum) - 1n);
+// Describes and checks an option's range, which comes from its schema.
+const highest = (schema) => schema.maximum ?? (schema.exclusiveMaximum && BigInt(schema.exclusiveMaximum) - 1n);
 
-function span(least, most) {
-  return most === undefined ? `${least} or more` : `from ${least} to ${most}`;
+function span(min, max) {
+  return max === undefined ? `${min} or more` : `from ${min} to ${max}`;
 }
 
-/** For the hint under the field. */
+/** Describes the range for the hint under the field. */
 export function rangeHint({ minimum, maximum, multipleOf }) {
   if (maximum === undefined) return "";
   return `From ${minimum} to ${maximum}${multipleOf ? `, in steps of ${multipleOf}` : ""}.`;
 }
 
-/** What is wrong with what was typed, if anything. */
-export function faultOf(about, input) {
+/** Returns what is wrong with the typed value, or null if it is valid. */
+export function validationMessage(schema, input) {
   if (input.type !== "number") return null;
-  const tooHigh = Number(input.value) >= about.exclusiveMaximum;
+  const tooHigh = Number(input.value) >= schema.exclusiveMaximum;
   if (input.validity.valid && !tooHigh) return null;
-  const number = about.type === "integer" ? "a whole number" : "a number";
-  const kind = about.multipleOf ? `a multiple of ${about.multipleOf}` : number;
-  return `${about.title} must be ${kind} ${span(about.minimum, highest(about))}.`;
+  const number = schema.type === "integer" ? "a whole number" : "a number";
+  const kind = schema.multipleOf ? `a multiple of ${schema.multipleOf}` : number;
+  return `${schema.title} must be ${kind} ${span(schema.minimum, highest(schema))}.`;
 }

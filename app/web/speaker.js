@@ -1,4 +1,4 @@
-// Who speaks: a photo, footage or a saved avatar, and which face in it.
+// Tracks who speaks: a photo, footage or a saved avatar, and which face in it.
 import { fileOf } from "./api.js";
 import { $, element, emit } from "./dom.js";
 import { valueOf } from "./options.js";
@@ -6,30 +6,30 @@ import { pickers } from "./pickers.js";
 
 const picker = pickers.speaker;
 
-/** The saved avatar in use, and what the server found in it once that is known. */
-export const saved = { avatar: null, about: null };
+/** Holds the saved avatar in use, and what the server found in it once that is known. */
+export const saved = { avatar: null, info: null };
 
 export const nameOfAvatar = ({ inputs }) => inputs.image ?? inputs.video;
 export const speakerName = () => (saved.avatar ? nameOfAvatar(saved.avatar) : picker.file?.name);
-export const aboutSpeaker = () => (saved.avatar ? saved.about : picker.about);
-export const isFootage = () => (saved.avatar ? saved.avatar.kind === "dub" : picker.about?.field === "video");
+export const speakerInfo = () => (saved.avatar ? saved.info : picker.info);
+export const isFootage = () => (saved.avatar ? saved.avatar.kind === "dub" : picker.info?.field === "video");
 
 export const markedFace = () => Number($("faces").querySelector(":checked")?.value ?? 0);
 
-/** The fields of a request that say who speaks. */
+/** Returns the fields of a request that say who speaks. */
 export function speakerFields() {
   if (saved.avatar) return { avatar: saved.avatar.id };
   if (!picker.file) return null;
   if (!isFootage()) return { image: picker.file, face: markedFace() };
-  const head = () => fileOf(picker.about.heads[markedFace()], `face ${markedFace() + 1}.jpg`);
+  const head = () => fileOf(picker.info.heads[markedFace()], `face ${markedFace() + 1}.jpg`);
   const person = { main: () => null, marked: head, photo: () => pickers.person.file }[$("who").value]();
   return { video: picker.file, person };
 }
 
-/** Which of several people it is, in words. */
+/** Describes which of several people has been selected. */
 export function whichPerson() {
   if (saved.avatar) return "a saved avatar";
-  const faces = picker.about.boxes.length;
+  const faces = picker.info.boxes.length;
   const marked = `face ${markedFace() + 1} of ${faces}`;
   if (!isFootage()) return faces > 1 ? marked : "";
   const photo = pickers.person.file ? `the person in ${pickers.person.file.name}` : "a person not yet chosen";
@@ -46,7 +46,7 @@ function faceButton([left, top, right, bottom], index, [width, height]) {
   return button;
 }
 
-/** A photo always has a face marked; footage, only while that is how its speaker is chosen. */
+/** Selects a face in a photo. In footage, a face is selected only while the speaker is chosen by face. */
 function markDefault() {
   const buttons = [...$("faces").children];
   if (isFootage() && $("who").value !== "marked") for (const button of buttons) button.checked = false;
@@ -54,8 +54,8 @@ function markDefault() {
 }
 
 picker.onChange = () => {
-  const { boxes = [], size, picture } = picker.about ?? {};
-  if (picker.file) Object.assign(saved, { avatar: null, about: null });
+  const { boxes = [], size, picture } = picker.info ?? {};
+  if (picker.file) Object.assign(saved, { avatar: null, info: null });
   $("portrait").hidden = boxes.length < 2;
   if (boxes.length > 1) $("picture").src = picture;
   $("faces").replaceChildren(...boxes.map((box, index) => faceButton(box, index, size)));

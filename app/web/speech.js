@@ -1,14 +1,15 @@
-// What is said: a file, a recording or a script.
+// Tracks the source of the speech: a file, a recording or a script.
 import { $, emit, setSource } from "./dom.js";
-import { reportingTo } from "./errors.js";
-import { setValue } from "./options.js";
+import { withErrorReporting } from "./errors.js";
+import { setValue, valueOf } from "./options.js";
 import { pickers } from "./pickers.js";
 
 const CLOCK_MILLISECONDS = 250;
 const sources = $("maker").elements.source;
 let recorder = null;
+let loadedScript = null; // This is the text box's value when a file alone last filled it.
 
-/** "audio" or "script". */
+/** Returns "audio" or "script". */
 export const speechSource = () => sources.value;
 
 export function useSource(source) {
@@ -54,14 +55,18 @@ async function record() {
 }
 
 pickers.audio.onChange = () => setSource($("listen"), pickers.audio.file && URL.createObjectURL(pickers.audio.file));
-$("listen").onerror = () => ($("listen").hidden = true); // the server reads more kinds of file than a browser
+$("listen").onerror = () => ($("listen").hidden = true); // The server reads more formats than a browser.
 
-// A script's file only fills the text box, where it can be read and changed.
+// A script file goes into the text box, where it can be read and edited. It replaces only the unedited
+// text of an earlier file, and is added below anything that the user has typed.
 pickers.script.onChange = () => {
   if (!pickers.script.file) return;
-  setValue("text", pickers.script.about.text);
+  const typed = valueOf("text") === loadedScript ? "" : valueOf("text").trimEnd();
+  const { text } = pickers.script.info;
+  setValue("text", typed ? `${typed}\n\n${text}` : text);
+  loadedScript = typed ? null : valueOf("text");
   pickers.script.set(null);
 };
 
 for (const radio of sources) radio.onchange = () => useSource(radio.value);
-$("record").onclick = reportingTo("audio", () => (isRecording() ? stopRecording() : record()));
+$("record").onclick = withErrorReporting("audio", () => (isRecording() ? stopRecording() : record()));

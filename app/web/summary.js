@@ -1,14 +1,14 @@
-// Says in words which inputs and which sound the video will be made from.
+// Summarises which inputs and which sound the video will be made from.
 import { server } from "./api.js";
-import { BACKDROP } from "./controls.js";
+import { BACKGROUND_FILE } from "./controls.js";
 import { $, element, on } from "./dom.js";
 import { fileInUse, formatName, isInUse } from "./form.js";
 import { valueOf } from "./options.js";
 import { pickers } from "./pickers.js";
 import { framing } from "./preview.js";
-import { aboutSpeaker, isFootage, speakerName, whichPerson } from "./speaker.js";
+import { speakerInfo, isFootage, speakerName, whichPerson } from "./speaker.js";
 import { isRecording, speechSource } from "./speech.js";
-import { capitalized, duration, excerpt } from "./words.js";
+import { capitalized, duration, excerpt } from "./format.js";
 
 const MISSING = "Not chosen yet";
 const listed = (...parts) => parts.filter(Boolean).join(", ");
@@ -19,19 +19,19 @@ function speech() {
   const text = valueOf("text").trim();
   if (speechSource() === "script") return text ? `${excerpt(text)}, read by ${valueOf("voice")}` : MISSING;
   if (isRecording()) return "The recording under way";
-  if (fileInUse("audio")) return `${pickers.audio.file.name}, ${duration(pickers.audio.about.seconds)}`;
+  if (fileInUse("audio")) return `${pickers.audio.file.name}, ${duration(pickers.audio.info.seconds)}`;
   if (!fileInUse("motion")) return MISSING;
-  return pickers.motion.about.has_sound ? `That of ${pickers.motion.file.name}` : "None: the video will be silent";
+  return pickers.motion.info.has_sound ? `That of ${pickers.motion.file.name}` : "None: the video will be silent";
 }
 
 function sound() {
-  if (!isFootage() || speech() === MISSING || !aboutSpeaker()?.has_sound) return speech();
+  if (!isFootage() || speech() === MISSING || !speakerInfo()?.has_sound) return speech();
   return `${speech()}, ${valueOf("keep_sound") === "true" ? "over" : "in place of"} the footage's own`;
 }
 
 function background() {
-  const chosen = valueOf("background");
-  return chosen === BACKDROP ? (fileInUse("background")?.name ?? MISSING) : capitalized(chosen);
+  const value = valueOf("background");
+  return value === BACKGROUND_FILE ? (fileInUse("background")?.name ?? MISSING) : capitalized(value);
 }
 
 function captions() {

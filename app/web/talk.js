@@ -1,29 +1,29 @@
-// The dialog in which the chosen speaker talks live.
+// Runs the dialog in which the chosen speaker talks live.
 import { post } from "./api.js";
 import { $, on, setBadge, whileBusy } from "./dom.js";
-import { clearError, mistake, reportingTo, showError } from "./errors.js";
+import { clearError, fieldError, withErrorReporting, showError } from "./errors.js";
 import { speakerRequest } from "./form.js";
 import { connect } from "./live.js";
-import { filesAreFit } from "./make.js";
+import { waitForFileChecks } from "./make.js";
 import { valueOf } from "./options.js";
 import { fillVoices } from "./voices.js";
 
 const STATES = { speech_started: "speaking", speech_ended: "listening", interrupted: "interrupted" };
-let live = null; // null once it has ended
+let live = null; // It is null when no session is open.
 
-function hangUp() {
+function closeSession() {
   live?.close();
   live = null;
 }
 
-async function dial() {
-  hangUp();
+async function openSession() {
+  closeSession();
   const speaker = speakerRequest();
-  if (speaker.video) throw mistake("avatar", "To talk live with footage, save it as an avatar first.");
-  const { url } = await post("/v1/live", { ...speaker, voice: $("talk-voice").value });
+  if (speaker.video) throw fieldError("avatar", "To talk live with footage, save it as an avatar first.");
+  const { url } = await post("v1/live", { ...speaker, voice: $("talk-voice").value });
   let session = null;
   session = await connect(url, $("talker"), (event) => session === live && onEvent(event));
-  hangUp(); // one that was opened meanwhile
+  closeSession(); // Another session may have been opened during the wait.
   live = session;
   setBadge($("talk-state"), "succeeded", "listening");
 }
@@ -36,27 +36,27 @@ function onEvent({ type, detail, reason }) {
   setBadge($("talk-state"), "failed", "ended");
 }
 
-/** From within the dialog, which may be closed before the answer comes. */
-async function redial() {
+/** Opens a new session from within the dialog, which the user may close before the server answers. */
+async function reopenSession() {
   setBadge($("talk-state"), "queued", "connecting");
-  await dial().catch((error) => {
+  await openSession().catch((error) => {
     setBadge($("talk-state"), "failed", "ended");
     throw Object.assign(error, { field: "talk", reason: null });
   });
-  if (!$("talk").open) hangUp();
+  if (!$("talk").open) closeSession();
 }
 
-const start = reportingTo("form", async () => {
-  if (!(await filesAreFit())) return;
+const start = withErrorReporting("form", async () => {
+  if (!(await waitForFileChecks())) return;
   if (!$("talk-voice").length) $("talk-voice").append(new Option(valueOf("voice")));
-  await dial();
+  await openSession();
   fillVoices($("talk-voice"));
   clearError("talk");
   $("talk").showModal();
 });
 
-const say = reportingTo("talk", async () => {
-  if (!live) await redial();
+const say = withErrorReporting("talk", async () => {
+  if (!live) await reopenSession();
   live?.say($("words").value);
   live?.endTurn();
   $("words").select();
@@ -67,8 +67,8 @@ $("say").onsubmit = (event) => {
   event.preventDefault();
   say();
 };
-$("talk-voice").onchange = reportingTo("talk", redial);
+$("talk-voice").onchange = withErrorReporting("talk", reopenSession);
 $("interrupt").onclick = () => live?.interrupt();
 $("hang-up").onclick = () => $("talk").close();
-$("talk").onclose = hangUp;
+$("talk").onclose = closeSession;
 on("key", () => $("talk").close());

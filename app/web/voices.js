@@ -1,7 +1,7 @@
 // Fills a menu with the server's voices. They are asked for only when first needed.
-import { json, patiently } from "./api.js";
+import { json, retryAfterOutage } from "./api.js";
 import { element } from "./dom.js";
-import { capitalized } from "./words.js";
+import { capitalized } from "./format.js";
 
 let listing = null;
 const filled = new WeakSet();
@@ -10,7 +10,7 @@ const filled = new WeakSet();
 export async function fillVoices(select) {
   if (filled.has(select)) return;
   filled.add(select);
-  const listed = await (listing ??= patiently(() => json("/v1/voices")).catch(() => (listing = null)));
+  const listed = await (listing ??= retryAfterOutage(() => json("v1/voices")).catch(() => (listing = null)));
   if (!listed) return;
   const [chosen, groups] = [select.value, new Map()];
   for (const { name, group } of [...listed.data].sort((a, b) => a.group.localeCompare(b.group))) {

@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.browsing import chromium
+from tests.cli.command import PATIENCE
+from tests.service.browsing import chromium, visit
 
 ELSEWHERE = "talkface.test"  # the same server, under a name that is not a secure context
 SPEAK = """async () => {
@@ -24,9 +25,32 @@ SPEAK = """async () => {
   live.endTurn();
   const { time } = await next("speech_ended");
   while ((await next("picture")).time < time);
+  const audioSessionTypes = [navigator.audioSession?.type];
   live.close();
-  return { codec: live.about.codec, played, pictures: pictures.size };
+  await next("closed");
+  audioSessionTypes.push(navigator.audioSession?.type);
+  return { codec: live.about.codec, played, pictures: pictures.size, audioSessionTypes };
 }"""
+# Damages the third H.264 picture so that Chromium's decoder fails, and records the last picture's format.
+DAMAGE_A_PICTURE = """() => {
+  const decode = VideoDecoder.prototype.decode;
+  const create = window.createImageBitmap;
+  window.createImageBitmap = (image) => {
+    window.lastWasJpeg = image instanceof Blob;
+    return create(image);
+  };
+  let count = 0;
+  VideoDecoder.prototype.decode = function (chunk) {
+    const data = new Uint8Array([0, 0, 0, 1, 0x65, ...Array(64).fill(255)]);
+    decode.call(this, ++count === 3 ? new EncodedVideoChunk({ type: "delta", timestamp: 0, data }) : chunk);
+  };
+}"""
+# Makes the audio clock an hour slow. A picture that trusted it would outwait the test.
+WRONG_CLOCK = """() => {
+  AudioContext.prototype.getOutputTimestamp = () =>
+    ({ contextTime: -3600, performanceTime: performance.now() });
+}"""
+ALL_THE_SOUND = list(range(1, 4001))
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +62,11 @@ def browser():
 @pytest.fixture(scope="module")
 def server(browser, start_for_module):
     return start_for_module(worker=False, allowed_hosts=ELSEWHERE)
+
+
+def speak(page):
+    timeout = f"new Promise((_, fail) => setTimeout(fail, {PATIENCE * 1000}, 'The session stalled.'))"
+    return page.evaluate(f"Promise.race([({SPEAK})(), {timeout}])")
 
 
 @pytest.mark.parametrize(("host", "codec"), [("127.0.0.1", "h264"), (ELSEWHERE, "jpeg")])
@@ -53,6 +82,29 @@ def test_it_shows_the_face_and_plays_all_the_sound(browser, server, media, host,
         page.get_by_role("button", name="Interrupt").click()
         expect(state).to_have_text("interrupted")
         page.get_by_role("button", name="Close").click()
-        found = page.evaluate(SPEAK)
-    assert (found["codec"], found["played"], faults) == (codec, list(range(1, 4001)), [])
+        found = speak(page)
+    assert (found["codec"], found["played"], faults) == (codec, ALL_THE_SOUND, [])
     assert found["pictures"] > 1
+
+
+def test_it_goes_on_in_jpeg_after_a_decoder_error(browser, server):
+    with visit(browser, server) as page:
+        page.get_by_role("heading", name="talkface").click()  # Browsers play sound only after a click.
+        page.evaluate(DAMAGE_A_PICTURE)
+        found = speak(page)
+        assert (found["codec"], page.evaluate("lastWasJpeg")) == ("h264", True)
+        assert found["played"] == ALL_THE_SOUND
+
+
+def test_pictures_do_not_wait_for_a_wrong_audio_clock(browser, server):
+    with visit(browser, server) as page:
+        page.get_by_role("heading", name="talkface").click()
+        page.evaluate(WRONG_CLOCK)
+        assert speak(page)["played"] == ALL_THE_SOUND
+
+
+@pytest.mark.parametrize(("before", "during"), [("auto", "play-and-record"), ("ambient", "ambient")])
+def test_it_sets_the_audio_session_type_unless_the_page_has(browser, server, before, during):
+    with visit(browser, server) as page:
+        page.evaluate("type => Object.defineProperty(navigator, 'audioSession', { value: { type } })", before)
+        assert speak(page)["audioSessionTypes"] == [during, before]

@@ -5,6 +5,7 @@ import io
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -30,6 +31,7 @@ from tests.service.browsing import (
     summary,
     visit,
 )
+from tests.service.nginx import proxy
 from training.faces import dlib_resnet
 
 MICROPHONE = "--use-fake-ui-for-media-stream --use-fake-device-for-media-stream"
@@ -138,6 +140,44 @@ def test_a_script_becomes_a_transparent_video_with_captions_as_previewed(page, m
     make_video(page)
     expect(page.locator("#message")).to_contain_text("This browser cannot play this MOV file")
     assert_alike(shown, download(page, tmp_path), (400, 240))
+
+
+def test_a_script_file_never_erases_typed_text(page, tmp_path):
+    def load(text):
+        (path := tmp_path / "script.txt").write_bytes(text.encode())
+        page.set_input_files("#script-file", path)
+
+    page.get_by_role("radio", name="Script").check()
+    box = page.get_by_role("textbox", name="Script")
+    expect(box).to_be_visible()
+    load("The wrong\r\nfile.")
+    expect(box).to_have_value("The wrong\nfile.")
+    load("The right file.")
+    expect(box).to_have_value("The right file.")
+    box.fill("My own words.")
+    load("One.")
+    expect(box).to_have_value("My own words.\n\nOne.")
+    load("Two.")
+    expect(box).to_have_value("My own words.\n\nOne.\n\nTwo.")
+
+
+def test_the_page_works_behind_a_proxy_under_a_sub_path(browser, start, tmp_path):
+    with proxy(start(root_path="/talkface"), "/talkface", tmp_path) as origin:
+        url = f"{origin}/talkface"
+        with visit(browser, SimpleNamespace(url=f"{url}/"), "") as page:  # It fails on any other URL.
+            button(page, "Try an example").click()
+            expect(page.locator("#preview")).to_be_visible()
+            fold(page, "More options").click()
+            page.get_by_label("Frame rate").fill("2")
+            make_video(page)
+            play(page)
+            assert make.frame_total(download(page, tmp_path)) > 1
+            assert page.get_by_role("link", name="API").evaluate("link => link.href") == f"{url}/docs"
+            with page.expect_websocket() as opened:
+                button(page, "Talk live").click()
+            assert opened.value.url.startswith(f"{url.replace('http', 'ws')}/v1/live/")
+            button(page, "Interrupt").click()
+            expect(page.locator("#talk-state")).to_have_text("interrupted")
 
 
 def test_footage_over_a_video_is_as_previewed_and_is_sent_for_no_preview(page, tmp_path, media):

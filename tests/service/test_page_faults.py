@@ -71,7 +71,7 @@ def test_a_file_belongs_to_the_field_that_it_lands_on(page, media, notes, tmp_pa
         expect(error_in(page, field)).to_contain_text("Cannot read notes.txt")
         expect(error_in(page, field)).to_be_visible()
         assert page.locator("#summary").text_content() == before
-    expect(error_in(page, "speaker")).to_contain_text("not a picture or a video")
+    expect(error_in(page, "speaker")).to_contain_text("but a text file")
     expect(error_in(page, "speaker")).to_contain_text("Still using face.jpg.")
     screenshot(page, "refused")
     drop(page.locator("h1"), media.driver)
@@ -139,6 +139,42 @@ def test_an_error_leads_to_its_cause(page, client, media, notes, tmp_path):
     page.set_input_files("#font-file", notes)
     expect(error_in(page, "font")).to_contain_text("not a TrueType or OpenType font")
     assert client.get("/v1/videos").json()["data"] == []
+
+
+def test_the_page_gives_no_command_line_advice(page, client, media):
+    def assert_no_commands():
+        assert not re.search(r"`|--[a-z]|TALKFACE_|curl|pip ", page.locator("main").text_content())
+
+    notice = client.submit(**media.brief, **NEVER_RUN)["notice"]
+    page.reload()
+    expect(page.locator("#message")).to_have_text(notice)
+    assert_no_commands()
+
+    choose(page, "speaker", media.driver)
+    choose(page, "audio", media.speech)
+    page.locator("#who").select_option("Someone in a photo…")
+    choose(page, "person", media.image)  # Finding a person needs a recogniser, which this server lacks.
+    button(page, "Make the video").click()
+    expect(page.locator(".error:visible, #waiting.failed")).to_contain_text("model")
+    assert_no_commands()
+
+
+def test_the_page_says_what_a_dub_left_out(page, client, media):
+    job = client.ended(client.submit(**media.brief))
+    job["result"] |= {
+        "unchanged": [[0, 1], [2, 4]],
+        "unchanged_reasons": [{"reason": "no_face"}, {"reason": "covered"}],
+        "speech_cut_seconds": 1.5,
+        "dropped": ["subtitle track 1"],
+        "transparency": "flattened",
+    }
+    page.route(f"**/v1/videos/{job['id']}", lambda route: route.fulfill(json=job))
+    page.get_by_role("button", name="face.jpg + brief.wav").click()
+    expect(page.locator("#facts")).to_contain_text(
+        "For 3 s the footage is unchanged: no face was found; the mouth is covered. "
+        "The last 1.5 s of the speech was cut off, because the video ends first. "
+        "Not copied from the video: subtitle track 1. The transparent video was put on white."
+    )
 
 
 def test_the_page_carries_on_after_an_outage(page, server, client, media):

@@ -1,4 +1,4 @@
-// How values are written for people.
+// Formats values for display.
 export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 export function duration(seconds) {
