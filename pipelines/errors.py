@@ -142,7 +142,7 @@ def describe_fault(error: Mapping[str, Any]) -> str:
 
     The value is never quoted, because it may be a secret or a whole file.
     """
-    context = {
+    context: dict[str, Any] = {
         name: int(value) if isinstance(value, float) and value.is_integer() else value
         for name, value in error.get("ctx", {}).items()
     }
