@@ -7,8 +7,8 @@ from typing import Any, TypeVar, cast
 from talkface.app.kinds import ANIMATE, KINDS, OPTIONS, Kind, VideoOptions
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.faces.options import AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions
-from talkface.pipelines.options import Options
+from talkface.pipelines.options.faces import AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions
+from talkface.pipelines.options.video import Options
 
 FaceOptions = TypeVar("FaceOptions", AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions)
 FACE_OPTIONS = (AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions)

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.input_files import ANIMATE_FILES, DUB_FILES, InputFile
-from talkface.pipelines.options import DubOptions, Options
-from talkface.pipelines.speech.options import VOICE_OPTIONS
+from talkface.pipelines.options.files import ANIMATE_FILES, DUB_FILES, InputFile
+from talkface.pipelines.options.speech import VOICE_OPTIONS
+from talkface.pipelines.options.video import DubOptions, Options
 
 KindName = Literal["animate", "dub"]
 VideoOptions = Options | DubOptions

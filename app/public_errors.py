@@ -6,7 +6,7 @@ a package to install, goes in the exception's notes.
 
 import logging
 
-from talkface.app.jobs.disk import FULL_DISK
+from talkface.app.jobs.persistence.disk import FULL_DISK
 from talkface.pipelines.errors import DeviceError, ModelError, OutputError, TalkfaceError
 
 log = logging.getLogger(__name__)

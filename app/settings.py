@@ -12,9 +12,9 @@ from pydantic import Field, field_validator, model_validator
 from talkface.app.sites import ANY, hosts_pattern, origins_pattern
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import described_pattern
-from talkface.pipelines.faces.options import ModelOptions
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.option_set import Device, OptionSet
+from talkface.pipelines.options.base import Device, OptionSet
+from talkface.pipelines.options.faces import ModelOptions
 
 MIN_KEY_LENGTH = 16
 _OWN_PATHS = ("/v1", "/docs", "/static", "/predictions")

@@ -38,7 +38,7 @@ def choose_writable_folders(data_dir: Path, *, signs_videos: bool) -> None:
 
 
 def _check_signing_key(data_dir: Path) -> None:
-    from talkface.pipelines.media.marking import default_key_path, ensure_key, installed_marker
+    from talkface.pipelines.media.video.marking import default_key_path, ensure_key, installed_marker
 
     if not os.environ.get("TALKFACE_SIGNING_KEY"):
         in_home = default_key_path()

@@ -15,12 +15,12 @@ from benchmarks.lite_quality import Video, by_lag
 from benchmarks.measure import TALKFACE, measure, x264_seconds
 from benchmarks.samples import SPEECH, convert
 from talkface.pipelines import dub
-from talkface.pipelines.faces import expression
-from talkface.pipelines.faces.recognition import Recognizer, load_folder
-from talkface.pipelines.media.video import read_frames
-from talkface.pipelines.runtime.sessions import Runtime
+from talkface.pipelines.faces import landmarks
+from talkface.pipelines.faces.models.recognizer import Recognizer, load_folder
+from talkface.pipelines.media.video.decode import read_frames
+from talkface.pipelines.runtime.inference.sessions import Runtime
+from training.clips.dataset import FPS, Clip, track
 from training.faces import dlib_resnet
-from training.lite.clips import FPS, Clip, track
 
 FOOTAGE_SECONDS, LEAST_SPEECH_SECONDS, MOST_SPEECH_SECONDS = 8, 4, 8
 OPEN_CM = 0.2
@@ -55,12 +55,12 @@ def quality(clip: Clip, folder: Path, recognizer: Recognizer) -> dict[str, float
         decoded(dub(footage, sound, folder / "dub.mp4", length="audio").output) for sound in (speech, silence)
     )
     truth = np.array(
-        [expression.measure(mesh)[expression.GAP] for mesh in clip.meshes()[FOOTAGE_SECONDS * FPS :]]
+        [landmarks.measure(mesh)[landmarks.GAP] for mesh in clip.meshes()[FOOTAGE_SECONDS * FPS :]]
     )
     first = source.frames[0]
     return {
-        "correlation": by_lag(spoken.column(expression.GAP), truth).max(),
-        "open in silence (%)": 100 * (silent.column(expression.GAP) > OPEN_CM).mean(),
+        "correlation": by_lag(spoken.column(landmarks.GAP), truth).max(),
+        "open in silence (%)": 100 * (silent.column(landmarks.GAP) > OPEN_CM).mean(),
         "flicker, source (%)": source.flicker(),
         "flicker, dub (%)": spoken.flicker(),
         "identity, source": float(np.mean(source.distances(first, recognizer))),

@@ -23,11 +23,11 @@ from benchmarks.faces_peer import back_and_forth
 from benchmarks.samples import EXAMPLES
 from talkface.pipelines import analyze
 from talkface.pipelines.arrays import Image
-from talkface.pipelines.faces.builtin import builtin_pack
-from talkface.pipelines.faces.following import DRIVER
-from talkface.pipelines.faces.tracks import track_frames
-from talkface.pipelines.media.image import read_image
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.faces.models.builtin import builtin_pack
+from talkface.pipelines.media.image.io import read_image
+from talkface.pipelines.media.video.decode import read_frames
+from talkface.pipelines.tracking.driver import DRIVER
+from talkface.pipelines.tracking.tracks import track_frames
 from training.faces import dlib_resnet
 
 GROUP = Path(str(distribution("insightface").locate_file("insightface/data/images/t1.jpg")))

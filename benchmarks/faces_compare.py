@@ -9,9 +9,9 @@ import numpy as np
 import typer
 
 from talkface.pipelines import analyze
-from talkface.pipelines.faces.builtin import builtin_pack
-from talkface.pipelines.faces.loading import load_recognizer
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.faces.models.builtin import builtin_pack
+from talkface.pipelines.faces.models.loading import load_recognizer
+from talkface.pipelines.media.video.decode import read_frames
 from training.faces import dlib_resnet
 
 CLIPS_EACH, FRAMES = 4, slice(0, 75, 24)

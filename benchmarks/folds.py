@@ -7,9 +7,9 @@ from unittest.mock import patch
 
 from safetensors.torch import load_file
 
-from training.lite import shipping
-from training.lite.clips import Clip, list_clips
-from training.lite.truth import held_out, read_truths
+from training.clips.dataset import Clip, list_clips
+from training.lips import export
+from training.lips.data.ground_truth import held_out, read_truths
 
 WORK_HELP = "as training left it, with the folds' weights"
 
@@ -21,14 +21,14 @@ def unseen_clips(folder: Path, work: Path) -> Iterator[Clip]:
     for fold in range(folds):
         people = held_out(truths, fold, folds)
         with ExitStack() as stack:
-            for name, model in shipping.MODELS.items():
+            for name, model in export.MODELS.items():
                 network = exported(model, work / name / f"fold-{fold}.safetensors")
                 stack.enter_context(patch.object(model.user, "NETWORK", network))
             yield from (clips[truth.name] for truth in truths if truth.person in people)
 
 
-def exported(model: shipping.Model, weights: Path) -> Path:
+def exported(model: export.Model, weights: Path) -> Path:
     network = weights.with_suffix(".onnx")
     if not network.exists() or network.stat().st_mtime < weights.stat().st_mtime:
-        shipping.write(model, load_file(weights), network)
+        export.write(model, load_file(weights), network)
     return network

@@ -15,9 +15,9 @@ from benchmarks.samples import convert
 from talkface.pipelines import animate
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces.geometry import canonical_mesh
-from talkface.pipelines.media.image import write_image
-from talkface.pipelines.media.video import read_frames
-from training.lite.clips import FPS, Clip, list_clips, track
+from talkface.pipelines.media.image.io import write_image
+from talkface.pipelines.media.video.decode import read_frames
+from training.clips.dataset import FPS, Clip, list_clips, track
 
 NAMES = ("pitch", "yaw", "roll", "brow", "gaze", "gap", "width", "upper lip", "chin")
 RIGID = [

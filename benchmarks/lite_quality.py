@@ -17,17 +17,17 @@ import numpy as np
 
 from talkface.pipelines import animate
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.faces import expression
-from talkface.pipelines.faces.builtin import find_faces
-from talkface.pipelines.faces.recognition import Recognizer, load_folder
-from talkface.pipelines.media.image import write_image
-from talkface.pipelines.media.video import read_frames
-from talkface.pipelines.raster import LUMA
-from talkface.pipelines.runtime.sessions import Runtime
+from talkface.pipelines.faces import landmarks
+from talkface.pipelines.faces.models.builtin import find_faces
+from talkface.pipelines.faces.models.recognizer import Recognizer, load_folder
+from talkface.pipelines.media.image.io import write_image
+from talkface.pipelines.media.image.raster import LUMA
+from talkface.pipelines.media.video.decode import read_frames
+from talkface.pipelines.runtime.inference.sessions import Runtime
+from training.clips.dataset import FPS, Clip, list_clips, read_sound, track
 from training.faces import dlib_resnet
-from training.lite.clips import FPS, Clip, list_clips, read_sound, track
-from training.lite.crops import Reference
-from training.lite.letters import closures, find, spell
+from training.lips.data.forced_alignment import closures, find, spell
+from training.mouth_denoiser.dataset import Reference
 
 PORTRAIT = Path(__file__).parents[1] / "examples/grace_hopper.jpg"
 LAGS = range(-8, 9)  # frames
@@ -55,7 +55,7 @@ class Video:
         return cls(frames, track(frames))
 
     def column(self, which: int) -> Floats:
-        return np.array([expression.measure(mesh)[which] for mesh in self.meshes])
+        return np.array([landmarks.measure(mesh)[which] for mesh in self.meshes])
 
     def flicker(self) -> float:
         """The inside of the mouth against the mean of the frames either side, in % of the skin's light."""
@@ -94,7 +94,7 @@ def least_near(values: Floats, times: Floats) -> Floats:
 def on_letters(video: Video, sound: Path, lag: int = 0) -> dict[str, list]:
     text, times = letters(sound)
     times = times + lag / FPS
-    gap, width = video.column(expression.GAP), video.column(expression.WIDTH)
+    gap, width = video.column(landmarks.GAP), video.column(landmarks.WIDTH)
     return {
         "shut on p, b, m": list(least_near(gap, closures(text, times)) < SHUT),
         "shut on a, i": list(least_near(gap, find("[AI]", text, times)) < SHUT),
@@ -105,16 +105,16 @@ def on_letters(video: Video, sound: Path, lag: int = 0) -> dict[str, list]:
 
 def compare(clip: Clip, folder: Path, recogniser: Recognizer, rows: dict[tuple[str, str], list]) -> None:
     real = Video(clip.frames(), clip.meshes())
-    gap = real.column(expression.GAP)
+    gap = real.column(landmarks.GAP)
     # The clip's own portrait is its most restful frame: eyes open, lips together.
-    still = real.frames[np.argmin(gap - real.column(expression.EYE))]
+    still = real.frames[np.argmin(gap - real.column(landmarks.EYE))]
     write_image(folder / "own.png", still)
     own, sample = (Video.render(portrait, clip.path, folder) for portrait in (folder / "own.png", PORTRAIT))
-    lag = 0 if clip.studio else LAGS[by_lag(sample.column(expression.GAP), gap).argmax()]
+    lag = 0 if clip.studio else LAGS[by_lag(sample.column(landmarks.GAP), gap).argmax()]
     for name, video in (("real", real), ("own portrait", own), ("sample portrait", sample)):
         found = on_letters(video, clip.path, lag if video is real else 0)
         if video is not real:
-            curve = by_lag(video.column(expression.GAP), gap)
+            curve = by_lag(video.column(landmarks.GAP), gap)
             found["correlation"] = [curve[LAGS.index(0)] if clip.studio else curve.max()]
             if clip.studio and abs(LAGS[curve.argmax()]) <= 2:
                 found["the same, if in sync"] = found["correlation"]

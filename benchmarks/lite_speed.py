@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 
 from benchmarks.measure import TALKFACE, measure, x264_seconds
 from benchmarks.samples import EXAMPLES, PORTRAIT, SPEECH, convert
-from talkface.pipelines.option_set import Device
+from talkface.pipelines.options.base import Device
 
 RUNS = 3
 DEVICES: tuple[Device, ...] = "cuda", "cpu"

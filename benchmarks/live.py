@@ -26,10 +26,10 @@ from benchmarks.samples import PORTRAIT, SPEECH, convert, pcm
 from benchmarks.server import Service, serving
 from talkface.app.live.protocol import FRAME_HEADER
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.faces.expression import GAP
+from talkface.pipelines.faces.landmarks import GAP
 from talkface.pipelines.live import Live, Presenter, prepare
-from talkface.pipelines.media.image import is_picture
-from training.lite.clips import track
+from talkface.pipelines.media.image.io import is_picture
+from training.clips.dataset import track
 
 FPS, RATE = 25, 16000
 FRAME, CHUNK = RATE // FPS, RATE // 50  # samples; sound is pushed in chunks of 20 ms

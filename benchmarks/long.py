@@ -16,12 +16,12 @@ from benchmarks.measure import TALKFACE, measure
 from benchmarks.samples import PORTRAIT, SPEECH, convert
 from talkface.pipelines import animate
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.faces import expression
-from talkface.pipelines.faces.builtin import builtin_pack
-from talkface.pipelines.faces.tracks import track_frames
-from talkface.pipelines.media.audio import RATE
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.faces import landmarks
+from talkface.pipelines.faces.models.builtin import builtin_pack
+from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.speech.recording import open_speech
+from talkface.pipelines.tracking.tracks import track_frames
 
 FPS = 30
 TAIL = 12  # seconds, which hold a whole sentence
@@ -31,7 +31,7 @@ def last_lip_gaps(video: Path) -> tuple[Floats, Floats]:
     """The times of the last frames, and the gap between the lips in each."""
     tracked = track_frames(deque(read_frames(video), maxlen=TAIL * FPS), builtin_pack())
     rows = [
-        (t, expression.measure(face.mesh)[2])
+        (t, landmarks.measure(face.mesh)[2])
         for t, *_, faces in tracked
         for face in faces.values()
         if face.mesh is not None

@@ -24,7 +24,7 @@ from benchmarks.samples import EXAMPLES, PORTRAIT, SPEECH, convert
 from benchmarks.server import VIDEO, serving
 from talkface.pipelines.errors import LimitError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image import open_picture
+from talkface.pipelines.media.image.io import open_picture
 
 # Each name, with its width and how it is saved. The height is three quarters of the width.
 LARGEST = {"200MP.jpg": (16320, {"Q": 80}), "63MP.webp": (9165, {"effort": 0})}

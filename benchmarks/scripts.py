@@ -13,13 +13,13 @@ import typer
 from benchmarks.measure import TALKFACE, measure
 from benchmarks.samples import EXAMPLES, PORTRAIT
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio import RATE
+from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.options.speech import DEFAULT_VOICE, SpeechOptions
 from talkface.pipelines.progress import ignore
 from talkface.pipelines.runtime.models import locate
-from talkface.pipelines.speech.narration import narrate
-from talkface.pipelines.speech.options import DEFAULT_VOICE, SpeechOptions
+from talkface.pipelines.speech.asr.transcription import transcribe
 from talkface.pipelines.speech.recording import Speech, Word
-from talkface.pipelines.speech.transcription import transcribe
+from talkface.pipelines.speech.tts.narration import narrate
 
 app = typer.Typer()
 

@@ -20,9 +20,9 @@ from imageio_ffmpeg import get_ffmpeg_exe
 from benchmarks.measure import TALKFACE, cpu_seconds, measure, timed
 from benchmarks.samples import PORTRAIT, convert
 from talkface.pipelines import Gallery, analyze, find
-from talkface.pipelines.faces.people import faces
-from talkface.pipelines.media.image import read_image, write_image
-from talkface.pipelines.media.video import open_video, read_frames
+from talkface.pipelines.identity.store import faces
+from talkface.pipelines.media.image.io import read_image, write_image
+from talkface.pipelines.media.video.decode import open_video, read_frames
 from training.faces import dlib_resnet
 
 FPS = 30

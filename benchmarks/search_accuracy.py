@@ -15,11 +15,11 @@ import typer
 
 from talkface.pipelines import analyze, find
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.faces.loading import chosen_recognizer
-from talkface.pipelines.faces.naming import Index
-from talkface.pipelines.faces.options import IdentifyOptions, ModelOptions
-from talkface.pipelines.faces.recognition import SEARCH_FALSE_MATCH_RATE, Recognizer
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.faces.models.loading import chosen_recognizer
+from talkface.pipelines.faces.models.recognizer import SEARCH_FALSE_MATCH_RATE, Recognizer
+from talkface.pipelines.identity.identification import Index
+from talkface.pipelines.media.video.decode import read_frames
+from talkface.pipelines.options.faces import IdentifyOptions, ModelOptions
 from training.faces import dlib_resnet
 
 CLIPS_EACH, FRAMES = 4, (0, 24, 48, 72)

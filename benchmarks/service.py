@@ -22,14 +22,14 @@ import typer
 from benchmarks.measure import cpu_seconds, timed, tree_mb
 from benchmarks.samples import PORTRAIT, SPEECH, convert
 from benchmarks.server import VIDEO, Service, serving
-from talkface.app.jobs.database import jobs as job_table
-from talkface.app.jobs.database import open_database
 from talkface.app.jobs.inputs import Inputs
-from talkface.app.jobs.storage import open_storage
+from talkface.app.jobs.persistence.database import jobs as job_table
+from talkface.app.jobs.persistence.database import open_database
+from talkface.app.jobs.persistence.storage import open_storage
 from talkface.app.jobs.store import Store
 from talkface.app.settings import Settings
 from talkface.pipelines.animation import animate
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.media.video.decode import read_frames
 
 
 def speech(folder: Path, seconds: float) -> Path:

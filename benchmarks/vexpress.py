@@ -23,8 +23,8 @@ from benchmarks import vexpress_workers
 from benchmarks.measure import measure, tree_mb
 from benchmarks.vexpress_cases import EXAMPLES, Job, Step, error, write_checkpoints, write_companions
 from talkface.pipelines.engines.vexpress.engine import VExpress
+from talkface.pipelines.engines.vexpress.models.ops import Ops
 from talkface.pipelines.engines.vexpress.networks import Networks, Setup
-from talkface.pipelines.engines.vexpress.ops import Ops
 
 TUNED = Setup("cuda", torch.float16)
 FRAMES = 144

@@ -15,16 +15,16 @@ from torch import Tensor
 
 from benchmarks.samples import EXAMPLES
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.compose.frames import compose
-from talkface.pipelines.engines.protocol import Performance
+from talkface.pipelines.compose.layers import compose
+from talkface.pipelines.engines.protocols import Performance
 from talkface.pipelines.engines.vexpress.engine import VExpress
+from talkface.pipelines.engines.vexpress.models.unet import Guide
 from talkface.pipelines.engines.vexpress.networks import Networks
-from talkface.pipelines.engines.vexpress.unet import Guide
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.encode import write_video
+from talkface.pipelines.media.video.encode import write_video
 from talkface.pipelines.motion.track import Track
-from talkface.pipelines.options import Options
+from talkface.pipelines.options.video import Options
 from talkface.pipelines.progress import ignore
 from talkface.pipelines.speech.recording import open_speech
 

@@ -13,14 +13,14 @@ from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.errors import InputError, NoFaceError
 from talkface.pipelines.faces.drawing import annotate
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.loading import choose_runtime, load_pack, load_recognizer
-from talkface.pipelines.faces.options import AnalyzeOptions, CompareOptions, ModelOptions
-from talkface.pipelines.faces.pack import search_picture
-from talkface.pipelines.faces.recognition import Recognizer
+from talkface.pipelines.faces.models.loading import choose_runtime, load_pack, load_recognizer
+from talkface.pipelines.faces.models.pack import search_picture
+from talkface.pipelines.faces.models.recognizer import Recognizer
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.files import optional_path
-from talkface.pipelines.media.image import Picture, open_picture, size_of
+from talkface.pipelines.media.image.io import Picture, open_picture, size_of
+from talkface.pipelines.options.faces import AnalyzeOptions, CompareOptions, ModelOptions
 from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.runtime.files import optional_path
 
 Source = Path | str | Picture | Image  # a file, open or not, or RGB uint8 [height, width, 3]
 

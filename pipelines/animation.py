@@ -7,22 +7,22 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from talkface.pipelines.compose.finishing import open_finishing
-from talkface.pipelines.compose.frames import compose
+from talkface.pipelines.compose.layers import compose
 from talkface.pipelines.engines import ENGINES, load_engine
-from talkface.pipelines.engines.protocol import Performance
+from talkface.pipelines.engines.protocols import Performance
 from talkface.pipelines.faces.portrait import Portrait, read_portrait
-from talkface.pipelines.faces.screening import screen
-from talkface.pipelines.inputs import open_inputs
+from talkface.pipelines.faces.validation import screen
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.encode import write_video
-from talkface.pipelines.media.files import Name, optional_path
-from talkface.pipelines.media.video import Transparency
-from talkface.pipelines.motion.driver import drive
-from talkface.pipelines.motion.performer import Performer
-from talkface.pipelines.options import Options
+from talkface.pipelines.media.video.decode import Transparency
+from talkface.pipelines.media.video.encode import write_video
+from talkface.pipelines.motion.driving.driver import drive
+from talkface.pipelines.motion.generator import Performer
+from talkface.pipelines.options.video import Options
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
-from talkface.pipelines.runtime.ahead import made_ahead
+from talkface.pipelines.render.inputs import open_inputs
+from talkface.pipelines.render.output import open_finishing
+from talkface.pipelines.runtime.files import Name, optional_path
+from talkface.pipelines.runtime.prefetch import made_ahead
 from talkface.pipelines.speech.sources import choose_speech
 
 SEED_BITS = 31  # of a random seed, so that it is exact in any language

@@ -10,36 +10,36 @@ from typing import Any
 import numpy as np
 
 from talkface.pipelines.arrays import true_spans
-from talkface.pipelines.compose.finishing import open_finishing
-from talkface.pipelines.compose.frames import compose
-from talkface.pipelines.compose.scene import Scene
+from talkface.pipelines.compose.layers import compose
+from talkface.pipelines.compose.layout import Scene
 from talkface.pipelines.engines import load_engine
-from talkface.pipelines.engines.protocol import Performance
+from talkface.pipelines.engines.protocols import Performance
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.faces.builtin import builtin_pack
-from talkface.pipelines.faces.casting import Casting, optional_recognizer
-from talkface.pipelines.faces.footage import Footage
-from talkface.pipelines.faces.footage import survey as survey_footage
-from talkface.pipelines.faces.gaps import Gap
-from talkface.pipelines.faces.loading import load_recognizer
+from talkface.pipelines.faces.models.builtin import builtin_pack
+from talkface.pipelines.faces.models.loading import load_recognizer
 from talkface.pipelines.faces.portrait import read_portrait
-from talkface.pipelines.faces.survey_file import read_survey, write_survey
-from talkface.pipelines.layout_options import TRANSPARENT
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media import mixing
-from talkface.pipelines.media.audio import NoSoundError, Sound, open_sound
-from talkface.pipelines.media.chapters import fit_chapters
-from talkface.pipelines.media.digests import file_digest
-from talkface.pipelines.media.encode import can_be_transparent, is_folder, write_video
-from talkface.pipelines.media.files import Name, check_output, optional_path
-from talkface.pipelines.media.timeline import Timeline, plan_timeline, play
-from talkface.pipelines.media.video import Transparency, Video, open_video, with_transparency
-from talkface.pipelines.motion.performer import perform_at
+from talkface.pipelines.media.audio import mixing
+from talkface.pipelines.media.audio.decode import NoSoundError, Sound, open_sound
+from talkface.pipelines.media.video.chapters import fit_chapters
+from talkface.pipelines.media.video.decode import Transparency, Video, open_video, with_transparency
+from talkface.pipelines.media.video.encode import can_be_transparent, is_folder, write_video
+from talkface.pipelines.media.video.timeline import Timeline, plan_timeline, play
+from talkface.pipelines.motion.generator import perform_at
 from talkface.pipelines.motion.timing import frame_count
-from talkface.pipelines.options import DubOptions
+from talkface.pipelines.options.layout import TRANSPARENT
+from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.progress import OnProgress, ignore
-from talkface.pipelines.runtime.ahead import made_ahead
+from talkface.pipelines.render.output import open_finishing
+from talkface.pipelines.runtime.digests import file_digest
+from talkface.pipelines.runtime.files import Name, check_output, optional_path
+from talkface.pipelines.runtime.prefetch import made_ahead
 from talkface.pipelines.speech.sources import SpeechSource, choose_speech, open_source
+from talkface.pipelines.tracking.footage import Footage
+from talkface.pipelines.tracking.footage import survey as survey_footage
+from talkface.pipelines.tracking.gaps import Gap
+from talkface.pipelines.tracking.people import Casting, optional_recognizer
+from talkface.pipelines.tracking.surveys import read_survey, write_survey
 
 LEAST_RUN_SECONDS = 0.3  # a shorter view of the mouth would be all fade
 PHOTO_PIXELS = 1920

@@ -15,13 +15,11 @@ from rich.filesize import decimal
 from talkface.pipelines.analysis import analyze
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError, NoFaceError, UnreadableFileError, WorkerError
-from talkface.pipelines.faces import fsa
-from talkface.pipelines.faces.alignments import Alignments
-from talkface.pipelines.faces.cutting import Cutter
-from talkface.pipelines.faces.loading import choose_runtime, load_pack
-from talkface.pipelines.faces.options import ExtractOptions, ModelOptions, RunOptions
-from talkface.pipelines.faces.resuming import check_pictures, check_video
-from talkface.pipelines.faces.sources import (
+from talkface.pipelines.extract import fsa
+from talkface.pipelines.extract.alignments import Alignments
+from talkface.pipelines.extract.cropping import Cutter
+from talkface.pipelines.extract.resume import check_pictures, check_video
+from talkface.pipelines.extract.sources import (
     FrameReader,
     Item,
     byte_count,
@@ -30,12 +28,14 @@ from talkface.pipelines.faces.sources import (
     picture_item,
     select_every,
 )
+from talkface.pipelines.faces.models.loading import choose_runtime, load_pack
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.digests import file_digest
-from talkface.pipelines.media.files import check_input, optional_path
+from talkface.pipelines.options.faces import ExtractOptions, ModelOptions, RunOptions
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
 from talkface.pipelines.runtime.cpus import usable_cpus
-from talkface.pipelines.runtime.workers import Task, Workers
+from talkface.pipelines.runtime.digests import file_digest
+from talkface.pipelines.runtime.files import check_input, optional_path
+from talkface.pipelines.runtime.processes.workers import Task, Workers
 
 PNG_BYTES_PER_PIXEL = 1.5  # of a photograph
 GPU_WORKERS = 4  # each holds its own copy of the models

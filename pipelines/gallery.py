@@ -12,20 +12,20 @@ from platformdirs import user_data_path
 from talkface.pipelines.analysis import Analysis, Source, analyze, choose_face
 from talkface.pipelines.errors import InputError, OptionError, OutputError, os_errors_as
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.loading import chosen_recognizer
-from talkface.pipelines.faces.naming import Identity
-from talkface.pipelines.faces.options import (
+from talkface.pipelines.faces.models.loading import chosen_recognizer
+from talkface.pipelines.faces.models.recognizer import Recognizer
+from talkface.pipelines.identity.identification import Identity
+from talkface.pipelines.identity.store import People, Person, clean_name, metadata
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.options.faces import (
     EnrolOptions,
     IdentifyOptions,
     ModelOptions,
     NamingOptions,
     SearchOptions,
 )
-from talkface.pipelines.faces.people import People, Person, clean_name, metadata
-from talkface.pipelines.faces.recognition import Recognizer
-from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.files import optional_path
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.runtime.files import optional_path
 
 APPLICATION_ID = int.from_bytes(b"tfGa")  # in the header of a gallery's SQLite file
 VERSION = 1

@@ -9,10 +9,10 @@ import cv2
 
 from talkface.pipelines.animation import choose_seed, read_speaker
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.compose.frames import flatten
+from talkface.pipelines.compose.layers import flatten
 from talkface.pipelines.dubbing import check_speaker, read_footage
 from talkface.pipelines.engines import load_engine
-from talkface.pipelines.engines.protocol import Engine, Subject
+from talkface.pipelines.engines.protocols import Engine, Subject
 from talkface.pipelines.errors import (
     InputError,
     OptionError,
@@ -20,17 +20,17 @@ from talkface.pipelines.errors import (
     UnreadableFileError,
     os_errors_as,
 )
-from talkface.pipelines.faces.footage import Footage
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.live_options import PresenterOptions, SessionOptions
-from talkface.pipelines.media.files import Name, optional_path, unreadable
-from talkface.pipelines.media.image import is_picture, size_of
-from talkface.pipelines.media.timeline import play_endlessly
-from talkface.pipelines.media.yuv import Frame as FootageFrame
-from talkface.pipelines.motion.live_performer import LivePerformer
-from talkface.pipelines.options import DubOptions, Options
+from talkface.pipelines.media.image.io import is_picture, size_of
+from talkface.pipelines.media.video.timeline import play_endlessly
+from talkface.pipelines.media.video.yuv import Frame as FootageFrame
+from talkface.pipelines.motion.live_generator import LivePerformer
+from talkface.pipelines.options.live import PresenterOptions, SessionOptions
+from talkface.pipelines.options.video import DubOptions, Options
 from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.runtime.files import Name, optional_path, unreadable
 from talkface.pipelines.speech.stream import FrameSound
+from talkface.pipelines.tracking.footage import Footage
 
 KEEP_THE_FILE = "Footage must stay in place while its sessions play it."
 

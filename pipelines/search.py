@@ -11,22 +11,22 @@ from typing import Any
 from talkface.pipelines.analysis import Source, analyze, choose_face
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.faces.appearances import FPS, find_person, portrait
-from talkface.pipelines.faces.casting import view_of
-from talkface.pipelines.faces.drawing_tag import is_drawing
 from talkface.pipelines.faces.face import Face, rounded
-from talkface.pipelines.faces.loading import choose_runtime, chosen_recognizer, load_pack
-from talkface.pipelines.faces.options import FindOptions, ModelOptions, SearchOptions
+from talkface.pipelines.faces.models.loading import choose_runtime, chosen_recognizer, load_pack
+from talkface.pipelines.faces.models.pack import Pack, search_picture
+from talkface.pipelines.faces.models.recognizer import Recognizer
 from talkface.pipelines.faces.orientation import LEAD, SURE_SCORE
-from talkface.pipelines.faces.pack import Pack, search_picture
-from talkface.pipelines.faces.recognition import Recognizer
-from talkface.pipelines.faces.tracks import DETECTOR_PIXELS, Tracking, track_faces
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.files import optional_path
-from talkface.pipelines.media.image import open_picture, size_of
-from talkface.pipelines.media.video import open_video
-from talkface.pipelines.media.walking import kind_of, walk
+from talkface.pipelines.media.discovery import kind_of, walk
+from talkface.pipelines.media.image.drawing_tag import is_drawing
+from talkface.pipelines.media.image.io import open_picture, size_of
+from talkface.pipelines.media.video.decode import open_video
+from talkface.pipelines.options.faces import FindOptions, ModelOptions, SearchOptions
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.runtime.files import optional_path
+from talkface.pipelines.tracking.appearances import FPS, find_person, portrait
+from talkface.pipelines.tracking.people import view_of
+from talkface.pipelines.tracking.tracks import DETECTOR_PIXELS, Tracking, track_faces
 
 MOST_FACES = 32  # followed at once in a video, the largest
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from talkface.pipelines.media.image import read_image
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.media.image.io import read_image
+from talkface.pipelines.media.video.decode import read_frames
 from tests.conftest import ROOT
 from tests.media import make
 

@@ -8,11 +8,11 @@ from benchmarks.vexpress_cases import write_checkpoints
 from talkface.pipelines import animate
 from talkface.pipelines.animation import check
 from talkface.pipelines.errors import InputError, LimitError, NoFaceError
-from talkface.pipelines.faces.builtin import find_faces
-from talkface.pipelines.faces.expression import measure
+from talkface.pipelines.faces.landmarks import measure
+from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image import read_image, write_image
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.media.image.io import read_image, write_image
+from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.motion.driving import track_video
 from talkface.pipelines.motion.track import save_track
 from tests.media import make

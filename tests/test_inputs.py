@@ -6,11 +6,11 @@ import pytest
 from talkface.pipelines import analyze
 from talkface.pipelines.errors import NoFaceError, OptionError
 from talkface.pipelines.faces.portrait import read_portrait
-from talkface.pipelines.inputs import open_inputs
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image import read_image, write_image
+from talkface.pipelines.media.image.io import read_image, write_image
 from talkface.pipelines.motion.track import Track, save_track
-from talkface.pipelines.options import Options
+from talkface.pipelines.options.video import Options
+from talkface.pipelines.render.inputs import open_inputs
 from tests.media import make
 
 NOSE = np.array([224, 126])  # in the astronaut's portrait

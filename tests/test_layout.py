@@ -16,8 +16,8 @@ import pytest
 
 from talkface.pipelines import animate
 from talkface.pipelines.engines import ENGINES
-from talkface.pipelines.input_files import ANIMATE_FILES
-from talkface.pipelines.options import Options
+from talkface.pipelines.options.files import ANIMATE_FILES
+from talkface.pipelines.options.video import Options
 from talkface.pipelines.runtime.models import REGISTRY
 
 ROOT = Path(__file__).parents[1]
@@ -166,4 +166,4 @@ def test_only_a_process_entry_sets_process_wide_state():
         if re.search(setters, path.read_text("utf-8"))
     }
     # The first turns ONNX Runtime's telemetry off on import, and the others start processes.
-    assert setting == {"__init__.py", "runtime/process.py", "runtime/probe.py"}
+    assert setting == {"__init__.py", "runtime/processes/settings.py", "runtime/inference/provider_check.py"}

@@ -15,17 +15,17 @@ from talkface.pipelines.errors import (
     TalkfaceError,
     UnreadableFileError,
 )
-from talkface.pipelines.faces import expression
-from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.faces import landmarks
+from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.live import prepare
-from talkface.pipelines.motion.listening import Listener
-from talkface.pipelines.motion.live_performer import LivePerformer
+from talkface.pipelines.motion.generator import Performer
+from talkface.pipelines.motion.lips.streaming import Listener
+from talkface.pipelines.motion.live_generator import LivePerformer
 from talkface.pipelines.motion.motion import Motion
-from talkface.pipelines.motion.performer import Performer
 from talkface.pipelines.speech.stream import MOST_WAITING_SECONDS
 from tests.conftest import ROOT
 from tests.footage import pixels, write_footage
-from training.lite.clips import read_sound
+from training.clips.dataset import read_sound
 
 FRAME = 640  # samples, at 25 fps and 16 kHz
 
@@ -152,7 +152,7 @@ def test_the_picture_speaks_and_sessions_share_a_presenter(presenter, voice):
 
     images = session()
     assert images[0].shape == (*presenter.size[::-1], 3)
-    assert np.ptp([expression.measure(find_faces(image)[0].mesh)[expression.GAP] for image in images]) > 0.4
+    assert np.ptp([landmarks.measure(find_faces(image)[0].mesh)[landmarks.GAP] for image in images]) > 0.4
     assert np.array_equal(images, session())
 
 

@@ -14,21 +14,22 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
-from talkface.app.api import about, avatars, faces, live, people, predictions, previews, videos
-from talkface.app.api.guard import OPEN_PATHS, Guard
-from talkface.app.api.metrics import Observer, make_registry
+from talkface.app.api.cog import predictions
+from talkface.app.api.intake.unexpected import refuse_unexpected
+from talkface.app.api.middleware.guard import OPEN_PATHS, Guard
+from talkface.app.api.middleware.metrics import Observer, make_registry
+from talkface.app.api.middleware.sub_path import SubPath
+from talkface.app.api.middleware.uploads import Uploads
 from talkface.app.api.problems import Problem, handle_errors
-from talkface.app.api.schemas import options_schema
+from talkface.app.api.routes import about, avatars, faces, live, people, previews, videos
+from talkface.app.api.routes.schemas import options_schema
 from talkface.app.api.service import Service
-from talkface.app.api.sub_path import SubPath
-from talkface.app.api.unexpected import refuse_unexpected
-from talkface.app.api.uploads import Uploads
 from talkface.app.defaults import FACE_OPTIONS, Defaults
 from talkface.app.jobs.job import Job
 from talkface.app.jobs.node import Node
 from talkface.app.kinds import KINDS
 from talkface.app.settings import ServerSettings, items
-from talkface.pipelines.faces.people import People
+from talkface.pipelines.identity.store import People
 
 WEB = Path(str(files("talkface.app.web")))
 PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; media-src 'self' blob:; base-uri 'none'"

@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from talkface.app.jobs.disk import disk_error
-from talkface.app.jobs.storage import StorageError
+from talkface.app.jobs.persistence.disk import disk_error
+from talkface.app.jobs.persistence.storage import StorageError
 from talkface.app.kinds import OPTIONS
 from talkface.app.public_errors import public_message
 from talkface.pipelines.errors import (

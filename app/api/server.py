@@ -9,15 +9,15 @@ from types import FrameType
 import uvicorn
 from starlette.types import ASGIApp
 
-from talkface.app.api.guard import is_loopback
 from talkface.app.api.keys import accepted_owners, report_withdrawn_keys
+from talkface.app.api.middleware.guard import is_loopback
 from talkface.app.defaults import Defaults
 from talkface.app.jobs.node import Node
 from talkface.app.live.protocol import MOST_MESSAGE_BYTES
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.errors import InputError, os_errors_as
-from talkface.pipelines.faces.loading import choose_runtime, load_pack, load_recognizer
-from talkface.pipelines.faces.options import ModelOptions
+from talkface.pipelines.faces.models.loading import choose_runtime, load_pack, load_recognizer
+from talkface.pipelines.options.faces import ModelOptions
 
 DRAIN_SECONDS = 5  # for downloads under way; Docker kills after 10
 OPEN_FILES = 2**14  # at the usual 1024, one key's waiting requests would leave no socket for another's

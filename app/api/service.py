@@ -11,15 +11,15 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Request
 from sqlalchemy.exc import IntegrityError
 
-from talkface.app.api.intake import Intake, raise_if_canceled
+from talkface.app.api.intake.scheduler import Intake, raise_if_canceled
+from talkface.app.api.intake.sources import Source
 from talkface.app.api.problems import Refusal
-from talkface.app.api.sources import Source
 from talkface.app.api.watcher import Watcher
 from talkface.app.defaults import WORKERS_OPTIONS, Defaults
-from talkface.app.jobs.database import jobs
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.job import Job, Record, require_usable
 from talkface.app.jobs.node import Node
+from talkface.app.jobs.persistence.database import jobs
 from talkface.app.jobs.store import Condition
 from talkface.app.kinds import KINDS, OPTIONS, SPEAKER_FILES, SPEAKER_OPTIONS, Kind, VideoOptions, kind_of
 from talkface.app.settings import ServerSettings

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 from talkface.app.batch.table import Cells
 from talkface.app.kinds import ANIMATE, KINDS, OPTIONS
 from talkface.pipelines.errors import InputError, OptionError
-from talkface.pipelines.layout_options import names_a_file
-from talkface.pipelines.media.files import unreadable
+from talkface.pipelines.options.layout import names_a_file
+from talkface.pipelines.runtime.files import unreadable
 
 WHOLE_BATCH = ("models", "mark", "no_mark", "jobs", "recognizer", "overwrite")  # No row can set these.
 WORDS_IN_OTHERS = {"script", "voice", "text"}  # A transcript, an invoice or a context is no typo.

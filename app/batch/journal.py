@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from talkface.app.batch.manifest import Row
-from talkface.pipelines.media.digests import Digests
-from talkface.pipelines.media.files import writing
+from talkface.pipelines.runtime.digests import Digests
+from talkface.pipelines.runtime.files import writing
 
 NAME, VERSION = ".journal.jsonl", 2
 

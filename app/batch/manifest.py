@@ -11,9 +11,9 @@ from talkface.app.batch.table import Cells, read_table
 from talkface.app.batch.templates import columns_in, fill_name, fill_text
 from talkface.app.kinds import ANIMATE, FILES, KINDS, OPTIONS, Kind, VideoOptions, kind_of
 from talkface.pipelines.errors import InputError, OptionError
-from talkface.pipelines.layout_options import names_a_file
-from talkface.pipelines.media.files import unreadable
-from talkface.pipelines.media.formats import format_named, format_of
+from talkface.pipelines.media.video.formats import format_named, format_of
+from talkface.pipelines.options.layout import names_a_file
+from talkface.pipelines.runtime.files import unreadable
 
 INPUTS = tuple(file.name for file in FILES)
 SPEAKERS = {kind.files[0].name for kind in KINDS.values()}

@@ -7,7 +7,7 @@ from typing import Any
 
 from talkface.app.batch.job import Job
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.media.files import staged
+from talkface.pipelines.runtime.files import staged
 
 REPORT = "report.json"
 FIELDS = frozenset({"row", "output", "status", "error", "result"})

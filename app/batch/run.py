@@ -9,20 +9,20 @@ from pkgutil import resolve_name
 from typing import Any
 
 from talkface.app.batch.capacity import worker_environments
+from talkface.app.batch.fingerprints import Recipes
 from talkface.app.batch.job import Job
 from talkface.app.batch.journal import Journal
 from talkface.app.batch.manifest import Row
 from talkface.app.batch.outputs import check_replaceable, choose_default_outputs
-from talkface.app.batch.recipes import Recipes
 from talkface.app.batch.report import check_report, write_report
 from talkface.app.batch.surveys import Surveys
 from talkface.app.render import Call, render
 from talkface.pipelines.errors import InputError, TalkfaceError, WorkerError, os_errors_as
-from talkface.pipelines.media.files import claim, draft_of, remove_drafts, writing
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.cpus import usable_cpus
+from talkface.pipelines.runtime.files import claim, draft_of, remove_drafts, writing
 from talkface.pipelines.runtime.memory import release_memory
-from talkface.pipelines.runtime.workers import Task, Workers
+from talkface.pipelines.runtime.processes.workers import Task, Workers
 
 
 def run_batch(

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from talkface.app.batch.fingerprints import Recipes
 from talkface.app.batch.job import Job
-from talkface.app.batch.recipes import Recipes
 from talkface.app.render import Call
 from talkface.pipelines.errors import InputError, TalkfaceError
-from talkface.pipelines.media.files import writing
 from talkface.pipelines.progress import OnProgress, Progress, Stage
-from talkface.pipelines.runtime.workers import Task, Workers
+from talkface.pipelines.runtime.files import writing
+from talkface.pipelines.runtime.processes.workers import Task, Workers
 
 FOLDER = ".talkface-surveys"  # in the output folder, where the next run removes what a killed one left
 

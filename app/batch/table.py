@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from talkface.app.kinds import KINDS
-from talkface.pipelines.media.files import unreadable
 from talkface.pipelines.media.text import read_text
+from talkface.pipelines.runtime.files import unreadable
 
 MAX_BYTES = 64 * 2**20
 # One of these tells the header from a title above it, and which separator is in use.

@@ -15,8 +15,8 @@ from talkface.app.cli.flags import (
     with_options,
 )
 from talkface.app.cli.terminal import note, note_transparency, print_json, progress_bar
-from talkface.pipelines.input_files import ANIMATE_FILES
-from talkface.pipelines.options import Options
+from talkface.pipelines.options.files import ANIMATE_FILES
+from talkface.pipelines.options.video import Options
 
 
 @with_options(Options)

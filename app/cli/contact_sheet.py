@@ -10,8 +10,8 @@ import PIL.ImageFont
 
 from talkface.app.cli.drawings import SUFFIXES, check_replaceable, write_drawing
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.faces.casting import VIEW_PIXELS
-from talkface.pipelines.media.files import check_output
+from talkface.pipelines.runtime.files import check_output
+from talkface.pipelines.tracking.people import VIEW_PIXELS
 
 COLUMNS = 8
 GAP_PIXELS, FONT_PIXELS, CAPTION_PIXELS = 6, 12, 54

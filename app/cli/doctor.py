@@ -8,7 +8,7 @@ from talkface.app.cli.terminal import print_json
 
 def doctor(models: Folder = None, as_json: JsonFlag = False) -> None:
     """Check devices, providers, libraries, ffmpeg and models. Exits 1 if something is broken."""
-    from talkface.app.cli.checkup import examine
+    from talkface.app.cli.diagnostics import examine
 
     findings = list(examine(models))
     if as_json:

@@ -8,8 +8,8 @@ from PIL.ExifTags import Base as Tag
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import InputError, OptionError
-from talkface.pipelines.faces.drawing_tag import SOFTWARE, is_drawing
-from talkface.pipelines.media.files import check_output, staged, writing
+from talkface.pipelines.media.image.drawing_tag import SOFTWARE, is_drawing
+from talkface.pipelines.runtime.files import check_output, staged, writing
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 

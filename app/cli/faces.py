@@ -12,7 +12,7 @@ from talkface.app.cli.flags import Folder, JsonFlag, with_options
 from talkface.app.cli.search import GalleryFile
 from talkface.app.cli.terminal import counted, note, print_json, progress_bar
 from talkface.pipelines.errors import InputError, OptionError, WrongRecognizerError
-from talkface.pipelines.faces.options import (
+from talkface.pipelines.options.faces import (
     AnalyzeOptions,
     CompareOptions,
     ExtractOptions,
@@ -24,8 +24,8 @@ from talkface.pipelines.faces.options import (
 
 if TYPE_CHECKING:
     from talkface.pipelines.analysis import Analysis
-    from talkface.pipelines.faces.naming import Identity
     from talkface.pipelines.gallery import Gallery
+    from talkface.pipelines.identity.identification import Identity
 
 
 @with_options(ModelOptions)
@@ -158,10 +158,10 @@ def keypoints(
     **options: Any,
 ) -> None:
     """Follow one face through a video, for `animate --keypoints`."""
-    from talkface.pipelines.faces.loading import choose_runtime, load_pack
-    from talkface.pipelines.media.files import check_output
+    from talkface.pipelines.faces.models.loading import choose_runtime, load_pack
     from talkface.pipelines.motion.driving import track_video
     from talkface.pipelines.motion.track import save_track
+    from talkface.pipelines.runtime.files import check_output
 
     chosen = PackOptions.parse(options)
     if output.suffix.lower() != ".npz" or output.is_dir():

@@ -11,8 +11,8 @@ import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from talkface.pipelines.input_files import InputFile
-from talkface.pipelines.runtime.providers import MIGRAPHX_UNTIMED
+from talkface.pipelines.options.files import InputFile
+from talkface.pipelines.runtime.inference.providers import MIGRAPHX_UNTIMED
 
 Command = Callable[..., None]
 

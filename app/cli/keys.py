@@ -98,8 +98,8 @@ def _owner_with_id(id: str, owners: Collection[str], condition: str) -> str:
 
 
 def _open_store(settings: ServerSettings) -> "Store":
-    from talkface.app.jobs.database import open_database
-    from talkface.app.jobs.storage import open_storage
+    from talkface.app.jobs.persistence.database import open_database
+    from talkface.app.jobs.persistence.storage import open_storage
     from talkface.app.jobs.store import Store
 
     if not (settings.database_url or settings.data_dir.is_dir()):

@@ -11,7 +11,7 @@ import typer
 from talkface.app.cli.variables import drop_kubernetes_variables, refuse_unknown_variables
 from talkface.app.public_errors import full_message
 from talkface.pipelines.errors import InputError, TalkfaceError
-from talkface.pipelines.runtime.process import configure_process
+from talkface.pipelines.runtime.processes.settings import configure_process
 
 # Each command, and the module of this package that has a function or group of its name.
 COMMANDS = {

@@ -12,9 +12,9 @@ models = typer.Typer(help="List and download models.", no_args_is_help=True)
 @models.command("list")
 def list_models(folder: Folder = None) -> None:
     """Show each model's use, size and licence, and where it lies."""
+    from talkface.pipelines.options.speech import DEFAULT_VOICE
     from talkface.pipelines.runtime.models import REGISTRY, find
-    from talkface.pipelines.speech.options import DEFAULT_VOICE
-    from talkface.pipelines.speech.voices import find_voice
+    from talkface.pipelines.speech.tts.voices import find_voice
 
     for name, model in REGISTRY.items():
         found = find(name, folder)
@@ -32,7 +32,7 @@ def list_voices(
     folder: Folder = None,
 ) -> None:
     """Show Piper's voices, and which are here. A voice's licence is in its MODEL_CARD on the hub."""
-    from talkface.pipelines.speech.voices import describe_voices, find_voice
+    from talkface.pipelines.speech.tts.voices import describe_voices, find_voice
 
     for name, about in describe_voices(folder).items():
         if name.lower().startswith(language.lower().replace("-", "_")):
@@ -46,7 +46,7 @@ def pull_models(
 ) -> None:
     """Download models from the Hugging Face hub, and print their folders."""
     from talkface.pipelines.runtime.models import REGISTRY, pull
-    from talkface.pipelines.speech.voices import HUB_NAME, pull_voice
+    from talkface.pipelines.speech.tts.voices import HUB_NAME, pull_voice
 
     if unknown := [name for name in names if name not in REGISTRY and not HUB_NAME.fullmatch(name)]:
         raise typer.BadParameter(

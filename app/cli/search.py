@@ -10,10 +10,10 @@ import typer
 from talkface.app.cli.flags import Folder, JsonFlag, with_options
 from talkface.app.cli.terminal import counted, note, print_json, progress_bar
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.faces.options import FindOptions, ModelOptions, SearchOptions
+from talkface.pipelines.options.faces import FindOptions, ModelOptions, SearchOptions
 
 if TYPE_CHECKING:
-    from talkface.pipelines.faces.people import Person
+    from talkface.pipelines.identity.store import Person
     from talkface.pipelines.search import Hit
 
 ROW = "{:>10}  {:>10}  {:>10}  {:<19}  {}"

@@ -5,10 +5,10 @@ import time
 
 import sqlalchemy as sa
 
-from talkface.app.jobs import sqlite_file
-from talkface.app.jobs.database import installation, is_sqlite, jobs, leftovers
-from talkface.app.jobs.roster import Roster
+from talkface.app.jobs.persistence import sqlite_file
+from talkface.app.jobs.persistence.database import installation, is_sqlite, jobs, leftovers
 from talkface.app.jobs.store import Store
+from talkface.app.jobs.worker_registry import Roster
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, computed_field
 from talkface.app.kinds import KindName
 from talkface.pipelines.engines import EngineName
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.media.formats import format_named
+from talkface.pipelines.media.video.formats import format_named
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 Event = Literal["start", "completed"]

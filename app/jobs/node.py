@@ -11,14 +11,14 @@ from typing import Self
 from sqlalchemy.exc import OperationalError
 
 from talkface.app.jobs import node_folder, webhooks
-from talkface.app.jobs.database import explaining_failure, open_database
 from talkface.app.jobs.housekeeping import Housekeeper
 from talkface.app.jobs.job import Event
-from talkface.app.jobs.roster import Roster
-from talkface.app.jobs.sqlite_file import reserve_freed
-from talkface.app.jobs.storage import open_storage
+from talkface.app.jobs.persistence.database import explaining_failure, open_database
+from talkface.app.jobs.persistence.sqlite_file import reserve_freed
+from talkface.app.jobs.persistence.storage import open_storage
 from talkface.app.jobs.store import Store
 from talkface.app.jobs.worker import Worker
+from talkface.app.jobs.worker_registry import Roster
 from talkface.app.logs import configure_logs
 from talkface.app.settings import Settings, items
 from talkface.app.writable_folders import using_data_folder

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from talkface.app.jobs.sqlite_file import make_private
+from talkface.app.jobs.persistence.sqlite_file import make_private
 
 log = logging.getLogger(__name__)
 

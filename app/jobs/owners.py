@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from talkface.app.jobs import sqlite_file
-from talkface.app.jobs.database import is_sqlite, jobs, leftovers, note_deletion
+from talkface.app.jobs.persistence import sqlite_file
+from talkface.app.jobs.persistence.database import is_sqlite, jobs, leftovers, note_deletion
 from talkface.app.jobs.store import Store
 from talkface.pipelines.errors import WrongRecognizerError
-from talkface.pipelines.faces.people import faces, galleries
+from talkface.pipelines.identity.store import faces, galleries
 
 ERASE_BATCH = 500  # jobs that are deleted in one transaction
 

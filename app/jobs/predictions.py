@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, WithJsonSchema
 
 from talkface.app.jobs.job import Record
-from talkface.app.jobs.storage import Folder, Storage
+from talkface.app.jobs.persistence.storage import Folder, Storage
 
 CHUNK_BYTES = 3 * 2**16  # a multiple of three, so that the pieces of base64 join up
 _STATUSES = {"queued": "starting", "running": "processing"}

@@ -10,13 +10,13 @@ from typing import Any
 
 import psutil
 
-from talkface.app.jobs.disk import FULL_DISK, is_full_disk
+from talkface.app.jobs.persistence.disk import FULL_DISK, is_full_disk
 from talkface.app.logs import configure_logs
 from talkface.app.public_errors import public_message
 from talkface.app.render import Call, render
 from talkface.pipelines.errors import InputError, ModelError, OutputError, TalkfaceError, WorkerError
 from talkface.pipelines.progress import OnProgress, Progress, Stage
-from talkface.pipelines.runtime.workers import Task, Worker
+from talkface.pipelines.runtime.processes.workers import Task, Worker
 
 log = logging.getLogger(__name__)
 

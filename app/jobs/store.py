@@ -10,17 +10,18 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from talkface.app.jobs import node_folder, sqlite_file
-from talkface.app.jobs.database import installation, is_sqlite, jobs, leftovers, totals
-from talkface.app.jobs.disk import is_full_disk
+from talkface.app.jobs import node_folder
 from talkface.app.jobs.inputs import Inputs, stored_name
 from talkface.app.jobs.job import ACTIVE, AVATAR_DELETED, Event, Failure, Record, Status
+from talkface.app.jobs.persistence import sqlite_file
+from talkface.app.jobs.persistence.database import installation, is_sqlite, jobs, leftovers, totals
+from talkface.app.jobs.persistence.disk import is_full_disk
+from talkface.app.jobs.persistence.storage import Storage, StorageError
 from talkface.app.jobs.queues import Queues
-from talkface.app.jobs.storage import Storage, StorageError
 from talkface.app.kinds import KINDS
 from talkface.app.settings import Settings
 from talkface.pipelines.errors import TalkfaceError, WorkerError
-from talkface.pipelines.faces.people import upsert
+from talkface.pipelines.identity.store import upsert
 
 log = logging.getLogger(__name__)
 

@@ -15,11 +15,11 @@ import httpx
 import sqlalchemy as sa
 
 from talkface.app.jobs import outbound
-from talkface.app.jobs.cancelling import canceled_by, until_set
-from talkface.app.jobs.database import installation
+from talkface.app.jobs.cancellation import canceled_by, until_set
 from talkface.app.jobs.job import ACTIVE, Event, Record
+from talkface.app.jobs.persistence.database import installation
+from talkface.app.jobs.persistence.storage import StorageError
 from talkface.app.jobs.predictions import prediction_json
-from talkface.app.jobs.storage import StorageError
 from talkface.app.jobs.store import Store
 
 log = logging.getLogger(__name__)

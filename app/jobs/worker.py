@@ -12,22 +12,22 @@ from typing import Any, TypeVar
 
 from sqlalchemy.exc import OperationalError
 
-from talkface.app.jobs.disk import disk_error
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.job import Failure, Record, require_usable
 from talkface.app.jobs.node_folder import NodeFolder
+from talkface.app.jobs.persistence.disk import disk_error
+from talkface.app.jobs.persistence.storage import StorageError
 from talkface.app.jobs.renderer import Interrupted, Renderer
-from talkface.app.jobs.roster import READY, STARTING, Roster
-from talkface.app.jobs.storage import StorageError
 from talkface.app.jobs.store import Store
+from talkface.app.jobs.worker_registry import READY, STARTING, Roster
 from talkface.app.kinds import ANIMATE, KINDS, Kind
 from talkface.app.public_errors import full_message, public_message
 from talkface.app.render import Call
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import InputError, LimitError, ModelError, OutputError, TalkfaceError, reason
-from talkface.pipelines.media.formats import DEFAULT_FORMAT
+from talkface.pipelines.media.video.formats import DEFAULT_FORMAT
 from talkface.pipelines.progress import Progress, Stage
-from talkface.pipelines.runtime.child import TICK
+from talkface.pipelines.runtime.processes.child import TICK
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -4,8 +4,8 @@ from typing import Any
 
 from talkface.app.defaults import Defaults
 from talkface.app.kinds import ANIMATE
-from talkface.pipelines.live_options import PresenterOptions, SessionOptions
-from talkface.pipelines.speech.options import SpeechOptions
+from talkface.pipelines.options.live import PresenterOptions, SessionOptions
+from talkface.pipelines.options.speech import SpeechOptions
 
 
 class LiveOptions(SessionOptions):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from talkface.pipelines.errors import InputError, list_faults
-from talkface.pipelines.option_set import OptionSet
+from talkface.pipelines.options.base import OptionSet
 
 SOCKET_PREFIX = "/v1/live/"
 MOST_MESSAGE_BYTES = 2**20

@@ -25,7 +25,7 @@ from talkface.app.live.voice import Voice
 from talkface.app.public_errors import public_message
 from talkface.pipelines.errors import TalkfaceError
 from talkface.pipelines.live import Frame, Live
-from talkface.pipelines.media.live_codecs import Encoded, H264Encoder, encode_jpeg
+from talkface.pipelines.media.video.live_codecs import Encoded, H264Encoder, encode_jpeg
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from talkface.app.api.fairness import FairSlots
+from talkface.app.api.intake.fairness import FairSlots
 from talkface.pipelines.arrays import Floats
 
 Say = Callable[[str], Iterator[Floats]]  # gives the sound of each sentence of a text

@@ -133,7 +133,7 @@ def identify(client: Client, inputs: Inputs) -> Call:
 
 def predict(options: dict[str, Any], client: Client, inputs: Inputs) -> Call:
     """cog's request for what `animate` makes with these options."""
-    from talkface.app.api.data_uris import data_uri
+    from talkface.app.api.intake.data_uris import data_uri
 
     sent = {
         "reference_image": data_uri(inputs.photo, "image/jpeg"),

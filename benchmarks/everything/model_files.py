@@ -9,7 +9,7 @@ DETECTOR = SHIPPED / "faces/yunet.onnx"
 MESH = SHIPPED / "faces/face_landmark_with_attention.onnx"
 PALM_DETECTOR = SHIPPED / "faces/palm_detection_lite.onnx"
 OCCLUSION_CLASSIFIER = SHIPPED / "portraits/parts.onnx"
-LIP_MODEL = SHIPPED / "lite/reader.onnx"
+LIP_MODEL = SHIPPED / "lite/offline_lips.onnx"
 
 
 def recognizer() -> Path:
@@ -18,14 +18,14 @@ def recognizer() -> Path:
 
 def matting_network() -> Path:
     """Returns the 8-bit conversion, because the published file is slower and would flatter the product."""
-    from talkface.pipelines.faces.matte_network import converted_path
+    from talkface.pipelines.matting.network import converted_path
 
     return converted_path(None)
 
 
 def voice() -> Path:
-    from talkface.pipelines.speech.options import DEFAULT_VOICE
-    from talkface.pipelines.speech.voices import find_voice, pull_voice
+    from talkface.pipelines.options.speech import DEFAULT_VOICE
+    from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
 
     return find_voice(DEFAULT_VOICE) or pull_voice(DEFAULT_VOICE)
 

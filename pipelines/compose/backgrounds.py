@@ -12,12 +12,12 @@ import numpy as np
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.compose.placement import Size
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.layout_options import SIDES
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image import is_picture, read_image, size_of
-from talkface.pipelines.media.video import Video, open_video, read_frames, with_transparency
+from talkface.pipelines.media.image.io import is_picture, read_image, size_of
+from talkface.pipelines.media.image.raster import blur, fill, shrunk
+from talkface.pipelines.media.video.decode import Video, open_video, read_frames, with_transparency
+from talkface.pipelines.options.layout import SIDES
 from talkface.pipelines.progress import OnProgress
-from talkface.pipelines.raster import blur, fill, shrunk
 
 BLUR_SIDE, BLUR_PIXELS = 160, 2.5  # a blur is made at this size
 TIME_SLACK = 1e-3  # seconds, since containers round their times

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image, ramp
-from talkface.pipelines.engines.protocol import Layer
-from talkface.pipelines.layout_options import LayoutOptions
-from talkface.pipelines.media.image import size_of
-from talkface.pipelines.raster import scaled_to
+from talkface.pipelines.engines.protocols import Layer
+from talkface.pipelines.media.image.io import size_of
+from talkface.pipelines.media.image.raster import scaled_to
+from talkface.pipelines.options.layout import LayoutOptions
 
 Size = tuple[int, int]  # width, height
 

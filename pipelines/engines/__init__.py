@@ -7,9 +7,9 @@ from typing import Literal
 
 from talkface.pipelines.engines.description import Description
 from talkface.pipelines.engines.lite.description import DESCRIPTION as LITE
-from talkface.pipelines.engines.protocol import Engine
+from talkface.pipelines.engines.protocols import Engine
 from talkface.pipelines.engines.vexpress.description import DESCRIPTION as VEXPRESS
-from talkface.pipelines.option_set import Device
+from talkface.pipelines.options.base import Device
 from talkface.pipelines.runtime.models import REGISTRY, available
 
 EngineName = Literal["lite", "vexpress"]

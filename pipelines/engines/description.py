@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
-from talkface.pipelines.faces.face_limits import UPRIGHT_ONLY, FaceLimits
-from talkface.pipelines.option_set import Device, Fit, OptionSet, Retarget
+from talkface.pipelines.faces.limits import UPRIGHT_ONLY, FaceLimits
+from talkface.pipelines.options.base import Device, Fit, OptionSet, Retarget
 
 
 class EngineOptions(OptionSet):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.raster import scaled_to
+from talkface.pipelines.media.image.raster import scaled_to
 from talkface.pipelines.runtime.paths import SHIPPED
 
 UNIT_SQUARE = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])

@@ -1,10 +1,10 @@
 """Faces in a picture that was saved sideways or upside down, with no tag to say so."""
 
 from talkface.pipelines.arrays import Image
-from talkface.pipelines.faces.builtin import builtin_pack
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import head_pose
-from talkface.pipelines.faces.pack import search
+from talkface.pipelines.faces.models.builtin import builtin_pack
+from talkface.pipelines.faces.models.pack import search
 
 # The detector gives an upside-down face up to 0.91, and the mesh then fits it the wrong way up.
 SURE_SCORE = 0.92

@@ -8,13 +8,13 @@ import cv2
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.faces.builtin import find_faces
-from talkface.pipelines.faces.classifiers import odd_eyes
 from talkface.pipelines.faces.face import Face
+from talkface.pipelines.faces.models.builtin import find_faces
+from talkface.pipelines.faces.models.classifiers import odd_eyes
 from talkface.pipelines.faces.orientation import any_way_up
-from talkface.pipelines.faces.screening import refuse_faceless
+from talkface.pipelines.faces.validation import refuse_faceless
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image import open_picture, read_image, size_of
+from talkface.pipelines.media.image.io import open_picture, read_image, size_of
 from talkface.pipelines.progress import OnProgress, ignore
 
 ODD_EYES = 0.5  # the probability above which the eyes are left still

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from talkface.pipelines.media.files import unreadable
+from talkface.pipelines.runtime.files import unreadable
 
 START_BYTES = 4096
 OFFICE_KINDS = {

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media import containers
-from talkface.pipelines.media.chapters import Chapter, parse_chapters
-from talkface.pipelines.media.files import check_input, unreadable
-from talkface.pipelines.media.process import finish_decoding, running, source
+from talkface.pipelines.media.ffmpeg_process import finish_decoding, running, source
+from talkface.pipelines.media.video.chapters import Chapter, parse_chapters
+from talkface.pipelines.runtime.files import check_input, unreadable
 
 # In ffmpeg's log: "Stream #0:1[0x2](eng): Audio: aac (LC), 48000 Hz, stereo, start 0.056000 (default)".
 TRACK_LINE = re.compile(

@@ -8,11 +8,11 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.decoders import ERRORS, decoder_of
-from talkface.pipelines.media.files import unreadable
-from talkface.pipelines.media.image import ORIENTATIONS, size_of
-from talkface.pipelines.media.process import finish_decoding, running, source
-from talkface.pipelines.media.video import STREAM
+from talkface.pipelines.media.ffmpeg_process import finish_decoding, running, source
+from talkface.pipelines.media.image.decoders import ERRORS, decoder_of
+from talkface.pipelines.media.image.io import ORIENTATIONS, size_of
+from talkface.pipelines.media.video.decode import STREAM
+from talkface.pipelines.runtime.files import unreadable
 
 Size = tuple[int, int]  # width, height
 SEEK_MARGIN = 0.001  # seconds before a frame, so that rounding cannot pass it

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media import containers
-from talkface.pipelines.media.files import check_input, check_seconds, unreadable
-from talkface.pipelines.media.process import finish_decoding, running, source
+from talkface.pipelines.media.ffmpeg_process import finish_decoding, running, source
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.runtime.files import check_input, check_seconds, unreadable
 
 STATED_DURATION = re.compile(r"Duration: (\d+):(\d+):([\d.]+)")
 # A live recording may end anywhere.

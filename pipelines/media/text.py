@@ -6,7 +6,7 @@ from pathlib import Path
 
 import chardet
 
-from talkface.pipelines.media.files import check_input, unreadable
+from talkface.pipelines.runtime.files import check_input, unreadable
 
 # What Windows, macOS and DOS programs save as plain text. Rarer encodings would only add wrong guesses.
 ENCODINGS = (

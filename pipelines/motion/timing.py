@@ -7,7 +7,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.track import Track
-from talkface.pipelines.option_set import Fit
+from talkface.pipelines.options.base import Fit
 
 SAME_LENGTH = 0.25  # seconds: this near, a track and the audio are taken to be one recording
 

@@ -10,9 +10,9 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import LimitError, TalkfaceError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.files import check_input, check_seconds, staged, unreadable
-from talkface.pipelines.motion.measuring import blinks_of, lips_of
+from talkface.pipelines.motion.driving.mesh_to_motion import blinks_of, lips_of
 from talkface.pipelines.motion.motion import Expression, Eyes, Head, Lips, Series
+from talkface.pipelines.runtime.files import check_input, check_seconds, staged, unreadable
 
 FORMAT_VERSION = 2
 PARTS: dict[str, type[Series]] = {"head": Head, "eyes": Eyes, "expression": Expression, "lips": Lips}

@@ -13,7 +13,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import OutputError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio import RATE, SAMPLE_BYTES, Sound, open_sound, read_samples
+from talkface.pipelines.media.audio.decode import RATE, SAMPLE_BYTES, Sound, open_sound, read_samples
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
 
 CHUNK_SAMPLES = 4 * RATE

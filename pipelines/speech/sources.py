@@ -6,12 +6,12 @@ from pathlib import Path
 
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.files import Name, optional_path
+from talkface.pipelines.options.speech import VOICE_OPTIONS, SpeechOptions
 from talkface.pipelines.progress import OnProgress
-from talkface.pipelines.speech.narration import narrate
-from talkface.pipelines.speech.options import VOICE_OPTIONS, SpeechOptions
+from talkface.pipelines.runtime.files import Name, optional_path
 from talkface.pipelines.speech.recording import Speech, open_speech
-from talkface.pipelines.speech.script import read_script
+from talkface.pipelines.speech.text.script import read_script
+from talkface.pipelines.speech.tts.narration import narrate
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import pytest
 
 from talkface.app.batch import capacity
 from talkface.pipelines.engines import ENGINES
-from talkface.pipelines.options import Options
+from talkface.pipelines.options.video import Options
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from talkface.app.batch.table import read_table
 from talkface.pipelines.errors import UnreadableFileError
-from talkface.pipelines.speech.script import read_script
+from talkface.pipelines.speech.text.script import read_script
 
 
 @pytest.fixture(params=["script", "manifest"])

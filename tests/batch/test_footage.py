@@ -8,9 +8,9 @@ import pytest
 from talkface.app.batch.manifest import read_manifest
 from talkface.app.batch.run import run_batch
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.media.image import write_image
+from talkface.pipelines.media.image.io import write_image
 from talkface.pipelines.progress import ignore
-from talkface.pipelines.runtime.child import Child
+from talkface.pipelines.runtime.processes.child import Child
 from tests.footage import write_footage
 from tests.media import make
 

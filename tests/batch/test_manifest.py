@@ -8,7 +8,7 @@ from talkface.app.batch import columns
 from talkface.app.batch.manifest import read_manifest
 from talkface.app.kinds import ANIMATE
 from talkface.pipelines.errors import InputError, OptionError
-from talkface.pipelines.options import Options
+from talkface.pipelines.options.video import Options
 
 CLEAN = """portrait,audio,output,fps,max_size
 people/José.jpg,"hi, you.wav",one.mp4,29.97,1080

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from talkface.app.batch import recipes
+from talkface.app.batch import fingerprints
 from talkface.app.batch.manifest import read_manifest
 from talkface.app.batch.run import run_batch
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.media import marking
+from talkface.pipelines.media.video import marking
 from talkface.pipelines.progress import Stage, ignore
 from tests.media import make
 
@@ -28,7 +28,7 @@ def project(tmp_path, examples, monkeypatch):
     shutil.copytree(VERSION_1, tmp_path / "project", ignore=shutil.ignore_patterns("out"))
     shutil.copytree(VERSION_2 / "out", tmp_path / "project/out")
     monkeypatch.chdir(tmp_path / "project")
-    monkeypatch.setattr(recipes, "version", lambda _: "0.1.0")
+    monkeypatch.setattr(fingerprints, "version", lambda _: "0.1.0")
     monkeypatch.delenv("TALKFACE_SIGNING_KEY", raising=False)
     for name, example in {"p/me.png": "astronaut.png", "q/me.jpg": "grace_hopper.jpg"}.items():
         Path(name).parent.mkdir()
@@ -65,7 +65,7 @@ def test_version_2_opens_whole():
 
 
 def test_a_later_release_redoes_older_videos_in_their_places(monkeypatch):
-    monkeypatch.setattr(recipes, "version", lambda _: "0.3.0")
+    monkeypatch.setattr(fingerprints, "version", lambda _: "0.3.0")
     before = videos()
     assert batch(Q, NAMED) == [("me-s-2.mp4", "rendered"), ("named.mp4", "rendered")]
     assert [name for name, content in videos().items() if content == before[name]] == ["me-s.mp4"]

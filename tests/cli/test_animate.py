@@ -14,7 +14,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from talkface.pipelines.media.image import write_image
+from talkface.pipelines.media.image.io import write_image
 from tests.cli.command import TALKFACE, talkface, until
 from tests.media import make
 

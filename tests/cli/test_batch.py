@@ -7,7 +7,7 @@ import subprocess
 import psutil
 import pytest
 
-from talkface.pipelines.media.image import write_image
+from talkface.pipelines.media.image.io import write_image
 from tests.cli.command import TALKFACE, has_ended, talkface, until
 from tests.media import make
 

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 from talkface.pipelines import animate, dub
-from talkface.pipelines.compose import scene
-from talkface.pipelines.compose.stills import footage_still
-from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.compose import layout
+from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image import write_image
-from talkface.pipelines.options import DubOptions
+from talkface.pipelines.media.image.io import write_image
+from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.progress import ignore
+from talkface.pipelines.render.preview import footage_still
 from tests.footage import pixels
 from tests.media import make
 
@@ -35,8 +35,8 @@ def matte_of_all_but_the_wall(monkeypatch):
     def matte(image, *_, **__):
         return (np.abs(image.astype(int) - (0, 90, 200)).max(2) > 25).astype(np.float32)
 
-    monkeypatch.setattr(scene, "fine_matte", matte)
-    monkeypatch.setattr("talkface.pipelines.compose.cutout.fine_matte", matte)
+    monkeypatch.setattr(layout, "fine_matte", matte)
+    monkeypatch.setattr("talkface.pipelines.matting.cutout.fine_matte", matte)
 
 
 def two_people(left=540):
@@ -62,7 +62,7 @@ def test_footage_and_its_preview_show_the_chosen_speaker(tmp_path, speech, layou
     assert shows_the_face_in_colour(
         pixels(dub(source, speech, tmp_path / "a.mp4", face=1, **layout).output)[0]
     )
-    arranged = scene.open_scene(DubOptions.parse(layout), None, None, Limits(), ignore, None)
+    arranged = layout.open_scene(DubOptions.parse(layout), None, None, Limits(), ignore, None)
     assert shows_the_face_in_colour(footage_still(arranged, two_people(), 1))
 
 

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from talkface.pipelines.compose.backgrounds import blurred, looped
-from talkface.pipelines.compose.cutout import cut_out
-from talkface.pipelines.compose.frames import flatten
-from talkface.pipelines.compose.moving_matte import with_mattes
+from talkface.pipelines.compose.layers import flatten
 from talkface.pipelines.compose.placement import place_person
-from talkface.pipelines.layout_options import LayoutOptions
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.video import open_video
+from talkface.pipelines.matting.cutout import cut_out
+from talkface.pipelines.matting.propagation import with_mattes
+from talkface.pipelines.media.video.decode import open_video
+from talkface.pipelines.options.layout import LayoutOptions
 from tests.media import make
 
 BROWN, GREEN = np.array([90, 50, 30]), np.array([0, 255, 0])

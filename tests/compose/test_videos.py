@@ -8,13 +8,13 @@ from onnxruntime import InferenceSession
 
 from talkface.pipelines import animate, dub
 from talkface.pipelines.animation import check
-from talkface.pipelines.compose import scene
+from talkface.pipelines.compose import layout
 from talkface.pipelines.errors import InputError, ModelError
-from talkface.pipelines.faces.builtin import find_faces
-from talkface.pipelines.faces.fine_matte import FOOTAGE_SIDE, fine_matte
-from talkface.pipelines.faces.matte_network import INPUT, load_any_size, load_matte_network, original_path
-from talkface.pipelines.media.image import read_image
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.faces.models.builtin import find_faces
+from talkface.pipelines.matting.fine import FOOTAGE_SIDE, fine_matte
+from talkface.pipelines.matting.network import INPUT, load_any_size, load_matte_network, original_path
+from talkface.pipelines.media.image.io import read_image
+from talkface.pipelines.media.video.decode import read_frames
 from tests.media import make
 
 SIDE = 512  # of the portrait
@@ -66,7 +66,7 @@ def test_a_size_alone_keeps_all_of_the_picture(tmp_path, speech):
 @pytest.mark.parametrize(("face", "faces_on_show"), [(0, 1), (1, 2)])
 def test_footage_is_lowered_only_to_its_speakers_chin(tmp_path, speech, monkeypatch, face, faces_on_show):
     # All is kept, so the picture's sides cut the "person" from top to bottom.
-    monkeypatch.setattr(scene, "fine_matte", lambda image, **_: np.ones(image.shape[:2], np.float32))
+    monkeypatch.setattr(layout, "fine_matte", lambda image, **_: np.ones(image.shape[:2], np.float32))
     head = read_image(make.PORTRAIT)[:256, 100:356]
     picture = np.vstack([cv2.resize(head, (384, 384))[:, 64:320], head])  # the smaller face is below
     footage = make.video(tmp_path / "in.mp4", [picture] * 2, fps=4)

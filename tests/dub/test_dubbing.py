@@ -6,13 +6,13 @@ from scipy.io import wavfile
 from talkface.pipelines import animate, dub
 from talkface.pipelines.dubbing import check, prepare
 from talkface.pipelines.errors import NoFaceError, OptionError
-from talkface.pipelines.faces.builtin import find_faces
-from talkface.pipelines.faces.expression import lip_gap, unposed
-from talkface.pipelines.media.image import read_image, write_image
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.faces.landmarks import lip_gap, unposed
+from talkface.pipelines.faces.models.builtin import find_faces
+from talkface.pipelines.media.image.io import read_image, write_image
+from talkface.pipelines.media.video.decode import read_frames
 from tests.media import make
+from training.clips.tracking import Tracker
 from training.faces import dlib_resnet
-from training.lite.tracking import Tracker
 
 FPS = 12
 

@@ -7,7 +7,7 @@ import pytest
 from talkface.pipelines import dub
 from talkface.pipelines.dubbing import prepare
 from talkface.pipelines.live import Live
-from talkface.pipelines.media.image import read_image
+from talkface.pipelines.media.image.io import read_image
 from tests.footage import FPS, pixels
 from tests.media import make
 

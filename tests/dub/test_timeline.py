@@ -3,11 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.timeline import plan_timeline, play
-from talkface.pipelines.media.video import open_video
-from talkface.pipelines.media.yuv import pixels
+from talkface.pipelines.media.video.decode import open_video
+from talkface.pipelines.media.video.timeline import plan_timeline, play
+from talkface.pipelines.media.video.yuv import pixels
+from talkface.pipelines.motion.generator import Performer, perform_at
 from talkface.pipelines.motion.motion import Motion
-from talkface.pipelines.motion.performer import Performer, perform_at
 from talkface.pipelines.speech.recording import open_speech
 from tests.media import make
 

@@ -9,9 +9,9 @@ import pytest
 from talkface.pipelines import dub
 from talkface.pipelines.dubbing import check
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.chapters import Chapter, format_chapters
 from talkface.pipelines.media.header import read_header
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.media.video.chapters import Chapter, format_chapters
+from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.motion.driving import track_video
 from tests.cli.command import talkface
 from tests.footage import FPS, write_footage

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from talkface.pipelines.media.image import read_image
+from talkface.pipelines.media.image.io import read_image
 from tests.faces import models
 
 

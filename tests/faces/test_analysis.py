@@ -8,10 +8,10 @@ import pytest
 
 from talkface.pipelines import analyze, compare
 from talkface.pipelines.errors import InputError, ModelError, OptionError
-from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media import image as pictures
+from talkface.pipelines.media.image import io as pictures
 from tests.faces.models import write_recognizer
 
 

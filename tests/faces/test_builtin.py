@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from talkface.pipelines.faces import yunet
-from talkface.pipelines.faces.builtin import builtin_pack, find_faces
-from talkface.pipelines.faces.pack import search
+from talkface.pipelines.faces.models import yunet
+from talkface.pipelines.faces.models.builtin import builtin_pack, find_faces
+from talkface.pipelines.faces.models.pack import search
 
 # Model-labelled, and checked by eye on the picture.
 GRACE = np.array([[221, 192], [306, 188], [267, 242], [231, 280], [301, 277]])

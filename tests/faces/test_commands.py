@@ -7,7 +7,7 @@ import pytest
 
 from talkface.app.cli.drawings import drawing_paths, write_drawing
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.media.image import read_image, write_image
+from talkface.pipelines.media.image.io import read_image, write_image
 from tests.cli.command import talkface
 from tests.faces.models import red_cell, write_recognizer
 from tests.media import make

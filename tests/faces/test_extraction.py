@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 
 from talkface.pipelines import analyze, extract
 from talkface.pipelines.errors import InputError, NoFaceError, OptionError, UnreadableFileError
-from talkface.pipelines.faces.alignments import Alignments
+from talkface.pipelines.extract.alignments import Alignments
+from talkface.pipelines.extract.sources import select_every
 from talkface.pipelines.faces.geometry import transform
-from talkface.pipelines.faces.sources import select_every
-from talkface.pipelines.media.image import read_image, write_image
+from talkface.pipelines.media.image.io import read_image, write_image
 from tests.media import make
 
 # As version 1 wrote it. Every later release must continue this run.

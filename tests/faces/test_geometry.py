@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from talkface.pipelines.faces import geometry
-from talkface.pipelines.faces.aligning import (
+from talkface.pipelines.extract.head_crop import (
     HEAD_CENTRE,
     Framing,
     components_mask,
     extended_mask,
     head_matrix,
 )
-from talkface.pipelines.faces.mesh import LIPS, POINTS_68
+from talkface.pipelines.faces import geometry
+from talkface.pipelines.faces.models.mesh import LIPS, POINTS_68
 
 poses = st.tuples(st.floats(-60, 60), st.floats(-75, 75), st.floats(-175, 175))
 

@@ -5,10 +5,10 @@ import pytest
 
 from talkface.pipelines import analyze, compare, extract
 from talkface.pipelines.errors import ModelError
-from talkface.pipelines.faces.loading import load_pack
-from talkface.pipelines.faces.tracks import Tracking, track_frames
-from talkface.pipelines.media.image import write_image
-from talkface.pipelines.runtime.sessions import Runtime
+from talkface.pipelines.faces.models.loading import load_pack
+from talkface.pipelines.media.image.io import write_image
+from talkface.pipelines.runtime.inference.sessions import Runtime
+from talkface.pipelines.tracking.tracks import Tracking, track_frames
 from tests.faces.models import PITCH, YAW, red_cell, write_sface
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from talkface.pipelines import analyze
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.faces.loading import KEPT_MODELS, load_pack, load_recognizer
-from talkface.pipelines.runtime.sessions import Runtime
+from talkface.pipelines.faces.models.loading import KEPT_MODELS, load_pack, load_recognizer
+from talkface.pipelines.runtime.inference.sessions import Runtime
 from tests.faces.models import write_recognizer
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from talkface.pipelines import extract
 from talkface.pipelines.errors import WorkerError
-from talkface.pipelines.media.image import write_image
+from talkface.pipelines.media.image.io import write_image
 from tests.cli.command import TALKFACE, has_ended, talkface, until
 from tests.faces.models import red_cell
 from tests.media import make

@@ -10,16 +10,18 @@ import pytest
 
 from talkface.pipelines import analyze
 from talkface.pipelines.errors import DeviceError, OptionError
-from talkface.pipelines.faces.builtin import BuiltinPack, find_faces
-from talkface.pipelines.faces.pack import search
-from talkface.pipelines.runtime import probe, sessions
+from talkface.pipelines.faces.models.builtin import BuiltinPack, find_faces
+from talkface.pipelines.faces.models.pack import search
 from talkface.pipelines.runtime.cpus import cgroup_quota, usable_cpus
+from talkface.pipelines.runtime.inference import provider_check, sessions
+from talkface.pipelines.runtime.inference.providers import PROVIDERS, configure
+from talkface.pipelines.runtime.inference.sessions import Runtime
 from talkface.pipelines.runtime.paths import SHIPPED
-from talkface.pipelines.runtime.providers import PROVIDERS, configure
-from talkface.pipelines.runtime.sessions import Runtime
 
 YUNET = SHIPPED / "faces/yunet.onnx"
-stock = pytest.mark.skipif(probe.built_in("cuda"), reason="needs a build of ONNX Runtime without CUDA")
+stock = pytest.mark.skipif(
+    provider_check.built_in("cuda"), reason="needs a build of ONNX Runtime without CUDA"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +29,7 @@ def fresh(monkeypatch, tmp_path):
     monkeypatch.setenv("TALKFACE_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("MIGRAPHX_SKIP_BENCHMARKING", "")
     for name in ("choose_provider", "failure"):  # without their caches
-        monkeypatch.setattr(probe, name, getattr(probe, name).__wrapped__)
+        monkeypatch.setattr(provider_check, name, getattr(provider_check, name).__wrapped__)
 
 
 @pytest.fixture
@@ -47,23 +49,23 @@ def test_a_provider_that_is_not_installed_gets_its_cure(grace):
 @stock
 def test_a_provider_that_is_listed_but_does_not_load_is_an_error(claims_cuda):
     with pytest.raises(DeviceError, match=r"cuda provider cannot run: .*did not load.*NVIDIA GPU"):
-        probe.choose_provider("cuda")
+        provider_check.choose_provider("cuda")
 
 
 @stock
 def test_auto_passes_over_it_and_says_why(claims_cuda, caplog):
-    assert probe.choose_provider("auto") in ("cpu", "coreml")
+    assert provider_check.choose_provider("auto") in ("cpu", "coreml")
     [warning] = caplog.messages
     assert warning.startswith("Not using the cuda provider: ") and "did not load" in warning
 
 
 def test_a_trial_that_hangs_is_a_failure(claims_cuda, monkeypatch):
-    monkeypatch.setattr(probe, "TIMEOUT", 0.001)
-    assert "did not finish" in probe.failure("cuda")
+    monkeypatch.setattr(provider_check, "TIMEOUT", 0.001)
+    assert "did not finish" in provider_check.failure("cuda")
 
 
 def test_the_trial_passes_where_a_provider_works():
-    assert subprocess.run([sys.executable, "-m", probe.__name__, "cpu"]).returncode == 0
+    assert subprocess.run([sys.executable, "-m", provider_check.__name__, "cpu"]).returncode == 0
 
 
 def test_the_cause_is_picked_out_of_the_log():
@@ -72,8 +74,8 @@ def test_the_cause_is_picked_out_of_the_log():
         "library libonnxruntime_providers_cuda.so with error: libcublasLt.so.13: cannot open shared object "
         "file: No such file or directory\n\x1b[m\nThe cuda provider did not load.\n"
     )
-    assert probe._cause(log, 1) == "libcublasLt.so.13: cannot open shared object file"
-    assert probe._cause("", -11) == "a trial run crashed with status -11"
+    assert provider_check._cause(log, 1) == "libcublasLt.so.13: cannot open shared object file"
+    assert provider_check._cause("", -11) == "a trial run crashed with status -11"
 
 
 @pytest.mark.parametrize("name", ["cuda", "tensorrt", "migraphx", "coreml"])
@@ -131,7 +133,7 @@ def test_a_compiling_provider_sees_a_few_fixed_shapes(grace, monkeypatch):
 def test_threads_follow_the_cpu_set():
     script = (
         "import os, pathlib; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
-        "from talkface.pipelines.runtime.sessions import open_session;"
+        "from talkface.pipelines.runtime.inference.sessions import open_session;"
         f"print(open_session(pathlib.Path({str(YUNET)!r})).get_session_options().intra_op_num_threads)"
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -8,7 +8,7 @@ import pytest
 
 from talkface.pipelines import analyze, compare
 from talkface.pipelines.errors import ModelError, NoFaceError
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.media.video.decode import read_frames
 from tests.faces.models import write_recognizer, write_sface
 
 

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter1d
 
-from talkface.pipelines.faces import tracks
-from talkface.pipelines.faces.builtin import builtin_pack
-from talkface.pipelines.faces.smoothing import smooth, steady
-from talkface.pipelines.faces.tracks import Tracking, track_frames
+from talkface.pipelines.faces.models.builtin import builtin_pack
+from talkface.pipelines.tracking import tracks
+from talkface.pipelines.tracking.smoothing import smooth, steady
+from talkface.pipelines.tracking.tracks import Tracking, track_frames
 
 
 @pytest.fixture(scope="module")

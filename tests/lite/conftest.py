@@ -3,18 +3,18 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from talkface.pipelines.compose.frames import compose
+from talkface.pipelines.compose.layers import compose
 from talkface.pipelines.engines import load_engine
-from talkface.pipelines.engines.protocol import Performance
-from talkface.pipelines.faces.builtin import find_faces
-from talkface.pipelines.faces.expression import measure
+from talkface.pipelines.engines.protocols import Performance
+from talkface.pipelines.faces.landmarks import measure
+from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.faces.portrait import Portrait
-from talkface.pipelines.media.image import read_image
-from talkface.pipelines.motion.driver import drive
-from talkface.pipelines.motion.performer import Performer
-from talkface.pipelines.options import Options
+from talkface.pipelines.media.image.io import read_image
+from talkface.pipelines.motion.driving.driver import drive
+from talkface.pipelines.motion.generator import Performer
+from talkface.pipelines.options.video import Options
 from talkface.pipelines.progress import ignore
-from training.lite.tracking import Tracker
+from training.clips.tracking import Tracker
 
 
 def portrait_of(image):

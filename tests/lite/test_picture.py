@@ -7,22 +7,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkface.pipelines.engines.lite.backdrop import separate
-from talkface.pipelines.engines.lite.bank import shipped_bank
 from talkface.pipelines.engines.lite.engine import MOUTH
-from talkface.pipelines.engines.lite.head import invert
-from talkface.pipelines.engines.lite.inpainting import inpaint
-from talkface.pipelines.engines.lite.puppet import make_puppet
-from talkface.pipelines.faces import expression
-from talkface.pipelines.faces.builtin import find_faces
+from talkface.pipelines.engines.lite.mouth.bank import shipped_bank
+from talkface.pipelines.engines.lite.portrait.background import separate
+from talkface.pipelines.engines.lite.portrait.head import invert
+from talkface.pipelines.engines.lite.portrait.inpainting import inpaint
+from talkface.pipelines.engines.lite.portrait.prepared import make_puppet
+from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.geometry import head_frame
-from talkface.pipelines.faces.matte import person_matte
-from talkface.pipelines.media.image import read_image
+from talkface.pipelines.faces.models.builtin import find_faces
+from talkface.pipelines.matting.coarse import person_matte
+from talkface.pipelines.media.image.io import read_image
+from talkface.pipelines.media.image.raster import Box
+from talkface.pipelines.motion.generator import Performer
 from talkface.pipelines.motion.motion import Motion
-from talkface.pipelines.motion.performer import Performer
 from talkface.pipelines.motion.track import Track
-from talkface.pipelines.raster import Box
-from talkface.pipelines.runtime.networks import load_network
+from talkface.pipelines.runtime.inference.networks import load_network
 from talkface.pipelines.speech.recording import open_speech
 from tests.lite.conftest import portrait_of
 
@@ -51,9 +51,9 @@ def posed(draw):
 @pytest.mark.parametrize("name", ["hopper", "astronaut"])
 def test_lips_shut_open_and_round_as_told(posed, portraits, expressions, name):
     seen = expressions(posed(getattr(portraits, name), [0, 0.7, 1.4, 0.4], width_cm=[0, 0, 0, -0.9]))
-    shut, half, wide, _ = seen[:, expression.GAP]
+    shut, half, wide, _ = seen[:, landmarks.GAP]
     assert shut < 0.1 and half > 0.5 and wide > half + 0.2
-    assert seen[3, expression.WIDTH] < seen[1, expression.WIDTH] - 0.3
+    assert seen[3, landmarks.WIDTH] < seen[1, landmarks.WIDTH] - 0.3
 
 
 def test_rounded_lips_cover_the_teeth(posed, portraits):
@@ -63,12 +63,12 @@ def test_rounded_lips_cover_the_teeth(posed, portraits):
 
 
 def test_the_face_speaks_a_clip_that_it_never_trained_on(shared, render, portraits, expressions):
-    from training.lite.clips import list_clips
+    from training.clips.dataset import list_clips
 
     clip = list_clips(shared / "lite", "test")[0]
-    real = expressions(clip.frames())[:, expression.GAP]
+    real = expressions(clip.frames())[:, landmarks.GAP]
     with open_speech(clip.path) as speech:
-        made = expressions(render(portraits.hopper, len(real), speech, fps=25))[:, expression.GAP]
+        made = expressions(render(portraits.hopper, len(real), speech, fps=25))[:, landmarks.GAP]
     assert np.corrcoef(made, real)[0, 1] > 0.7
 
 
@@ -120,7 +120,7 @@ def test_a_moved_face_is_as_sharp_as_the_portrait(posed, portraits, scale):
 def test_a_blink_shuts_the_eyes_and_leaves_the_glasses(posed, portraits):
     awake, shut = posed(portraits.hopper, [0, 0], blink=[0, 1])
     mesh, changed = find_faces(portraits.hopper)[0].mesh, np.abs(awake.astype(int) - shut).max(2) > 8
-    for upper, lower, iris in zip(expression.UPPER_LIDS, expression.LOWER_LIDS, expression.IRISES):
+    for upper, lower, iris in zip(landmarks.UPPER_LIDS, landmarks.LOWER_LIDS, landmarks.IRISES):
         pupil = Box.around(mesh[[iris]], 1)
         assert np.median(pupil.of(shut)) > np.median(pupil.of(awake)) + 30
         Box.around(mesh[upper + lower], 7).of(changed[..., None])[:] = False
@@ -235,13 +235,13 @@ def test_a_silent_driver_moves_the_head_lids_brows_and_lips(render, portraits, e
     noses = [find_faces(frame)[0].keypoints[2] for frame in frames[:2]]
     np.testing.assert_allclose(noses[1] - noses[0], (6, 0), atol=1.5)
     seen = expressions(frames)
-    assert seen[2, expression.EYE] < 0.6 * seen[0, expression.EYE]
-    assert seen[3, expression.BROW] > seen[0, expression.BROW] + 0.1
-    assert seen[4, expression.GAP] > 1 > 0.1 > seen[0, expression.GAP]
+    assert seen[2, landmarks.EYE] < 0.6 * seen[0, landmarks.EYE]
+    assert seen[3, landmarks.BROW] > seen[0, landmarks.BROW] + 0.1
+    assert seen[4, landmarks.GAP] > 1 > 0.1 > seen[0, landmarks.GAP]
 
 
 def test_the_shipped_graph_is_its_definition():
-    from talkface.pipelines.engines.lite.mouth_network import EXAMPLE
+    from talkface.pipelines.engines.lite.mouth.denoiser import EXAMPLE
 
     inputs = [np.random.default_rng(0).random(shape, np.float32) for shape in EXAMPLE.values()]
     through_torch = load_network(MOUTH, "cpu:0")  # any name but "cpu" takes the GPU's path

@@ -8,7 +8,7 @@ import numpy as np
 from imageio_ffmpeg import get_ffmpeg_exe
 from pillow_heif import register_heif_opener
 
-from talkface.pipelines.media.image import read_image
+from talkface.pipelines.media.image.io import read_image
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SPEECH = EXAMPLES / "speech.wav"

@@ -10,7 +10,7 @@ from scipy.signal import correlate
 
 from talkface.pipelines.errors import LimitError, UnreadableFileError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio import RATE
+from talkface.pipelines.media.audio.decode import RATE
 from talkface.pipelines.speech.recording import open_speech
 from tests.media import make
 

@@ -6,7 +6,7 @@ from threading import Event
 import numpy as np
 import pytest
 
-from talkface.pipelines.media.budget import Budget
+from talkface.pipelines.media.image.budget import Budget
 
 
 def give_up():

@@ -1,7 +1,7 @@
 import pytest
 
 from talkface.pipelines.errors import OutputError
-from talkface.pipelines.media.converted import converted
+from talkface.pipelines.runtime.model_cache import converted
 
 
 def test_a_model_is_converted_again_only_when_it_or_the_recipe_changes(tmp_path, monkeypatch):

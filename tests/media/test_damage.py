@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from talkface.pipelines.errors import UnreadableFileError
-from talkface.pipelines.media.audio import RATE, open_sound, read_samples
-from talkface.pipelines.media.video import open_video, read_frames
+from talkface.pipelines.media.audio.decode import RATE, open_sound, read_samples
+from talkface.pipelines.media.video.decode import open_video, read_frames
 from tests.media import make
 
 SECONDS = 5.5

@@ -4,8 +4,8 @@ import pytest
 from scipy.signal import correlate
 
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.media.encode import check_video_output, write_pngs, write_video
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.media.video.decode import read_frames
+from talkface.pipelines.media.video.encode import check_video_output, write_pngs, write_video
 from talkface.pipelines.speech.recording import open_speech
 from tests.media import make
 

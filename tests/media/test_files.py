@@ -5,7 +5,7 @@ import time
 import pytest
 
 from talkface.pipelines.errors import OutputError
-from talkface.pipelines.media.files import draft_of, staged
+from talkface.pipelines.runtime.files import draft_of, staged
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from talkface.pipelines.media.encode import write_video
-from talkface.pipelines.media.formats import FORMATS, format_of
-from talkface.pipelines.media.png import as_png
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.media.image.png import as_png
+from talkface.pipelines.media.video.decode import read_frames
+from talkface.pipelines.media.video.encode import write_video
+from talkface.pipelines.media.video.formats import FORMATS, format_of
 from talkface.pipelines.speech.recording import open_speech
 from tests.media import make
 

@@ -11,7 +11,7 @@ from PIL import ExifTags, ImageCms
 
 from talkface.pipelines.errors import LimitError, UnreadableFileError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image import open_picture, read_image, write_image
+from talkface.pipelines.media.image.io import open_picture, read_image, write_image
 from tests.media import make
 
 PHOTO = PIL.Image.open(make.PORTRAIT).convert("RGB").crop((130, 20, 290, 220))

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from talkface.pipelines.errors import OutputError
-from talkface.pipelines.media import marking
-from talkface.pipelines.media.encode import write_video
+from talkface.pipelines.media.video import marking
+from talkface.pipelines.media.video.encode import write_video
 from tests.media import make
 
 

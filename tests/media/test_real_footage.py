@@ -10,13 +10,13 @@ from PIL import Image
 from talkface.pipelines.compose.backgrounds import looped, open_background
 from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio import RATE, open_sound, read_samples
-from talkface.pipelines.media.chapters import Chapter, fit_chapters
-from talkface.pipelines.media.encode import write_video
+from talkface.pipelines.media.audio.decode import RATE, open_sound, read_samples
 from talkface.pipelines.media.header import read_header
-from talkface.pipelines.media.image import read_image
-from talkface.pipelines.media.video import open_video, read_frames, read_unconverted, with_transparency
-from talkface.pipelines.media.yuv import pixels
+from talkface.pipelines.media.image.io import read_image
+from talkface.pipelines.media.video.chapters import Chapter, fit_chapters
+from talkface.pipelines.media.video.decode import open_video, read_frames, read_unconverted, with_transparency
+from talkface.pipelines.media.video.encode import write_video
+from talkface.pipelines.media.video.yuv import pixels
 from talkface.pipelines.progress import ignore
 from tests.media import make
 

@@ -4,8 +4,8 @@ import pytest
 
 from talkface.pipelines.errors import LimitError, UnreadableFileError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image import read_image
-from talkface.pipelines.media.video import open_video, read_frames
+from talkface.pipelines.media.image.io import read_image
+from talkface.pipelines.media.video.decode import open_video, read_frames
 from tests.media import make
 
 PHOTO = read_image(make.PORTRAIT)[20:212, 150:278]

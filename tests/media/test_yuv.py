@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkface.pipelines.compose.frames import paste
-from talkface.pipelines.engines.protocol import Layer
+from talkface.pipelines.compose.layers import paste
+from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.encode import write_video
-from talkface.pipelines.media.video import open_video, read_frames, read_unconverted
-from talkface.pipelines.media.yuv import Colours, YuvFrame, pixels, sample_count
+from talkface.pipelines.media.video.decode import open_video, read_frames, read_unconverted
+from talkface.pipelines.media.video.encode import write_video
+from talkface.pipelines.media.video.yuv import Colours, YuvFrame, pixels, sample_count
 from tests.media import make
 
 BT709 = "colorspace=bt709:color_primaries=bt709:color_trc=bt709"

@@ -4,10 +4,10 @@ import pytest
 
 from talkface.pipelines import animate
 from talkface.pipelines.errors import NoFaceError
-from talkface.pipelines.faces.shots import CutDetector
-from talkface.pipelines.media.image import read_image
-from talkface.pipelines.media.video import read_frames
+from talkface.pipelines.media.image.io import read_image
+from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.motion.driving import track_video
+from talkface.pipelines.tracking.shots import CutDetector
 from tests.media import make
 from training.faces import dlib_resnet
 
@@ -146,7 +146,7 @@ def test_a_video_without_a_face_is_refused(tmp_path):
 def test_frames_that_are_shrunk_for_tracking_keep_their_coordinates(tmp_path, monkeypatch):
     path = make.video(tmp_path / "a.mp4", [make.head().repeat(2, 0).repeat(2, 1)] * 3)
     whole = track_video(path)
-    monkeypatch.setattr("talkface.pipelines.faces.following.TRACKED_PIXELS", 300 * 300)
+    monkeypatch.setattr("talkface.pipelines.tracking.driver.TRACKED_PIXELS", 300 * 300)
     halved = track_video(path)
     assert halved.size == whole.size == (448, 448)
     assert 0 < np.abs(halved.keypoints - whole.keypoints).max() < 3

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from talkface.pipelines.motion.head import LIMITS
-from talkface.pipelines.motion.hearing import STEPS_PER_SECOND, Heard
-from talkface.pipelines.motion.idle import Idle
+from talkface.pipelines.motion.idle.generator import Idle
+from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND, Heard
 from talkface.pipelines.motion.motion import Motion
 
 PHRASE, PAUSE = 150, 25  # steps

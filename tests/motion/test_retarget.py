@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.motion.retarget import retarget
+from talkface.pipelines.motion.driving.retarget import retarget
 from talkface.pipelines.motion.track import Track
 
 PORTRAIT = np.array([[100, 100], [160, 100], [130, 140]], np.float32)

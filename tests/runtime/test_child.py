@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from talkface.pipelines.errors import WorkerError
-from talkface.pipelines.runtime.child import Child
-from talkface.pipelines.runtime.workers import Task, Worker, Workers
+from talkface.pipelines.runtime.processes.child import Child
+from talkface.pipelines.runtime.processes.workers import Task, Worker, Workers
 from tests.cli.command import has_ended, until
 from tests.conftest import ROOT
 from tests.runtime.work import call, report_for

@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from talkface.pipelines.faces.builtin import find_faces
-from talkface.pipelines.media.image import read_image
+from talkface.pipelines.faces.models.builtin import find_faces
+from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.runtime.memory import release_memory
 
 

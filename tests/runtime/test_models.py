@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from talkface.pipelines.errors import ModelError
+from talkface.pipelines.options.speech import DEFAULT_VOICE
 from talkface.pipelines.runtime.models import REGISTRY, available, locate
-from talkface.pipelines.speech import voices
-from talkface.pipelines.speech.options import DEFAULT_VOICE
+from talkface.pipelines.speech.tts import voices
 from tests.cli.command import talkface
 
 

@@ -8,8 +8,8 @@ import pytest
 from talkface.app.cli.contact_sheet import write_sheet
 from talkface.pipelines import find
 from talkface.pipelines.errors import NoFaceError
-from talkface.pipelines.faces.recognition import Recognizer
-from talkface.pipelines.faces.shots import CutDetector
+from talkface.pipelines.faces.models.recognizer import Recognizer
+from talkface.pipelines.tracking.shots import CutDetector
 from tests.cli.command import talkface
 from tests.media import make
 

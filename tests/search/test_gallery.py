@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from talkface.pipelines import Gallery, analyze
 from talkface.pipelines.errors import InputError, NoFaceError, UnknownPersonError, WrongRecognizerError
-from talkface.pipelines.faces.loading import chosen_recognizer
-from talkface.pipelines.faces.naming import Index
-from talkface.pipelines.faces.options import IdentifyOptions, ModelOptions
-from talkface.pipelines.faces.people import Person
+from talkface.pipelines.faces.models.loading import chosen_recognizer
+from talkface.pipelines.identity.identification import Index
+from talkface.pipelines.identity.store import Person
+from talkface.pipelines.options.faces import IdentifyOptions, ModelOptions
 from tests.cli.command import talkface
 from tests.faces.models import write_recognizer
 

@@ -56,7 +56,9 @@ class Process:
 
     def renderer(self):
         [child] = [
-            c for c in self.process.children() if "talkface.pipelines.runtime.child_main" in c.cmdline()
+            c
+            for c in self.process.children()
+            if "talkface.pipelines.runtime.processes.child_main" in c.cmdline()
         ]
         return child
 

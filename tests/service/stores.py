@@ -2,9 +2,9 @@
 
 import shutil
 
-from talkface.app.jobs.database import open_database
 from talkface.app.jobs.inputs import Inputs
-from talkface.app.jobs.storage import open_storage
+from talkface.app.jobs.persistence.database import open_database
+from talkface.app.jobs.persistence.storage import open_storage
 from talkface.app.jobs.store import Store
 from talkface.app.settings import Settings
 

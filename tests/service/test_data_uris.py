@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkface.app.api.data_uris import MAX_URIS, JsonSplitter
+from talkface.app.api.intake.data_uris import MAX_URIS, JsonSplitter
+from talkface.app.api.intake.sources import from_url
 from talkface.app.api.problems import Refusal
-from talkface.app.api.sources import from_url
 
 SPELLINGS = [
     lambda content: f"data:video/mp4;base64,{base64.b64encode(content).decode()}",

@@ -14,10 +14,10 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from talkface.app.jobs.database import jobs
 from talkface.app.jobs.housekeeping import Housekeeper
 from talkface.app.jobs.job import Failure
-from talkface.app.jobs.roster import Roster
+from talkface.app.jobs.persistence.database import jobs
+from talkface.app.jobs.worker_registry import Roster
 from tests.cli.command import has_ended, until
 from tests.service.stores import create, open_store
 

@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 
 import pytest
 
-from talkface.pipelines.speech.options import DEFAULT_VOICE
+from talkface.pipelines.options.speech import DEFAULT_VOICE
 from tests.cli.command import PATIENCE, talkface
 from tests.service import live_client
 from tests.service.nginx import proxy

@@ -1,6 +1,6 @@
 """Keys take turns. The order is random, so each bound is one that chance breaks once in millions of runs."""
 
-from talkface.app.jobs.database import jobs
+from talkface.app.jobs.persistence.database import jobs
 from tests.cli.command import until
 from tests.service.stores import create, open_store
 

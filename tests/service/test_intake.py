@@ -20,9 +20,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkface.app.api.fairness import FairSlots
-from talkface.app.api.intake import NETWORK_SLOTS
-from talkface.app.api.uploads import UPLOAD_SLOTS
+from talkface.app.api.intake.fairness import FairSlots
+from talkface.app.api.intake.scheduler import NETWORK_SLOTS
+from talkface.app.api.middleware.uploads import UPLOAD_SLOTS
 from talkface.app.jobs.webhooks import MAX_RETRY_AFTER_SECONDS, retry_after
 from tests.cli.command import PATIENCE, until
 from tests.media import make

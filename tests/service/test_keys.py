@@ -6,7 +6,7 @@ import pytest
 
 from talkface.app.jobs import owners
 from talkface.pipelines.errors import WrongRecognizerError
-from talkface.pipelines.faces.people import galleries
+from talkface.pipelines.identity.store import galleries
 from tests.cli.command import talkface, until
 from tests.faces.conftest import dlib  # noqa: F401
 from tests.service.stores import create, open_store

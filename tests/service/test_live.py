@@ -12,12 +12,12 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from talkface.app.jobs.renderer import NICENESS
-from talkface.pipelines.media.encode import AI_TAG
+from talkface.pipelines.media.video.encode import AI_TAG
 from tests.cli.command import until
 from tests.footage import write_footage
 from tests.service.live_client import Client
 from tests.service.processes import problem
-from training.lite.clips import read_sound
+from training.clips.dataset import read_sound
 
 ANN, BO = "ann-0123456789abcdef", "bo-0123456789abcdef"
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from talkface.pipelines.speech.narration import say
-from talkface.pipelines.speech.options import DEFAULT_VOICE
-from talkface.pipelines.speech.voices import find_voice, pull_voice
+from talkface.pipelines.options.speech import DEFAULT_VOICE
+from talkface.pipelines.speech.tts.narration import say
+from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
 from tests.cli.command import until
 from tests.footage import write_footage
 from tests.service.live_client import Client

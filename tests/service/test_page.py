@@ -13,7 +13,7 @@ import PIL.Image
 import pytest
 from playwright.sync_api import expect
 
-from talkface.pipelines.input_files import ANIMATE_FILES
+from talkface.pipelines.options.files import ANIMATE_FILES
 from tests.footage import pixels, write_footage
 from tests.media import make
 from tests.service.browsing import (

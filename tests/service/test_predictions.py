@@ -8,11 +8,11 @@ import pytest
 from standardwebhooks import Webhook
 
 from benchmarks.vexpress_cases import write_checkpoints
-from talkface.app.api.cog_input import Input, PredictionRequest
+from talkface.app.api.cog.schema import Input, PredictionRequest
 from talkface.app.jobs.job import Record
+from talkface.app.jobs.persistence.storage import Bucket, Folder
 from talkface.app.jobs.predictions import CHUNK_BYTES, Prediction, prediction_json
-from talkface.app.jobs.storage import Bucket, Folder
-from talkface.pipelines.options import Options
+from talkface.pipelines.options.video import Options
 from tests.cli.command import until
 from tests.media import make
 from tests.service.processes import problem

@@ -8,8 +8,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from talkface.pipelines.faces.builtin import find_faces
-from talkface.pipelines.media.image import read_image, write_image
+from talkface.pipelines.faces.models.builtin import find_faces
+from talkface.pipelines.media.image.io import read_image, write_image
 from tests.media import make
 from tests.service.processes import problem
 

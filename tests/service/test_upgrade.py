@@ -10,8 +10,8 @@ import pytest
 import sqlalchemy as sa
 from standardwebhooks import Webhook
 
-from talkface.app.jobs import database
-from talkface.app.jobs.database import FORMAT, DatabaseError, installation, jobs, nodes
+from talkface.app.jobs.persistence import database
+from talkface.app.jobs.persistence.database import FORMAT, DatabaseError, installation, jobs, nodes
 from tests.cli.command import until
 from tests.service.make_old_data import ARCHIVES, KEYS, SETTINGS, repeatable_request
 from tests.service.stores import open_store

@@ -12,8 +12,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from talkface.pipelines.speech.options import DEFAULT_VOICE
-from talkface.pipelines.speech.voices import find_voice, pull_voice
+from talkface.pipelines.options.speech import DEFAULT_VOICE
+from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
 from tests.cli.command import talkface
 from tests.service import live_client
 from tests.service.processes import problem

@@ -2,7 +2,7 @@
 
 from fontTools.ttLib import TTFont
 
-from talkface.pipelines.compose.lettering import SHIPPED_FONT
+from talkface.pipelines.compose.text_rendering import SHIPPED_FONT
 
 
 def damaged_font(path, table="glyf", byte=0xFF):

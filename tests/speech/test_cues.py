@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from talkface.pipelines.animation import check
-from talkface.pipelines.compose.lettering import Font, FontError, burn
+from talkface.pipelines.compose.text_rendering import Font, FontError, burn
 from talkface.pipelines.errors import UnreadableFileError
-from talkface.pipelines.speech.cues import Cue, as_text, make_cues, read_vtt
 from talkface.pipelines.speech.recording import Word
-from talkface.pipelines.speech.script import split_script
+from talkface.pipelines.speech.subtitles.cues import Cue, as_text, make_cues, read_vtt
+from talkface.pipelines.speech.text.script import split_script
 from tests.speech.fonts import damaged_font
 
 

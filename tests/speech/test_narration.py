@@ -12,15 +12,16 @@ from talkface.pipelines import animate, dub
 from talkface.pipelines.animation import check
 from talkface.pipelines.errors import InputError, LimitError, ModelError, OptionError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio import RATE
+from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.options.speech import DEFAULT_VOICE, SpeechOptions
 from talkface.pipelines.progress import Stage, ignore
-from talkface.pipelines.speech import narration, transcription
-from talkface.pipelines.speech.cues import read_vtt
-from talkface.pipelines.speech.options import DEFAULT_VOICE, SpeechOptions
+from talkface.pipelines.speech.asr import transcription
 from talkface.pipelines.speech.recording import Speech
-from talkface.pipelines.speech.script import ScriptError
 from talkface.pipelines.speech.sources import choose_speech, open_source
-from talkface.pipelines.speech.voices import find_voice, pull_voice
+from talkface.pipelines.speech.subtitles.cues import read_vtt
+from talkface.pipelines.speech.text.script import ScriptError
+from talkface.pipelines.speech.tts import narration
+from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
 from tests.cli.command import talkface
 
 TINY = {"fps": 4, "max_size": 256, "seed": 1}

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from talkface.pipelines.errors import LimitError, UnreadableFileError
-from talkface.pipelines.speech.script import (
+from talkface.pipelines.speech.text.script import (
     MAX_CHARACTERS,
     SENTENCE_CHARACTERS,
     ScriptError,

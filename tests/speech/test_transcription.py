@@ -5,10 +5,10 @@ from tempfile import TemporaryFile
 import numpy as np
 import pytest
 
-from talkface.pipelines.media.audio import RATE
-from talkface.pipelines.speech.cues import make_cues
+from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.speech.asr.transcription import transcribe
 from talkface.pipelines.speech.recording import Speech, open_speech
-from talkface.pipelines.speech.transcription import transcribe
+from talkface.pipelines.speech.subtitles.cues import make_cues
 
 
 def test_each_language_is_captioned_in_its_own_language(shared):

@@ -7,7 +7,7 @@ from transformers import Wav2Vec2Model
 
 from benchmarks.vexpress_cases import error
 from talkface.pipelines.engines.vexpress import audio
-from talkface.pipelines.engines.vexpress.wav2vec2 import Wav2Vec2
+from talkface.pipelines.engines.vexpress.models.wav2vec2 import Wav2Vec2
 from talkface.pipelines.runtime.models import locate
 from talkface.pipelines.speech.recording import open_speech
 

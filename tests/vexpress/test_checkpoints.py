@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from talkface.pipelines.engines.vexpress.checkpoints import Weights
 from talkface.pipelines.engines.vexpress.engine import load
 from talkface.pipelines.engines.vexpress.keypoints import Guider
-from talkface.pipelines.engines.vexpress.ops import Ops
-from talkface.pipelines.engines.vexpress.unet import Denoiser, ReferenceNet
+from talkface.pipelines.engines.vexpress.models.checkpoints import Weights
+from talkface.pipelines.engines.vexpress.models.ops import Ops
+from talkface.pipelines.engines.vexpress.models.unet import Denoiser, ReferenceNet
 from talkface.pipelines.errors import ModelError
 from talkface.pipelines.runtime.models import REGISTRY, locate
 

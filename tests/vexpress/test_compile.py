@@ -11,9 +11,10 @@ import pytest
 import torch
 
 from benchmarks.vexpress_cases import DATA
-from talkface.pipelines.engines.vexpress import checkpoints, kernels
+from talkface.pipelines.engines.vexpress import kernels
+from talkface.pipelines.engines.vexpress.models import checkpoints
+from talkface.pipelines.engines.vexpress.models.unet import Guide
 from talkface.pipelines.engines.vexpress.networks import Networks, Setup
-from talkface.pipelines.engines.vexpress.unet import Guide
 
 if sys.platform != "linux":
     pytest.skip("Triton is built only for Linux", allow_module_level=True)

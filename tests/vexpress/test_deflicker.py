@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import median_filter
 
 from talkface.pipelines.engines.vexpress.deflicker import deflicker
-from talkface.pipelines.engines.vexpress.ops import Ops
+from talkface.pipelines.engines.vexpress.models.ops import Ops
 from talkface.pipelines.engines.vexpress.transfers import to_host
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from talkface.pipelines.engines.protocol import Performance
+from talkface.pipelines.engines.protocols import Performance
 from talkface.pipelines.engines.vexpress.engine import VExpress, load
 from talkface.pipelines.engines.vexpress.framing import Framing
 from talkface.pipelines.engines.vexpress.networks import Networks, Setup
@@ -16,7 +16,7 @@ from talkface.pipelines.errors import DeviceError, OptionError
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.motion.track import Track
-from talkface.pipelines.options import Options
+from talkface.pipelines.options.video import Options
 from talkface.pipelines.progress import ignore
 
 SMALL = {"engine": "vexpress", "resolution": 64, "steps": 2}

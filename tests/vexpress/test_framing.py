@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from talkface.pipelines.engines.vexpress.framing import Framing
-from talkface.pipelines.faces.builtin import find_faces
-from talkface.pipelines.media.image import read_image
+from talkface.pipelines.faces.models.builtin import find_faces
+from talkface.pipelines.media.image.io import read_image
 
 sides = st.integers(40, 900)
 

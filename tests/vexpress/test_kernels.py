@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from benchmarks.vexpress_cases import DATA, Step, error, write_companions
+from talkface.pipelines.engines.vexpress.models.ops import Layer, Ops
+from talkface.pipelines.engines.vexpress.models.vae import Vae
 from talkface.pipelines.engines.vexpress.networks import Networks, Setup
-from talkface.pipelines.engines.vexpress.ops import Layer, Ops
-from talkface.pipelines.engines.vexpress.vae import Vae
 
 KERNELS = "talkface.pipelines.engines.vexpress.kernels"
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no NVIDIA GPU")

@@ -4,8 +4,8 @@ import sys
 import pytest
 import torch
 
+from talkface.pipelines.engines.vexpress.models.ops import Ops
 from talkface.pipelines.engines.vexpress.networks import Setup, choose_ops
-from talkface.pipelines.engines.vexpress.ops import Ops
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="Triton may be in use already")

@@ -8,15 +8,15 @@ import torch
 
 from benchmarks.measure import TALKFACE
 from benchmarks.vexpress_cases import DATA, Step, error
-from talkface.pipelines.engines.protocol import Performance
+from talkface.pipelines.engines.protocols import Performance
 from talkface.pipelines.engines.vexpress.audio import Features, around
 from talkface.pipelines.engines.vexpress.framing import Framing
 from talkface.pipelines.engines.vexpress.keypoints import draw
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image import read_image
+from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.motion.track import load_track
-from talkface.pipelines.options import Options
+from talkface.pipelines.options.video import Options
 from talkface.pipelines.progress import ignore
 from talkface.pipelines.speech.recording import open_speech
 

@@ -2,9 +2,9 @@ import torch
 from diffusers import AutoencoderKL
 
 from benchmarks.vexpress_cases import error
-from talkface.pipelines.engines.vexpress.ops import Ops
-from talkface.pipelines.engines.vexpress.vae import SCALE, Vae
-from talkface.pipelines.media.image import read_image
+from talkface.pipelines.engines.vexpress.models.ops import Ops
+from talkface.pipelines.engines.vexpress.models.vae import SCALE, Vae
+from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.runtime.models import locate
 
 

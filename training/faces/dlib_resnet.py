@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from talkface.pipelines.faces.recognition import DESCRIPTION, Description
+from talkface.pipelines.faces.models.recognizer import DESCRIPTION, Description
 from training.faces.graph import Graph
 
 WEIGHTS = "face_recognition_models/models/dlib_face_recognition_resnet_model_v1.dat"

@@ -5,7 +5,7 @@ It is the ImageNet classifier as published, with its probabilities summed over t
 
 from torch import Tensor, nn
 
-from talkface.pipelines.faces.classifiers import HEAD_PX
+from talkface.pipelines.faces.models.classifiers import HEAD_PX
 from talkface.pipelines.runtime.paths import SHIPPED
 from training.portraits import mobilenet
 

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper, save
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from training.export import to_onnx
+from training.mouth_denoiser.export import to_onnx
 
 REPOSITORY = "timm/mobilenetv3_small_100.lamb_in1k"
 HALVING_STAGES = (0, 1, 2, 4)  # their first block has a stride of 2

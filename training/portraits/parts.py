@@ -15,13 +15,21 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.faces.classifiers import COVERED_MOUTH, EYES, MOUTH, ODD_EYES, PART_CM, PART_PX, view
-from talkface.pipelines.faces.expression import OUTER_BOTTOM, OUTER_TOP
 from talkface.pipelines.faces.geometry import crop, transform
-from talkface.pipelines.faces.mesh import keypoints
+from talkface.pipelines.faces.landmarks import OUTER_BOTTOM, OUTER_TOP
+from talkface.pipelines.faces.models.classifiers import (
+    COVERED_MOUTH,
+    EYES,
+    MOUTH,
+    ODD_EYES,
+    PART_CM,
+    PART_PX,
+    view,
+)
+from talkface.pipelines.faces.models.mesh import keypoints
 from talkface.pipelines.runtime.paths import SHIPPED
-from training.lite.clips import Clip, by_speaker, list_clips
-from training.portraits import eyes, looks, mobilenet, occluders
+from training.clips.dataset import Clip, by_speaker, list_clips
+from training.portraits import augmentation, eyes, mobilenet, occluders
 from training.portraits.canvas import PX_PER_CM, SIDE_CM, SIDE_PX, blur, direction, paint, skin_colour
 
 CLIPS_PER_SPEAKER, FRAMES_PER_CLIP = 2, 16
@@ -76,18 +84,18 @@ def example(random: Generator, crops: Crops, output: int, label: bool) -> Image:
         picture = _mouth(random, picture, crops.lips, covered=label)
     else:
         picture = eyes.odd(random, picture) if label else eyes.ordinary(random, picture)
-    picture = looks.restyle(random, picture).clip(0, 255).astype(np.uint8)
-    return looks.degrade(random, _misalign(random, picture))
+    picture = augmentation.restyle(random, picture).clip(0, 255).astype(np.uint8)
+    return augmentation.degrade(random, _misalign(random, picture))
 
 
 def _mouth(random: Generator, picture: Floats, lips: Floats, covered: bool) -> Floats:
     skin, look = skin_colour(picture), random.random()
     if look < 0.3:
-        picture = looks.beard(random, picture, lips)
+        picture = augmentation.beard(random, picture, lips)
     elif look < 0.4:
-        picture = looks.lipstick(random, picture, lips)
+        picture = augmentation.lipstick(random, picture, lips)
     elif look < 0.52 and not covered:
-        picture = looks.drawn_mouth(random, picture)
+        picture = augmentation.drawn_mouth(random, picture)
     if covered or random.random() < 0.45:
         picture = _occlude(random, picture, lips, skin, covered)
     return picture

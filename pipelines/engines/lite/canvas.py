@@ -7,7 +7,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.faces.geometry import affine, head_frame, transform
-from talkface.pipelines.raster import Box
+from talkface.pipelines.media.image.raster import Box
 
 FACE_MARGIN_CM = 6
 SMALL_FACE_PIXELS_PER_CM = 24  # below this the canvas is drawn at twice the portrait's size

@@ -1,7 +1,7 @@
 """lite's options and needs."""
 
 from talkface.pipelines.engines.description import Description, EngineOptions, only
-from talkface.pipelines.faces.face_limits import FaceLimits
+from talkface.pipelines.faces.limits import FaceLimits
 
 
 class LiteOptions(EngineOptions):

@@ -8,29 +8,31 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.engines.lite import saved_mouths
-from talkface.pipelines.engines.lite.choosing import Chooser
-from talkface.pipelines.engines.lite.dubber import dub_frame
-from talkface.pipelines.engines.lite.painter import Painter
-from talkface.pipelines.engines.lite.puppet import Puppet, make_puppet
-from talkface.pipelines.engines.lite.speaker import Speaker, make_speaker
-from talkface.pipelines.engines.protocol import Layer, Performance
-from talkface.pipelines.faces.footage import Footage
+from talkface.pipelines.engines.lite.dub import serialization
+from talkface.pipelines.engines.lite.dub.prepared import Speaker, make_speaker
+from talkface.pipelines.engines.lite.dub.renderer import dub_frame
+from talkface.pipelines.engines.lite.dub.retrieval import Chooser
+from talkface.pipelines.engines.lite.portrait.prepared import Puppet, make_puppet
+from talkface.pipelines.engines.lite.portrait.renderer import Painter
+from talkface.pipelines.engines.protocols import Layer, Performance
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.yuv import Frame
+from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.motion.motion import Motion, in_windows
 from talkface.pipelines.progress import OnProgress, Progress, Stage
-from talkface.pipelines.runtime.ahead import map_ahead
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.devices import choose_device
-from talkface.pipelines.runtime.networks import Definition, load_network
+from talkface.pipelines.runtime.inference.networks import Definition, load_network
 from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.prefetch import map_ahead
+from talkface.pipelines.tracking.footage import Footage
 
 if TYPE_CHECKING:
-    from talkface.pipelines.engines.protocol import DrawFrame
+    from talkface.pipelines.engines.protocols import DrawFrame
 
-MOUTH = Definition(f"{__package__}.mouth_network", SHIPPED / "lite/mouth.safetensors", few_shapes=True)
+MOUTH = Definition(
+    f"{__package__}.mouth.denoiser", SHIPPED / "lite/mouth_denoiser.safetensors", few_shapes=True
+)
 MOST_THREADS = 8  # more only queue for the interpreter's lock
 BUDGET_BYTES = 600e6  # for all the threads
 PORTRAITS_PER_THREAD = 9  # what its texture and the frames that it is ahead take, in the portrait's bytes
@@ -50,7 +52,7 @@ class LiteEngine:
         return make_speaker(footage, self._denoiser, limits, on_progress)
 
     def to_arrays(self, subject: Speaker) -> dict[str, Floats]:
-        return saved_mouths.to_arrays(subject.mouths)
+        return serialization.to_arrays(subject.mouths)
 
     def render(
         self, subject: Puppet | Speaker, performance: Performance, options: Any, on_progress: OnProgress

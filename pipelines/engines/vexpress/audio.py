@@ -10,9 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from talkface.pipelines.engines.vexpress.checkpoints import Weights
+from talkface.pipelines.engines.vexpress.models.checkpoints import Weights
+from talkface.pipelines.engines.vexpress.models.wav2vec2 import EPS, FIRST_STRIDE, FIRST_TAPS, WIDTH, Wav2Vec2
 from talkface.pipelines.engines.vexpress.transfers import to_device
-from talkface.pipelines.engines.vexpress.wav2vec2 import EPS, FIRST_STRIDE, FIRST_TAPS, WIDTH, Wav2Vec2
 
 if TYPE_CHECKING:
     from talkface.pipelines.speech.recording import Speech

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from talkface.pipelines.engines.vexpress.ops import Ops
+from talkface.pipelines.engines.vexpress.models.ops import Ops
 
 
 def deflicker(ops: Ops, batches: Iterator[Tensor]) -> Iterator[Tensor]:

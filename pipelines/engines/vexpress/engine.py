@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from talkface.pipelines.engines.protocol import Layer, Performance, Subject
+from talkface.pipelines.engines.protocols import Layer, Performance, Subject
 from talkface.pipelines.engines.vexpress.capacity import card_is_small, is_out_of_memory
 from talkface.pipelines.engines.vexpress.deflicker import deflicker
 from talkface.pipelines.engines.vexpress.description import DESCRIPTION
@@ -25,7 +25,7 @@ from talkface.pipelines.engines.vexpress.prediction import Predictor
 from talkface.pipelines.engines.vexpress.sampling import Noise, denoise, plan_windows
 from talkface.pipelines.engines.vexpress.transfers import to_device, to_host
 from talkface.pipelines.errors import DeviceError
-from talkface.pipelines.motion.retarget import retarget
+from talkface.pipelines.motion.driving.retarget import retarget
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.devices import choose_device
 from talkface.pipelines.runtime.models import locate
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from talkface.pipelines.arrays import Floats, Image
     from talkface.pipelines.engines.vexpress.description import VExpressOptions
     from talkface.pipelines.faces.portrait import Portrait
-    from talkface.pipelines.option_set import Device, Retarget
+    from talkface.pipelines.options.base import Device, Retarget
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.engines.vexpress.checkpoints import Weights
-from talkface.pipelines.engines.vexpress.ops import Ops
+from talkface.pipelines.engines.vexpress.models.checkpoints import Weights
+from talkface.pipelines.engines.vexpress.models.ops import Ops
 from talkface.pipelines.engines.vexpress.transfers import to_device
 
 COLOURS = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]

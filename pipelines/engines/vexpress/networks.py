@@ -11,15 +11,15 @@ import torch
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.audio import Projection
-from talkface.pipelines.engines.vexpress.blocks import Memory
-from talkface.pipelines.engines.vexpress.checkpoints import Weights
 from talkface.pipelines.engines.vexpress.description import VExpressOptions
 from talkface.pipelines.engines.vexpress.keypoints import Guider
-from talkface.pipelines.engines.vexpress.ops import Ops
-from talkface.pipelines.engines.vexpress.unet import Denoiser, Guide, ReferenceNet
-from talkface.pipelines.engines.vexpress.vae import Vae
-from talkface.pipelines.engines.vexpress.wav2vec2 import Wav2Vec2
-from talkface.pipelines.runtime.graphs import Graphs
+from talkface.pipelines.engines.vexpress.models.blocks import Memory
+from talkface.pipelines.engines.vexpress.models.checkpoints import Weights
+from talkface.pipelines.engines.vexpress.models.ops import Ops
+from talkface.pipelines.engines.vexpress.models.unet import Denoiser, Guide, ReferenceNet
+from talkface.pipelines.engines.vexpress.models.vae import Vae
+from talkface.pipelines.engines.vexpress.models.wav2vec2 import Wav2Vec2
+from talkface.pipelines.runtime.inference.cuda_graphs import Graphs
 from talkface.pipelines.runtime.models import REGISTRY, locate
 
 Branch = tuple[Guide | None, Tensor | None]  # its guide, and deep features to reuse

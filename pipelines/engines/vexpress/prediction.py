@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.audio import Features, around
+from talkface.pipelines.engines.vexpress.models.unet import Guide
 from talkface.pipelines.engines.vexpress.sampling import Preset
-from talkface.pipelines.engines.vexpress.unet import Guide
 
 if TYPE_CHECKING:
     from talkface.pipelines.arrays import Floats, Image

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.kernels.launch import launch
 from talkface.pipelines.engines.vexpress.kernels.norms import row_scale
-from talkface.pipelines.engines.vexpress.ops import HEADS
+from talkface.pipelines.engines.vexpress.models.ops import HEADS
 
 SMALLEST_HEAD = 40  # channels
 QUERIES, KEYS = 128, 64  # in a block

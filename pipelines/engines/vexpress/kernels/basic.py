@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.utils.weak import WeakTensorKeyDictionary
 
 from talkface.pipelines.engines.vexpress.kernels import attention, median, norms
-from talkface.pipelines.engines.vexpress.ops import Layer, Ops
+from talkface.pipelines.engines.vexpress.models.ops import Layer, Ops
 
 
 class BasicOps(Ops):

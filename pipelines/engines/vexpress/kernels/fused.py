@@ -10,7 +10,7 @@ from torch import Tensor
 from talkface.pipelines.engines.vexpress.kernels import attention, matmul, winograd
 from talkface.pipelines.engines.vexpress.kernels.basic import BasicOps
 from talkface.pipelines.engines.vexpress.kernels.matmul import Taps
-from talkface.pipelines.engines.vexpress.ops import HEADS, Layer
+from talkface.pipelines.engines.vexpress.models.ops import HEADS, Layer
 
 TILE_ROWS = 128  # frames of whole tiles can have their own weights and moments at no cost
 

@@ -9,7 +9,7 @@ from talkface.pipelines.engines.vexpress.kernels import (
     hopper_matmul,
 )
 from talkface.pipelines.engines.vexpress.kernels.fused import FusedOps
-from talkface.pipelines.engines.vexpress.ops import HEADS, Layer
+from talkface.pipelines.engines.vexpress.models.ops import HEADS, Layer
 
 
 class HopperOps(FusedOps):

@@ -23,7 +23,6 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
-from talkface.pipelines.engines.vexpress import ops
 from talkface.pipelines.engines.vexpress.kernels.attention import HEADROOM, SMALLEST_HEAD
 from talkface.pipelines.engines.vexpress.kernels.launch import launch
 from talkface.pipelines.engines.vexpress.kernels.rings import (
@@ -36,6 +35,7 @@ from talkface.pipelines.engines.vexpress.kernels.rings import (
     wait_empty,
     wait_full,
 )
+from talkface.pipelines.engines.vexpress.models import ops
 
 HEADS, SIZE = gl.constexpr(ops.HEADS), gl.constexpr(SMALLEST_HEAD)
 MAIN, REST = gl.constexpr(32), gl.constexpr(16)  # a padded head, in powers of two

@@ -40,7 +40,7 @@ from talkface.pipelines.engines.vexpress.kernels.tiles import (
     packed,
     row_scales,
 )
-from talkface.pipelines.engines.vexpress.ops import Layer
+from talkface.pipelines.engines.vexpress.models.ops import Layer
 
 MIDDLE, HALF = gl.constexpr(4 * WIDTH.value), gl.constexpr(BLOCK.value // 2)
 TEAMS, STAGES = gl.constexpr(2), gl.constexpr(3)

@@ -14,7 +14,7 @@ import triton.language as tl
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.kernels.launch import launch
-from talkface.pipelines.engines.vexpress.ops import GROUPS, LAYER_NORM_EPS, Layer
+from talkface.pipelines.engines.vexpress.models.ops import GROUPS, LAYER_NORM_EPS, Layer
 
 ROWS, COLUMNS = 64, 64  # of a block
 PART_ROWS, MOST_PARTS = 256, 256  # of a frame's channel moments: the fewest rows in a part; about how many

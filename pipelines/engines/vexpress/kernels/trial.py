@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.kernels.launch import compile_all
-from talkface.pipelines.engines.vexpress.ops import HEADS, Layer, Ops
+from talkface.pipelines.engines.vexpress.models.ops import HEADS, Layer, Ops
 from talkface.pipelines.runtime.paths import cache_dir
 
 # The denoiser's channels and side at each level of a 512 px render, which decide the kernels' variants.

@@ -1,0 +1,1 @@
+"""The prediction protocol of Replicate's cog."""

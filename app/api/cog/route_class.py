@@ -1,0 +1,71 @@
+"""How cog's routes differ from the others: files come inside JSON, and a 422 is a list of faults."""
+
+from collections.abc import Callable, Coroutine
+from contextlib import closing
+from typing import Any
+
+from anyio import to_thread
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, Field
+
+from talkface.app.api.cog.schema import Input
+from talkface.app.api.intake.data_uris import JsonSplitter
+from talkface.app.api.problems import Refusal, as_refusal
+from talkface.pipelines.errors import InputError, describe_fault
+
+
+class Fault(BaseModel):
+    loc: list[str] = Field(description="Where it is.", examples=[["body", "input", "reference_image"]])
+    msg: str
+    type: str
+
+
+class Faults(BaseModel):
+    detail: list[Fault]
+    code: str = Field(description="As on the other routes.", examples=["no_face"])
+
+
+INVALID: dict[int | str, dict[str, Any]] = {422: {"model": Faults, "description": "An input cannot be used."}}
+
+
+class _SplitRequest(Request):
+    """Its body is the JSON without the data: URIs, which are in `state.data_uris`."""
+
+    async def body(self) -> bytes:
+        return self.state.json
+
+
+class CogRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_as_cog(request: Request) -> Response:
+            try:
+                if not self.body_field:
+                    return await handle(request)
+                with closing(JsonSplitter()) as splitter:
+                    async for chunk in request.stream():
+                        await to_thread.run_sync(splitter.feed, chunk)
+                    request.state.json, request.state.data_uris = bytes(splitter.text), splitter.uris
+                    return await handle(_SplitRequest(request.scope, request.receive))
+            except (RequestValidationError, InputError, Refusal) as error:
+                refusal = as_refusal(request, error)
+                if refusal.problem.status != 422:
+                    raise
+                faults = Faults(detail=_faults(error, refusal), code=refusal.problem.code)
+                return JSONResponse(faults.model_dump(), 422)
+
+        return handle_as_cog
+
+
+def _faults(error: Exception, refusal: Refusal) -> list[Fault]:
+    if isinstance(error, RequestValidationError):
+        return [
+            Fault(loc=list(map(str, e["loc"])), msg=describe_fault(e), type=e["type"]) for e in error.errors()
+        ]
+    within = ["input"] if refusal.field in Input.model_fields else []
+    place = ["body", *within, refusal.field] if refusal.field else ["body"]
+    return [Fault(loc=place, msg=refusal.problem.detail, type=refusal.problem.code)]

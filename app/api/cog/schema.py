@@ -1,0 +1,128 @@
+"""A prediction's request: the inputs of V-Express's Replicate wrapper, and the job that they ask for."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, WithJsonSchema, field_validator
+
+from talkface.app.jobs.job import Event
+from talkface.pipelines.errors import described_pattern
+from talkface.pipelines.options.video import Options
+
+ENGINE = "vexpress"
+ID = described_pattern(r"^[\w.-]{1,200}$", "up to 200 letters, digits, dots, hyphens or underscores")
+MIN_SIDE, MAX_SIDE = 64, 2048  # pixels
+RESOLUTION_STEP, MAX_RESOLUTION = 64, 1024  # a larger video is rendered at this size and scaled
+SEEDS = 2**63  # the wrapper's generator takes any 64-bit number, signed or not
+RETARGET = {
+    "standard": "fix_face",
+    "gentle": "offset_retarget",
+    "normal": "offset_retarget",
+    "fast": "naive_retarget",
+}
+# The inputs that pass straight on, and their options.
+OPTIONS = {
+    "reference_attention_weight": "reference_weight",
+    "audio_attention_weight": "audio_weight",
+    "num_inference_steps": "steps",
+    "frames_per_second": "fps",
+    "guidance_scale": "guidance",
+    "num_context_frames": "window",
+    "context_stride": "stride",
+    "context_overlap": "overlap",
+    "num_audio_padding_frames": "audio_padding",
+}
+
+# cog's client reads each input's `type`, so an optional one cannot be a union with null.
+_FILE = WithJsonSchema({"type": "string", "format": "uri"})
+_INTEGER = WithJsonSchema({"type": "integer"})
+
+
+def _like(name: str, default: float, **more: Any) -> Any:
+    """A field with the range and description of the input's option, and the wrapper's default."""
+    option = Options.model_fields[OPTIONS[name]]
+    limits = {k: getattr(rule, k) for rule in option.metadata for k in ("ge", "le") if hasattr(rule, k)}
+    return Field(default, description=f"The option {OPTIONS[name]}.", **limits, **more)
+
+
+def _tidy_schema(schema: dict[str, Any]) -> None:
+    for order, field in enumerate(schema["properties"].values()):
+        field["x-order"] = order
+
+
+class Input(BaseModel):
+    """Files are http(s) URLs or data: URIs."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, json_schema_extra=_tidy_schema)
+
+    reference_image: Annotated[str, _FILE] = Field(description="The portrait.")
+    driving_video: Annotated[str | None, _FILE] = Field(None, description="Gives the head's motion.")
+    driving_audio: Annotated[str | None, _FILE] = Field(
+        None, description="The speech.", validate_default=True
+    )
+    use_video_audio: bool = Field(False, description="Take the sound from driving_video, if there is one.")
+    motion_mode: Literal["standard", "gentle", "normal", "fast"] = "fast"
+    image_width: int = Field(512, ge=MIN_SIDE, le=MAX_SIDE, description="The larger side is the video's.")
+    image_height: int = Field(512, ge=MIN_SIDE, le=MAX_SIDE, description="The picture keeps its shape.")
+    reference_attention_weight: float = _like("reference_attention_weight", 0.95)
+    audio_attention_weight: float = _like("audio_attention_weight", 3.0)
+    num_inference_steps: int = _like("num_inference_steps", 25)
+    frames_per_second: float = _like("frames_per_second", 30)
+    guidance_scale: float = _like("guidance_scale", 3.5)
+    num_context_frames: int = _like("num_context_frames", 12)
+    context_stride: int = _like("context_stride", 1)
+    context_overlap: int = _like("context_overlap", 4, validate_default=True)
+    num_audio_padding_frames: int = _like("num_audio_padding_frames", 2)
+    seed: Annotated[int | None, _INTEGER] = Field(None, description="Random if not given.")
+
+    @field_validator("driving_audio")
+    @classmethod
+    def _gives_a_length(cls, audio: str | None, others: ValidationInfo) -> str | None:
+        if not (audio or others.data.get("driving_video")):
+            raise ValueError("give driving_audio, driving_video or both")
+        return audio
+
+    @field_validator("context_overlap")
+    @classmethod
+    def _windows_advance(cls, overlap: int, others: ValidationInfo) -> int:
+        if overlap >= others.data.get("num_context_frames", overlap + 1):
+            raise ValueError("it must be less than num_context_frames")
+        return overlap
+
+    def files(self) -> dict[str, str]:
+        """The input that each of the job's files comes from."""
+        names = {"image": "reference_image", "audio": "driving_audio", "driving_video": "driving_video"}
+        if self.use_video_audio and self.driving_video:
+            del names["audio"]
+        return {role: name for role, name in names.items() if getattr(self, name)}
+
+    def options(self) -> dict[str, Any]:
+        side = max(self.image_width, self.image_height)
+        options = {option: getattr(self, name) for name, option in OPTIONS.items()} | {
+            "engine": ENGINE,
+            "framing": "whole",
+            "resolution": min(round(side / RESOLUTION_STEP) * RESOLUTION_STEP, MAX_RESOLUTION),
+            "max_size": side,
+            "seed": None if self.seed is None else self.seed % SEEDS,
+        }
+        if self.driving_video:  # the wrapper stretches any video to the audio's length
+            options |= {"retarget": RETARGET[self.motion_mode], "fit": "stretch"}
+        return options
+
+
+class PredictionRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    id: str | None = Field(None, pattern=ID)
+    input: Input
+    webhook: str | None = None
+    webhook_events_filter: list[Literal["start", "output", "logs", "completed"]] | None = None
+    output_file_prefix: None = Field(None, description="Not supported: the output is a data: URI.")
+    created_at: datetime | None = Field(None, description="cog's callers send it. The server keeps its own.")
+    context: dict[str, str] | None = Field(None, description="cog's client sends it. The model reads none.")
+
+    def webhook_events(self) -> list[Event]:
+        """The one output comes with the end, and nothing is logged before it."""
+        wanted = set(self.webhook_events_filter or ("start", "completed"))
+        causes: dict[Event, set[str]] = {"completed": {"completed", "output"}, "start": {"start"}}
+        return [event for event, names in causes.items() if names & wanted]

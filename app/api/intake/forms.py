@@ -1,0 +1,88 @@
+"""Reads the files and options of a multipart form."""
+
+import json
+from collections.abc import Collection, Sequence
+from inspect import Parameter, Signature
+from typing import Annotated, Any
+
+from fastapi import Depends, File, Form, UploadFile
+from starlette.datastructures import FormData
+
+from talkface.app.api.intake.sources import Source, from_upload, from_url
+from talkface.pipelines.errors import InputError, OptionError
+from talkface.pipelines.options.files import InputFile
+
+Sources = dict[str, Source]  # by field
+
+# The empty example keeps the docs page from sending the word "string".
+_Url = Annotated[str | None, Form(description="In place of the upload: a URL or data: URI.", examples=[""])]
+
+
+def file_fields(files: Sequence[InputFile]) -> Any:
+    """A dependency that gives the form a field, and its `_url` twin, for each file, and returns `Sources`."""
+
+    def pick(**fields: Any) -> Sources:
+        picked = ((file, fields[file.http_name], fields[f"{file.http_name}_url"]) for file in files)
+        return {file.http_name: source for file, *given in picked if (source := _source(file, *given))}
+
+    uploads = {file.http_name: _upload_field(file) for file in files}
+    annotations = uploads | {f"{name}_url": _Url for name in uploads}
+    pick.__signature__ = Signature(  # type: ignore[attr-defined]
+        [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=a)
+            for name, a in annotations.items()
+        ]
+    )
+    return Depends(pick)
+
+
+def _upload_field(file: InputFile) -> Any:
+    if file.or_option:  # `read_options` takes the text
+        description = f"{file.description} Or, as text, the option of this name."
+        return Annotated[UploadFile | str | None, File(description=description)]
+    return Annotated[UploadFile | None, File(description=file.description)]
+
+
+def _source(file: InputFile, upload: UploadFile | str | None, url: str | None) -> Source | None:
+    field = file.http_name
+    if (
+        upload and not isinstance(upload, str) and (upload.filename or upload.size)
+    ):  # browsers send unused fields empty
+        if url:
+            raise InputError(f"Give {field} or {field}_url, not both.")
+        return from_upload(field, upload.filename, upload.file)
+    if file.required and not url:
+        raise InputError(f"Send a multipart form with a file named {field}. With curl, add -F {field}=@FILE.")
+    return from_url(field, url) if url else None
+
+
+def options_field(*schemas: str) -> Any:
+    references = [{"$ref": f"#/components/schemas/{schema}"} for schema in schemas]
+    return Form(
+        description=f"A JSON object of the {' or '.join(schemas)} schema. "
+        "An option may instead be a field of its own.",
+        json_schema_extra={"contentSchema": {"anyOf": references} if schemas[1:] else references[0]},
+    )
+
+
+def read_options(
+    form: FormData, names: Collection[str], files: Sequence[InputFile], own_fields: Collection[str] = ()
+) -> dict[str, Any]:
+    """The JSON object in `options`, and every field that is not the route's own. None is ever ignored."""
+    if repeated := [name for name in form if len(form.getlist(name)) > 1]:
+        raise InputError(f"The form has more than one {repeated[0]}.")
+    try:
+        options = json.loads(str(form.get("options") or "{}"))
+    except (ValueError, RecursionError):
+        options = None
+    if not isinstance(options, dict):
+        raise OptionError('Bad option: options must be a JSON object, such as {"seed": 1}.')
+    known = {"options", *own_fields, *(file.http_name + twin for file in files for twin in ("", "_url"))}
+    known -= {
+        file.http_name for file in files if file.or_option and isinstance(form.get(file.http_name), str)
+    }
+    left_empty = {name for name in names if form.get(name) == ""}
+    fields = {name: value for name, value in form.items() if name not in known | left_empty}
+    if twice := sorted(fields.keys() & options.keys()):
+        raise OptionError(f"Bad option: {twice[0]} is given both as a field and in options.")
+    return options | fields

@@ -1,0 +1,64 @@
+"""Bounds what requests' bodies hold: few are read at once, and one that stalls is ended."""
+
+import threading
+import time
+from contextlib import AsyncExitStack
+
+import anyio
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from talkface.app.api.intake.fairness import FairSlots
+from talkface.app.api.problems import Refusal, server_stopping
+from talkface.app.jobs.cancellation import STOP_POLL_SECONDS
+
+UPLOAD_SLOTS = 128  # each may hold a few megabytes of memory, and its files, until it has been checked
+PROGRESS_BYTES = 2**15  # fewer in a whole time-out is a stall, so that a trickle cannot hold on for ever
+
+
+class Uploads:
+    """A key's further requests wait, unread. A route that goes on to wait closes `state.upload_slot`."""
+
+    def __init__(self, app: ASGIApp, seconds: float, stopping: threading.Event) -> None:
+        self.app, self.seconds, self.stopping = app, seconds, stopping
+        self.slots = FairSlots(UPLOAD_SLOTS)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers, state = Headers(scope=scope), scope["state"]
+        async with AsyncExitStack() as state["upload_slot"]:
+            if int(headers.get("content-length", 0)) or "transfer-encoding" in headers:
+                await state["upload_slot"].enter_async_context(self.slots.slot(state["owner"]))
+                receive = _TimedReceive(receive, self.seconds, self.stopping)
+            await self.app(scope, receive, send)
+
+
+class _TimedReceive:
+    """Only the time spent waiting for the caller counts."""
+
+    def __init__(self, receive: Receive, seconds: float, stopping: threading.Event) -> None:
+        self._receive, self._seconds, self._stopping = receive, seconds, stopping
+        self._waited, self._received = 0.0, 0  # since the last progress
+        self._more = True
+
+    async def __call__(self) -> Message:
+        if not self._more:
+            return await self._receive()  # waits for a disconnection, however long
+        while not self._stopping.is_set():
+            if self._waited > self._seconds:
+                detail = f"The upload stalled: under {PROGRESS_BYTES >> 10} kB came in {self._seconds:g} s."
+                raise Refusal(408, "upload_stalled", detail, {"Connection": "close"})
+            if message := await self._poll():
+                return message
+        raise server_stopping()
+
+    async def _poll(self) -> Message | None:
+        began, message = time.monotonic(), None
+        with anyio.move_on_after(STOP_POLL_SECONDS):
+            message = await self._receive()
+        self._waited += time.monotonic() - began
+        if message:
+            self._more = message.get("more_body", False)
+            self._received += len(message.get("body", b""))
+        if self._received >= PROGRESS_BYTES:
+            self._waited, self._received = 0, 0
+        return message

@@ -1,0 +1,106 @@
+"""What the server says of itself: health, readiness, metrics, capabilities, and the webhook secret."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, Field
+
+from talkface.app.api.problems import Refusal, documented
+from talkface.app.api.routes.schemas import options_schema
+from talkface.app.api.service import Owner, TheService
+from talkface.app.jobs.webhooks import signing_secret
+from talkface.app.kinds import ANIMATE, DUB
+from talkface.pipelines.engines import ENGINES
+from talkface.pipelines.media.video.formats import FORMATS
+from talkface.pipelines.speech.tts.voices import describe_voices
+
+router = APIRouter(tags=["server"])
+
+
+class Readiness(BaseModel):
+    workers: dict[str, int] = Field(description="How many warm workers each engine has.")
+
+
+class EngineAbilities(BaseModel):
+    footage: bool = Field(description="Whether it can dub.")
+    alpha: bool = Field(description="Whether it can change the background.")
+
+
+class FormatAbilities(BaseModel):
+    alpha: bool = Field(description="Whether it can be transparent.")
+
+
+class Capabilities(Readiness):
+    engines: dict[str, EngineAbilities]
+    formats: dict[str, FormatAbilities] = Field(description="The first is the default.")
+    options: dict[str, Any] = Field(description="The JSON Schema of a portrait's video's options.")
+    dub_options: dict[str, Any] = Field(description="The same for footage.")
+    max_upload_bytes: int
+    max_seconds: float
+    max_pixels: int
+    max_output_gb: float
+    max_voices_mb: int
+    max_avatars: int
+    retention_days: float
+
+
+class WebhookSecret(BaseModel):
+    secret: str
+
+
+class Voice(BaseModel):
+    name: str = Field(description="For the `voice` option.")
+    group: str = Field(description="Its language, or that it is in the server's models folder.")
+
+
+class Voices(BaseModel):
+    data: list[Voice]
+
+
+@router.get("/healthz")
+async def check_health() -> dict[str, str]:
+    """Answers while the process runs."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz", responses=documented(503))
+def check_readiness(service: TheService) -> Readiness:
+    """Succeeds once the database answers and some worker has rendered a trial video."""
+    if not (workers := service.roster.ready()):
+        raise Refusal(503, "not_ready", "No worker is warm yet.")
+    return Readiness(workers=workers)
+
+
+@router.get("/metrics", response_class=Response, responses=documented(401))
+def get_metrics(request: Request) -> Response:
+    """Prometheus metrics."""
+    return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/v1/capabilities", responses=documented(401, 503))
+def get_capabilities(service: TheService) -> Capabilities:
+    """The engines that are ready, their options, and this server's limits."""
+    names = [name for name in Capabilities.model_fields if name.startswith("max_")] + ["retention_days"]
+    limits = {name: getattr(service.settings, name) for name in names}
+    return Capabilities(
+        workers=service.roster.ready(),
+        engines={name: EngineAbilities(footage=e.footage, alpha=e.alpha) for name, e in ENGINES.items()},
+        formats={known.name: FormatAbilities(alpha=known.alpha) for known in FORMATS},
+        options=options_schema(service.defaults, ANIMATE),
+        dub_options=options_schema(service.defaults, DUB),
+        **limits,
+    )
+
+
+@router.get("/v1/voices", responses=documented(401, 503))
+def list_voices(service: TheService) -> Voices:
+    """The voices that can read a script. A worker downloads one when it is first used."""
+    described = describe_voices(service.settings.models)
+    return Voices(data=[Voice(name=name, group=about.partition(",")[0]) for name, about in described.items()])
+
+
+@router.get("/v1/webhook-secret", responses=documented(401, 503))
+def get_webhook_secret(service: TheService, owner: Owner) -> WebhookSecret:
+    """The secret that signs this key's webhooks, for any Standard Webhooks library."""
+    return WebhookSecret(secret=signing_secret(service.store.database, owner))

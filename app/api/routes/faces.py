@@ -1,0 +1,120 @@
+"""/v1/faces: answered at once by the API server itself, which stores nothing."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request
+from pydantic import BaseModel, Field
+
+from talkface.app.api.intake.data_uris import picture_uri
+from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
+from talkface.app.api.intake.scheduler import raise_if_canceled
+from talkface.app.api.problems import documented
+from talkface.app.api.service import TheService
+from talkface.app.jobs.inputs import Inputs
+from talkface.app.settings import ServerSettings
+from talkface.pipelines.analysis import Comparison, analyze, compare
+from talkface.pipelines.faces.portrait import read_portrait
+from talkface.pipelines.media.image.io import open_picture
+from talkface.pipelines.options.base import OptionSet
+from talkface.pipelines.options.faces import AnalyzeOptions, CompareOptions, ModelOptions
+from talkface.pipelines.options.files import InputFile
+
+router = APIRouter(prefix="/v1/faces", tags=["faces"], responses=documented(401, 408, 413, 422, 503, 507))
+
+ONE_PICTURE = [InputFile("image", "image", "A picture.", required=True)]
+TWO_PICTURES = [InputFile(name, name, "A picture.", required=True) for name in ("a", "b")]
+
+
+class FoundFace(BaseModel):
+    """In pixels of the upright picture. What is not known, or was not asked for, is left out."""
+
+    box: list[float] = Field(description="Left, top, right, bottom.")
+    score: float
+    keypoints: list[list[float]] = Field(description="Eyes, nose tip, mouth corners; pairs from the left.")
+    pose: dict[str, float] | None = Field(None, description="Pitch, yaw and roll, in degrees.")
+    age: int | None = None
+    gender: str | None = None
+    landmarks: list[list[float]] | None = None
+    embedding: list[float] | None = None
+
+
+class Analysis(BaseModel):
+    file: str
+    size: tuple[int, int] = Field(description="Width and height.")
+    pack: str
+    provider: str
+    faces: list[FoundFace] = Field(description="Largest first.")
+    annotated: str | None = Field(None, description="If asked for: a JPEG, as a data: URI.")
+
+
+class Speakers(BaseModel):
+    size: tuple[int, int] = Field(description="The video's width and height.")
+    boxes: list[list[float]] = Field(description="In the order of the `face` option.")
+    picture: str = Field(description="The portrait as the video will show it: a JPEG, as a data: URI.")
+
+
+@router.post("/analyze", response_model_exclude_none=True)
+async def analyze_faces(
+    request: Request,
+    service: TheService,
+    sources: Annotated[Sources, file_fields(ONE_PICTURE)],
+    annotate: Annotated[bool, Form(description="Also return the picture with the faces drawn on.")] = False,
+    options: Annotated[str, options_field("AnalyzeOptions")] = "{}",
+) -> Analysis:
+    """Finds and measures every face. A picture without one gives an empty list."""
+    given = read_options(await request.form(), AnalyzeOptions.model_fields, ONE_PICTURE, ["annotate"])
+    chosen = service.defaults.faces(AnalyzeOptions, given)
+
+    def work(inputs: Inputs) -> Analysis:
+        # Opened here, so that the drawing, too, is within the memory for pictures.
+        with open_picture(inputs.path("image"), service.settings.limits, raise_if_canceled) as picture:
+            found = analyze(
+                picture, on_progress=raise_if_canceled, **_models(service.settings), **chosen.model_dump()
+            )
+            drawn = picture_uri(found.annotated()) if annotate else None
+        return Analysis.model_validate(found.to_dict() | {"file": inputs.names["image"], "annotated": drawn})
+
+    return await service.examine(request, sources, work)
+
+
+@router.post("/compare")
+async def compare_faces(
+    request: Request,
+    service: TheService,
+    sources: Annotated[Sources, file_fields(TWO_PICTURES)],
+    options: Annotated[str, options_field("CompareOptions")] = "{}",
+) -> Comparison:
+    """Whether a face in each picture, the largest by default, is the same person."""
+    chosen = service.defaults.faces(
+        CompareOptions, read_options(await request.form(), CompareOptions.model_fields, TWO_PICTURES)
+    )
+    arguments = _models(service.settings) | chosen.model_dump()
+    return await service.examine(
+        request,
+        sources,
+        lambda given: compare(given.path("a"), given.path("b"), on_progress=raise_if_canceled, **arguments),
+    )
+
+
+@router.post("/speakers")
+async def find_speakers(
+    request: Request, service: TheService, sources: Annotated[Sources, file_fields(ONE_PICTURE)]
+) -> Speakers:
+    """The faces that a video of this portrait could animate, for a person to choose among."""
+    OptionSet.parse(read_options(await request.form(), OptionSet.model_fields, ONE_PICTURE))  # it takes none
+    options = service.defaults.video({"face": 0})
+
+    def work(inputs: Inputs) -> Speakers:
+        portrait = read_portrait(
+            inputs.path("image"), service.settings.limits, options.max_size, on_progress=raise_if_canceled
+        )
+        boxes = [face.to_dict()["box"] for face in portrait.faces]
+        return Speakers(size=portrait.size, boxes=boxes, picture=picture_uri(portrait.image))
+
+    return await service.examine(request, sources, work)
+
+
+def _models(settings: ServerSettings) -> dict[str, Any]:
+    """These name local folders, so they come from the settings and never from a request."""
+    own = settings.model_dump(include=set(ModelOptions.model_fields))
+    return own | {"models": settings.models, "limits": settings.limits}

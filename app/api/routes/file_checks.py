@@ -1,0 +1,162 @@
+"""Checks one file of a form that is still being filled in, and says what it holds."""
+
+import mimetypes
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel, Field
+
+from talkface.app.api.intake.data_uris import picture_uri
+from talkface.app.api.intake.scheduler import raise_if_canceled
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.compose.backgrounds import open_background
+from talkface.pipelines.compose.text_rendering import Font
+from talkface.pipelines.dubbing import PHOTO_PIXELS
+from talkface.pipelines.errors import NoFaceError, UnreadableFileError
+from talkface.pipelines.faces.face import Face
+from talkface.pipelines.faces.models.builtin import find_faces
+from talkface.pipelines.faces.portrait import read_portrait
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.audio.decode import NoSoundError, open_sound
+from talkface.pipelines.media.documents import refuse_document
+from talkface.pipelines.media.image.io import is_picture, size_of
+from talkface.pipelines.media.video.decode import Video, open_video, read_frames
+from talkface.pipelines.motion.track import load_track
+from talkface.pipelines.options.files import InputFile
+from talkface.pipelines.options.video import Options
+from talkface.pipelines.render.inputs import open_inputs
+from talkface.pipelines.runtime.files import unreadable
+from talkface.pipelines.speech.recording import open_speech
+from talkface.pipelines.speech.text.script import read_script
+from talkface.pipelines.tracking.tracks import MOST_FACES
+
+SEARCH_FPS, SEARCH_SECONDS = 4, 10  # how often, and how far into footage, a face is looked for
+HEAD_MARGIN = 0.3  # of a face's size, on each side of its box
+KEYPOINT_SUFFIXES = (".npz", ".npy", ".pth")
+
+
+class CheckedFile(BaseModel):
+    """What does not apply to the file is left out. Pictures are JPEGs, as data: URIs."""
+
+    field: str = Field(description="The field of `POST /v1/videos` that takes the file.")
+    seconds: float | None = None
+    has_sound: bool | None = Field(default=None, description="Of footage or a driving video.")
+    text: str | None = Field(default=None, description="Of a script.")
+    picture: str | None = Field(default=None, description="A portrait, or a frame that stands for a video.")
+    size: tuple[int, int] | None = Field(default=None, description="The picture's width and height.")
+    boxes: list[list[float]] | None = Field(default=None, description="The picture's faces, largest first.")
+    heads: list[str] | None = Field(
+        default=None, description="Of footage: each of those faces, to send as `person`."
+    )
+
+
+def first_face(video: Video, limits: Limits) -> tuple[Image, list[Face]]:
+    """The first frame that shows a face; or, if longer footage starts without one, the last that was seen."""
+    with closing(read_frames(video, limits, exact=True, fps=SEARCH_FPS)) as frames:
+        for _, frame in islice(frames, SEARCH_FPS * SEARCH_SECONDS):
+            if faces := find_faces(frame, raise_if_canceled):
+                return frame, faces[:MOST_FACES]
+    if video.seconds <= SEARCH_SECONDS:
+        raise NoFaceError(f"No face was found in {video.path.name}: use a video with a clear view of one.")
+    return frame, []
+
+
+def _speaker(path: Path, limits: Limits) -> CheckedFile:
+    if is_picture(path):
+        portrait = read_portrait(path, limits, PHOTO_PIXELS, on_progress=raise_if_canceled)
+        return _with_faces(CheckedFile(field="image"), portrait.image, portrait.faces)
+    with _as_picture_or_video(path):
+        video = open_video(path, limits, raise_if_canceled)
+    frame, faces = first_face(video, limits)
+    heads = [picture_uri(_head(frame, face)) for face in faces]
+    found = CheckedFile(field="video", seconds=video.seconds, has_sound=_has_sound(path, limits), heads=heads)
+    return _with_faces(found, frame, faces)
+
+
+@contextmanager
+def _as_picture_or_video(path: Path) -> Iterator[None]:
+    """What is no picture is read as a video, whose complaints suit only a file that is named as one."""
+    try:
+        yield
+    except UnreadableFileError:
+        if is_picture(path) or (mimetypes.guess_type(path)[0] or "").startswith("video/"):
+            raise
+        refuse_document(path)
+        raise unreadable(path, "it is not a picture or a video in a known format") from None
+
+
+def _with_faces(found: CheckedFile, image: Image, faces: list[Face]) -> CheckedFile:
+    found.picture, found.size = picture_uri(image), size_of(image)
+    found.boxes = [face.to_dict()["box"] for face in faces]
+    return found
+
+
+def _head(frame: Image, face: Face) -> Image:
+    margin = HEAD_MARGIN * face.size
+    left, top = (max(round(edge - margin), 0) for edge in face.box[:2])
+    right, bottom = (round(edge + margin) for edge in face.box[2:])
+    return frame[top:bottom, left:right]
+
+
+def _has_sound(path: Path, limits: Limits) -> bool:
+    with suppress(NoSoundError):
+        return bool(open_sound(path, limits, raise_if_canceled))
+    return False
+
+
+def _person(path: Path, limits: Limits) -> CheckedFile:
+    read_portrait(path, limits, PHOTO_PIXELS, on_progress=raise_if_canceled)
+    return CheckedFile(field="person")
+
+
+def _audio(path: Path, limits: Limits) -> CheckedFile:
+    with open_speech(path, limits, raise_if_canceled, header_only=True) as speech:
+        return CheckedFile(field="audio", seconds=speech.seconds)
+
+
+def _script(path: Path, limits: Limits) -> CheckedFile:
+    return CheckedFile(field="script", text=read_script(path))
+
+
+def _motion(path: Path, limits: Limits) -> CheckedFile:
+    if path.suffix in KEYPOINT_SUFFIXES:
+        return CheckedFile(field="keypoints", seconds=load_track(path, limits=limits).seconds)
+    options = Options.parse({})
+    with open_inputs(None, path, None, options, limits, raise_if_canceled, header_only=True) as inputs:
+        seconds, has_sound = inputs.frames / options.fps, inputs.speech is not None
+    return CheckedFile(field="driving_video", seconds=seconds, has_sound=has_sound)
+
+
+def _background(path: Path, limits: Limits) -> CheckedFile:
+    with _as_picture_or_video(path):
+        first, video = open_background(path, limits, raise_if_canceled)
+    if not video:
+        return CheckedFile(field="background")
+    return CheckedFile(
+        field="background", seconds=video.seconds, picture=picture_uri(first), size=size_of(first)
+    )
+
+
+def _font(path: Path, limits: Limits) -> CheckedFile:
+    Font(path)
+    return CheckedFile(field="font")
+
+
+class Check(NamedTuple):
+    run: Callable[[Path, Limits], CheckedFile]
+    description: str
+
+
+CHECKS = {
+    "speaker": Check(_speaker, "A photo or footage."),
+    "person": Check(_person, "A photo of who is to speak in footage."),
+    "audio": Check(_audio, "Speech."),
+    "script": Check(_script, "A text file."),
+    "motion": Check(_motion, "A driving video or a keypoint file."),
+    "background": Check(_background, "A picture or a video."),
+    "font": Check(_font, "A font for captions."),
+}
+CHECKED_FILES = [InputFile(name, name, check.description) for name, check in CHECKS.items()]

@@ -1,0 +1,138 @@
+"""/v1/live: a face that speaks as its sound or text arrives."""
+
+import asyncio
+from contextlib import ExitStack
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, FastAPI, Form, Request, WebSocket
+from pydantic import BaseModel, Field
+
+from talkface.app.api.intake.fairness import FairSlots
+from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
+from talkface.app.api.problems import Refusal, documented
+from talkface.app.api.service import Owner, TheService, not_found
+from talkface.app.defaults import Defaults
+from talkface.app.kinds import ANIMATE
+from talkface.app.live.avatar_cache import Presenters
+from talkface.app.live.avatar_copies import AvatarCopies
+from talkface.app.live.options import LiveOptions, live_defaults
+from talkface.app.live.protocol import SOCKET_PREFIX
+from talkface.app.live.session import Session
+from talkface.app.live.slots import TICKET_SECONDS, Booking, Places
+from talkface.app.live.voice import Voice
+from talkface.app.settings import ServerSettings, items
+from talkface.pipelines.errors import InputError, OptionError
+from talkface.pipelines.live import Live
+from talkface.pipelines.options.live import PresenterOptions, SessionOptions
+from talkface.pipelines.speech.tts.narration import say
+from talkface.pipelines.speech.tts.voices import check_voice_download, voice_language
+
+router = APIRouter(prefix="/v1/live", tags=["live"], responses=documented(401, 422, 503))
+
+FILES = [ANIMATE.files[0]._replace(required=False)]
+CODECS = ("h264", "jpeg")
+
+
+class LiveAddress(BaseModel):
+    url: str = Field(description="Of the session's WebSocket. It works once, and needs no key.")
+    expires_in: int = Field(TICKET_SECONDS, description="Seconds in which to connect.")
+
+
+def install(app: FastAPI) -> None:
+    service = app.state.service
+    app.state.places = Places(service.settings.max_live, _max_live_per_key(service.settings))
+    app.state.avatar_copies = AvatarCopies(service.store)
+    app.state.presenters = Presenters(service, app.state.avatar_copies)
+    app.state.voice_slots = FairSlots(1)
+    app.include_router(router)
+    app.router.add_websocket_route(SOCKET_PREFIX + "{ticket}", _connect)
+
+
+def _max_live_per_key(settings: ServerSettings) -> int:
+    """Unless the operator says otherwise, a key leaves half of the places to the other keys."""
+    if settings.max_live_per_key is not None:
+        return settings.max_live_per_key
+    has_several_keys = len(set(items(settings.api_keys))) > 1
+    return max(1, settings.max_live // 2 if has_several_keys else settings.max_live)
+
+
+def live_options_schema(defaults: Defaults) -> dict[str, Any]:
+    """Returns the JSON Schema of a session's options, with this server's defaults."""
+    schema = LiveOptions.model_json_schema()
+    for name, value in live_defaults(defaults).items():
+        schema["properties"][name]["default"] = value
+    return schema
+
+
+@router.post("", status_code=201, responses=documented(404, 408, 409, 413, 429))
+async def create_live_session(
+    request: Request,
+    service: TheService,
+    owner: Owner,
+    sources: Annotated[Sources, file_fields(FILES)],
+    avatar: Annotated[
+        str | None, Form(description="An avatar's id, in place of `image`.", examples=[""])
+    ] = None,
+    options: Annotated[str | None, options_field(LiveOptions.__name__)] = None,
+) -> LiveAddress:
+    """Prepares an `image` or an `avatar`, and holds a place for it. The manual has the socket's protocol."""
+    given = read_options(await request.form(), LiveOptions.model_fields, FILES, ["avatar"])
+    given = {name: value for name, value in given.items() if value is not None}
+    defaults = live_defaults(service.defaults)
+    if avatar:
+        defaults.pop("face", None)
+    chosen, state, models = LiveOptions.parse(defaults | given), request.app.state, service.settings.models
+    if bool(avatar) == bool(sources):
+        raise InputError("Give an image or an avatar, but not both. With curl, add -F image=@FILE.")
+    if avatar and chosen.face is not None:
+        raise OptionError("Give avatar or face, not both: an avatar says who speaks.")
+
+    def part(model: type[BaseModel]) -> dict[str, Any]:
+        return chosen.model_dump(include=set(model.model_fields), exclude_unset=True, exclude_none=True)
+
+    with ExitStack() as cleanup:
+        cleanup.callback(state.places.take(owner))
+        for worker in service.node.workers.values():
+            await service.intake.store(owner, worker.renderer.give_way)
+        if "voice" in chosen.model_fields_set:
+            await service.intake.store(owner, partial(voice_language, chosen.voice, models))
+        await service.intake.store(
+            owner, partial(check_voice_download, chosen.voice, models, service.settings.limits)
+        )
+        if avatar:
+            presenter, deleted = await state.presenters.of_avatar(
+                request, avatar, part(PresenterOptions), cleanup
+            )
+        else:
+            presenter = await state.presenters.of_image(request, sources, part(PresenterOptions))
+            deleted = asyncio.Event()
+        session_options = part(SessionOptions)
+        if presenter.footage and "liveliness" not in given:  # the server's default is for portraits
+            session_options.pop("liveliness", None)
+        try:
+            live = await service.intake.store(owner, lambda: Live(presenter, **session_options))
+        finally:
+            if deleted.is_set():  # which also explains a failure to find its footage
+                raise not_found(is_avatar=True)
+        say_text = partial(say, voice=chosen.voice, sample_rate=live.sample_rate, models=models)
+        voice = Voice(say_text, state.voice_slots, owner)
+        ticket = state.places.book(Booking(live, voice, deleted, cleanup.pop_all()))
+    base = service.settings.live_url or str(request.base_url).replace("http", "ws", 1)
+    return LiveAddress(url=base.rstrip("/") + SOCKET_PREFIX + ticket, expires_in=TICKET_SECONDS)
+
+
+async def _connect(socket: WebSocket) -> None:
+    query, state, ticket = dict(socket.query_params), socket.app.state, socket.path_params["ticket"]
+    if state.places.is_booked(ticket):
+        await state.avatar_copies.erase_deleted()  # another server may have deleted its avatar just now
+    if (codec := query.pop("codec", CODECS[0])) not in CODECS or query:
+        refusal = Refusal(422, "bad_request", f"The socket takes only codec, one of {', '.join(CODECS)}.")
+    elif not (booking := state.places.redeem(ticket)):
+        detail = "This address was used, has expired, is another server's, or is for a deleted avatar."
+        refusal = Refusal(404, "not_found", detail)
+    else:
+        with booking.cleanup:
+            await socket.accept()
+            return await Session(socket, booking.live, booking.voice, codec).run(booking.avatar_deleted)
+    return await socket.send_denial_response(refusal.response())

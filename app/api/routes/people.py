@@ -1,0 +1,123 @@
+"""/v1/people and /v1/faces/identify: a gallery of named people for each key. No photo is kept."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, File, Form, Query, Request, UploadFile
+from pydantic import BaseModel, Field
+from starlette.datastructures import FormData
+
+from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
+from talkface.app.api.intake.scheduler import raise_if_canceled
+from talkface.app.api.intake.sources import from_upload, from_url
+from talkface.app.api.problems import documented
+from talkface.app.api.routes.faces import ONE_PICTURE, FoundFace
+from talkface.app.api.routes.parameters import NEXT_PAGE, Limit
+from talkface.app.api.service import Owner, Service, TheService
+from talkface.app.jobs.inputs import Inputs
+from talkface.app.jobs.persistence.database import note_deletion
+from talkface.pipelines.errors import InputError
+from talkface.pipelines.gallery import Registry
+from talkface.pipelines.identity.identification import Candidate
+from talkface.pipelines.identity.store import Person, clean_name
+from talkface.pipelines.options.faces import EnrolOptions, IdentifyOptions, ModelOptions
+
+router = APIRouter(prefix="/v1", tags=["people"], responses=documented(401, 422, 503))
+
+PHOTO_FIELDS = ("image", "image_url")  # these may be repeated
+MOST_PHOTOS = 8
+
+
+class PersonPage(BaseModel):
+    data: list[Person]
+    next: str | None = Field(description=NEXT_PAGE)
+
+
+class NamedFace(FoundFace):
+    name: str | None = Field(description="Null if the person is unknown.")
+    candidates: list[Candidate] = Field(description="The most alike first, however unlike.")
+
+
+class Identification(BaseModel):
+    faces: list[NamedFace] = Field(description="Largest first.")
+
+
+@router.post("/people", status_code=201, responses=documented(408, 409, 413, 507))
+async def add_person(
+    request: Request,
+    service: TheService,
+    name: Annotated[str, Form(description="Any one line of text.")],
+    image: Annotated[list[UploadFile] | None, File(description="A photo of them. Repeatable.")] = None,
+    image_url: Annotated[list[str] | None, Form(description="A URL or data: URI. Repeatable.")] = None,
+    options: Annotated[str, options_field("EnrolOptions")] = "{}",
+) -> Person:
+    """Adds a person, or more photos of one. If a photo is refused, none is added."""
+    others = FormData([item for item in (await request.form()).multi_items() if item[0] not in PHOTO_FIELDS])
+    chosen = service.defaults.faces(
+        EnrolOptions, read_options(others, EnrolOptions.model_fields, [], ["name"])
+    )
+    photos = [
+        *(
+            from_upload("image", each.filename, each.file)
+            for each in image or ()
+            if each.filename or each.size
+        ),
+        *(from_url("image", url) for url in image_url or () if url),
+    ]
+    if not 0 < len(photos) <= MOST_PHOTOS:
+        raise InputError(f"Send from 1 to {MOST_PHOTOS} files named image. With curl, add -F image=@FILE.")
+    sources = {f"image{number}": photo for number, photo in enumerate(photos)}
+
+    def work(inputs: Inputs) -> Person:
+        paths = [inputs.path(role) for role in sources]
+        return _registry(request, service).add(name, paths, chosen, raise_if_canceled)
+
+    return await service.examine(request, sources, work)
+
+
+@router.get("/people")
+def list_people(
+    request: Request,
+    owner: Owner,
+    limit: Limit = 20,
+    after: Annotated[str | None, Query(description="The last page's `next`.")] = None,
+) -> PersonPage:
+    """This key's people, by name."""
+    found = request.app.state.people.page(owner, limit + 1, clean_name(after) if after else "")
+    return PersonPage(data=found[:limit], next=found[limit - 1].name if len(found) > limit else None)
+
+
+@router.get("/people/{name:path}", responses=documented(404))
+def get_person(request: Request, owner: Owner, name: str) -> Person:
+    """The person, and how many faces stand for them."""
+    return request.app.state.people.get(owner, name)
+
+
+@router.delete("/people/{name:path}", status_code=204, responses=documented(404))
+def delete_person(request: Request, service: TheService, owner: Owner, name: str) -> None:
+    """Removes the person with their embeddings."""
+    request.app.state.people.remove(owner, name)
+    note_deletion(service.store.database)
+
+
+@router.post("/faces/identify", response_model_exclude_unset=True, responses=documented(408, 409, 413, 507))
+async def identify_faces(
+    request: Request,
+    service: TheService,
+    sources: Annotated[Sources, file_fields(ONE_PICTURE)],
+    options: Annotated[str, options_field("IdentifyOptions")] = "{}",
+) -> Identification:
+    """Which of this key's people each face is."""
+    given = read_options(await request.form(), IdentifyOptions.model_fields, ONE_PICTURE)
+    chosen = service.defaults.faces(IdentifyOptions, given)
+
+    def work(inputs: Inputs) -> Identification:
+        faces = _registry(request, service).identify(inputs.path("image"), chosen, raise_if_canceled)
+        return Identification.model_validate({"faces": [face.to_dict() for face in faces]})
+
+    return await service.examine(request, sources, work)
+
+
+def _registry(request: Request, service: Service) -> Registry:
+    settings = service.settings
+    chosen = ModelOptions.parse(settings.model_dump(include=set(ModelOptions.model_fields)))
+    return Registry(request.app.state.people, request.state.owner, chosen, settings.models, settings.limits)

@@ -1,0 +1,112 @@
+"""/v1/previews: what a form shows before its video is asked for. Nothing is stored."""
+
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Form, Request
+from pydantic import BaseModel, Field
+
+from talkface.app.api.intake.data_uris import picture_uri
+from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
+from talkface.app.api.intake.scheduler import raise_if_canceled
+from talkface.app.api.problems import documented
+from talkface.app.api.routes.file_checks import CHECKED_FILES, CHECKS, CheckedFile, first_face
+from talkface.app.api.service import Owner, Service, TheService, kind_of_request
+from talkface.app.jobs.inputs import Inputs
+from talkface.app.jobs.job import Record
+from talkface.app.kinds import FILES, KINDS, OPTIONS, VideoOptions
+from talkface.app.settings import ServerSettings
+from talkface.pipelines.animation import read_speaker
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.compose.layers import paste
+from talkface.pipelines.compose.layout import open_scene
+from talkface.pipelines.compose.text_rendering import Font
+from talkface.pipelines.errors import InputError
+from talkface.pipelines.media.image.io import is_picture, read_image, size_of
+from talkface.pipelines.media.image.raster import shrunk
+from talkface.pipelines.media.video.codecs import straight
+from talkface.pipelines.media.video.decode import open_video
+from talkface.pipelines.options.base import OptionSet
+from talkface.pipelines.options.video import Options
+from talkface.pipelines.render.preview import footage_still, portrait_still
+
+router = APIRouter(
+    prefix="/v1/previews", tags=["previews"], responses=documented(401, 404, 408, 409, 413, 422, 503, 507)
+)
+
+SEEN_FILES = [file for file in FILES if file.http_name in ("image", "video", "background", "font")]
+PREVIEW_PIXELS = 960  # of the longer side
+SAMPLE_CAPTION = "Captions appear here"
+
+AvatarId = Annotated[str | None, Form(description="An avatar's id, in place of the speaker.", examples=[""])]
+
+
+class Framing(BaseModel):
+    size: tuple[int, int] = Field(description="The video's width and height.")
+    picture: str = Field(description="A data: URI of a JPEG or, if transparent, a PNG. It may be smaller.")
+
+
+@router.post("/file", response_model_exclude_none=True)
+async def check_file(
+    request: Request,
+    service: TheService,
+    owner: Owner,
+    sources: Annotated[Sources, file_fields(CHECKED_FILES)],
+    avatar: AvatarId = None,
+) -> CheckedFile:
+    """Checks one file, or an avatar's, and says what it holds."""
+    OptionSet.parse(read_options(await request.form(), (), CHECKED_FILES, ["avatar"]))  # it takes none
+    if len(sources) + bool(avatar) != 1:
+        raise InputError(f"Send one of {', '.join(CHECKS)} or avatar. With curl, add -F speaker=@FILE.")
+    named = await _find(service, owner, avatar)
+    check = CHECKS[next(iter(sources), "speaker")].run
+    role = KINDS[named.kind].files[0].http_name if named else next(iter(sources))
+    return await service.examine(
+        request, sources, lambda inputs: check(inputs.path(role), service.settings.limits), named
+    )
+
+
+@router.post("/frame")
+async def preview_frame(
+    request: Request,
+    service: TheService,
+    owner: Owner,
+    sources: Annotated[Sources, file_fields(SEEN_FILES)],
+    avatar: AvatarId = None,
+    options: Annotated[str, options_field(*(kind.options.__name__ for kind in KINDS.values()))] = "{}",
+) -> Framing:
+    """A frame as a job with these files and options would lay it out.
+
+    For `video` or `background`, the `picture` that `/v1/previews/file` gave may stand for the whole video.
+    """
+    given = read_options(await request.form(), OPTIONS, SEEN_FILES, ["avatar"])
+    named = await _find(service, owner, avatar)
+    kind = kind_of_request(sources, given, named)
+    chosen = service.defaults.video_of(kind, given | (named.options if named else {}), sources)
+
+    def work(inputs: Inputs) -> Framing:
+        frame = _frame(inputs, chosen, service.settings)
+        width, height = (side // 2 * 2 for side in size_of(frame))  # as the encoder cuts it
+        small = straight(shrunk(frame[:height, :width], PREVIEW_PIXELS))
+        return Framing(size=(width, height), picture=picture_uri(small))
+
+    return await service.examine(request, sources, work, named)
+
+
+async def _find(service: Service, owner: str, avatar: str | None) -> Record | None:
+    return await to_thread.run_sync(service.usable_avatar, owner, avatar) if avatar else None
+
+
+def _frame(inputs: Inputs, options: VideoOptions, settings: ServerSettings) -> Image:
+    paths, limits = {role: inputs.path(role) for role in inputs.names}, settings.limits
+    scene = open_scene(options, paths.get("background"), None, limits, raise_if_canceled, settings.models)
+    if isinstance(options, Options):
+        frame = portrait_still(scene, read_speaker(paths["image"], options, limits, raise_if_canceled))
+    elif is_picture(path := paths["video"]):
+        frame = footage_still(scene, read_image(path, limits, on_progress=raise_if_canceled), options.face)
+    else:
+        first, _ = first_face(open_video(path, limits, raise_if_canceled), limits)
+        frame = footage_still(scene, first, options.face)
+    if options.burn_captions:
+        paste(frame, Font(paths.get("font")).draw([SAMPLE_CAPTION], *size_of(frame)))
+    return frame

@@ -1,0 +1,205 @@
+"""/v1/videos: make, watch, fetch and remove jobs."""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Depends, Form, Header, Query, Request, Response
+from fastapi.sse import EventSourceResponse
+from pydantic import BaseModel, Field
+from sqlalchemy.exc import SQLAlchemyError
+
+from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
+from talkface.app.api.problems import Refusal, documented, failure_status
+from talkface.app.api.routes.downloads import CAPTION_TYPES, download, download_captions
+from talkface.app.api.routes.parameters import NEXT_PAGE, After, IdempotencyKey, Limit, WaitSeconds
+from talkface.app.api.service import Owner, TheService
+from talkface.app.jobs.job import ACTIVE, Job, Record, Status
+from talkface.app.jobs.persistence.database import jobs
+from talkface.app.kinds import FILES, KINDS, OPTIONS
+from talkface.pipelines.media.video.formats import DEFAULT_FORMAT, FORMATS
+from talkface.pipelines.options.speech import CaptionFormat
+
+router = APIRouter(prefix="/v1/videos", tags=["videos"], responses=documented(401, 422, 503))
+
+VIDEO = {known.media_type: {"schema": {"type": "string", "format": "binary"}} for known in FORMATS}
+
+
+class Page(BaseModel):
+    data: list[Job]
+    next: str | None = Field(description=NEXT_PAGE)
+
+
+def _the_job(service: TheService, owner: Owner, id: str) -> Record:
+    return service.find(owner, id)
+
+
+TheJob = Annotated[Record, Depends(_the_job)]
+
+
+@router.post(
+    "",
+    status_code=202,
+    response_model=Job,
+    response_description="The job, to poll at the Location header.",
+    responses={
+        200: {
+            "model": Job,
+            "description": "The job has ended; or, if asked for, its video.",
+            "content": VIDEO,
+        },
+        **documented(404, 408, 409, 413, 429, 507),
+    },
+)
+async def create_video(
+    request: Request,
+    response: Response,
+    service: TheService,
+    wait_seconds: WaitSeconds,
+    sources: Annotated[Sources, file_fields(FILES)],
+    avatar: Annotated[
+        str | None, Form(description="An avatar's id, in place of `image` or `video`.", examples=[""])
+    ] = None,
+    options: Annotated[str, options_field(*(kind.options.__name__ for kind in KINDS.values()))] = "{}",
+    webhook_url: Annotated[
+        str | None, Form(description="Gets a signed POST of the job when it ends.", examples=[""])
+    ] = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Job | Response:
+    """Checks the files and queues a job. With `Accept: video/mp4`, waits and returns the video itself."""
+    chosen = read_options(await request.form(), OPTIONS, FILES, ["avatar", "webhook_url"])
+    accepted = [known for known in FORMATS if known.media_type in request.headers.get("accept", "")]
+    wants_video = bool(accepted)
+    if accepted and DEFAULT_FORMAT not in accepted:
+        chosen.setdefault("format", accepted[0].name)
+    key = f"key:{idempotency_key}" if idempotency_key else None
+    job = await service.submit(
+        request,
+        sources,
+        chosen,
+        avatar,
+        needs_worker=wants_video,
+        idempotency_key=key,
+        webhook_url=webhook_url,
+    )
+    location = {"Location": f"{router.prefix}/{job.id}"}
+    if wants_video:
+        job = await service.wait(request, job)
+        _require_video(job, location)
+        video = await to_thread.run_sync(download, service.store.storage, job)
+        video.headers.update(location)
+        return video
+    if wait_seconds:
+        job = await service.wait(request, job, wait_seconds)
+    response.headers.update(location)
+    response.status_code = 202 if job.status in ACTIVE else 200
+    return (await to_thread.run_sync(service.show, job))[0]
+
+
+@router.get("")
+def list_videos(
+    service: TheService,
+    owner: Owner,
+    limit: Limit = 20,
+    after: After = None,
+    status: Annotated[Status | None, Query(description="Only jobs in this state.")] = None,
+) -> Page:
+    """This key's jobs, newest first."""
+    in_state = [jobs.c.status == status] if status else []
+    found, following = service.page(owner, limit, after, ~jobs.c.is_avatar, *in_state)
+    return Page(data=service.show(*found), next=following)
+
+
+@router.get("/{id}", responses=documented(404))
+async def get_video(request: Request, service: TheService, job: TheJob, wait_seconds: WaitSeconds) -> Job:
+    """The job's status and progress."""
+    if wait_seconds:
+        job = await service.wait(request, job, wait_seconds)
+    return (await to_thread.run_sync(service.show, job))[0] if job.status == "queued" else job.public()
+
+
+@router.get("/{id}/events", response_class=EventSourceResponse, responses=documented(404))
+async def watch_video(service: TheService, job: TheJob) -> AsyncIterator[Job]:
+    """Server-sent events: the job now and at each change. The stream closes when the job ends."""
+    last = None
+    async for newer in service.watcher.follow(job):
+        shown = newer.public()
+        with suppress(SQLAlchemyError):
+            [shown] = await to_thread.run_sync(service.show, newer)
+        if shown != last:
+            yield (last := shown)
+
+
+@router.get(
+    "/{id}/content",
+    response_class=Response,
+    responses={
+        200: {"description": "The video.", "content": VIDEO},
+        206: {"description": "The bytes that Range asked for.", "content": VIDEO},
+        **documented(404, 409, 416),
+    },
+)
+def download_video(
+    service: TheService,
+    job: TheJob,
+    range: Annotated[str | None, Header(description="Such as `bytes=0-1023`.")] = None,
+) -> Response:
+    """The video of a job that has succeeded."""
+    if job.status != "succeeded":
+        raise Refusal(409, "no_video", f"The job has no video: its status is {job.status}.")
+    return download(service.store.storage, job, range)
+
+
+@router.get(
+    "/{id}/captions",
+    response_class=Response,
+    responses={
+        200: {"description": "The captions.", "content": {name: {} for name in CAPTION_TYPES.values()}},
+        **documented(404, 409),
+    },
+)
+def get_captions(
+    service: TheService,
+    job: TheJob,
+    format: Annotated[CaptionFormat | None, Query(description="Default: the job's, or vtt.")] = None,
+) -> Response:
+    """Of a job that has succeeded, and had text, a script, `captions` or `burn_captions`."""
+    return download_captions(service.store.storage, job, format or job.options.get("captions") or "vtt")
+
+
+@router.post("/{id}/cancel", responses=documented(404))
+def cancel_video(service: TheService, job: TheJob) -> Job:
+    """Stops the job and deletes its uploads. A job that has ended stays as it is."""
+    service.store.cancel(job)
+    return service.find(job.owner, job.id).public()
+
+
+@router.post("/{id}/retry", status_code=202, responses=documented(404, 409, 429))
+def retry_video(service: TheService, job: TheJob) -> Job:
+    """Queues a failed job again, with its stored inputs and three new tries."""
+    if job.status != "failed":
+        raise Refusal(
+            409, "not_failed", f"Only a failed job can be retried; this one's status is {job.status}."
+        )
+    if job.avatar:
+        service.usable_avatar(job.owner, job.avatar)
+    service.store.retry(job)
+    return service.show(service.find(job.owner, job.id))[0]
+
+
+@router.delete("/{id}", status_code=204, responses=documented(404))
+def delete_video(service: TheService, job: TheJob) -> None:
+    """Cancels the job if need be, and deletes it with all its files."""
+    service.delete(job)
+
+
+def _require_video(job: Record, location: dict[str, str]) -> None:
+    """For a caller that waited for the video."""
+    if job.status in ACTIVE:
+        detail = f"The wait ended before the job did. Look for it at {location['Location']}."
+        raise Refusal(503, "wait_interrupted", detail, location)
+    if job.status == "canceled":
+        raise Refusal(409, "canceled", "The job was canceled.", location)
+    if job.error:
+        raise Refusal(failure_status(job.error.code), job.error.code, job.error.message, location)

@@ -1,0 +1,47 @@
+"""Digests of all that decides a row's video: its files' content, not their names or dates."""
+
+import hashlib
+import json
+import os
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from talkface.app.batch.manifest import Row
+from talkface.pipelines.media.video.marking import installed_marker
+from talkface.pipelines.runtime.digests import Digests
+
+
+class Recipes:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._settings, self._release = settings, version("talkface")
+        self._certificate = _own_certificate() if settings["mark"] else b""
+        self._digest = Digests()  # rows share their portraits
+
+    def of(self, row: Row) -> str:
+        """As the row's files are now. Raises `OptionError` for a bad option."""
+        options = row.chosen().model_dump(exclude={"device"}, exclude_defaults=True)
+        parts = [self._inputs(row), options, self._settings, self._release, self._certificate.hex()]
+        return _digest_of(parts)
+
+    def of_speaker(self, row: Row) -> str:
+        """Equal for rows in which one person of one file speaks."""
+        return _digest_of([row.kind.speaker_arguments(self._inputs(row) | row.options())])
+
+    def _inputs(self, row: Row) -> dict[str, str | None]:
+        return {name: self._digest(path) for name, path in row.inputs.items()}
+
+
+def _digest_of(parts: list[Any]) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str, sort_keys=True).encode()).hexdigest()
+
+
+def _own_certificate() -> bytes:
+    """Of the user's signing key. An installation's key names nobody, and each container makes another."""
+    installed_marker()  # refuses a bad key before any render, and makes a missing one once for all workers
+    if not (path := os.environ.get("TALKFACE_SIGNING_KEY")):
+        return b""
+    return x509.load_pem_x509_certificates(Path(path).read_bytes())[0].public_bytes(Encoding.DER)

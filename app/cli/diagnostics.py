@@ -1,0 +1,140 @@
+"""`talkface doctor`'s checks. Each imports what it examines, so that a broken library is a finding."""
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from packaging.requirements import Requirement
+
+from talkface.pipelines.errors import DeviceError
+from talkface.pipelines.runtime.cpus import usable_cpus
+from talkface.pipelines.runtime.devices import choose_device
+from talkface.pipelines.runtime.inference.providers import PROVIDERS
+from talkface.pipelines.runtime.models import REGISTRY, find
+
+Status = Literal["ok", "absent", "problem"]  # what is absent is optional
+Row = tuple[str, Status, str, str]  # name, status, detail, fix
+REINSTALL = "Reinstall talkface in a new virtual environment."
+
+
+class Finding(NamedTuple):
+    area: str
+    name: str
+    status: Status
+    detail: str
+    fix: str
+
+
+def examine(models: Path | None) -> Iterator[Finding]:
+    checks: dict[str, Callable[[], Iterator[Row]]] = {
+        "libraries": _libraries,
+        "devices": _devices,
+        "providers": _providers,
+        "ffmpeg": _ffmpeg,
+        "models": lambda: _models(models),
+    }
+    for area, check in checks.items():
+        try:
+            for row in check():
+                yield Finding(area, *row)
+        except Exception as error:  # the other areas are still worth reporting
+            yield Finding(area, area, "problem", f"{type(error).__name__}: {error}", REINSTALL)
+
+
+def _version(package: str) -> str | None:
+    return next((found.version for found in metadata.distributions(name=package)), None)
+
+
+def _libraries() -> Iterator[Row]:
+    # These install over one another's files, and the last one wins.
+    rivals = {
+        "onnxruntime": sorted({provider.package for provider in PROVIDERS.values()}),
+        "cv2": [f"opencv{contrib}-python{gui}" for contrib in ("", "-contrib") for gui in ("", "-headless")],
+    }
+    for module, packages in rivals.items():
+        if len(installed := list(filter(_version, packages))) > 1:
+            fix = f"Run `pip uninstall -y {' '.join(installed)}`, then `pip install {installed[-1]}`."
+            yield module, "problem", f"{' and '.join(installed)} overwrite each other", fix
+            continue
+        try:
+            yield module, "ok", f"{import_module(module).__version__} ({''.join(installed)})", ""
+        except ImportError as error:
+            fix = "Run `apt-get install libgl1 libglib2.0-0`." if "libg" in str(error).lower() else REINSTALL
+            yield module, "problem", str(error), fix
+    for needed in map(Requirement, metadata.requires("talkface") or []):
+        if needed.marker or any(needed.name in packages for packages in rivals.values()):
+            continue
+        version = _version(needed.name)
+        if not version or not needed.specifier.contains(version, prereleases=True):
+            detail = f"{version or 'missing'}; needs {needed}"
+            yield needed.name, "problem", detail, f"Run `pip install '{needed}'`."
+    yield from _cuda_versions()
+
+
+def _cuda_versions() -> Iterator[Row]:
+    import onnxruntime
+    import torch
+
+    yield "torch", "ok", torch.__version__, ""
+    ours, theirs = getattr(onnxruntime, "cuda_version", ""), torch.version.cuda
+    if ours and theirs and ours.split(".")[0] != theirs.split(".")[0]:
+        fix = f"Install a PyTorch for CUDA {ours.split('.')[0]} from https://pytorch.org/get-started."
+        yield "CUDA", "problem", f"ONNX Runtime is built for CUDA {ours} and PyTorch for {theirs}", fix
+
+
+def _devices() -> Iterator[Row]:
+    yield "cpu", "ok", f"{usable_cpus()} of {os.cpu_count()} usable", ""
+    for device in ("cuda", "mps"):
+        try:
+            yield choose_device(device), "ok", "PyTorch runs on it", ""
+        except DeviceError as error:
+            cause, _, fix = str(error).rpartition(". ")
+            yield device, "problem" if error.__cause__ else "absent", cause, fix  # only a trial has a cause
+
+
+def _providers() -> Iterator[Row]:
+    from talkface.pipelines.runtime.inference.provider_check import built_in, cure, failure
+
+    best = next(name for name in PROVIDERS if not failure(name))
+    for name in PROVIDERS:
+        if cause := failure(name):
+            # The CUDA build always lists TensorRT, whose libraries few install.
+            yield name, "problem" if built_in(name) and name != "tensorrt" else "absent", cause, cure(name)
+        else:
+            yield name, "ok", "runs, and is what auto takes" if name == best else "runs", ""
+
+
+def _ffmpeg() -> Iterator[Row]:
+    from imageio_ffmpeg import get_ffmpeg_exe
+
+    fix = "Unset IMAGEIO_FFMPEG_EXE, and run `pip install --force-reinstall imageio-ffmpeg`."
+    try:
+        command = [get_ffmpeg_exe(), "-encoders"]
+        listing = subprocess.run(command, capture_output=True, errors="replace", check=True, timeout=60)
+    except (OSError, RuntimeError, subprocess.SubprocessError) as error:
+        yield "ffmpeg", "problem", str(error), fix
+        return
+    if lacking := [name for name in ("libx264", "aac") if name not in listing.stdout.split()]:
+        yield "ffmpeg", "problem", f"{command[0]} cannot encode {' or '.join(lacking)}", fix
+    else:
+        yield "ffmpeg", "ok", f"{listing.stderr.partition(' Copyright')[0]}, with libx264 and aac", ""
+
+
+def _models(models: Path | None) -> Iterator[Row]:
+    for name, model in REGISTRY.items():
+        folder, fix = find(name, models), model.how_to_pull(models)
+        if folder is None:
+            yield name, "absent", f"not downloaded ({model.use})", fix
+        elif missing := model.missing(folder):
+            yield name, "problem", f"{folder} lacks {', '.join(missing)}", fix
+        else:
+            yield name, "ok", str(folder), ""
+    import numpy as np
+
+    from talkface.pipelines.faces.models.builtin import find_faces
+
+    find_faces(np.zeros((32, 32, 3), np.uint8))
+    yield "builtin", "ok", "the face models load and run", ""

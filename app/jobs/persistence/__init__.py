@@ -1,0 +1,1 @@
+"""The database and the file storage that hold the service's jobs."""

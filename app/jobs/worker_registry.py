@@ -1,0 +1,65 @@
+"""Which processes are alive, and which engines they can run. DBOS has no heartbeat, so each holds a lease."""
+
+from collections import Counter
+
+import sqlalchemy as sa
+
+from talkface.app.jobs.persistence.database import clock, nodes
+from talkface.pipelines.identity.store import upsert
+
+# An engine's state on one worker is one of these, or else a sentence that says why it does not work.
+READY = "ready"
+STARTING = "starting"
+
+
+class Roster:
+    def __init__(self, database: sa.Engine) -> None:
+        self.database = database
+        self.now = clock(database)
+
+    def announce(self, node: str, engines: dict[str, str], seconds: float) -> None:
+        """Counts `node` as alive for so many seconds more."""
+        values = {"engines": engines, "alive_until": self.now + seconds}
+        with self.database.begin() as connection:
+            insert = upsert(connection, nodes).values(id=node, **values)
+            connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=values))
+
+    def overdue(self) -> list[tuple[str, bool]]:
+        """Nodes past their time, and whether each said goodbye."""
+        query = sa.select(nodes.c.id, nodes.c.alive_until).where(nodes.c.alive_until < self.now)
+        with self.database.connect() as connection:
+            return [(node, until == 0) for node, until in connection.execute(query)]
+
+    def leave(self, node: str) -> None:
+        with self.database.begin() as connection:
+            connection.execute(nodes.update().where(nodes.c.id == node).values(alive_until=0))
+
+    def forget(self, node: str) -> None:
+        with self.database.begin() as connection:
+            connection.execute(nodes.delete().where(nodes.c.id == node, nodes.c.alive_until < self.now))
+
+    def first(self) -> str | None:
+        """The live node whose id sorts first."""
+        with self.database.connect() as connection:
+            return connection.scalar(
+                sa.select(sa.func.min(nodes.c.id)).where(nodes.c.alive_until >= self.now)
+            )
+
+    def states(self, but: str = "") -> Counter[tuple[str, str]]:
+        """How many live workers have each (engine, state)."""
+        query = sa.select(nodes.c.engines).where(nodes.c.alive_until >= self.now, nodes.c.id != but)
+        with self.database.connect() as connection:
+            return Counter(pair for engines in connection.scalars(query) for pair in engines.items())
+
+    def ready(self, but: str = "") -> dict[str, int]:
+        """How many warm workers each engine has."""
+        return {engine: count for (engine, state), count in self.states(but).items() if state == READY}
+
+    def why_unavailable(self, engine: str) -> str | None:
+        """Why no worker will run `engine`, or None if one will."""
+        states = {state for name, state in self.states() if name == engine}
+        if states & {READY, STARTING}:
+            return None
+        if states:
+            return f"No worker can run the {engine} engine: {min(states)}"
+        return f"No worker runs the {engine} engine. The server's operator must start one."

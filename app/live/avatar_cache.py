@@ -1,0 +1,105 @@
+"""Prepares who speaks, and keeps an avatar prepared for its next session."""
+
+import asyncio
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fastapi import Request
+
+from talkface.app.api.intake.forms import Sources
+from talkface.app.api.intake.scheduler import raise_if_canceled
+from talkface.app.api.problems import Refusal
+from talkface.app.api.service import Service, not_found
+from talkface.app.jobs.cancellation import canceled_by
+from talkface.app.jobs.inputs import Inputs
+from talkface.app.jobs.job import ACTIVE, Record
+from talkface.app.kinds import KINDS
+from talkface.app.live.avatar_copies import AvatarCopies, AvatarCopy
+from talkface.pipelines.errors import InputError
+from talkface.pipelines.live import Presenter, prepare
+
+KEPT_SECONDS = 600
+MAX_KEPT = 8  # presenters
+
+
+class _Kept(NamedTuple):
+    presenter: Presenter
+    cleanup: ExitStack  # lets go of the avatar's copy
+    expiry: asyncio.Task[None]
+
+
+class Presenters:
+    def __init__(self, service: Service, copies: AvatarCopies) -> None:
+        self._service, self._copies = service, copies
+        self._kept: dict[tuple[str, str], _Kept] = {}  # by avatar and options, oldest first
+
+    async def of_image(self, request: Request, sources: Sources, options: dict[str, Any]) -> Presenter:
+        def prepare_image(inputs: Inputs) -> Presenter:
+            return self._prepare(inputs.path("image"), footage=False, **options)
+
+        return await self._service.examine(request, sources, prepare_image)
+
+    async def of_avatar(
+        self, request: Request, id: str, options: dict[str, Any], cleanup: ExitStack
+    ) -> tuple[Presenter, asyncio.Event]:
+        """Returns the presenter, and an event that is set if the avatar is deleted.
+
+        Sessions read the avatar's footage as they play, so its files stay until `cleanup` is closed.
+        """
+        owner, intake = request.state.owner, self._service.intake
+        avatar = await intake.store(owner, lambda: self._service.usable_avatar(owner, id))
+        if avatar.status in ACTIVE:
+            raise Refusal(409, "avatar_preparing", "The avatar is not ready yet.", {"Retry-After": "5"})
+        copy = cleanup.enter_context(self._copies.hold(avatar.id))
+        key = avatar.id, str(sorted(options.items()))
+        if kept := self._kept.get(key):
+            return kept.presenter, copy.deleted
+        with intake.while_wanted(request), canceled_by(copy.deleted.wait()):
+            async with copy.preparing:
+                if key not in self._kept:  # or else a twin request has prepared it meanwhile
+                    presenter = await intake.compute(
+                        owner, lambda: self._prepare_avatar(avatar, copy, options)
+                    )
+                    self._keep(key, presenter)
+                return self._kept[key].presenter, copy.deleted
+        raise not_found(is_avatar=True)
+
+    def _keep(self, key: tuple[str, str], presenter: Presenter) -> None:
+        cleanup = ExitStack()
+        copy = cleanup.enter_context(self._copies.hold(key[0]))
+        self._kept[key] = _Kept(presenter, cleanup, asyncio.create_task(self._expire(key, copy.deleted)))
+        if len(self._kept) > MAX_KEPT:
+            oldest = self._kept.pop(next(iter(self._kept)))
+            oldest.expiry.cancel()
+            oldest.cleanup.close()
+
+    async def _expire(self, key: tuple[str, str], deleted: asyncio.Event) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(deleted.wait(), KEPT_SECONDS)
+        self._kept.pop(key).cleanup.close()
+
+    def _prepare_avatar(self, avatar: Record, copy: AvatarCopy, options: dict[str, Any]) -> Presenter:
+        store, kind = self._service.store, KINDS[avatar.kind]
+        inputs = Inputs(copy.folder, avatar.inputs)
+        arguments = inputs.arguments() | avatar.options | options
+        if kind.prepare:
+            arguments["survey"] = copy.folder / avatar.output
+        try:
+            if not copy.fetched:
+                store.fetch(avatar, copy.folder)
+                if kind.prepare:
+                    store.storage.get(avatar.id, avatar.output, arguments["survey"])
+                copy.fetched = True
+            return self._prepare(arguments.pop(kind.files[0].name), bool(kind.prepare), **arguments)
+        except FileNotFoundError:
+            raise Refusal(404, "not_found", "The avatar is not in this server's storage.") from None
+        except InputError as error:
+            if copy.deleted.is_set():  # its files were erased while they were being read
+                raise not_found(is_avatar=True) from None
+            raise Refusal(422, error.code, inputs.reword(str(error))) from None
+
+    def _prepare(self, path: Path, footage: bool, **arguments: Any) -> Presenter:
+        settings = self._service.settings
+        arguments |= {"models": settings.models, "limits": settings.limits, "on_progress": raise_if_canceled}
+        return prepare(path, footage=footage, **arguments)

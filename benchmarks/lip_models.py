@@ -1,0 +1,93 @@
+"""The speech models alone, before rendering: `python -m benchmarks.lip_models FOLDER WORK`.
+
+Each person's clips are heard by the fold that never learnt from them.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.folds import WORK_HELP, unseen_clips
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.motion.lips.offline import Reader
+from talkface.pipelines.motion.lips.prediction import Heard
+from talkface.pipelines.motion.lips.streaming import Listener
+from training.clips.dataset import list_clips
+from training.lips.data.audio import HOP, RATE, at_unit_level
+from training.lips.data.corpus import decode
+from training.lips.data.ground_truth import Truth, read_truths
+from training.lips.metrics import best_lag, correlation, score
+
+MODES: dict[str, Callable[[], Reader | Listener]] = {
+    "file": Reader,
+    "patient": partial(Listener, prompt=False),
+    "prompt": Listener,
+}
+MUSIC_SECONDS = 30  # from the start of each piece
+MOVED_CM = 0.1
+
+
+def hear(samples: Floats, mode: str) -> Heard:
+    listener = MODES[mode]()
+    return listener.push(samples).then(listener.flush())
+
+
+def cross_validate(folder: Path, work: Path) -> None:
+    truths = {truth.name: truth for truth in read_truths(work)}
+    made: dict[str, dict[Truth, Floats]] = {mode: {} for mode in MODES}
+    for clip in unseen_clips(folder, work):
+        samples = clip.sound()
+        for mode in MODES:
+            made[mode][truths[clip.name]] = np.column_stack(list(vars(hear(samples, mode).lips).values()))
+    # A stream that ran late would hide that at its own best lag, so it is given the file's.
+    lags = {truth: best_lag(controls, truth) for truth, controls in made["file"].items()}
+    for mode in MODES:
+        print(mode, score(made[mode], lags))
+
+
+def with_music(voices: list[Floats], pieces: list[Floats]) -> None:
+    for mode in MODES:
+        gaps = np.concatenate([hear(piece, mode).lips.gap_cm for piece in pieces])
+        print(f"{mode}: lips open in {np.mean(gaps > MOVED_CM):.2%} of {len(pieces)} pieces of music")
+        alone = [hear(voice, mode).lips.gap_cm for voice in voices]
+        for below_db in (15, 5):
+            fits = []
+            for voice, gap, piece in zip(voices, alone, pieces):
+                mixed = at_unit_level(voice) + at_unit_level(np.resize(piece, len(voice))) * 10 ** (
+                    -below_db / 20
+                )
+                fits.append(correlation(hear(mixed, mode).lips.gap_cm, gap))
+            print(f"{mode}: over music {below_db} dB down, {np.mean(fits):.3f} with the voice alone")
+
+
+def speed(samples: Floats) -> None:
+    hear(samples[:HOP], "file")  # loads the reader's network
+    listener, chunks, start = Listener(), samples.reshape(-1, 2 * HOP), time.process_time()
+    for chunk in chunks:
+        listener.push(chunk)
+    middle = time.process_time()
+    hear(samples, "file")
+    print(f"a 40 ms push: {(middle - start) / len(chunks) * 1000:.1f} ms of CPU")
+    print(f"a file: {len(samples) / RATE / (time.process_time() - middle):.0f} times real time")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds clips.csv")
+    parser.add_argument("work", type=Path, help=WORK_HELP)
+    parser.add_argument("--music", type=Path, nargs="*", default=[], help="pieces that were not trained on")
+    arguments = parser.parse_args()
+    cross_validate(arguments.folder, arguments.work)
+    natural = (clip for clip in list_clips(arguments.folder, "train") if not clip.studio)
+    voices = [clip.sound()[: 10 * RATE] for clip in natural]
+    if arguments.music:
+        with_music(voices, [decode(path)[: MUSIC_SECONDS * RATE] for path in arguments.music])
+    speed(np.resize(voices[0], 20 * RATE))
+
+
+if __name__ == "__main__":
+    main()

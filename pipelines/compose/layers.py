@@ -1,0 +1,60 @@
+"""Lays each frame's layers over a background."""
+
+from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import cv2
+
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.engines.protocols import Layer
+from talkface.pipelines.media.video.yuv import Frame, YuvFrame, pixels
+from talkface.pipelines.runtime.prefetch import map_ahead
+
+FRAMES_AHEAD = 2
+
+
+def compose(frames: Iterable[list[Layer]], background: Image | None) -> Generator[Frame]:
+    with ThreadPoolExecutor(FRAMES_AHEAD) as pool:
+        yield from map_ahead(pool, partial(_stack, background=background), frames, FRAMES_AHEAD)
+
+
+def flatten(layers: list[Layer], background: Image | None) -> Image:
+    """A new picture, with the background's channels."""
+    return pixels(_stack(layers, background))
+
+
+def _stack(layers: list[Layer], background: Frame | None) -> Frame:
+    if background is None:
+        background, layers = layers[0].image, layers[1:]
+    picture = background.copy()
+    for layer in layers:
+        paste(picture, layer)
+    return picture
+
+
+def paste(picture: Frame, layer: Layer) -> None:
+    """In place. What lies outside the picture is left out. An RGBA picture takes only an RGBA layer."""
+    left, top = max(layer.left, 0), max(layer.top, 0)
+    image = pixels(layer.image)[top - layer.top :, left - layer.left :]
+    image = image[: max(picture.shape[0] - top, 0), : max(picture.shape[1] - left, 0)]
+    if not image.size:
+        return
+    bounds = left, top, left + image.shape[1], top + image.shape[0]
+    if isinstance(picture, YuvFrame):
+        picture.put(image if image.shape[2] == 3 else _cover(picture.rgb(bounds), image), bounds)
+    else:
+        _cover(pixels(picture, bounds), image)
+
+
+def _cover(under: Image, image: Image) -> Image:
+    """Changes `under`, and returns it."""
+    if image.shape[2] == 3:
+        under[:] = image
+        return under
+    clear = cv2.bitwise_not(cv2.extractChannel(image, 3))
+    if under.shape[2] == 3:
+        clear, image = cv2.cvtColor(clear, cv2.COLOR_GRAY2RGB), cv2.cvtColor(image, cv2.COLOR_RGBA2RGB)
+    else:
+        clear = cv2.merge([clear] * 4)
+    return cv2.add(cv2.multiply(under, clear, clear, 1 / 255), image, under)

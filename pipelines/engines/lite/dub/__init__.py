@@ -1,0 +1,1 @@
+"""Gives footage new lip motion, using the speaker's own mouths."""

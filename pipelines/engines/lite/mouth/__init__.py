@@ -1,0 +1,1 @@
+"""Draws the lower face in any lip shape, for portraits and for dubs."""

@@ -1,0 +1,1 @@
+"""Animates a photo by warping its head, eyes and shoulders."""

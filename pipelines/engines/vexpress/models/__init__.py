@@ -1,0 +1,1 @@
+"""The layers and weights of V-Express's networks."""

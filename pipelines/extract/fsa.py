@@ -1,0 +1,90 @@
+"""faceswap's alignments file, version 2.4: a compressed pickle, which is written and never loaded."""
+
+import os
+import pickle
+import zlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.extract.alignments import Record
+from talkface.pipelines.faces.geometry import transform
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.orientation import picture_to_stored, video_to_stored
+from talkface.pipelines.runtime.files import staged
+
+NAME = "alignments.fsa"
+# How a pickle names `numpy.array`. Any program that loads our arrays saves them as NumPy's own.
+OUR_ARRAY = b"\x8c\x05numpy\x94\x8c\x05array\x94"
+# For each of the 68 points, the one that it becomes in a mirror: jaw, brows, nose, eyes and lips.
+MIRRORED = [
+    *range(16, -1, -1),
+    *range(26, 16, -1),
+    *(27, 28, 29, 30, 35, 34, 33, 32, 31),
+    *(45, 44, 43, 42, 47, 46, 39, 38, 37, 36, 41, 40),
+    *(54, 53, 52, 51, 50, 49, 48, 59, 58, 57, 56, 55),
+    *(64, 63, 62, 61, 60, 67, 66, 65),
+]
+
+
+def write_fsa(path: Path, records: Iterable[Record], source: Path, limits: Limits) -> None:
+    """`source` is the video, or the pictures' folder. faceswap reads pixels as stored, not upright."""
+    to_stored, frames = _stored_layout(source, limits), {}
+    for record in records:
+        matrix = to_stored(record) if record["faces"] else np.eye(2, 3)
+        faces = [_face(face, matrix) for face in record["faces"]]
+        frames[record["name"]] = {"faces": faces, "video_meta": {}}
+    content = {"__meta__": {"version": 2.4}, "__data__": frames}
+    with staged(path) as draft:
+        draft.write_bytes(zlib.compress(pickle.dumps(content, protocol=4)))
+
+
+def is_foreign(path: Path) -> bool:
+    """Whether there is a file that `write_fsa` did not write, such as one edited in faceswap since."""
+    if not os.path.lexists(path):
+        return False
+    try:
+        content = zlib.decompress(path.read_bytes()) if path.is_file() else b""
+    except (OSError, zlib.error):
+        return True
+    is_faceless = b"__meta__" in content and b"landmarks_xy" not in content
+    return OUR_ARRAY not in content and not is_faceless
+
+
+def _stored_layout(source: Path, limits: Limits) -> Callable[[Record], Floats]:
+    of_video: Floats | None = None
+
+    def to_stored(record: Record) -> Floats:
+        nonlocal of_video
+        if "frame" in record:
+            if of_video is None:
+                of_video = video_to_stored(source, record["size"], record["seconds"], limits)
+            return of_video
+        if (path := source / record["name"]).suffix.lower() in (".tif", ".tiff"):
+            return np.eye(2, 3)  # the one format that faceswap's decoder, OpenCV, does turn
+        return picture_to_stored(path, record["size"])
+
+    return to_stored
+
+
+def _face(face: Record, to_stored: Floats) -> Record:
+    corners = transform(np.reshape(face["box"], (2, 2)), to_stored).clip(0)
+    left, top, right, bottom = (round(float(side)) for side in (*corners.min(0), *corners.max(0)))
+    points = transform(np.array(face["landmarks68"]), to_stored)
+    if np.linalg.det(to_stored[:, :2]) < 0:
+        points = points[MIRRORED]
+    box = {"x": left, "y": top, "w": right - left, "h": bottom - top}
+    return box | {"landmarks_xy": _PortableArray(points), "mask": {}, "identity": {}, "thumb": None}
+
+
+class _PortableArray:
+    """Unpickles as float32 under NumPy 1 too, which cannot load NumPy 2's own pickles."""
+
+    def __init__(self, values: Floats) -> None:
+        self._values = values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.array, (self._values.tolist(), "float32")

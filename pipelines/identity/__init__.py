@@ -1,0 +1,1 @@
+"""Stores named people's embeddings, and identifies faces among them."""

@@ -1,0 +1,1 @@
+"""Separates people from their background, in pictures and in video."""

@@ -1,0 +1,61 @@
+"""The Open Remove Background Model, an IS-Net, converted to run in 8-bit integers and at any size."""
+
+import json
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from onnxruntime import InferenceSession
+
+from talkface.pipelines.errors import ModelError
+from talkface.pipelines.runtime.inference.sessions import open_session
+from talkface.pipelines.runtime.model_cache import converted
+from talkface.pipelines.runtime.models import locate
+from talkface.pipelines.runtime.paths import SHIPPED
+
+MODEL = "ormbg"
+INPUT = "pixel_values"  # uint8 [1, 3, height, width], RGB; the sides are multiples of 64
+RANGES = SHIPPED / "portraits/ormbg_ranges.json"  # from training/matting/calibrate.py
+VERSION = 1  # of the conversion
+
+
+def original_path(models: Path | None) -> Path:
+    return locate(MODEL, models) / "onnx/model.onnx"
+
+
+def converted_path(models: Path | None) -> Path:
+    return converted(original_path(models), _convert, f"{VERSION} {RANGES.read_text()}")
+
+
+@lru_cache(1)
+def load_matte_network(models: Path | None) -> InferenceSession:
+    return open_session(converted_path(models))
+
+
+def load_any_size(path: Path) -> Any:
+    """The network is all convolutions, but its file fixes the size of each step up. They become doublings."""
+    import onnx  # slow to import
+
+    model = onnx.load(path)
+    graph = model.graph
+    graph.initializer.append(onnx.numpy_helper.from_array(np.array([1, 1, 2, 2], np.float32), "doubling"))
+    for node in graph.node:
+        if node.op_type == "Resize":
+            node.input[2:] = ["doubling"]
+    del graph.value_info[:]
+    for value in (*graph.input, *graph.output):
+        for length, name in zip(value.type.tensor_type.shape.dim[2:], ("height", "width")):
+            length.dim_param = name
+    return model
+
+
+def _convert(original: Path) -> bytes:
+    from google.protobuf.message import DecodeError
+
+    from talkface.pipelines.runtime.inference.quantization import in_eight_bits
+
+    try:
+        return in_eight_bits(load_any_size(original), json.loads(RANGES.read_bytes())).SerializeToString()
+    except (DecodeError, KeyError, ValueError):
+        raise ModelError(f"{original} is damaged, or is not the {MODEL} model: download it again.") from None

@@ -1,0 +1,1 @@
+"""Decodes, mixes and resamples audio."""

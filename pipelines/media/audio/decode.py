@@ -1,0 +1,95 @@
+"""The sound of any audio or video file."""
+
+import re
+from collections.abc import Generator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.errors import UnreadableFileError
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.ffmpeg_process import finish_decoding, running, source
+from talkface.pipelines.media.header import read_header
+from talkface.pipelines.media.probe import Stream, check_loss, probe
+from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.runtime.files import check_seconds, unreadable
+
+RATE = 16_000  # samples a second, as the networks hear them
+BLOCK_SAMPLES = 10 * RATE
+SAMPLE_BYTES = 4
+# Fill gaps of 25 ms and more; in a downmix, keep every channel and do not clip.
+RESAMPLING = {"async": 1, "min_hard_comp": 0.025, "lfe_mix_level": 1, "rematrix_maxval": 1}
+
+
+class NoSoundError(UnreadableFileError):
+    """The file is in order, but has no sound."""
+
+
+@dataclass(frozen=True)
+class Sound:
+    path: Path
+    played: Any  # an ffmpeg-python stream, in the file's own rate and channels
+    seconds: float  # by its packets; decoding may trim a little
+    stereo: bool
+    packet_seconds: float
+
+
+def open_sound(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> Sound:
+    """Opens the default audio track without decoding it.
+
+    A file that is cut off, too long or without sound is refused.
+    """
+    header = read_header(path, limits)
+    track = header.audio
+    if not track or not (stream := probe(path, str(track.index), limits, on_progress)):
+        raise _no_sound(path)
+    played = _as_played(source(path, limits)[str(track.index)], stream)
+    if delay := header.delay(track):
+        played = played.filter("adelay", delays=f"{1000 * delay:.3f}", all=1)
+    return Sound(path, played, stream.seconds + delay, stream.layout == "stereo", stream.packet_seconds)
+
+
+def read_samples(sound: Sound, limits: Limits = Limits()) -> Generator[Floats]:
+    """Blocks of mono float32 at `RATE`."""
+    samples, channels = 0, 2 if sound.stereo else 1
+    with running(sound.played.output("pipe:", format="f32le", ar=RATE, ac=channels)) as run:
+        while data := run.pipe.read(BLOCK_SAMPLES * channels * SAMPLE_BYTES):
+            block = _mono(np.frombuffer(data, "<f4").reshape(-1, channels))
+            samples += len(block)
+            check_seconds(sound.path, samples / RATE, limits)
+            if not np.isfinite(block).all():  # which the AAC encoder would refuse, halfway through
+                raise unreadable(sound.path, "some of its samples are not numbers")
+            check_loss(sound.path, run.lost_packets * sound.packet_seconds, sound.seconds)
+            yield block
+        finish_decoding(run, sound.path, limits)
+        check_loss(sound.path, run.lost_packets * sound.packet_seconds, sound.seconds)
+    if not samples:
+        raise _no_sound(sound.path)
+
+
+def _no_sound(path: Path) -> NoSoundError:
+    return NoSoundError(f"Cannot use {path.name} as audio: it has no sound.")
+
+
+def _as_played(sound: Any, stream: Stream) -> Any:
+    """The sound as a player times it, with silence where it starts late or packets were lost."""
+    if unplaced := re.match(r"(\d+) channels", stream.layout):  # a recorder's microphones, say
+        count = int(unplaced[1])
+        gains = "+".join(f"{count**-0.5:.4f}*c{channel}" for channel in range(count))
+        sound = sound.filter("pan", args=f"mono|c0={gains}")
+    if stream.start > 0.005:
+        return sound.filter("aresample", first_pts=0, **RESAMPLING)
+    # Where joined recordings change format, ffmpeg starts the filters anew: `first_pts` would pad from zero
+    # again. So here only the small offset of a codec's delay is taken out.
+    return sound.filter("asetpts", "PTS-STARTPTS*lt(STARTT,0.2)").filter("aresample", **RESAMPLING)
+
+
+def _mono(block: Floats) -> Floats:
+    """[samples, 1 or 2] -> [samples]"""
+    left, right = block[:, 0], block[:, -1]
+    mid, side = (left + right) / 2, (left - right) / 2
+    # A miswired microphone records one channel upside down, and their sum is silence.
+    return side if np.square(side).sum() > 10 * np.square(mid).sum() else mid

@@ -1,0 +1,63 @@
+"""The pictures and videos in nested folders."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from talkface.pipelines.errors import InputError, UnreadableFileError, reason
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.image.decoders import SUFFIXES
+from talkface.pipelines.media.image.io import is_picture
+from talkface.pipelines.media.probe import probe
+from talkface.pipelines.media.video.decode import STREAM
+
+# fmt: off
+VIDEO_SUFFIXES = {
+    ".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv",
+    ".mpg", ".mpeg", ".vob", ".ts", ".mts", ".m2ts", ".mxf", ".dv", ".y4m", ".gif",
+}
+# fmt: on
+
+
+def walk(paths: Iterable[Path], on_error: Callable[[Path, InputError], None]) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether it is one of `paths`. Links are followed, but no folder is entered twice.
+
+    Hidden files and folders are left out.
+    """
+    entered: set[tuple[int, int]] = set()
+
+    def is_new(folder: str) -> bool:
+        status = Path(folder).stat()
+        known = (status.st_dev, status.st_ino) in entered
+        entered.add((status.st_dev, status.st_ino))
+        return not known
+
+    def report(error: OSError) -> None:
+        on_error(Path(error.filename), UnreadableFileError(f"Cannot read {error.filename}: {reason(error)}."))
+
+    for path in paths:
+        if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look
+            yield path, True
+            continue
+        for folder, folders, files in os.walk(path, onerror=report, followlinks=True):
+            if not is_new(folder):
+                folders.clear()
+                continue
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            yield from ((Path(folder, name), False) for name in sorted(files) if not name.startswith("."))
+
+
+def kind_of(path: Path, limits: Limits) -> Literal["picture", "video"] | None:
+    """A suffix is enough, so that a damaged file is reported. Without a known one, the content tells."""
+    suffix = path.suffix.lower()
+    if suffix != ".gif" and is_picture(path):
+        return "picture"
+    if suffix in VIDEO_SUFFIXES:
+        return "video"
+    if suffix in SUFFIXES:
+        return "picture"
+    try:
+        return "video" if probe(path, STREAM, limits) else None
+    except InputError:
+        return None

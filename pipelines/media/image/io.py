@@ -1,0 +1,178 @@
+"""Pictures, read as a viewer shows them, in bounded memory."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ffmpeg
+import numpy as np
+import pyvips
+
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.errors import LimitError
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.documents import refuse_document
+from talkface.pipelines.media.ffmpeg_process import is_audio_or_video
+from talkface.pipelines.media.hdr import TRANSFERS, tone_map_picture
+from talkface.pipelines.media.image.budget import PICTURES
+from talkface.pipelines.media.image.colour import in_srgb, opaque
+from talkface.pipelines.media.image.decoders import ERRORS, Decoder, Shrink, decoder_of, from_array
+from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.runtime.files import check_input, staged, unreadable
+
+# A picture over both is a decompression bomb: photos have under 30 pixels to a byte.
+BOMB_PIXELS, BOMB_PIXELS_PER_BYTE = 64_000_000, 100
+WORKING_PIXELS = Limits.pixels // 4  # a 50-megapixel photo stays whole, and the largest picture is halved
+WORKING_COPIES = 2.5  # of an open picture: itself, one turned or drawn on, and the detector's halvings
+BAND_PIXELS = 1_000_000  # decoded at a time
+BAND_ROWS = 128  # at most, of the stored picture
+# For each EXIF orientation: whether the stored picture is the upright one transposed, and the steps along
+# its rows and columns after that.
+ORIENTATIONS = {
+    1: (False, 1, 1),
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, -1, 1),
+    7: (True, -1, -1),
+    8: (True, 1, -1),
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    image: Image  # upright, in sRGB, on white, and perhaps shrunk
+    size: tuple[int, int]  # the width and height of the full picture, upright
+    path: Path | None = None
+
+
+def read_image(
+    path: Path, limits: Limits = Limits(), max_size: int | None = None, on_progress: OnProgress = ignore
+) -> Image:
+    """The picture upright, in sRGB, on white, and shrunk until no side exceeds `max_size`."""
+
+    def shrink(size: tuple[int, int]) -> float:
+        return max(1, max(size) / (max_size or math.inf))
+
+    with _opened(path, limits, shrink, 1, on_progress) as picture:
+        return picture.image
+
+
+@contextmanager
+def open_picture(
+    path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore
+) -> Iterator[Picture]:
+    """The picture in at most `WORKING_PIXELS`, with memory set aside to work on it until the block ends.
+
+    It waits while other threads' pictures fill `limits.decode_bytes`. To give up, raise from `on_progress`.
+    """
+
+    def shrink(size: tuple[int, int]) -> int:
+        return math.ceil(math.sqrt(math.prod(size) / WORKING_PIXELS))
+
+    with _opened(path, limits, shrink, WORKING_COPIES, on_progress) as picture:
+        yield picture
+
+
+def size_of(image: Image) -> tuple[int, int]:
+    return image.shape[1], image.shape[0]
+
+
+def is_picture(path: Path) -> bool:
+    """By its first bytes, whatever its name."""
+    with suppress(OSError):
+        return path.is_file() and decoder_of(path) is not None
+    return False
+
+
+def write_image(path: Path, image: Image) -> None:
+    """Saves in the format that the suffix names, with no metadata."""
+    suffix = path.suffix.lower()
+    options = {"compression": 1} if suffix == ".png" else {"Q": 95}
+    picture = from_array(image).copy(interpretation="srgb" if image.ndim == 3 else "b-w")
+    try:
+        data = picture.write_to_buffer(suffix, keep="none", **options)
+    except pyvips.Error as error:
+        raise LimitError(f"Cannot write {path.name}: the picture is too large for this format.") from error
+    with staged(path) as draft:
+        draft.write_bytes(data)
+
+
+@contextmanager
+def _opened(
+    path: Path, limits: Limits, shrink: Shrink, copies: float, on_progress: OnProgress
+) -> Iterator[Picture]:
+    decoder = _read_header(path, limits, shrink)
+    factor = shrink(decoder.size)
+    width, height = (max(1, math.ceil(side / factor - 0.5)) for side in decoder.size)  # halves round down
+    image_bytes = 3 * width * height
+    needed = round(max(decoder.unpacking_bytes, decoder.reading_bytes + image_bytes, copies * image_bytes))
+    if needed > limits.decode_bytes:
+        raise LimitError(
+            f"{path.name} needs {needed / 1e6:,.0f} MB of memory to decode, and the limit is "
+            f"{limits.decode_bytes / 1e6:,.0f} MB: save it smaller, or as a JPEG that is not progressive."
+        )
+    size = decoder.size[::-1] if _layout(decoder)[0] else decoder.size
+    with PICTURES.reserve(needed, limits.decode_bytes, lambda: on_progress(Progress(Stage.CHECKING, 0, 0))):
+        with _damage_refused(path):
+            image = _decode(decoder, width, height)
+            if decoder.colours.get("transfer_characteristics") in TRANSFERS:
+                _tone_map(image, decoder.colours)
+        del decoder  # which may hold the whole picture
+        yield Picture(image, size, path)
+
+
+def _read_header(path: Path, limits: Limits, shrink: Shrink) -> Decoder:
+    check_input(path, limits.image_bytes)
+    if (read := decoder_of(path)) is None:
+        if is_audio_or_video(path, limits):
+            raise unreadable(path, "it is not a picture but audio or video, so check the order of the files")
+        refuse_document(path)
+        raise unreadable(path, "it is not a picture in a known format, such as JPEG, PNG or HEIC")
+    with _damage_refused(path):
+        decoder = read(path, shrink)
+    if (pixels := math.prod(decoder.size)) > limits.pixels:
+        raise LimitError(f"{path.name} has more than {limits.pixels:,} pixels, which is the limit.")
+    if pixels > max(BOMB_PIXELS, BOMB_PIXELS_PER_BYTE * path.stat().st_size):
+        raise LimitError(f"{path.name} unpacks to {pixels:,} pixels, too many for so small a file.")
+    return decoder
+
+
+@contextmanager
+def _damage_refused(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (*ERRORS, ffmpeg.Error) as error:
+        raise unreadable(path, "the picture is damaged or cut off") from error
+
+
+def _layout(decoder: Decoder) -> tuple[bool, int, int]:
+    return ORIENTATIONS.get(decoder.orientation, ORIENTATIONS[1])
+
+
+def _decode(decoder: Decoder, width: int, height: int) -> Image:
+    """The picture, shrunk to this stored size. Each band of rows goes straight to its upright place."""
+    is_transposed, row_step, column_step = _layout(decoder)
+    upright = np.empty((width, height, 3) if is_transposed else (height, width, 3), np.uint8)
+    stored = (upright.swapaxes(0, 1) if is_transposed else upright)[::row_step, ::column_step]
+    loaded = decoder.load()
+    picture = opaque(loaded, decoder.load)
+    if (picture.width, picture.height) != (width, height):
+        # Across first, so that the rows which are buffered to shrink downwards are short.
+        picture = picture.resize(width / picture.width, vscale=1).resize(1, vscale=height / picture.height)
+    region = pyvips.Region.new(in_srgb(picture))
+    rows = max(1, min(BAND_PIXELS // width, BAND_ROWS * height // loaded.height))
+    for top in range(0, height, rows):
+        band = stored[top : top + rows]
+        band[:] = np.frombuffer(region.fetch(0, top, width, len(band)), np.uint8).reshape(band.shape)
+    return upright
+
+
+def _tone_map(image: Image, colours: dict[str, Any]) -> None:
+    """In place and in bands, because the filters take 40 bytes a pixel."""
+    for band in np.array_split(image, min(len(image), math.ceil(image.size / 3 / BAND_PIXELS))):
+        band[:] = tone_map_picture(band, colours["color_primaries"], colours["transfer_characteristics"])

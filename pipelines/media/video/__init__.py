@@ -1,0 +1,1 @@
+"""Decodes, encodes and marks video."""

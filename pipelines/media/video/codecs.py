@@ -1,0 +1,93 @@
+"""How each format is encoded, and the raw frames that its encoder is fed."""
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.media.video.formats import MOV, MP4, WEBM
+from talkface.pipelines.media.video.yuv import Colours, Frame, YuvFrame, halved, pixels, to_ycbcr
+
+# ffmpeg's raw pixel formats, and the tags by which a container names them.
+FOURCC = {"yuv420p": b"I420", "yuva420p": b"Y4\x0b\x08", "yuv444p": b"444P", "yuva444p": b"Y4\x00\x08"}
+
+
+class Codec(NamedTuple):
+    options: dict[str, Any]  # ffmpeg's, of the output
+    footage_options: dict[str, Any]  # what a dub leaves alone should lose nothing that can be seen
+    sample_rates: str  # that its players take
+    half_chroma: bool = True
+
+    def pixel_format(self, alpha: bool) -> str:
+        return f"yuv{'a' * alpha}{420 if self.half_chroma else 444}p"
+
+    def colours(self, frame: Frame) -> Colours:
+        """Of what `planes` gives."""
+        return frame.colours if isinstance(frame, YuvFrame) and self.half_chroma else Colours()
+
+    def planes(self, frame: Frame) -> bytes:
+        """Y, Cb, Cr and any alpha. This takes less than half the time of ffmpeg's conversion from RGB."""
+        even = 0, 0, frame.shape[1] // 2 * 2, frame.shape[0] // 2 * 2
+        if isinstance(frame, YuvFrame) and self.half_chroma:
+            return b"".join(np.ascontiguousarray(plane).data for plane in frame.planes(even))
+        frame = pixels(frame, even)
+        has_alpha = frame.shape[2] == 4
+        full = chroma = _ycbcr(frame)
+        if self.half_chroma:  # while colour is multiplied by alpha, what is transparent tints nothing
+            chroma = _ycbcr(halved(frame)) if has_alpha else halved(full)
+        planes = [(full, 0), (chroma, 1), (chroma, 2)] + [(frame, 3)] * has_alpha
+        return b"".join(cv2.extractChannel(*plane).data for plane in planes)
+
+
+CODECS = {
+    MP4: Codec(
+        {
+            "vcodec": "libx264",
+            "preset": "superfast",  # at 1080p, two thirds of veryfast's time for twice the size
+            "crf": 20,
+            "bf": 0,
+            "acodec": "aac",
+            "audio_bitrate": "192k",
+            "movflags": "+faststart",
+        },
+        {"crf": 17},
+        "48000|44100|32000|24000|22050|16000",
+    ),
+    WEBM: Codec(
+        {
+            "vcodec": "libvpx-vp9",
+            "deadline": "realtime",  # with the next, a ninth of the default's time
+            "cpu-used": 8,
+            "row-mt": 1,
+            "lag-in-frames": 0,  # at this deadline, looking ahead only takes memory
+            "crf": 22,
+            "video_bitrate": 0,
+            "acodec": "libopus",
+            "audio_bitrate": "128k",
+        },
+        {"crf": 18},
+        "48000",
+    ),
+    MOV: Codec(
+        # A fixed quantiser saves the search for one, which is four fifths of the time.
+        {"vcodec": "prores_ks", "profile:v": "4444", "q:v": 9, "alpha_bits": 8, "acodec": "pcm_s16le"},
+        {},
+        "48000|44100",
+        half_chroma=False,
+    ),
+}
+
+
+def straight(frame: Image) -> Image:
+    """Files hold colour that is not multiplied by alpha."""
+    if frame.shape[2] == 3:
+        return frame
+    # Resampling can leave a colour above its alpha, which would wrap round.
+    limit = cv2.cvtColor(cv2.extractChannel(frame, 3), cv2.COLOR_GRAY2RGBA)
+    return cv2.cvtColor(cv2.min(frame, limit), cv2.COLOR_mRGBA2RGBA)
+
+
+def _ycbcr(frame: Image) -> Image:
+    colour = frame if frame.shape[2] == 3 else cv2.cvtColor(straight(frame), cv2.COLOR_RGBA2RGB)
+    return cv2.transform(colour, to_ycbcr(Colours()))

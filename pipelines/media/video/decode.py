@@ -1,0 +1,238 @@
+"""The frames of a video file, with their times."""
+
+import re
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import IO, Any, Literal, TypeVar
+
+import cv2
+import numpy as np
+
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.ffmpeg_process import LOST_PACKET, finish_decoding, running, source
+from talkface.pipelines.media.hdr import is_hdr, tone_mapped
+from talkface.pipelines.media.header import Header, read_header
+from talkface.pipelines.media.image.alpha import on_white
+from talkface.pipelines.media.probe import check_loss, probe
+from talkface.pipelines.media.video.yuv import LUMA_SHARES, Colours, Frame, YuvFrame, sample_count
+from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.runtime.files import check_seconds, unreadable
+
+STREAM = "V:0"  # the capital leaves out cover art
+FRAME_LINE = re.compile(r"\bn: *\d+ pts: *(-?\d+) pts_time:")  # from the showinfo filter
+USUAL_TAG = "unknown|bt709|bt470m|bt470bg|smpte170m|iec61966-2-1"  # of primaries, or of a transfer curve
+FIELD_ORDER = r"(?:top|bottom) (?:coded )?first(?: \(swapped\))?"
+TELEVISION_SIZE = re.compile(r", \d+x(480|486|576|1080)\b")
+ALPHA_FORMAT = re.compile(r", (yuva|ayuv|gbrap|rgba|bgra|argb|abgr|ya\d|pal8)")
+WEBM_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # ffmpeg's own decoders ignore alpha
+MIN_OPAQUE_ALPHA = 250  # of 255, since lossy coding leaves an opaque picture a little short
+ALPHA_CHECK_SHRINK = 4
+# In a stream's description: "yuv420p(tv, smpte170m/bt709/bt709, progressive)". Three equal tags show as one.
+USUAL_YUV = re.compile(
+    rf", yuvj?420p(?:\((tv|pc)?(?:, )?(?:({'|'.join(LUMA_SHARES)})(?:/({USUAL_TAG})/({USUAL_TAG}))?)?"
+    rf"(?:, )?(?:progressive|{FIELD_ORDER})?\))?,"
+)
+CHROMA_LOCATIONS = {b"C420jpeg": "center", b"C420mpeg2": "left", b"C420paldv": "topleft"}  # by Y4M's names
+
+F = TypeVar("F")
+# What becomes of transparent frames: they are read as premultiplied RGBA, or as RGB on white.
+Transparency = Literal["kept", "flattened"]
+
+
+@dataclass(frozen=True)
+class Video:
+    path: Path
+    seconds: float  # at its end, by its packets
+    frame_seconds: float  # on average
+    pixels: int  # of a frame
+    is_hdr: bool
+    colours: Colours | None  # if its frames are what a `YuvFrame` holds
+    header: Header
+    start: float  # seconds from the file's start, which may be the sound's, to the first frame
+    delay: float  # seconds that are added to ffmpeg's frame times
+    may_be_interlaced: bool
+    has_alpha: bool  # whether it has the channel, which may still be opaque
+    decoder: str | None  # where ffmpeg's own choice will not do
+    transparency: Transparency | None = None  # set by `with_transparency`
+
+
+def open_video(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> Video:
+    """Refuses a file that is cut off, too long or without video. Nothing is decoded yet, so it is quick."""
+    header = read_header(path, limits)
+    track = header.video
+    if not track or not (stream := probe(path, STREAM, limits, on_progress)):
+        raise unreadable(path, "it has no video")
+    decoder = WEBM_ALPHA_DECODERS.get(track.codec) if track.has_alpha_tag else None
+    has_alpha = bool(decoder or ALPHA_FORMAT.search(stream.description))
+    delay = header.delay(track)
+    return Video(
+        path=path,
+        seconds=stream.seconds + delay,
+        frame_seconds=stream.packet_seconds,
+        pixels=stream.pixels,
+        is_hdr=is_hdr(stream.description),
+        colours=None if has_alpha else _colours(stream.description),
+        header=header,
+        start=stream.shown_start + delay,
+        delay=delay,
+        may_be_interlaced=_may_be_interlaced(stream.description, header.container, track.codec),
+        has_alpha=has_alpha,
+        decoder=decoder,
+    )
+
+
+def with_transparency(video: Video, keep: bool, limits: Limits, on_progress: OnProgress = ignore) -> Video:
+    """Sets the video's `transparency`, if any of its frames can be seen through.
+
+    Frames are decoded to find out, because many GIFs and ProRes files have an alpha channel that is opaque.
+    """
+    if not video.has_alpha:
+        return video
+    with closing(read_frames(replace(video, transparency="kept"), limits, ALPHA_CHECK_SHRINK)) as frames:
+        for seconds, frame in frames:
+            on_progress(Progress(Stage.CHECKING, seconds, video.seconds))
+            if frame[..., 3].min() < MIN_OPAQUE_ALPHA:
+                return replace(video, transparency="kept" if keep else "flattened")
+    return video
+
+
+def _may_be_interlaced(description: str, container: str, codec: str) -> bool:
+    """A broadcast or a DVD can turn interlaced at any frame, and DV says so only in its frames.
+
+    Other video skips the deinterlacer, which loses a frame wherever the picture changes size.
+    """
+    is_television = container in ("mpegts", "mpeg") or codec in ("mpeg2video", "dvvideo")
+    return bool(
+        re.search(FIELD_ORDER, description) or (is_television and TELEVISION_SIZE.search(description))
+    )
+
+
+def _colours(description: str) -> Colours | None:
+    if not (found := USUAL_YUV.search(description)):
+        return None
+    levels, matrix = found[1] or "unknown", found[2] or "unknown"
+    return Colours(levels, matrix, found[3] or matrix, found[4] or matrix)
+
+
+def _any_of(frames: Sequence[int]) -> str:
+    """An expression of ffmpeg's, as a balanced tree, since it limits their depth."""
+    half = len(frames) // 2
+    return f"({_any_of(frames[:half])}+{_any_of(frames[half:])})" if half else f"eq(n,{frames[0]})"
+
+
+def read_frames(
+    video: Video | Path,
+    limits: Limits = Limits(),
+    shrink: int = 1,
+    only: Sequence[int] = (),
+    exact: bool = False,
+    fps: float | None = None,
+) -> Generator[tuple[float, Image]]:
+    """Each stored frame once, as (seconds from the file's start, picture): upright, with square pixels.
+
+    Interlaced frames are deinterlaced.
+    Transparent frames are put on white, unless `video.transparency` is "kept".
+    Both sides are divided by `shrink`.
+    `only` lists the numbers of the frames that are wanted, in order. The others are never converted.
+    With `fps`, the frames are those on show at that steady rate.
+    Without `exact`, colours come out a level too dark, in half the time.
+    """
+    video = video if isinstance(video, Video) else open_video(video, limits)
+    stored = _selected(video, limits, only, fps)
+    pixel_format = "rgba" if video.has_alpha else "rgb24"
+    if shrink > 1:  # early, because each later filter queues several frames
+        stored = stored.filter("scale", f"ceil(iw/{shrink})", f"ceil(ih/{shrink})", flags="area")
+    if video.is_hdr:
+        stored = tone_mapped(stored, video.has_alpha)
+    elif exact:
+        stored = stored.filter("scale", flags="neighbor+accurate_rnd+full_chroma_int")
+        stored = stored.filter("format", pixel_format)
+    parse = partial(_pam_frames, keep_alpha=video.transparency == "kept")
+    yield from _decode(video, limits, stored, parse, format="image2pipe", vcodec="pam", pix_fmt=pixel_format)
+
+
+def read_unconverted(
+    video: Video, limits: Limits, only: Sequence[int] = ()
+) -> Generator[tuple[float, Frame]]:
+    """As `read_frames` with `exact`, but the usual kind of video stays YUV, in a third of the time."""
+    if not video.colours:
+        return read_frames(video, limits, only=only, exact=True)
+    stream = _selected(video, limits, only).filter("format", "yuv420p|yuvj420p")
+    return _decode(video, limits, stream, partial(_y4m_frames, colours=video.colours), format="yuv4mpegpipe")
+
+
+def _selected(video: Video, limits: Limits, only: Sequence[int], fps: float | None = None) -> Any:
+    stream = source(video.path, limits, **({"vcodec": video.decoder} if video.decoder else {}))[STREAM]
+    if video.may_be_interlaced:  # first, because it needs each frame's neighbours, at their full size
+        stream = stream.filter("bwdif", mode="send_frame", deint="interlaced")
+    if video.delay:
+        stream = stream.filter("setpts", f"PTS+round({video.delay:.6f}/TB)")
+    if fps:
+        stream = stream.filter("fps", fps, round="up")
+    if only:
+        stream = stream.filter("select", _any_of(only)).filter("trim", end_frame=len(only))
+    return stream
+
+
+def _pam_frames(pipe: IO[bytes], keep_alpha: bool) -> Iterator[Image]:
+    while pipe.readline():  # "P7", then lines for WIDTH, HEIGHT, DEPTH, MAXVAL, TUPLTYPE and ENDHDR
+        lines = [pipe.readline() for _ in range(6)]
+        width, height, channels = (int(line.split()[1]) for line in lines[:3])
+        if not _fill(image := np.empty((height, width, channels), np.uint8), pipe):
+            return
+        frame = cv2.cvtColor(image, cv2.COLOR_RGBA2mRGBA) if channels == 4 else image
+        yield frame if keep_alpha else on_white(frame)
+
+
+def _y4m_frames(pipe: IO[bytes], colours: Colours) -> Iterator[YuvFrame]:
+    if not (header := pipe.readline().split()):  # "YUV4MPEG2 W640 H360 F25:1 Ip A1:1 C420mpeg2"
+        return
+    size = int(header[1][1:]), int(header[2][1:])
+    colours = colours._replace(chroma_location=CHROMA_LOCATIONS[header[6]])
+    while pipe.readline() and _fill(samples := np.empty(sample_count(*size), np.uint8), pipe):
+        yield YuvFrame(samples, size, colours)
+
+
+def _fill(array: Image, pipe: IO[bytes]) -> bool:
+    return pipe.readinto(array) == array.size  # type: ignore[attr-defined]
+
+
+def _decode(
+    video: Video, limits: Limits, stream: Any, parse: Callable[[IO[bytes]], Iterator[F]], **output: str
+) -> Generator[tuple[float, F]]:
+    path = video.path
+    job = (
+        stream
+        # Resized videos often have pixels that are all but square, and to mend that would triple the time.
+        .filter("scale", "if(lt(abs(sar-1),0.01),iw,round(iw*sar))", "ih")
+        .filter("settb", "AVTB")
+        .filter("showinfo", checksum=0)
+        .output("pipe:", fps_mode="passthrough", **output)
+    )
+    microseconds: SimpleQueue[str] = SimpleQueue()
+    started, lost_frames = False, 0
+
+    def read_log(line: str) -> None:
+        nonlocal started, lost_frames
+        if frame := FRAME_LINE.search(line):
+            started = True
+            microseconds.put(frame[1])
+        elif started and LOST_PACKET.search(line):  # a broadcast's capture begins between key frames
+            lost_frames += 1
+
+    seconds = None
+    with running(job, on_log=read_log) as run:
+        for frame in parse(run.pipe):
+            seconds = int(microseconds.get(timeout=60)) / 1e6
+            check_seconds(path, seconds, limits)
+            check_loss(path, lost_frames * video.frame_seconds, video.seconds)
+            yield seconds, frame
+        finish_decoding(run, path, limits)
+        check_loss(path, lost_frames * video.frame_seconds, video.seconds)
+    if seconds is None:
+        raise unreadable(path, "it has no video")

@@ -1,0 +1,53 @@
+"""Encodes live pictures one by one, in this process, since a pipe to ffmpeg holds a frame back."""
+
+from fractions import Fraction
+from io import BytesIO
+from typing import NamedTuple
+from uuid import UUID
+
+import av
+import numpy as np
+import PIL.Image
+
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.media.video.codecs import CODECS
+from talkface.pipelines.media.video.encode import AI_TAG
+from talkface.pipelines.media.video.formats import MP4
+
+KEY_FRAME_SECONDS = 4
+X264 = {"preset": "ultrafast", "tune": "zerolatency", "profile": "baseline", "crf": "23"}
+X264_COLOURS = "colorprim=bt709:transfer=iec61966-2-1:colormatrix=bt709"
+JPEG_QUALITY = 80
+
+# An H.264 SEI message of the kind "user data, unregistered", which decoders pass over.
+_TAG = UUID("6f1d3c52-8b7e-4a19-9c45-d2e87a61b3f4").bytes + AI_TAG.encode()
+TAG_SEI = b"\0\0\0\1\x06\x05" + bytes([len(_TAG)]) + _TAG + b"\x80"
+
+
+class Encoded(NamedTuple):
+    data: bytes
+    is_key: bool  # it can be decoded without those before it
+
+
+class H264Encoder:
+    """Annex B, one access unit a picture."""
+
+    def __init__(self, size: tuple[int, int], fps: float) -> None:
+        self._x264 = x264 = av.CodecContext.create("libx264", "w")
+        x264.width, x264.height = size
+        x264.pix_fmt, x264.thread_count, x264.gop_size = "yuv420p", 1, round(KEY_FRAME_SECONDS * fps)
+        x264.framerate, x264.time_base = Fraction(round(fps)), Fraction(1, round(fps))
+        x264.options = X264 | {"x264-params": X264_COLOURS}
+        self._pictures = 0
+
+    def __call__(self, image: Image) -> Encoded:
+        planes = np.frombuffer(CODECS[MP4].planes(image), np.uint8).reshape(-1, image.shape[1])
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
+        frame.pts, self._pictures = self._pictures, self._pictures + 1
+        [packet] = self._x264.encode(frame)
+        return Encoded(TAG_SEI * packet.is_keyframe + bytes(packet), packet.is_keyframe)
+
+
+def encode_jpeg(image: Image) -> Encoded:
+    PIL.Image.fromarray(image).save(file := BytesIO(), "JPEG", quality=JPEG_QUALITY, comment=AI_TAG)
+    return Encoded(file.getvalue(), True)

@@ -1,0 +1,1 @@
+"""Generates the motion of the head, eyes and brows that accompanies speech."""

@@ -1,0 +1,1 @@
+"""Predicts lip motion from speech audio."""

@@ -1,0 +1,1 @@
+"""The options that users can set, with one module for each group."""

@@ -1,0 +1,112 @@
+"""Every option of face analysis, declared once for the CLI, HTTP and Python."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field, field_validator
+
+from talkface.pipelines.options.base import OptionSet
+from talkface.pipelines.runtime.inference.providers import ProviderName
+
+if TYPE_CHECKING:
+    from talkface.pipelines.faces.models.recognizer import Recognizer
+
+
+class PackOptions(OptionSet):
+    """Which models run, and where. They name local folders, so a request must not set them."""
+
+    pack: str = Field(
+        "builtin", min_length=1, description="builtin, or an insightface pack's name or folder."
+    )
+    provider: ProviderName = Field("auto", description="Where the networks run.")
+    fast_start: bool = Field(False, description="Skip kernel tuning: a quicker first run on a GPU.")
+
+
+class ModelOptions(PackOptions):
+    recognizer: str | None = Field(
+        None, min_length=1, description="sface or a recogniser's folder. By default the pack's own, or sface."
+    )
+
+    @field_validator("recognizer")
+    @classmethod
+    def _exists(cls, name: str | None) -> str | None:
+        """Here, because a recogniser is loaded only when a face needs it."""
+        if name not in (None, "sface") and not Path(str(name)).expanduser().is_dir():
+            raise ValueError(f"{name} is neither sface nor a recogniser's folder")
+        return name
+
+
+def _detector_size(default: str) -> Any:
+    return Field(
+        None, ge=32, le=4096, description=f"Longer side that the detector sees. By default {default}."
+    )
+
+
+class SearchOptions(OptionSet):
+    detector_size: int | None = _detector_size("the image's, up to 1920")
+    min_score: float | None = Field(
+        None, ge=0.2, le=1, description="Least detector score. By default 0.7, or 0.5 for insightface packs."
+    )
+    min_size: float = Field(0, ge=0, description="Ignore faces smaller than this, in pixels a side.")
+    rotate: bool = Field(False, description="Also look for faces on their side or upside down.")
+
+    def searching(self) -> dict[str, Any]:
+        """The arguments of `pack.search`."""
+        return {name: getattr(self, name) for name in SearchOptions.model_fields}
+
+
+class AnalyzeOptions(SearchOptions):
+    landmarks: bool = Field(True, description="Report the dense landmarks.")
+    embeddings: bool = Field(False, description="Report each face's embedding.")
+
+
+class CompareOptions(SearchOptions):
+    face_a: int = Field(0, ge=0, description="Which face of the first image, from 0, largest first.")
+    face_b: int = Field(0, ge=0, description="Which face of the second image.")
+
+
+class MatchOptions(OptionSet):
+    threshold: float | None = Field(
+        None,
+        le=1,
+        description="Least similarity of a match. By default stricter than for a pair, and more so in a large gallery.",
+    )
+
+    def threshold_for(self, recognizer: "Recognizer", gallery_faces: int = 1) -> float:
+        return recognizer.gallery_threshold(gallery_faces) if self.threshold is None else self.threshold
+
+
+class FindOptions(MatchOptions):
+    face: int | None = Field(None, ge=0, description="Which face of the photo, from 0, largest first.")
+    detector_size: int | None = _detector_size("640 of a video; a picture's, up to 1920")
+
+
+class EnrolOptions(SearchOptions):
+    face: int | None = Field(None, ge=0, description="Which face of each photo, from 0, largest first.")
+
+
+class NamingOptions(MatchOptions):
+    candidates: int = Field(3, ge=0, le=100, description="How many of the most alike people to list.")
+
+
+class IdentifyOptions(NamingOptions, SearchOptions):
+    """All that `identify` takes."""
+
+
+class ExtractOptions(SearchOptions):
+    """All that changes what is extracted: a run resumes only with the same values."""
+
+    size: int = Field(512, ge=32, le=2048, description="Side of each aligned face, in pixels.")
+    every: int = Field(1, ge=1, description="Take every Nth frame or image.")
+    masks: bool = Field(True, description="Write the components and extended masks.")
+    draw_landmarks: bool = Field(False, description="Draw the landmarks on the faces, to check them.")
+
+
+class RunOptions(OptionSet):
+    """How `extract` runs. These may differ when it resumes."""
+
+    fsa: bool = Field(False, description="Also write faceswap's alignments.fsa.")
+    processes: int | None = Field(None, ge=1, le=256, description="By default one for each CPU; 4 on a GPU.")
+    stall_seconds: float | None = Field(
+        None, gt=0, description="Give up when one image takes this long. By default 120; 1200 where compiled."
+    )

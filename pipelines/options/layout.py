@@ -1,0 +1,78 @@
+"""The options of a video's background, size and format."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from PIL import ImageColor
+from pydantic import Field, field_validator
+
+from talkface.pipelines.options.base import OptionSet
+
+TRANSPARENT, BLUR = "transparent", "blur"
+SIDES = (64, 4096)  # pixels: the least and the most
+
+
+class LayoutOptions(OptionSet):
+    background: str | None = Field(
+        None, description="transparent, blur, a colour such as white or #0b3d91, or a picture or video file."
+    )
+    size: str | None = Field(
+        None, description="WIDTHxHEIGHT in pixels. If not given, the background file's or else the speaker's."
+    )
+    scale: float = Field(1, ge=0.1, le=2, description="The person's size; at 1 they fit the frame.")
+    position: Literal["centre", "center", "left", "right"] | None = Field(
+        None, description="Where the person is in the frame."
+    )
+    format: Literal["mp4", "webm", "mov"] | None = Field(
+        None, description="The kind of file, where no output's name tells it. If not given, mp4."
+    )
+
+    @field_validator("background")
+    @classmethod
+    def _is_no_file(cls, text: str | None) -> str | None:
+        """Options may come from strangers, so a file travels apart from them: see `names_a_file`."""
+        if names_a_file(text):
+            raise ValueError("it must be transparent, blur or a colour, unless it is sent as a file")
+        return text and text.strip().lower()
+
+    @field_validator("size")
+    @classmethod
+    def _is_a_size(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
+        if not (found := re.fullmatch(r"\s*(\d{1,9})\s*[xX\u00d7]\s*(\d{1,9})\s*", text)):
+            raise ValueError("it must look like 1280x720")
+        sides = [int(side) for side in found.groups()]
+        if any(side % 2 or not SIDES[0] <= side <= SIDES[1] for side in sides):
+            raise ValueError("each side must be even, and from {} to {}".format(*SIDES))
+        return "{}x{}".format(*sides)
+
+    @property
+    def frame_size(self) -> tuple[int, int] | None:
+        width, _, height = (self.size or "").partition("x")
+        return (int(width), int(height)) if self.size else None
+
+
+def colour_of(text: str) -> tuple[int, ...] | None:
+    """RGB, of an opaque colour as CSS writes it. Six digits need no #, which a shell takes for a comment."""
+    with suppress(ValueError):
+        colour = ImageColor.getrgb(f"#{text}" if re.fullmatch(r"[0-9a-f]{6}", text) else text)
+        return colour if len(colour) == 3 and max(colour) <= 255 else None
+    return None
+
+
+def names_a_file(background: Any) -> bool:
+    """A `Path` does, and so does any text that is neither a keyword nor a colour."""
+    if not isinstance(background, str):
+        return isinstance(background, Path)
+    word = background.strip().lower()
+    return word not in ("", TRANSPARENT, BLUR) and not colour_of(word)
+
+
+def split_background(background: str | Path | None) -> tuple[Path | None, dict[str, Any]]:
+    """What the machine's own user gave, as a file or else as an option."""
+    if background and names_a_file(background):
+        return Path(background), {}
+    return None, {"background": background} if background else {}

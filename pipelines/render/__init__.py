@@ -1,0 +1,1 @@
+"""The steps that every video goes through: plan it, render it to a clip, and write the clip."""

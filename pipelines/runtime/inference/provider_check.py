@@ -1,0 +1,98 @@
+"""Which providers really run.
+
+ONNX Runtime lists the providers that were built in, not those that load. Each is tried in a process of its
+own, because a broken driver may crash or hang, and because the cause of a failure is only ever printed.
+"""
+
+import logging
+import os
+import re
+import subprocess
+import sys
+from functools import cache
+
+import numpy as np
+import onnxruntime as ort
+
+from talkface.pipelines.errors import DeviceError, OptionError, TalkfaceError
+from talkface.pipelines.runtime.inference.providers import MIGRAPHX_UNTIMED, PROVIDERS
+from talkface.pipelines.runtime.inference.sessions import Runtime
+from talkface.pipelines.runtime.paths import SHIPPED
+
+TIMEOUT = 180  # seconds; the trial may have to be compiled
+logger = logging.getLogger(__name__)
+
+
+@cache
+def choose_provider(name: str) -> str:
+    """The best provider that runs for "auto", with a warning for each installed one that does not.
+
+    Any other name must run.
+    """
+    if name != "auto":
+        if name not in PROVIDERS:
+            raise OptionError(f"There is no provider {name!r}. Choose auto, {', '.join(PROVIDERS)}.")
+        if cause := failure(name):
+            raise DeviceError(f"The {name} provider cannot run: {cause}. {cure(name)}")
+        return name
+    for candidate in PROVIDERS:
+        if not (cause := failure(candidate)):
+            break
+        if built_in(candidate):
+            logger.warning("Not using the %s provider: %s. %s", candidate, cause, cure(candidate))
+    return candidate
+
+
+def built_in(name: str) -> bool:
+    return PROVIDERS[name].runtime_name in ort.get_available_providers()
+
+
+@cache
+def failure(name: str) -> str | None:
+    """Why the provider does not run, or None if it does."""
+    if not built_in(name):
+        return "it is not in this build of ONNX Runtime"
+    if name == "cpu":
+        return None
+    command = [sys.executable, "-P", "-m", __name__, name]
+    try:
+        trial = subprocess.run(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", timeout=TIMEOUT
+        )
+    except subprocess.TimeoutExpired:
+        return f"a trial run did not finish in {TIMEOUT} s"
+    return _cause(trial.stdout, trial.returncode) if trial.returncode else None
+
+
+def cure(name: str) -> str:
+    provider = PROVIDERS[name]
+    if built_in(name) or provider.package == "onnxruntime":
+        return f"It needs {provider.needs}."
+    return (
+        f"Run `pip uninstall -y onnxruntime {provider.package}`, then `pip install {provider.package}`. "
+        f"It also needs {provider.needs}."
+    )
+
+
+def _cause(log: str, status: int) -> str:
+    """The line that names the fault, without the colours and C++ signatures around it."""
+    lines = re.sub(r"\x1b\[[0-9;]*m", "", log).strip().splitlines()
+    for pattern in (
+        r"\S+: cannot open shared object file",
+        r"CUD\w+ failure \d+: [^;]+",
+        r"depends on .+ missing",
+    ):
+        if found := re.search(pattern, "\n".join(lines)):
+            return found[0].strip()
+    return lines[-1].rstrip(".") if lines and status == 1 else f"a trial run crashed with status {status}"
+
+
+if __name__ == "__main__":
+    os.environ[MIGRAPHX_UNTIMED] = "1"
+    try:
+        session = Runtime(sys.argv[1], fast_start=True).open(
+            SHIPPED / "faces/yunet.onnx", {"N": 1, "H": 64, "W": 64}
+        )
+    except TalkfaceError as error:
+        sys.exit(str(error))
+    session.run(None, {"input": np.zeros((1, 3, 64, 64), np.float32)})  # a missing cuDNN shows only now

@@ -1,0 +1,1 @@
+"""Supervised child processes, for work that may crash or hang."""

@@ -1,0 +1,67 @@
+"""Language identification: divides a recording into spans that are each in one language.
+
+Whisper transcribes in one language at a time, and translates or drops speech in any other.
+Only the transcription's child process imports this.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from faster_whisper import WhisperModel
+from faster_whisper.vad import VadOptions, get_speech_timestamps
+
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.media.audio.decode import RATE
+
+# The language can change only between utterances, so they are cut at short pauses.
+UTTERANCES = VadOptions(min_silence_duration_ms=200, max_speech_duration_s=10, speech_pad_ms=100)
+# An utterance's evidence is its log probability times its length in seconds, and a change of language
+# costs this much of it. So a short or doubtful utterance takes the language of its neighbours.
+CHANGE_COST = 6.0
+MIN_PROBABILITY = 1e-3  # Whisper can be sure and wrong, so no language is ever ruled out.
+# Whisper needs some silence after an utterance. Its usual 30 s window would take several times as long.
+PADDING_SECONDS = 3
+
+
+class Span(NamedTuple):
+    start: int  # samples
+    stop: int
+    language: str
+
+
+def split_by_language(model: WhisperModel, samples: Floats, previous: str | None) -> list[Span]:
+    """Returns spans that cover `samples`, or none if nobody speaks. `previous` was being spoken before."""
+    utterances = [(found["start"], found["end"]) for found in get_speech_timestamps(samples, UTTERANCES)]
+    if not utterances:
+        return []
+    evidence = [_evidence(model, samples[start:stop]) for start, stop in utterances]
+    languages = _likeliest_sequence(evidence, previous)
+    changes = [index for index in range(1, len(languages)) if languages[index] != languages[index - 1]]
+    pauses = [(utterances[index - 1][1] + utterances[index][0]) // 2 for index in changes]
+    edges = pairwise([0, *pauses, len(samples)])
+    return [Span(start, stop, languages[index]) for (start, stop), index in zip(edges, [0, *changes])]
+
+
+def _evidence(model: WhisperModel, utterance: Floats) -> dict[str, float]:
+    """Scores each language."""
+    encoding = model.encode(model.feature_extractor(np.pad(utterance, (0, PADDING_SECONDS * RATE))))
+    seconds = len(utterance) / RATE
+    return {
+        token.strip("<|>"): seconds * np.log(max(probability, MIN_PROBABILITY))
+        for token, probability in model.model.detect_language(encoding)[0]
+    }
+
+
+def _likeliest_sequence(evidence: list[dict[str, float]], previous: str | None) -> list[str]:
+    """Chooses each utterance's language by the Viterbi algorithm."""
+    # For each language, the score and the choices of the best sequence that ends in it.
+    best: dict[str, tuple[float, list[str]]] = {
+        language: (0 if previous in (None, language) else -CHANGE_COST, []) for language in evidence[0]
+    }
+    for scores in evidence:
+        top_score, top_choices = max(best.values())
+        for language, staying in best.items():
+            score, choices = max(staying, (top_score - CHANGE_COST, top_choices))
+            best[language] = score + scores[language], [*choices, language]
+    return max(best.values())[1]

@@ -1,0 +1,1 @@
+"""Turns timed words into caption cues, and reads and writes subtitle files."""

@@ -1,0 +1,1 @@
+"""Turns a script into the sentences and words that a voice says."""

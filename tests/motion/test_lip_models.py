@@ -1,0 +1,154 @@
+import subprocess
+import sys
+from functools import partial, reduce
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.motion.lips.offline import (
+    FADE_STEPS,
+    MARGIN_STEPS,
+    STRIDE_STEPS,
+    WINDOW_STEPS,
+    Reader,
+)
+from talkface.pipelines.motion.lips.prediction import HOP, STEPS_PER_SECOND, Heard, as_drawn
+from talkface.pipelines.motion.lips.streaming import Listener
+from training.clips.dataset import read_sound
+from training.lips.data import audio
+
+MODES = {"file": Reader, "patient": partial(Listener, prompt=False), "prompt": Listener}
+every_way = pytest.mark.parametrize("mode", MODES)
+
+
+def hear(mode, *chunks):
+    listener = MODES[mode]()
+    return reduce(Heard.then, [*map(listener.push, chunks), listener.flush()])
+
+
+def assert_same(heard, other, atol=1e-3):
+    heard.map(lambda a, b: np.testing.assert_allclose(a, b, atol=atol), other)
+
+
+def assert_at_rest(heard):
+    assert len(heard)
+    assert_same(heard, Heard.at_rest(len(heard)), atol=0)
+
+
+def defined(name):
+    from training.lips import export
+
+    return export.build(model := export.MODELS[name], export.read_weights(model))
+
+
+@pytest.fixture(scope="module")
+def voice(examples):
+    samples = read_sound(examples / "speech.wav")
+    return samples[: len(samples) // HOP * HOP]
+
+
+@settings(max_examples=20)
+@given(
+    st.sampled_from(list(MODES)),
+    st.integers(0, 6 * RATE),
+    st.lists(st.integers(0, 700) | st.integers(0, RATE), max_size=12),
+)
+def test_chunks_make_no_difference(voice, mode, length, sizes):
+    voice = np.resize(voice, length)
+    heard = hear(mode, *np.split(voice, np.cumsum(sizes, dtype=int)))
+    assert len(heard) == -(-length // HOP)
+    assert_same(heard, hear(mode, voice))
+
+
+def test_a_live_step_is_out_80_ms_after_its_moment(voice):
+    listener, wait = Listener(), RATE * 80 // 1000
+    assert not len(listener.push(voice[: wait - 1]))
+    assert [len(listener.push(voice[at : at + HOP])) for at in range(wait - 1, RATE, HOP)] == [1] * 47
+
+
+@every_way
+def test_a_listener_starts_afresh_after_a_flush(voice, mode):
+    listener = MODES[mode]()
+    first, second = (listener.push(voice[: RATE + 7]).then(listener.flush()) for _ in range(2))
+    assert_same(first, second, atol=0)
+
+
+@every_way
+def test_a_long_recording_does_not_drift_and_rests_in_its_pauses(voice, mode):
+    once, block = hear(mode, voice), np.pad(voice, (0, 2 * STRIDE_STEPS * HOP - len(voice)))
+    heard, steps = hear(mode, *[block] * 5), len(block) // HOP
+    before, last = heard[2 * steps : 3 * steps], heard[3 * steps : 4 * steps]
+    assert once.lips.gap_cm.std() > 0.3
+    assert 0.6 < once.emphasis.max() < 1.6
+    assert np.abs(last.lips.gap_cm[: len(once)] - once.lips.gap_cm).mean() < 0.06
+    assert_same(before, last)
+    assert_at_rest(before[len(once) + STEPS_PER_SECOND : -STEPS_PER_SECOND])
+
+
+@every_way
+@pytest.mark.parametrize("gain", [0.003, 8])
+def test_quiet_and_loud_speech_move_the_lips_alike(voice, mode, gain):
+    assert_same(hear(mode, voice * gain), hear(mode, voice), atol=0.01)
+
+
+def test_a_constant_offset_is_not_heard(voice):
+    # It starts and ends with a click, so only the middle is compared.
+    shifted, heard = (hear("file", np.tile(voice, 3) + offset)[-500:-250] for offset in (0.2, 0))
+    assert_same(shifted, heard, atol=0.01)
+
+
+@every_way
+@pytest.mark.parametrize("make", [audio.noise, audio.music, lambda count, _: np.zeros(count)])
+def test_lips_rest_without_a_voice(make, mode):
+    for seed in range(123, 127):
+        assert_at_rest(hear(mode, 0.01 * make(2 * RATE, np.random.default_rng(seed))))
+
+
+@every_way
+@pytest.mark.parametrize("make", [audio.noise, audio.music])
+def test_lips_follow_the_voice_over_a_background(voice, make, mode):
+    under, gap = make(len(voice) + 3 * RATE, np.random.default_rng(321)), hear(mode, voice).lips.gap_cm
+    mixed = hear(mode, np.pad(voice, (0, 3 * RATE)) + under / under.std() * voice.std() * 0.25)
+    assert np.corrcoef(mixed.lips.gap_cm[: len(gap)], gap)[0, 1] > 0.85
+    assert_at_rest(mixed[-STEPS_PER_SECOND:])
+
+
+def test_listening_needs_no_torch():
+    code = (
+        "import sys, numpy; from talkface.pipelines.motion.generator import Listener, Reader;"
+        "assert all(len(model().push(numpy.ones(99999))) for model in (Listener, Reader));"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("steps", [STRIDE_STEPS + more for more in (-9, -8, -7, 0, 15, 16, 17)])
+def test_a_recording_that_ends_near_a_window_is_read_whole(voice, steps):
+    assert len(hear("file", voice[: steps * HOP])) == steps
+
+
+def test_where_the_windows_fall_hardly_matters(voice):
+    sound = np.tile(voice, 2)
+    gap, later = (hear("file", np.pad(sound, (steps * HOP, 0))).lips.gap_cm[steps:] for steps in (20, 131))
+    assert np.corrcoef(gap, later)[0, 1] > 0.97
+    assert np.abs(np.diff(gap - later)).max() < 0.5 * np.abs(np.diff(gap)).max()
+
+
+@pytest.mark.parametrize("mode", ["patient", "prompt"])
+def test_the_shipped_listener_is_its_definition(voice, mode):
+    from training.lips.distillation import listen
+
+    assert_same(hear(mode, voice), as_drawn(listen(defined("listener"), voice, mode == "prompt").numpy()))
+
+
+def test_the_shipped_reader_is_its_definition(voice):
+    import torch
+
+    window = np.pad(voice, (MARGIN_STEPS * HOP, 0))[: WINDOW_STEPS * HOP]
+    outputs = defined("reader")(torch.tensor(window)).numpy()[MARGIN_STEPS:]
+    assert_same(
+        hear("file", voice)[: STRIDE_STEPS - FADE_STEPS], as_drawn(outputs[: STRIDE_STEPS - FADE_STEPS])
+    )

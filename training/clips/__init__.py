@@ -1,0 +1,1 @@
+"""Loads and tracks the talking-head clips that several models learn from."""

@@ -1,0 +1,15 @@
+"""One face, frame by frame, in a clip that shows nobody else. The cached meshes rest on its results."""
+
+from talkface.pipelines.arrays import Image
+from talkface.pipelines.faces.face import Face
+from talkface.pipelines.faces.models.builtin import builtin_pack, find_faces
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self._last: Face | None = None
+
+    def step(self, image: Image) -> Face | None:
+        followed = self._last and builtin_pack().follow(image, self._last)
+        self._last = followed or next(iter(find_faces(image)), None)
+        return self._last

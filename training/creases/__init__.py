@@ -1,0 +1,1 @@
+"""Fits the maps of how speech shades the skin around the mouth."""

@@ -1,0 +1,65 @@
+"""Learns how speech changes the light around the mouth: `python -m training.creases.fit FOLDER`.
+
+One frame of a clip is warped to the lips of the others, and what the warp lacks is fitted to their motion.
+"""
+
+import argparse
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from talkface.pipelines.arrays import Floats, ramp
+from talkface.pipelines.engines.lite.mouth.creases import ORIGIN, PATH, PIXELS_PER_CM, SIZE
+from talkface.pipelines.faces.geometry import head_frame
+from talkface.pipelines.faces.landmarks import OUTER_BOTTOM, OUTER_TOP, lip_gap, mouth_width, unposed
+from talkface.pipelines.media.image.raster import LUMA, blur, distance_inside, sample
+from training.clips.dataset import Clip, list_clips
+from training.mouth_denoiser.dataset import Reference
+
+LEAST_PIXELS_PER_CM = 12
+MOST_FRAMES, EVERY = 200, 3
+BROAD_CM = 1.5  # broader changes are the room's light, as the head moves
+LIP_MARGIN_CM = 0.2  # the lips themselves are the denoiser's
+RIM_CM = 1.2  # the maps fade out over this
+
+
+def slopes(clip: Clip) -> Floats:
+    """[height, width, 2], for one speaker."""
+    frames, meshes = clip.frames()[:MOST_FRAMES:EVERY], clip.meshes()[:MOST_FRAMES:EVERY]
+    shapes = np.array([unposed(mesh) for mesh in meshes])
+    controls = np.column_stack([lip_gap(shapes), mouth_width(shapes), np.ones(len(shapes))])
+    shut = int(controls[:, 0].argmin())
+    reference = Reference(frames[shut], meshes[shut])
+    canvas, warp = reference.canvas, reference.mouth.warp
+    x, y = ((np.arange(count) - origin) / PIXELS_PER_CM * canvas.unit for count, origin in zip(SIZE, ORIGIN))
+    middle = reference.mouth.points[13] - warp.box[:2]
+
+    changes = []
+    for frame, mesh in zip(frames, meshes):
+        points, real = reference.lay_over(frame, mesh, warp.box)
+        change = np.log((real @ LUMA + 10) / (warp(points[None])[0, ..., :3] @ LUMA + 10))
+        outline = (points[OUTER_TOP + OUTER_BOTTOM[::-1]] - warp.box[:2]).astype(np.int32)
+        skin = ramp(
+            distance_inside(cv2.fillPoly(np.ones_like(change), [outline], 0)), 0, LIP_MARGIN_CM * canvas.unit
+        )
+        change = blur(change * skin, canvas.unit / PIXELS_PER_CM / 2)
+        changes.append(sample(change, middle[0] + x, middle[1] + y[:, None]).ravel())
+    return np.linalg.lstsq(controls, np.array(changes))[0][:2].T.reshape(*SIZE[::-1], 2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds clips.csv")
+    clips = list_clips(parser.parse_args().folder, "train")
+    each = np.array(
+        [slopes(c) for c in clips if not c.studio and head_frame(c.meshes()[0])[0] > LEAST_PIXELS_PER_CM]
+    )
+    maps = np.median(np.concatenate([each, each[:, :, ::-1]]), 0).astype(np.float32)
+    inside = distance_inside(np.pad(np.ones(SIZE[::-1]), 1))[1:-1, 1:-1] - 1
+    fade = ramp(inside, 0, RIM_CM * PIXELS_PER_CM)[..., None]
+    np.save(PATH, (maps - blur(maps, BROAD_CM * PIXELS_PER_CM)) * fade)
+
+
+if __name__ == "__main__":
+    main()

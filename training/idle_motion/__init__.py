@@ -1,0 +1,1 @@
+"""Builds the library of real head and eye motion."""

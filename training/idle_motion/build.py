@@ -1,0 +1,95 @@
+"""Makes the library of idle motion from natural speech: `python -m training.idle_motion.build FOLDER`."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.ndimage import median_filter
+from scipy.signal import find_peaks, lfilter
+
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.motion.driving.mesh_to_motion import Readings, motion_of, read_mesh
+from talkface.pipelines.motion.idle import library
+from talkface.pipelines.motion.idle.library import CUE_SECONDS, FPS
+from talkface.pipelines.motion.motion import Eyes, Lips, Motion
+from talkface.pipelines.tracking.smoothing import smooth
+from training.clips.dataset import list_clips
+
+JITTER_FRAMES = 1.3  # of the mesh, which is smoothed away
+DRIFT_SECONDS = 6  # slower changes of pose are taken out
+EVENNESS = 0.7  # how far each speaker's size of motion is brought to the median's
+YAW_GAIN, ROLL_GAIN = 1.08, 1.25  # give back what crossfades and the choice of near poses take away
+BROW_SHARE = 0.8  # the rest of their motion comes on stresses
+BLINK_FRAMES = 11  # a median over so many leaves the lids without their blinks
+MOST_LID = 0.2  # of a blink, either way
+BROW_RANGE_CM = (-0.2, 0.45)
+HOLD_CM_PER_RAD = (0.7, -0.6)  # of yaw and of pitch: the irises' shift that keeps them on the viewer
+LEAD_FRAMES, LEAD_SHARE = 4, 0.8  # the eyes first go part of the way to where the head will be
+GLANCE_SHARE, MOST_GLANCE_CM = 0.4, 0.06  # of the speakers' own glances, many of which read a prompter
+BLINK_GAP_SECONDS = (1.8, 7)  # short clips hold too many of the short gaps
+
+
+def spread(motion: Motion) -> float:
+    head = motion.head
+    return float(np.sqrt(head.pitch_rad.var() + head.yaw_rad.var() + head.roll_rad.var()))
+
+
+def cleaned(motion: Motion, usual_spread: float) -> Motion:
+    steady = motion.map(lambda values: smooth(values, JITTER_FRAMES) - smooth(values, DRIFT_SECONDS * FPS))
+    head = steady.head.scaled((usual_spread / spread(steady)) ** EVENNESS)
+    head = replace(head, yaw_rad=head.yaw_rad * YAW_GAIN, roll_rad=head.roll_rad * ROLL_GAIN)
+    gaze = []
+    for seen, angle, hold in zip(
+        (motion.eyes.gaze_x_cm, motion.eyes.gaze_y_cm), (head.yaw_rad, head.pitch_rad), HOLD_CM_PER_RAD
+    ):
+        seen = median_filter(seen, BLINK_FRAMES)
+        glance = (seen - np.polyval(np.polyfit(angle, seen, 1), angle)) * GLANCE_SHARE
+        coming = angle[np.minimum(np.arange(len(angle)) + LEAD_FRAMES, len(angle) - 1)] - angle
+        gaze.append(hold * (angle - LEAD_SHARE * coming) + glance.clip(-MOST_GLANCE_CM, MOST_GLANCE_CM))
+    lids = smooth(median_filter(motion.eyes.blink, BLINK_FRAMES), JITTER_FRAMES)
+    # A blink pulls the mesh's brows down with it.
+    brows_cm = smooth(median_filter(steady.expression.brows_cm, (BLINK_FRAMES, 1)), JITTER_FRAMES)
+    expression = replace(
+        steady.expression, brows_cm=(BROW_SHARE * brows_cm).clip(*BROW_RANGE_CM), jaw_drop_cm=0 * lids
+    )
+    eyes = Eyes((lids - np.median(lids)).clip(-MOST_LID, MOST_LID), *gaze)
+    return replace(steady, lips=Lips.at_rest(len(motion)), head=head, eyes=eyes, expression=expression)
+
+
+def cues(gap_cm: Floats) -> Floats:
+    shares = 1 / (CUE_SECONDS * FPS)
+    return np.column_stack([lfilter([share], [1, share - 1], gap_cm) for share in shares])
+
+
+def blinks(motions: list[Motion]) -> tuple[Floats, Floats]:
+    """The median blink, made to shut fully, and the times between blinks."""
+    curves, gaps = [], []
+    for lids in (motion.eyes.blink for motion in motions):
+        peaks, _ = find_peaks(lids, height=0.8, prominence=0.6, distance=FPS // 2)
+        curves += [lids[peak - 3 : peak + 8] for peak in peaks if 3 <= peak <= len(lids) - 8]
+        gaps += list(np.diff(peaks) / FPS)
+    curve = np.median(curves, 0)
+    curve -= np.linspace(curve[0], curve[-1], len(curve))
+    usual = [gap for gap in gaps if BLINK_GAP_SECONDS[0] <= gap <= BLINK_GAP_SECONDS[1]]
+    # Held shut for a frame's time, so that no frame rate from 25 up misses it.
+    return np.insert(curve / curve.max(), curve.argmax(), 1).clip(0, 1), np.array(usual)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds clips.csv")
+    clips = [clip for clip in list_clips(parser.parse_args().folder, "train") if not clip.studio]
+    motions = [motion_of(Readings.join([read_mesh(mesh) for mesh in clip.meshes()])) for clip in clips]
+    usual_spread = float(np.median([spread(motion) for motion in motions if len(motion) >= 8 * FPS]))
+    named = Motion.join([cleaned(motion, usual_spread) for motion in motions]).arrays()
+    named["cues"] = np.concatenate([cues(motion.lips.gap_cm) for motion in motions])
+    named["frames_left"] = np.concatenate([np.arange(len(motion))[::-1] for motion in motions])
+    named["blink"], named["blink_gaps_seconds"] = blinks(motions)
+    np.savez_compressed(
+        library.PATH, allow_pickle=False, **{k: v.astype(np.float16) for k, v in named.items()}
+    )
+
+
+if __name__ == "__main__":
+    main()

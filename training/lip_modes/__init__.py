@@ -1,0 +1,1 @@
+"""Fits the linear model of lip shapes."""

@@ -1,0 +1,1 @@
+"""Trains the offline and streaming lip models."""

@@ -1,0 +1,1 @@
+"""The audio, labels and augmentation that the lip models are trained on."""

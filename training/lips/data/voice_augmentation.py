@@ -1,0 +1,26 @@
+"""Makes one voice into many, by changes to its spectrum that leave what the lips do alone."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from training.lips.data.dataset import sometimes, uniform
+from training.lips.networks.spectrum import BANDS
+
+ENVELOPE_BANDS = 2.5  # the deviation of a blur that removes the harmonics and leaves the formants
+SHIFT, BEND = 0.12, 1.2  # of the formants: a share of their band, and then bands at each knot
+KNOTS = 6
+HARMONICS = 0.6, 1.3  # their depth, from a breathy voice to a pressed one
+
+
+def other_voices(count: int) -> Tensor:
+    """Matrices [count, BANDS, BANDS] for log spectra, which move the formants and not the pitch."""
+    bands, same = torch.arange(BANDS), torch.eye(BANDS)
+    envelope = torch.softmax(-((bands - bands[:, None]) / ENVELOPE_BANDS).square() / 2, 0)
+    bends = F.interpolate(torch.randn(count, 1, KNOTS) * BEND, BANDS, mode="linear", align_corners=True)[:, 0]
+    # The mel scale is linear up to 1 kHz and logarithmic above, where a shift is the same number of bands.
+    shifts = uniform(count, -SHIFT, SHIFT) * bands.clamp(max=26) + bends * (bands / 20).clamp(max=1)
+    sources = (bands + shifts).clamp(0, BANDS - 1)
+    moved = envelope @ (1 - (sources[:, None] - bands[:, None]).abs()).relu()
+    changed = moved + (same - envelope) * uniform(count, *HARMONICS)[..., None]
+    return torch.where(sometimes(count, 0.75)[..., None], changed, same)

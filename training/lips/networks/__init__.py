@@ -1,0 +1,1 @@
+"""The network definitions of the lip models and their teacher."""

@@ -1,0 +1,33 @@
+"""The last stage of the reader and the listener, which rests the lips in a pause."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from training.lips.data.ground_truth import CONTROLS
+from training.lips.networks.outputs import VOICE, in_centimetres, ramp
+
+COLUMNS = CONTROLS, 1, 1  # the controls in centimetres, how sure a voice is, and stress
+VOICE_CHANCES = 0.5, 0.9  # at which the lips start to move, and move fully
+# Lips part before a phrase, and a breath is no pause. So they also move, partly and then fully, if these
+# shares of the steps within GATE_STEPS have a voice.
+GATE_STEPS, GATE_SHARES = 20, (0.05, 0.25)
+
+
+def ungated(raw: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
+    """[steps, OUTPUTS] -> [steps, sum(COLUMNS)]."""
+    voice, stress = raw[:, VOICE:].sigmoid().split(1, 1)
+    return torch.cat([in_centimetres(raw, gain, offset), ramp(voice, *VOICE_CHANCES), stress], 1)
+
+
+def gate(outputs: Tensor, context: Tensor, shares: tuple[float, float] = GATE_SHARES) -> Tensor:
+    """How sure a voice is becomes how far the lips may move. `context` has 2 * GATE_STEPS more steps."""
+    controls, sure, stress = outputs.split(COLUMNS, 1)
+    share = F.avg_pool1d(context[None, None, :, CONTROLS], 2 * GATE_STEPS + 1, 1)[0].T
+    talking = torch.maximum(sure, ramp(share, *shares))
+    return torch.cat([controls * talking, talking, stress], 1)
+
+
+def half_step_later(outputs: Tensor) -> Tensor:
+    """What a frame should show, since it stays on the screen after its time. The result is a step shorter."""
+    return (outputs[:-1] + outputs[1:]) / 2

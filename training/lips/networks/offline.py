@@ -1,0 +1,49 @@
+"""The speech model for a file: a window of sound -> lips.
+
+It is the start of Whisper's encoder, unchanged, under a small head. Those layers draw on the whole window,
+and lose much of what they know of the lips when they are held to a stream.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from talkface.pipelines.motion.lips.prediction import HOP
+from training.lips.data.audio import AUDIBLE
+from training.lips.data.ground_truth import CONTROLS
+from training.lips.networks.features import Standardiser, side_by_side
+from training.lips.networks.gate import GATE_STEPS, gate, half_step_later, ungated
+from training.lips.networks.head import make_head
+from training.lips.networks.outputs import LEAST_LEVEL, OUTPUTS
+from training.lips.networks.whisper import WhisperStart
+
+MODEL, WIDTH, LAYERS = "openai/whisper-base", 512, (2, 3, 4)
+FEATURES, DILATIONS = WIDTH * len(LAYERS), (1, 2, 4, 8, 16, 1)
+
+
+class ReaderNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.whisper, self.standardise = WhisperStart(WIDTH, max(LAYERS)), Standardiser(FEATURES)
+        self.head = make_head(FEATURES, DILATIONS, OUTPUTS)
+        # Regression shrinks motion towards its mean; these restore the real range.
+        self.gain, self.offset = nn.Buffer(torch.ones(CONTROLS)), nn.Buffer(torch.zeros(CONTROLS))
+
+    def encode(self, samples: Tensor) -> Tensor:
+        return side_by_side(self.whisper(samples), LAYERS)
+
+    def features(self, samples: Tensor) -> Tensor:
+        """[batch, steps * HOP], at any level -> [batch, steps, FEATURES]."""
+        samples = samples - samples.mean(1, True)
+        amplitude = samples.unflatten(1, (-1, HOP)).std(2)
+        # Weighting by amplitude gives the voice's level, however much silence surrounds it.
+        level = amplitude.square().sum(1, True) / amplitude.sum(1, True).clamp(min=LEAST_LEVEL)
+        level = level.clamp(min=LEAST_LEVEL)
+        return self.standardise(self.encode(samples / level), amplitude > AUDIBLE * level)
+
+    def forward(self, samples: Tensor) -> Tensor:
+        """[steps * HOP] -> [steps, 8]: the controls, talking and stress."""
+        raw = self.head(self.features(samples[None]))[0]
+        outputs = ungated(raw, self.gain, self.offset)
+        outputs = gate(outputs, F.pad(outputs, (0, 0, GATE_STEPS, GATE_STEPS)))
+        return half_step_later(torch.cat([outputs, outputs[-1:]]))

@@ -1,0 +1,43 @@
+"""Whisper's log-mel spectrum, which the teacher and the listener both start from."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.motion.lips.prediction import HOP
+from talkface.pipelines.motion.lips.streaming import OVERLAP, SPAN
+from training.lips.data.audio import RATE
+
+BANDS = 80
+FLOOR = 1e-4  # of a band's power, for a voice at unit level
+
+
+def mel_filters() -> Floats:
+    """[bins, BANDS]: triangles of equal area on Slaney's scale, which is linear up to 15 mel at 1 kHz."""
+    mels = np.linspace(0, 15 + 27 * np.log(RATE / 2000) / np.log(6.4), BANDS + 2)
+    edges = np.where(mels < 15, mels * 1000 / 15, 1000 * 6.4 ** ((mels - 15) / 27))
+    bins = np.fft.rfftfreq(SPAN, 1 / RATE)
+    triangles = (edges[band : band + 3] for band in range(BANDS))
+    return np.column_stack([np.interp(bins, hertz, [0, 2 / np.ptp(hertz), 0]) for hertz in triangles])
+
+
+def frames_of(samples: Tensor) -> Tensor:
+    """[..., steps * HOP] -> [..., 2 * steps, SPAN]. A step's second frame ends where the step does."""
+    return nn.functional.pad(samples, (OVERLAP, 0)).unfold(-1, SPAN, HOP // 2)
+
+
+class Spectrum(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        waves = np.fft.rfft(np.diag(np.hanning(SPAN + 1)[:-1]))  # a windowed DFT's matrix
+        waves -= waves.mean(0)  # deaf to a constant offset
+        self.waves, self.filters = (
+            nn.Buffer(torch.tensor(matrix, dtype=torch.float32), persistent=False)
+            for matrix in (np.hstack([waves.real, waves.imag]), np.tile(mel_filters(), (2, 1)))
+        )
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """[..., SPAN] frames of a voice at unit level -> [..., BANDS], from -0.5 to about 1.3."""
+        # Whisper's own floor follows the loudest frame, which would let one click change every feature.
+        return ((frames @ self.waves).square() @ self.filters + FLOOR).log10() / 4 + 0.5

@@ -1,1 +1,0 @@
-"""Trains the two networks of the lite engine."""

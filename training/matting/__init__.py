@@ -1,0 +1,1 @@
+"""Calibrates the matting network for 8-bit inference."""

@@ -1,0 +1,1 @@
+"""Builds the bank of real mouth interiors."""

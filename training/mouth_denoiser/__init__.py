@@ -1,0 +1,1 @@
+"""Trains the mouth denoiser of the lite engine."""

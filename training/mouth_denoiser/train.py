@@ -1,0 +1,131 @@
+"""Trains the mouth denoiser: `python -m training.mouth_denoiser.train FOLDER`. Meant for a GPU."""
+
+import argparse
+import multiprocessing
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+from torch.nn import functional as F
+
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.engines.lite.engine import MOUTH
+from talkface.pipelines.engines.lite.mouth.denoiser import MouthDenoiser
+from talkface.pipelines.faces.landmarks import GAP, measure
+from talkface.pipelines.media.image.raster import LUMA
+from talkface.pipelines.runtime.cpus import usable_cpus
+from training.clips.dataset import Clip, by_speaker, list_clips
+from training.mouth_denoiser.dataset import Reference
+
+WINDOW = 8  # frames
+CLIPS_PER_SPEAKER, WINDOWS_PER_SPEAKER = 12, 120
+LEARNING_RATE, WARM_UP_STEPS, DECAY = 3e-3, 100, 0.05
+OPENING_WEIGHT, SHARP_WEIGHT = 8, 8  # what a pixel near the opening, and the sharpest clip, count beyond 1
+RESTRAINT = 0.15  # the weight of keeping the warp's gain smooth, and near 1
+
+
+def make_windows(clip: Clip, count: int) -> tuple[Floats, Floats]:
+    """Pairs [count, frames, 14, h, w] and palettes [count, 2, 3], each from its own reference frame."""
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
+    random = np.random.default_rng(clip.path.stat().st_size)
+    frames, meshes = clip.frames(), clip.meshes()
+    gaps = np.array([measure(mesh)[GAP] for mesh in meshes]).clip(0)
+    shut = 1 / (gaps + 0.1)  # most portraits have their lips together
+    moving = np.convolve(gaps + 0.05, np.ones(WINDOW), "valid")
+    pairs, palettes = [], []
+    for _ in range(count):
+        index = random.choice(len(shut), p=shut / shut.sum())
+        start = random.choice(len(moving), p=moving / moving.sum())
+        reference = Reference(frames[index], meshes[index])
+        pairs.append(reference.pairs(frames[start : start + WINDOW], meshes[start : start + WINDOW]))
+        palettes.append(reference.mouth.palette)
+    return np.array(pairs), np.array(palettes)
+
+
+def augment(pairs: Tensor, palettes: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Other light and skin, grey pictures and mirror images -> warp, layout, real [B*T, ...], palette."""
+    count = len(pairs)
+
+    def uniform(low: float, high: float, channels: int = 1) -> Tensor:
+        return torch.rand(count, 1, channels, 1, 1, device=pairs.device) * (high - low) + low
+
+    gain, gamma = uniform(-0.7, 0.45).exp() * uniform(0.9, 1.1, 3), uniform(0.8, 1.5)
+    saturation = uniform(0.5, 1.3) * (uniform(0, 1) > 0.08)
+    luma = torch.tensor(LUMA, device=pairs.device)[:, None, None]
+
+    def recolour(picture: Tensor) -> Tensor:
+        picture = picture**gamma * gain
+        return torch.lerp((picture * luma).sum(2, keepdim=True), picture, saturation).clamp(0, 1)
+
+    pairs = torch.where(uniform(0, 1) < 0.5, pairs, pairs.flip(-1)).float()
+    warp, layout, real = pairs.split([3, 8, 3], 2)
+    palettes = recolour(palettes[..., None, None])[..., 0, 0]
+    return recolour(warp).flatten(0, 1), layout.flatten(0, 1), recolour(real).flatten(0, 1), palettes
+
+
+def loss(network: MouthDenoiser, warp: Tensor, layout: Tensor, real: Tensor, palette: Tensor) -> Tensor:
+    opening, windows = layout[:, :1], len(palette)
+    # Rendering is one step from pure noise, so most of training is. A window shares its noise.
+    level = (torch.rand(windows, 1, 1, 1, device=warp.device) * 4).clamp(max=1).repeat_interleave(WINDOW, 0)
+    noise = torch.randn_like(real[::WINDOW]).repeat_interleave(WINDOW, 0)
+    noisy = torch.cat([torch.lerp(4 * (real - warp), noise, level), level.expand_as(opening)], 1)
+    colour, gain, rim = network(warp, layout, noisy, palette).split([3, 1, 1], 1)
+    error = torch.lerp(warp * gain, colour, torch.maximum(opening, rim)) - real
+    error = error / (palette[:, 0].mean(1) + 0.1).repeat_interleave(WINDOW)[:, None, None, None]
+    weight = 1 + OPENING_WEIGHT * F.avg_pool2d(F.max_pool2d(opening, 7, 1, 3), 5, 1, 2)
+    edges = sum(
+        (error.diff(dim=axis).abs() * weight.narrow(axis, 1, error.shape[axis] - 1)).mean() for axis in (2, 3)
+    )
+    flicker = error.unflatten(0, (windows, -1)).diff(dim=1).abs().mean()
+    restraint = gain.log().abs().mean() + sum(4 * gain.diff(dim=axis).abs().mean() for axis in (2, 3))
+    return (error.abs() * weight).mean() + edges + flicker + RESTRAINT * restraint
+
+
+def train(pairs: Tensor, palettes: Tensor, seconds: float, batch: int) -> MouthDenoiser:
+    network = MouthDenoiser().to(pairs.device)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=DECAY, fused=True)
+    weights = 1 + SHARP_WEIGHT * pairs[:, 0, 10, 0, 0].float()  # the layout's last plane is the sharpness
+    start, step = time.monotonic(), 0
+    while (done := (time.monotonic() - start) / seconds) < 1:
+        step += 1
+        optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(step / WARM_UP_STEPS, 1) * (1 - done)
+        chosen = torch.multinomial(weights, batch, replacement=True)
+        value = loss(network, *augment(pairs[chosen], palettes[chosen]))
+        optimiser.zero_grad()
+        value.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
+        optimiser.step()
+        if step % 250 == 0:
+            print(f"step {step}: loss {value.item():.4f} at {time.monotonic() - start:.0f} s", flush=True)
+    return network
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds clips.csv")
+    parser.add_argument("--output", type=Path, default=MOUTH.weights)
+    parser.add_argument("--seconds", type=float, default=90, help="of training")
+    parser.add_argument("--batch", type=int, default=32, help="windows a step")
+    arguments = parser.parse_args()
+
+    speakers = by_speaker(list_clips(arguments.folder, "train")).values()
+    groups = sorted((clips[:CLIPS_PER_SPEAKER] for clips in speakers), key=len)  # the longest jobs first
+    # Speakers count equally, however many clips they have.
+    jobs = [(clip, WINDOWS_PER_SPEAKER // len(group)) for group in groups for clip in group]
+    with multiprocessing.get_context("spawn").Pool(usable_cpus()) as pool:
+        windows = pool.starmap(make_windows, jobs, chunksize=1)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    pairs, palettes = (torch.cat([torch.from_numpy(w[part]).to(device) for w in windows]) for part in (0, 1))
+    torch.manual_seed(0)
+    network = train(pairs, palettes, arguments.seconds, arguments.batch)
+    save_file({name: value.cpu() for name, value in network.state_dict().items()}, arguments.output)
+
+
+if __name__ == "__main__":
+    main()
