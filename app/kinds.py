@@ -8,10 +8,10 @@ from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.options.files import ANIMATE_FILES, DUB_FILES, InputFile
 from talkface.pipelines.options.speech import VOICE_OPTIONS
-from talkface.pipelines.options.video import DubOptions, Options
+from talkface.pipelines.options.video import AnimateOptions, DubOptions
 
 KindName = Literal["animate", "dub"]
-VideoOptions = Options | DubOptions
+VideoOptions = AnimateOptions | DubOptions
 
 # With the speaker's own file, these files and options say who speaks, and are all that `prepare` takes.
 SPEAKER_FILES, SPEAKER_OPTIONS = ("person",), ("face", "recognizer")
@@ -65,7 +65,7 @@ class Kind:
 ANIMATE = Kind(
     "animate",
     ANIMATE_FILES,
-    Options,
+    AnimateOptions,
     make="talkface.pipelines.animation:animate",
     check="talkface.pipelines.animation:check",
     check_speaker="talkface.pipelines.animation:check_speaker",

@@ -38,7 +38,7 @@ def choose_writable_folders(data_dir: Path, *, signs_videos: bool) -> None:
 
 
 def _check_signing_key(data_dir: Path) -> None:
-    from talkface.pipelines.media.video.marking import default_key_path, ensure_key, installed_marker
+    from talkface.pipelines.media.video.marking import default_key_path, default_signer, ensure_key
 
     if not os.environ.get("TALKFACE_SIGNING_KEY"):
         in_home = default_key_path()
@@ -46,4 +46,4 @@ def _check_signing_key(data_dir: Path) -> None:
         # A key that was once made in the data folder stays in use, even if the home becomes writable.
         if in_data.exists() or not (os.access(in_home, os.R_OK) or is_writable(in_home.parent)):
             os.environ["TALKFACE_SIGNING_KEY"] = str(ensure_key(in_data))
-    installed_marker()
+    default_signer()

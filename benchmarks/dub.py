@@ -22,7 +22,7 @@ from talkface.pipelines.runtime.inference.sessions import Runtime
 from training.clips.dataset import FPS, Clip, track
 from training.faces import dlib_resnet
 
-FOOTAGE_SECONDS, LEAST_SPEECH_SECONDS, MOST_SPEECH_SECONDS = 8, 4, 8
+FOOTAGE_SECONDS, MIN_SPEECH_SECONDS, MAX_SPEECH_SECONDS = 8, 4, 8
 OPEN_CM = 0.2
 SPEED_SECONDS = 30
 
@@ -48,7 +48,7 @@ def outside_psnr(source: Video, result: Video) -> float:
 
 def quality(clip: Clip, folder: Path, recognizer: Recognizer) -> dict[str, float]:
     footage = convert(clip.path, folder / "footage.mp4", t=FOOTAGE_SECONDS, crf=14, an=None)
-    speech = convert(clip.path, folder / "speech.wav", ss=FOOTAGE_SECONDS, t=MOST_SPEECH_SECONDS)
+    speech = convert(clip.path, folder / "speech.wav", ss=FOOTAGE_SECONDS, t=MAX_SPEECH_SECONDS)
     silence = convert(speech, folder / "silence.wav", af="volume=0")
     source = decoded(footage)
     spoken, silent = (
@@ -74,7 +74,7 @@ def report_quality(clips: Path, work: Path, folder: Path) -> None:
     listed = (clip for clip in unseen_clips(clips, work) if not clip.studio)
     rows = []
     for clip in (
-        clip for clip in listed if len(clip.meshes()) >= (FOOTAGE_SECONDS + LEAST_SPEECH_SECONDS) * FPS
+        clip for clip in listed if len(clip.meshes()) >= (FOOTAGE_SECONDS + MIN_SPEECH_SECONDS) * FPS
     ):
         rows.append(quality(clip, folder, recognizer))
         print(clip.speaker, *(f"{value:.2f}" for value in rows[-1].values()), flush=True)

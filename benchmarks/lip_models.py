@@ -13,25 +13,25 @@ import numpy as np
 
 from benchmarks.folds import WORK_HELP, unseen_clips
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.motion.lips.offline import Reader
-from talkface.pipelines.motion.lips.prediction import Heard
-from talkface.pipelines.motion.lips.streaming import Listener
+from talkface.pipelines.motion.lips.offline import OfflineLipModel
+from talkface.pipelines.motion.lips.prediction import LipPrediction
+from talkface.pipelines.motion.lips.streaming import StreamingLipModel
 from training.clips.dataset import list_clips
 from training.lips.data.audio import HOP, RATE, at_unit_level
 from training.lips.data.corpus import decode
 from training.lips.data.ground_truth import Truth, read_truths
 from training.lips.metrics import best_lag, correlation, score
 
-MODES: dict[str, Callable[[], Reader | Listener]] = {
-    "file": Reader,
-    "patient": partial(Listener, prompt=False),
-    "prompt": Listener,
+MODES: dict[str, Callable[[], OfflineLipModel | StreamingLipModel]] = {
+    "file": OfflineLipModel,
+    "patient": partial(StreamingLipModel, prompt=False),
+    "prompt": StreamingLipModel,
 }
 MUSIC_SECONDS = 30  # from the start of each piece
 MOVED_CM = 0.1
 
 
-def hear(samples: Floats, mode: str) -> Heard:
+def hear(samples: Floats, mode: str) -> LipPrediction:
     listener = MODES[mode]()
     return listener.push(samples).then(listener.flush())
 
@@ -66,7 +66,7 @@ def with_music(voices: list[Floats], pieces: list[Floats]) -> None:
 
 def speed(samples: Floats) -> None:
     hear(samples[:HOP], "file")  # loads the reader's network
-    listener, chunks, start = Listener(), samples.reshape(-1, 2 * HOP), time.process_time()
+    listener, chunks, start = StreamingLipModel(), samples.reshape(-1, 2 * HOP), time.process_time()
     for chunk in chunks:
         listener.push(chunk)
     middle = time.process_time()

@@ -37,7 +37,7 @@ RIGID = [
     67,
     297,
 ]  # eye corners, bridge, temples, forehead
-LEAST_SECONDS, MOST_SECONDS = 8, 10
+MIN_SECONDS, MAX_SECONDS = 8, 10
 
 
 def measures(mesh: Floats) -> Floats:
@@ -67,8 +67,8 @@ def slopes(made: Floats, real: Floats) -> Floats:
 
 
 def compare(clip: Clip, folder: Path, seed: int) -> dict[str, Floats]:
-    source = convert(clip.path, folder / "clip.mp4", t=MOST_SECONDS, codec="copy")
-    real = np.array([measures(mesh) for mesh in clip.meshes()[: MOST_SECONDS * FPS]])
+    source = convert(clip.path, folder / "clip.mp4", t=MAX_SECONDS, codec="copy")
+    real = np.array([measures(mesh) for mesh in clip.meshes()[: MAX_SECONDS * FPS]])
     # The portrait is a frame near the usual pose, with the lips together and the eyes open.
     meshes, away = clip.meshes()[: len(real)], np.abs(real - np.median(real, 0))
     eyes = np.linalg.norm(meshes[:, 159] - meshes[:, 145], axis=1)
@@ -108,7 +108,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     clips = [clip for split in ("train", "test") for clip in list_clips(arguments.folder, split)]
-    clips = [clip for clip in clips if not clip.studio and len(clip.meshes()) >= LEAST_SECONDS * FPS][
+    clips = [clip for clip in clips if not clip.studio and len(clip.meshes()) >= MIN_SECONDS * FPS][
         arguments.clips
     ]
     with TemporaryDirectory() as folder:

@@ -27,7 +27,7 @@ from benchmarks.server import Service, serving
 from talkface.app.live.protocol import FRAME_HEADER
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces.landmarks import GAP
-from talkface.pipelines.live import Live, Presenter, prepare
+from talkface.pipelines.live import Live, PreparedAvatar, prepare
 from talkface.pipelines.media.image.io import is_picture
 from training.clips.dataset import track
 
@@ -204,7 +204,7 @@ def hour(arguments: argparse.Namespace) -> None:
     print(f"memory after a tenth, and at the end: {megabytes[turns // 10]:.0f}, {megabytes[-1]:.0f} MB")
 
 
-def spoken_live(presenter: Presenter, sound: Floats, chunk_samples: int) -> Video:
+def spoken_live(presenter: PreparedAvatar, sound: Floats, chunk_samples: int) -> Video:
     """A chunk is pushed before each frame."""
     with Live(presenter, seed=1) as live:
         frames = [live.read()]

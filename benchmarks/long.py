@@ -18,7 +18,7 @@ from talkface.pipelines import animate
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.models.builtin import builtin_pack
-from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.speech.recording import open_speech
 from talkface.pipelines.tracking.tracks import track_frames
@@ -45,7 +45,7 @@ def lips_after_sound(video: Path, short: tuple[Floats, Floats]) -> tuple[float, 
     with open_speech(SPEECH) as sentence, open_speech(video) as sound:
         first = sound.samples - 2 * sentence.samples
         scores = correlate(sound.read(first, sound.samples), sentence.read(0, sentence.samples), "valid")
-    start = (first + scores.argmax()) / RATE
+    start = (first + scores.argmax()) / SAMPLE_RATE
     (times, gaps), (short_times, short_gaps) = last_lip_gaps(video), short
     lags = np.arange(-15, 15, 0.05)
     matches = [

@@ -13,7 +13,7 @@ import typer
 from benchmarks.measure import TALKFACE, measure
 from benchmarks.samples import EXAMPLES, PORTRAIT
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.options.speech import DEFAULT_VOICE, SpeechOptions
 from talkface.pipelines.progress import ignore
 from talkface.pipelines.runtime.models import locate
@@ -79,8 +79,8 @@ def recognised_words(speech: Speech) -> list[Word]:
     letters = "____|ETAONIHSRDLUMWCFGYPBVK'XJQZ"  # the model's outputs: blanks, a space, and letters
     model = Wav2Vec2ForCTC.from_pretrained(locate("wav2vec2-base-960h"))
     path = ""
-    for start in range(0, speech.samples, 15 * RATE):  # with a second of context on each side
-        samples = torch.from_numpy(speech.read(start - RATE, start + 16 * RATE))
+    for start in range(0, speech.samples, 15 * SAMPLE_RATE):  # with a second of context on each side
+        samples = torch.from_numpy(speech.read(start - SAMPLE_RATE, start + 16 * SAMPLE_RATE))
         with torch.no_grad():
             best = model((samples / samples.std().clamp(1e-4))[None]).logits[0, 50 : 16 * 50].argmax(1)
         path += "".join(letters[index] for index in best)

@@ -15,9 +15,9 @@ import typer
 
 from talkface.pipelines import analyze, find
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.faces.models.loading import chosen_recognizer
+from talkface.pipelines.faces.models.loading import recognizer_for
 from talkface.pipelines.faces.models.recognizer import SEARCH_FALSE_MATCH_RATE, Recognizer
-from talkface.pipelines.identity.identification import Index
+from talkface.pipelines.identity.identification import EmbeddingIndex
 from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.options.faces import IdentifyOptions, ModelOptions
 from training.faces import dlib_resnet
@@ -62,8 +62,8 @@ def false_pairs(people: People, recognizer: Recognizer) -> Floats:
 def gallery_errors(people: People, recognizer: Recognizer, threshold: float) -> list[str]:
     """Each person is added from their first frame. Every other frame is tried with and without them."""
 
-    def index(names: list[str]) -> Index:
-        return Index(names, np.array([people[name][0].vector for name in names]))
+    def index(names: list[str]) -> EmbeddingIndex:
+        return EmbeddingIndex(names, np.array([people[name][0].vector for name in names]))
 
     everyone, options = index(list(people)), IdentifyOptions.parse({"threshold": threshold})
     outcomes: dict[str, list[bool]] = defaultdict(list)
@@ -101,7 +101,7 @@ def share(outcomes: list[bool] | Floats) -> str:
 def report(clips: Path, name: str, with_find: bool) -> None:
     people, recognizer = (
         sample(clips, name),
-        chosen_recognizer(ModelOptions.parse({"recognizer": name}), None),
+        recognizer_for(ModelOptions.parse({"recognizer": name}), None),
     )
     choosing, reported = ({key: people[key] for key in sorted(people)[half::2]} for half in (0, 1))
     scores = false_pairs(choosing, recognizer)

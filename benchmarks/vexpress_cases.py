@@ -16,7 +16,7 @@ from torch import Tensor
 from benchmarks.samples import EXAMPLES
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.compose.layers import compose
-from talkface.pipelines.engines.protocols import Performance
+from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.engines.vexpress.engine import VExpress
 from talkface.pipelines.engines.vexpress.models.unet import Guide
 from talkface.pipelines.engines.vexpress.networks import Networks
@@ -24,7 +24,7 @@ from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video.encode import write_video
 from talkface.pipelines.motion.track import Track
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.options.video import AnimateOptions
 from talkface.pipelines.progress import ignore
 from talkface.pipelines.speech.recording import open_speech
 
@@ -113,13 +113,13 @@ class Job:
 
     def __call__(self, frames: int, **options: Any) -> float:
         """Seconds taken."""
-        chosen = Options.parse({"engine": "vexpress", "framing": "whole", **options})
+        chosen = AnimateOptions.parse({"engine": "vexpress", "framing": "whole", **options})
         sway = 8 * np.sin(np.arange(frames)[:, None, None] / [9, 13])
         track = Track((self.portrait.face.keypoints[:3] + sway).astype(np.float32), 30)
         with open_speech(self.sound(frames)) as speech:
             started = perf_counter()
             subject = self.engine.prepare(self.portrait)
-            layers = self.engine.render(subject, Performance(frames, 42, (), speech, track), chosen, ignore)
+            layers = self.engine.render(subject, RenderInput(frames, 42, (), speech, track), chosen, ignore)
             video = compose(layers, subject.background)
             write_video(self.folder / "out.mp4", video, (512, 512), 30, speech.original, mark=False)
             return perf_counter() - started

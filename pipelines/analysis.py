@@ -14,7 +14,7 @@ from talkface.pipelines.errors import InputError, NoFaceError
 from talkface.pipelines.faces.drawing import annotate
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.loading import choose_runtime, load_pack, load_recognizer
-from talkface.pipelines.faces.models.pack import search_picture
+from talkface.pipelines.faces.models.pack import detect_in_picture
 from talkface.pipelines.faces.models.recognizer import Recognizer
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import Picture, open_picture, size_of
@@ -91,7 +91,7 @@ def analyze(
         pack = load_pack(chosen.pack, choose_runtime(chosen), folder)
         if chosen.recognizer or wanted.embeddings:  # a wrong name is an error, whether or not it is used
             recognizer = load_recognizer(chosen.recognizer, pack, folder)
-        faces = search_picture(pack, picture, wanted, on_progress)
+        faces = detect_in_picture(pack, picture, wanted, on_progress)
         if wanted.embeddings:
             embeddings = pack.runtime.map(partial(recognizer.embed, picture.image), faces, on_progress)
             faces = [replace(face, embedding=embedding) for face, embedding in zip(faces, embeddings)]
@@ -122,7 +122,7 @@ def compare(
 
     def embed(source: Source, index: int, which: str) -> tuple[Floats, int]:
         with _opened(source, limits, on_progress) as picture:
-            faces = search_picture(pack, picture, wanted, on_progress)
+            faces = detect_in_picture(pack, picture, wanted, on_progress)
             name = picture.path.name if picture.path else f"the {which} image"
             face = choose_face(faces, index, name)
             return load_recognizer(chosen.recognizer, pack, folder).embed(picture.image, face), len(faces)

@@ -9,20 +9,20 @@ from typing import Any
 
 from talkface.pipelines.compose.layers import compose
 from talkface.pipelines.engines import ENGINES, load_engine
-from talkface.pipelines.engines.protocols import Performance
+from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.faces.portrait import Portrait, read_portrait
-from talkface.pipelines.faces.validation import screen
+from talkface.pipelines.faces.validation import validate_portrait
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video.decode import Transparency
 from talkface.pipelines.media.video.encode import write_video
-from talkface.pipelines.motion.driving.driver import drive
-from talkface.pipelines.motion.generator import Performer
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.motion.driving.driver import transfer_motion
+from talkface.pipelines.motion.generator import MotionGenerator
+from talkface.pipelines.options.video import AnimateOptions
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
 from talkface.pipelines.render.inputs import open_inputs
 from talkface.pipelines.render.output import open_finishing
-from talkface.pipelines.runtime.files import Name, optional_path
-from talkface.pipelines.runtime.prefetch import made_ahead
+from talkface.pipelines.runtime.files import StrPath, optional_path
+from talkface.pipelines.runtime.prefetch import prefetch
 from talkface.pipelines.speech.sources import choose_speech
 
 SEED_BITS = 31  # of a random seed, so that it is exact in any language
@@ -44,18 +44,18 @@ class Result:
 
 
 def animate(
-    portrait: Name,
-    audio: Name | None = None,
-    output: Name = "out.mp4",
+    portrait: StrPath,
+    audio: StrPath | None = None,
+    output: StrPath = "out.mp4",
     *,
-    driving: Name | None = None,
-    keypoints: Name | None = None,
-    script: Name | None = None,
-    font: Name | None = None,
-    background: Name | None = None,
-    captions: Name | None = None,
+    driving: StrPath | None = None,
+    keypoints: StrPath | None = None,
+    script: StrPath | None = None,
+    font: StrPath | None = None,
+    background: StrPath | None = None,
+    captions: StrPath | None = None,
     overwrite: bool = False,
-    models: Name | None = None,
+    models: StrPath | None = None,
     mark: bool = True,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
@@ -67,12 +67,22 @@ def animate(
     A caption file that talkface did not write, or that has been edited, is replaced only with `overwrite`.
     `background` is "transparent", "blur", a colour, or a picture or video file.
     The head moves as in the `driving` video or `keypoints` file; without speech, the video's sound is used.
-    `options` are the fields of `Options`. Bad input raises an `InputError` before any frame is rendered,
+    `options` are the fields of `AnimateOptions`. Bad input raises an `InputError` before any frame is rendered,
     and `output` is touched only once the video is complete.
     """
     files = portrait, audio, driving, keypoints, script
     chosen, captioner, scene = open_finishing(
-        Options, options, output, files, captions, font, background, models, limits, on_progress, overwrite
+        AnimateOptions,
+        options,
+        output,
+        files,
+        captions,
+        font,
+        background,
+        models,
+        limits,
+        on_progress,
+        overwrite,
     )
     source, folder = choose_speech(audio, script, chosen), scene.models
     sources = source, optional_path(driving), optional_path(keypoints)
@@ -84,10 +94,14 @@ def animate(
         on_progress(Progress(Stage.LOADING, 0, 0))
         engine = load_engine(chosen.engine, chosen.device, folder)
         size, picture = scene.size(picture.size), scene.fitted(picture)
-        driver = drive(track, picture, chosen.retarget, chosen.liveliness, lips=not source) if track else None
-        performer = Performer(chosen.fps, seed, chosen.liveliness, driver)
-        with made_ahead(performer.perform(speech.chunks() if speech else (), frames)) as motion:
-            subject, performance = engine.prepare(picture), Performance(frames, seed, motion, speech, track)
+        driver = (
+            transfer_motion(track, picture, chosen.retarget, chosen.liveliness, lips=not source)
+            if track
+            else None
+        )
+        performer = MotionGenerator(chosen.fps, seed, chosen.liveliness, driver)
+        with prefetch(performer.perform(speech.chunks() if speech else (), frames)) as motion:
+            subject, performance = engine.prepare(picture), RenderInput(frames, seed, motion, speech, track)
             with (
                 closing(engine.render(subject, performance, chosen, on_progress)) as layers,
                 closing(compose(layers, subject.background)) as composed,
@@ -112,18 +126,18 @@ def animate(
 
 
 def check(
-    portrait: Name | None,
-    audio: Name | None = None,
-    output: Name | None = None,
+    portrait: StrPath | None,
+    audio: StrPath | None = None,
+    output: StrPath | None = None,
     *,
-    driving: Name | None = None,
-    keypoints: Name | None = None,
-    script: Name | None = None,
-    font: Name | None = None,
-    background: Name | None = None,
-    captions: Name | None = None,
+    driving: StrPath | None = None,
+    keypoints: StrPath | None = None,
+    script: StrPath | None = None,
+    font: StrPath | None = None,
+    background: StrPath | None = None,
+    captions: StrPath | None = None,
     overwrite: bool = False,
-    models: Name | None = None,
+    models: StrPath | None = None,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
     **options: Any,
@@ -135,7 +149,17 @@ def check(
     """
     files = portrait, audio, driving, keypoints, script
     chosen, captioner, scene = open_finishing(
-        Options, options, output, files, captions, font, background, models, limits, on_progress, overwrite
+        AnimateOptions,
+        options,
+        output,
+        files,
+        captions,
+        font,
+        background,
+        models,
+        limits,
+        on_progress,
+        overwrite,
     )
     sources = choose_speech(audio, script, chosen), optional_path(driving), optional_path(keypoints)
     size = read_speaker(Path(portrait), chosen, limits, on_progress).size if portrait else None
@@ -147,14 +171,16 @@ def check(
 
 def check_speaker(portrait: Path, *, limits: Limits, on_progress: OnProgress, **options: Any) -> None:
     """As `check`, for a photo that comes without speech."""
-    read_speaker(portrait, Options.parse(options), limits, on_progress)
+    read_speaker(portrait, AnimateOptions.parse(options), limits, on_progress)
 
 
 def choose_seed(seed: int | None) -> int:
     return secrets.randbits(SEED_BITS) if seed is None else seed
 
 
-def read_speaker(path: Path, options: Options, limits: Limits, on_progress: OnProgress) -> Portrait:
+def read_speaker(path: Path, options: AnimateOptions, limits: Limits, on_progress: OnProgress) -> Portrait:
     portrait = read_portrait(path, limits, options.max_size, options.face, on_progress)
-    screen(portrait.image, portrait.face, portrait.faces, ENGINES[options.engine].face_limits, path.name)
+    validate_portrait(
+        portrait.image, portrait.face, portrait.faces, ENGINES[options.engine].face_limits, path.name
+    )
     return portrait

@@ -9,7 +9,7 @@ Image = NDArray[Any]  # uint8 [height, width, 3], RGB
 Floats = NDArray[Any]  # float32 unless said; the shape is given where it is used
 
 
-def ramp(value: Floats, start: float | Floats, stop: float | Floats) -> Floats:
+def smoothstep(value: Floats, start: float | Floats, stop: float | Floats) -> Floats:
     """0 at `start`, 1 at `stop`, and smooth between."""
     t = np.minimum(np.maximum((value - start) / (stop - start), 0), 1)
     return t * t * (3 - 2 * t)

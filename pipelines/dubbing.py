@@ -11,37 +11,37 @@ import numpy as np
 
 from talkface.pipelines.arrays import true_spans
 from talkface.pipelines.compose.layers import compose
-from talkface.pipelines.compose.layout import Scene
+from talkface.pipelines.compose.layout import Layout
 from talkface.pipelines.engines import load_engine
-from talkface.pipelines.engines.protocols import Performance
+from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.faces.models.loading import load_recognizer
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio import mixing
-from talkface.pipelines.media.audio.decode import NoSoundError, Sound, open_sound
+from talkface.pipelines.media.audio.decode import AudioTrack, NoAudioError, open_audio
 from talkface.pipelines.media.video.chapters import fit_chapters
 from talkface.pipelines.media.video.decode import Transparency, Video, open_video, with_transparency
 from talkface.pipelines.media.video.encode import can_be_transparent, is_folder, write_video
-from talkface.pipelines.media.video.timeline import Timeline, plan_timeline, play
-from talkface.pipelines.motion.generator import perform_at
+from talkface.pipelines.media.video.timeline import Timeline, plan_timeline, read_timeline
+from talkface.pipelines.motion.generator import lip_motion_at
 from talkface.pipelines.motion.timing import frame_count
 from talkface.pipelines.options.layout import TRANSPARENT
 from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.progress import OnProgress, ignore
 from talkface.pipelines.render.output import open_finishing
 from talkface.pipelines.runtime.digests import file_digest
-from talkface.pipelines.runtime.files import Name, check_output, optional_path
-from talkface.pipelines.runtime.prefetch import made_ahead
+from talkface.pipelines.runtime.files import StrPath, check_output, optional_path
+from talkface.pipelines.runtime.prefetch import prefetch
 from talkface.pipelines.speech.sources import SpeechSource, choose_speech, open_source
 from talkface.pipelines.tracking.footage import Footage
 from talkface.pipelines.tracking.footage import survey as survey_footage
 from talkface.pipelines.tracking.gaps import Gap
-from talkface.pipelines.tracking.people import Casting, optional_recognizer
+from talkface.pipelines.tracking.people import SpeakerSelection, optional_recognizer
 from talkface.pipelines.tracking.surveys import read_survey, write_survey
 
-LEAST_RUN_SECONDS = 0.3  # a shorter view of the mouth would be all fade
+MIN_RUN_SECONDS = 0.3  # a shorter view of the mouth would be all fade
 PHOTO_PIXELS = 1920
 MIN_CUT_SECONDS = 0.1  # less speech past the end is only the padding that audio codecs add
 
@@ -76,18 +76,18 @@ class Survey:
 
 
 def dub(
-    video: Name,
-    audio: Name | None = None,
-    output: Name = "out.mp4",
+    video: StrPath,
+    audio: StrPath | None = None,
+    output: StrPath = "out.mp4",
     *,
-    person: Name | None = None,
-    script: Name | None = None,
-    font: Name | None = None,
-    background: Name | None = None,
-    captions: Name | None = None,
+    person: StrPath | None = None,
+    script: StrPath | None = None,
+    font: StrPath | None = None,
+    background: StrPath | None = None,
+    captions: StrPath | None = None,
     overwrite: bool = False,
-    survey: Name | None = None,
-    models: Name | None = None,
+    survey: StrPath | None = None,
+    models: StrPath | None = None,
     mark: bool = True,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
@@ -123,11 +123,11 @@ def dub(
             scene = _with_transparent_margins(scene, footage.size)
         size, fps = scene.size(footage.size), 1 / source.frame_seconds
         with (
-            made_ahead(perform_at(timeline.times, speech.chunks())) as motion,
-            closing(play(source, timeline, limits)) as shown,
+            prefetch(lip_motion_at(timeline.times, speech.chunks())) as motion,
+            closing(read_timeline(source, timeline, limits)) as shown,
         ):
             subject = engine.prepare_footage(footage, limits, on_progress)
-            performance = Performance(len(timeline.frames), 0, motion, speech, footage=shown)
+            performance = RenderInput(len(timeline.frames), 0, motion, speech, footage=shown)
             layers = engine.render(subject, performance, chosen, on_progress)
             with (
                 closing(layers),
@@ -157,11 +157,11 @@ def dub(
 
 
 def prepare(
-    video: Name,
-    output: Name,
+    video: StrPath,
+    output: StrPath,
     *,
-    person: Name | None = None,
-    models: Name | None = None,
+    person: StrPath | None = None,
+    models: StrPath | None = None,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
     **options: Any,
@@ -184,18 +184,18 @@ def prepare(
 
 
 def check(
-    video: Name | None,
-    audio: Name | None = None,
-    output: Name | None = None,
+    video: StrPath | None,
+    audio: StrPath | None = None,
+    output: StrPath | None = None,
     *,
-    person: Name | None = None,
-    script: Name | None = None,
-    font: Name | None = None,
-    background: Name | None = None,
-    captions: Name | None = None,
+    person: StrPath | None = None,
+    script: StrPath | None = None,
+    font: StrPath | None = None,
+    background: StrPath | None = None,
+    captions: StrPath | None = None,
     overwrite: bool = False,
     prepared: Mapping[str, Any] | None = None,
-    models: Name | None = None,
+    models: StrPath | None = None,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
     **options: Any,
@@ -229,9 +229,9 @@ def check(
 
 
 def check_speaker(
-    video: Name,
+    video: StrPath,
     *,
-    person: Name | None = None,
+    person: StrPath | None = None,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
     **options: Any,
@@ -241,7 +241,7 @@ def check_speaker(
 
 
 def _check_footage(
-    video: Name, photo: Path | None, options: DubOptions, limits: Limits, on_progress: OnProgress
+    video: StrPath, photo: Path | None, options: DubOptions, limits: Limits, on_progress: OnProgress
 ) -> Video:
     source = _open(video, photo, options, limits, on_progress)
     if photo:
@@ -250,7 +250,7 @@ def _check_footage(
 
 
 def _open(
-    video: Name, photo: Path | None, options: DubOptions, limits: Limits, on_progress: OnProgress
+    video: StrPath, photo: Path | None, options: DubOptions, limits: Limits, on_progress: OnProgress
 ) -> Video:
     if photo and options.face is not None:
         raise OptionError("Give a face's number or a photo of the person, not both.")
@@ -270,7 +270,7 @@ def read_footage(
     if survey:
         return read_survey(survey, video, _origin(video, photo, options))
     return survey_footage(
-        video, _casting(photo, options, models, limits), LEAST_RUN_SECONDS, limits, on_progress
+        video, _casting(photo, options, models, limits), MIN_RUN_SECONDS, limits, on_progress
     )
 
 
@@ -279,7 +279,7 @@ def _origin(video: Video, photo: Path | None, options: DubOptions) -> str:
     return f"{file_digest(video.path)} {photo and file_digest(photo)} {options.face}"
 
 
-def _speech_source(audio: Name | None, script: Name | None, options: DubOptions) -> SpeechSource:
+def _speech_source(audio: StrPath | None, script: StrPath | None, options: DubOptions) -> SpeechSource:
     if source := choose_speech(audio, script, options):
         return source
     raise OptionError("Give the audio, text or script that is to be spoken.")
@@ -290,14 +290,16 @@ def _length(video_seconds: float, speech_seconds: float, options: DubOptions) ->
     return lengths[options.length]
 
 
-def _casting(photo: Path | None, options: DubOptions, models: Path | None, limits: Limits) -> Casting:
+def _casting(
+    photo: Path | None, options: DubOptions, models: Path | None, limits: Limits
+) -> SpeakerSelection:
     if not photo:
-        return Casting(
+        return SpeakerSelection(
             options.face, None, lambda: optional_recognizer(options.recognizer, builtin_pack(), models)
         )
     portrait = read_portrait(photo, limits, PHOTO_PIXELS)
     recognizer = load_recognizer(options.recognizer, builtin_pack(), models)
-    return Casting(None, recognizer.embed(portrait.image, portrait.face), lambda: recognizer)
+    return SpeakerSelection(None, recognizer.embed(portrait.image, portrait.face), lambda: recognizer)
 
 
 def _timeline(footage: Footage, speech_seconds: float, options: DubOptions) -> tuple[Timeline, float]:
@@ -307,22 +309,24 @@ def _timeline(footage: Footage, speech_seconds: float, options: DubOptions) -> t
     return plan_timeline(footage.times, footage.loop, frame_bytes, frame_seconds, seconds), seconds
 
 
-def _sound(speech: Sound, video: Path, seconds: float, options: DubOptions, limits: Limits) -> Sound:
-    speech = mixing.lasting(speech, seconds)
+def _sound(
+    speech: AudioTrack, video: Path, seconds: float, options: DubOptions, limits: Limits
+) -> AudioTrack:
+    speech = mixing.pad_or_trim(speech, seconds)
     if options.keep_sound and not video.samefile(speech.path):
-        with suppress(NoSoundError):
-            return mixing.over(speech, mixing.lasting(open_sound(video, limits), seconds))
+        with suppress(NoAudioError):
+            return mixing.duck_under(speech, mixing.pad_or_trim(open_audio(video, limits), seconds))
     return speech
 
 
-def _transparency(source: Video, scene: Scene) -> Transparency | None:
+def _transparency(source: Video, scene: Layout) -> Transparency | None:
     """Tells what becomes of the transparency of the rearmost layer: a background video, or the footage."""
     if scene.video:
         return scene.video.transparency
     return None if scene.has_new_background and not scene.is_transparent else source.transparency
 
 
-def _with_transparent_margins(scene: Scene, footage_size: tuple[int, int]) -> Scene:
+def _with_transparent_margins(scene: Layout, footage_size: tuple[int, int]) -> Layout:
     """Where a size or scale leaves room around transparent footage, makes it transparent and not a blur."""
     is_resized = scene.size(footage_size) != footage_size or scene.options.scale != 1
     if scene.has_new_background or not is_resized:
@@ -335,7 +339,7 @@ def _speech_cut_seconds(speech_seconds: float, seconds: float) -> float:
     return round(excess, 3) if excess >= MIN_CUT_SECONDS else 0.0
 
 
-def _dropped(source: Video, output: Name) -> list[str]:
+def _dropped(source: Video, output: StrPath) -> list[str]:
     """Names what the footage holds and its dub does not, apart from the audio track that was replaced."""
     loses_chapters = source.header.chapters and is_folder(output)
     return source.header.other_tracks() + (["chapters"] if loses_chapters else [])

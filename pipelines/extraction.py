@@ -17,7 +17,7 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError, NoFaceError, UnreadableFileError, WorkerError
 from talkface.pipelines.extract import fsa
 from talkface.pipelines.extract.alignments import Alignments
-from talkface.pipelines.extract.cropping import Cutter
+from talkface.pipelines.extract.cropping import Cropper
 from talkface.pipelines.extract.resume import check_pictures, check_video
 from talkface.pipelines.extract.sources import (
     FrameReader,
@@ -35,7 +35,7 @@ from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.digests import file_digest
 from talkface.pipelines.runtime.files import check_input, optional_path
-from talkface.pipelines.runtime.processes.workers import Task, Workers
+from talkface.pipelines.runtime.processes.workers import Task, WorkerPool
 
 PNG_BYTES_PER_PIXEL = 1.5  # of a photograph
 GPU_WORKERS = 4  # each holds its own copy of the models
@@ -101,7 +101,7 @@ def extract(
     others = [name for name in others if (folder / name).resolve() != store.folder.resolve()]
 
     with store.writing(settings), ExitStack() as stack:
-        cutter = Cutter(wanted, chosen, runtime, models, limits, kept, rejected, store.framing)
+        cutter = Cropper(wanted, chosen, runtime, models, limits, kept, rejected, store.framing)
         job = _Job(
             store, cutter, stall_seconds, on_progress, on_note, Extraction(store.path, passed_over=others)
         )
@@ -111,7 +111,7 @@ def extract(
         else:
             names = job.remaining_pictures(folder, names)
             items, processes = (picture_item(folder / name) for name in names), min(processes, len(names))
-        job.cut(items, stack.enter_context(closing(Workers(cutter, [{}] * max(processes, 1), quiet=True))))
+        job.cut(items, stack.enter_context(closing(WorkerPool(cutter, [{}] * max(processes, 1), quiet=True))))
         # Without the option too, if one is there: it would no longer match the faces.
         if run.fsa or (fsa_path.exists() and not fsa.is_foreign(fsa_path)):
             _check_fsa(fsa_path)
@@ -127,7 +127,7 @@ class _Job:
     """One run into a folder that it holds."""
 
     store: Alignments
-    cutter: Cutter
+    cutter: Cropper
     stall_seconds: float
     on_progress: OnProgress
     on_note: Callable[[str], None]
@@ -139,7 +139,7 @@ class _Job:
         done = {record["frame"] for record in self.store.records()}
         self.result.resumed = len(done)
         read = FrameReader(video, self.cutter.limits, self.cutter.options.every, done)
-        return self._read_frames(video, stack.enter_context(closing(Workers(read, [{}], quiet=True))))
+        return self._read_frames(video, stack.enter_context(closing(WorkerPool(read, [{}], quiet=True))))
 
     def remaining_pictures(self, folder: Path, names: list[str]) -> list[str]:
         done = check_pictures(folder, names, self.store, self.cutter, self._report)
@@ -155,7 +155,7 @@ class _Job:
         self._learn_total(self.result.resumed + len(remaining))
         return remaining
 
-    def cut(self, items: Iterator[Item], workers: Workers) -> None:
+    def cut(self, items: Iterator[Item], workers: WorkerPool) -> None:
         result = self.result
         tasks = (Task(item, self.stall_seconds, "Finding faces", item.record["name"]) for item in items)
         try:
@@ -175,7 +175,7 @@ class _Job:
         if result.failed and not result.images and not result.resumed:
             raise UnreadableFileError(f"No picture could be read. {result.failed[0]}")
 
-    def _read_frames(self, video: Path, reader: Workers) -> Iterator[Item]:
+    def _read_frames(self, video: Path, reader: WorkerPool) -> Iterator[Item]:
         for reply in reader.map(repeat(Task(None, self.stall_seconds, "Decoding", video.name)), self._report):
             if reply is None:
                 return

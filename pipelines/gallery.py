@@ -12,17 +12,17 @@ from platformdirs import user_data_path
 from talkface.pipelines.analysis import Analysis, Source, analyze, choose_face
 from talkface.pipelines.errors import InputError, OptionError, OutputError, os_errors_as
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.models.loading import chosen_recognizer
+from talkface.pipelines.faces.models.loading import recognizer_for
 from talkface.pipelines.faces.models.recognizer import Recognizer
 from talkface.pipelines.identity.identification import Identity
-from talkface.pipelines.identity.store import People, Person, clean_name, metadata
+from talkface.pipelines.identity.store import GalleryStore, Person, clean_name, metadata
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.options.faces import (
+    CandidateOptions,
+    DetectionOptions,
     EnrolOptions,
     IdentifyOptions,
     ModelOptions,
-    NamingOptions,
-    SearchOptions,
 )
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
 from talkface.pipelines.runtime.files import optional_path
@@ -44,7 +44,7 @@ class IdentifiedFace(Identity):
 class Registry:
     """One owner's people in a database, with the models that read their photos."""
 
-    people: People
+    people: GalleryStore
     owner: str
     chosen: ModelOptions
     models: Path | None
@@ -80,9 +80,9 @@ class Registry:
         return named
 
     def _recognizer(self) -> Recognizer:
-        return chosen_recognizer(self.chosen, self.models)
+        return recognizer_for(self.chosen, self.models)
 
-    def _analyze(self, image: Source, search: SearchOptions, on_progress: OnProgress) -> Analysis:
+    def _analyze(self, image: Source, search: DetectionOptions, on_progress: OnProgress) -> Analysis:
         options = self.chosen.model_dump() | search.searching() | {"landmarks": False}
         return analyze(image, models=self.models, limits=self.limits, on_progress=on_progress, **options)
 
@@ -107,7 +107,7 @@ class Gallery:
         self._database = sa.create_engine(
             url, poolclass=sa.NullPool, hide_parameters=True, connect_args={"timeout": BUSY_SECONDS}
         )
-        self._registry = Registry(People(self._database), "", chosen, optional_path(models), limits)
+        self._registry = Registry(GalleryStore(self._database), "", chosen, optional_path(models), limits)
         with os_errors_as(InputError, f"Cannot open the gallery {self.path}"):
             if not path:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -146,7 +146,7 @@ class Gallery:
         `options` are the fields of `IdentifyOptions`.
         """
         if isinstance(image, Analysis):
-            NamingOptions.parse(options)  # its faces have been found already
+            CandidateOptions.parse(options)  # its faces have been found already
         with self._explaining():
             return self._registry.identify(image, IdentifyOptions.parse(options), on_progress)
 

@@ -22,26 +22,26 @@ from talkface.pipelines.errors import (
 )
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import is_picture, size_of
-from talkface.pipelines.media.video.timeline import play_endlessly
+from talkface.pipelines.media.video.timeline import read_looped
 from talkface.pipelines.media.video.yuv import Frame as FootageFrame
-from talkface.pipelines.motion.live_generator import LivePerformer
-from talkface.pipelines.options.live import PresenterOptions, SessionOptions
-from talkface.pipelines.options.video import DubOptions, Options
+from talkface.pipelines.motion.live_generator import LiveMotionGenerator
+from talkface.pipelines.options.live import AvatarOptions, SessionOptions
+from talkface.pipelines.options.video import AnimateOptions, DubOptions
 from talkface.pipelines.progress import OnProgress, ignore
-from talkface.pipelines.runtime.files import Name, optional_path, unreadable
-from talkface.pipelines.speech.stream import FrameSound
+from talkface.pipelines.runtime.files import StrPath, optional_path, unreadable_error
+from talkface.pipelines.speech.stream import AudioFrame
 from talkface.pipelines.tracking.footage import Footage
 
 KEEP_THE_FILE = "Footage must stay in place while its sessions play it."
 
 
 @dataclass(frozen=True, eq=False)
-class Frame(FrameSound):
+class LiveFrame(AudioFrame):
     image: Image | None = None  # RGB; None only if the frame was not drawn
 
 
 @dataclass(frozen=True, eq=False)
-class Presenter:
+class PreparedAvatar:
     """A portrait or footage that has been prepared. Any number of sessions may share it."""
 
     engine: Engine
@@ -53,28 +53,28 @@ class Presenter:
 
 
 def prepare(
-    source: Name,
+    source: StrPath,
     *,
     footage: bool | None = None,
-    person: Name | None = None,
-    survey: Name | None = None,
-    models: Name | None = None,
+    person: StrPath | None = None,
+    survey: StrPath | None = None,
+    models: StrPath | None = None,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
     **options: Any,
-) -> Presenter:
-    """`options` are the fields of `PresenterOptions`. `person` and `survey` are for footage, as in `dub`.
+) -> PreparedAvatar:
+    """`options` are the fields of `AvatarOptions`. `person` and `survey` are for footage, as in `dub`.
 
     Unless `footage` says which it is, any picture is taken for a portrait.
     """
-    chosen, path, folder = PresenterOptions.parse(options), Path(source), optional_path(models)
+    chosen, path, folder = AvatarOptions.parse(options), Path(source), optional_path(models)
     engine = load_engine(chosen.engine, chosen.device, folder)
     if footage is False or (footage is None and is_picture(path)):
         if person or survey or chosen.recognizer:
             raise OptionError("The person, survey and recognizer are for footage, not a portrait.")
         values = chosen.model_dump(exclude_none=True)
-        portrait = read_speaker(path, Options.parse(values), limits, on_progress)
-        return Presenter(engine, engine.prepare(portrait), None, portrait.size, limits)
+        portrait = read_speaker(path, AnimateOptions.parse(values), limits, on_progress)
+        return PreparedAvatar(engine, engine.prepare(portrait), None, portrait.size, limits)
     casting = DubOptions.parse(chosen.model_dump(exclude={"max_size"}))
     photo, saved = optional_path(person), optional_path(survey)
     path = path.absolute()  # sessions open it later, perhaps from another working directory
@@ -84,7 +84,7 @@ def prepare(
     scale = min(chosen.max_size / max(found.size), 1)
     width, height = (max(round(side * scale) // 2 * 2, 2) for side in found.size)
     subject = engine.prepare_footage(found, limits, on_progress)
-    return Presenter(engine, subject, found, (width, height), limits, version)
+    return PreparedAvatar(engine, subject, found, (width, height), limits, version)
 
 
 def _file_version(path: Path) -> tuple[int, int]:
@@ -97,9 +97,9 @@ def _file_version(path: Path) -> tuple[int, int]:
 class _FootagePlayer:
     """Decodes a session's footage. After a failure, it raises the same error for every later frame."""
 
-    def __init__(self, presenter: Presenter, footage: Footage, fps: float) -> None:
+    def __init__(self, presenter: PreparedAvatar, footage: Footage, fps: float) -> None:
         self._path, self._version = footage.video.path, presenter.file_version
-        self._frames = play_endlessly(
+        self._frames = read_looped(
             footage.video, footage.times, footage.loop, footage.size, fps, presenter.limits
         )
         self._opened = False
@@ -115,7 +115,7 @@ class _FootagePlayer:
         try:
             with os_errors_as(UnreadableFileError, f"Cannot play {self._path.name}"):
                 if (frame := next(self._frames, None)) is None:  # an exception has ended the decoding
-                    raise unreadable(self._path, "its decoding was interrupted, so start a new session")
+                    raise unreadable_error(self._path, "its decoding was interrupted, so start a new session")
         except TalkfaceError as error:
             self._failure = error
             raise
@@ -126,7 +126,7 @@ class _FootagePlayer:
 
     def _require_same_file(self) -> None:
         if _file_version(self._path) != self._version:
-            raise unreadable(self._path, "it has changed since it was prepared, so prepare it again")
+            raise unreadable_error(self._path, "it has changed since it was prepared, so prepare it again")
 
 
 class Live:
@@ -136,8 +136,8 @@ class Live:
     and with a file, the arguments of `prepare`.
     """
 
-    def __init__(self, source: Name | Presenter, **options: Any) -> None:
-        if isinstance(source, Presenter):
+    def __init__(self, source: StrPath | PreparedAvatar, **options: Any) -> None:
+        if isinstance(source, PreparedAvatar):
             chosen = SessionOptions.parse(options)
         else:
             chosen = SessionOptions.take(options)
@@ -146,7 +146,7 @@ class Live:
             raise OptionError("Bad option: footage moves as it was filmed, so it takes no liveliness.")
         self.fps, self.sample_rate, self.size = chosen.fps, chosen.sample_rate, source.size
         self.seed = choose_seed(chosen.seed)
-        self._performer = LivePerformer(self.fps, self.sample_rate, self.seed, chosen.liveliness)
+        self._performer = LiveMotionGenerator(self.fps, self.sample_rate, self.seed, chosen.liveliness)
         self._draw, self._background = (
             source.engine.live(source.subject, self.seed),
             source.subject.background,
@@ -177,7 +177,7 @@ class Live:
         with self._lock:
             self._performer.interrupt()
 
-    def read(self, draw: bool = True) -> Frame:
+    def read(self, draw: bool = True) -> LiveFrame:
         """The next frame, at once. Without `draw` it has no image, which lets a late caller catch up."""
         with self._reading:
             if self._closed:
@@ -186,11 +186,11 @@ class Live:
         with self._lock:
             sound, motion = self._performer.next_frame()
         if not draw:
-            return Frame(**vars(sound))
+            return LiveFrame(**vars(sound))
         image = flatten(self._draw(motion, shown), self._background)
         if size_of(image) != self.size:
             image = cv2.resize(image, self.size, interpolation=cv2.INTER_AREA)
-        return Frame(**vars(sound), image=image)
+        return LiveFrame(**vars(sound), image=image)
 
     def close(self) -> None:
         with self._reading:

@@ -12,8 +12,8 @@ from talkface.pipelines.analysis import Source, analyze, choose_face
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.faces.face import Face, rounded
-from talkface.pipelines.faces.models.loading import choose_runtime, chosen_recognizer, load_pack
-from talkface.pipelines.faces.models.pack import Pack, search_picture
+from talkface.pipelines.faces.models.loading import choose_runtime, load_pack, recognizer_for
+from talkface.pipelines.faces.models.pack import FacePack, detect_in_picture
 from talkface.pipelines.faces.models.recognizer import Recognizer
 from talkface.pipelines.faces.orientation import LEAD, SURE_SCORE
 from talkface.pipelines.limits import Limits
@@ -21,14 +21,14 @@ from talkface.pipelines.media.discovery import kind_of, walk
 from talkface.pipelines.media.image.drawing_tag import is_drawing
 from talkface.pipelines.media.image.io import open_picture, size_of
 from talkface.pipelines.media.video.decode import open_video
-from talkface.pipelines.options.faces import FindOptions, ModelOptions, SearchOptions
+from talkface.pipelines.options.faces import DetectionOptions, FindOptions, ModelOptions
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
 from talkface.pipelines.runtime.files import optional_path
-from talkface.pipelines.tracking.appearances import FPS, find_person, portrait
-from talkface.pipelines.tracking.people import view_of
-from talkface.pipelines.tracking.tracks import DETECTOR_PIXELS, Tracking, track_faces
+from talkface.pipelines.tracking.appearances import FPS, find_person, thumbnail_jpeg
+from talkface.pipelines.tracking.people import crop_head
+from talkface.pipelines.tracking.tracks import DETECTOR_PIXELS, TrackerSettings, track_faces
 
-MOST_FACES = 32  # followed at once in a video, the largest
+MAX_FACES = 32  # followed at once in a video, the largest
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def find(
         )
     pack, recognizer = (
         load_pack(chosen.pack, choose_runtime(chosen), folder),
-        chosen_recognizer(chosen, folder),
+        recognizer_for(chosen, folder),
     )
     search = _Search(found.embed(face, recognizer), pack, recognizer, wanted, limits)
     return search.in_paths([Path(path) for path in paths], on_progress, on_error)
@@ -103,7 +103,7 @@ def _any_way_up(upright: list[Face], search_rotated: Callable[[], list[Face]]) -
 @dataclass(frozen=True)
 class _Search:
     person: Floats
-    pack: Pack
+    pack: FacePack
     recognizer: Recognizer
     options: FindOptions
     limits: Limits
@@ -138,10 +138,10 @@ class _Search:
 
     def _in_picture(self, path: Path, on_progress: OnProgress) -> list[Hit]:
         hits = []
-        upright = SearchOptions.parse({"detector_size": self.options.detector_size})
+        upright = DetectionOptions.parse({"detector_size": self.options.detector_size})
         rotated = upright.model_copy(update={"rotate": True})
         with open_picture(path, self.limits, on_progress) as picture:
-            search = partial(search_picture, self.pack, picture, on_progress=on_progress)
+            search = partial(detect_in_picture, self.pack, picture, on_progress=on_progress)
             faces = _any_way_up(search(upright), partial(search, rotated))
             vectors = self.pack.runtime.map(partial(self.recognizer.embed, picture.image), faces, on_progress)
             for face, vector in zip(faces, vectors):
@@ -149,13 +149,20 @@ class _Search:
                 if similarity >= self.threshold:
                     box = rounded(face.resized(size_of(picture.image), picture.size).box)
                     hits.append(
-                        Hit(path, None, None, similarity, box, portrait(view_of(picture.image, face).image))
+                        Hit(
+                            path,
+                            None,
+                            None,
+                            similarity,
+                            box,
+                            thumbnail_jpeg(crop_head(picture.image, face).image),
+                        )
                     )
         return hits
 
     def _in_video(self, path: Path, on_progress: OnProgress) -> Iterator[Hit]:
         video = open_video(path, self.limits, on_progress)
-        tracking = Tracking(MOST_FACES, self.options.detector_size or DETECTOR_PIXELS, search_seconds=0)
+        tracking = TrackerSettings(MAX_FACES, self.options.detector_size or DETECTOR_PIXELS, search_seconds=0)
         with closing(track_faces(video, self.pack, tracking, self.limits, on_progress, FPS)) as frames:
             matches = find_person(frames, self.person, self.recognizer, self.threshold)
         for start, end, similarity, box, jpeg in matches:

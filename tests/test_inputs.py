@@ -9,7 +9,7 @@ from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import read_image, write_image
 from talkface.pipelines.motion.track import Track, save_track
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.options.video import AnimateOptions
 from talkface.pipelines.render.inputs import open_inputs
 from tests.media import make
 
@@ -17,7 +17,7 @@ NOSE = np.array([224, 126])  # in the astronaut's portrait
 
 
 def inputs_of(audio=None, driving=None, keypoints=None, **options):
-    with open_inputs(audio, driving, keypoints, Options(**options)) as inputs:
+    with open_inputs(audio, driving, keypoints, AnimateOptions(**options)) as inputs:
         return inputs
 
 

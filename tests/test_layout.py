@@ -17,7 +17,7 @@ import pytest
 from talkface.pipelines import animate
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.options.files import ANIMATE_FILES
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.options.video import AnimateOptions
 from talkface.pipelines.runtime.models import REGISTRY
 
 ROOT = Path(__file__).parents[1]
@@ -134,7 +134,7 @@ def test_the_declared_files_are_those_that_animate_takes():
 
 def test_every_option_of_an_engine_is_offered():
     for description in ENGINES.values():
-        assert issubclass(Options, description.options)
+        assert issubclass(AnimateOptions, description.options)
         assert set(description.trial_options) <= set(description.options.model_fields)
         assert set(description.models) <= set(REGISTRY)
 

@@ -18,11 +18,11 @@ from talkface.pipelines.errors import (
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.live import prepare
-from talkface.pipelines.motion.generator import Performer
-from talkface.pipelines.motion.lips.streaming import Listener
-from talkface.pipelines.motion.live_generator import LivePerformer
+from talkface.pipelines.motion.generator import MotionGenerator
+from talkface.pipelines.motion.lips.streaming import StreamingLipModel
+from talkface.pipelines.motion.live_generator import LiveMotionGenerator
 from talkface.pipelines.motion.motion import Motion
-from talkface.pipelines.speech.stream import MOST_WAITING_SECONDS
+from talkface.pipelines.speech.stream import MAX_WAITING_SECONDS
 from tests.conftest import ROOT
 from tests.footage import pixels, write_footage
 from training.clips.dataset import read_sound
@@ -61,7 +61,7 @@ def until_wide_open(performer):
     st.lists(st.tuples(st.integers(1, 3000), st.integers(0, 3)), min_size=1, max_size=8),
 )
 def test_sound_comes_out_whole_at_any_rate_and_pace(rate, fps, steps):
-    performer, frames = LivePerformer(fps, rate, 0, 1), []
+    performer, frames = LiveMotionGenerator(fps, rate, 0, 1), []
     chunks = [np.random.default_rng(size).integers(1, 9999, size, np.int16) for size, _ in steps]
     for chunk, (_, reads) in zip(chunks, steps):
         performer.speech.push(chunk)
@@ -75,14 +75,14 @@ def test_sound_comes_out_whole_at_any_rate_and_pace(rate, fps, steps):
 
 
 def gap_heard(voice, prompt):
-    listener = Listener(prompt)
+    listener = StreamingLipModel(prompt)
     return listener.push(voice / np.float32(2**15)).then(listener.flush()).lips.gap_cm[::2]
 
 
 @pytest.mark.parametrize("rate", [16000, 44100])
 @pytest.mark.parametrize("early", [False, True])
 def test_lips_follow_the_sound_by_one_frame_and_early_sound_is_heard_further_ahead(voice, rate, early):
-    performer, frames = LivePerformer(25, rate, 0, 1), []
+    performer, frames = LiveMotionGenerator(25, rate, 0, 1), []
     play(performer, 10)
     for chunk in np.split(resample_poly(voice / 2, rate, 16000).astype(np.int16), 1 if early else 75):
         performer.speech.push(chunk)
@@ -97,7 +97,7 @@ def test_lips_follow_the_sound_by_one_frame_and_early_sound_is_heard_further_ahe
 
 def test_sound_that_is_a_little_late_leaves_no_gap_and_no_lag(voice):
     def last_lips(frames_pushed):
-        performer, frames = LivePerformer(25, 16000, 0, 1), []
+        performer, frames = LiveMotionGenerator(25, 16000, 0, 1), []
         play(performer, 1)
         for chunk in np.split(voice[: 30 * FRAME], np.cumsum(frames_pushed) * FRAME):
             performer.speech.push(chunk)
@@ -109,7 +109,7 @@ def test_sound_that_is_a_little_late_leaves_no_gap_and_no_lag(voice):
 
 
 def test_late_sound_is_waited_for_with_the_mouth_at_rest(voice):
-    performer = LivePerformer(25, 16000, 0, 1)
+    performer = LiveMotionGenerator(25, 16000, 0, 1)
     performer.speech.push(voice[: 20 * FRAME + 7])
     sounds, motion = play(performer, 30)
     assert motion.lips.gap_cm.max() > 0.5
@@ -119,7 +119,7 @@ def test_late_sound_is_waited_for_with_the_mouth_at_rest(voice):
 
 
 def test_an_interruption_stops_the_sound_and_shuts_the_mouth(voice):
-    performer = LivePerformer(25, 16000, 0, 1)
+    performer = LiveMotionGenerator(25, 16000, 0, 1)
     performer.speech.push(voice)
     until_wide_open(performer)
     performer.interrupt()
@@ -130,7 +130,7 @@ def test_an_interruption_stops_the_sound_and_shuts_the_mouth(voice):
 
 
 def test_the_person_listens_and_nothing_jumps_around_speech(voice):
-    performer = LivePerformer(25, 16000, 0, 1)
+    performer = LiveMotionGenerator(25, 16000, 0, 1)
     silence, listening = play(performer, 250)
     assert listening.eyes.blink.max() > 0.8
     assert np.ptp(listening.shoulders_cm) > 0.05
@@ -138,7 +138,7 @@ def test_the_person_listens_and_nothing_jumps_around_speech(voice):
     performer.speech.push(voice)
     sounds, speaking = play(performer, 90)
     played = np.concatenate([sound.audio for sound in silence + sounds]) / np.float32(2**15)
-    unbroken = Performer(25, 0, live=True).push(played).head
+    unbroken = MotionGenerator(25, 0, live=True).push(played).head
     shown = listening.then(speaking).head[: len(unbroken)]
     for name in ("pitch_rad", "yaw_rad", "roll_rad"):
         assert getattr(shown, name) == pytest.approx(getattr(unbroken, name), abs=0.008)
@@ -201,10 +201,10 @@ def test_refusals(presenter):
     with Live(presenter) as live:
         with pytest.raises(InputError, match="int16"):
             live.push(np.zeros(10, np.float32))
-        live.push(np.ones(MOST_WAITING_SECONDS * 16000, np.int16))
+        live.push(np.ones(MAX_WAITING_SECONDS * 16000, np.int16))
         with pytest.raises(LimitError):
             live.push(np.ones(1, np.int16))
-        assert live.waiting_seconds == MOST_WAITING_SECONDS
+        assert live.waiting_seconds == MAX_WAITING_SECONDS
     with pytest.raises(MouthCoveredError):
         Live(ROOT / "tests/faces/portraits/mask.jpg")
     for options in ({"engine": "vexpress"}, {"sample_rate": 100}, {"colour": 1}):

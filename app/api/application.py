@@ -29,7 +29,7 @@ from talkface.app.jobs.job import Job
 from talkface.app.jobs.node import Node
 from talkface.app.kinds import KINDS
 from talkface.app.settings import ServerSettings, items
-from talkface.pipelines.identity.store import People
+from talkface.pipelines.identity.store import GalleryStore
 
 WEB = Path(str(files("talkface.app.web")))
 PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; media-src 'self' blob:; base-uri 'none'"
@@ -47,7 +47,7 @@ def create_app(node: Node, settings: ServerSettings, defaults: Defaults, owners:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.service = Service(node, settings, defaults)
-    app.state.people = People(node.store.database)
+    app.state.people = GalleryStore(node.store.database)
     app.state.metrics = make_registry(node)
     app.state.cog_setup = predictions.Setup(started_at=datetime.now(UTC))
     handle_errors(app)

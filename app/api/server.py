@@ -13,7 +13,7 @@ from talkface.app.api.keys import accepted_owners, report_withdrawn_keys
 from talkface.app.api.middleware.guard import is_loopback
 from talkface.app.defaults import Defaults
 from talkface.app.jobs.node import Node
-from talkface.app.live.protocol import MOST_MESSAGE_BYTES
+from talkface.app.live.protocol import MAX_MESSAGE_BYTES
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.errors import InputError, os_errors_as
 from talkface.pipelines.faces.models.loading import choose_runtime, load_pack, load_recognizer
@@ -29,7 +29,7 @@ class _Server(uvicorn.Server):
             app,
             lifespan="off",
             ws="websockets-sansio",
-            ws_max_size=MOST_MESSAGE_BYTES,
+            ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,
             ws_ping_interval=None,  # a live session has its own acknowledgements
             log_config=None,

@@ -15,7 +15,7 @@ from talkface.app.batch.table import Cells
 from talkface.app.kinds import ANIMATE, KINDS, OPTIONS
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.options.layout import names_a_file
-from talkface.pipelines.runtime.files import unreadable
+from talkface.pipelines.runtime.files import unreadable_error
 
 WHOLE_BATCH = ("models", "mark", "no_mark", "jobs", "recognizer", "overwrite")  # No row can set these.
 WORDS_IN_OTHERS = {"script", "voice", "text"}  # A transcript, an invoice or a context is no typo.
@@ -65,13 +65,15 @@ def _check_spare_column(
 ) -> None:
     """Refuses a misspelt column: its name is like one of `absent`, and its cells would suit that too."""
     if column in WHOLE_BATCH:
-        raise unreadable(
+        raise unreadable_error(
             path, f"{column} applies to the whole batch, so give it on the command line, or rename the column"
         )
     similar = [name for name in sorted(absent & files) if name in column]
     for name in similar + get_close_matches(column, absent, cutoff=MIN_TYPO_SIMILARITY):
         if _would_suit(name, cells, path.parent):
-            raise unreadable(path, f"there is no column {column}; call it {name}, or something unlike that")
+            raise unreadable_error(
+                path, f"there is no column {column}; call it {name}, or something unlike that"
+            )
     log.warning("The column %r of %s is not an option, and is passed over.", column, path.name)
 
 

@@ -11,11 +11,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from talkface.app.batch.manifest import Row
-from talkface.pipelines.media.video.marking import installed_marker
+from talkface.pipelines.media.video.marking import default_signer
 from talkface.pipelines.runtime.digests import Digests
 
 
-class Recipes:
+class Fingerprints:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings, self._release = settings, version("talkface")
         self._certificate = _own_certificate() if settings["mark"] else b""
@@ -41,7 +41,7 @@ def _digest_of(parts: list[Any]) -> str:
 
 def _own_certificate() -> bytes:
     """Of the user's signing key. An installation's key names nobody, and each container makes another."""
-    installed_marker()  # refuses a bad key before any render, and makes a missing one once for all workers
+    default_signer()  # refuses a bad key before any render, and makes a missing one once for all workers
     if not (path := os.environ.get("TALKFACE_SIGNING_KEY")):
         return b""
     return x509.load_pem_x509_certificates(Path(path).read_bytes())[0].public_bytes(Encoding.DER)

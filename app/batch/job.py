@@ -10,7 +10,7 @@ from talkface.pipelines.errors import TalkfaceError
 
 
 @dataclass(eq=False)
-class Job:
+class RowTask:
     row: Row
     status: str = "pending"  # then rendered, unchanged or failed
     recipe: str = ""  # empty if an option is bad

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from talkface.app.batch.manifest import Row
 from talkface.pipelines.runtime.digests import Digests
-from talkface.pipelines.runtime.files import writing
+from talkface.pipelines.runtime.files import write_errors
 
 NAME, VERSION = ".journal.jsonl", 2
 
@@ -44,7 +44,7 @@ class Journal:
         self.manifest = self._relative(manifest)
         self._digest = Digests()
         self._entries: dict[str, list[Entry]] = defaultdict(list)  # by output, oldest first
-        with writing(self._path):
+        with write_errors(self._path):
             self._path.touch()
             lines = self._path.read_bytes().splitlines()
         for line in lines:
@@ -89,7 +89,7 @@ class Journal:
             sources=self.sources(row),
             captions_sha256=self._digest(captions) if captions else None,
         )
-        with writing(self._path), self._path.open("a") as file:
+        with write_errors(self._path), self._path.open("a") as file:
             # The line break goes first, to end a line that a killed run left unfinished.
             file.write("\n" + json.dumps(entry.model_dump()))
         self._entries[entry.output].append(entry)

@@ -13,7 +13,7 @@ from talkface.app.kinds import ANIMATE, FILES, KINDS, OPTIONS, Kind, VideoOption
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.media.video.formats import format_named, format_of
 from talkface.pipelines.options.layout import names_a_file
-from talkface.pipelines.runtime.files import unreadable
+from talkface.pipelines.runtime.files import unreadable_error
 
 INPUTS = tuple(file.name for file in FILES)
 SPEAKERS = {kind.files[0].name for kind in KINDS.values()}
@@ -83,7 +83,7 @@ def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Ro
         unused -= fitting.keys()
         rows.append(_row(number, inputs, fitting | cells, every_cell, folder))
     if not rows:
-        raise unreadable(path, "it has no rows")
+        raise unreadable_error(path, "it has no rows")
     # A variable may be meant for another command.
     if flags := [name for name in sorted(unused) if f"TALKFACE_{name.upper()}" not in os.environ]:
         raise OptionError(f"Bad option: no row of {path.name} can take the {flags[0]} that was given.")
@@ -127,12 +127,12 @@ def _template_columns(
 def _check_names(path: Path, number: int, cells: Cells) -> None:
     for column in (*INPUTS, "output"):
         if not isinstance(value := cells.get(column, ""), str | int) or "\0" in str(value):
-            raise unreadable(path, f"the {column} of row {number} is not a file's name")
+            raise unreadable_error(path, f"the {column} of row {number} is not a file's name")
         try:
             os.fsencode(str(value))
         except UnicodeEncodeError as error:
             cause = f"the {column} of row {number} cannot be a file's name in this system's {error.encoding}"
-            raise unreadable(path, cause) from None
+            raise unreadable_error(path, cause) from None
 
 
 def _check_outputs(path: Path, folder: Path, rows: list[Row]) -> None:

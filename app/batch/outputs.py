@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
-from talkface.app.batch.job import Job
+from talkface.app.batch.job import RowTask
 from talkface.app.batch.journal import Entry, Journal
 from talkface.app.batch.manifest import Row, same_name
 from talkface.pipelines.errors import InputError
@@ -37,14 +37,14 @@ def check_replaceable(row: Row, journal: Journal, overwrite_captions: bool) -> N
         )
 
 
-def choose_default_outputs(jobs: list[Job], journal: Journal) -> None:
+def choose_default_outputs(jobs: list[RowTask], journal: Journal) -> None:
     """Gives each row that names no output the name that it had before, or else the first that is free."""
     unnamed = [job for job in jobs if not job.row.names_output]
     named = {job.row.output for job in jobs if job.row.names_output}
     inputs = {path for job in jobs for path in job.row.inputs.values()}
     taken = {same_name(path.resolve()) for path in named | inputs}
 
-    def take(job: Job, output: Path) -> bool:
+    def take(job: RowTask, output: Path) -> bool:
         if (name := same_name(output.resolve())) in taken:
             return False
         taken.add(name)
@@ -87,10 +87,12 @@ def _earlier_videos(journal: Journal) -> Iterator[tuple[Path, Entry]]:
             yield output, entry
 
 
-def _likenesses(journal: Journal) -> Iterable[tuple[Callable[[Job], Hashable], Callable[[Entry], Hashable]]]:
+def _likenesses(
+    journal: Journal,
+) -> Iterable[tuple[Callable[[RowTask], Hashable], Callable[[Entry], Hashable]]]:
     """Pairs of keys that are equal if a video is a row's, the surest first."""
 
-    def files_of(job: Job) -> Hashable:
+    def files_of(job: RowTask) -> Hashable:
         return journal.manifest, journal.sources(job.row)
 
     def files_in(entry: Entry) -> Hashable:
@@ -103,12 +105,12 @@ def _likenesses(journal: Journal) -> Iterable[tuple[Callable[[Job], Hashable], C
     )
 
 
-def _pair_in_row_order(jobs: list[Job], outputs: list[Path]) -> Iterator[tuple[Job, Path]]:
+def _pair_in_row_order(jobs: list[RowTask], outputs: list[Path]) -> Iterator[tuple[RowTask, Path]]:
     """Pairs rows with videos whose sources are unknown, and which were numbered in the order of the rows.
 
     The order tells whose a video is only while a default name has as many rows as it has videos.
     """
-    rows: dict[Path, list[Job]] = defaultdict(list)
+    rows: dict[Path, list[RowTask]] = defaultdict(list)
     videos: dict[Path, list[Path]] = defaultdict(list)
     for job in jobs:
         rows[job.row.output].append(job)

@@ -5,15 +5,15 @@ import os
 from pathlib import Path
 from typing import Any
 
-from talkface.app.batch.job import Job
+from talkface.app.batch.job import RowTask
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.runtime.files import staged
+from talkface.pipelines.runtime.files import atomic_write
 
 REPORT = "report.json"
 FIELDS = frozenset({"row", "output", "status", "error", "result"})
 
 
-def report_line(job: Job) -> dict[str, Any]:
+def report_line(job: RowTask) -> dict[str, Any]:
     error = job.error and {"code": job.error.code, "message": str(job.error)}
     line = {"row": job.row.number, "output": str(job.row.output), "status": job.status}
     return line | {"error": error, "result": job.result}
@@ -25,9 +25,9 @@ def check_report(folder: Path) -> None:
         raise InputError(f"{path} is not a batch's report: move it, or choose another output folder.")
 
 
-def write_report(folder: Path, jobs: list[Job]) -> None:
+def write_report(folder: Path, jobs: list[RowTask]) -> None:
     check_report(folder)
-    with staged(folder / REPORT) as draft:
+    with atomic_write(folder / REPORT) as draft:
         draft.write_text(json.dumps(list(map(report_line, jobs)), indent=2))
 
 

@@ -6,30 +6,30 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from talkface.app.batch.fingerprints import Recipes
-from talkface.app.batch.job import Job
+from talkface.app.batch.fingerprints import Fingerprints
+from talkface.app.batch.job import RowTask
 from talkface.app.render import Call
 from talkface.pipelines.errors import InputError, TalkfaceError
 from talkface.pipelines.progress import OnProgress, Progress, Stage
-from talkface.pipelines.runtime.files import writing
-from talkface.pipelines.runtime.processes.workers import Task, Workers
+from talkface.pipelines.runtime.files import write_errors
+from talkface.pipelines.runtime.processes.workers import Task, WorkerPool
 
 FOLDER = ".talkface-surveys"  # in the output folder, where the next run removes what a killed one left
 
 
 class Surveys:
-    def __init__(self, output_folder: Path, recipes: Recipes, models: Path | None) -> None:
+    def __init__(self, output_folder: Path, recipes: Fingerprints, models: Path | None) -> None:
         self._folder, self._recipes, self._models = output_folder / FOLDER, recipes, models
 
     def prepare(
         self,
-        jobs: list[Job],
-        pool: Workers,
+        jobs: list[RowTask],
+        pool: WorkerPool,
         on_progress: OnProgress,
-        fail: Callable[[Job, TalkfaceError], None],
+        fail: Callable[[RowTask, TalkfaceError], None],
     ) -> None:
         """Refused footage fails all its rows. After any other failure, each row makes its own pass."""
-        sharing: dict[Path, list[Job]] = defaultdict(list)
+        sharing: dict[Path, list[RowTask]] = defaultdict(list)
         for job in jobs:
             if job.row.kind.prepare:
                 sharing[self._path(job)].append(job)
@@ -48,18 +48,18 @@ class Surveys:
                 for job in groups[index][1]:
                     fail(job, outcome)
 
-    def arguments(self, job: Job) -> dict[str, Any]:
+    def arguments(self, job: RowTask) -> dict[str, Any]:
         """What the row's render takes, if its files have been prepared as they are now."""
         return {"survey": path} if job.row.kind.prepare and (path := self._path(job)).exists() else {}
 
     def close(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _path(self, job: Job) -> Path:
+    def _path(self, job: RowTask) -> Path:
         return self._folder / f"{self._recipes.of_speaker(job.row)}.npz"
 
-    def _task(self, path: Path, job: Job) -> Task:
-        with writing(self._folder):
+    def _task(self, path: Path, job: RowTask) -> Task:
+        with write_errors(self._folder):
             self._folder.mkdir(exist_ok=True)
         kind = job.row.kind
         arguments = kind.speaker_arguments(job.row.arguments()) | {"output": path, "models": self._models}

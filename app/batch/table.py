@@ -12,7 +12,7 @@ from typing import Any
 
 from talkface.app.kinds import KINDS
 from talkface.pipelines.media.text import read_text
-from talkface.pipelines.runtime.files import unreadable
+from talkface.pipelines.runtime.files import unreadable_error
 
 MAX_BYTES = 64 * 2**20
 # One of these tells the header from a title above it, and which separator is in use.
@@ -28,7 +28,7 @@ def read_table(path: Path, keys: Sequence[str] = ()) -> list[tuple[int, Cells]]:
     """
     text = read_text(path, MAX_BYTES)
     if not text.strip() or "\0" in text or path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise unreadable(path, "it holds no text, so save it as CSV (UTF-8) or JSON Lines")
+        raise unreadable_error(path, "it holds no text, so save it as CSV (UTF-8) or JSON Lines")
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip().startswith("{")
     rows = []
     for number, pairs in _json_rows(path, text) if is_json else _csv_rows(path, text, keys):
@@ -38,9 +38,9 @@ def read_table(path: Path, keys: Sequence[str] = ()) -> list[tuple[int, Cells]]:
             if value in (None, ""):
                 continue
             if not (column := column_name(name)):
-                raise unreadable(path, f"row {number} has {value!r} in a column without a name")
+                raise unreadable_error(path, f"row {number} has {value!r} in a column without a name")
             if column in cells:
-                raise unreadable(path, f"row {number} has two values for {column}")
+                raise unreadable_error(path, f"row {number} has two values for {column}")
             cells[column] = value
         if cells:
             rows.append((number, cells))
@@ -61,7 +61,9 @@ def _json_rows(path: Path, text: str) -> Iterator[tuple[int, list[tuple[str, Any
             except (ValueError, RecursionError):
                 pairs = None
             if not isinstance(pairs, tuple):
-                raise unreadable(path, f"row {number} is not a JSON object, and each line must hold one")
+                raise unreadable_error(
+                    path, f"row {number} is not a JSON object, and each line must hold one"
+                )
             yield number, list(pairs)
 
 
@@ -77,7 +79,7 @@ def _csv_rows(path: Path, text: str, keys: Sequence[str]) -> Iterator[tuple[int,
             break
         start = lines.seek(next_start)
     else:
-        raise unreadable(
+        raise unreadable_error(
             path, f"it needs a header row with a column named {' or '.join(keys or KEY_COLUMNS)}"
         )
     separator, names = header
@@ -87,7 +89,9 @@ def _csv_rows(path: Path, text: str, keys: Sequence[str]) -> Iterator[tuple[int,
             if cells != names:  # joined files repeat it
                 yield number, list(zip_longest(names, cells, fillvalue=""))
     except csv.Error:
-        raise unreadable(path, f"row {number + 1} has a quote that is unclosed or out of place") from None
+        raise unreadable_error(
+            path, f"row {number + 1} has a quote that is unclosed or out of place"
+        ) from None
 
 
 def _header(lines: StringIO, keys: Sequence[str]) -> tuple[str, list[str]] | None:

@@ -16,10 +16,10 @@ from talkface.app.cli.flags import (
 )
 from talkface.app.cli.terminal import note, note_transparency, print_json, progress_bar
 from talkface.pipelines.options.files import ANIMATE_FILES
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.options.video import AnimateOptions
 
 
-@with_options(Options)
+@with_options(AnimateOptions)
 @with_files(ANIMATE_FILES)
 def animate(
     *,

@@ -13,7 +13,7 @@ from talkface.app.public_errors import full_message
 from talkface.pipelines.errors import InputError
 
 if TYPE_CHECKING:
-    from talkface.app.batch.job import Job
+    from talkface.app.batch.job import RowTask
 
 SHARED_FILES = [
     file._replace(positional=False) for file in FILES if file.name in ("portrait", "video", "font")
@@ -73,5 +73,5 @@ def batch(
         raise typer.Exit(2 if all(isinstance(error, InputError) for error in errors) else 1)
 
 
-def _note_failure(job: "Job") -> None:
+def _note_failure(job: "RowTask") -> None:
     note(f"Row {job.row.number}: {job.error and full_message(job.error)}")

@@ -11,7 +11,7 @@ import PIL.ImageFont
 from talkface.app.cli.drawings import SUFFIXES, check_replaceable, write_drawing
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.runtime.files import check_output
-from talkface.pipelines.tracking.people import VIEW_PIXELS
+from talkface.pipelines.tracking.people import HEAD_CROP_PIXELS
 
 COLUMNS = 8
 GAP_PIXELS, FONT_PIXELS, CAPTION_PIXELS = 6, 12, 54
@@ -37,9 +37,9 @@ def write_sheet(path: Path, tiles: list[tuple[bytes, list[str]]]) -> None:
 
 
 def _tile(jpeg: bytes | None, lines: list[str]) -> PIL.Image.Image:
-    tile = PIL.Image.new("RGB", (VIEW_PIXELS, VIEW_PIXELS + CAPTION_PIXELS))
+    tile = PIL.Image.new("RGB", (HEAD_CROP_PIXELS, HEAD_CROP_PIXELS + CAPTION_PIXELS))
     if jpeg:
         tile.paste(PIL.Image.open(BytesIO(jpeg)))
     font = PIL.ImageFont.load_default(FONT_PIXELS)
-    PIL.ImageDraw.Draw(tile).text((0, VIEW_PIXELS + 2), "\n".join(lines), "white", font)
+    PIL.ImageDraw.Draw(tile).text((0, HEAD_CROP_PIXELS + 2), "\n".join(lines), "white", font)
     return tile

@@ -96,13 +96,22 @@ def _devices() -> Iterator[Row]:
 
 
 def _providers() -> Iterator[Row]:
-    from talkface.pipelines.runtime.inference.provider_check import built_in, cure, failure
+    from talkface.pipelines.runtime.inference.provider_check import (
+        built_in_providers,
+        provider_advice,
+        provider_failure,
+    )
 
-    best = next(name for name in PROVIDERS if not failure(name))
+    best = next(name for name in PROVIDERS if not provider_failure(name))
     for name in PROVIDERS:
-        if cause := failure(name):
+        if cause := provider_failure(name):
             # The CUDA build always lists TensorRT, whose libraries few install.
-            yield name, "problem" if built_in(name) and name != "tensorrt" else "absent", cause, cure(name)
+            yield (
+                name,
+                "problem" if built_in_providers(name) and name != "tensorrt" else "absent",
+                cause,
+                provider_advice(name),
+            )
         else:
             yield name, "ok", "runs, and is what auto takes" if name == best else "runs", ""
 

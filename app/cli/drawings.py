@@ -9,7 +9,7 @@ from PIL.ExifTags import Base as Tag
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.media.image.drawing_tag import SOFTWARE, is_drawing
-from talkface.pipelines.runtime.files import check_output, staged, writing
+from talkface.pipelines.runtime.files import atomic_write, check_output, write_errors
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 
@@ -29,7 +29,7 @@ def drawing_paths(images: list[Path], target: Path) -> dict[Path, Path]:
     for path in paths.values():
         check_replaceable(path, "--annotate")
     if not one_file:
-        with writing(target):
+        with write_errors(target):
             target.mkdir(exist_ok=True)
     return paths
 
@@ -43,7 +43,7 @@ def check_replaceable(path: Path, flag: str) -> None:
 def write_drawing(path: Path, image: Image) -> None:
     exif = PIL.Image.Exif()
     exif[Tag.Software] = SOFTWARE
-    with staged(path) as draft:
+    with atomic_write(path) as draft:
         try:
             PIL.Image.fromarray(image).save(draft, exif=exif, quality=95, compress_level=1)
         except ValueError as error:  # a side too long for WebP

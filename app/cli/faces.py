@@ -14,10 +14,10 @@ from talkface.app.cli.terminal import counted, note, print_json, progress_bar
 from talkface.pipelines.errors import InputError, OptionError, WrongRecognizerError
 from talkface.pipelines.options.faces import (
     AnalyzeOptions,
+    CandidateOptions,
     CompareOptions,
     ExtractOptions,
     ModelOptions,
-    NamingOptions,
     PackOptions,
     RunOptions,
 )
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 @with_options(ModelOptions)
-@with_options(AnalyzeOptions, NamingOptions)
+@with_options(AnalyzeOptions, CandidateOptions)
 def analyze(
     images: Annotated[list[Path], typer.Argument(help="Pictures.")],
     *,
@@ -48,8 +48,10 @@ def analyze(
 
     # A bad option would fail every picture, so it is refused once, here.
     if not identify:
-        _refuse_unused(options | {"gallery": gallery}, "--identify", "gallery", *NamingOptions.model_fields)
-    naming = NamingOptions.take(options)
+        _refuse_unused(
+            options | {"gallery": gallery}, "--identify", "gallery", *CandidateOptions.model_fields
+        )
+    naming = CandidateOptions.take(options)
     chosen = ModelOptions.take(checked := dict(options))
     if not AnalyzeOptions.parse(checked).embeddings and not identify:
         _refuse_unused(options, "--embeddings or --identify", "recognizer")

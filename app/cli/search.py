@@ -10,7 +10,7 @@ import typer
 from talkface.app.cli.flags import Folder, JsonFlag, with_options
 from talkface.app.cli.terminal import counted, note, print_json, progress_bar
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.options.faces import FindOptions, ModelOptions, SearchOptions
+from talkface.pipelines.options.faces import DetectionOptions, FindOptions, ModelOptions
 
 if TYPE_CHECKING:
     from talkface.pipelines.identity.store import Person
@@ -102,7 +102,7 @@ gallery = typer.Typer(help="Keep named people, for `analyze --identify`.", no_ar
 
 
 @gallery.command("add")
-@with_options(ModelOptions, SearchOptions)
+@with_options(ModelOptions, DetectionOptions)
 def add_person(
     name: Name,
     photos: Annotated[list[Path], typer.Argument(help="Photos of them.")],

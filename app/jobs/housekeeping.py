@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from talkface.app.jobs.persistence import sqlite_file
 from talkface.app.jobs.persistence.database import installation, is_sqlite, jobs, leftovers
 from talkface.app.jobs.store import Store
-from talkface.app.jobs.worker_registry import Roster
+from talkface.app.jobs.worker_registry import WorkerRegistry
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ REWRITE_SHARE = 0.01  # of the time, at most, in which SQLite's file is being re
 
 
 class Housekeeper:
-    def __init__(self, store: Store, roster: Roster, node: str) -> None:
+    def __init__(self, store: Store, roster: WorkerRegistry, node: str) -> None:
         self.store, self.roster, self.node = store, roster, node
         self._next_rewrite = 0.0
 

@@ -18,7 +18,7 @@ from talkface.app.jobs.persistence.sqlite_file import reserve_freed
 from talkface.app.jobs.persistence.storage import open_storage
 from talkface.app.jobs.store import Store
 from talkface.app.jobs.worker import Worker
-from talkface.app.jobs.worker_registry import Roster
+from talkface.app.jobs.worker_registry import WorkerRegistry
 from talkface.app.logs import configure_logs
 from talkface.app.settings import Settings, items
 from talkface.app.writable_folders import using_data_folder
@@ -42,7 +42,7 @@ class Node:
             self.folder = node_folder.NodeFolder(settings.data_dir)
         self.id = self.folder.id
         self.store = Store(database, open_storage(settings), settings)
-        self.roster = Roster(database)
+        self.roster = WorkerRegistry(database)
         self.housekeeper = Housekeeper(self.store, self.roster, self.id)
         self.stopping = threading.Event()
         self._state_changed = threading.Event()

@@ -16,7 +16,7 @@ from talkface.app.public_errors import public_message
 from talkface.app.render import Call, render
 from talkface.pipelines.errors import InputError, ModelError, OutputError, TalkfaceError, WorkerError
 from talkface.pipelines.progress import OnProgress, Progress, Stage
-from talkface.pipelines.runtime.processes.workers import Task, Worker
+from talkface.pipelines.runtime.processes.workers import Task, WorkerProcess
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class Interrupted(Exception):
     """The render was told to stop."""
 
 
-class Renderer(Worker):
+class Renderer(WorkerProcess):
     def __init__(self, scratch: Path) -> None:
         scratch.mkdir(parents=True, exist_ok=True)
         super().__init__(_render, {"TMPDIR": str(scratch.resolve())})

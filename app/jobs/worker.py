@@ -19,7 +19,7 @@ from talkface.app.jobs.persistence.disk import disk_error
 from talkface.app.jobs.persistence.storage import StorageError
 from talkface.app.jobs.renderer import Interrupted, Renderer
 from talkface.app.jobs.store import Store
-from talkface.app.jobs.worker_registry import READY, STARTING, Roster
+from talkface.app.jobs.worker_registry import READY, STARTING, WorkerRegistry
 from talkface.app.kinds import ANIMATE, KINDS, Kind
 from talkface.app.public_errors import full_message, public_message
 from talkface.app.render import Call
@@ -50,7 +50,7 @@ class Worker:
         self,
         engine: str,
         store: Store,
-        roster: Roster,
+        roster: WorkerRegistry,
         folder: NodeFolder,
         stopping: threading.Event,
         state_changed: threading.Event,

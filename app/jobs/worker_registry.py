@@ -12,7 +12,7 @@ READY = "ready"
 STARTING = "starting"
 
 
-class Roster:
+class WorkerRegistry:
     def __init__(self, database: sa.Engine) -> None:
         self.database = database
         self.now = clock(database)

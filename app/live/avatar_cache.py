@@ -17,32 +17,32 @@ from talkface.app.jobs.job import ACTIVE, Record
 from talkface.app.kinds import KINDS
 from talkface.app.live.avatar_copies import AvatarCopies, AvatarCopy
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.live import Presenter, prepare
+from talkface.pipelines.live import PreparedAvatar, prepare
 
 KEPT_SECONDS = 600
 MAX_KEPT = 8  # presenters
 
 
 class _Kept(NamedTuple):
-    presenter: Presenter
+    presenter: PreparedAvatar
     cleanup: ExitStack  # lets go of the avatar's copy
     expiry: asyncio.Task[None]
 
 
-class Presenters:
+class AvatarCache:
     def __init__(self, service: Service, copies: AvatarCopies) -> None:
         self._service, self._copies = service, copies
         self._kept: dict[tuple[str, str], _Kept] = {}  # by avatar and options, oldest first
 
-    async def of_image(self, request: Request, sources: Sources, options: dict[str, Any]) -> Presenter:
-        def prepare_image(inputs: Inputs) -> Presenter:
+    async def of_image(self, request: Request, sources: Sources, options: dict[str, Any]) -> PreparedAvatar:
+        def prepare_image(inputs: Inputs) -> PreparedAvatar:
             return self._prepare(inputs.path("image"), footage=False, **options)
 
         return await self._service.examine(request, sources, prepare_image)
 
     async def of_avatar(
         self, request: Request, id: str, options: dict[str, Any], cleanup: ExitStack
-    ) -> tuple[Presenter, asyncio.Event]:
+    ) -> tuple[PreparedAvatar, asyncio.Event]:
         """Returns the presenter, and an event that is set if the avatar is deleted.
 
         Sessions read the avatar's footage as they play, so its files stay until `cleanup` is closed.
@@ -65,7 +65,7 @@ class Presenters:
                 return self._kept[key].presenter, copy.deleted
         raise not_found(is_avatar=True)
 
-    def _keep(self, key: tuple[str, str], presenter: Presenter) -> None:
+    def _keep(self, key: tuple[str, str], presenter: PreparedAvatar) -> None:
         cleanup = ExitStack()
         copy = cleanup.enter_context(self._copies.hold(key[0]))
         self._kept[key] = _Kept(presenter, cleanup, asyncio.create_task(self._expire(key, copy.deleted)))
@@ -79,7 +79,7 @@ class Presenters:
             await asyncio.wait_for(deleted.wait(), KEPT_SECONDS)
         self._kept.pop(key).cleanup.close()
 
-    def _prepare_avatar(self, avatar: Record, copy: AvatarCopy, options: dict[str, Any]) -> Presenter:
+    def _prepare_avatar(self, avatar: Record, copy: AvatarCopy, options: dict[str, Any]) -> PreparedAvatar:
         store, kind = self._service.store, KINDS[avatar.kind]
         inputs = Inputs(copy.folder, avatar.inputs)
         arguments = inputs.arguments() | avatar.options | options
@@ -99,7 +99,7 @@ class Presenters:
                 raise not_found(is_avatar=True) from None
             raise Refusal(422, error.code, inputs.reword(str(error))) from None
 
-    def _prepare(self, path: Path, footage: bool, **arguments: Any) -> Presenter:
+    def _prepare(self, path: Path, footage: bool, **arguments: Any) -> PreparedAvatar:
         settings = self._service.settings
         arguments |= {"models": settings.models, "limits": settings.limits, "on_progress": raise_if_canceled}
         return prepare(path, footage=footage, **arguments)

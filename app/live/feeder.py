@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from talkface.app.live.protocol import MOST_MESSAGE_BYTES, Signal, Text
+from talkface.app.live.protocol import MAX_MESSAGE_BYTES, Signal, Text
 from talkface.app.live.voice import Voice
 from talkface.pipelines.errors import InputError, LimitError, TalkfaceError, WorkerError
 from talkface.pipelines.live import Live
 
 log = logging.getLogger(__name__)
 
-MOST_QUEUED_BYTES = 4 * MOST_MESSAGE_BYTES  # of messages behind a text that is being read
+MAX_QUEUED_BYTES = 4 * MAX_MESSAGE_BYTES  # of messages behind a text that is being read
 MESSAGE_BYTES = 500  # what even an empty one takes
 READ_AHEAD_SECONDS = 10  # text is turned into sound no further ahead than this
 
@@ -28,7 +28,7 @@ class Feeder:
     def put(self, item: Input) -> None:
         if isinstance(item, bytes) and len(item) % 2:
             raise InputError("Bad message: sound is 16-bit samples, so its length in bytes must be even.")
-        if self._queued_bytes + _size(item) > MOST_QUEUED_BYTES:
+        if self._queued_bytes + _size(item) > MAX_QUEUED_BYTES:
             raise LimitError("Too much is waiting behind the text that is being spoken. Send the rest later.")
         self._queued_bytes += _size(item)
         self._queue.put_nowait(item)

@@ -4,13 +4,13 @@ from typing import Any
 
 from talkface.app.defaults import Defaults
 from talkface.app.kinds import ANIMATE
-from talkface.pipelines.options.live import PresenterOptions, SessionOptions
+from talkface.pipelines.options.live import AvatarOptions, SessionOptions
 from talkface.pipelines.options.speech import SpeechOptions
 
 
 class LiveOptions(SessionOptions):
-    face: int | None = PresenterOptions.model_fields["face"]  # type: ignore[assignment]
-    max_size: int = PresenterOptions.model_fields["max_size"]  # type: ignore[assignment]
+    face: int | None = AvatarOptions.model_fields["face"]  # type: ignore[assignment]
+    max_size: int = AvatarOptions.model_fields["max_size"]  # type: ignore[assignment]
     voice: str = SpeechOptions.model_fields["voice"]  # type: ignore[assignment]
 
 

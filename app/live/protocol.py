@@ -9,7 +9,7 @@ from talkface.pipelines.errors import InputError, list_faults
 from talkface.pipelines.options.base import OptionSet
 
 SOCKET_PREFIX = "/v1/live/"
-MOST_MESSAGE_BYTES = 2**20
+MAX_MESSAGE_BYTES = 2**20
 # The picture's time and the sound's, in seconds; the sound's bytes; whether a key frame; whether speaking.
 FRAME_HEADER = struct.Struct("<ddI??2x")
 CLOSE_SILENT, CLOSE_FAILED, CLOSE_AVATAR_DELETED = 1008, 1011, 4404  # WebSocket close codes

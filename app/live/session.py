@@ -24,7 +24,7 @@ from talkface.app.live.protocol import (
 from talkface.app.live.voice import Voice
 from talkface.app.public_errors import public_message
 from talkface.pipelines.errors import TalkfaceError
-from talkface.pipelines.live import Frame, Live
+from talkface.pipelines.live import Live, LiveFrame
 from talkface.pipelines.media.video.live_codecs import Encoded, H264Encoder, encode_jpeg
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ UNACKED_SECONDS = 0.5  # with so many frames on their way, a client is sent no m
 HELD_SECONDS = 2  # of their sound is kept, to go with the next frame that it is sent
 SILENT_SECONDS = 5  # a client that acknowledges nothing for so long has gone
 LATE_SECONDS = 0.08  # a frame that is so late is not drawn
-MOST_EVENTS = 64  # between two frames; only a flood of bad messages makes more
+MAX_EVENTS = 64  # between two frames; only a flood of bad messages makes more
 
 
 class Session:
@@ -101,7 +101,7 @@ class Session:
             self._deadline.reschedule(asyncio.get_running_loop().time() + SILENT_SECONDS)
 
     def _note_error(self, error: TalkfaceError) -> None:
-        if len(self._events) < MOST_EVENTS:
+        if len(self._events) < MAX_EVENTS:
             self._events.append({"type": "error", "code": error.code, "detail": public_message(error)})
 
     async def _play(self) -> None:
@@ -127,7 +127,7 @@ class Session:
                 await self._send_frame(picture, frame.speaking, seconds)
                 drawn = index
 
-    def _read(self, draw: bool) -> tuple[Frame, Encoded | None]:
+    def _read(self, draw: bool) -> tuple[LiveFrame, Encoded | None]:
         frame = self._live.read(draw)
         return frame, self._encode(frame.image) if draw else None
 
@@ -138,7 +138,7 @@ class Session:
             self._held.clear()
             await self._socket.send_json({"type": "interrupted", "time": seconds})
 
-    async def _announce(self, frame: Frame, seconds: float) -> None:
+    async def _announce(self, frame: LiveFrame, seconds: float) -> None:
         events, self._events = self._events, []
         if frame.speaking and not self._in_turn:
             events.append({"type": "speech_started", "time": seconds})

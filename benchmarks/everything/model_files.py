@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from talkface.pipelines.runtime.paths import SHIPPED, cache_dir
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS, cache_dir
 
-DETECTOR = SHIPPED / "faces/yunet.onnx"
-MESH = SHIPPED / "faces/face_landmark_with_attention.onnx"
-PALM_DETECTOR = SHIPPED / "faces/palm_detection_lite.onnx"
-OCCLUSION_CLASSIFIER = SHIPPED / "portraits/parts.onnx"
-LIP_MODEL = SHIPPED / "lite/offline_lips.onnx"
+DETECTOR = BUNDLED_MODELS / "faces/yunet.onnx"
+MESH = BUNDLED_MODELS / "faces/face_landmark_with_attention.onnx"
+PALM_DETECTOR = BUNDLED_MODELS / "faces/palm_detection_lite.onnx"
+OCCLUSION_CLASSIFIER = BUNDLED_MODELS / "portraits/parts.onnx"
+LIP_MODEL = BUNDLED_MODELS / "lite/offline_lips.onnx"
 
 
 def recognizer() -> Path:

@@ -14,9 +14,9 @@ from talkface.pipelines.compose.placement import Size
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import is_picture, read_image, size_of
-from talkface.pipelines.media.image.raster import blur, fill, shrunk
+from talkface.pipelines.media.image.raster import blur, limit_size, push_pull_fill
 from talkface.pipelines.media.video.decode import Video, open_video, read_frames, with_transparency
-from talkface.pipelines.options.layout import SIDES
+from talkface.pipelines.options.layout import SIDE_RANGE_PIXELS
 from talkface.pipelines.progress import OnProgress
 
 BLUR_SIDE, BLUR_PIXELS = 160, 2.5  # a blur is made at this size
@@ -33,13 +33,13 @@ def open_background(
     if not path.exists():
         raise OptionError(f"Bad option: background: {path} is not transparent, blur, a colour or a file.")
     if is_picture(path) and not _is_gif(path):
-        return read_image(path, limits, SIDES[1], on_progress), None
+        return read_image(path, limits, SIDE_RANGE_PIXELS[1], on_progress), None
     video = with_transparency(open_video(path, limits, on_progress), keep_alpha, limits, on_progress)
     with closing(read_frames(video, limits, only=[0], exact=True)) as frames:
         return next(frames)[1], video
 
 
-def covering(image: Image, size: Size) -> Image:
+def resize_to_cover(image: Image, size: Size) -> Image:
     """Scaled to fill the size, with the excess cut equally from both sides."""
     zoom = max(np.divide(size, size_of(image)))
     width, height = (max(1, round(length / zoom)) for length in size)
@@ -48,13 +48,13 @@ def covering(image: Image, size: Size) -> Image:
     return cv2.resize(image[top : top + height, left : left + width], size, interpolation=how)
 
 
-def blurred(picture: Image, person: Image, size: Size) -> Image:
+def blurred_background(picture: Image, person: Image, size: Size) -> Image:
     """Where `person` is RGBA, they are painted out first, or their colours would spread as a halo."""
-    small = shrunk(picture, BLUR_SIDE).astype(np.float32)
+    small = limit_size(picture, BLUR_SIDE).astype(np.float32)
     if person.shape[2] == 4:
-        alpha = cv2.dilate(shrunk(cv2.extractChannel(person, 3), BLUR_SIDE), np.ones((3, 3)))
-        small = fill(small, 1 - alpha / np.float32(255))
-    return covering(cv2.convertScaleAbs(blur(small, BLUR_PIXELS)), size)
+        alpha = cv2.dilate(limit_size(cv2.extractChannel(person, 3), BLUR_SIDE), np.ones((3, 3)))
+        small = push_pull_fill(small, 1 - alpha / np.float32(255))
+    return resize_to_cover(cv2.convertScaleAbs(blur(small, BLUR_PIXELS)), size)
 
 
 def looped(video: Video, times: Iterable[float], size: Size, limits: Limits) -> Generator[Image]:
@@ -66,7 +66,7 @@ def looped(video: Video, times: Iterable[float], size: Size, limits: Limits) -> 
             if until <= seconds + TIME_SLACK:
                 while until <= seconds + TIME_SLACK:
                     (_, image), (until, _) = next(spans)
-                shown = covering(image, size)
+                shown = resize_to_cover(image, size)
             yield shown
 
 

@@ -8,7 +8,7 @@ import cv2
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.engines.protocols import Layer
-from talkface.pipelines.media.video.yuv import Frame, YuvFrame, pixels
+from talkface.pipelines.media.video.yuv import Frame, YuvFrame, to_rgb
 from talkface.pipelines.runtime.prefetch import map_ahead
 
 FRAMES_AHEAD = 2
@@ -21,7 +21,7 @@ def compose(frames: Iterable[list[Layer]], background: Image | None) -> Generato
 
 def flatten(layers: list[Layer], background: Image | None) -> Image:
     """A new picture, with the background's channels."""
-    return pixels(_stack(layers, background))
+    return to_rgb(_stack(layers, background))
 
 
 def _stack(layers: list[Layer], background: Frame | None) -> Frame:
@@ -36,7 +36,7 @@ def _stack(layers: list[Layer], background: Frame | None) -> Frame:
 def paste(picture: Frame, layer: Layer) -> None:
     """In place. What lies outside the picture is left out. An RGBA picture takes only an RGBA layer."""
     left, top = max(layer.left, 0), max(layer.top, 0)
-    image = pixels(layer.image)[top - layer.top :, left - layer.left :]
+    image = to_rgb(layer.image)[top - layer.top :, left - layer.left :]
     image = image[: max(picture.shape[0] - top, 0), : max(picture.shape[1] - left, 0)]
     if not image.size:
         return
@@ -44,7 +44,7 @@ def paste(picture: Frame, layer: Layer) -> None:
     if isinstance(picture, YuvFrame):
         picture.put(image if image.shape[2] == 3 else _cover(picture.rgb(bounds), image), bounds)
     else:
-        _cover(pixels(picture, bounds), image)
+        _cover(to_rgb(picture, bounds), image)
 
 
 def _cover(under: Image, image: Image) -> Image:

@@ -16,34 +16,45 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.compose.backgrounds import blurred, covering, looped, open_background
+from talkface.pipelines.compose.backgrounds import (
+    blurred_background,
+    looped,
+    open_background,
+    resize_to_cover,
+)
 from talkface.pipelines.compose.layers import FRAMES_AHEAD, flatten
 from talkface.pipelines.compose.placement import Placement, Size, frame_on, place_person, place_picture
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import builtin_pack
-from talkface.pipelines.faces.models.pack import search
+from talkface.pipelines.faces.models.pack import detect_faces
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.matting.cutout import cut_out, cut_out_portrait, face_core
 from talkface.pipelines.matting.fine import FOOTAGE_SIDE, fine_matte
-from talkface.pipelines.matting.propagation import with_mattes
+from talkface.pipelines.matting.propagation import propagate_mattes
 from talkface.pipelines.media.image.alpha import on_white
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.video.decode import Video
 from talkface.pipelines.media.video.encode import is_folder
 from talkface.pipelines.media.video.formats import VideoFormat, format_named, format_of
 from talkface.pipelines.media.video.timeline import Timeline
-from talkface.pipelines.media.video.yuv import Frame, pixels
-from talkface.pipelines.options.layout import BLUR, SIDES, TRANSPARENT, LayoutOptions, colour_of
-from talkface.pipelines.options.video import DubOptions, Options
+from talkface.pipelines.media.video.yuv import Frame, to_rgb
+from talkface.pipelines.options.layout import (
+    BLUR,
+    SIDE_RANGE_PIXELS,
+    TRANSPARENT,
+    LayoutOptions,
+    parse_colour,
+)
+from talkface.pipelines.options.video import AnimateOptions, DubOptions
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.prefetch import map_ahead
 from talkface.pipelines.tracking.shots import Shot
 from talkface.pipelines.tracking.tracks import DETECTOR_PIXELS, SAME_PLACE
 
-LEAST_FACE_PIXELS = 200  # a portrait is shrunk no further, or its mouth would lose detail
+MIN_FACE_PIXELS = 200  # a portrait is shrunk no further, or its mouth would lose detail
 LONGEST_SIDE = 1920  # pixels, of a video that takes its size from its background
 LOST_ALPHA = 128  # of 255, over a face that the cut-out has taken for background
 
@@ -57,8 +68,8 @@ class Foreground(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
-    options: Options | DubOptions
+class Layout:
+    options: AnimateOptions | DubOptions
     picture: Image | None  # a background file's, or its first frame
     video: Video | None
     limits: Limits
@@ -78,9 +89,11 @@ class Scene:
         """Of the video, for a portrait or footage of that size."""
         if self.options.frame_size or self.picture is None:
             return self.options.frame_size or speaker
-        longest = self.options.max_size if isinstance(self.options, Options) else LONGEST_SIDE
+        longest = self.options.max_size if isinstance(self.options, AnimateOptions) else LONGEST_SIDE
         zoom = min(1, longest / max(size_of(self.picture)))
-        width, height = (max(SIDES[0], round(length * zoom) // 2 * 2) for length in size_of(self.picture))
+        width, height = (
+            max(SIDE_RANGE_PIXELS[0], round(length * zoom) // 2 * 2) for length in size_of(self.picture)
+        )
         return width, height
 
     def fitted(self, portrait: Portrait) -> Portrait:
@@ -90,7 +103,7 @@ class Scene:
         if not self.options.size and self.picture is None:
             return portrait
         shown = self._place(portrait.foreground, portrait.face.box, self.size(portrait.size)).size
-        zoom = max(shown[0] / portrait.size[0], LEAST_FACE_PIXELS / portrait.face.size)
+        zoom = max(shown[0] / portrait.size[0], MIN_FACE_PIXELS / portrait.face.size)
         return portrait.shrunk(zoom) if zoom < 1 else portrait
 
     def around_portrait(self, frames: Iterable[Frame], portrait: Portrait, fps: float) -> Generator[Frame]:
@@ -106,10 +119,10 @@ class Scene:
             return
         still = self._still(size)
         yield from self._arrange(
-            (Foreground(pixels(frame), placement, portrait.image) for frame in frames),
+            (Foreground(to_rgb(frame), placement, portrait.image) for frame in frames),
             (frame / fps for frame in count()),
             size,
-            blurred(portrait.image, person, size) if still is None else still,
+            blurred_background(portrait.image, person, size) if still is None else still,
         )
 
     def around_footage(
@@ -126,7 +139,7 @@ class Scene:
             foreground
             for number, group in groupby(zip(frames, timeline.frames, numbers), itemgetter(2))
             for foreground in self._foregrounds(
-                ((pixels(frame), index) for frame, index, _ in group), shots[number], size, fps
+                ((to_rgb(frame), index) for frame, index, _ in group), shots[number], size, fps
             )
         )
         yield from self._arrange(foregrounds, times - times[0], size, self._still(size))
@@ -145,7 +158,7 @@ class Scene:
         """Takes a shot's pictures, each with its number in the footage. The first settles the layout."""
         first, first_index = next(frames)
         needs_faces = self.has_new_background or shot.speaker is None
-        faces = search(builtin_pack(), on_white(first), DETECTOR_PIXELS) if needs_faces else []
+        faces = detect_faces(builtin_pack(), on_white(first), DETECTOR_PIXELS) if needs_faces else []
         indices = deque([first_index])
 
         def pictures() -> Iterator[Image]:
@@ -160,7 +173,9 @@ class Scene:
         with ThreadPoolExecutor(FRAMES_AHEAD) as pool:
             pairs: Iterable[tuple[Image, Image]] = ((each, on_white(each)) for each in pictures())
             if self.has_new_background and first.shape[2] == 3:  # transparent footage is cut out already
-                matted = with_mattes(pictures(), partial(fine_matte, models=self.models, side=FOOTAGE_SIDE))
+                matted = propagate_mattes(
+                    pictures(), partial(fine_matte, models=self.models, side=FOOTAGE_SIDE)
+                )
                 pairs = map_ahead(pool, lambda each: (cut_out(*each), each[0]), matted, FRAMES_AHEAD)
             placements: list[Placement] = []
             for image, picture in pairs:
@@ -189,10 +204,10 @@ class Scene:
     def _still(self, size: Size) -> Image | None:
         """None where the background is a blur of the speaker's picture."""
         if self.picture is not None:
-            return covering(self.picture, size)
+            return resize_to_cover(self.picture, size)
         if not self.options.background or self.options.background == BLUR:
             return None
-        colour = colour_of(self.options.background) or (0, 0, 0, 0)
+        colour = parse_colour(self.options.background) or (0, 0, 0, 0)
         return np.full((size[1], size[0], len(colour)), colour, np.uint8)
 
     def _arrange(
@@ -201,7 +216,7 @@ class Scene:
         def finish(parts: tuple[Foreground, Image | None]) -> Image:
             (image, placement, picture), background = parts
             if background is None:
-                background = blurred(picture, image, size)
+                background = blurred_background(picture, image, size)
             return flatten([placement.layer(image)], background)
 
         backgrounds = looped(self.video, times, size, self.limits) if self.video else (still for _ in times)
@@ -224,14 +239,14 @@ def _speakers_box(person: Image, faces: list[Face], shot: Shot) -> Floats | None
     return face.box
 
 
-def open_scene(
-    options: Options | DubOptions,
+def open_layout(
+    options: AnimateOptions | DubOptions,
     background: Path | None,
     output: str | Path | None,
     limits: Limits,
     on_progress: OnProgress,
     models: Path | None,
-) -> Scene:
+) -> Layout:
     """Refuses what the engine or the output's format cannot honour, and a background that cannot be read."""
     if (background or options.background) and not ENGINES[options.engine].alpha:
         raise OptionError(f"Bad option: the {options.engine} engine cannot change the background.")
@@ -255,4 +270,4 @@ def open_scene(
     picture, video = (
         open_background(background, limits, on_progress, keep_alpha) if background else (None, None)
     )
-    return Scene(options, picture, video, limits, models)
+    return Layout(options, picture, video, limits, models)

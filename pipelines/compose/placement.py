@@ -5,10 +5,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, ramp
+from talkface.pipelines.arrays import Floats, Image, smoothstep
 from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.media.image.io import size_of
-from talkface.pipelines.media.image.raster import scaled_to
+from talkface.pipelines.media.image.raster import resize_to
 from talkface.pipelines.options.layout import LayoutOptions
 
 Size = tuple[int, int]  # width, height
@@ -34,7 +34,7 @@ class Placement(NamedTuple):
         """It may change the image."""
         if self.size[0] > image.shape[1]:
             image = cv2.resize(image, self.size, interpolation=cv2.INTER_CUBIC)
-        image = scaled_to(image, self.size)
+        image = resize_to(image, self.size)
         depth, image = max(1, round(FADE_SHARE * len(image))), image[: self.rows]
         edges = image.swapaxes(0, 1), image, image.swapaxes(0, 1)[::-1]
         for lines, fades in zip(edges, self.fades):
@@ -149,5 +149,5 @@ def _fade_cut(lines: Image) -> None:
     if len(near := np.flatnonzero(touching > 32)):
         cut = cv2.blur(cv2.dilate(touching, np.ones((1, depth))), (depth, 1)) / np.float32(255)
         span = slice(max(near[0] - depth, 0), near[-1] + depth)
-        lost = cut[:, span] * ramp(np.arange(depth, dtype=np.float32), depth, 0)[:, None]
+        lost = cut[:, span] * smoothstep(np.arange(depth, dtype=np.float32), depth, 0)[:, None]
         lines[:, span] = lines[:, span] * (1 - lost[..., None])

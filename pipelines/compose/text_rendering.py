@@ -16,7 +16,7 @@ from talkface.pipelines.compose.layers import paste
 from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.video.yuv import Frame
-from talkface.pipelines.runtime.files import check_input, unreadable
+from talkface.pipelines.runtime.files import check_input, unreadable_error
 from talkface.pipelines.speech.subtitles.cues import Cue
 
 SHIPPED_FONT = Path(str(files("talkface.configs") / "fonts/DejaVuSans.ttf"))
@@ -47,7 +47,7 @@ class Font:
             self._sized(TRIAL_PIXELS)
             self._characters = set(TTFont(io.BytesIO(self._bytes), fontNumber=0, lazy=True).getBestCmap())
         except Exception:  # fontTools raises many kinds for a damaged file
-            raise unreadable(self._path, "it is not a TrueType or OpenType font") from None
+            raise unreadable_error(self._path, "it is not a TrueType or OpenType font") from None
         if path:
             self._check_glyphs()
 
@@ -77,14 +77,14 @@ class Font:
         # Damage can also leave a glyph empty, and a letter or digit without ink is as good as missing.
         self._characters -= {ord(character) for character in blank if character.isalnum()}
         if not any(chr(code).isalnum() for code in self._characters):
-            raise unreadable(self._path, "the font is damaged, or has no letters")
+            raise unreadable_error(self._path, "the font is damaged, or has no letters")
 
     @contextmanager
     def _damage_as_bad_input(self) -> Iterator[None]:
         try:
             yield
         except (OSError, PIL.Image.DecompressionBombError) as error:
-            raise unreadable(self._path, "the font is damaged") from error
+            raise unreadable_error(self._path, "the font is damaged") from error
 
     def _draw(self, lines: Sequence[str], width: int, height: int) -> Layer:
         lines = [regex.sub(r"[\ufe00-\ufe0f]", "", line) for line in lines]

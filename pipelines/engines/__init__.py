@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
-from talkface.pipelines.engines.description import Description
+from talkface.pipelines.engines.description import EngineDescription
 from talkface.pipelines.engines.lite.description import DESCRIPTION as LITE
 from talkface.pipelines.engines.protocols import Engine
 from talkface.pipelines.engines.vexpress.description import DESCRIPTION as VEXPRESS
@@ -13,7 +13,7 @@ from talkface.pipelines.options.base import Device
 from talkface.pipelines.runtime.models import REGISTRY, available
 
 EngineName = Literal["lite", "vexpress"]
-ENGINES: dict[str, Description] = {"lite": LITE, "vexpress": VEXPRESS}
+ENGINES: dict[str, EngineDescription] = {"lite": LITE, "vexpress": VEXPRESS}
 DEFAULT_ENGINE: EngineName = "lite"
 
 

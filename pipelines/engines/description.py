@@ -29,7 +29,7 @@ def only(engine: str, default: Any, description: str, **limits: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Description:
+class EngineDescription:
     options: type[EngineOptions]
     models: tuple[str, ...]  # the entries of configs/models.toml that it loads
     stall_seconds: float  # a render that reports nothing for so long has hung

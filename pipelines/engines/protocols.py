@@ -35,7 +35,7 @@ class Subject:
 
 
 @dataclass(frozen=True, eq=False)
-class Performance:
+class RenderInput:
     """An engine draws the `motion`; or, as V-Express does, makes its own from the speech and the track."""
 
     frames: int
@@ -58,7 +58,7 @@ class Engine(Protocol):
         """The slow part of what `prepare_footage` gave, which it takes again as the footage's `prepared`."""
 
     def render(
-        self, subject: Any, performance: Performance, options: Any, on_progress: OnProgress
+        self, subject: Any, performance: RenderInput, options: Any, on_progress: OnProgress
     ) -> Generator[list[Layer]]:
         """Each frame's layers, as they are made. `subject` and `options` are of this engine's own kinds."""
 

@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from talkface.pipelines.errors import InputError, OptionError, OutputError, UnreadableFileError, os_errors_as
-from talkface.pipelines.extract.head_crop import FACESWAP, Framing
-from talkface.pipelines.runtime.files import claim, staged
+from talkface.pipelines.extract.head_crop import FACESWAP, CropGeometry
+from talkface.pipelines.runtime.files import atomic_write, lock_folder
 
 NAME, FORMAT, VERSION = "alignments.jsonl", "talkface-alignments", 2
-V1_FRAMING = Framing(side_cm=30, brow_raise=2 / 3)  # which such a folder keeps, so that its faces stay alike
+V1_FRAMING = CropGeometry(
+    side_cm=30, brow_raise=2 / 3
+)  # which such a folder keeps, so that its faces stay alike
 DRAFT, LOCK = ".talkface-draft", ".talkface-lock"
 SUFFIX_LETTERS = 8  # at most, that go into a stem: what follows a name's last dot may be long
 Record = dict[str, Any]
@@ -30,8 +32,8 @@ class Alignments:
         self._stems: set[str] = set()  # in lower case, as some file systems ignore it
 
     @property
-    def framing(self) -> Framing:
-        return Framing(**self.header["framing"])
+    def framing(self) -> CropGeometry:
+        return CropGeometry(**self.header["framing"])
 
     @contextmanager
     def writing(self, settings: Record) -> Iterator[None]:
@@ -40,7 +42,7 @@ class Alignments:
             created = not self.folder.exists()
             if not self.path.exists() and any(self.folder.glob("[!.]*")):
                 raise InputError(f"{self.folder} holds other files: extract into a new or empty folder.")
-        lock, is_open = claim(self.folder / LOCK, "extract"), False
+        lock, is_open = lock_folder(self.folder / LOCK, "extract"), False
         try:
             with lock:
                 if self.path.exists():
@@ -78,7 +80,7 @@ class Alignments:
     def update(self, header: Record, records: Mapping[str, Record] = {}) -> None:
         """Sets fields of the first line, and of records by their names."""
         self.header |= header
-        with staged(self.path) as draft, draft.open("wb") as file:
+        with atomic_write(self.path) as draft, draft.open("wb") as file:
             file.write(_line(self.header))
             file.writelines(_line(record | records.get(record["name"], {})) for record in self.records())
 
@@ -115,7 +117,7 @@ class Alignments:
 
     def _begin(self, settings: Record) -> None:
         header = {"format": FORMAT, "version": VERSION, "settings": settings, "framing": FACESWAP._asdict()}
-        with staged(self.path) as draft:
+        with atomic_write(self.path) as draft:
             draft.write_bytes(_line(header))
         self.header = header
 

@@ -8,31 +8,31 @@ import cv2
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.errors import InputError, ModelError
-from talkface.pipelines.extract.head_crop import Framing, components_mask, extended_mask, head_matrix
+from talkface.pipelines.extract.head_crop import CropGeometry, components_mask, extended_mask, head_matrix
 from talkface.pipelines.extract.sources import Item
 from talkface.pipelines.faces.drawing import draw_points
 from talkface.pipelines.faces.face import Face, rounded
 from talkface.pipelines.faces.geometry import crop, transform
 from talkface.pipelines.faces.models.loading import load_pack, load_recognizer
-from talkface.pipelines.faces.models.pack import Pack, search_picture
+from talkface.pipelines.faces.models.pack import FacePack, detect_in_picture
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import Picture, open_picture, size_of
 from talkface.pipelines.media.image.png import as_png
 from talkface.pipelines.media.orientation import scaling
-from talkface.pipelines.media.video.yuv import pixels
+from talkface.pipelines.media.video.yuv import to_rgb
 from talkface.pipelines.options.faces import ExtractOptions, ModelOptions
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.inference.sessions import Runtime
 
 
-class Cut(NamedTuple):
+class CropResult(NamedTuple):
     record: dict[str, Any]
     pngs: list[dict[str, bytes]]  # for each face, by their subfolder of the output
     error: str | None = None  # why the file could not be read
 
 
 @dataclass(frozen=True)
-class Cutter:
+class Cropper:
     """Pickled to each worker, which loads the models when it first needs them."""
 
     options: ExtractOptions
@@ -42,17 +42,17 @@ class Cutter:
     limits: Limits
     keep: list[Floats]  # embeddings of the reference photos
     reject: list[Floats]
-    framing: Framing
+    framing: CropGeometry
 
-    def __call__(self, item: Item, _: OnProgress) -> Cut:
+    def __call__(self, item: Item, _: OnProgress) -> CropResult:
         if not isinstance(item.picture, Path):
-            image = pixels(item.picture)
+            image = to_rgb(item.picture)
             return self._cut_all(item.record, Picture(image, size_of(image)))
         try:
             with open_picture(item.picture, self.limits) as picture:
                 return self._cut_all(item.record, picture)
         except InputError as error:
-            return Cut(item.record, [], str(error))
+            return CropResult(item.record, [], str(error))
 
     def aligned(self, picture: Picture, matrix: Floats, landmarks68: Floats) -> Image:
         """The matrix and the points are of the full picture, though `picture.image` may be shrunk."""
@@ -62,17 +62,17 @@ class Cutter:
             draw_points(aligned, transform(landmarks68, matrix), size / 256)
         return aligned
 
-    def _cut_all(self, record: dict[str, Any], picture: Picture) -> Cut:
+    def _cut_all(self, record: dict[str, Any], picture: Picture) -> CropResult:
         pack = load_pack(self.chosen.pack, self.runtime, self.models)
         cuts = [
             self._cut(picture, face.resized(size_of(picture.image), picture.size))
-            for face in search_picture(pack, picture, self.options)
+            for face in detect_in_picture(pack, picture, self.options)
             if self._wanted(pack, picture.image, face)
         ]
         faces = [entry for entry, _ in cuts]
-        return Cut(record | {"size": picture.size, "faces": faces}, [pngs for _, pngs in cuts])
+        return CropResult(record | {"size": picture.size, "faces": faces}, [pngs for _, pngs in cuts])
 
-    def _wanted(self, pack: Pack, image: Image, face: Face) -> bool:
+    def _wanted(self, pack: FacePack, image: Image, face: Face) -> bool:
         if not self.keep and not self.reject:
             return True
         recognizer = load_recognizer(self.chosen.recognizer, pack, self.models)

@@ -14,7 +14,7 @@ from talkface.pipelines.extract.alignments import Record
 from talkface.pipelines.faces.geometry import transform
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.orientation import picture_to_stored, video_to_stored
-from talkface.pipelines.runtime.files import staged
+from talkface.pipelines.runtime.files import atomic_write
 
 NAME = "alignments.fsa"
 # How a pickle names `numpy.array`. Any program that loads our arrays saves them as NumPy's own.
@@ -38,7 +38,7 @@ def write_fsa(path: Path, records: Iterable[Record], source: Path, limits: Limit
         faces = [_face(face, matrix) for face in record["faces"]]
         frames[record["name"]] = {"faces": faces, "video_meta": {}}
     content = {"__meta__": {"version": 2.4}, "__data__": frames}
-    with staged(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(zlib.compress(pickle.dumps(content, protocol=4)))
 
 

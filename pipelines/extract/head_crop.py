@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.faces.geometry import canonical_mesh, similarity
+from talkface.pipelines.faces.geometry import canonical_mesh, fit_similarity
 from talkface.pipelines.faces.models.mesh import POINTS_68
 
 HEAD_CENTRE = (0, -2, 1)  # centimetres, in the canonical face's frame: between the ears, level with the eyes
@@ -22,15 +22,15 @@ PARTS = (
 )
 
 
-class Framing(NamedTuple):
+class CropGeometry(NamedTuple):
     side_cm: float  # that a crop spans, which holds the hair and the neck
     brow_raise: float  # of the brows' height above the eyes
 
 
-FACESWAP = Framing(side_cm=32.2, brow_raise=0.5)  # as its head crop and its extended mask
+FACESWAP = CropGeometry(side_cm=32.2, brow_raise=0.5)  # as its head crop and its extended mask
 
 
-def head_matrix(landmarks68: Floats, pose: Floats, size: int, framing: Framing = FACESWAP) -> Floats:
+def head_matrix(landmarks68: Floats, pose: Floats, size: int, framing: CropGeometry = FACESWAP) -> Floats:
     """The matrix [2, 3] from the picture to an upright square around the head.
 
     The mean face is turned to the same pitch and yaw first, so that a profile keeps its scale.
@@ -39,7 +39,7 @@ def head_matrix(landmarks68: Floats, pose: Floats, size: int, framing: Framing =
     rotation = cv2.Rodrigues(np.array([0, yaw, 0]))[0] @ cv2.Rodrigues(np.array([pitch, 0, 0]))[0]
     centimetres = ((canonical_mesh()[POINTS_68] - HEAD_CENTRE) @ rotation.T)[:, :2]
     template = centimetres * size / framing.side_cm + (size - 1) / 2
-    return similarity(landmarks68[INNER], template[INNER])
+    return fit_similarity(landmarks68[INNER], template[INNER])
 
 
 def components_mask(landmarks68: Floats, size: int) -> Floats:
@@ -51,7 +51,7 @@ def components_mask(landmarks68: Floats, size: int) -> Floats:
     return mask
 
 
-def extended_mask(landmarks68: Floats, size: int, framing: Framing = FACESWAP) -> Floats:
+def extended_mask(landmarks68: Floats, size: int, framing: CropGeometry = FACESWAP) -> Floats:
     """The same with the brows raised."""
     raised = landmarks68.copy()
     raised[BROWS] += (landmarks68[BROWS].mean(0) - landmarks68[EYES].mean(0)) * framing.brow_raise

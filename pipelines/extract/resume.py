@@ -8,7 +8,7 @@ import numpy as np
 
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.extract.alignments import Alignments, Record
-from talkface.pipelines.extract.cropping import Cutter
+from talkface.pipelines.extract.cropping import Cropper
 from talkface.pipelines.extract.sources import byte_count
 from talkface.pipelines.media.image.io import open_picture, read_image
 from talkface.pipelines.runtime.digests import file_digest
@@ -26,7 +26,7 @@ def check_video(path: Path, store: Alignments) -> None:
 
 
 def check_pictures(
-    folder: Path, names: list[str], store: Alignments, cutter: Cutter, on_checked: Callable[[], None]
+    folder: Path, names: list[str], store: Alignments, cutter: Cropper, on_checked: Callable[[], None]
 ) -> set[str]:
     """Those of `names` that are done. Pictures that version 1 recorded without a digest are given one."""
     present, done, learned = set(names), set(), {}
@@ -45,7 +45,7 @@ def check_pictures(
     return done
 
 
-def _looks_unchanged(path: Path, record: Record, store: Alignments, cutter: Cutter) -> bool:
+def _looks_unchanged(path: Path, record: Record, store: Alignments, cutter: Cropper) -> bool:
     """By its size, and by cutting its faces again. Users delete and retouch faces, so one match is enough."""
     if byte_count(path) != record["bytes"]:
         return False

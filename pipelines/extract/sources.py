@@ -10,7 +10,7 @@ from talkface.pipelines.errors import InputError, os_errors_as
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.decoders import SUFFIXES
 from talkface.pipelines.media.image.io import is_picture
-from talkface.pipelines.media.video.decode import open_video, read_unconverted
+from talkface.pipelines.media.video.decode import open_video, read_native_frames
 from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.digests import file_digest
@@ -93,7 +93,7 @@ class FrameReader:
 
     def _read(self, on_progress: OnProgress) -> Iterator[tuple[Item, float]]:
         video = open_video(self._path, self._limits, on_progress)
-        for index, (seconds, image) in enumerate(read_unconverted(video, self._limits)):
+        for index, (seconds, image) in enumerate(read_native_frames(video, self._limits)):
             total = max(index + 1, index * video.seconds / seconds) if index and seconds > 0 else 0
             on_progress(Progress(Stage.EXTRACTING, index, total))  # or skipping would look like a stall
             if index % self._every == 0 and index + 1 not in self._done:

@@ -6,15 +6,15 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.media.image.raster import scaled_to
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.media.image.raster import resize_to
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 UNIT_SQUARE = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 
 
 @cache
 def _canonical(name: str) -> Floats:
-    with np.load(SHIPPED / "faces" / "canonical_face.npz") as archive:
+    with np.load(BUNDLED_MODELS / "faces" / "canonical_face.npz") as archive:
         return archive[name]
 
 
@@ -28,7 +28,7 @@ def canonical_triangles() -> Floats:
     return _canonical("triangles")
 
 
-def head_frame(mesh: Floats) -> tuple[float, Floats, Floats]:
+def fit_head_transform(mesh: Floats) -> tuple[float, Floats, Floats]:
     """(scale, rotation [3, 3], translation [3]) with mesh ≈ scale * canonical @ rotation.T + translation.
 
     Fitted on MediaPipe's weighted set of points that expressions leave still.
@@ -48,12 +48,12 @@ def head_frame(mesh: Floats) -> tuple[float, Floats, Floats]:
 
 def head_pose(mesh: Floats) -> Floats:
     """Pitch, yaw and roll in degrees: positive looks down, looks to the image's left, and tilts clockwise."""
-    rotation = head_frame(mesh)[1]  # roll @ yaw @ pitch
+    rotation = fit_head_transform(mesh)[1]  # roll @ yaw @ pitch
     pitch, roll = np.arctan2(rotation[2, 1], rotation[2, 2]), np.arctan2(rotation[1, 0], rotation[0, 0])
     return np.degrees([pitch, -np.arcsin(rotation[2, 0].clip(-1, 1)), roll])
 
 
-def similarity(source: Floats, target: Floats) -> Floats:
+def fit_similarity(source: Floats, target: Floats) -> Floats:
     """The rotation, scale and shift [2, 3] that best take `source` [n, 2] to `target` (least squares)."""
     a, b = source @ np.array([1, 1j]), target @ np.array([1, 1j])
     centred = a - a.mean()
@@ -86,7 +86,7 @@ def crop(image: Image, matrix: Floats, size: int, border: int = cv2.BORDER_REPLI
         low = np.maximum(corners.min(0) // step - 1, 0).astype(int) * step
         high = np.minimum(corners.max(0) // step + 2, np.array(image.shape[1::-1]) // step).astype(int) * step
         if (high > low).all():
-            image = scaled_to(image[low[1] : high[1], low[0] : high[0]], (high - low) // step)
+            image = resize_to(image[low[1] : high[1], low[0] : high[0]], (high - low) // step)
             matrix = matrix @ np.array(
                 [[step, 0, low[0] + (step - 1) / 2], [0, step, low[1] + (step - 1) / 2], [0, 0, 1]]
             )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.faces.geometry import head_frame
+from talkface.pipelines.faces.geometry import fit_head_transform
 
 # Contours run from the image's left to its right, corners included. Pairs are (left, right).
 INNER_TOP = [78, 191, 80, 81, 82, 13, 312, 311, 310, 415, 308]
@@ -22,9 +22,9 @@ NOSE_BASE, UPPER_LIP, CHIN = 2, 13, 152  # UPPER_LIP is the middle of its inner 
 EYE, BROW, GAP, WIDTH = range(4)  # the columns of `measure`
 
 
-def unposed(mesh: Floats) -> Floats:
+def frontalize(mesh: Floats) -> Floats:
     """The mesh [n, 3] facing forward, in the canonical face's centimetres."""
-    scale, rotation, translation = head_frame(mesh)
+    scale, rotation, translation = fit_head_transform(mesh)
     return (mesh - translation) @ rotation / np.float32(scale)
 
 
@@ -49,7 +49,7 @@ def eye_opening(shape: Floats) -> Floats:
 
 def measure(mesh: Floats) -> Floats:
     """[4]: eye opening, brow height, lip gap and mouth width, in centimetres."""
-    shape = unposed(mesh)
+    shape = frontalize(mesh)
     y = shape[:, 1]
     brow = y[np.array(UPPER_LIDS)[:, [0, -1]]].mean() - y[np.array(BROWS)].mean()
     return np.array([eye_opening(shape), brow, lip_gap(shape), mouth_width(shape)], np.float32)

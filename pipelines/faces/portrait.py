@@ -10,8 +10,8 @@ from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import find_faces
-from talkface.pipelines.faces.models.classifiers import odd_eyes
-from talkface.pipelines.faces.orientation import any_way_up
+from talkface.pipelines.faces.models.classifiers import unusual_eyes_probability
+from talkface.pipelines.faces.orientation import detect_in_any_orientation
 from talkface.pipelines.faces.validation import refuse_faceless
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import open_picture, read_image, size_of
@@ -48,7 +48,7 @@ class Portrait:
     @cached_property
     def can_blink(self) -> bool:
         """False where the mesh does not outline the eyes, as on a cartoon's huge ones or dark glasses."""
-        return odd_eyes(self.image, self.face.keypoints) <= ODD_EYES
+        return unusual_eyes_probability(self.image, self.face.keypoints) <= ODD_EYES
 
 
 def read_portrait(
@@ -68,7 +68,7 @@ def read_portrait(
                     for each in find_faces(picture.image, on_progress)
                 ]
     if image.size:
-        faces = any_way_up(image, faces)
+        faces = detect_in_any_orientation(image, faces)
     if not faces:
         refuse_faceless(image, path.name)
     if face >= len(faces):

@@ -18,25 +18,25 @@ from talkface.pipelines.errors import (
     NoFaceError,
 )
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.geometry import head_frame, head_pose, overlaps
-from talkface.pipelines.faces.landmarks import INNER_BOTTOM, lip_gap, unposed
+from talkface.pipelines.faces.geometry import fit_head_transform, head_pose, overlaps
+from talkface.pipelines.faces.landmarks import INNER_BOTTOM, frontalize, lip_gap
 from talkface.pipelines.faces.limits import FaceLimits
 from talkface.pipelines.faces.models import classifiers
 from talkface.pipelines.faces.models.builtin import builtin_pack
-from talkface.pipelines.faces.models.hands import share_of_mouth_behind_hands
+from talkface.pipelines.faces.models.hands import hand_occlusion_fraction
 from talkface.pipelines.faces.orientation import SURE_SCORE
 
 COVERED, ANIMAL = 0.9, 0.45  # probabilities
 SURELY_ANIMAL = 0.7  # where the picture is refused anyway, and only the wording is at stake
 BEHIND_HANDS = 0.4  # of the mouth; a hand on the cheek or chin reaches its corner at most
-LEAST_MOUTH = 1 / 3  # of the lower lip, inside the picture
+MIN_MOUTH = 1 / 3  # of the lower lip, inside the picture
 LOWER_LIP_CM = 0.6  # below the lips' line, since the mesh pulls a line that is just outside into the picture
 STEEP_PITCH_DEGREES = 35  # past this, the network takes a chin or a beard for a cover
 PROFILE = 0.5  # the nose's distance from the face's midline, over the distance between the eyes
 MAIN_SUBJECT = 1.5  # a face so many times the speaker's size makes the speaker a bystander
 # The detector's scores above which a face that the mesh rejects is still taken to be one.
 PROFILE_SCORE, FACE_SCORE = 0.8, 0.88
-LEAST_FACE_PX = 28  # a smaller face is a blur, which the networks take for a cover or an animal
+MIN_FACE_PX = 28  # a smaller face is a blur, which the networks take for a cover or an animal
 SECOND_LOOK_PX = 320  # the picture's longer side; enough for a main subject
 
 _CAUSES = {
@@ -51,7 +51,7 @@ _CAUSES = {
 Fault = type[NoFaceError]
 
 
-def screen(image: Image, speaker: Face, faces: list[Face], limits: FaceLimits, name: str) -> None:
+def validate_portrait(image: Image, speaker: Face, faces: list[Face], limits: FaceLimits, name: str) -> None:
     """Raises a kind of `NoFaceError` unless `speaker`, one of `faces` in the picture `name`, can speak."""
     if speaker is faces[0] and (fault := _main_subject_fault(image, speaker)):
         raise fault(_CAUSES[fault].format(name) + " To animate the smaller face, crop the picture to it.")
@@ -63,7 +63,7 @@ def screen(image: Image, speaker: Face, faces: list[Face], limits: FaceLimits, n
 def refuse_faceless(image: Image, name: str) -> NoReturn:
     """For a picture in which the mesh fits no face."""
     fault: Fault | None = None
-    if image.size and classifiers.animal(image) > SURELY_ANIMAL:
+    if image.size and classifiers.animal_probability(image) > SURELY_ANIMAL:
         fault = AnimalFaceError
     elif image.size and (face := _largest_detection(image)):
         fault = _unmeshed_fault(image, face)
@@ -75,21 +75,24 @@ def refuse_faceless(image: Image, name: str) -> NoReturn:
 def _fault(image: Image, face: Face, limits: FaceLimits) -> Fault | None:
     assert face.mesh is not None
     pitch, yaw, roll = np.abs(head_pose(face.mesh))
-    if _share_inside(_lower_lip(face.mesh), image) < LEAST_MOUTH:
+    if _share_inside(_lower_lip(face.mesh), image) < MIN_MOUTH:
         return MouthOutsideError
-    if face.size < LEAST_FACE_PX:
+    if face.size < MIN_FACE_PX:
         return None
-    if face.score < SURE_SCORE and classifiers.animal(image, face.keypoints) > ANIMAL:
+    if face.score < SURE_SCORE and classifiers.animal_probability(image, face.keypoints) > ANIMAL:
         return AnimalFaceError
     if yaw > limits.yaw_degrees:
         return HeadTurnedError
     if roll > limits.roll_degrees:
         return HeadRotatedError
-    if pitch < STEEP_PITCH_DEGREES and classifiers.covered_mouth(image, face.keypoints) > COVERED:
+    if (
+        pitch < STEEP_PITCH_DEGREES
+        and classifiers.mouth_occlusion_probability(image, face.keypoints) > COVERED
+    ):
         return MouthCoveredError
-    if share_of_mouth_behind_hands(image, face) > BEHIND_HANDS:
+    if hand_occlusion_fraction(image, face) > BEHIND_HANDS:
         return MouthCoveredError
-    if lip_gap(unposed(face.mesh)) > limits.lip_gap_cm:
+    if lip_gap(frontalize(face.mesh)) > limits.lip_gap_cm:
         return MouthOpenError
     return None
 
@@ -102,19 +105,24 @@ def _main_subject_fault(image: Image, speaker: Face) -> Fault | None:
     is_speaker = overlaps(face.box[None], speaker.box)[1].item() > 0.5
     if is_speaker or face.score < (PROFILE_SCORE if _in_profile(face) else FACE_SCORE):
         return None
-    if classifiers.animal(image, face.keypoints) > ANIMAL:  # a pet does not keep its owner from speaking
+    if (
+        classifiers.animal_probability(image, face.keypoints) > ANIMAL
+    ):  # a pet does not keep its owner from speaking
         return None
     return _unmeshed_fault(image, face) or NoFaceError
 
 
 def _unmeshed_fault(image: Image, face: Face) -> Fault | None:
-    if classifiers.animal(image, face.keypoints) > SURELY_ANIMAL:
+    if classifiers.animal_probability(image, face.keypoints) > SURELY_ANIMAL:
         return AnimalFaceError
     if _in_profile(face):
         return HeadTurnedError
     if _share_inside(face.keypoints[classifiers.MOUTH], image) == 0:
         return MouthOutsideError
-    if face.score >= PROFILE_SCORE and classifiers.covered_mouth(image, face.keypoints) > COVERED:
+    if (
+        face.score >= PROFILE_SCORE
+        and classifiers.mouth_occlusion_probability(image, face.keypoints) > COVERED
+    ):
         return MouthCoveredError
     return None
 
@@ -132,7 +140,7 @@ def _in_profile(face: Face) -> bool:
 
 
 def _lower_lip(mesh: Floats) -> Floats:
-    pixels_per_cm, rotation, _ = head_frame(mesh)
+    pixels_per_cm, rotation, _ = fit_head_transform(mesh)
     return mesh[INNER_BOTTOM, :2] + LOWER_LIP_CM * pixels_per_cm * rotation[:2, 1]
 
 

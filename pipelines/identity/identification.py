@@ -11,7 +11,7 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces.models.recognizer import Recognizer
 from talkface.pipelines.options.faces import IdentifyOptions
 
-LEAST_LEAD = 0.03  # in similarity, over the next person; with less, either name could be the right one
+MIN_LEAD = 0.03  # in similarity, over the next person; with less, either name could be the right one
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name.casefold()).split())
 
 
-class Index:
+class EmbeddingIndex:
     """Vectors [faces, length], and whose each is. The search is exact."""
 
     def __init__(self, names: Sequence[str], vectors: Floats) -> None:
@@ -58,7 +58,7 @@ class Index:
         count = min(max(options.candidates, 2), len(best))
         nearest = sorted(np.argpartition(best, -count)[-count:], key=lambda person: -best[person])
         first, *others = candidates = [Candidate(self._names[each], float(best[each])) for each in nearest]
-        leads = not others or first.similarity - others[0].similarity >= LEAST_LEAD
+        leads = not others or first.similarity - others[0].similarity >= MIN_LEAD
         is_sure = leads and first.similarity >= options.threshold_for(recognizer, len(self._vectors))
         return Identity(first.name if is_sure else None, candidates[: options.candidates])
 

@@ -18,10 +18,10 @@ import sqlalchemy as sa
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError, LimitError, UnknownPersonError, WrongRecognizerError
 from talkface.pipelines.faces.models.recognizer import Recognizer
-from talkface.pipelines.identity.identification import Index, name_key
+from talkface.pipelines.identity.identification import EmbeddingIndex, name_key
 
 NAME_CHARACTERS = 200
-MOST_FACES = 1_000_000  # in one gallery
+MAX_FACES = 1_000_000  # in one gallery
 KEPT_INDEXES = 8  # galleries in memory; the least recently used goes first
 VECTOR = np.dtype("<f4")
 
@@ -68,13 +68,13 @@ def upsert(connection: sa.Connection, table: sa.Table) -> Any:
     return getattr(sa.dialects, connection.dialect.name).insert(table)
 
 
-class People:
+class GalleryStore:
     """Safe to share between threads. Every call sees what other processes have committed."""
 
     def __init__(self, database: sa.Engine) -> None:
         self._database = database
         # An owner's index, by its revision.
-        self._slot: Callable[[str], dict[str, Index]] = lru_cache(KEPT_INDEXES)(lambda _: {})
+        self._slot: Callable[[str], dict[str, EmbeddingIndex]] = lru_cache(KEPT_INDEXES)(lambda _: {})
 
     def add(self, owner: str, name: str, vectors: Sequence[Floats], recognizer: Recognizer) -> Person:
         name, blobs = clean_name(name), [vector.astype(VECTOR).tobytes() for vector in vectors]
@@ -89,8 +89,8 @@ class People:
             spellings = _spellings(connection, owner, name) or [name]
             insert = upsert(connection, faces).values(owner=owner, name=spellings[0])
             connection.execute(insert.on_conflict_do_nothing(), rows)
-            if _count(connection, owner) > MOST_FACES:
-                raise LimitError(f"A gallery holds at most {MOST_FACES:,} faces. Remove someone first.")
+            if _count(connection, owner) > MAX_FACES:
+                raise LimitError(f"A gallery holds at most {MAX_FACES:,} faces. Remove someone first.")
             return Person(spellings[0], _count(connection, owner, faces.c.name.in_(spellings)))
 
     def remove(self, owner: str, name: str) -> None:
@@ -117,14 +117,14 @@ class People:
             rows = connection.execute(query.group_by(faces.c.name).order_by(faces.c.name).limit(limit))
             return [Person(*row) for row in rows]
 
-    def index(self, owner: str, recognizer: Recognizer) -> Index:
+    def index(self, owner: str, recognizer: Recognizer) -> EmbeddingIndex:
         """The gallery as it is now. Its vectors are read again only after a change."""
         slot = self._slot(owner)
         with self._database.connect() as connection:
             gallery = connection.execute(galleries.select().where(galleries.c.owner == owner)).first()
             if gallery is None:
                 slot.clear()
-                return Index([], np.empty((0, 0), VECTOR))
+                return EmbeddingIndex([], np.empty((0, 0), VECTOR))
             _check_recognizer(gallery, recognizer)
             if index := slot.get(gallery.revision):
                 return index
@@ -137,7 +137,7 @@ class People:
                 names.append(name)
                 data += vector
         vectors = np.frombuffer(data, VECTOR).reshape(len(names), -1 if names else 0)
-        slot[gallery.revision] = index = Index(names, vectors)
+        slot[gallery.revision] = index = EmbeddingIndex(names, vectors)
         return index
 
 

@@ -8,7 +8,7 @@ from onnxruntime import InferenceSession
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.runtime.inference.sessions import open_session
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 SIZE = (256, 256)
 FLATNESS = 1e-3  # a variance of colour, from 0 to 1, under which the matte does not follow it
@@ -16,10 +16,10 @@ FLATNESS = 1e-3  # a variance of colour, from 0 to 1, under which the matte does
 
 @cache
 def _session() -> InferenceSession:
-    return open_session(SHIPPED / "faces/selfie_segmentation.onnx", threads=1)
+    return open_session(BUNDLED_MODELS / "faces/selfie_segmentation.onnx", threads=1)
 
 
-def person_matte(image: Image) -> Floats:
+def coarse_matte(image: Image) -> Floats:
     """[height, width] from 0 to 1, for a picture of a head and shoulders. Its edge follows the picture's."""
     small = cv2.resize(image, SIZE, interpolation=cv2.INTER_AREA).transpose(2, 0, 1) / np.float32(255)
     plain, mirrored = _session().run(None, {"input": np.stack([small, small[..., ::-1]])})[0][:, 0]

@@ -6,13 +6,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, ramp
+from talkface.pipelines.arrays import Floats, Image, smoothstep
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.matting.fine import fine_matte
 from talkface.pipelines.media.image.io import size_of
-from talkface.pipelines.media.image.raster import fill, mixture, sample, shrunk
+from talkface.pipelines.media.image.raster import estimate_alpha, limit_size, push_pull_fill, sample
 
 COLOUR_SIDE = 400  # pixels, at which the colours on each side of the edge are found
 EDGE_SHARE = 0.003  # of the picture's longer side: how far colour may move the network's edge
@@ -57,7 +57,7 @@ def cut_out(image: Image, matte: Floats) -> Image:
     )
 
     # Where the two colours differ, a pixel's place between them tells its alpha better than the network.
-    share, evidence = mixture(seen, near, behind, PRIOR_LEVELS)
+    share, evidence = estimate_alpha(seen, near, behind, PRIOR_LEVELS)
     evidence *= 4 * soft * (1 - soft) * np.minimum(2 * soft, 1) ** 2  # clutter outside must not pass for hair
     alpha = (evidence * share + alpha) / (evidence + 1)
     alpha = ((alpha - ALPHA_RANGE[0]) / (ALPHA_RANGE[1] - ALPHA_RANGE[0])).clip(0, 1)[:, None]
@@ -70,7 +70,7 @@ def cut_out(image: Image, matte: Floats) -> Image:
 
 def _colours_at(image: Image, matte: Floats, x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """The person's and the background's, each [points, 3], spread from where they are unmixed."""
-    small = shrunk(image, COLOUR_SIDE).astype(np.float32)
+    small = limit_size(image, COLOUR_SIDE).astype(np.float32)
     matte = cv2.resize(matte, size_of(small))
     # Rows of points, since OpenCV samples no line that is longer than 32,767.
     at = [
@@ -78,7 +78,9 @@ def _colours_at(image: Image, matte: Floats, x: Floats, y: Floats) -> tuple[Floa
         for axis, new, old in zip((x, y), size_of(small), size_of(image))
     ]
     near, behind = (
-        sample(fill(small, cv2.erode(ramp(side, 0.9, 1), np.ones((3, 3)))), *at).reshape(-1, 3)[: len(x)]
+        sample(push_pull_fill(small, cv2.erode(smoothstep(side, 0.9, 1), np.ones((3, 3)))), *at).reshape(
+            -1, 3
+        )[: len(x)]
         for side in (matte, 1 - matte)
     )
     return near, behind

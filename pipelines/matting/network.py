@@ -10,13 +10,13 @@ from onnxruntime import InferenceSession
 
 from talkface.pipelines.errors import ModelError
 from talkface.pipelines.runtime.inference.sessions import open_session
-from talkface.pipelines.runtime.model_cache import converted
+from talkface.pipelines.runtime.model_cache import cached_conversion
 from talkface.pipelines.runtime.models import locate
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 MODEL = "ormbg"
 INPUT = "pixel_values"  # uint8 [1, 3, height, width], RGB; the sides are multiples of 64
-RANGES = SHIPPED / "portraits/ormbg_ranges.json"  # from training/matting/calibrate.py
+RANGES = BUNDLED_MODELS / "portraits/ormbg_ranges.json"  # from training/matting/calibrate.py
 VERSION = 1  # of the conversion
 
 
@@ -25,7 +25,7 @@ def original_path(models: Path | None) -> Path:
 
 
 def converted_path(models: Path | None) -> Path:
-    return converted(original_path(models), _convert, f"{VERSION} {RANGES.read_text()}")
+    return cached_conversion(original_path(models), _convert, f"{VERSION} {RANGES.read_text()}")
 
 
 @lru_cache(1)
@@ -53,9 +53,9 @@ def load_any_size(path: Path) -> Any:
 def _convert(original: Path) -> bytes:
     from google.protobuf.message import DecodeError
 
-    from talkface.pipelines.runtime.inference.quantization import in_eight_bits
+    from talkface.pipelines.runtime.inference.quantization import quantize_int8
 
     try:
-        return in_eight_bits(load_any_size(original), json.loads(RANGES.read_bytes())).SerializeToString()
+        return quantize_int8(load_any_size(original), json.loads(RANGES.read_bytes())).SerializeToString()
     except (DecodeError, KeyError, ValueError):
         raise ModelError(f"{original} is damaged, or is not the {MODEL} model: download it again.") from None

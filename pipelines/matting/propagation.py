@@ -11,14 +11,14 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.media.image.io import size_of
-from talkface.pipelines.media.image.raster import shrunk
+from talkface.pipelines.media.image.raster import limit_size
 
 FLOW_SIDE, MATTE_SIDE = 480, 1024  # pixels
 KEY_FRAMES = (8, 75)  # the least and the most from one key frame to the next
 WAITING_BYTES = 300e6  # of the frames between two
 OUTLINE_PIXELS = 9  # the width of the band in which flow is checked, at FLOW_SIDE
 MISMATCH_LEVELS = 14  # a pixel that differs more from the key frame's has not been followed
-MOST_MISMATCHED = 0.08  # of the outline, before a new key frame
+MAX_MISMATCHED = 0.08  # of the outline, before a new key frame
 
 
 class Carried(NamedTuple):
@@ -32,19 +32,19 @@ class Carried(NamedTuple):
         solid = (cv2.resize(self.matte, size_of(self.error)) > 127).astype(np.uint8)
         outline = cv2.morphologyEx(solid, cv2.MORPH_GRADIENT, np.ones((OUTLINE_PIXELS,) * 2)) > 0
         errors = self.error[outline] if outline.any() else self.error
-        return bool((errors > MISMATCH_LEVELS).mean() > MOST_MISMATCHED)
+        return bool((errors > MISMATCH_LEVELS).mean() > MAX_MISMATCHED)
 
 
 class KeyFrame:
     def __init__(self, image: Image, matte: Floats) -> None:
-        self.matte = shrunk(matte, MATTE_SIDE)
-        self._levels, self._small = cv2.convertScaleAbs(self.matte, alpha=255), shrunk(image, FLOW_SIDE)
+        self.matte = limit_size(matte, MATTE_SIDE)
+        self._levels, self._small = cv2.convertScaleAbs(self.matte, alpha=255), limit_size(image, FLOW_SIDE)
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)
         self._grids = _grid(self._small), _grid(self.matte)
 
     def carried_to(self, image: Image) -> Carried:
-        small = shrunk(image, FLOW_SIDE)
+        small = limit_size(image, FLOW_SIDE)
         greys = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (small, self._small))
         shifts = self._flow.calc(*greys, None)  # type: ignore[call-overload]
         error = cv2.absdiff(small, _warp(self._small, self._grids[0] + shifts))
@@ -55,7 +55,9 @@ class KeyFrame:
         )
 
 
-def with_mattes(shot: Iterable[Image], matte_of: Callable[[Image], Floats]) -> Iterator[tuple[Image, Floats]]:
+def propagate_mattes(
+    shot: Iterable[Image], matte_of: Callable[[Image], Floats]
+) -> Iterator[tuple[Image, Floats]]:
     """Each frame, and its matte from 0 to 1 with no side above MATTE_SIDE."""
     key: KeyFrame | None = None
     waiting: list[tuple[Image, Carried]] = []

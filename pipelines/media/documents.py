@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from talkface.pipelines.runtime.files import unreadable
+from talkface.pipelines.runtime.files import unreadable_error
 
 START_BYTES = 4096
 OFFICE_KINDS = {
@@ -39,4 +39,4 @@ def refuse_document(path: Path) -> None:
         if re.match(pattern, start):
             # Office files are all ZIP archives, so their names tell them apart.
             name = OFFICE_KINDS.get(path.suffix.lower(), ZIP) if kind == ZIP else kind
-            raise unreadable(path, f"it is not a picture, video or sound, but {name}")
+            raise unreadable_error(path, f"it is not a picture, video or sound, but {name}")

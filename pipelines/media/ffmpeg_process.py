@@ -18,7 +18,7 @@ from talkface.pipelines.media.containers import big_endian_wav
 from talkface.pipelines.media.documents import refuse_document
 from talkface.pipelines.media.image.decoders import decoder_of
 from talkface.pipelines.runtime.cpus import usable_cpus
-from talkface.pipelines.runtime.files import unreadable
+from talkface.pipelines.runtime.files import unreadable_error
 
 # Containers that hold their own media. A playlist under any name would make ffmpeg open other files.
 CONTAINERS = (
@@ -31,7 +31,7 @@ COMPLAINT = re.compile(r"(?:\[[^]]+ @ \w+\] )*\[(?:warning|error|fatal)\] (.*)")
 LOST_PACKET = re.compile(r"\[dec:(?!amr).*(Error submitting packet|Decoding error)")
 
 
-def source(path: Path, limits: Limits, **options: Any) -> Any:
+def ffmpeg_input(path: Path, limits: Limits, **options: Any) -> Any:
     """An ffmpeg-python input that reads this one file, whatever its name."""
     return ffmpeg.input(
         f"file:{path.absolute()}",
@@ -76,7 +76,9 @@ class Run:
 
 
 @contextmanager
-def running(job: Any, *, feed: bool = False, on_log: Callable[[str], None] = lambda _: None) -> Iterator[Run]:
+def run_ffmpeg(
+    job: Any, *, feed: bool = False, on_log: Callable[[str], None] = lambda _: None
+) -> Iterator[Run]:
     """Runs an ffmpeg-python job for as long as the block, piped from stdout or, with `feed`, to stdin."""
     command = [get_ffmpeg_exe(), "-hide_banner", "-nostdin", "-nostats", "-loglevel", "repeat+level+info"]
     stdin, stdout = (PIPE, DEVNULL) if feed else (DEVNULL, PIPE)
@@ -94,7 +96,7 @@ def running(job: Any, *, feed: bool = False, on_log: Callable[[str], None] = lam
 
 
 def is_audio_or_video(path: Path, limits: Limits) -> bool:
-    with running(source(path, limits).output("pipe:", format="null", codec="copy", t=0)) as run:
+    with run_ffmpeg(ffmpeg_input(path, limits).output("pipe:", format="null", codec="copy", t=0)) as run:
         return run.finish()
 
 
@@ -107,10 +109,10 @@ def finish_decoding(run: Run, path: Path, limits: Limits) -> None:
     if "exceeds specified max pixel count" in log:
         raise LimitError(f"{path.name} has frames of more than {limits.video_pixels:,} pixels, the limit.")
     if "No such filter: 'zscale'" in log:
-        raise unreadable(path, "it is HDR, and this ffmpeg lacks the zscale filter")
+        raise unreadable_error(path, "it is HDR, and this ffmpeg lacks the zscale filter")
     if "partial file" in log or "moov atom not found" in log:
-        raise unreadable(path, "the file is cut off")
+        raise unreadable_error(path, "the file is cut off")
     if "Format not on whitelist" in log and decoder_of(path):
-        raise unreadable(path, "it is a picture, not audio or video, so check the order of the files")
+        raise unreadable_error(path, "it is a picture, not audio or video, so check the order of the files")
     if not ended_well and "matches no streams" not in log:
-        raise unreadable(path, "it is damaged, or is not audio or video in a known format")
+        raise unreadable_error(path, "it is damaged, or is not audio or video in a known format")

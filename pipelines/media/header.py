@@ -6,9 +6,9 @@ from pathlib import Path
 
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media import containers
-from talkface.pipelines.media.ffmpeg_process import finish_decoding, running, source
+from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, finish_decoding, run_ffmpeg
 from talkface.pipelines.media.video.chapters import Chapter, parse_chapters
-from talkface.pipelines.runtime.files import check_input, unreadable
+from talkface.pipelines.runtime.files import check_input, unreadable_error
 
 # In ffmpeg's log: "Stream #0:1[0x2](eng): Audio: aac (LC), 48000 Hz, stereo, start 0.056000 (default)".
 TRACK_LINE = re.compile(
@@ -84,7 +84,7 @@ def read_header(path: Path, limits: Limits) -> Header:
     """Refuses a file that is too large, cut off, or not audio or video."""
     check_input(path, limits.bytes)
     if containers.is_cut_off(path):
-        raise unreadable(path, "the file is cut off")
+        raise unreadable_error(path, "the file is cut off")
     tracks: list[Track] = []
 
     def read_log(line: str) -> None:
@@ -93,7 +93,7 @@ def read_header(path: Path, limits: Limits) -> Header:
         elif tracks and ALPHA_TAG_LINE.match(line):
             tracks[-1] = replace(tracks[-1], has_alpha_tag=True)
 
-    with running(source(path, limits).output("pipe:", format="ffmetadata"), on_log=read_log) as run:
+    with run_ffmpeg(ffmpeg_input(path, limits).output("pipe:", format="ffmetadata"), on_log=read_log) as run:
         metadata = run.pipe.read().decode(errors="replace")
         finish_decoding(run, path, limits)
     container = "".join(re.findall(r"Input #0, (\w+)", "\n".join(run.opening))[:1])

@@ -8,11 +8,11 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.ffmpeg_process import finish_decoding, running, source
+from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, finish_decoding, run_ffmpeg
 from talkface.pipelines.media.image.decoders import ERRORS, decoder_of
 from talkface.pipelines.media.image.io import ORIENTATIONS, size_of
 from talkface.pipelines.media.video.decode import STREAM
-from talkface.pipelines.runtime.files import unreadable
+from talkface.pipelines.runtime.files import unreadable_error
 
 Size = tuple[int, int]  # width, height
 SEEK_MARGIN = 0.001  # seconds before a frame, so that rounding cannot pass it
@@ -62,10 +62,12 @@ def _to_stored(orientation: int, shown: Size, upright: Size) -> Floats:
 def _frame(path: Path, seconds: float, limits: Limits, autorotate: bool) -> Image:
     """In grey, [height, width]."""
     options = {"ss": max(0, seconds - SEEK_MARGIN)} | ({} if autorotate else {"noautorotate": None})
-    video = source(path, limits, **options)[STREAM]
-    with running(video.output("pipe:", format="image2pipe", vcodec="pgm", pix_fmt="gray", vframes=1)) as run:
+    video = ffmpeg_input(path, limits, **options)[STREAM]
+    with run_ffmpeg(
+        video.output("pipe:", format="image2pipe", vcodec="pgm", pix_fmt="gray", vframes=1)
+    ) as run:
         data = run.pipe.read()
         finish_decoding(run, path, limits)
     if not data:
-        raise unreadable(path, f"it has no frame at {seconds:g} s")
+        raise unreadable_error(path, f"it has no frame at {seconds:g} s")
     return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE))

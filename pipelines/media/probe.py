@@ -9,9 +9,9 @@ from pathlib import Path
 
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media import containers
-from talkface.pipelines.media.ffmpeg_process import finish_decoding, running, source
+from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, finish_decoding, run_ffmpeg
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
-from talkface.pipelines.runtime.files import check_input, check_seconds, unreadable
+from talkface.pipelines.runtime.files import check_input, check_seconds, unreadable_error
 
 STATED_DURATION = re.compile(r"Duration: (\d+):(\d+):([\d.]+)")
 # A live recording may end anywhere.
@@ -60,8 +60,8 @@ def probe(path: Path, stream: str, limits: Limits, on_progress: OnProgress = ign
     """The file's `stream`, or None if it has none. Refuses a file that is damaged, cut off or too long."""
     check_input(path, limits.bytes)
     if containers.is_cut_off(path):
-        raise unreadable(path, "the file is cut off")
-    job = source(path, limits)[stream].output("pipe:", format="framecrc", codec="copy")
+        raise unreadable_error(path, "the file is cut off")
+    job = ffmpeg_input(path, limits)[stream].output("pipe:", format="framecrc", codec="copy")
     demuxer_errors, descriptions = 0, [""]
 
     def read_log(line: str) -> None:
@@ -70,7 +70,7 @@ def probe(path: Path, stream: str, limits: Limits, on_progress: OnProgress = ign
         if re.match(r"\[info\] +Stream #0:0.*: (Audio|Video): ", line):  # the output's comes last
             descriptions[0] = line
 
-    with running(job, on_log=read_log) as run:
+    with run_ffmpeg(job, on_log=read_log) as run:
         packets = _read_packets(run.pipe, path, limits, on_progress)
         finish_decoding(run, path, limits)
     check_seconds(path, packets.end - 1, limits)  # decoding settles the last second
@@ -88,7 +88,7 @@ def probe(path: Path, stream: str, limits: Limits, on_progress: OnProgress = ign
 def check_loss(path: Path, lost_seconds: float, seconds: float) -> None:
     """Refuses a file that has lost more of its `seconds` than a stray bad packet explains."""
     if lost_seconds > min(STRAY_LOSS_SHARE * seconds, STRAY_LOSS_SECONDS + LOSS_PER_SECOND * seconds):
-        raise unreadable(path, f"it is damaged, and at least {lost_seconds:.1f} seconds of it are lost")
+        raise unreadable_error(path, f"it is damaged, and at least {lost_seconds:.1f} seconds of it are lost")
 
 
 def _read_packets(lines: Iterable[bytes], path: Path, limits: Limits, on_progress: OnProgress) -> _Packets:
@@ -123,7 +123,7 @@ def _check_whole(path: Path, packets: _Packets, log: str, demuxer_errors: int) -
     if (stated and "File ended prematurely" in log) or (
         container in ONE_STREAM_FORMATS and shortfall > SHORTFALL_SECONDS + LOSS_PER_SECOND * stated
     ):
-        raise unreadable(path, "the file is cut off")
+        raise unreadable_error(path, "the file is cut off")
     if not COMPRESSED.fullmatch(packets.header.get("codec_id", "")):
         return
     check_loss(path, packets.zeroed_seconds, packets.end)
@@ -132,7 +132,7 @@ def _check_whole(path: Path, packets: _Packets, log: str, demuxer_errors: int) -
     if demuxer_errors or container == "flac" or (has_zeros and container == "avi"):  # these two log none
         check_loss(path, packets.gap_seconds + shortfall, max(stated, packets.end))
     if has_zeros and not stated:
-        raise unreadable(path, "it is damaged: part of it is only zeros, as in an unfinished download")
+        raise unreadable_error(path, "it is damaged: part of it is only zeros, as in an unfinished download")
 
 
 def _stated_seconds(path: Path, container: str, log: str) -> float:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import chardet
 
-from talkface.pipelines.runtime.files import check_input, unreadable
+from talkface.pipelines.runtime.files import check_input, unreadable_error
 
 # What Windows, macOS and DOS programs save as plain text. Rarer encodings would only add wrong guesses.
 ENCODINGS = (
@@ -32,10 +32,10 @@ def read_text(path: Path, max_bytes: int) -> str:
     tied = TIE_RATIO * guesses[0]["confidence"]
     encodings = [each["encoding"] for each in guesses if each["encoding"] and each["confidence"] >= tied]
     if not encodings:
-        raise unreadable(path, "it is not plain text, so save it as CSV or as a .txt file, in UTF-8")
+        raise unreadable_error(path, "it is not plain text, so save it as CSV or as a .txt file, in UTF-8")
     text, *rivals = {data.decode(encoding, "replace") for encoding in encodings}
     usual = (data.decode(encoding, "replace") for encoding in ("cp1252", locale.getencoding()))
     if rivals or "\ufffd" in text or not (encodings[0].lower().startswith("utf") or text in usual):
         perhaps = " or ".join(encodings[:2])
-        raise unreadable(path, f"its encoding is uncertain (perhaps {perhaps}), so save it as UTF-8")
+        raise unreadable_error(path, f"its encoding is uncertain (perhaps {perhaps}), so save it as UTF-8")
     return text

@@ -6,25 +6,33 @@ from itertools import chain, repeat
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.motion.driving.driver import Driver
-from talkface.pipelines.motion.idle.generator import Idle
-from talkface.pipelines.motion.lips.offline import Reader
-from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND, Heard
-from talkface.pipelines.motion.lips.streaming import Listener
+from talkface.pipelines.motion.driving.driver import DrivingMotion
+from talkface.pipelines.motion.idle.generator import IdleMotionGenerator
+from talkface.pipelines.motion.lips.offline import OfflineLipModel
+from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND, LipPrediction
+from talkface.pipelines.motion.lips.streaming import StreamingLipModel
 from talkface.pipelines.motion.motion import Motion
 
 
-class Performer:
+class MotionGenerator:
     """One session's state. How the sound is cut into chunks makes no difference.
 
     When `live`, a frame waits for at most 80 ms of later sound.
     """
 
     def __init__(
-        self, fps: float, seed: int, liveliness: float = 1, driver: Driver | None = None, live: bool = False
+        self,
+        fps: float,
+        seed: int,
+        liveliness: float = 1,
+        driver: DrivingMotion | None = None,
+        live: bool = False,
     ) -> None:
         self._fps, self._driver = fps, driver
-        self._speech_model, self._idle = Listener() if live else Reader(), Idle(seed, liveliness)
+        self._speech_model, self._idle = (
+            StreamingLipModel() if live else OfflineLipModel(),
+            IdleMotionGenerator(seed, liveliness),
+        )
         self._frames = self._steps = 0  # so far
         self._last_step = Motion.at_rest(1)
 
@@ -38,7 +46,7 @@ class Performer:
 
     def perform(self, chunks: Iterable[Floats], frames: int) -> Iterator[Motion]:
         """So many frames, of the sound and then of silence."""
-        silence = repeat(Heard.at_rest(STEPS_PER_SECOND))
+        silence = repeat(LipPrediction.at_rest(STEPS_PER_SECOND))
         for motion in filter(len, chain(self._spoken(chunks), map(self._perform, silence))):
             yield motion[:frames]
             if (frames := frames - len(motion)) <= 0:
@@ -48,7 +56,7 @@ class Performer:
         yield from map(self.push, chunks)
         yield self.flush()
 
-    def _perform(self, heard: Heard) -> Motion:
+    def _perform(self, heard: LipPrediction) -> Motion:
         if not len(heard):
             return Motion.at_rest(0)
         first_frame = self._frames
@@ -65,11 +73,11 @@ class Performer:
         return steps.at(positions)
 
 
-def perform_at(times: Floats, chunks: Iterable[Floats]) -> Iterator[Motion]:
+def lip_motion_at(times: Floats, chunks: Iterable[Floats]) -> Iterator[Motion]:
     """The lips alone, at rising `times` in seconds that need not be evenly spaced."""
     steps = times * STEPS_PER_SECOND
     known, first = Motion.at_rest(0), 0
-    for chunk in Performer(STEPS_PER_SECOND, 0, liveliness=0).perform(chunks, int(steps[-1]) + 2):
+    for chunk in MotionGenerator(STEPS_PER_SECOND, 0, liveliness=0).perform(chunks, int(steps[-1]) + 2):
         known = known.then(chunk)
         ready = int(np.searchsorted(steps, first + len(known) - 1))
         yield known.at(np.maximum(steps[:ready] - first, 0))

@@ -16,7 +16,7 @@ NUDGE = 0.01  # of each of a pose's units, to find its slope
 DAMPING = 0.004  # cm² of keypoint error that a pose at its limit is worth
 
 
-def move(points: Floats, head: Head) -> Floats:
+def apply_pose(points: Floats, head: Head) -> Floats:
     """Points [n, 3] of the unposed head -> [frames, n, 3]."""
     vectors = np.column_stack([head.pitch_rad, head.yaw_rad, head.roll_rad])
     rotations = np.stack([cv2.Rodrigues(vector)[0] for vector in vectors])
@@ -25,7 +25,7 @@ def move(points: Floats, head: Head) -> Floats:
     return moved
 
 
-def within_limits(head: Head) -> Head:
+def limit_pose(head: Head) -> Head:
     def soften(values: Floats, limit: Floats) -> Floats:
         inside = values.clip(-KNEE * limit, KNEE * limit)
         return inside + (1 - KNEE) * limit * np.tanh((values - inside) / ((1 - KNEE) * limit))
@@ -39,7 +39,7 @@ def fit_head(shifts: Floats, points: Floats, projection: Floats) -> Head:
     `projection` [3, 2] takes a shift of the unposed head to the picture.
     """
     limits = np.concatenate(astuple(LIMITS))
-    nudged = move(points, Head(*np.eye(len(limits), dtype=np.float32) * NUDGE))
+    nudged = apply_pose(points, Head(*np.eye(len(limits), dtype=np.float32) * NUDGE))
     slopes = ((nudged - points) @ projection).reshape(len(limits), -1) / NUDGE
     # A few points barely tell a nod from a rise, so prefer small multiples of each limit.
     scaled = slopes * limits[:, None]

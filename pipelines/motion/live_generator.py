@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.media.audio.resampling import Resampler
-from talkface.pipelines.motion.generator import Performer
-from talkface.pipelines.motion.lips.lookahead import VIEW_SECONDS, Foresight
+from talkface.pipelines.motion.generator import MotionGenerator
+from talkface.pipelines.motion.lips.lookahead import VIEW_SECONDS, LookaheadLips
 from talkface.pipelines.motion.motion import Lips, Motion
-from talkface.pipelines.speech.stream import FrameSound, SpeechStream
+from talkface.pipelines.speech.stream import AudioFrame, SpeechStream
 
 # The share of the lips' motion that is shown changes by so much a frame: before speech, and after it.
 OPENING_STEP, SHUTTING_STEP = 0.5, 0.34
@@ -19,17 +19,17 @@ FORESIGHT_STEP = 0.34  # likewise, the share of the foreseen lips in it
 
 
 class _Taken(NamedTuple):
-    sound: FrameSound
+    sound: AudioFrame
     foreseen: Lips | None = None
 
 
-class LivePerformer:
+class LiveMotionGenerator:
     """The speech model hears all that is played, even silence, so nothing jumps as speech starts or ends."""
 
     def __init__(self, fps: float, sample_rate: int, seed: int, liveliness: float) -> None:
         self.speech, self._rate = SpeechStream(sample_rate, fps), sample_rate
-        self._performer = Performer(fps, seed, liveliness, live=True)
-        self._resample, self._foresight = Resampler(sample_rate, RATE), Foresight(sample_rate)
+        self._performer = MotionGenerator(fps, seed, liveliness, live=True)
+        self._resample, self._foresight = Resampler(sample_rate, SAMPLE_RATE), LookaheadLips(sample_rate)
         self._taken: deque[_Taken] = deque()  # heard by the speech model, and not yet played
         self._motion = Motion.at_rest(1)  # of the latest frames
         self._ahead = 0  # how many of those are still to be shown; below 0 if the motion is behind the sound
@@ -40,10 +40,10 @@ class LivePerformer:
 
     def interrupt(self) -> None:
         self.speech.clear()
-        self._foresight = Foresight(self._rate)
-        self._taken = deque(_Taken(FrameSound(np.zeros_like(sound.audio), False)) for sound, _ in self._taken)
+        self._foresight = LookaheadLips(self._rate)
+        self._taken = deque(_Taken(AudioFrame(np.zeros_like(sound.audio), False)) for sound, _ in self._taken)
 
-    def next_frame(self) -> tuple[FrameSound, Motion]:
+    def next_frame(self) -> tuple[AudioFrame, Motion]:
         while not self._taken or (self._ahead < 1 and not self._is_worth_waiting()):
             self._take()
         motion = self._motion[-max(self._ahead, 1) :][:1]
@@ -69,7 +69,7 @@ class LivePerformer:
             _Taken(sound, self._foresight(*coming, len(sound.audio)) if sound.speaking else None)
         )
         if sound.ends_turn:
-            self._foresight = Foresight(self._rate)
+            self._foresight = LookaheadLips(self._rate)
         motion = self._performer.push(self._resample(sound.audio) / np.float32(2**15))
         self._motion = self._motion[-max(self._ahead, 2) :].then(motion)
         self._ahead += len(motion)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 SHAPE_MODES = 3
 
@@ -19,7 +19,7 @@ SHAPE_MODES = 3
 @cache
 def lip_modes() -> Floats:
     """[5, 468, 3]: how a centimetre of the lips' gap, width and each further shape moves the mesh."""
-    return np.load(SHIPPED / "lite/lip_modes.npy")
+    return np.load(BUNDLED_MODELS / "lite/lip_modes.npy")
 
 
 @dataclass(frozen=True, eq=False)

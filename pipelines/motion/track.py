@@ -10,9 +10,9 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import LimitError, TalkfaceError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.motion.driving.mesh_to_motion import blinks_of, lips_of
+from talkface.pipelines.motion.driving.mesh_to_motion import blinks_from_eye_opening, lips_from_measurements
 from talkface.pipelines.motion.motion import Expression, Eyes, Head, Lips, Series
-from talkface.pipelines.runtime.files import check_input, check_seconds, staged, unreadable
+from talkface.pipelines.runtime.files import atomic_write, check_input, check_seconds, unreadable_error
 
 FORMAT_VERSION = 2
 PARTS: dict[str, type[Series]] = {"head": Head, "eyes": Eyes, "expression": Expression, "lips": Lips}
@@ -49,7 +49,7 @@ class Track:
 
 
 def save_track(path: Path | str, track: Track) -> None:
-    with staged(Path(path)) as draft, draft.open("wb") as file:
+    with atomic_write(Path(path)) as draft, draft.open("wb") as file:
         np.savez(file, version=FORMAT_VERSION, **track.arrays())
 
 
@@ -60,7 +60,7 @@ def load_track(path: Path | str, fps: float = 30, limits: Limits = Limits()) -> 
     try:
         fields = _read_fields(path, limits)
         if fields.get("version", FORMAT_VERSION) > FORMAT_VERSION:
-            raise unreadable(path, "a newer talkface wrote it, so upgrade")
+            raise unreadable_error(path, "a newer talkface wrote it, so upgrade")
         track = Track(
             keypoints=np.asarray(fields["keypoints"], np.float32),
             fps=float(fields.get("fps", fps)),
@@ -71,9 +71,11 @@ def load_track(path: Path | str, fps: float = 30, limits: Limits = Limits()) -> 
     except TalkfaceError:
         raise
     except Exception as error:  # zipfile, zlib, NumPy and torch each have several of their own
-        raise unreadable(path, "it is damaged, or is not a keypoint file (.npz, .npy or .pth)") from error
+        raise unreadable_error(
+            path, "it is damaged, or is not a keypoint file (.npz, .npy or .pth)"
+        ) from error
     if fault := _fault(track):
-        raise unreadable(path, fault)
+        raise unreadable_error(path, fault)
     check_seconds(path, track.seconds, limits)
     return track
 
@@ -85,21 +87,21 @@ def _read_parts(path: Path, fields: dict[str, Any]) -> dict[str, Any]:
     try:
         return {name: kind.from_arrays(fields, f"{name}.") for name, kind in PARTS.items() if name in given}
     except KeyError as name:
-        raise unreadable(path, f"it lacks the array {name}") from None
+        raise unreadable_error(path, f"it lacks the array {name}") from None
 
 
 def _from_version_1(path: Path, columns: Floats, frames: int) -> dict[str, Any]:
     """It has one array, of the eyes' opening, the brows' height, the lips' gap and the mouth's width."""
     if columns.shape != (frames, 4):
-        raise unreadable(path, f"its expression has the shape {list(columns.shape)}, not [{frames}, 4]")
+        raise unreadable_error(path, f"its expression has the shape {list(columns.shape)}, not [{frames}, 4]")
     if not np.isfinite(columns).all():
-        raise unreadable(path, "it holds NaN or infinity")
+        raise unreadable_error(path, "it holds NaN or infinity")
     eye, brow, gap, width = columns.T
     brows_cm = np.repeat((brow - np.median(brow))[:, None], 4, 1)
     return {
-        "eyes": replace(Eyes.at_rest(frames), blink=blinks_of(eye)),
+        "eyes": replace(Eyes.at_rest(frames), blink=blinks_from_eye_opening(eye)),
         "expression": replace(Expression.at_rest(frames), brows_cm=brows_cm),
-        "lips": lips_of(gap, width),
+        "lips": lips_from_measurements(gap, width),
     }
 
 

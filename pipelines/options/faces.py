@@ -42,7 +42,7 @@ def _detector_size(default: str) -> Any:
     )
 
 
-class SearchOptions(OptionSet):
+class DetectionOptions(OptionSet):
     detector_size: int | None = _detector_size("the image's, up to 1920")
     min_score: float | None = Field(
         None, ge=0.2, le=1, description="Least detector score. By default 0.7, or 0.5 for insightface packs."
@@ -52,15 +52,15 @@ class SearchOptions(OptionSet):
 
     def searching(self) -> dict[str, Any]:
         """The arguments of `pack.search`."""
-        return {name: getattr(self, name) for name in SearchOptions.model_fields}
+        return {name: getattr(self, name) for name in DetectionOptions.model_fields}
 
 
-class AnalyzeOptions(SearchOptions):
+class AnalyzeOptions(DetectionOptions):
     landmarks: bool = Field(True, description="Report the dense landmarks.")
     embeddings: bool = Field(False, description="Report each face's embedding.")
 
 
-class CompareOptions(SearchOptions):
+class CompareOptions(DetectionOptions):
     face_a: int = Field(0, ge=0, description="Which face of the first image, from 0, largest first.")
     face_b: int = Field(0, ge=0, description="Which face of the second image.")
 
@@ -81,19 +81,19 @@ class FindOptions(MatchOptions):
     detector_size: int | None = _detector_size("640 of a video; a picture's, up to 1920")
 
 
-class EnrolOptions(SearchOptions):
+class EnrolOptions(DetectionOptions):
     face: int | None = Field(None, ge=0, description="Which face of each photo, from 0, largest first.")
 
 
-class NamingOptions(MatchOptions):
+class CandidateOptions(MatchOptions):
     candidates: int = Field(3, ge=0, le=100, description="How many of the most alike people to list.")
 
 
-class IdentifyOptions(NamingOptions, SearchOptions):
+class IdentifyOptions(CandidateOptions, DetectionOptions):
     """All that `identify` takes."""
 
 
-class ExtractOptions(SearchOptions):
+class ExtractOptions(DetectionOptions):
     """All that changes what is extracted: a run resumes only with the same values."""
 
     size: int = Field(512, ge=32, le=2048, description="Side of each aligned face, in pixels.")

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 from talkface.pipelines.options.base import OptionSet
 
 TRANSPARENT, BLUR = "transparent", "blur"
-SIDES = (64, 4096)  # pixels: the least and the most
+SIDE_RANGE_PIXELS = (64, 4096)  # pixels: the least and the most
 
 
 class LayoutOptions(OptionSet):
@@ -45,8 +45,8 @@ class LayoutOptions(OptionSet):
         if not (found := re.fullmatch(r"\s*(\d{1,9})\s*[xX\u00d7]\s*(\d{1,9})\s*", text)):
             raise ValueError("it must look like 1280x720")
         sides = [int(side) for side in found.groups()]
-        if any(side % 2 or not SIDES[0] <= side <= SIDES[1] for side in sides):
-            raise ValueError("each side must be even, and from {} to {}".format(*SIDES))
+        if any(side % 2 or not SIDE_RANGE_PIXELS[0] <= side <= SIDE_RANGE_PIXELS[1] for side in sides):
+            raise ValueError("each side must be even, and from {} to {}".format(*SIDE_RANGE_PIXELS))
         return "{}x{}".format(*sides)
 
     @property
@@ -55,7 +55,7 @@ class LayoutOptions(OptionSet):
         return (int(width), int(height)) if self.size else None
 
 
-def colour_of(text: str) -> tuple[int, ...] | None:
+def parse_colour(text: str) -> tuple[int, ...] | None:
     """RGB, of an opaque colour as CSS writes it. Six digits need no #, which a shell takes for a comment."""
     with suppress(ValueError):
         colour = ImageColor.getrgb(f"#{text}" if re.fullmatch(r"[0-9a-f]{6}", text) else text)
@@ -68,7 +68,7 @@ def names_a_file(background: Any) -> bool:
     if not isinstance(background, str):
         return isinstance(background, Path)
     word = background.strip().lower()
-    return word not in ("", TRANSPARENT, BLUR) and not colour_of(word)
+    return word not in ("", TRANSPARENT, BLUR) and not parse_colour(word)
 
 
 def split_background(background: str | Path | None) -> tuple[Path | None, dict[str, Any]]:

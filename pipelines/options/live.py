@@ -6,7 +6,7 @@ from talkface.pipelines.engines import ENGINES, EngineName
 from talkface.pipelines.options.base import Device, OptionSet
 
 
-class PresenterOptions(OptionSet):
+class AvatarOptions(OptionSet):
     engine: EngineName = Field("lite", description="The engine that draws the frames.")
     face: int | None = Field(None, ge=0, description="Who speaks, counted from 0, largest first.")
     max_size: int = Field(512, ge=64, le=1920, description="Longest side of the frames, in pixels.")

@@ -17,7 +17,7 @@ class SubjectOptions(OptionSet):
     face: int = Field(0, ge=0, description="Which face speaks, counted from 0, largest first.")
 
 
-class FollowingOptions(OptionSet):
+class ReidentificationOptions(OptionSet):
     recognizer: str | None = Field(
         None,
         min_length=1,
@@ -25,7 +25,9 @@ class FollowingOptions(OptionSet):
     )
 
 
-class Options(FollowingOptions, VExpressOptions, LiteOptions, LayoutOptions, SpeechOptions, SubjectOptions):
+class AnimateOptions(
+    ReidentificationOptions, VExpressOptions, LiteOptions, LayoutOptions, SpeechOptions, SubjectOptions
+):
     """Pass these on with `model_dump(exclude_unset=True)`: setting another engine's option is an error."""
 
     @model_validator(mode="after")
@@ -37,7 +39,7 @@ class Options(FollowingOptions, VExpressOptions, LiteOptions, LayoutOptions, Spe
         return self
 
 
-class DubOptions(FollowingOptions, LayoutOptions, SpeechOptions):
+class DubOptions(ReidentificationOptions, LayoutOptions, SpeechOptions):
     engine: EngineName = Field(DEFAULT_ENGINE, description="The engine that renders the video.")
     face: int | None = Field(
         None, ge=0, description="Who speaks, counted from 0, largest first. If not given, the main speaker."

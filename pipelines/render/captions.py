@@ -11,7 +11,7 @@ from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.options.speech import CaptionFormat, SpeechOptions
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.render.caption_ownership import is_users_work, record_as_ours
-from talkface.pipelines.runtime.files import check_output, draft_of, writing
+from talkface.pipelines.runtime.files import atomic_output, check_output, write_errors
 from talkface.pipelines.speech.asr.transcription import check_language, transcribe
 from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.speech.subtitles.cues import Cue, as_text, make_cues
@@ -81,8 +81,8 @@ class Captions:
             yield frames
             return
         content = as_text(self._cues, _format_of(self._path)).encode()
-        with draft_of(self._path) as draft:
-            with writing(self._path):
+        with atomic_output(self._path) as draft:
+            with write_errors(self._path):
                 draft.write_bytes(content)
             yield frames
             if not self._overwrite and is_users_work(self._path):

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio.decode import NoSoundError
+from talkface.pipelines.media.audio.decode import NoAudioError
 from talkface.pipelines.media.video.decode import open_video
 from talkface.pipelines.motion.driving import track_video
 from talkface.pipelines.motion.timing import SAME_LENGTH, fit_track, frame_count
 from talkface.pipelines.motion.track import Track, load_track
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.options.video import AnimateOptions
 from talkface.pipelines.progress import OnProgress, ignore
 from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.speech.sources import SpeechSource, open_source
@@ -31,7 +31,7 @@ def open_inputs(
     source: SpeechSource | None,
     driving: Path | None,
     keypoints: Path | None,
-    options: Options,
+    options: AnimateOptions,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
     header_only: bool = False,
@@ -42,7 +42,7 @@ def open_inputs(
     with ExitStack() as stack:
         speech = track = None
         if sound := source or driving:
-            with nullcontext() if source else suppress(NoSoundError):
+            with nullcontext() if source else suppress(NoAudioError):
                 opening = open_source(sound, options, models, limits, on_progress, header_only)
                 speech = stack.enter_context(opening)
         seconds = speech.seconds if speech else None
@@ -62,7 +62,7 @@ def open_inputs(
 
 
 def _check_combination(
-    source: SpeechSource | None, driving: Path | None, keypoints: Path | None, options: Options
+    source: SpeechSource | None, driving: Path | None, keypoints: Path | None, options: AnimateOptions
 ) -> None:
     if driving and keypoints:
         raise OptionError("Give a driving video or a keypoint file, not both.")

@@ -4,31 +4,31 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from talkface.pipelines.compose.layout import Scene, open_scene
+from talkface.pipelines.compose.layout import Layout, open_layout
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video.encode import check_video_output
 from talkface.pipelines.options.layout import split_background
-from talkface.pipelines.options.video import DubOptions, Options
+from talkface.pipelines.options.video import AnimateOptions, DubOptions
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.render.captions import Captions
-from talkface.pipelines.runtime.files import Name, optional_path
+from talkface.pipelines.runtime.files import StrPath, optional_path
 
-AnyOptions = TypeVar("AnyOptions", Options, DubOptions)
+AnyOptions = TypeVar("AnyOptions", AnimateOptions, DubOptions)
 
 
 def open_finishing(
     kind: type[AnyOptions],
     given: dict[str, Any],
-    output: Name | None,
-    inputs: Iterable[Name | None],
-    captions: Name | None,
-    font: Name | None,
-    background: Name | None,
-    models: Name | None,
+    output: StrPath | None,
+    inputs: Iterable[StrPath | None],
+    captions: StrPath | None,
+    font: StrPath | None,
+    background: StrPath | None,
+    models: StrPath | None,
     limits: Limits,
     on_progress: OnProgress,
     overwrite: bool = False,
-) -> tuple[AnyOptions, Captions, Scene]:
+) -> tuple[AnyOptions, Captions, Layout]:
     """Refuses an output or captions that would replace one of `inputs`, the font or the background."""
     backdrop, word = split_background(background)
     options = kind.parse(given | word)
@@ -36,5 +36,5 @@ def open_finishing(
     if output is not None:
         check_video_output(output, *files)
     captioner = Captions(captions, optional_path(font), options, output, *files, overwrite=overwrite)
-    scene = open_scene(options, backdrop, output, limits, on_progress, optional_path(models))
+    scene = open_layout(options, backdrop, output, limits, on_progress, optional_path(models))
     return options, captioner, scene

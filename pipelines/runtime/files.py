@@ -20,14 +20,14 @@ from talkface.pipelines.errors import (
 )
 from talkface.pipelines.limits import Limits
 
-Name = str | Path
+StrPath = str | Path
 
 
-def optional_path(name: Name | None) -> Path | None:
+def optional_path(name: StrPath | None) -> Path | None:
     return Path(name) if name else None
 
 
-def unreadable(path: Path, cause: str) -> UnreadableFileError:
+def unreadable_error(path: Path, cause: str) -> UnreadableFileError:
     return UnreadableFileError(f"Cannot read {path.name}: {cause}.")
 
 
@@ -38,7 +38,7 @@ def check_input(path: Path, max_bytes: int) -> None:
             raise UnreadableFileError(f"Cannot read {path}: it is not a file.")
         path.open("rb").close()
     if status.st_size == 0:
-        raise unreadable(path, "the file is empty")
+        raise unreadable_error(path, "the file is empty")
     if status.st_size > max_bytes:
         raise LimitError(f"{path.name} has {status.st_size:,} bytes, and the limit is {max_bytes:,}.")
 
@@ -59,7 +59,7 @@ def check_output(path: Path, *inputs: Path | None) -> None:
         TemporaryDirectory(prefix=_scratch_prefix(path), dir=folder).cleanup()
 
 
-def claim(lock: Path, command: str) -> AbstractContextManager[object]:
+def lock_folder(lock: Path, command: str) -> AbstractContextManager[object]:
     """Makes the lock file's folder, and keeps other runs of `command` out until the result is exited."""
     with os_errors_as(InputError, f"Cannot write to {lock.parent}"):
         lock.parent.mkdir(parents=True, exist_ok=True)
@@ -69,25 +69,25 @@ def claim(lock: Path, command: str) -> AbstractContextManager[object]:
             raise InputError(f"Another {command} is writing to {lock.parent}: wait for it to end.") from None
 
 
-def writing(path: Path) -> AbstractContextManager[None]:
+def write_errors(path: Path) -> AbstractContextManager[None]:
     """Turns an `OSError` into an `OutputError` that names `path`."""
     return os_errors_as(OutputError, f"Cannot write {path.name}")
 
 
 @contextmanager
-def staged(path: Path, parents: bool = False) -> Iterator[Path]:
-    """`draft_of`, for a block that only writes: its every `OSError` is a failure to write `path`."""
-    with draft_of(path, parents) as draft, writing(path):
+def atomic_write(path: Path, parents: bool = False) -> Iterator[Path]:
+    """`atomic_output`, for a block that only writes: its every `OSError` is a failure to write `path`."""
+    with atomic_output(path, parents) as draft, write_errors(path):
         yield draft
 
 
 @contextmanager
-def draft_of(path: Path, parents: bool = False) -> Iterator[Path]:
+def atomic_output(path: Path, parents: bool = False) -> Iterator[Path]:
     """A place to make a file or folder, which becomes `path` only if the block ends well.
 
     The block's exceptions come out as they are, so it may run callbacks. Put `writing` round its writes.
     """
-    with writing(path):
+    with write_errors(path):
         target = path.resolve()
         if parents:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -95,7 +95,7 @@ def draft_of(path: Path, parents: bool = False) -> Iterator[Path]:
     with scratch:
         draft = Path(scratch.name, "draft").with_suffix(path.suffix)
         yield draft
-        with writing(path):
+        with write_errors(path):
             _replace(target, draft)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from talkface.pipelines.errors import OutputError, os_errors_as
-from talkface.pipelines.runtime.files import staged
+from talkface.pipelines.runtime.files import atomic_write
 from talkface.pipelines.runtime.paths import cache_dir
 
 
-def converted(original: Path, convert: Callable[[Path], bytes], recipe: str) -> Path:
+def cached_conversion(original: Path, convert: Callable[[Path], bytes], recipe: str) -> Path:
     """Converts it the first time, and again if the file or the `recipe` (the conversion's name) changes."""
     status = original.stat()
     changed = int(status.st_mtime)  # a container image keeps only whole seconds
@@ -18,6 +18,6 @@ def converted(original: Path, convert: Callable[[Path], bytes], recipe: str) -> 
         path = cache_dir("converted") / f"{key.hexdigest()[:16]}{original.suffix}"
     if not path.is_file():
         content = convert(original)
-        with staged(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_bytes(content)
     return path

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from talkface.pipelines.errors import ModelError
-from talkface.pipelines.runtime.paths import SHIPPED, cache_root, is_writable
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS, cache_root, is_writable
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ REGISTRY = {
 
 def find(name: str, models: Path | None = None) -> Path | None:
     """The model's folder on this machine, complete or not: `models`/NAME, or else the hub's cache."""
-    model, own = REGISTRY[name], (models or SHIPPED) / name
+    model, own = REGISTRY[name], (models or BUNDLED_MODELS) / name
     if own.is_dir():
         return own
     paths = [path for file in model.files if (path := cached(model.repo, model.revision, file))]
@@ -84,7 +84,7 @@ def locate(name: str, models: Path | None = None) -> Path:
         logging.getLogger(__name__).warning("There is no folder %s to look for %s in.", models, name)
     if folder is None and not model.on_request:
         return pull(name)
-    folder = folder or (models or SHIPPED) / name
+    folder = folder or (models or BUNDLED_MODELS) / name
     if missing := model.missing(folder):
         raise ModelError(f"{folder} lacks {', '.join(missing)}. {model.how_to_pull(models)}")
     return folder
@@ -92,7 +92,7 @@ def locate(name: str, models: Path | None = None) -> Path:
 
 def pull(name: str, models: Path | None = None) -> Path:
     """Downloads the model into `models`/NAME, or else to where `locate` looks, and checks it."""
-    model, own = REGISTRY[name], (models or SHIPPED) / name
+    model, own = REGISTRY[name], (models or BUNDLED_MODELS) / name
     folder = own if models or own.is_dir() else None
     advice = (
         "Check the connection and the disk's free space, or put "

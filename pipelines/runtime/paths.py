@@ -7,7 +7,7 @@ from tempfile import TemporaryFile
 
 from platformdirs import user_cache_path
 
-SHIPPED = Path(str(files("talkface.model_ckpts")))
+BUNDLED_MODELS = Path(str(files("talkface.model_ckpts")))
 
 
 def cache_root() -> Path:

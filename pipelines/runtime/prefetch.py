@@ -31,7 +31,7 @@ def read_ahead(items: Iterable[A], count: int) -> Iterator[A]:
 
 
 @contextmanager
-def made_ahead(items: Iterable[A]) -> Iterator[Iterator[A]]:
+def prefetch(items: Iterable[A]) -> Iterator[Iterator[A]]:
     """The items, each made on another thread while the last is in use. The first is begun at once."""
     iterator = iter(items)
     with ThreadPoolExecutor(1) as pool:

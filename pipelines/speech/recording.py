@@ -13,10 +13,16 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import OutputError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio.decode import RATE, SAMPLE_BYTES, Sound, open_sound, read_samples
+from talkface.pipelines.media.audio.decode import (
+    SAMPLE_BYTES,
+    SAMPLE_RATE,
+    AudioTrack,
+    open_audio,
+    read_samples,
+)
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
 
-CHUNK_SAMPLES = 4 * RATE
+CHUNK_SAMPLES = 4 * SAMPLE_RATE
 HEADER_SECONDS = 30  # decoded to judge a recording without reading it all
 
 
@@ -28,9 +34,9 @@ class Word(NamedTuple):
 
 @dataclass(frozen=True)
 class Speech:
-    """Mono float32 at `RATE`, kept on disk so that memory does not grow with length."""
+    """Mono float32 at `SAMPLE_RATE`, kept on disk so that memory does not grow with length."""
 
-    original: Sound | None  # what this was made from, which the video carries
+    original: AudioTrack | None  # what this was made from, which the video carries
     samples: int
     _file: IO[bytes]
     words: Sequence[Word] | None = None  # known if a script was read
@@ -38,7 +44,7 @@ class Speech:
 
     @property
     def seconds(self) -> float:
-        return self.samples / RATE
+        return self.samples / SAMPLE_RATE
 
     def read(self, start: int, stop: int) -> Floats:
         """Samples `start` to `stop`, with zeros for those outside the recording."""
@@ -62,13 +68,13 @@ def open_speech(
     path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore, *, header_only: bool = False
 ) -> Iterator[Speech]:
     """With `header_only`, a long recording's length is right, but only its start is decoded."""
-    with decode_speech(open_sound(path, limits, on_progress), limits, on_progress, header_only) as speech:
+    with decode_speech(open_audio(path, limits, on_progress), limits, on_progress, header_only) as speech:
         yield speech
 
 
 @contextmanager
 def decode_speech(
-    sound: Sound, limits: Limits, on_progress: OnProgress, header_only: bool = False
+    sound: AudioTrack, limits: Limits, on_progress: OnProgress, header_only: bool = False
 ) -> Iterator[Speech]:
     with TemporaryFile(buffering=0) as file:
         samples = 0
@@ -76,10 +82,10 @@ def decode_speech(
             for block in blocks:
                 _append(file, block)
                 samples += len(block)
-                seconds = samples / RATE
+                seconds = samples / SAMPLE_RATE
                 on_progress(Progress(Stage.READING_AUDIO, seconds, max(seconds, sound.seconds)))
                 if header_only and HEADER_SECONDS <= seconds < sound.seconds <= limits.seconds:
-                    samples = round(sound.seconds * RATE)
+                    samples = round(sound.seconds * SAMPLE_RATE)
                     break
         yield Speech(sound, samples, file)
 

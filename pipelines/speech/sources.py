@@ -8,7 +8,7 @@ from talkface.pipelines.errors import OptionError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.options.speech import VOICE_OPTIONS, SpeechOptions
 from talkface.pipelines.progress import OnProgress
-from talkface.pipelines.runtime.files import Name, optional_path
+from talkface.pipelines.runtime.files import StrPath, optional_path
 from talkface.pipelines.speech.recording import Speech, open_speech
 from talkface.pipelines.speech.text.script import read_script
 from talkface.pipelines.speech.tts.narration import narrate
@@ -22,7 +22,9 @@ class Script:
 SpeechSource = Path | Script
 
 
-def choose_speech(audio: Name | None, script: Name | None, options: SpeechOptions) -> SpeechSource | None:
+def choose_speech(
+    audio: StrPath | None, script: StrPath | None, options: SpeechOptions
+) -> SpeechSource | None:
     """The recording, or the text to say, if either was given."""
     audio, script = optional_path(audio), optional_path(script)
     given = {"audio": audio, "text": options.text, "script": script}

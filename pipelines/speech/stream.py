@@ -8,11 +8,11 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError, LimitError
 
-MOST_WAITING_SECONDS = 300
+MAX_WAITING_SECONDS = 300
 
 
 @dataclass(frozen=True, eq=False)
-class FrameSound:
+class AudioFrame:
     audio: Floats  # int16: speech, which only a turn's last frame pads with zeros; or else zeros
     speaking: bool
     ends_turn: bool = False
@@ -39,9 +39,9 @@ class SpeechStream:
     def push(self, samples: Floats) -> None:
         if not isinstance(samples, np.ndarray) or samples.dtype != np.int16 or samples.ndim != 1:
             raise InputError("Live sound must be mono: a one-dimensional NumPy array of int16.")
-        if self.seconds + len(samples) / self._rate > MOST_WAITING_SECONDS:
+        if self.seconds + len(samples) / self._rate > MAX_WAITING_SECONDS:
             raise LimitError(
-                f"At most {MOST_WAITING_SECONDS} seconds of sound may wait to be spoken. Send the rest later."
+                f"At most {MAX_WAITING_SECONDS} seconds of sound may wait to be spoken. Send the rest later."
             )
         self._turns[-1] += samples.tobytes()
         self.in_turn |= bool(len(samples))
@@ -61,7 +61,7 @@ class SpeechStream:
         coming = self._turns[0][: 2 * round(seconds * self._rate)]
         return np.frombuffer(coming, np.int16), len(self._turns) > 1 and len(coming) == len(self._turns[0])
 
-    def take(self) -> FrameSound:
+    def take(self) -> AudioFrame:
         """The next frame's sound, which is silence unless it is `ready`."""
         audio, turn = np.zeros(self._next_samples, np.int16), self._turns[0]
         speech = np.frombuffer(turn[: audio.nbytes] if self.ready else b"", np.int16)
@@ -70,7 +70,7 @@ class SpeechStream:
         if ends_turn := len(self._turns) > 1 and not turn:
             self._turns.popleft()
         self._frames += 1
-        return FrameSound(audio, bool(len(speech)), ends_turn)
+        return AudioFrame(audio, bool(len(speech)), ends_turn)
 
     @property
     def _next_samples(self) -> int:

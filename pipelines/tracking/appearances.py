@@ -9,14 +9,14 @@ import cv2
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.recognizer import Recognizer
-from talkface.pipelines.tracking.people import View, facing_of, view_of
+from talkface.pipelines.tracking.people import HeadCrop, crop_head, frontality
 from talkface.pipelines.tracking.tracks import TrackedFrame
 
 FPS = 5  # frames looked at. An edge is put halfway between two, so it is right to 0.1 s
 HALF_STEP = 0.5 / FPS
 STRETCH_SECONDS = 4  # of a track, whose best frame is embedded
 STEADY_LOOK = 0.75  # the least correlation of a head with itself a step later; less may be a missed cut
-FACING = 0.6  # the least `facing_of` at which an embedding can show that a track has changed person
+FACING = 0.6  # the least `frontality` at which an embedding can show that a track has changed person
 BEST_VIEWS = 3  # of a track, stand for it; each is also a chance of a false hit
 BRIDGED_SECONDS = 1.5 / FPS  # a face may be missed on one frame
 
@@ -33,7 +33,7 @@ class _Embedded(NamedTuple):
     quality: float
     facing: float
     vector: Floats
-    view: View
+    view: HeadCrop
 
 
 @dataclass
@@ -49,15 +49,15 @@ class _Track:
 class _Stretch:
     """Frames of a track in which the face changes only gradually."""
 
-    def __init__(self, seconds: float, face: Face, view: View) -> None:
+    def __init__(self, seconds: float, face: Face, view: HeadCrop) -> None:
         self.start, self.box, self.quality = seconds, face.box, -1.0
         self.add(seconds, face, view)
 
-    def continues(self, seconds: float, view: View) -> bool:
+    def continues(self, seconds: float, view: HeadCrop) -> bool:
         return seconds - self.start < STRETCH_SECONDS and float(view.look @ self._look) >= STEADY_LOOK
 
-    def add(self, seconds: float, face: Face, view: View) -> None:
-        self.end, self._look, facing = seconds, view.look, facing_of(face)
+    def add(self, seconds: float, face: Face, view: HeadCrop) -> None:
+        self.end, self._look, facing = seconds, view.look, frontality(face)
         if (quality := face.size * facing**2) > self.quality:
             self.quality, self.facing, self.view = quality, facing, view
 
@@ -71,14 +71,14 @@ def find_person(
         best = max(track.views, key=lambda each: recognizer.similarity(person, each.vector))
         if (similarity := recognizer.similarity(person, best.vector)) >= min(threshold, recognizer.threshold):
             start, end = max(track.start - HALF_STEP, 0), track.end + HALF_STEP
-            matches.append(Match(start, end, similarity, track.box, portrait(best.view.image)))
+            matches.append(Match(start, end, similarity, track.box, thumbnail_jpeg(best.view.image)))
     # A weaker match may lengthen a sure one that it touches, but beside one it is somebody else.
     sure = [match for match in matches if match.similarity >= threshold]
     weak = [m for m in matches if m.similarity < threshold and not any(_overlap(m, each) for each in sure)]
     return [match for match in _joined(sure + weak) if match.similarity >= threshold]
 
 
-def portrait(image: Image) -> bytes:
+def thumbnail_jpeg(image: Image) -> bytes:
     return cv2.imencode(".jpg", image[..., ::-1])[1].tobytes()
 
 
@@ -89,7 +89,7 @@ def _stretches(frames: Iterable[TrackedFrame]) -> Iterator[tuple[int, _Stretch, 
         for number in current.keys() - faces.keys():
             yield number, current.pop(number), True
         for number, face in faces.items():
-            view, stretch = view_of(image, face), current.get(number)
+            view, stretch = crop_head(image, face), current.get(number)
             if stretch and stretch.continues(seconds, view):
                 stretch.add(seconds, face, view)
                 continue

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.media.image.raster import scaled_to
+from talkface.pipelines.media.image.raster import resize_to
 from talkface.pipelines.tracking.shots import THUMBNAIL
 from talkface.pipelines.tracking.tracks import RETURN_SECONDS, SAME_PLACE
 
@@ -83,7 +83,7 @@ def _is_same_scene(a: Observation, b: Observation) -> bool:
     """Compares the pictures as they are, and then as if the editor had zoomed in or out at the cut."""
     wide, close = sorted((a, b), key=lambda each: each.size[1])
     side = max(1, round(len(close.thumbnail) * wide.size[1] / close.size[1]))
-    part = scaled_to(close.thumbnail, (side, side))
+    part = resize_to(close.thumbnail, (side, side))
     left, top = cv2.minMaxLoc(cv2.matchTemplate(wide.thumbnail, part, cv2.TM_SQDIFF))[2]
     pairs = (wide.thumbnail, close.thumbnail), (wide.thumbnail[top : top + side, left : left + side], part)
     return any(np.median(cv2.absdiff(*pair).mean(2)) <= SAME_SCENE_LEVELS for pair in pairs)

@@ -13,20 +13,20 @@ from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.errors import NoFaceError
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import builtin_pack
-from talkface.pipelines.faces.models.pack import Pack
+from talkface.pipelines.faces.models.pack import FacePack
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.video.decode import Video
 from talkface.pipelines.progress import OnProgress
-from talkface.pipelines.tracking.people import Appearance, LoadRecognizer, tracks_of_person
+from talkface.pipelines.tracking.people import LoadRecognizer, TrackSummary, tracks_of_person
 from talkface.pipelines.tracking.shots import CUT_LEVELS, difference, thumbnail
-from talkface.pipelines.tracking.tracks import MOST_FACES, Tracking, track_faces
+from talkface.pipelines.tracking.tracks import MAX_FACES, TrackerSettings, track_faces
 
 TRACKED_PIXELS = 4096 * 2304  # 4K. Larger frames are shrunk first, because a dozen are in memory at once.
 SEARCHED_PIXELS = 2048 * 1152  # enough to find the first face, since the detector sees no more
 CHECKED_FRAMES = 60  # are searched for a face, when only a video's start is read
 # The frames ahead are fixed, so that the result does not depend on the machine.
-DRIVER = Tracking(search_seconds=1, thorough=True, frames_ahead=3)
+DRIVER = TrackerSettings(search_seconds=1, thorough=True, frames_ahead=3)
 
 
 class Followed(NamedTuple):
@@ -56,7 +56,7 @@ def follow_person(
     video: Video,
     face: int,
     seconds: float,
-    pack: Pack,
+    pack: FacePack,
     recognizer: LoadRecognizer,
     on_face: Callable[[int, float, Face], None],
     limits: Limits,
@@ -67,10 +67,10 @@ def follow_person(
     Who is who is known only at the end, so `on_face` gets everyone's faces, after their track and time.
     Reading stops at `seconds`, or as soon afterwards as the person has been seen and somebody is in view.
     """
-    tracking = replace(DRIVER, most_faces=face + MOST_FACES)
+    tracking = replace(DRIVER, max_faces=face + MAX_FACES)
     times, shot, chosen, shrink = [], 0, None, _shrink(video, TRACKED_PIXELS)
     spans: dict[int, _Span] = {}
-    appearances: dict[int, Appearance] = {}
+    appearances: dict[int, TrackSummary] = {}
     with closing(track_faces(video, pack, tracking, limits, on_progress, None, shrink, seconds)) as tracked:
         for frame, (time, image, cut, faces) in enumerate(tracked):
             times.append(time)
@@ -78,7 +78,7 @@ def follow_person(
             size = shrink * image.shape[1], shrink * image.shape[0]
             for track, found in faces.items():
                 on_face(track, time, found.resized(size_of(image), size))
-                appearances.setdefault(track, Appearance(frame)).add(image, found)
+                appearances.setdefault(track, TrackSummary(frame)).add(image, found)
                 span = spans.setdefault(track, _Span(shot, frame, small, frame, small))
                 span.last_frame, span.last_thumbnail = frame, small
             if chosen is None and face < len(faces):
@@ -98,7 +98,7 @@ def follow_person(
 
 def check_driver(video: Video, limits: Limits, on_progress: OnProgress) -> None:
     """Refuses what its start shows: damage, or that it ends without a face."""
-    tracking, shrink = Tracking(1, thorough=True), _shrink(video, SEARCHED_PIXELS)
+    tracking, shrink = TrackerSettings(1, thorough=True), _shrink(video, SEARCHED_PIXELS)
     with closing(
         track_faces(video, builtin_pack(), tracking, limits, on_progress, None, shrink, 0)
     ) as tracked:

@@ -15,11 +15,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from talkface.pipelines.arrays import Floats, Image, true_spans
 from talkface.pipelines.errors import NoFaceError
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.geometry import canonical_mesh, head_frame
+from talkface.pipelines.faces.geometry import canonical_mesh, fit_head_transform
 from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP, JAW, OUTER_BOTTOM, OUTER_TOP, lip_gap
 from talkface.pipelines.faces.models import classifiers
 from talkface.pipelines.faces.models.builtin import builtin_pack
-from talkface.pipelines.faces.models.hands import share_of_mouth_behind_hands
+from talkface.pipelines.faces.models.hands import hand_occlusion_fraction
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.video.decode import Video
@@ -30,40 +30,42 @@ from talkface.pipelines.runtime.spool import Spool
 from talkface.pipelines.tracking.continuity import TrackEnds, observe
 from talkface.pipelines.tracking.fades import contrast, loopable_frames
 from talkface.pipelines.tracking.gaps import Gap, Reason, find_gaps
-from talkface.pipelines.tracking.people import Appearance, Casting, Speaker
+from talkface.pipelines.tracking.people import Speaker, SpeakerSelection, TrackSummary
 from talkface.pipelines.tracking.shots import Shot, SlideDetector, thumbnail
-from talkface.pipelines.tracking.tracks import TrackedFrame, Tracking, track_faces
+from talkface.pipelines.tracking.tracks import TrackedFrame, TrackerSettings, track_faces
 
 NOSE = [2, 4, 98, 327]
 # The outline of the skin that speaks, clockwise from under the nose.
-MUZZLE = [2, 327, 423, 425, 411, 416, 364, 394, 369, 175, 140, 169, 135, 192, 187, 205, 203, 98]
+MOUTH_REGION = [2, 327, 423, 425, 411, 416, 364, 394, 369, 175, 140, 169, 135, 192, 187, 205, 203, 98]
 FACE_EXTREMES = [1, 10, 152, 234, 454]  # the nose's tip, the forehead, the chin and the two sides
 CHEEKBONES = [50, 280, 93, 323]
-POINTS = sorted({*INNER_TOP, *INNER_BOTTOM, *OUTER_TOP, *OUTER_BOTTOM, *JAW, *NOSE, *MUZZLE, *CHEEKBONES})
+LOWER_FACE_POINTS = sorted(
+    {*INNER_TOP, *INNER_BOTTOM, *OUTER_TOP, *OUTER_BOTTOM, *JAW, *NOSE, *MOUTH_REGION, *CHEEKBONES}
+)
 # One face on one frame. Its points are in the picture at scale * shape @ rotation.T + origin.
-SIGHTING = np.dtype(
+OBSERVATION = np.dtype(
     [
         ("frame", np.int32),
         ("scale", np.float32),
         ("rotation", np.float32, (3, 3)),
         ("origin", np.float32, 3),
-        ("shape", np.float16, (len(POINTS), 3)),
+        ("shape", np.float16, (len(LOWER_FACE_POINTS), 3)),
         ("light", np.float16, 3),  # the log of the face's colour
         ("usable", bool),
     ]
 )
-TRACKED = np.dtype([("track", np.int32), ("sighting", SIGHTING)])
-MOST_TURN_DEGREES = 48  # from the camera, as the mesh reads it
+TRACKED = np.dtype([("track", np.int32), ("sighting", OBSERVATION)])
+MAX_TURN_DEGREES = 48  # from the camera, as the mesh reads it
 COVERED = 0.6  # a probability
 HAND_MARGIN_CM = 1.0  # the skin round the lips is redrawn too
 COVER_CHECK_FRAMES = 3
 # A bare neck can pass for a hand, but neither surely nor for long.
-SURE_HAND, MOST_FALSE_FRAMES = 0.9, 4 * COVER_CHECK_FRAMES
+SURE_HAND, MAX_FALSE_FRAMES = 0.9, 4 * COVER_CHECK_FRAMES
 WARY_FRAMES = 60  # so near a real cover, any hand is believed
 CLEAR, DOUBTFUL, HIDDEN = range(3)  # the view of a mouth
 
 
-class Run(NamedTuple):
+class VisibleSpan(NamedTuple):
     """Frames in a row on which the person's mouth is in plain view."""
 
     frames: range
@@ -77,7 +79,7 @@ class Footage:
     size: tuple[int, int]
     times: Floats  # float64 seconds, of each frame
     cuts: list[int]  # the first frame of each shot, and then the number of frames
-    runs: list[Run]
+    runs: list[VisibleSpan]
     sightings: Spool  # of the type SIGHTING: those of the runs, one after another
     people: int
     loop: range  # the frames that may play back and forth when the speech outlasts the footage
@@ -110,7 +112,7 @@ class _Tracks:
 
     def __init__(self) -> None:
         self.sightings = Spool(TRACKED)
-        self.appearances: dict[int, Appearance] = {}
+        self.appearances: dict[int, TrackSummary] = {}
         self.ends: dict[int, TrackEnds] = {}
         # For each of a track's frames: how clear the view of the mouth is, and any `Reason` against it.
         self._views: dict[int, bytearray] = defaultdict(bytearray)
@@ -121,8 +123,8 @@ class _Tracks:
         self.sightings.append(np.array((track, sighting), TRACKED))
         self._views[track].append(HIDDEN if obstacle else cover)
         self._obstacles[track].append(obstacle)
-        gap_cm = float(lip_gap(expanded(sighting["shape"])))
-        self.appearances.setdefault(track, Appearance(frame)).add(image, face, gap_cm, not obstacle)
+        gap_cm = float(lip_gap(to_full_mesh(sighting["shape"])))
+        self.appearances.setdefault(track, TrackSummary(frame)).add(image, face, gap_cm, not obstacle)
 
     def frames(self, track: int) -> slice:
         appearance = self.appearances[track]
@@ -144,13 +146,13 @@ class _Tracks:
 
 
 def survey(
-    video: Video, casting: Casting, least_seconds: float, limits: Limits, on_progress: OnProgress
+    video: Video, casting: SpeakerSelection, least_seconds: float, limits: Limits, on_progress: OnProgress
 ) -> Footage:
     """The first pass. Runs shorter than `least_seconds` are left out."""
     times, contrasts, cuts = array("d"), array("f"), [0]
     everyone, slides = _Tracks(), SlideDetector()
     with (
-        closing(track_faces(video, builtin_pack(), Tracking(), limits, on_progress)) as tracked,
+        closing(track_faces(video, builtin_pack(), TrackerSettings(), limits, on_progress)) as tracked,
         ThreadPoolExecutor(1) as pool,
     ):
         checked = read_ahead(_with_covers(tracked, pool), COVER_CHECK_FRAMES)
@@ -177,7 +179,7 @@ def survey(
     own_track = np.full(len(times), -1, np.int32)
     for track in speaker.tracks:
         own_track[everyone.frames(track)] = track
-    dubbed = Spool(SIGHTING, everyone.sightings_of(np.where(reasons == Reason.NONE, own_track, -1)))
+    dubbed = Spool(OBSERVATION, everyone.sightings_of(np.where(reasons == Reason.NONE, own_track, -1)))
     cuts = sorted(cuts + slides.cuts(video.frame_seconds))
     loop = loopable_frames(np.array(contrasts), cuts, video.frame_seconds)
     boxes = face_boxes(everyone.sightings_of(own_track), len(times))
@@ -194,10 +196,10 @@ def face_boxes(blocks: Iterable[Floats], frames: int) -> Floats:
     return boxes
 
 
-def expanded(shapes: Floats) -> Floats:
+def to_full_mesh(shapes: Floats) -> Floats:
     """[..., len(POINTS), 3] -> [..., 468, 3], in the mesh's own numbering. The other points are zero."""
     meshes = np.zeros((*shapes.shape[:-2], 468, shapes.shape[-1]), np.float32)
-    meshes[..., POINTS, :] = shapes
+    meshes[..., LOWER_FACE_POINTS, :] = shapes
     return meshes
 
 
@@ -216,40 +218,40 @@ def _with_covers(
 
 
 def _cover(image: Image, face: Face) -> int:
-    if classifiers.covered_mouth(image, face.keypoints) > COVERED:
+    if classifiers.mouth_occlusion_probability(image, face.keypoints) > COVERED:
         return HIDDEN
-    if not share_of_mouth_behind_hands(image, face, HAND_MARGIN_CM):
+    if not hand_occlusion_fraction(image, face, HAND_MARGIN_CM):
         return CLEAR
-    return HIDDEN if share_of_mouth_behind_hands(image, face, HAND_MARGIN_CM, SURE_HAND) else DOUBTFUL
+    return HIDDEN if hand_occlusion_fraction(image, face, HAND_MARGIN_CM, SURE_HAND) else DOUBTFUL
 
 
 def _sighting(frame: int, image: Image, face: Face, covered: bool) -> tuple[Floats, Reason]:
     """Returns the face as a SIGHTING, and what stands in the way of dubbing it."""
     assert face.mesh is not None
-    scale, rotation, origin = head_frame(face.mesh)
+    scale, rotation, origin = fit_head_transform(face.mesh)
     lips = face.mesh[OUTER_TOP + OUTER_BOTTOM, :2]
     obstacle = Reason.COVERED if covered else Reason.NONE
     if not ((lips >= 0) & (lips < image.shape[1::-1])).all():
         obstacle = Reason.OUT_OF_FRAME
-    elif rotation[2, 2] <= np.cos(np.radians(MOST_TURN_DEGREES)):
+    elif rotation[2, 2] <= np.cos(np.radians(MAX_TURN_DEGREES)):
         obstacle = Reason.TURNED
     x, y = face.mesh[::8, :2].astype(int).clip(0, np.array(image.shape[1::-1]) - 1).T
-    shape = (face.mesh[POINTS] - origin) @ rotation / scale
+    shape = (face.mesh[LOWER_FACE_POINTS] - origin) @ rotation / scale
     light = np.log(image[y, x].mean(0) + 8)
-    return np.array((frame, scale, rotation, origin, shape, light, not obstacle), SIGHTING), obstacle
+    return np.array((frame, scale, rotation, origin, shape, light, not obstacle), OBSERVATION), obstacle
 
 
 def _usable(views: Floats) -> Floats:
     usable = views == CLEAR
     for start, stop in true_spans(~usable):
         around = views[max(start - WARY_FRAMES, 0) : stop + WARY_FRAMES]
-        usable[start:stop] = stop - start <= MOST_FALSE_FRAMES and HIDDEN not in around
+        usable[start:stop] = stop - start <= MAX_FALSE_FRAMES and HIDDEN not in around
     return usable
 
 
 def _runs_and_reasons(
     everyone: _Tracks, speaker: Speaker, cuts: list[int], min_frames: float
-) -> tuple[list[Run], Floats]:
+) -> tuple[list[VisibleSpan], Floats]:
     """Returns the runs that are dubbed, and a `Reason` for every frame of the footage."""
     reasons = np.full(cuts[-1], Reason.NO_FACE, np.uint8)
     for track in everyone.appearances:
@@ -262,7 +264,7 @@ def _runs_and_reasons(
         reasons[frames] = everyone.reasons(track)
         for start, stop in (frames.start + true_spans(reasons[frames] == Reason.NONE)).tolist():
             if stop - start >= min_frames:
-                runs.append(Run(range(start, stop), start not in cuts, stop not in cuts))
+                runs.append(VisibleSpan(range(start, stop), start not in cuts, stop not in cuts))
             else:
                 reasons[start:stop] = Reason.TOO_BRIEF
     return runs, reasons

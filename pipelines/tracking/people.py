@@ -14,18 +14,18 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.errors import ModelError, NoFaceError, OptionError
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.geometry import canonical_mesh, crop, head_frame, similarity
+from talkface.pipelines.faces.geometry import canonical_mesh, crop, fit_head_transform, fit_similarity
 from talkface.pipelines.faces.models.loading import load_recognizer
 from talkface.pipelines.faces.models.mesh import keypoints
-from talkface.pipelines.faces.models.pack import Pack
+from talkface.pipelines.faces.models.pack import FacePack
 from talkface.pipelines.faces.models.recognizer import Recognizer
 from talkface.pipelines.tracking.continuity import TrackEnds, link_tracks
 
 log = logging.getLogger(__name__)
 
-VIEW_PIXELS, VIEW_CM = 160, 26  # of the picture that is kept of each track
+HEAD_CROP_PIXELS, VIEW_CM = 160, 26  # of the picture that is kept of each track
 VIEW_KEYPOINTS = (
-    keypoints(np.pad(canonical_mesh(), ((0, 10), (0, 0)))) * VIEW_PIXELS / VIEW_CM + VIEW_PIXELS / 2
+    keypoints(np.pad(canonical_mesh(), ((0, 10), (0, 0)))) * HEAD_CROP_PIXELS / VIEW_CM + HEAD_CROP_PIXELS / 2
 )
 BETTER_VIEW = 1.1  # times the quality of the one that is kept
 STILL_CM = 0.03  # the lips' gap seems to change so much in a frame when it does not
@@ -37,7 +37,7 @@ NEAR_LOOK = 0.5  # a lower one tells nothing
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class HeadCrop:
     """A head, cut out upright."""
 
     image: Image
@@ -49,25 +49,25 @@ class View:
     @cached_property
     def look(self) -> Floats:
         """A unit vector of the head's colours. Only shots from much the same place and light agree."""
-        inner = self.image[: VIEW_PIXELS * 7 // 8, VIEW_PIXELS // 5 : -VIEW_PIXELS // 5]
+        inner = self.image[: HEAD_CROP_PIXELS * 7 // 8, HEAD_CROP_PIXELS // 5 : -HEAD_CROP_PIXELS // 5]
         small = cv2.resize(inner, (LOOK_PIXELS, LOOK_PIXELS), interpolation=cv2.INTER_AREA).astype(np.float32)
         centred = (small - small.mean((0, 1))).ravel()
         return centred / (np.linalg.norm(centred) + 1e-6)
 
 
-def view_of(image: Image, face: Face) -> View:
-    matrix = similarity(face.keypoints, VIEW_KEYPOINTS)
-    return View(crop(image, matrix, VIEW_PIXELS), cv2.transform(face.keypoints[None], matrix)[0])
+def crop_head(image: Image, face: Face) -> HeadCrop:
+    matrix = fit_similarity(face.keypoints, VIEW_KEYPOINTS)
+    return HeadCrop(crop(image, matrix, HEAD_CROP_PIXELS), cv2.transform(face.keypoints[None], matrix)[0])
 
 
-def facing_of(face: Face) -> float:
+def frontality(face: Face) -> float:
     """1 with the nose midway between the eyes, and 0 with it in line with one. Every pack gives these."""
     left, right, nose = face.keypoints[:3]
     across = right - left
     return max(0, 1 - 2 * abs(float((nose - left) @ across / (across @ across + 1e-6)) - 0.5))
 
 
-class Appearance:
+class TrackSummary:
     """What is kept of a track, to tell who it is and whether they speak."""
 
     def __init__(self, first_frame: int) -> None:
@@ -79,22 +79,22 @@ class Appearance:
         moved_cm = 0 if self._gap_cm is None else max(abs(gap_cm - self._gap_cm) - STILL_CM, 0)
         self.weight += usable * face.size * (moved_cm + SILENT_SHARE * STILL_CM)
         self.frames, self._total_size, self._gap_cm = self.frames + 1, self._total_size + face.size, gap_cm
-        facing = facing_of(face) if face.mesh is None else head_frame(face.mesh)[1][2, 2] ** 2
+        facing = frontality(face) if face.mesh is None else fit_head_transform(face.mesh)[1][2, 2] ** 2
         quality = face.size * facing**2 * (1 + usable)
         if quality > BETTER_VIEW * self._quality or self.frames == 1:
-            view = view_of(image, face)  # as a JPEG, since long footage has thousands of tracks
+            view = crop_head(image, face)  # as a JPEG, since long footage has thousands of tracks
             self._quality, self._keypoints = quality, view.keypoints
             self._jpeg = cv2.imencode(".jpg", view.image[..., ::-1])[1]
 
     @property
-    def view(self) -> View:
-        return View(np.asarray(cv2.imdecode(self._jpeg, cv2.IMREAD_COLOR_RGB)), self._keypoints)
+    def view(self) -> HeadCrop:
+        return HeadCrop(np.asarray(cv2.imdecode(self._jpeg, cv2.IMREAD_COLOR_RGB)), self._keypoints)
 
     @property
     def size(self) -> float:
         return self._total_size / self.frames
 
-    def overlaps(self, other: "Appearance") -> bool:
+    def overlaps(self, other: "TrackSummary") -> bool:
         return (
             self.first_frame < other.first_frame + other.frames
             and other.first_frame < self.first_frame + self.frames
@@ -104,7 +104,7 @@ class Appearance:
 LoadRecognizer = Callable[[], Recognizer | None]  # called only when people must be told apart
 
 
-def optional_recognizer(name: str | None, pack: Pack, models: Path | None) -> Recognizer | None:
+def optional_recognizer(name: str | None, pack: FacePack, models: Path | None) -> Recognizer | None:
     """None if the default one cannot be had. One that is named must load."""
     try:
         return load_recognizer(name, pack, models)
@@ -122,14 +122,14 @@ class Speaker(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Casting:
+class SpeakerSelection:
     """By default the main speaker is chosen: whoever's lips move most, for longest and largest."""
 
     face: int | None = None  # counted from 0, by their largest appearance
     person: Floats | None = None  # an embedding
     recognizer: LoadRecognizer = lambda: None
 
-    def choose(self, appearances: dict[int, Appearance], ends: dict[int, TrackEnds], name: str) -> Speaker:
+    def choose(self, appearances: dict[int, TrackSummary], ends: dict[int, TrackEnds], name: str) -> Speaker:
         """Groups the tracks of the video `name` into people, and chooses one of them."""
         if not appearances:
             raise NoFaceError(f"No face was found in {name}: use a video with a clear view of the speaker.")
@@ -144,7 +144,7 @@ class Casting:
     def _select(
         self,
         people: list[list[int]],
-        appearances: dict[int, Appearance],
+        appearances: dict[int, TrackSummary],
         vectors: dict[int, Floats],
         recognizer: Recognizer | None,
         name: str,
@@ -166,7 +166,7 @@ class Casting:
         return people[self.face]
 
 
-def tracks_of_person(track: int, appearances: dict[int, Appearance], load: LoadRecognizer) -> list[int]:
+def tracks_of_person(track: int, appearances: dict[int, TrackSummary], load: LoadRecognizer) -> list[int]:
     """Of whoever is on `track`, in order."""
     if all(each.overlaps(appearances[track]) for each in appearances.values()):
         return [track]
@@ -191,11 +191,11 @@ def tracks_of_person(track: int, appearances: dict[int, Appearance], load: LoadR
     return sorted(tracks)
 
 
-def _overlap(appearances: dict[int, Appearance], one: list[int], other: list[int]) -> bool:
+def _overlap(appearances: dict[int, TrackSummary], one: list[int], other: list[int]) -> bool:
     return any(appearances[a].overlaps(appearances[b]) for a in one for b in other)
 
 
-def _vectors(appearances: dict[int, Appearance], recognizer: Recognizer | None) -> dict[int, Floats]:
+def _vectors(appearances: dict[int, TrackSummary], recognizer: Recognizer | None) -> dict[int, Floats]:
     return {
         track: each.view.embedding(recognizer) if recognizer else each.view.look
         for track, each in appearances.items()
@@ -203,7 +203,7 @@ def _vectors(appearances: dict[int, Appearance], recognizer: Recognizer | None) 
 
 
 def _people(
-    appearances: dict[int, Appearance],
+    appearances: dict[int, TrackSummary],
     vectors: dict[int, Floats],
     recognizer: Recognizer | None,
     chains: list[list[int]] | None = None,

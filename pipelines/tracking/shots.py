@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.media.image.raster import scaled_to
+from talkface.pipelines.media.image.raster import resize_to
 
 SAMPLED, THUMBNAIL = (128, 128), (32, 32)  # to average every pixel would take as long as following a face
 CUT_LEVELS = 12  # the least mean change of a thumbnail that a cut makes
 CUT_RATIO = 3  # and how many times the recent change it is, since a moving camera changes every frame
-MOST_SKIPPED = 4  # frames, across which twice the change is expected
+MAX_SKIPPED = 4  # frames, across which twice the change is expected
 MEMORY = 0.5  # the share of the recent change that a frame keeps
 MIN_SLIDE_SECONDS = 0.5
 STILL_LEVELS = 0.5  # the most that a thumbnail changes between two frames of a still picture
@@ -87,9 +87,9 @@ class SlideDetector:
 
 def thumbnail(image: Image) -> Image:
     sampled = cv2.resize(image, SAMPLED, interpolation=cv2.INTER_NEAREST)
-    return cv2.blur(scaled_to(sampled, THUMBNAIL), (3, 3))
+    return cv2.blur(resize_to(sampled, THUMBNAIL), (3, 3))
 
 
 def difference(earlier: Image, later: Image, skipped: int) -> float:
     """Of two thumbnails, in levels, as if no frames lay between them."""
-    return float(np.mean(cv2.absdiff(earlier, later))) / (1 + min(skipped, MOST_SKIPPED) / MOST_SKIPPED)
+    return float(np.mean(cv2.absdiff(earlier, later))) / (1 + min(skipped, MAX_SKIPPED) / MAX_SKIPPED)

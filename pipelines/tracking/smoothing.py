@@ -17,7 +17,7 @@ def smooth(values: Floats, spread_frames: float) -> Floats:
     return cv2.sepFilter2D(rows, -1, np.ones(1), taps, borderType=cv2.BORDER_REPLICATE).reshape(values.shape)
 
 
-def steady(keypoints: Floats, fps: float) -> Floats:
+def remove_jitter(keypoints: Floats, fps: float) -> Floats:
     """Keypoints [frames, n, 2], the eyes first, smoothed without lag. Quick turns and cuts stay sharp."""
     most = JITTER * np.linalg.norm(keypoints[:, 1] - keypoints[:, 0], axis=1)[:, None, None]
     return keypoints + (smooth(keypoints, SPREAD_SECONDS * fps) - keypoints).clip(-most, most)

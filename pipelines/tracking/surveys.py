@@ -11,12 +11,12 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.video.decode import Video
-from talkface.pipelines.runtime.files import staged, unreadable
+from talkface.pipelines.runtime.files import atomic_write, unreadable_error
 from talkface.pipelines.runtime.spool import BLOCK_ROWS, Spool
-from talkface.pipelines.tracking.footage import SIGHTING, Footage, Run, face_boxes
+from talkface.pipelines.tracking.footage import OBSERVATION, Footage, VisibleSpan, face_boxes
 from talkface.pipelines.tracking.gaps import Reason
 
-VERSION = 1  # it changes with `SIGHTING` and `POINTS`
+VERSION = 1  # it changes with `OBSERVATION` and `POINTS`
 SIGHTINGS = "sightings.npy"  # it grows with the footage, so it is copied in blocks
 PREPARED = "prepared."  # starts the names of an engine's arrays, which have their own version
 OTHER_VERSION = "it is from another version of talkface, so prepare the footage again"
@@ -24,7 +24,7 @@ OTHER_VERSION = "it is from another version of talkface, so prepare the footage 
 
 def write_survey(path: Path, footage: Footage, origin: str) -> None:
     """`origin` stands for the video and the choice of speaker."""
-    with staged(path) as draft, draft.open("w+b") as file:
+    with atomic_write(path) as draft, draft.open("w+b") as file:
         np.savez(
             file,
             allow_pickle=False,
@@ -42,7 +42,7 @@ def write_survey(path: Path, footage: Footage, origin: str) -> None:
             **{PREPARED + name: array for name, array in footage.prepared.items()},
         )
         with ZipFile(file, "a") as archive, archive.open(SIGHTINGS, "w", force_zip64=True) as member:
-            header = {"descr": SIGHTING.descr, "fortran_order": False, "shape": (len(footage.sightings),)}
+            header = {"descr": OBSERVATION.descr, "fortran_order": False, "shape": (len(footage.sightings),)}
             np.lib.format.write_array_header_1_0(member, header)
             member.writelines(block.tobytes() for block in footage.sightings.blocks())
 
@@ -51,7 +51,7 @@ def read_survey(path: Path, video: Video, origin: str) -> Footage:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:
             if saved["version"] != VERSION:
-                raise unreadable(path, OTHER_VERSION)
+                raise unreadable_error(path, OTHER_VERSION)
             if saved["origin"] != origin:
                 raise InputError(
                     f"{video.path.name}, or who speaks in it, has changed since it was prepared."
@@ -61,7 +61,7 @@ def read_survey(path: Path, video: Video, origin: str) -> Footage:
             runs, bounds = [], pairwise([0, *saved["run_ends"].tolist()])
             for (start, stop), fades in zip(bounds, saved["fades"].tolist(), strict=True):
                 [first] = sightings.read(start, start + 1)["frame"].tolist()
-                runs.append(Run(range(first, first + stop - start), *fades))
+                runs.append(VisibleSpan(range(first, first + stop - start), *fades))
             prepared = {
                 name.removeprefix(PREPARED): saved[name] for name in saved if name.startswith(PREPARED)
             }
@@ -70,7 +70,7 @@ def read_survey(path: Path, video: Video, origin: str) -> Footage:
             times, people = saved["times"], int(saved["people"])
             return Footage(video, size, times, cuts, runs, sightings, people, loop, reasons, boxes, prepared)
     except (OSError, BadZipFile, KeyError, ValueError):
-        raise unreadable(path, "it is missing or damaged, so prepare the footage again") from None
+        raise unreadable_error(path, "it is missing or damaged, so prepare the footage again") from None
 
 
 def _frame_details(
@@ -86,7 +86,7 @@ def _frame_details(
 
 def _read_sightings(member: IO[bytes], path: Path) -> Spool:
     np.lib.format.read_magic(member)
-    if np.lib.format.read_array_header_1_0(member)[2] != SIGHTING:
-        raise unreadable(path, OTHER_VERSION)
-    blocks = iter(lambda: member.read(BLOCK_ROWS * SIGHTING.itemsize), b"")
-    return Spool(SIGHTING, (np.frombuffer(block, SIGHTING) for block in blocks))
+    if np.lib.format.read_array_header_1_0(member)[2] != OBSERVATION:
+        raise unreadable_error(path, OTHER_VERSION)
+    blocks = iter(lambda: member.read(BLOCK_ROWS * OBSERVATION.itemsize), b"")
+    return Spool(OBSERVATION, (np.frombuffer(block, OBSERVATION) for block in blocks))

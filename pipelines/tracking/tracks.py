@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.models.pack import FOLLOWS, Pack, search
+from talkface.pipelines.faces.models.pack import DETECTOR_SIZE_RANGE, FacePack, detect_faces
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video.decode import Video, read_frames
 from talkface.pipelines.progress import OnProgress, Progress, Stage
@@ -22,13 +22,13 @@ SAME_PLACE = 0.5  # in face sizes
 EAGER_SEARCH_SECONDS = 0.1  # between looks while nobody is in view, or somebody has just been lost
 RETURN_SECONDS = 2  # for which they are expected back
 DETECTOR_PIXELS = 640
-LEAST_FACE_PIXELS = 32
-MOST_FACES = 4
+MIN_FACE_PIXELS = 32
+MAX_FACES = 4
 
 
 @dataclass(frozen=True)
-class Tracking:
-    most_faces: int = MOST_FACES  # the largest of each moment are followed
+class TrackerSettings:
+    max_faces: int = MAX_FACES  # the largest of each moment are followed
     detector_pixels: int | None = None  # by default DETECTOR_PIXELS, or less for small frames
     search_seconds: float = 0.5  # between looks for newcomers
     thorough: bool = False  # while nobody is in view, each frame is searched as a photo is, for any face
@@ -45,8 +45,8 @@ class TrackedFrame(NamedTuple):
 
 def track_faces(
     video: Video,
-    pack: Pack,
-    tracking: Tracking,
+    pack: FacePack,
+    tracking: TrackerSettings,
     limits: Limits,
     on_progress: OnProgress,
     fps: float | None = None,
@@ -66,7 +66,10 @@ def track_faces(
 
 
 def track_frames(
-    frames: Iterable[tuple[float, Image]], pack: Pack, tracking: Tracking = Tracking(), skipped: int = 0
+    frames: Iterable[tuple[float, Image]],
+    pack: FacePack,
+    tracking: TrackerSettings = TrackerSettings(),
+    skipped: int = 0,
 ) -> Generator[TrackedFrame]:
     """Of (seconds, picture), with `skipped` frames left out after each. Tracks are numbered as they start."""
     cuts, numbers, searched, lost = CutDetector(), count(), -inf, -inf
@@ -89,12 +92,12 @@ def track_frames(
             if cut or lost == seconds or abs(seconds - searched) >= wait:
                 searched = seconds
                 faces |= {next(numbers): face for face in _newcomers(pack, image, faces, tracking)}
-                faces = dict(sorted(faces.items(), key=lambda track: -track[1].size)[: tracking.most_faces])
+                faces = dict(sorted(faces.items(), key=lambda track: -track[1].size)[: tracking.max_faces])
             yield TrackedFrame(seconds, image, cut, faces)
 
 
 def _followed(
-    pack: Pack, image: Image, faces: dict[int, Face], guesses: dict[int, Future[Face | None]]
+    pack: FacePack, image: Image, faces: dict[int, Face], guesses: dict[int, Future[Face | None]]
 ) -> dict[int, Face]:
     followed: dict[int, Face] = {}
     for number, last in faces.items():
@@ -106,15 +109,15 @@ def _followed(
     return followed
 
 
-def _newcomers(pack: Pack, image: Image, known: dict[int, Face], tracking: Tracking) -> list[Face]:
+def _newcomers(pack: FacePack, image: Image, known: dict[int, Face], tracking: TrackerSettings) -> list[Face]:
     if tracking.thorough and not known:
-        return search(pack, image)
-    size = tracking.detector_pixels or min(max(*image.shape, FOLLOWS[0]), DETECTOR_PIXELS)
+        return detect_faces(pack, image)
+    size = tracking.detector_pixels or min(max(*image.shape, DETECTOR_SIZE_RANGE[0]), DETECTOR_PIXELS)
     seen = sorted(pack.detect(image, size, pack.min_score), key=lambda face: -face.size)
     measured = (
         pack.measure(image, face)
-        for face in seen[: tracking.most_faces]
-        if face.size >= LEAST_FACE_PIXELS and _is_new(face, known)
+        for face in seen[: tracking.max_faces]
+        if face.size >= MIN_FACE_PIXELS and _is_new(face, known)
     )
     return [face for face in measured if face and _is_new(face, known)]
 

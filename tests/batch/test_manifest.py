@@ -8,7 +8,7 @@ from talkface.app.batch import columns
 from talkface.app.batch.manifest import read_manifest
 from talkface.app.kinds import ANIMATE
 from talkface.pipelines.errors import InputError, OptionError
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.options.video import AnimateOptions
 
 CLEAN = """portrait,audio,output,fps,max_size
 people/José.jpg,"hi, you.wav",one.mp4,29.97,1080
@@ -91,7 +91,7 @@ def test_valid_utf_8_is_utf_8(tmp_path_factory, name, as_json):
 
 
 def test_choices_may_be_in_any_case_and_free_text_stays_as_typed(read, monkeypatch):
-    class WithText(Options):
+    class WithText(AnimateOptions):
         title: str | None = None
         speed: float | None = None
 

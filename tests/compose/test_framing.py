@@ -62,7 +62,7 @@ def test_footage_and_its_preview_show_the_chosen_speaker(tmp_path, speech, layou
     assert shows_the_face_in_colour(
         pixels(dub(source, speech, tmp_path / "a.mp4", face=1, **layout).output)[0]
     )
-    arranged = layout.open_scene(DubOptions.parse(layout), None, None, Limits(), ignore, None)
+    arranged = layout.open_layout(DubOptions.parse(layout), None, None, Limits(), ignore, None)
     assert shows_the_face_in_colour(footage_still(arranged, two_people(), 1))
 
 

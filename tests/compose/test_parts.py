@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkface.pipelines.compose.backgrounds import blurred, looped
+from talkface.pipelines.compose.backgrounds import blurred_background, looped
 from talkface.pipelines.compose.layers import flatten
 from talkface.pipelines.compose.placement import place_person
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.matting.cutout import cut_out
-from talkface.pipelines.matting.propagation import with_mattes
+from talkface.pipelines.matting.propagation import propagate_mattes
 from talkface.pipelines.media.video.decode import open_video
 from talkface.pipelines.options.layout import LayoutOptions
 from tests.media import make
@@ -51,7 +51,7 @@ def test_the_old_background_leaves_no_colour_though_the_matte_is_too_wide():
 
 def test_a_blur_holds_none_of_the_person():
     picture = over(disc(160), BROWN, GREEN)
-    assert np.abs(blurred(picture, cut_out(picture, disc(160)), (320, 240)) - GREEN).max() <= 3
+    assert np.abs(blurred_background(picture, cut_out(picture, disc(160)), (320, 240)) - GREEN).max() <= 3
 
 
 def test_a_matte_follows_the_person_between_key_frames_and_does_not_flicker():
@@ -65,7 +65,7 @@ def test_a_matte_follows_the_person_between_key_frames_and_does_not_flicker():
         seen.append(next(x for x, frame in zip(places, frames) if frame is image))
         return disc(seen[-1], radius=60 + 2 * (len(seen) % 2))
 
-    mattes = [matte for _, matte in with_mattes(frames, unsteady_network)]
+    mattes = [matte for _, matte in propagate_mattes(frames, unsteady_network)]
     assert 2 <= len(seen) <= 6
     assert len(mattes) == len(frames)
     assert max(np.abs(matte - disc(x, 61)).sum() / disc(x).sum() for matte, x in zip(mattes, places)) < 0.08

@@ -6,7 +6,7 @@ from scipy.io import wavfile
 from talkface.pipelines import animate, dub
 from talkface.pipelines.dubbing import check, prepare
 from talkface.pipelines.errors import NoFaceError, OptionError
-from talkface.pipelines.faces.landmarks import lip_gap, unposed
+from talkface.pipelines.faces.landmarks import frontalize, lip_gap
 from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.media.image.io import read_image, write_image
 from talkface.pipelines.media.video.decode import read_frames
@@ -27,7 +27,7 @@ def times_of(path):
 
 def gaps(frames):
     tracker = Tracker()
-    return np.array([lip_gap(unposed(tracker.step(np.ascontiguousarray(frame)).mesh)) for frame in frames])
+    return np.array([lip_gap(frontalize(tracker.step(np.ascontiguousarray(frame)).mesh)) for frame in frames])
 
 
 def changed(a, b):

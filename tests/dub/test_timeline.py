@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video.decode import open_video
-from talkface.pipelines.media.video.timeline import plan_timeline, play
-from talkface.pipelines.media.video.yuv import pixels
-from talkface.pipelines.motion.generator import Performer, perform_at
+from talkface.pipelines.media.video.timeline import plan_timeline, read_timeline
+from talkface.pipelines.media.video.yuv import to_rgb
+from talkface.pipelines.motion.generator import MotionGenerator, lip_motion_at
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.speech.recording import open_speech
 from tests.media import make
@@ -28,7 +28,9 @@ def test_each_frame_is_the_one_that_was_planned(tmp_path):
         make.video(tmp_path / "a.mp4", [np.full((32, 32, 3), 20 * n, np.uint8) for n in range(10)], 10)
     )
     timeline = plan_timeline(np.arange(10) / 10, range(4, 10), 3072, 0.1, 2.5)
-    shown = [(frame, round(pixels(image).mean() / 20)) for frame, image in play(video, timeline, Limits())]
+    shown = [
+        (frame, round(to_rgb(image).mean() / 20)) for frame, image in read_timeline(video, timeline, Limits())
+    ]
     assert shown == [(frame, frame) for frame in timeline.frames]
     assert list(timeline.frames[9:21]) == [9, 8, 7, 6, 5, 4, 5, 6, 7, 8, 9, 8]
 
@@ -38,6 +40,6 @@ def test_each_frame_is_the_one_that_was_planned(tmp_path):
 def test_uneven_times_get_the_lips_of_their_moments(examples, steps):
     steps = np.array(sorted(steps))
     with open_speech(examples / "speech.wav") as speech:
-        every = Motion.join(list(Performer(50, 0).perform(speech.chunks(), 300)))
-        some = Motion.join(list(perform_at(steps / 50, speech.chunks())))
+        every = Motion.join(list(MotionGenerator(50, 0).perform(speech.chunks(), 300)))
+        some = Motion.join(list(lip_motion_at(steps / 50, speech.chunks())))
     np.testing.assert_allclose(some.lips.gap_cm, every.lips.gap_cm[steps], atol=1e-4)

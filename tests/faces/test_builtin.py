@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from talkface.pipelines.faces.models import yunet
 from talkface.pipelines.faces.models.builtin import builtin_pack, find_faces
-from talkface.pipelines.faces.models.pack import search
+from talkface.pipelines.faces.models.pack import detect_faces
 
 # Model-labelled, and checked by eye on the picture.
 GRACE = np.array([[221, 192], [306, 188], [267, 242], [231, 280], [301, 277]])
@@ -51,8 +51,8 @@ def test_a_tiny_face_beside_a_huge_one(grace, astronaut):
 def test_a_larger_detector_finds_what_a_smaller_one_misses(group):
     image = np.full((2000, 4000, 3), 120, np.uint8)
     image[:222, :320] = cv2.resize(group, (320, 222), interpolation=cv2.INTER_AREA)
-    assert search(builtin_pack(), image, detector_size=640) == []
-    assert len(search(builtin_pack(), image, detector_size=3001)) == 6
+    assert detect_faces(builtin_pack(), image, detector_size=640) == []
+    assert len(detect_faces(builtin_pack(), image, detector_size=3001)) == 6
 
 
 @pytest.mark.parametrize("zoom", [1, 2])
@@ -67,8 +67,8 @@ def test_tiles_find_what_the_whole_picture_shows(group, monkeypatch, zoom):
 
 def test_min_size_and_min_score(group):
     sizes = [face.size for face in find_faces(group)]
-    assert len(search(builtin_pack(), group, min_size=(sizes[3] + sizes[4]) / 2)) == 4
-    assert search(builtin_pack(), group, min_score=0.99) == []
+    assert len(detect_faces(builtin_pack(), group, min_size=(sizes[3] + sizes[4]) / 2)) == 4
+    assert detect_faces(builtin_pack(), group, min_score=0.99) == []
 
 
 @pytest.mark.parametrize("turns", [0, 1, 2, 3])
@@ -76,14 +76,14 @@ def test_rotations_are_searched_on_request(grace, turns):
     marks = np.zeros(grace.shape[:2], np.uint8)
     marks[GRACE[:, 1], GRACE[:, 0]] = range(1, 6)
     expected = [np.argwhere(np.rot90(marks, turns) == mark)[0, ::-1] for mark in range(1, 6)]
-    [face] = search(builtin_pack(), np.rot90(grace, turns).copy(), rotate=True)
+    [face] = detect_faces(builtin_pack(), np.rot90(grace, turns).copy(), rotate=True)
     assert face.keypoints == pytest.approx(np.array(expected), abs=3)
     assert (face.box[:2] < face.mesh[4, :2]).all() and (face.mesh[4, :2] < face.box[2:]).all()
     assert abs((face.pose[2] + 90 * turns + 180) % 360 - 180) < 5
 
 
 def test_a_group_on_its_side(group):
-    assert len(search(builtin_pack(), np.rot90(group).copy(), rotate=True)) == 6
+    assert len(detect_faces(builtin_pack(), np.rot90(group).copy(), rotate=True)) == 6
 
 
 @settings(max_examples=20)

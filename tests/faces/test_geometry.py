@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from talkface.pipelines.extract.head_crop import (
     HEAD_CENTRE,
-    Framing,
+    CropGeometry,
     components_mask,
     extended_mask,
     head_matrix,
@@ -31,7 +31,7 @@ def test_the_head_frame_is_recovered_whatever_the_lips_do(pose, scale):
     speaking = geometry.canonical_mesh()
     speaking[LIPS, 1] += 1.5
     mesh = posed(speaking, pose, scale)
-    found_scale, _, translation = geometry.head_frame(mesh)
+    found_scale, _, translation = geometry.fit_head_transform(mesh)
     assert found_scale == pytest.approx(scale, rel=1e-4)
     assert translation == pytest.approx([300, 200, 0], abs=0.01)
     assert geometry.head_pose(mesh) == pytest.approx(pose, abs=0.01)
@@ -71,7 +71,7 @@ def test_a_crop_outside_the_picture_is_blank():
 @given(poses)
 def test_an_aligned_head_is_centred_upright_and_of_one_size(pose):
     landmarks = posed(geometry.canonical_mesh()[POINTS_68], pose)[:, :2]
-    matrix = head_matrix(landmarks, np.array(pose), 300, Framing(side_cm=30, brow_raise=0))
+    matrix = head_matrix(landmarks, np.array(pose), 300, CropGeometry(side_cm=30, brow_raise=0))
     assert geometry.transform(posed(HEAD_CENTRE, pose)[:2], matrix) == pytest.approx([149.5] * 2, abs=0.01)
     assert complex(*matrix[:, 0]) == pytest.approx(10 / 9 * np.exp(-1j * np.radians(pose[2])), abs=1e-3)
 

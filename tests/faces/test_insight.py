@@ -8,7 +8,7 @@ from talkface.pipelines.errors import ModelError
 from talkface.pipelines.faces.models.loading import load_pack
 from talkface.pipelines.media.image.io import write_image
 from talkface.pipelines.runtime.inference.sessions import Runtime
-from talkface.pipelines.tracking.tracks import Tracking, track_frames
+from talkface.pipelines.tracking.tracks import TrackerSettings, track_frames
 from tests.faces.models import PITCH, YAW, red_cell, write_sface
 
 
@@ -66,7 +66,7 @@ def test_a_pack_with_a_detector_alone_analyzes_but_cannot_extract(buffalo, tmp_p
 
 def test_tracking(buffalo):
     frames = enumerate(red_cell(column, 5) for column in (7, 8, 9, 2))
-    tracked = track_frames(frames, load_pack(str(buffalo), Runtime()), Tracking(thorough=True))
+    tracked = track_frames(frames, load_pack(str(buffalo), Runtime()), TrackerSettings(thorough=True))
     assert [face.box[0] for frame in tracked for face in frame.faces.values()] == [192, 224, 256, 32]
 
 

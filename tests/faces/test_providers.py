@@ -11,16 +11,16 @@ import pytest
 from talkface.pipelines import analyze
 from talkface.pipelines.errors import DeviceError, OptionError
 from talkface.pipelines.faces.models.builtin import BuiltinPack, find_faces
-from talkface.pipelines.faces.models.pack import search
+from talkface.pipelines.faces.models.pack import detect_faces
 from talkface.pipelines.runtime.cpus import cgroup_quota, usable_cpus
 from talkface.pipelines.runtime.inference import provider_check, sessions
 from talkface.pipelines.runtime.inference.providers import PROVIDERS, configure
 from talkface.pipelines.runtime.inference.sessions import Runtime
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
-YUNET = SHIPPED / "faces/yunet.onnx"
+YUNET = BUNDLED_MODELS / "faces/yunet.onnx"
 stock = pytest.mark.skipif(
-    provider_check.built_in("cuda"), reason="needs a build of ONNX Runtime without CUDA"
+    provider_check.built_in_providers("cuda"), reason="needs a build of ONNX Runtime without CUDA"
 )
 
 
@@ -61,7 +61,7 @@ def test_auto_passes_over_it_and_says_why(claims_cuda, caplog):
 
 def test_a_trial_that_hangs_is_a_failure(claims_cuda, monkeypatch):
     monkeypatch.setattr(provider_check, "TIMEOUT", 0.001)
-    assert "did not finish" in provider_check.failure("cuda")
+    assert "did not finish" in provider_check.provider_failure("cuda")
 
 
 def test_the_trial_passes_where_a_provider_works():
@@ -124,7 +124,7 @@ def test_a_compiling_provider_sees_a_few_fixed_shapes(grace, monkeypatch):
     monkeypatch.setattr(Runtime, "open", spy)
     pack = BuiltinPack(Runtime())
     for height in (400, 500, 600):
-        [face] = search(pack, grace[:height])
+        [face] = detect_faces(pack, grace[:height])
         assert np.abs(face.keypoints - expected.keypoints).max() < 3
     assert sorted(shapes) == [160, 192, 640]
 

@@ -7,8 +7,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.tracking import tracks
-from talkface.pipelines.tracking.smoothing import smooth, steady
-from talkface.pipelines.tracking.tracks import Tracking, track_frames
+from talkface.pipelines.tracking.smoothing import remove_jitter, smooth
+from talkface.pipelines.tracking.tracks import TrackerSettings, track_frames
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def stage(grace, astronaut):
 
 def tracked(frames, **tracking):
     timed = ((index / 30, frame) for index, frame in enumerate(frames))
-    return [frame.faces for frame in track_frames(timed, builtin_pack(), Tracking(**tracking))]
+    return [frame.faces for frame in track_frames(timed, builtin_pack(), TrackerSettings(**tracking))]
 
 
 @pytest.mark.parametrize("ahead", [0, 3])
@@ -77,12 +77,12 @@ def test_smoothing_is_a_gaussian_along_time(frames, shape, spread):
 def test_smoothing_takes_out_jitter_without_lag():
     truth = REST + (30 * np.sin(np.arange(120) / 15))[:, None, None].astype(np.float32)
     noisy = truth + np.random.default_rng(0).normal(0, 0.7, truth.shape).astype(np.float32)
-    assert np.abs(steady(noisy, 30) - truth).mean() < 0.6 * np.abs(noisy - truth).mean()
+    assert np.abs(remove_jitter(noisy, 30) - truth).mean() < 0.6 * np.abs(noisy - truth).mean()
 
 
 @given(st.lists(st.floats(-500, 500), min_size=1, max_size=30), st.floats(0.5, 240))
 def test_smoothing_never_moves_a_point_far(shifts, fps):
     keypoints = REST + np.array(shifts, np.float32)[:, None, None]
-    smoothed = steady(keypoints, fps)
+    smoothed = remove_jitter(keypoints, fps)
     assert smoothed.dtype == np.float32
     assert np.abs(smoothed - keypoints).max() < 2.01

@@ -16,10 +16,10 @@ from talkface.pipelines.animation import check
 from talkface.pipelines.errors import AnimalFaceError, HeadRotatedError, MouthCoveredError, NoFaceError
 from talkface.pipelines.faces.limits import UPRIGHT_ONLY, FaceLimits
 from talkface.pipelines.faces.models.builtin import find_faces
-from talkface.pipelines.faces.models.hands import share_of_mouth_behind_hands
-from talkface.pipelines.faces.orientation import any_way_up
+from talkface.pipelines.faces.models.hands import hand_occlusion_fraction
+from talkface.pipelines.faces.orientation import detect_in_any_orientation
 from talkface.pipelines.faces.portrait import read_portrait
-from talkface.pipelines.faces.validation import screen
+from talkface.pipelines.faces.validation import validate_portrait
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import read_image, write_image
 from tests.cli.command import talkface
@@ -139,9 +139,9 @@ def test_any_way_up_gives_the_same_mesh(save, refusal, sample, quarters):
 
 def test_an_engine_that_cannot_rotate_says_so(sample):
     image = np.ascontiguousarray(np.rot90(sample[0]))
-    [face, *_] = any_way_up(image, find_faces(image))
+    [face, *_] = detect_in_any_orientation(image, find_faces(image))
     with pytest.raises(HeadRotatedError):
-        screen(image, face, [face], UPRIGHT_ONLY, "sideways.png")
+        validate_portrait(image, face, [face], UPRIGHT_ONLY, "sideways.png")
 
 
 def test_an_animal(refusal, sample):
@@ -150,7 +150,7 @@ def test_an_animal(refusal, sample):
     keypoints = np.array([[172, 115], [315, 135], [262, 240], [215, 280], [290, 285]], np.float32)
     face = replace(sample[1], keypoints=keypoints, score=0.8)
     with pytest.raises(AnimalFaceError):
-        screen(chelsea(), face, [face], FaceLimits(), "cat.png")
+        validate_portrait(chelsea(), face, [face], FaceLimits(), "cat.png")
 
 
 def test_a_pet_does_not_keep_its_owner_from_speaking(refusal, sample):
@@ -195,11 +195,11 @@ def test_real_hands_and_beards(refusal, shared, video, share, code):
 
 def test_a_dim_face_is_not_taken_for_a_hand(shared):
     image = np.ascontiguousarray(frame_of(shared / "footage/stage.mp4", 0.8))
-    assert share_of_mouth_behind_hands(image, find_faces(image)[0]) == 0
+    assert hand_occlusion_fraction(image, find_faces(image)[0]) == 0
 
 
 @pytest.mark.parametrize("name", ["astronaut.png", "grace_hopper.jpg"])
 def test_a_good_portrait_passes_at_any_size(examples, name):
     for max_size in (64, 80, 96, 112, 128, 160, 192, 256):
         portrait = read_portrait(examples / name, Limits(), max_size)
-        assert screen(portrait.image, portrait.face, portrait.faces, FaceLimits(), name) is None
+        assert validate_portrait(portrait.image, portrait.face, portrait.faces, FaceLimits(), name) is None

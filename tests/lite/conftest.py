@@ -5,14 +5,14 @@ import pytest
 
 from talkface.pipelines.compose.layers import compose
 from talkface.pipelines.engines import load_engine
-from talkface.pipelines.engines.protocols import Performance
+from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.faces.landmarks import measure
 from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.media.image.io import read_image
-from talkface.pipelines.motion.driving.driver import drive
-from talkface.pipelines.motion.generator import Performer
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.motion.driving.driver import transfer_motion
+from talkface.pipelines.motion.generator import MotionGenerator
+from talkface.pipelines.options.video import AnimateOptions
 from talkface.pipelines.progress import ignore
 from training.clips.tracking import Tracker
 
@@ -43,7 +43,9 @@ def draw(engine):
     def run(subject, *chunks, seed=1):
         if isinstance(subject, np.ndarray):
             subject = engine.prepare(portrait_of(subject))
-        layers = engine.render(subject, Performance(sum(map(len, chunks)), seed, chunks), Options(), ignore)
+        layers = engine.render(
+            subject, RenderInput(sum(map(len, chunks)), seed, chunks), AnimateOptions(), ignore
+        )
         return np.stack(list(compose(layers, subject.background)))
 
     return run
@@ -52,8 +54,10 @@ def draw(engine):
 @pytest.fixture(scope="session")
 def render(draw):
     def run(image, frames, speech=None, track=None, seed=1, fps=30, liveliness=1):
-        driver = track and drive(track, portrait_of(image), None, liveliness, lips=not speech)
-        motion = Performer(fps, seed, liveliness, driver).perform(speech.chunks() if speech else (), frames)
+        driver = track and transfer_motion(track, portrait_of(image), None, liveliness, lips=not speech)
+        motion = MotionGenerator(fps, seed, liveliness, driver).perform(
+            speech.chunks() if speech else (), frames
+        )
         return draw(image, *motion, seed=seed)
 
     return run

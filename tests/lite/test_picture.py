@@ -8,18 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from talkface.pipelines.engines.lite.engine import MOUTH
-from talkface.pipelines.engines.lite.mouth.bank import shipped_bank
+from talkface.pipelines.engines.lite.mouth.bank import bundled_bank
 from talkface.pipelines.engines.lite.portrait.background import separate
 from talkface.pipelines.engines.lite.portrait.head import invert
 from talkface.pipelines.engines.lite.portrait.inpainting import inpaint
-from talkface.pipelines.engines.lite.portrait.prepared import make_puppet
+from talkface.pipelines.engines.lite.portrait.prepared import split_portrait
 from talkface.pipelines.faces import landmarks
-from talkface.pipelines.faces.geometry import head_frame
+from talkface.pipelines.faces.geometry import fit_head_transform
 from talkface.pipelines.faces.models.builtin import find_faces
-from talkface.pipelines.matting.coarse import person_matte
+from talkface.pipelines.matting.coarse import coarse_matte
 from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.media.image.raster import Box
-from talkface.pipelines.motion.generator import Performer
+from talkface.pipelines.motion.generator import MotionGenerator
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.motion.track import Track
 from talkface.pipelines.runtime.inference.networks import load_network
@@ -92,7 +92,7 @@ def test_the_head_turns_over_a_still_background(posed, portraits):
     a, b = (find_faces(frame)[0].keypoints for frame in (left, right))
     eyes, nose = (b - a)[:2, 0].mean(), (b - a)[2, 0]
     assert nose > eyes + 3 > 10  # nearer things move further
-    behind = cv2.dilate(person_matte(portrait), np.ones((41, 41))) < 0.05
+    behind = cv2.dilate(coarse_matte(portrait), np.ones((41, 41))) < 0.05
     assert behind.mean() > 0.15
     assert (left[behind] != right[behind]).any(1).mean() < 0.01
 
@@ -100,7 +100,7 @@ def test_the_head_turns_over_a_still_background(posed, portraits):
 def test_a_head_leaves_no_outline_on_a_plain_background(posed, portraits):
     portrait = portraits.astronaut
     (moved,) = posed(portrait, [0], x_cm=-2.5)
-    vacated = (person_matte(portrait) > 0.02) & (cv2.dilate(person_matte(moved), np.ones((13, 13))) < 0.05)
+    vacated = (coarse_matte(portrait) > 0.02) & (cv2.dilate(coarse_matte(moved), np.ones((13, 13))) < 0.05)
     vacated[150:] = vacated[:, :128] = False  # the wall beside the hair
     assert vacated.sum() > 300
     assert np.abs(cv2.Laplacian(cv2.blur(moved[..., 2], (2, 2)), cv2.CV_32F))[vacated].max() < 14
@@ -188,7 +188,7 @@ def test_nothing_streaks_at_the_edge_of_a_tight_crop(posed, portraits):
 def test_a_hat_that_the_edge_cuts_moves_with_the_head(examples):
     portrait = read_image(examples / "grace_hopper.jpg")[60:390, 150:380].copy()
     mesh = find_faces(portrait)[0].mesh
-    person, _ = separate(portrait, mesh, head_frame(mesh)[0])
+    person, _ = separate(portrait, mesh, fit_head_transform(mesh)[0])
     assert person[:50, 70:170, 3].min() > 200
 
 
@@ -198,7 +198,7 @@ def test_a_face_speaks_at_any_roll(posed, portraits, quarter_turns):
     mesh, side = find_faces(portrait)[0].mesh.copy(), len(portrait) - 1
     for _ in range(quarter_turns):
         mesh[:, 0], mesh[:, 1] = mesh[:, 1].copy(), side - mesh[:, 0]
-    [turned] = posed(make_puppet(np.rot90(portrait, quarter_turns).copy(), mesh), [1.2], **motion)
+    [turned] = posed(split_portrait(np.rot90(portrait, quarter_turns).copy(), mesh), [1.2], **motion)
     assert (
         np.abs(np.rot90(turned, -quarter_turns).astype(int) - posed(portrait, [1.2], **motion)[0]).mean() < 2
     )
@@ -206,7 +206,7 @@ def test_a_face_speaks_at_any_roll(posed, portraits, quarter_turns):
 
 @given(st.integers(0, 1000))
 def test_the_choice_of_mouths_never_jumps(seed):
-    (bank, shapes), random = shipped_bank(), np.random.default_rng(seed)
+    (bank, shapes), random = bundled_bank(), np.random.default_rng(seed)
     ends = shapes[random.choice(len(shapes), 2)]
     chosen, weights = bank.nearest(ends.at(np.linspace(0, 1, 4000)).as_points())
     shares = np.zeros((len(chosen), len(shapes)))
@@ -252,7 +252,7 @@ def test_a_face_of_a_few_pixels_renders(posed, portraits):
     mesh = find_faces(portraits.astronaut)[0].mesh
     for side in range(20, 70, 2):
         portrait = cv2.resize(portraits.astronaut, (side, side), interpolation=cv2.INTER_AREA)
-        puppet = make_puppet(portrait, (mesh + 0.5) * side / 256 - 0.5)
+        puppet = split_portrait(portrait, (mesh + 0.5) * side / 256 - 0.5)
         assert np.abs(posed(puppet, [1, 1], width_cm=1)[0].astype(int) - portrait).mean() < 8
 
 
@@ -261,7 +261,7 @@ def test_two_renders_share_one_subject_and_each_equals_its_lone_result(engine, d
     before = pickle.dumps(subject)
 
     def render(seed, subject=subject):
-        return draw(subject, *Performer(30, seed).perform(speech.chunks(), 50), seed=seed)
+        return draw(subject, *MotionGenerator(30, seed).perform(speech.chunks(), 50), seed=seed)
 
     with ThreadPoolExecutor(2) as pool:
         together = list(pool.map(render, (1, 2)))

@@ -10,7 +10,7 @@ from scipy.signal import correlate
 
 from talkface.pipelines.errors import LimitError, UnreadableFileError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.speech.recording import open_speech
 from tests.media import make
 
@@ -59,7 +59,7 @@ def test_every_format_gives_the_same_speech_at_the_same_time(tmp_path, name, opt
     make.ffmpeg("-i", make.SPEECH, options, tmp_path / name)
     samples = heard(tmp_path / name)
     late, likeness = match(samples)
-    assert abs(len(samples) - len(CLEAN)) <= RATE / 100
+    assert abs(len(samples) - len(CLEAN)) <= SAMPLE_RATE / 100
     assert abs(late) <= 1
     assert likeness > 0.9
 
@@ -68,7 +68,7 @@ def test_every_format_gives_the_same_speech_at_the_same_time(tmp_path, name, opt
 def test_formats_that_do_not_record_their_delay(tmp_path, name):
     rate = 8000 if name in ("a.amr", "a.3gp") else 44100
     late, likeness = match(heard(make.speech(tmp_path / name, 9, f"-ar {rate}")))
-    assert abs(late) < RATE / 20
+    assert abs(late) < SAMPLE_RATE / 20
     assert likeness > 0.7
 
 
@@ -81,18 +81,18 @@ def test_level_is_kept(tmp_path):
 
 def test_sound_that_starts_after_the_picture_stays_there(tmp_path):
     make.ffmpeg("-i", make.SPEECH, "-f lavfi -i color=d=6:s=32x32 -af asetpts=PTS+0.5/TB", tmp_path / "a.mp4")
-    assert match(heard(tmp_path / "a.mp4"))[0] == pytest.approx(RATE / 2, abs=16)
+    assert match(heard(tmp_path / "a.mp4"))[0] == pytest.approx(SAMPLE_RATE / 2, abs=16)
 
 
 def test_lost_packets_become_silence(tmp_path):
     path = make.speech(tmp_path / "call.webm", 9, r"-af asetpts=PTS+gt(T\,0.1)*0.3/TB -c:a flac -f matroska")
-    assert match(heard(path))[0] == pytest.approx(0.3 * RATE, abs=16)
+    assert match(heard(path))[0] == pytest.approx(0.3 * SAMPLE_RATE, abs=16)
 
 
 def test_recordings_of_different_formats_joined_end_to_end(tmp_path):
     parts = [make.ffmpeg("-i", make.SPEECH, f"{form} -f mp3 -") for form in ("-ar 44100", "-ar 22050 -ac 2")]
     (tmp_path / "a.mp3").write_bytes(b"".join(parts))
-    assert len(heard(tmp_path / "a.mp3")) == pytest.approx(2 * len(CLEAN), abs=0.2 * RATE)
+    assert len(heard(tmp_path / "a.mp3")) == pytest.approx(2 * len(CLEAN), abs=0.2 * SAMPLE_RATE)
 
 
 @pytest.mark.parametrize("size", [0xFFFFFFFF, 0x7FFFF024])
@@ -109,7 +109,7 @@ def test_a_live_recording_may_end_anywhere(tmp_path):
 
 
 def test_nan_is_refused(tmp_path):
-    wavfile.write(tmp_path / "a.wav", RATE, np.array([0.5, np.nan, 0.25], np.float32))
+    wavfile.write(tmp_path / "a.wav", SAMPLE_RATE, np.array([0.5, np.nan, 0.25], np.float32))
     with pytest.raises(UnreadableFileError, match=r"a\.wav: some of its samples are not numbers"):
         heard(tmp_path / "a.wav")
 
@@ -128,7 +128,7 @@ def test_a_big_endian_wav(tmp_path, kind, extensible):
     size, tag = np.dtype(kind).itemsize, 3 if kind == ">f4" else 1
     data = (CLEAN.repeat(2) * (1 if tag == 3 else 2.0 ** (8 * size - 1))).astype(kind).tobytes()
     layout = struct.pack(
-        ">HHIIHH", 0xFFFE if extensible else tag, 2, RATE, 2 * size * RATE, 2 * size, 8 * size
+        ">HHIIHH", 0xFFFE if extensible else tag, 2, SAMPLE_RATE, 2 * size * SAMPLE_RATE, 2 * size, 8 * size
     )
     layout += struct.pack(">HHII12x", 22, 8 * size, 3, tag) * extensible
     chunks = {b"fmt ": layout, b"data": data, b"LIST": b"not sound." * 100}
@@ -141,7 +141,7 @@ def test_files_without_sound_are_refused(tmp_path):
     (tmp_path / "empty.wav").touch()
     (tmp_path / "text.mp3").write_text("not sound")
     with wave.open(str(tmp_path / "header.wav"), "w") as file:
-        file.setparams((1, 2, RATE, 0, "NONE", ""))
+        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
     make.ffmpeg("-f lavfi -i color=d=0.1:s=32x32", tmp_path / "silent.mp4")
     shutil.copy(make.PORTRAIT, tmp_path)
     causes = {

@@ -1,7 +1,7 @@
 import pytest
 
 from talkface.pipelines.errors import OutputError
-from talkface.pipelines.runtime.model_cache import converted
+from talkface.pipelines.runtime.model_cache import cached_conversion
 
 
 def test_a_model_is_converted_again_only_when_it_or_the_recipe_changes(tmp_path, monkeypatch):
@@ -13,11 +13,11 @@ def test_a_model_is_converted_again_only_when_it_or_the_recipe_changes(tmp_path,
         return 2 * seen[-1]
 
     model.write_bytes(b"a")
-    assert [converted(model, doubled, recipe).read_bytes() for recipe in "112"] == [b"aa"] * 3
+    assert [cached_conversion(model, doubled, recipe).read_bytes() for recipe in "112"] == [b"aa"] * 3
     model.write_bytes(b"bc")
-    assert converted(model, doubled, "2").read_bytes() == b"bcbc"
+    assert cached_conversion(model, doubled, "2").read_bytes() == b"bcbc"
     assert seen == [b"a", b"a", b"bc"]
 
     monkeypatch.setenv("TALKFACE_CACHE_DIR", str(model))  # no folder can be made in a file
     with pytest.raises(OutputError, match="TALKFACE_CACHE_DIR"):
-        converted(model, doubled, "2")
+        cached_conversion(model, doubled, "2")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from talkface.pipelines.errors import UnreadableFileError
-from talkface.pipelines.media.audio.decode import RATE, open_sound, read_samples
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE, open_audio, read_samples
 from talkface.pipelines.media.video.decode import open_video, read_frames
 from tests.media import make
 
@@ -41,7 +41,7 @@ def recording(tmp_path_factory):
 def seconds_read(path):
     if path.name.startswith("video"):
         return [time for time, _ in read_frames(path)][-1]
-    return sum(map(len, read_samples(open_sound(path)))) / RATE
+    return sum(map(len, read_samples(open_audio(path)))) / SAMPLE_RATE
 
 
 def overwritten(data, start, filling):
@@ -54,7 +54,7 @@ def overwritten(data, start, filling):
 def test_a_cut_off_file_is_refused(tmp_path, recording, name, keep):
     (tmp_path / name).write_bytes(recording(name))
     with pytest.raises(UnreadableFileError, match=f"{name}.*cut off"):
-        (open_video if name.startswith("video") else open_sound)(make.cut_off(tmp_path / name, keep))
+        (open_video if name.startswith("video") else open_audio)(make.cut_off(tmp_path / name, keep))
 
 
 @pytest.mark.parametrize("name", COMPRESSED | STREAMS)

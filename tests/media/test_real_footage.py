@@ -10,13 +10,18 @@ from PIL import Image
 from talkface.pipelines.compose.backgrounds import looped, open_background
 from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio.decode import RATE, open_sound, read_samples
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE, open_audio, read_samples
 from talkface.pipelines.media.header import read_header
 from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.media.video.chapters import Chapter, fit_chapters
-from talkface.pipelines.media.video.decode import open_video, read_frames, read_unconverted, with_transparency
+from talkface.pipelines.media.video.decode import (
+    open_video,
+    read_frames,
+    read_native_frames,
+    with_transparency,
+)
 from talkface.pipelines.media.video.encode import write_video
-from talkface.pipelines.media.video.yuv import pixels
+from talkface.pipelines.media.video.yuv import to_rgb
 from talkface.pipelines.progress import ignore
 from tests.media import make
 
@@ -24,11 +29,11 @@ PICTURE, TONE = "-f lavfi -i testsrc2=s=64x48:r=25:d=1", "-f lavfi -i sine=d=2"
 
 
 def heard(path):
-    return np.concatenate(list(read_samples(open_sound(path))))
+    return np.concatenate(list(read_samples(open_audio(path))))
 
 
 def sound_start(path):
-    return np.argmax(np.abs(heard(path)) > 0.03) / RATE
+    return np.argmax(np.abs(heard(path)) > 0.03) / SAMPLE_RATE
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "mpg"])
@@ -47,7 +52,7 @@ def test_a_track_that_starts_late_keeps_its_time(tmp_path, suffix, picture_delay
 def test_frames_that_start_late_are_written_late(tmp_path, suffix):
     make.ffmpeg(TONE, tone := tmp_path / "tone.wav")
     times, frames = 0.744 + np.arange(5) / 25, np.zeros((5, 48, 64, 3), np.uint8)
-    write_video(path := tmp_path / f"a.{suffix}", frames, (64, 48), 25, open_sound(tone), times=times)
+    write_video(path := tmp_path / f"a.{suffix}", frames, (64, 48), 25, open_audio(tone), times=times)
     np.testing.assert_allclose([seconds for seconds, _ in read_frames(path)], times, atol=0.01)
     assert sound_start(path) < 0.01
 
@@ -79,7 +84,7 @@ def test_interlaced_video_is_read_without_combs(tmp_path, name, options, field_o
     video = open_video(path)
     for frames in (
         [frame for _, frame in read_frames(video)],
-        [pixels(frame) for _, frame in read_unconverted(video, Limits())],
+        [to_rgb(frame) for _, frame in read_native_frames(video, Limits())],
     ):
         assert len(frames) == 6
         assert min(cv2.PSNR(frames[index], fields[2 * index]) for index in range(1, 5)) > 30
@@ -93,7 +98,7 @@ def test_only_the_interlaced_part_of_a_broadcast_is_changed(tmp_path):
     news = make.ffmpeg(source.format(0.4), "-vf interlace -flags +ildct -f mpeg2video -")
     make.ffmpeg("-fflags +genpts -i - -c copy", path := tmp_path / "a.ts", stdin=film + news)
     assert "progressive" in make.describe(path)
-    frames = np.array([frame.samples for _, frame in read_unconverted(open_video(path), Limits())])
+    frames = np.array([frame.samples for _, frame in read_native_frames(open_video(path), Limits())])
     stored = np.frombuffer(make.ffmpeg("-i", path, "-fps_mode passthrough -f rawvideo -"), np.uint8)
     is_changed = (frames != stored.reshape(frames.shape)).any(1)
     assert not is_changed[:-10].any() and is_changed[-10:].all()
@@ -130,7 +135,7 @@ def test_the_default_audio_track_is_read(tmp_path, suffix, first, second, hertz)
         f"-disposition:0 {first} -disposition:1 {second}",
         path := tmp_path / f"a.{suffix}",
     )
-    assert np.abs(np.fft.rfft(heard(path), RATE)).argmax() == hertz
+    assert np.abs(np.fft.rfft(heard(path), SAMPLE_RATE)).argmax() == hertz
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "webm", "mov"])
@@ -157,7 +162,7 @@ def test_chapters_are_fitted_to_a_new_length():
     assert fit_chapters(chapters, 5) == [Chapter(0, 1, "One"), Chapter(1, 5, "Two")]
 
 
-@pytest.mark.parametrize("read", [open_sound, open_video, read_image])
+@pytest.mark.parametrize("read", [open_audio, open_video, read_image])
 def test_a_document_is_named_and_not_called_damaged(tmp_path, read):
     Image.new("RGB", (8, 8)).save(tmp_path / "a.pdf")
     with zipfile.ZipFile(tmp_path / "a.pptx", "w") as archive:

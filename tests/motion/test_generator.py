@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from talkface.pipelines.media.audio.decode import RATE
-from talkface.pipelines.motion.generator import Performer
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE
+from talkface.pipelines.motion.generator import MotionGenerator
 from talkface.pipelines.motion.motion import Motion, in_windows
 from talkface.pipelines.speech.recording import open_speech
 
@@ -28,15 +28,15 @@ def assert_same(motion, other):
 
 
 @settings(max_examples=15)
-@given(st.floats(1, 120), st.integers(1, 300), st.integers(0, 2 * RATE))
+@given(st.floats(1, 120), st.integers(1, 300), st.integers(0, 2 * SAMPLE_RATE))
 def test_any_rate_gives_as_many_frames_as_are_asked_for(speech, fps, frames, samples):
-    motion = joined(Performer(fps, 1).perform([speech.read(0, samples)], frames))
+    motion = joined(MotionGenerator(fps, 1).perform([speech.read(0, samples)], frames))
     assert len(motion) == frames
     motion.map(lambda values: np.testing.assert_array_less(np.abs(values), 10))
 
 
 def test_the_frame_rate_only_samples_the_motion(speech):
-    slow, fast = (joined(Performer(fps, 1).perform(speech.chunks(), 5 * fps)) for fps in (12, 60))
+    slow, fast = (joined(MotionGenerator(fps, 1).perform(speech.chunks(), 5 * fps)) for fps in (12, 60))
     assert_same(slow, fast[::5])
 
 
@@ -50,7 +50,7 @@ def test_windows_hold_every_frame_once(lengths, size):
 
 
 def test_a_stream_in_40_ms_chunks_gives_the_files_motion_80_ms_late(speech):
-    chunk, performer = RATE // 25, Performer(25, 1, live=True)
-    pushed = [performer.push(speech.read(at, at + chunk)) for at in range(0, 3 * RATE, chunk)]
+    chunk, performer = SAMPLE_RATE // 25, MotionGenerator(25, 1, live=True)
+    pushed = [performer.push(speech.read(at, at + chunk)) for at in range(0, 3 * SAMPLE_RATE, chunk)]
     assert [len(motion) for motion in pushed] == [0] + [1] * 74  # the first frame, at 0 s, after two chunks
-    assert_same(joined(pushed), joined(Performer(25, 1, live=True).perform(speech.chunks(), 74)))
+    assert_same(joined(pushed), joined(MotionGenerator(25, 1, live=True).perform(speech.chunks(), 74)))

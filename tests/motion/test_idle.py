@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from talkface.pipelines.motion.head import LIMITS
-from talkface.pipelines.motion.idle.generator import Idle
-from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND, Heard
+from talkface.pipelines.motion.idle.generator import IdleMotionGenerator
+from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND, LipPrediction
 from talkface.pipelines.motion.motion import Motion
 
 PHRASE, PAUSE = 150, 25  # steps
@@ -20,7 +20,7 @@ def speaking(seconds, seed=0):
     talking = (steps % (PHRASE + PAUSE) < PHRASE).astype(np.float32)
     stress = np.random.default_rng(seed).uniform(0.2, 1.1, len(steps) // 10 + 1)[steps // 10]
     gap = (talking * stress * np.sin(np.pi * steps / 10) ** 2).astype(np.float32)
-    return Heard(replace(Heard.at_rest(len(steps)).lips, gap_cm=gap), talking, gap)
+    return LipPrediction(replace(LipPrediction.at_rest(len(steps)).lips, gap_cm=gap), talking, gap)
 
 
 def angles(motion):
@@ -34,7 +34,7 @@ def blink_starts(motion):
 @settings(max_examples=20)
 @given(st.floats(0.02, 30), st.integers(0, 2**63 - 1), st.floats(0, 2))
 def test_motion_of_any_length_is_smooth_and_within_what_a_picture_can_take(seconds, seed, liveliness):
-    motion = Idle(seed, liveliness)(speaking(seconds, seed))
+    motion = IdleMotionGenerator(seed, liveliness)(speaking(seconds, seed))
     for values, limit in zip(vars(motion.head).values(), vars(LIMITS).values()):
         assert values[0] == 0
         assert (np.abs(values) <= limit).all()
@@ -45,19 +45,22 @@ def test_motion_of_any_length_is_smooth_and_within_what_a_picture_can_take(secon
 @settings(max_examples=10)
 @given(st.sets(st.integers(1, 499), max_size=30))
 def test_chunks_make_no_difference(edges):
-    heard, idle = speaking(10), Idle(1, 1)
+    heard, idle = speaking(10), IdleMotionGenerator(1, 1)
     pieces = Motion.join([idle(heard[a:b]) for a, b in pairwise([0, *sorted(edges), 500])])
-    pieces.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-6), Idle(1, 1)(heard))
+    pieces.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-6), IdleMotionGenerator(1, 1)(heard))
 
 
 def test_without_liveliness_only_the_lips_move():
-    moving = [name for name, values in Idle(1, 0)(speaking(10)).arrays().items() if values.any()]
+    moving = [
+        name for name, values in IdleMotionGenerator(1, 0)(speaking(10)).arrays().items() if values.any()
+    ]
     assert moving == ["lips.gap_cm"]
 
 
 def test_a_listener_moves_less_than_a_speaker_but_is_never_still():
     speaker, listener = (
-        Idle(1, 1)(heard) for heard in (speaking(120), Heard.at_rest(120 * STEPS_PER_SECOND))
+        IdleMotionGenerator(1, 1)(heard)
+        for heard in (speaking(120), LipPrediction.at_rest(120 * STEPS_PER_SECOND))
     )
     speeds = [np.abs(np.diff(angles(motion), axis=0)).mean() for motion in (speaker, listener)]
     assert 0.1 < speeds[1] / speeds[0] < 0.6
@@ -66,16 +69,18 @@ def test_a_listener_moves_less_than_a_speaker_but_is_never_still():
 
 
 def test_blinks_favour_the_ends_of_phrases():
-    since_the_end = (blink_starts(Idle(1, 1)(speaking(200))) - PHRASE) % (PHRASE + PAUSE)
+    since_the_end = (blink_starts(IdleMotionGenerator(1, 1)(speaking(200))) - PHRASE) % (PHRASE + PAUSE)
     assert (since_the_end < PAUSE).mean() > 3 * PAUSE / (PHRASE + PAUSE)
 
 
 def test_the_head_nods_and_the_brows_rise_on_a_stress():
-    quiet = Heard.at_rest(4 * STEPS_PER_SECOND)
+    quiet = LipPrediction.at_rest(4 * STEPS_PER_SECOND)
     stressed = replace(quiet, emphasis=np.where(np.arange(len(quiet)) < 100, 0.1, 0.2))
-    plain = Motion.join([Idle(seed, 1)(stressed) for seed in range(6)])
+    plain = Motion.join([IdleMotionGenerator(seed, 1)(stressed) for seed in range(6)])
     stressed.emphasis[100] = 1.3
-    change = Motion.join([Idle(seed, 1)(stressed) for seed in range(6)]).map(np.subtract, plain)
+    change = Motion.join([IdleMotionGenerator(seed, 1)(stressed) for seed in range(6)]).map(
+        np.subtract, plain
+    )
     for values, least in (change.head.pitch_rad, 0.01), (change.expression.brows_cm[:, 0], 0.05):
         mean = values.reshape(6, -1).mean(0)
         assert mean.max() > least
@@ -83,7 +88,7 @@ def test_the_head_nods_and_the_brows_rise_on_a_stress():
 
 
 def test_the_eyes_lead_a_turn_and_then_hold_the_viewer():
-    motion = Idle(1, 1)(speaking(120))
+    motion = IdleMotionGenerator(1, 1)(speaking(120))
     yaw = motion.head.yaw_rad
     hold, lead = np.linalg.lstsq(np.column_stack([yaw, np.gradient(yaw)]), motion.eyes.gaze_x_cm)[0]
     assert 0.5 < hold < 1
@@ -91,7 +96,7 @@ def test_the_eyes_lead_a_turn_and_then_hold_the_viewer():
 
 
 def test_no_three_seconds_repeat_in_ten_minutes():
-    poses = angles(Idle(1, 1)(speaking(600)))[::10]
+    poses = angles(IdleMotionGenerator(1, 1)(speaking(600)))[::10]
     stretches = sliding_window_view(poses, 15, axis=0)
     stretches = (stretches - stretches.mean(2, keepdims=True)).reshape(len(stretches), -1)
     stretches /= np.linalg.norm(stretches, axis=1, keepdims=True)

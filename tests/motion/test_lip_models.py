@@ -7,26 +7,30 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.motion.lips.offline import (
     FADE_STEPS,
     MARGIN_STEPS,
     STRIDE_STEPS,
     WINDOW_STEPS,
-    Reader,
+    OfflineLipModel,
 )
-from talkface.pipelines.motion.lips.prediction import HOP, STEPS_PER_SECOND, Heard, as_drawn
-from talkface.pipelines.motion.lips.streaming import Listener
+from talkface.pipelines.motion.lips.prediction import HOP, STEPS_PER_SECOND, LipPrediction, decode_outputs
+from talkface.pipelines.motion.lips.streaming import StreamingLipModel
 from training.clips.dataset import read_sound
 from training.lips.data import audio
 
-MODES = {"file": Reader, "patient": partial(Listener, prompt=False), "prompt": Listener}
+MODES = {
+    "file": OfflineLipModel,
+    "patient": partial(StreamingLipModel, prompt=False),
+    "prompt": StreamingLipModel,
+}
 every_way = pytest.mark.parametrize("mode", MODES)
 
 
 def hear(mode, *chunks):
     listener = MODES[mode]()
-    return reduce(Heard.then, [*map(listener.push, chunks), listener.flush()])
+    return reduce(LipPrediction.then, [*map(listener.push, chunks), listener.flush()])
 
 
 def assert_same(heard, other, atol=1e-3):
@@ -35,7 +39,7 @@ def assert_same(heard, other, atol=1e-3):
 
 def assert_at_rest(heard):
     assert len(heard)
-    assert_same(heard, Heard.at_rest(len(heard)), atol=0)
+    assert_same(heard, LipPrediction.at_rest(len(heard)), atol=0)
 
 
 def defined(name):
@@ -53,8 +57,8 @@ def voice(examples):
 @settings(max_examples=20)
 @given(
     st.sampled_from(list(MODES)),
-    st.integers(0, 6 * RATE),
-    st.lists(st.integers(0, 700) | st.integers(0, RATE), max_size=12),
+    st.integers(0, 6 * SAMPLE_RATE),
+    st.lists(st.integers(0, 700) | st.integers(0, SAMPLE_RATE), max_size=12),
 )
 def test_chunks_make_no_difference(voice, mode, length, sizes):
     voice = np.resize(voice, length)
@@ -64,15 +68,15 @@ def test_chunks_make_no_difference(voice, mode, length, sizes):
 
 
 def test_a_live_step_is_out_80_ms_after_its_moment(voice):
-    listener, wait = Listener(), RATE * 80 // 1000
+    listener, wait = StreamingLipModel(), SAMPLE_RATE * 80 // 1000
     assert not len(listener.push(voice[: wait - 1]))
-    assert [len(listener.push(voice[at : at + HOP])) for at in range(wait - 1, RATE, HOP)] == [1] * 47
+    assert [len(listener.push(voice[at : at + HOP])) for at in range(wait - 1, SAMPLE_RATE, HOP)] == [1] * 47
 
 
 @every_way
 def test_a_listener_starts_afresh_after_a_flush(voice, mode):
     listener = MODES[mode]()
-    first, second = (listener.push(voice[: RATE + 7]).then(listener.flush()) for _ in range(2))
+    first, second = (listener.push(voice[: SAMPLE_RATE + 7]).then(listener.flush()) for _ in range(2))
     assert_same(first, second, atol=0)
 
 
@@ -104,14 +108,14 @@ def test_a_constant_offset_is_not_heard(voice):
 @pytest.mark.parametrize("make", [audio.noise, audio.music, lambda count, _: np.zeros(count)])
 def test_lips_rest_without_a_voice(make, mode):
     for seed in range(123, 127):
-        assert_at_rest(hear(mode, 0.01 * make(2 * RATE, np.random.default_rng(seed))))
+        assert_at_rest(hear(mode, 0.01 * make(2 * SAMPLE_RATE, np.random.default_rng(seed))))
 
 
 @every_way
 @pytest.mark.parametrize("make", [audio.noise, audio.music])
 def test_lips_follow_the_voice_over_a_background(voice, make, mode):
-    under, gap = make(len(voice) + 3 * RATE, np.random.default_rng(321)), hear(mode, voice).lips.gap_cm
-    mixed = hear(mode, np.pad(voice, (0, 3 * RATE)) + under / under.std() * voice.std() * 0.25)
+    under, gap = make(len(voice) + 3 * SAMPLE_RATE, np.random.default_rng(321)), hear(mode, voice).lips.gap_cm
+    mixed = hear(mode, np.pad(voice, (0, 3 * SAMPLE_RATE)) + under / under.std() * voice.std() * 0.25)
     assert np.corrcoef(mixed.lips.gap_cm[: len(gap)], gap)[0, 1] > 0.85
     assert_at_rest(mixed[-STEPS_PER_SECOND:])
 
@@ -141,7 +145,9 @@ def test_where_the_windows_fall_hardly_matters(voice):
 def test_the_shipped_listener_is_its_definition(voice, mode):
     from training.lips.distillation import listen
 
-    assert_same(hear(mode, voice), as_drawn(listen(defined("listener"), voice, mode == "prompt").numpy()))
+    assert_same(
+        hear(mode, voice), decode_outputs(listen(defined("listener"), voice, mode == "prompt").numpy())
+    )
 
 
 def test_the_shipped_reader_is_its_definition(voice):
@@ -150,5 +156,5 @@ def test_the_shipped_reader_is_its_definition(voice):
     window = np.pad(voice, (MARGIN_STEPS * HOP, 0))[: WINDOW_STEPS * HOP]
     outputs = defined("reader")(torch.tensor(window)).numpy()[MARGIN_STEPS:]
     assert_same(
-        hear("file", voice)[: STRIDE_STEPS - FADE_STEPS], as_drawn(outputs[: STRIDE_STEPS - FADE_STEPS])
+        hear("file", voice)[: STRIDE_STEPS - FADE_STEPS], decode_outputs(outputs[: STRIDE_STEPS - FADE_STEPS])
     )

@@ -9,7 +9,7 @@ import pytest
 
 from talkface.pipelines.errors import WorkerError
 from talkface.pipelines.runtime.processes.child import Child
-from talkface.pipelines.runtime.processes.workers import Task, Worker, Workers
+from talkface.pipelines.runtime.processes.workers import Task, WorkerPool, WorkerProcess
 from tests.cli.command import has_ended, until
 from tests.conftest import ROOT
 from tests.runtime.work import call, report_for
@@ -21,7 +21,7 @@ def importable(monkeypatch):
 
 
 def workers(count=1):
-    return closing(Workers(call, [{}] * count, quiet=True))
+    return closing(WorkerPool(call, [{}] * count, quiet=True))
 
 
 def task(*item, stall_seconds=600, **fields):
@@ -81,7 +81,7 @@ def test_a_long_task_holds_up_no_other_worker():
 
 
 def test_work_that_reports_is_no_stall_and_outlives_an_interruption():
-    with closing(Worker(report_for)) as worker:
+    with closing(WorkerProcess(report_for)) as worker:
         first = worker.child
         with pytest.raises(ZeroDivisionError):
             worker.run(Task(10_000, 600, "Testing"), lambda: first.progress and 1 / 0)
@@ -92,7 +92,7 @@ def test_work_that_reports_is_no_stall_and_outlives_an_interruption():
 
 
 def test_silent_work_is_interrupted_by_ending_its_process():
-    with closing(Worker(call)) as worker:
+    with closing(WorkerProcess(call)) as worker:
         first = worker.run(task(os.getpid), carry_on)
         with pytest.raises(ZeroDivisionError):
             worker.run(task(time.sleep, 10_000), lambda: 1 / 0)

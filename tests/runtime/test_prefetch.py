@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkface.pipelines.runtime.prefetch import made_ahead, map_ahead, read_ahead
+from talkface.pipelines.runtime.prefetch import map_ahead, prefetch, read_ahead
 
 
 @given(st.integers(0, 20), st.integers(0, 5))
@@ -26,11 +26,11 @@ def test_a_failure_to_read_loses_none_of_the_items_before_it():
 
 def test_an_item_is_made_before_it_is_asked_for_and_no_further_ahead():
     made = SimpleQueue()
-    with made_ahead(made.put(n) or 6 // n for n in (3, 2, 0, 1)) as items:
+    with prefetch(made.put(n) or 6 // n for n in (3, 2, 0, 1)) as items:
         assert made.get(timeout=10) == 3
         assert (next(items), made.get(timeout=10), made.qsize()) == (2, 2, 0)
         assert next(items) == 3
         with pytest.raises(ZeroDivisionError):
             next(items)
-    with made_ahead([None, []]) as items:
+    with prefetch([None, []]) as items:
         assert list(items) == [None, []]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from talkface.pipelines import Gallery, analyze
 from talkface.pipelines.errors import InputError, NoFaceError, UnknownPersonError, WrongRecognizerError
-from talkface.pipelines.faces.models.loading import chosen_recognizer
-from talkface.pipelines.identity.identification import Index
+from talkface.pipelines.faces.models.loading import recognizer_for
+from talkface.pipelines.identity.identification import EmbeddingIndex
 from talkface.pipelines.identity.store import Person
 from talkface.pipelines.options.faces import IdentifyOptions, ModelOptions
 from tests.cli.command import talkface
@@ -77,11 +77,11 @@ def test_a_stored_gallery_may_hold_both_spellings(gallery, grace, astronaut):
 def test_a_large_gallery_names_few_strangers(tmp_path):
     """Random unit vectors of this length reach the search threshold about once in a million pairs."""
     folder = write_recognizer(tmp_path, threshold=0.363)
-    recognizer = chosen_recognizer(ModelOptions(recognizer=str(folder)), None)
+    recognizer = recognizer_for(ModelOptions(recognizer=str(folder)), None)
     vectors = np.random.default_rng(0).standard_normal((100_300, 96), np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     strangers, enrolled = vectors[:300], vectors[300:]
-    index = Index([str(number) for number in range(len(enrolled))], enrolled)
+    index = EmbeddingIndex([str(number) for number in range(len(enrolled))], enrolled)
 
     def named(**options):
         found = (index.identify(each, recognizer, IdentifyOptions(**options)) for each in strangers)
@@ -146,16 +146,18 @@ def test_other_files_are_refused_and_left_alone(gallery, tmp_path):
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 def test_the_index_agrees_with_comparing_each_pair(tmp_path, metric):
-    recognizer = chosen_recognizer(
-        ModelOptions(recognizer=str(write_recognizer(tmp_path, metric=metric))), None
-    )
+    recognizer = recognizer_for(ModelOptions(recognizer=str(write_recognizer(tmp_path, metric=metric))), None)
 
     @given(st.lists(st.sampled_from("abcdef"), min_size=1, max_size=20), st.integers(0, 99))
     def agrees(owners, seed):
         query, *vectors = np.random.default_rng(seed).normal(size=(len(owners) + 1, 16)).astype(np.float32)
         scores = sorted((recognizer.similarity(query, each), owner) for each, owner in zip(vectors, owners))
         best = sorted({owner: score for score, owner in scores}.items(), key=lambda each: -each[1])[:3]
-        found = Index(owners, np.array(vectors)).identify(query, recognizer, IdentifyOptions()).candidates
+        found = (
+            EmbeddingIndex(owners, np.array(vectors))
+            .identify(query, recognizer, IdentifyOptions())
+            .candidates
+        )
         assert [(each.name, pytest.approx(each.similarity, abs=1e-4)) for each in found] == best
 
     agrees()

@@ -17,7 +17,7 @@ import pytest
 from talkface.app.jobs.housekeeping import Housekeeper
 from talkface.app.jobs.job import Failure
 from talkface.app.jobs.persistence.database import jobs
-from talkface.app.jobs.worker_registry import Roster
+from talkface.app.jobs.worker_registry import WorkerRegistry
 from tests.cli.command import has_ended, until
 from tests.service.stores import create, open_store
 
@@ -87,7 +87,7 @@ def test_no_deleted_row_can_be_read_from_the_file(tmp_path, media):
     with closing(sqlite3.connect(tmp_path / "jobs.sqlite")) as backup:  # a reader keeps the log
         backup.execute("BEGIN").execute("SELECT * FROM talkface_jobs").fetchone()
         store.delete(kept.pop())
-    Housekeeper(store, Roster(store.database), "node").clean_up()
+    Housekeeper(store, WorkerRegistry(store.database), "node").clean_up()
     assert set(re.findall(r"name-(\d{6})", stored_bytes(tmp_path).decode())) == set(kept)
 
 
@@ -100,7 +100,7 @@ def test_a_video_stored_after_its_job_was_deleted_is_swept(tmp_path, media, monk
     store.storage.put(job.id, job.video, shutil.copy(media.driver, tmp_path))  # and then its worker is killed
     later = time.time() + 3601
     monkeypatch.setattr(time, "time", lambda: later)
-    Housekeeper(store, Roster(store.database), "node").clean_up()
+    Housekeeper(store, WorkerRegistry(store.database), "node").clean_up()
     assert not list(tmp_path.glob("files/*/*"))
 
 

@@ -36,8 +36,8 @@ from training.faces import dlib_resnet
 
 MICROPHONE = "--use-fake-ui-for-media-stream --use-fake-device-for-media-stream"
 CONTRAST = Path(__file__).with_name("contrast.js").read_text()
-LEAST_CONTRAST = {"text": 4.5, "edge": 3}  # WCAG AA
-MOST_DIFFERENCE = 4  # levels, on average, between a preview and its video: both are compressed
+MIN_CONTRAST = {"text": 4.5, "edge": 3}  # WCAG AA
+MAX_DIFFERENCE = 4  # levels, on average, between a preview and its video: both are compressed
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +74,7 @@ def assert_alike(shown, video, size):
     frame = make.rgba_frames(video, size)[0].astype(int)
     difference = np.abs(visible(shown) - visible(frame)).mean()
     shifted = np.abs(visible(np.roll(shown, 4, axis=1)) - visible(frame)).mean()
-    assert difference < min(MOST_DIFFERENCE, shifted / 2), (difference, shifted)
+    assert difference < min(MAX_DIFFERENCE, shifted / 2), (difference, shifted)
     return frame
 
 
@@ -316,7 +316,7 @@ def test_on_a_phone_all_fits_and_has_contrast_in_both_themes(browser, server, me
         for theme in ("light", "dark"):
             page.emulate_media(color_scheme=theme)
             found = page.evaluate(CONTRAST)
-            assert [each for each in found if each["ratio"] < LEAST_CONTRAST[each["kind"]]] == []
+            assert [each for each in found if each["ratio"] < MIN_CONTRAST[each["kind"]]] == []
             badges = {each["what"].split()[-1] for each in found if ".badge" in each["what"]}
             assert badges >= {"queued", "succeeded", "failed", "canceled"}
             assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]

@@ -12,7 +12,7 @@ from talkface.app.api.cog.schema import Input, PredictionRequest
 from talkface.app.jobs.job import Record
 from talkface.app.jobs.persistence.storage import Bucket, Folder
 from talkface.app.jobs.predictions import CHUNK_BYTES, Prediction, prediction_json
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.options.video import AnimateOptions
 from tests.cli.command import until
 from tests.media import make
 from tests.service.processes import problem
@@ -44,7 +44,7 @@ def given(media):
 
 
 def test_the_defaults_are_the_wrappers():
-    options = Options.parse(Input(reference_image="a", driving_video="b").options())
+    options = AnimateOptions.parse(Input(reference_image="a", driving_video="b").options())
     assert (options.engine, options.framing, options.resolution, options.max_size) == (
         "vexpress",
         "whole",
@@ -57,7 +57,7 @@ def test_the_defaults_are_the_wrappers():
 def test_what_the_wrapper_takes_is_taken():
     edges = {"image_width": 2048, "seed": -1, "use_video_audio": True}
     given = Input(reference_image="a", driving_audio="b", **edges)
-    options = Options.parse(given.options())
+    options = AnimateOptions.parse(given.options())
     assert (options.max_size, options.resolution, options.seed) == (2048, 1024, 2**63 - 1)
     assert given.files() == {"image": "reference_image", "audio": "driving_audio"}
 

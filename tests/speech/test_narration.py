@@ -12,7 +12,7 @@ from talkface.pipelines import animate, dub
 from talkface.pipelines.animation import check
 from talkface.pipelines.errors import InputError, LimitError, ModelError, OptionError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.options.speech import DEFAULT_VOICE, SpeechOptions
 from talkface.pipelines.progress import Stage, ignore
 from talkface.pipelines.speech.asr import transcription
@@ -34,8 +34,8 @@ def narrated(text, models=None, **options):
 
 def test_whisper_hears_the_script_at_its_times_and_nothing_in_silence_or_noise(monkeypatch):
     samples, words = narrated("The garden is full of roses.\n\nWe water them every morning.")
-    noise = np.random.default_rng(0).normal(0, 0.02, 10 * RATE).astype(np.float32)
-    recording = np.concatenate([np.zeros(10 * RATE, np.float32), noise, samples])
+    noise = np.random.default_rng(0).normal(0, 0.02, 10 * SAMPLE_RATE).astype(np.float32)
+    recording = np.concatenate([np.zeros(10 * SAMPLE_RATE, np.float32), noise, samples])
     monkeypatch.setattr(transcription, "PART_SECONDS", 18)
     monkeypatch.setattr(transcription, "SEARCH_SECONDS", 1)
     with TemporaryFile() as file:
@@ -45,8 +45,8 @@ def test_whisper_hears_the_script_at_its_times_and_nothing_in_silence_or_noise(m
         re.sub(r"\W", "", word.text.lower()) for word in words
     ]
     assert np.median([abs(theirs.end - 20 - ours.end) for theirs, ours in zip(heard, words)]) < 0.15
-    pause = samples[round((words[5].end + 0.3) * RATE) : round((words[6].start - 0.1) * RATE)]
-    assert len(pause) > RATE / 2 and np.abs(pause).max() < 0.02
+    pause = samples[round((words[5].end + 0.3) * SAMPLE_RATE) : round((words[6].start - 0.1) * SAMPLE_RATE)]
+    assert len(pause) > SAMPLE_RATE / 2 and np.abs(pause).max() < 0.02
 
 
 def test_a_sentence_always_sounds_the_same_and_speed_is_exact():
@@ -105,7 +105,8 @@ def test_each_cue_of_a_script_is_spoken_at_its_time(kind, tmp_path):
         assert [word.text.strip() for word in speech.words] == ["Hello.", "Bye."]
         assert [word.start for word in speech.words] == pytest.approx([1, 4], abs=0.2)
         is_heard = [
-            np.abs(speech.read(second * RATE, (second + 1) * RATE)).max() > 0.05 for second in range(5)
+            np.abs(speech.read(second * SAMPLE_RATE, (second + 1) * SAMPLE_RATE)).max() > 0.05
+            for second in range(5)
         ]
     assert is_heard == [False, True, False, False, True]
 

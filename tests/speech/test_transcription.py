@@ -5,7 +5,7 @@ from tempfile import TemporaryFile
 import numpy as np
 import pytest
 
-from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.speech.asr.transcription import transcribe
 from talkface.pipelines.speech.recording import Speech, open_speech
 from talkface.pipelines.speech.subtitles.cues import make_cues
@@ -22,7 +22,7 @@ def test_each_language_is_captioned_in_its_own_language(shared):
 
 @pytest.mark.parametrize("language", [None, "es"])
 def test_tones_give_no_words(language):
-    seconds = np.arange(4 * RATE) / RATE
+    seconds = np.arange(4 * SAMPLE_RATE) / SAMPLE_RATE
     # The voice activity detector takes this pulsing tone for speech.
     tones = 0.15 * np.sin(2 * np.pi * 200 * seconds) * (1 + np.sin(2 * np.pi * 4 * seconds))
     with TemporaryFile() as file:

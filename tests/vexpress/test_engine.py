@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from talkface.pipelines.engines.protocols import Performance
+from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.engines.vexpress.engine import VExpress, load
-from talkface.pipelines.engines.vexpress.framing import Framing
+from talkface.pipelines.engines.vexpress.framing import RenderRegion
 from talkface.pipelines.engines.vexpress.networks import Networks, Setup
 from talkface.pipelines.engines.vexpress.prediction import Predictor
 from talkface.pipelines.engines.vexpress.sampling import Noise, denoise, plan_windows
@@ -16,7 +16,7 @@ from talkface.pipelines.errors import DeviceError, OptionError
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.motion.track import Track
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.options.video import AnimateOptions
 from talkface.pipelines.progress import ignore
 
 SMALL = {"engine": "vexpress", "resolution": 64, "steps": 2}
@@ -32,7 +32,7 @@ def case(examples):
             1,
         ]
         track = Track(nod, 30, portrait.size) if moving else None
-        return (portrait, Performance(frames, seed, track=track), Options(**SMALL | options))
+        return (portrait, RenderInput(frames, seed, track=track), AnimateOptions(**SMALL | options))
 
     return make
 
@@ -41,7 +41,7 @@ def case(examples):
 def latents(engine, case):
     portrait, *rest = case
     return torch.cat(
-        list(engine.latents(portrait, Framing(portrait.image, portrait.face.box, 64), *rest, ignore))
+        list(engine.latents(portrait, RenderRegion(portrait.image, portrait.face.box, 64), *rest, ignore))
     )
 
 
@@ -132,7 +132,7 @@ def test_deep_features_of_the_same_step_give_the_same_prediction(networks):
 
 
 def test_only_the_windows_under_way_are_held(networks):
-    options = Options(**SMALL, preset="fast")
+    options = AnimateOptions(**SMALL, preset="fast")
     predictor = Predictor(networks, np.zeros((64, 64, 3), np.uint8), np.zeros((10, 3, 2)), None, options)
     pieces = denoise(Noise(1, 10, 8, 8).take, plan_windows(10, 2, 1), predictor.scheduler, predictor)
     held = [max(map(len, [predictor.features, predictor.tokens, predictor.deep])) for _ in pieces]
@@ -160,4 +160,4 @@ def test_auto_and_the_device_that_it_stands_for_share_their_networks(models):
 
 def test_windows_must_advance():
     with pytest.raises(OptionError, match=r"overlap \(4\) must be less than window \(4\)"):
-        Options.parse({"engine": "vexpress", "window": 4})
+        AnimateOptions.parse({"engine": "vexpress", "window": 4})

@@ -8,15 +8,15 @@ import torch
 
 from benchmarks.measure import TALKFACE
 from benchmarks.vexpress_cases import DATA, Step, error
-from talkface.pipelines.engines.protocols import Performance
+from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.engines.vexpress.audio import Features, around
-from talkface.pipelines.engines.vexpress.framing import Framing
+from talkface.pipelines.engines.vexpress.framing import RenderRegion
 from talkface.pipelines.engines.vexpress.keypoints import draw
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.motion.track import load_track
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.options.video import AnimateOptions
 from talkface.pipelines.progress import ignore
 from talkface.pipelines.speech.recording import open_speech
 
@@ -44,8 +44,10 @@ def test_audio_tokens(networks, expected):
 def test_final_latents(engine, networks, expected):
     portrait, track = read_portrait(JOB / "portrait.png", Limits(), 128), load_track(JOB / "keypoints.npy")
     with open_speech(JOB / "speech.wav") as speech:
-        framing, performance = Framing(portrait.image, None, 128), Performance(44, 42, (), speech, track)
-        latents = torch.cat(list(engine.latents(portrait, framing, performance, Options(**OPTIONS), ignore)))
+        framing, performance = RenderRegion(portrait.image, None, 128), RenderInput(44, 42, (), speech, track)
+        latents = torch.cat(
+            list(engine.latents(portrait, framing, performance, AnimateOptions(**OPTIONS), ignore))
+        )
     assert error(latents.permute(3, 0, 1, 2)[None], expected["final_latents"]) < 1e-3
 
 

@@ -9,16 +9,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, ramp
+from talkface.pipelines.arrays import Floats, smoothstep
 from talkface.pipelines.engines.lite.mouth.creases import ORIGIN, PATH, PIXELS_PER_CM, SIZE
-from talkface.pipelines.faces.geometry import head_frame
-from talkface.pipelines.faces.landmarks import OUTER_BOTTOM, OUTER_TOP, lip_gap, mouth_width, unposed
+from talkface.pipelines.faces.geometry import fit_head_transform
+from talkface.pipelines.faces.landmarks import OUTER_BOTTOM, OUTER_TOP, frontalize, lip_gap, mouth_width
 from talkface.pipelines.media.image.raster import LUMA, blur, distance_inside, sample
 from training.clips.dataset import Clip, list_clips
 from training.mouth_denoiser.dataset import Reference
 
-LEAST_PIXELS_PER_CM = 12
-MOST_FRAMES, EVERY = 200, 3
+MIN_PIXELS_PER_CM = 12
+MAX_FRAMES, EVERY = 200, 3
 BROAD_CM = 1.5  # broader changes are the room's light, as the head moves
 LIP_MARGIN_CM = 0.2  # the lips themselves are the denoiser's
 RIM_CM = 1.2  # the maps fade out over this
@@ -26,13 +26,16 @@ RIM_CM = 1.2  # the maps fade out over this
 
 def slopes(clip: Clip) -> Floats:
     """[height, width, 2], for one speaker."""
-    frames, meshes = clip.frames()[:MOST_FRAMES:EVERY], clip.meshes()[:MOST_FRAMES:EVERY]
-    shapes = np.array([unposed(mesh) for mesh in meshes])
+    frames, meshes = clip.frames()[:MAX_FRAMES:EVERY], clip.meshes()[:MAX_FRAMES:EVERY]
+    shapes = np.array([frontalize(mesh) for mesh in meshes])
     controls = np.column_stack([lip_gap(shapes), mouth_width(shapes), np.ones(len(shapes))])
     shut = int(controls[:, 0].argmin())
     reference = Reference(frames[shut], meshes[shut])
     canvas, warp = reference.canvas, reference.mouth.warp
-    x, y = ((np.arange(count) - origin) / PIXELS_PER_CM * canvas.unit for count, origin in zip(SIZE, ORIGIN))
+    x, y = (
+        (np.arange(count) - origin) / PIXELS_PER_CM * canvas.pixels_per_cm
+        for count, origin in zip(SIZE, ORIGIN)
+    )
     middle = reference.mouth.points[13] - warp.box[:2]
 
     changes = []
@@ -40,10 +43,12 @@ def slopes(clip: Clip) -> Floats:
         points, real = reference.lay_over(frame, mesh, warp.box)
         change = np.log((real @ LUMA + 10) / (warp(points[None])[0, ..., :3] @ LUMA + 10))
         outline = (points[OUTER_TOP + OUTER_BOTTOM[::-1]] - warp.box[:2]).astype(np.int32)
-        skin = ramp(
-            distance_inside(cv2.fillPoly(np.ones_like(change), [outline], 0)), 0, LIP_MARGIN_CM * canvas.unit
+        skin = smoothstep(
+            distance_inside(cv2.fillPoly(np.ones_like(change), [outline], 0)),
+            0,
+            LIP_MARGIN_CM * canvas.pixels_per_cm,
         )
-        change = blur(change * skin, canvas.unit / PIXELS_PER_CM / 2)
+        change = blur(change * skin, canvas.pixels_per_cm / PIXELS_PER_CM / 2)
         changes.append(sample(change, middle[0] + x, middle[1] + y[:, None]).ravel())
     return np.linalg.lstsq(controls, np.array(changes))[0][:2].T.reshape(*SIZE[::-1], 2)
 
@@ -53,11 +58,15 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds clips.csv")
     clips = list_clips(parser.parse_args().folder, "train")
     each = np.array(
-        [slopes(c) for c in clips if not c.studio and head_frame(c.meshes()[0])[0] > LEAST_PIXELS_PER_CM]
+        [
+            slopes(c)
+            for c in clips
+            if not c.studio and fit_head_transform(c.meshes()[0])[0] > MIN_PIXELS_PER_CM
+        ]
     )
     maps = np.median(np.concatenate([each, each[:, :, ::-1]]), 0).astype(np.float32)
     inside = distance_inside(np.pad(np.ones(SIZE[::-1]), 1))[1:-1, 1:-1] - 1
-    fade = ramp(inside, 0, RIM_CM * PIXELS_PER_CM)[..., None]
+    fade = smoothstep(inside, 0, RIM_CM * PIXELS_PER_CM)[..., None]
     np.save(PATH, (maps - blur(maps, BROAD_CM * PIXELS_PER_CM)) * fade)
 
 

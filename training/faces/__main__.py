@@ -14,7 +14,7 @@ from zipfile import ZipFile
 import numpy as np
 import typer
 
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 from training.faces import from_tflite, tables, yunet
 
 WHEELS = ["mediapipe==0.10.21", "yuface==2023.5.1"]
@@ -71,7 +71,7 @@ def remake() -> dict[str, bytes]:
     return files
 
 
-def main(check: bool = False, output: Path = SHIPPED / "faces") -> None:
+def main(check: bool = False, output: Path = BUNDLED_MODELS / "faces") -> None:
     """Rewrites the shipped files; or, with --check, exits 1 unless they are exactly what it would write."""
     differs = False
     for name, content in remake().items():

@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from talkface.pipelines.faces.models.recognizer import DESCRIPTION, Description
+from talkface.pipelines.faces.models.recognizer import DESCRIPTION, RecognizerConfig
 from training.faces.graph import Graph
 
 WEIGHTS = "face_recognition_models/models/dlib_face_recognition_resnet_model_v1.dat"
-HOW = Description(
+HOW = RecognizerConfig(
     size=150,
     # The mean place of our five keypoints in dlib's own face chips.
     template=((46.3, 45.8), (100.4, 45.7), (73.7, 76.9), (53.0, 106.7), (94.6, 106.7)),

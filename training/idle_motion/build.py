@@ -9,7 +9,11 @@ from scipy.ndimage import median_filter
 from scipy.signal import find_peaks, lfilter
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.motion.driving.mesh_to_motion import Readings, motion_of, read_mesh
+from talkface.pipelines.motion.driving.mesh_to_motion import (
+    MeshMeasurements,
+    measure_mesh,
+    measurements_to_motion,
+)
 from talkface.pipelines.motion.idle import library
 from talkface.pipelines.motion.idle.library import CUE_SECONDS, FPS
 from talkface.pipelines.motion.motion import Eyes, Lips, Motion
@@ -22,11 +26,11 @@ EVENNESS = 0.7  # how far each speaker's size of motion is brought to the median
 YAW_GAIN, ROLL_GAIN = 1.08, 1.25  # give back what crossfades and the choice of near poses take away
 BROW_SHARE = 0.8  # the rest of their motion comes on stresses
 BLINK_FRAMES = 11  # a median over so many leaves the lids without their blinks
-MOST_LID = 0.2  # of a blink, either way
+MAX_LID = 0.2  # of a blink, either way
 BROW_RANGE_CM = (-0.2, 0.45)
 HOLD_CM_PER_RAD = (0.7, -0.6)  # of yaw and of pitch: the irises' shift that keeps them on the viewer
 LEAD_FRAMES, LEAD_SHARE = 4, 0.8  # the eyes first go part of the way to where the head will be
-GLANCE_SHARE, MOST_GLANCE_CM = 0.4, 0.06  # of the speakers' own glances, many of which read a prompter
+GLANCE_SHARE, MAX_GLANCE_CM = 0.4, 0.06  # of the speakers' own glances, many of which read a prompter
 BLINK_GAP_SECONDS = (1.8, 7)  # short clips hold too many of the short gaps
 
 
@@ -46,14 +50,14 @@ def cleaned(motion: Motion, usual_spread: float) -> Motion:
         seen = median_filter(seen, BLINK_FRAMES)
         glance = (seen - np.polyval(np.polyfit(angle, seen, 1), angle)) * GLANCE_SHARE
         coming = angle[np.minimum(np.arange(len(angle)) + LEAD_FRAMES, len(angle) - 1)] - angle
-        gaze.append(hold * (angle - LEAD_SHARE * coming) + glance.clip(-MOST_GLANCE_CM, MOST_GLANCE_CM))
+        gaze.append(hold * (angle - LEAD_SHARE * coming) + glance.clip(-MAX_GLANCE_CM, MAX_GLANCE_CM))
     lids = smooth(median_filter(motion.eyes.blink, BLINK_FRAMES), JITTER_FRAMES)
     # A blink pulls the mesh's brows down with it.
     brows_cm = smooth(median_filter(steady.expression.brows_cm, (BLINK_FRAMES, 1)), JITTER_FRAMES)
     expression = replace(
         steady.expression, brows_cm=(BROW_SHARE * brows_cm).clip(*BROW_RANGE_CM), jaw_drop_cm=0 * lids
     )
-    eyes = Eyes((lids - np.median(lids)).clip(-MOST_LID, MOST_LID), *gaze)
+    eyes = Eyes((lids - np.median(lids)).clip(-MAX_LID, MAX_LID), *gaze)
     return replace(steady, lips=Lips.at_rest(len(motion)), head=head, eyes=eyes, expression=expression)
 
 
@@ -80,7 +84,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds clips.csv")
     clips = [clip for clip in list_clips(parser.parse_args().folder, "train") if not clip.studio]
-    motions = [motion_of(Readings.join([read_mesh(mesh) for mesh in clip.meshes()])) for clip in clips]
+    motions = [
+        measurements_to_motion(MeshMeasurements.join([measure_mesh(mesh) for mesh in clip.meshes()]))
+        for clip in clips
+    ]
     usual_spread = float(np.median([spread(motion) for motion in motions if len(motion) >= 8 * FPS]))
     named = Motion.join([cleaned(motion, usual_spread) for motion in motions]).arrays()
     named["cues"] = np.concatenate([cues(motion.lips.gap_cm) for motion in motions])

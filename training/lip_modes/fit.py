@@ -12,12 +12,12 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.engines.lite.mouth.region import CROP, CROP_CM
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.geometry import canonical_mesh
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 from training.clips.dataset import Clip, by_speaker, list_clips
 from training.lips.data.ground_truth import GAP, TEETH, WIDTH
 from training.mouth_denoiser.dataset import Reference
 
-MODES = SHIPPED / "lite/lip_modes.npy"
+MODES = BUNDLED_MODELS / "lite/lip_modes.npy"
 FITTED = [*landmarks.INNER_TOP, *landmarks.INNER_BOTTOM, *landmarks.OUTER_TOP, *landmarks.OUTER_BOTTOM]
 FITTED += landmarks.JAW[4:-4]
 CLIPS_PER_SPEAKER = 6
@@ -40,7 +40,7 @@ def teeth_gap(clip: Clip) -> Floats:
 
 def movements(clip: Clip) -> tuple[Floats, Floats]:
     """The unposed mesh about its mean [frames, 468, 3], and the gap between the lips [frames]."""
-    shapes = symmetric(np.array([landmarks.unposed(mesh)[:468] for mesh in clip.meshes()]))
+    shapes = symmetric(np.array([landmarks.frontalize(mesh)[:468] for mesh in clip.meshes()]))
     return shapes - shapes.mean(0), landmarks.lip_gap(shapes)
 
 

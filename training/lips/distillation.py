@@ -23,7 +23,7 @@ BATCH, DECAY = 40, 0.02
 FROM_WHISPER = ("network.conv", "network.layers")
 NEW_WEIGHTS_RATE = 5  # times that of the weights from Whisper
 LEVELS_DB = -52, -12  # of a recorded voice, against full scale
-MOST_JUMP_DB, JUMP_CHANCE = 14, 0.25
+MAX_JUMP_DB, JUMP_CHANCE = 14, 0.25
 
 
 class Student(nn.Module):
@@ -58,7 +58,7 @@ class Student(nn.Module):
 def record(frames: Tensor) -> Tensor:
     """At any level, which may jump or clip, and in 16 bits."""
     count = len(frames)
-    jump_db = uniform(count, -MOST_JUMP_DB, MOST_JUMP_DB) * sometimes(count, JUMP_CHANCE)
+    jump_db = uniform(count, -MAX_JUMP_DB, MAX_JUMP_DB) * sometimes(count, JUMP_CHANCE)
     jumped = torch.linspace(0, 1, 2 * WINDOW_STEPS) > uniform(count, 0, 1)
     gain = 10 ** ((uniform(count, *LEVELS_DB) + jump_db * jumped) / 20)
     return ((frames * gain[..., None]).clamp(-1, 1) * 2**15).round() / 2**15

@@ -34,7 +34,7 @@ TAKES, TAKES_AT_ONCE = 900, 4
 CROP, BATCH, UPDATES = 48, 24, 1100
 LEARNING_RATE, DECAY, HABIT = 2e-3, 2, 0.4
 NOISE = Noise(shift=0.7, channels_dropped=0.62, steps_dropped=0.42)
-MOST_MIXED, UNMIXED_SHARE = 0.5, 0.25  # of another crop in a crop; of the crops
+MAX_MIXED, UNMIXED_SHARE = 0.5, 0.25  # of another crop in a crop; of the crops
 SHUT_WEIGHT = 2  # a missed p, b or m shows more than a needless one
 
 
@@ -69,7 +69,7 @@ def train_member(takes: Takes, layers: tuple[int, int], allowed: Tensor, updates
         take, start = starts[torch.randint(len(starts), (BATCH,))].split(1, 1)
         steps = start + torch.arange(CROP)
         x, y = pick(takes.features[take, steps], layers), takes.labels[take, steps]
-        other = torch.rand(BATCH, 1, 1) * MOST_MIXED * (torch.rand(BATCH, 1, 1) > UNMIXED_SHARE)
+        other = torch.rand(BATCH, 1, 1) * MAX_MIXED * (torch.rand(BATCH, 1, 1) > UNMIXED_SHARE)
         x, y = torch.lerp(x, x.roll(1, 0), other.bfloat16()), torch.lerp(y, y.roll(1, 0).nan_to_num(), other)
         with half_precision(x):
             output = member(NOISE.added_to(x))

@@ -6,9 +6,9 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas, make_canvas
 from talkface.pipelines.engines.lite.mouth.jaw import NOSE
-from talkface.pipelines.engines.lite.mouth.region import Mouth, crop
-from talkface.pipelines.engines.lite.mouth.teeth import toothiness
-from talkface.pipelines.faces.geometry import similarity, transform
+from talkface.pipelines.engines.lite.mouth.region import MouthRegion, crop
+from talkface.pipelines.engines.lite.mouth.teeth import teeth_probability
+from talkface.pipelines.faces.geometry import fit_similarity, transform
 from talkface.pipelines.media.image.raster import Box, blur
 
 STILL = [*NOSE, 33, 133, 263, 362, 6, 168]
@@ -19,12 +19,12 @@ class Reference:
 
     def __init__(self, frame: Image, mesh: Floats) -> None:
         self.canvas: Canvas = make_canvas(cv2.cvtColor(frame, cv2.COLOR_RGB2RGBA), mesh, Box.around(mesh))
-        self.mouth = Mouth(self.canvas)
-        self.sharpness = float(np.clip((self.canvas.unit / self.canvas.zoom - 7) / 11, 0, 1))
+        self.mouth = MouthRegion(self.canvas)
+        self.sharpness = float(np.clip((self.canvas.pixels_per_cm / self.canvas.zoom - 7) / 11, 0, 1))
 
     def lay_over(self, frame: Image, mesh: Floats, box: Box) -> tuple[Floats, Image]:
         """Another frame, with its eyes and nose on this one's: its mesh [478, 2], and its pixels in `box`."""
-        matrix = similarity(mesh[STILL, :2], self.canvas.mesh[STILL, :2])
+        matrix = fit_similarity(mesh[STILL, :2], self.canvas.mesh[STILL, :2])
         points = transform(mesh[:, :2], matrix)
         matrix[:, 2] -= box[:2]
         return points, cv2.warpAffine(frame, matrix, box.size, borderMode=cv2.BORDER_REPLICATE)
@@ -34,7 +34,8 @@ class Reference:
         points, boxes = zip(*(self.lay_over(*each, self.mouth.box) for each in zip(frames, meshes)))
         crops = crop(np.stack(boxes))
         teeth = [
-            blur(toothiness(picture, self.mouth.palette), 0.6) for picture in crops.transpose(0, 2, 3, 1)
+            blur(teeth_probability(picture, self.mouth.palette), 0.6)
+            for picture in crops.transpose(0, 2, 3, 1)
         ]
         return np.stack(points), crops, self.mouth.layout(np.stack(points), np.stack(teeth), self.sharpness)
 

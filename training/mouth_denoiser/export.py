@@ -7,7 +7,7 @@ import onnx
 import torch
 
 from talkface.pipelines.engines.lite.engine import MOUTH
-from talkface.pipelines.runtime.inference.networks import Definition
+from talkface.pipelines.runtime.inference.networks import NetworkDefinition
 
 
 def to_onnx(network: torch.nn.Module, inputs: tuple[Any, ...], **options: Any) -> onnx.ModelProto:
@@ -18,7 +18,7 @@ def to_onnx(network: torch.nn.Module, inputs: tuple[Any, ...], **options: Any) -
     return program.model_proto
 
 
-def export(definition: Definition) -> None:
+def export(definition: NetworkDefinition) -> None:
     inputs = tuple(torch.rand(shape) for shape in import_module(definition.module).EXAMPLE.values())
     varying = [{0: torch.export.Dim.DYNAMIC} if len(x) == len(inputs[0]) else None for x in inputs]
     onnx.save(to_onnx(definition.build(), inputs, dynamic_shapes=varying), definition.graph)

@@ -6,7 +6,7 @@ It is the ImageNet classifier as published, with its probabilities summed over t
 from torch import Tensor, nn
 
 from talkface.pipelines.faces.models.classifiers import HEAD_PX
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 from training.portraits import mobilenet
 
 # Of ImageNet's classes. It has none for people, whom it may take for other primates, so those are left out.
@@ -26,4 +26,4 @@ def build() -> nn.Module:
 
 
 if __name__ == "__main__":
-    mobilenet.export(build(), HEAD_PX, SHIPPED / "portraits/animal.onnx")
+    mobilenet.export(build(), HEAD_PX, BUNDLED_MODELS / "portraits/animal.onnx")

@@ -24,10 +24,10 @@ from talkface.pipelines.faces.models.classifiers import (
     ODD_EYES,
     PART_CM,
     PART_PX,
-    view,
+    crop_matrix,
 )
 from talkface.pipelines.faces.models.mesh import keypoints
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 from training.clips.dataset import Clip, by_speaker, list_clips
 from training.portraits import augmentation, eyes, mobilenet, occluders
 from training.portraits.canvas import PX_PER_CM, SIDE_CM, SIDE_PX, blur, direction, paint, skin_colour
@@ -69,7 +69,7 @@ def real_crops(clips: list[Clip]) -> list[Crops]:
 
 
 def _cut(frame: Image, mesh: Floats) -> Crops:
-    to_mouth, to_eyes = (view(keypoints(mesh), part, SIDE_CM, SIDE_PX) for part in (MOUTH, EYES))
+    to_mouth, to_eyes = (crop_matrix(keypoints(mesh), part, SIDE_CM, SIDE_PX) for part in (MOUTH, EYES))
     outline = transform(mesh[OUTER_TOP + OUTER_BOTTOM, :2], to_mouth).round().astype(np.int32)
     lips = np.zeros((SIDE_PX, SIDE_PX), np.float32)
     cv2.fillConvexPoly(lips, cv2.convexHull(outline), 1)
@@ -149,4 +149,4 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=1000)
     arguments = parser.parse_args()
     trained = train(real_crops(list_clips(arguments.clips, "train")), arguments.steps)
-    mobilenet.export(trained, PART_PX, SHIPPED / "portraits/parts.onnx")
+    mobilenet.export(trained, PART_PX, BUNDLED_MODELS / "portraits/parts.onnx")

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, WithJsonSchem
 
 from talkface.app.jobs.job import Event
 from talkface.pipelines.errors import described_pattern
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.options.video import AnimateOptions
 
 ENGINE = "vexpress"
 ID = described_pattern(r"^[\w.-]{1,200}$", "up to 200 letters, digits, dots, hyphens or underscores")
@@ -40,7 +40,7 @@ _INTEGER = WithJsonSchema({"type": "integer"})
 
 def _like(name: str, default: float, **more: Any) -> Any:
     """A field with the range and description of the input's option, and the wrapper's default."""
-    option = Options.model_fields[OPTIONS[name]]
+    option = AnimateOptions.model_fields[OPTIONS[name]]
     limits = {k: getattr(rule, k) for rule in option.metadata for k in ("ge", "le") if hasattr(rule, k)}
     return Field(default, description=f"The option {OPTIONS[name]}.", **limits, **more)
 

@@ -20,18 +20,18 @@ from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio.decode import NoSoundError, open_sound
+from talkface.pipelines.media.audio.decode import NoAudioError, open_audio
 from talkface.pipelines.media.documents import refuse_document
 from talkface.pipelines.media.image.io import is_picture, size_of
 from talkface.pipelines.media.video.decode import Video, open_video, read_frames
 from talkface.pipelines.motion.track import load_track
 from talkface.pipelines.options.files import InputFile
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.options.video import AnimateOptions
 from talkface.pipelines.render.inputs import open_inputs
-from talkface.pipelines.runtime.files import unreadable
+from talkface.pipelines.runtime.files import unreadable_error
 from talkface.pipelines.speech.recording import open_speech
 from talkface.pipelines.speech.text.script import read_script
-from talkface.pipelines.tracking.tracks import MOST_FACES
+from talkface.pipelines.tracking.tracks import MAX_FACES
 
 SEARCH_FPS, SEARCH_SECONDS = 4, 10  # how often, and how far into footage, a face is looked for
 HEAD_MARGIN = 0.3  # of a face's size, on each side of its box
@@ -58,7 +58,7 @@ def first_face(video: Video, limits: Limits) -> tuple[Image, list[Face]]:
     with closing(read_frames(video, limits, exact=True, fps=SEARCH_FPS)) as frames:
         for _, frame in islice(frames, SEARCH_FPS * SEARCH_SECONDS):
             if faces := find_faces(frame, raise_if_canceled):
-                return frame, faces[:MOST_FACES]
+                return frame, faces[:MAX_FACES]
     if video.seconds <= SEARCH_SECONDS:
         raise NoFaceError(f"No face was found in {video.path.name}: use a video with a clear view of one.")
     return frame, []
@@ -85,7 +85,7 @@ def _as_picture_or_video(path: Path) -> Iterator[None]:
         if is_picture(path) or (mimetypes.guess_type(path)[0] or "").startswith("video/"):
             raise
         refuse_document(path)
-        raise unreadable(path, "it is not a picture or a video in a known format") from None
+        raise unreadable_error(path, "it is not a picture or a video in a known format") from None
 
 
 def _with_faces(found: CheckedFile, image: Image, faces: list[Face]) -> CheckedFile:
@@ -102,8 +102,8 @@ def _head(frame: Image, face: Face) -> Image:
 
 
 def _has_sound(path: Path, limits: Limits) -> bool:
-    with suppress(NoSoundError):
-        return bool(open_sound(path, limits, raise_if_canceled))
+    with suppress(NoAudioError):
+        return bool(open_audio(path, limits, raise_if_canceled))
     return False
 
 
@@ -124,7 +124,7 @@ def _script(path: Path, limits: Limits) -> CheckedFile:
 def _motion(path: Path, limits: Limits) -> CheckedFile:
     if path.suffix in KEYPOINT_SUFFIXES:
         return CheckedFile(field="keypoints", seconds=load_track(path, limits=limits).seconds)
-    options = Options.parse({})
+    options = AnimateOptions.parse({})
     with open_inputs(None, path, None, options, limits, raise_if_canceled, header_only=True) as inputs:
         seconds, has_sound = inputs.frames / options.fps, inputs.speech is not None
     return CheckedFile(field="driving_video", seconds=seconds, has_sound=has_sound)

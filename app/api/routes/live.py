@@ -14,17 +14,17 @@ from talkface.app.api.problems import Refusal, documented
 from talkface.app.api.service import Owner, TheService, not_found
 from talkface.app.defaults import Defaults
 from talkface.app.kinds import ANIMATE
-from talkface.app.live.avatar_cache import Presenters
+from talkface.app.live.avatar_cache import AvatarCache
 from talkface.app.live.avatar_copies import AvatarCopies
 from talkface.app.live.options import LiveOptions, live_defaults
 from talkface.app.live.protocol import SOCKET_PREFIX
 from talkface.app.live.session import Session
-from talkface.app.live.slots import TICKET_SECONDS, Booking, Places
+from talkface.app.live.slots import TICKET_SECONDS, Reservation, SessionSlots
 from talkface.app.live.voice import Voice
 from talkface.app.settings import ServerSettings, items
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.live import Live
-from talkface.pipelines.options.live import PresenterOptions, SessionOptions
+from talkface.pipelines.options.live import AvatarOptions, SessionOptions
 from talkface.pipelines.speech.tts.narration import say
 from talkface.pipelines.speech.tts.voices import check_voice_download, voice_language
 
@@ -41,9 +41,9 @@ class LiveAddress(BaseModel):
 
 def install(app: FastAPI) -> None:
     service = app.state.service
-    app.state.places = Places(service.settings.max_live, _max_live_per_key(service.settings))
+    app.state.places = SessionSlots(service.settings.max_live, _max_live_per_key(service.settings))
     app.state.avatar_copies = AvatarCopies(service.store)
-    app.state.presenters = Presenters(service, app.state.avatar_copies)
+    app.state.presenters = AvatarCache(service, app.state.avatar_copies)
     app.state.voice_slots = FairSlots(1)
     app.include_router(router)
     app.router.add_websocket_route(SOCKET_PREFIX + "{ticket}", _connect)
@@ -102,10 +102,10 @@ async def create_live_session(
         )
         if avatar:
             presenter, deleted = await state.presenters.of_avatar(
-                request, avatar, part(PresenterOptions), cleanup
+                request, avatar, part(AvatarOptions), cleanup
             )
         else:
-            presenter = await state.presenters.of_image(request, sources, part(PresenterOptions))
+            presenter = await state.presenters.of_image(request, sources, part(AvatarOptions))
             deleted = asyncio.Event()
         session_options = part(SessionOptions)
         if presenter.footage and "liveliness" not in given:  # the server's default is for portraits
@@ -117,7 +117,7 @@ async def create_live_session(
                 raise not_found(is_avatar=True)
         say_text = partial(say, voice=chosen.voice, sample_rate=live.sample_rate, models=models)
         voice = Voice(say_text, state.voice_slots, owner)
-        ticket = state.places.book(Booking(live, voice, deleted, cleanup.pop_all()))
+        ticket = state.places.book(Reservation(live, voice, deleted, cleanup.pop_all()))
     base = service.settings.live_url or str(request.base_url).replace("http", "ws", 1)
     return LiveAddress(url=base.rstrip("/") + SOCKET_PREFIX + ticket, expires_in=TICKET_SECONDS)
 

@@ -24,7 +24,7 @@ from talkface.pipelines.options.faces import EnrolOptions, IdentifyOptions, Mode
 router = APIRouter(prefix="/v1", tags=["people"], responses=documented(401, 422, 503))
 
 PHOTO_FIELDS = ("image", "image_url")  # these may be repeated
-MOST_PHOTOS = 8
+MAX_PHOTOS = 8
 
 
 class PersonPage(BaseModel):
@@ -63,8 +63,8 @@ async def add_person(
         ),
         *(from_url("image", url) for url in image_url or () if url),
     ]
-    if not 0 < len(photos) <= MOST_PHOTOS:
-        raise InputError(f"Send from 1 to {MOST_PHOTOS} files named image. With curl, add -F image=@FILE.")
+    if not 0 < len(photos) <= MAX_PHOTOS:
+        raise InputError(f"Send from 1 to {MAX_PHOTOS} files named image. With curl, add -F image=@FILE.")
     sources = {f"image{number}": photo for number, photo in enumerate(photos)}
 
     def work(inputs: Inputs) -> Person:

@@ -19,15 +19,15 @@ from talkface.app.settings import ServerSettings
 from talkface.pipelines.animation import read_speaker
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.compose.layers import paste
-from talkface.pipelines.compose.layout import open_scene
+from talkface.pipelines.compose.layout import open_layout
 from talkface.pipelines.compose.text_rendering import Font
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.image.io import is_picture, read_image, size_of
-from talkface.pipelines.media.image.raster import shrunk
-from talkface.pipelines.media.video.codecs import straight
+from talkface.pipelines.media.image.raster import limit_size
+from talkface.pipelines.media.video.codecs import unpremultiply
 from talkface.pipelines.media.video.decode import open_video
 from talkface.pipelines.options.base import OptionSet
-from talkface.pipelines.options.video import Options
+from talkface.pipelines.options.video import AnimateOptions
 from talkface.pipelines.render.preview import footage_still, portrait_still
 
 router = APIRouter(
@@ -87,7 +87,7 @@ async def preview_frame(
     def work(inputs: Inputs) -> Framing:
         frame = _frame(inputs, chosen, service.settings)
         width, height = (side // 2 * 2 for side in size_of(frame))  # as the encoder cuts it
-        small = straight(shrunk(frame[:height, :width], PREVIEW_PIXELS))
+        small = unpremultiply(limit_size(frame[:height, :width], PREVIEW_PIXELS))
         return Framing(size=(width, height), picture=picture_uri(small))
 
     return await service.examine(request, sources, work, named)
@@ -99,8 +99,8 @@ async def _find(service: Service, owner: str, avatar: str | None) -> Record | No
 
 def _frame(inputs: Inputs, options: VideoOptions, settings: ServerSettings) -> Image:
     paths, limits = {role: inputs.path(role) for role in inputs.names}, settings.limits
-    scene = open_scene(options, paths.get("background"), None, limits, raise_if_canceled, settings.models)
-    if isinstance(options, Options):
+    scene = open_layout(options, paths.get("background"), None, limits, raise_if_canceled, settings.models)
+    if isinstance(options, AnimateOptions):
         frame = portrait_still(scene, read_speaker(paths["image"], options, limits, raise_if_canceled))
     elif is_picture(path := paths["video"]):
         frame = footage_still(scene, read_image(path, limits, on_progress=raise_if_canceled), options.face)

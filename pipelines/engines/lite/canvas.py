@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.faces.geometry import affine, head_frame, transform
+from talkface.pipelines.faces.geometry import affine, fit_head_transform, transform
 from talkface.pipelines.media.image.raster import Box
 
 FACE_MARGIN_CM = 6
@@ -20,13 +20,13 @@ class Canvas:
     mesh: Floats  # [478, 3]
     matrix: Floats  # [2, 3], from the portrait's pixels
     zoom: int  # canvas pixels for each of the portrait's
-    unit: float  # canvas pixels for each centimetre of the canonical face
+    pixels_per_cm: float  # canvas pixels for each centimetre of the canonical face
     rotation: Floats  # [3, 3], the head's
     origin: Floats  # [3], the head's
 
     def place(self, shape: Floats) -> Floats:
         """Points [..., 3] of the unposed head -> the canvas."""
-        return shape @ (self.rotation.T * np.float32(self.unit)) + self.origin
+        return shape @ (self.rotation.T * np.float32(self.pixels_per_cm)) + self.origin
 
 
 def sharpened(image: Image, amount: float = SHARPEN) -> Image:
@@ -36,7 +36,7 @@ def sharpened(image: Image, amount: float = SHARPEN) -> Image:
 
 def make_canvas(layer: Image, mesh: Floats, region: Box) -> Canvas:
     """Covers `region` of the RGBA `layer`, and the whole face even where the picture's edge cuts it."""
-    scale, rotation, _ = head_frame(mesh)
+    scale, rotation, _ = fit_head_transform(mesh)
     zoom = 2 if scale < SMALL_FACE_PIXELS_PER_CM else 1
     matrix = affine(zoom * np.exp(-1j * np.arctan2(rotation[1, 0], rotation[0, 0])), 0)
     corners = np.array([(x, y) for x in region[::2] for y in region[1::2]])
@@ -46,4 +46,4 @@ def make_canvas(layer: Image, mesh: Floats, region: Box) -> Canvas:
     layer = sharpened(layer, SHARPEN / zoom)
     image = cv2.warpAffine(layer, matrix, box.size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT_101)
     upright = np.column_stack([transform(mesh[:, :2], matrix), mesh[:, 2] * zoom])
-    return Canvas(image, upright, matrix, zoom, *head_frame(upright))
+    return Canvas(image, upright, matrix, zoom, *fit_head_transform(upright))

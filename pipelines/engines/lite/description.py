@@ -1,6 +1,6 @@
 """lite's options and needs."""
 
-from talkface.pipelines.engines.description import Description, EngineOptions, only
+from talkface.pipelines.engines.description import EngineDescription, EngineOptions, only
 from talkface.pipelines.faces.limits import FaceLimits
 
 
@@ -8,7 +8,7 @@ class LiteOptions(EngineOptions):
     liveliness: float = only("lite", 1.0, "Head, eye and brow motion; 0 moves the mouth only.", ge=0, le=2)
 
 
-DESCRIPTION = Description(
+DESCRIPTION = EngineDescription(
     options=LiteOptions,
     models=(),
     stall_seconds=120,

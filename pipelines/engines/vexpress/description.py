@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from talkface.pipelines.engines.description import Description, EngineOptions, only
+from talkface.pipelines.engines.description import EngineDescription, EngineOptions, only
 
 
 class VExpressOptions(EngineOptions):
@@ -37,7 +37,7 @@ class VExpressOptions(EngineOptions):
         return self
 
 
-DESCRIPTION = Description(
+DESCRIPTION = EngineDescription(
     options=VExpressOptions,
     models=("v-express", "sd-vae-ft-mse", "wav2vec2-base-960h"),
     stall_seconds=1800,  # one denoising step on a CPU, or a first compilation, can take many minutes

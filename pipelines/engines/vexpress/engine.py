@@ -15,11 +15,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from talkface.pipelines.engines.protocols import Layer, Performance, Subject
+from talkface.pipelines.engines.protocols import Layer, RenderInput, Subject
 from talkface.pipelines.engines.vexpress.capacity import card_is_small, is_out_of_memory
 from talkface.pipelines.engines.vexpress.deflicker import deflicker
 from talkface.pipelines.engines.vexpress.description import DESCRIPTION
-from talkface.pipelines.engines.vexpress.framing import Framing
+from talkface.pipelines.engines.vexpress.framing import RenderRegion
 from talkface.pipelines.engines.vexpress.networks import Networks, Setup
 from talkface.pipelines.engines.vexpress.prediction import Predictor
 from talkface.pipelines.engines.vexpress.sampling import Noise, denoise, plan_windows
@@ -79,10 +79,10 @@ class VExpress:
 
     @torch.no_grad()
     def render(
-        self, subject: Reference, performance: Performance, options: VExpressOptions, on_progress: OnProgress
+        self, subject: Reference, performance: RenderInput, options: VExpressOptions, on_progress: OnProgress
     ) -> Generator[list[Layer]]:
         portrait = subject.portrait
-        framing = Framing(
+        framing = RenderRegion(
             portrait.image, portrait.face.box if options.framing == "face" else None, options.resolution
         )
 
@@ -108,7 +108,7 @@ class VExpress:
             "or stop other programs that use the GPU."
         )
 
-    def _attempts(self, framing: Framing, options: VExpressOptions) -> Iterator[VExpressOptions]:
+    def _attempts(self, framing: RenderRegion, options: VExpressOptions) -> Iterator[VExpressOptions]:
         """The options to render with. The next is asked for when one runs out of memory."""
         kind = framing.canvas.shape, options.window, options.preset, options.precision
         if not options.low_memory:
@@ -123,8 +123,8 @@ class VExpress:
     def latents(
         self,
         portrait: Portrait,
-        framing: Framing,
-        performance: Performance,
+        framing: RenderRegion,
+        performance: RenderInput,
         options: VExpressOptions,
         on_progress: OnProgress,
     ) -> Iterator[Tensor]:
@@ -155,7 +155,7 @@ class VExpress:
 
 
 def _keypoints(
-    portrait: Portrait, framing: Framing, performance: Performance, strategy: Retarget | None
+    portrait: Portrait, framing: RenderRegion, performance: RenderInput, strategy: Retarget | None
 ) -> Floats:
     """[frames, 3, 2] on the canvas."""
     still, track = portrait.face.keypoints[:3], performance.track

@@ -10,7 +10,7 @@ FEATHER = 0.1  # of that side
 GRID = 64  # the VAE and the UNet halve a picture six times
 
 
-class Framing:
+class RenderRegion:
     """A region of the portrait, scaled without stretching and padded on the right and below."""
 
     def __init__(self, portrait: Image, face_box: Floats | None, resolution: int) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 TIMESTEPS = 1000
 FIRST_BETA, LAST_BETA = 0.00085, 0.012
-LEAST_SIGNAL = 2**-12  # DPM-Solver++ works on the logarithm, which must be finite
+MIN_SIGNAL = 2**-12  # DPM-Solver++ works on the logarithm, which must be finite
 
 
 def _signals() -> np.ndarray:
@@ -27,7 +27,7 @@ class Scheduler:
         # For some counts, such as 61, rounding adds a step.
         times = np.arange(TIMESTEPS, 0, -TIMESTEPS / steps).round().astype(int)[:steps] - 1
         if self.second_order:
-            signals, targets = _signals().clip(LEAST_SIGNAL), np.append(times[1:], -1)
+            signals, targets = _signals().clip(MIN_SIGNAL), np.append(times[1:], -1)
         else:
             signals, targets = _signals(), times - TIMESTEPS // steps
         self.timesteps: list[int] = times.tolist()

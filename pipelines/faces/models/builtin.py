@@ -7,15 +7,15 @@ from talkface.pipelines.arrays import Image
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import head_pose
 from talkface.pipelines.faces.models import mesh
-from talkface.pipelines.faces.models.pack import search
+from talkface.pipelines.faces.models.pack import detect_faces
 from talkface.pipelines.faces.models.yunet import YuNet
 from talkface.pipelines.progress import OnProgress, ignore
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.inference.sessions import Runtime
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 PRESENT = 0.5  # the mesh network's own opinion, which weeds out most of the detector's mistakes
-MOST_THREADS = 4  # past this, such small networks only wait on each other
+MAX_THREADS = 4  # past this, such small networks only wait on each other
 
 
 class BuiltinPack:
@@ -27,7 +27,7 @@ class BuiltinPack:
         self._detector = YuNet(runtime)
         # The mesh network is too small to gain from threads: callers run several faces at once instead.
         self._mesh = replace(runtime, threads=1).open(
-            SHIPPED / "faces/face_landmark_with_attention.onnx", {"N": 1}
+            BUNDLED_MODELS / "faces/face_landmark_with_attention.onnx", {"N": 1}
         )
 
     def detect(self, image: Image, size: int, min_score: float) -> list[Face]:
@@ -57,7 +57,7 @@ class BuiltinPack:
 
 
 def face_threads() -> int:
-    return min(usable_cpus(), MOST_THREADS)
+    return min(usable_cpus(), MAX_THREADS)
 
 
 @cache
@@ -68,4 +68,4 @@ def builtin_pack() -> BuiltinPack:
 
 def find_faces(image: Image, on_progress: OnProgress = ignore) -> list[Face]:
     """Every face with its mesh, largest first."""
-    return search(builtin_pack(), image, on_progress=on_progress)
+    return detect_faces(builtin_pack(), image, on_progress=on_progress)

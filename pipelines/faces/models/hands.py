@@ -13,9 +13,9 @@ from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import affine, crop, transform
 from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP
-from talkface.pipelines.faces.models.classifiers import MOUTH, view
+from talkface.pipelines.faces.models.classifiers import MOUTH, crop_matrix
 from talkface.pipelines.runtime.inference.sessions import Runtime
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 SEARCH_PX, SEARCH_CM = 192, 40.0  # the palm detector's view, round the mouth
 PX_PER_CM = SEARCH_PX / SEARCH_CM
@@ -42,12 +42,12 @@ def _anchors() -> Floats:
 _ANCHORS = _anchors()
 
 
-def share_of_mouth_behind_hands(
+def hand_occlusion_fraction(
     image: Image, face: Face, margin_cm: float = 0, present: float = PRESENT
 ) -> float:
     """Of the line between the lips, with each finger wider by `margin_cm` on both sides."""
     assert face.mesh is not None
-    to_search = view(face.keypoints, MOUTH, SEARCH_CM, SEARCH_PX)
+    to_search = crop_matrix(face.keypoints, MOUTH, SEARCH_CM, SEARCH_PX)
     mesh = transform(face.mesh[:, :2], to_search)
     covered = np.zeros((SEARCH_PX, SEARCH_PX), np.uint8)
     finger_px = round((FINGER_CM + 2 * margin_cm) * PX_PER_CM)
@@ -86,7 +86,7 @@ def _find_hands(image: Image, to_search: Floats, present: float) -> list[Floats]
 
 @cache
 def _session(name: str) -> InferenceSession:
-    return Runtime().open(SHIPPED / f"faces/{name}.onnx", {"N": 1})
+    return Runtime().open(BUNDLED_MODELS / f"faces/{name}.onnx", {"N": 1})
 
 
 def _run(name: str, image: Image, matrix: Floats, side: int) -> list[Floats]:

@@ -13,7 +13,7 @@ from insightface.model_zoo import SCRFD, ArcFaceONNX, Attribute, Landmark
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import ModelError
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.models.recognizer import Description, Recognizer
+from talkface.pipelines.faces.models.recognizer import Recognizer, RecognizerConfig
 from talkface.pipelines.faces.models.yunet import fixed_side
 from talkface.pipelines.runtime.inference.sessions import Runtime
 
@@ -84,7 +84,7 @@ class InsightPack:
         if (path := self._recognizer_file) is None:
             return None
         model = ArcFaceONNX(str(path), self.runtime.open(path))
-        description = Description(
+        description = RecognizerConfig(
             size=model.input_size[0], mean=model.input_mean, std=model.input_std, threshold=THRESHOLD
         )
         return Recognizer(f"{self.name}/{path.stem}", path, model.session, description)

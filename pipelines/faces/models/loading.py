@@ -5,7 +5,7 @@ from pathlib import Path
 
 from talkface.pipelines.errors import ModelError
 from talkface.pipelines.faces.models.builtin import BuiltinPack, face_threads
-from talkface.pipelines.faces.models.pack import Pack
+from talkface.pipelines.faces.models.pack import FacePack
 from talkface.pipelines.faces.models.recognizer import Recognizer, load_folder, load_sface
 from talkface.pipelines.options.faces import ModelOptions, PackOptions
 from talkface.pipelines.runtime.inference.provider_check import choose_provider
@@ -21,7 +21,7 @@ def choose_runtime(options: PackOptions) -> Runtime:
 
 
 @lru_cache(KEPT_MODELS)
-def load_pack(name: str, runtime: Runtime, models: Path | None = None) -> Pack:
+def load_pack(name: str, runtime: Runtime, models: Path | None = None) -> FacePack:
     if name == "builtin":
         return BuiltinPack(runtime)
     folder = pack_folder(name, models)
@@ -31,7 +31,7 @@ def load_pack(name: str, runtime: Runtime, models: Path | None = None) -> Pack:
 
 
 @lru_cache(KEPT_MODELS)
-def load_recognizer(name: str | None, pack: Pack, models: Path | None = None) -> Recognizer:
+def load_recognizer(name: str | None, pack: FacePack, models: Path | None = None) -> Recognizer:
     if name is None and (own := pack.recognizer()):
         return own
     if name in (None, "sface"):
@@ -39,7 +39,7 @@ def load_recognizer(name: str | None, pack: Pack, models: Path | None = None) ->
     return load_folder(Path(str(name)).expanduser(), pack.runtime)
 
 
-def chosen_recognizer(chosen: ModelOptions, models: Path | None) -> Recognizer:
+def recognizer_for(chosen: ModelOptions, models: Path | None) -> Recognizer:
     return load_recognizer(chosen.recognizer, load_pack(chosen.pack, choose_runtime(chosen), models), models)
 
 

@@ -11,12 +11,14 @@ from onnxruntime import InferenceSession
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import affine, crop
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 SIZE = 192
 MARGIN = 1.5  # the network's view, in face sizes
 # The mesh points that each fine head replaces. Left and right are the image's.
-LIPS, LEFT_EYE, RIGHT_EYE = map(np.array, json.loads((SHIPPED / "faces/attention_indices.json").read_bytes()))
+LIPS, LEFT_EYE, RIGHT_EYE = map(
+    np.array, json.loads((BUNDLED_MODELS / "faces/attention_indices.json").read_bytes())
+)
 LEFT_LIDS, RIGHT_LIDS = LEFT_EYE[:16], RIGHT_EYE[:16]
 # fmt: off
 POINTS_68 = np.array([

@@ -13,19 +13,19 @@ from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import affine, overlaps, transform
 from talkface.pipelines.media.image.io import Picture
-from talkface.pipelines.options.faces import SearchOptions
+from talkface.pipelines.options.faces import DetectionOptions
 from talkface.pipelines.progress import OnProgress, ignore
 
 if TYPE_CHECKING:
     from talkface.pipelines.faces.models.recognizer import Recognizer
     from talkface.pipelines.runtime.inference.sessions import Runtime
 
-FOLLOWS = (320, 1920)  # between these sizes the detector sees the picture's own pixels
+DETECTOR_SIZE_RANGE = (320, 1920)  # between these sizes the detector sees the picture's own pixels
 TURNED_MARGIN = 0.1  # four looks are four chances of a false face
 _TURNS = {1: cv2.ROTATE_90_CLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
-class Pack(Protocol):
+class FacePack(Protocol):
     """A detector and the models that measure what it finds. Safe to share between threads."""
 
     name: str
@@ -47,18 +47,18 @@ class Pack(Protocol):
         """The pack's own, if it has one."""
 
 
-def search_picture(
-    pack: Pack, picture: Picture, options: SearchOptions, on_progress: OnProgress = ignore
+def detect_in_picture(
+    pack: FacePack, picture: Picture, options: DetectionOptions, on_progress: OnProgress = ignore
 ) -> list[Face]:
     """In the pixels of `picture.image`. The `min_size` option is in the full picture's."""
     min_size = options.min_size * picture.image.shape[1] / picture.size[0]
-    return search(
+    return detect_faces(
         pack, picture.image, on_progress=on_progress, **options.searching() | {"min_size": min_size}
     )
 
 
-def search(
-    pack: Pack,
+def detect_faces(
+    pack: FacePack,
     image: Image,
     detector_size: int | None = None,
     min_score: float | None = None,
@@ -67,7 +67,7 @@ def search(
     on_progress: OnProgress = ignore,
 ) -> list[Face]:
     """Every face, measured, largest first. Boxes are cut at the picture's edges."""
-    size = detector_size or int(np.clip(max(image.shape), *FOLLOWS))
+    size = detector_size or int(np.clip(max(image.shape), *DETECTOR_SIZE_RANGE))
     least = min_score or pack.min_score + (TURNED_MARGIN if rotate else 0)
     sightings = []
     for turns in range(4 if rotate else 1):

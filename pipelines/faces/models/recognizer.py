@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationErro
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.errors import ModelError, list_faults
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.geometry import crop, similarity
+from talkface.pipelines.faces.geometry import crop, fit_similarity
 from talkface.pipelines.runtime.digests import file_digest
 from talkface.pipelines.runtime.inference.sessions import Runtime
 
@@ -30,7 +30,7 @@ SEARCH_FALSE_MATCH_RATE = 1e-6
 MAX_STRANGERS_NAMED = 1e-3  # This is the share of strangers that a gallery of any size may give a name.
 
 
-class Description(BaseModel):
+class RecognizerConfig(BaseModel):
     """The contents of recognizer.json."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -46,11 +46,13 @@ class Description(BaseModel):
     threshold: float  # one person at this cosine or more, or at this distance or less
 
 
-SFACE = Description(threshold=0.363)  # OpenCV's figure, for LFW
+SFACE = RecognizerConfig(threshold=0.363)  # OpenCV's figure, for LFW
 
 
 class Recognizer:
-    def __init__(self, name: str, file: Path, session: InferenceSession, description: Description) -> None:
+    def __init__(
+        self, name: str, file: Path, session: InferenceSession, description: RecognizerConfig
+    ) -> None:
         self.name, self.metric = name, description.metric
         self.threshold = description.threshold if self.metric == "cosine" else 1 - description.threshold
         self.search_threshold = 1 - SEARCH_TOLERANCE * (1 - self.threshold)
@@ -87,7 +89,7 @@ class Recognizer:
     def embed(self, image: Image, face: Face) -> Floats:
         """A vector; of length one if the metric is the cosine."""
         how = self._description
-        square = crop(image, similarity(face.keypoints, self._template), how.size, cv2.BORDER_CONSTANT)
+        square = crop(image, fit_similarity(face.keypoints, self._template), how.size, cv2.BORDER_CONSTANT)
         pixels = ((square if how.channels == "rgb" else square[..., ::-1]) - np.array(how.mean)) / how.std
         planes = np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)
         vector = self._session.run(None, {self._input.name: planes})[0].ravel()
@@ -110,7 +112,7 @@ def load_folder(folder: Path, runtime: Runtime) -> Recognizer:
             f"{folder} is not a recogniser: give sface, or a folder with one .onnx and {DESCRIPTION}."
         )
     try:
-        description = Description.model_validate_json(path.read_text("utf-8-sig", "replace"))
+        description = RecognizerConfig.model_validate_json(path.read_text("utf-8-sig", "replace"))
     except ValidationError as error:
         causes = list_faults(error.errors())
         raise ModelError(f"{path} must be UTF-8 JSON that describes the recogniser: {causes}.") from None

@@ -10,9 +10,9 @@ from onnxruntime import InferenceSession
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import overlaps
-from talkface.pipelines.media.image.raster import scaled_to
+from talkface.pipelines.media.image.raster import resize_to
 from talkface.pipelines.runtime.inference.sessions import Runtime
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 STRIDES = (8, 16, 32)
 OUTPUTS = [f"{head}_{stride}" for stride in STRIDES for head in ("cls", "obj", "bbox", "kps")]
@@ -37,7 +37,7 @@ class YuNet:
         shape, levels = np.array(image.shape[1::-1]), []
         for side in sides:
             scaled = np.maximum(1, np.round(shape * side / shape.max())).astype(int)
-            image = scaled_to(image, scaled)
+            image = resize_to(image, scaled)
             scores, points = self._tiled(image, min_score)
             sizes = np.sqrt((points[:, 1] - points[:, 0]).prod(1))
             keep = ((sizes >= SMALLEST) | (side == size)) & ((sizes <= LARGEST) | (side == sides[-1]))
@@ -46,7 +46,7 @@ class YuNet:
 
     def _open(self, square: int | None) -> InferenceSession:
         dimensions = {"N": 1, "H": square, "W": square} if square else None
-        return self._runtime.open(SHIPPED / "faces/yunet.onnx", dimensions, large=True)
+        return self._runtime.open(BUNDLED_MODELS / "faces/yunet.onnx", dimensions, large=True)
 
     def _tiled(self, image: Image, min_score: float) -> tuple[Floats, Floats]:
         found = []

@@ -11,25 +11,25 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.ffmpeg_process import finish_decoding, running, source
+from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, finish_decoding, run_ffmpeg
 from talkface.pipelines.media.header import read_header
 from talkface.pipelines.media.probe import Stream, check_loss, probe
 from talkface.pipelines.progress import OnProgress, ignore
-from talkface.pipelines.runtime.files import check_seconds, unreadable
+from talkface.pipelines.runtime.files import check_seconds, unreadable_error
 
-RATE = 16_000  # samples a second, as the networks hear them
-BLOCK_SAMPLES = 10 * RATE
+SAMPLE_RATE = 16_000  # samples a second, as the networks hear them
+BLOCK_SAMPLES = 10 * SAMPLE_RATE
 SAMPLE_BYTES = 4
 # Fill gaps of 25 ms and more; in a downmix, keep every channel and do not clip.
 RESAMPLING = {"async": 1, "min_hard_comp": 0.025, "lfe_mix_level": 1, "rematrix_maxval": 1}
 
 
-class NoSoundError(UnreadableFileError):
+class NoAudioError(UnreadableFileError):
     """The file is in order, but has no sound."""
 
 
 @dataclass(frozen=True)
-class Sound:
+class AudioTrack:
     path: Path
     played: Any  # an ffmpeg-python stream, in the file's own rate and channels
     seconds: float  # by its packets; decoding may trim a little
@@ -37,7 +37,7 @@ class Sound:
     packet_seconds: float
 
 
-def open_sound(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> Sound:
+def open_audio(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> AudioTrack:
     """Opens the default audio track without decoding it.
 
     A file that is cut off, too long or without sound is refused.
@@ -46,22 +46,22 @@ def open_sound(path: Path, limits: Limits = Limits(), on_progress: OnProgress = 
     track = header.audio
     if not track or not (stream := probe(path, str(track.index), limits, on_progress)):
         raise _no_sound(path)
-    played = _as_played(source(path, limits)[str(track.index)], stream)
+    played = _as_played(ffmpeg_input(path, limits)[str(track.index)], stream)
     if delay := header.delay(track):
         played = played.filter("adelay", delays=f"{1000 * delay:.3f}", all=1)
-    return Sound(path, played, stream.seconds + delay, stream.layout == "stereo", stream.packet_seconds)
+    return AudioTrack(path, played, stream.seconds + delay, stream.layout == "stereo", stream.packet_seconds)
 
 
-def read_samples(sound: Sound, limits: Limits = Limits()) -> Generator[Floats]:
-    """Blocks of mono float32 at `RATE`."""
+def read_samples(sound: AudioTrack, limits: Limits = Limits()) -> Generator[Floats]:
+    """Blocks of mono float32 at `SAMPLE_RATE`."""
     samples, channels = 0, 2 if sound.stereo else 1
-    with running(sound.played.output("pipe:", format="f32le", ar=RATE, ac=channels)) as run:
+    with run_ffmpeg(sound.played.output("pipe:", format="f32le", ar=SAMPLE_RATE, ac=channels)) as run:
         while data := run.pipe.read(BLOCK_SAMPLES * channels * SAMPLE_BYTES):
             block = _mono(np.frombuffer(data, "<f4").reshape(-1, channels))
             samples += len(block)
-            check_seconds(sound.path, samples / RATE, limits)
+            check_seconds(sound.path, samples / SAMPLE_RATE, limits)
             if not np.isfinite(block).all():  # which the AAC encoder would refuse, halfway through
-                raise unreadable(sound.path, "some of its samples are not numbers")
+                raise unreadable_error(sound.path, "some of its samples are not numbers")
             check_loss(sound.path, run.lost_packets * sound.packet_seconds, sound.seconds)
             yield block
         finish_decoding(run, sound.path, limits)
@@ -70,8 +70,8 @@ def read_samples(sound: Sound, limits: Limits = Limits()) -> Generator[Floats]:
         raise _no_sound(sound.path)
 
 
-def _no_sound(path: Path) -> NoSoundError:
-    return NoSoundError(f"Cannot use {path.name} as audio: it has no sound.")
+def _no_sound(path: Path) -> NoAudioError:
+    return NoAudioError(f"Cannot use {path.name} as audio: it has no sound.")
 
 
 def _as_played(sound: Any, stream: Stream) -> Any:

@@ -21,7 +21,7 @@ from talkface.pipelines.media.image.budget import PICTURES
 from talkface.pipelines.media.image.colour import in_srgb, opaque
 from talkface.pipelines.media.image.decoders import ERRORS, Decoder, Shrink, decoder_of, from_array
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
-from talkface.pipelines.runtime.files import check_input, staged, unreadable
+from talkface.pipelines.runtime.files import atomic_write, check_input, unreadable_error
 
 # A picture over both is a decompression bomb: photos have under 30 pixels to a byte.
 BOMB_PIXELS, BOMB_PIXELS_PER_BYTE = 64_000_000, 100
@@ -98,7 +98,7 @@ def write_image(path: Path, image: Image) -> None:
         data = picture.write_to_buffer(suffix, keep="none", **options)
     except pyvips.Error as error:
         raise LimitError(f"Cannot write {path.name}: the picture is too large for this format.") from error
-    with staged(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(data)
 
 
@@ -130,9 +130,11 @@ def _read_header(path: Path, limits: Limits, shrink: Shrink) -> Decoder:
     check_input(path, limits.image_bytes)
     if (read := decoder_of(path)) is None:
         if is_audio_or_video(path, limits):
-            raise unreadable(path, "it is not a picture but audio or video, so check the order of the files")
+            raise unreadable_error(
+                path, "it is not a picture but audio or video, so check the order of the files"
+            )
         refuse_document(path)
-        raise unreadable(path, "it is not a picture in a known format, such as JPEG, PNG or HEIC")
+        raise unreadable_error(path, "it is not a picture in a known format, such as JPEG, PNG or HEIC")
     with _damage_refused(path):
         decoder = read(path, shrink)
     if (pixels := math.prod(decoder.size)) > limits.pixels:
@@ -147,7 +149,7 @@ def _damage_refused(path: Path) -> Iterator[None]:
     try:
         yield
     except (*ERRORS, ffmpeg.Error) as error:
-        raise unreadable(path, "the picture is damaged or cut off") from error
+        raise unreadable_error(path, "the picture is damaged or cut off") from error
 
 
 def _layout(decoder: Decoder) -> tuple[bool, int, int]:

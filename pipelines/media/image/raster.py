@@ -62,15 +62,15 @@ class Box(NamedTuple):
         return np.stack(np.broadcast_arrays(*self.axes(size)), -1)
 
 
-def frame_stack(frames: Floats) -> Floats:
+def stack_frames(frames: Floats) -> Floats:
     """[..., height, width, channels] -> one picture for OpenCV, with the frames one under another."""
     return frames.reshape(-1, *frames.shape[-2:])
 
 
-def mix(under: Floats, over: Floats, amount: Floats) -> Floats:
+def alpha_blend(under: Floats, over: Floats, amount: Floats) -> Floats:
     """Pictures [..., height, width, channels], by `amount` [..., height, width]."""
-    amount = frame_stack(amount[..., None])
-    return cv2.blendLinear(frame_stack(under), frame_stack(over), 1 - amount, amount).reshape(under.shape)
+    amount = stack_frames(amount[..., None])
+    return cv2.blendLinear(stack_frames(under), stack_frames(over), 1 - amount, amount).reshape(under.shape)
 
 
 def blur(image: Floats, sigma: float) -> Floats:
@@ -82,7 +82,7 @@ def distance_inside(inside: Floats) -> Floats:
     return np.minimum(cv2.distanceTransform(inside.astype(np.uint8), cv2.DIST_L2, 5), sum(inside.shape))
 
 
-def scaled_to(image: Floats, size: Iterable[int]) -> Floats:
+def resize_to(image: Floats, size: Iterable[int]) -> Floats:
     """A resize that does not alias. Exact halvings are many times quicker than one area resize."""
     width, height = size
     while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
@@ -90,16 +90,16 @@ def scaled_to(image: Floats, size: Iterable[int]) -> Floats:
     return image if image.shape[:2] == (height, width) else cv2.resize(image, (width, height))
 
 
-def shrunk(image: Floats, side: int) -> Floats:
+def limit_size(image: Floats, side: int) -> Floats:
     """With no side above `side`. It may be the same array."""
     scale = min(1, side / max(image.shape[:2]))
-    return scaled_to(image, (max(1, round(length * scale)) for length in image.shape[1::-1]))
+    return resize_to(image, (max(1, round(length * scale)) for length in image.shape[1::-1]))
 
 
-def resize(frames: Floats, size: tuple[int, int]) -> Floats:
+def resize_frames(frames: Floats, size: tuple[int, int]) -> Floats:
     """[frames, height, width, channels]. Enlarging mixes a frame's outermost rows with the next's."""
     how = cv2.INTER_AREA if size[0] < frames.shape[2] else cv2.INTER_LINEAR
-    resized = cv2.resize(frame_stack(frames), (size[0], size[1] * len(frames)), interpolation=how)
+    resized = cv2.resize(stack_frames(frames), (size[0], size[1] * len(frames)), interpolation=how)
     return resized.reshape(len(frames), size[1], size[0], -1)
 
 
@@ -112,7 +112,7 @@ def sample(image: Floats, x: Floats, y: Floats) -> Floats:
     )
 
 
-def fill(image: Floats, known: Floats) -> Floats:
+def push_pull_fill(image: Floats, known: Floats) -> Floats:
     """Spreads colour smoothly from where `known` [height, width] is 1 to where it is 0."""
     height, width = known.shape
     if max(height, width) <= 2:
@@ -120,11 +120,11 @@ def fill(image: Floats, known: Floats) -> Floats:
     half = (width + 1) // 2, (height + 1) // 2
     share = cv2.resize(known, half, interpolation=cv2.INTER_AREA)
     colour = cv2.resize(image * known[..., None], half, interpolation=cv2.INTER_AREA)
-    coarse = fill(colour / (share[..., None] + 1e-6), np.minimum(4 * share, 1))
-    return mix(cv2.resize(coarse, (width, height)), image, known)
+    coarse = push_pull_fill(colour / (share[..., None] + 1e-6), np.minimum(4 * share, 1))
+    return alpha_blend(cv2.resize(coarse, (width, height)), image, known)
 
 
-def mixture(seen: Floats, near: Floats, behind: Floats, prior_levels: float) -> tuple[Floats, Floats]:
+def estimate_alpha(seen: Floats, near: Floats, behind: Floats, prior_levels: float) -> tuple[Floats, Floats]:
     """How far each `seen` colour [points, 3] lies from `behind` to `near`, and that guess's weight.
 
     The weight is 1 where the two colours are `prior_levels` apart and explain what is seen.
@@ -149,7 +149,7 @@ def _spline(points: int) -> Floats:
     return chebvander(np.linspace(-1, 1, 48), points // 2 + 1) @ fit
 
 
-def contour(points: Floats, x: Floats) -> Floats:
+def contour_heights(points: Floats, x: Floats) -> Floats:
     """The height [..., len(x)] of smooth lines through points [..., n, 2], level beyond their ends."""
     xs, ys = (_spline(points.shape[-2]) @ points[..., :2]).reshape(-1, 48, 2).transpose(2, 0, 1)
     xs = np.maximum.accumulate(xs, 1)
@@ -158,7 +158,7 @@ def contour(points: Floats, x: Floats) -> Floats:
     return heights.astype(np.float32).reshape(*points.shape[:-2], -1)
 
 
-def between(top: Floats, bottom: Floats, y: Floats, softness: float = 1) -> Floats:
+def coverage_between(top: Floats, bottom: Floats, y: Floats, softness: float = 1) -> Floats:
     """How much of each pixel lies between two lines; exactly nothing where they touch."""
     inside = np.minimum(bottom, y + softness / 2) - np.maximum(top, y - softness / 2)
     return np.maximum(inside / softness, 0)

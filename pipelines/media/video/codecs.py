@@ -7,7 +7,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.media.video.formats import MOV, MP4, WEBM
-from talkface.pipelines.media.video.yuv import Colours, Frame, YuvFrame, halved, pixels, to_ycbcr
+from talkface.pipelines.media.video.yuv import Colours, Frame, YuvFrame, half_size, to_rgb, to_ycbcr
 
 # ffmpeg's raw pixel formats, and the tags by which a container names them.
 FOURCC = {"yuv420p": b"I420", "yuva420p": b"Y4\x0b\x08", "yuv444p": b"444P", "yuva444p": b"Y4\x00\x08"}
@@ -31,11 +31,11 @@ class Codec(NamedTuple):
         even = 0, 0, frame.shape[1] // 2 * 2, frame.shape[0] // 2 * 2
         if isinstance(frame, YuvFrame) and self.half_chroma:
             return b"".join(np.ascontiguousarray(plane).data for plane in frame.planes(even))
-        frame = pixels(frame, even)
+        frame = to_rgb(frame, even)
         has_alpha = frame.shape[2] == 4
         full = chroma = _ycbcr(frame)
         if self.half_chroma:  # while colour is multiplied by alpha, what is transparent tints nothing
-            chroma = _ycbcr(halved(frame)) if has_alpha else halved(full)
+            chroma = _ycbcr(half_size(frame)) if has_alpha else half_size(full)
         planes = [(full, 0), (chroma, 1), (chroma, 2)] + [(frame, 3)] * has_alpha
         return b"".join(cv2.extractChannel(*plane).data for plane in planes)
 
@@ -79,7 +79,7 @@ CODECS = {
 }
 
 
-def straight(frame: Image) -> Image:
+def unpremultiply(frame: Image) -> Image:
     """Files hold colour that is not multiplied by alpha."""
     if frame.shape[2] == 3:
         return frame
@@ -89,5 +89,5 @@ def straight(frame: Image) -> Image:
 
 
 def _ycbcr(frame: Image) -> Image:
-    colour = frame if frame.shape[2] == 3 else cv2.cvtColor(straight(frame), cv2.COLOR_RGBA2RGB)
+    colour = frame if frame.shape[2] == 3 else cv2.cvtColor(unpremultiply(frame), cv2.COLOR_RGBA2RGB)
     return cv2.transform(colour, to_ycbcr(Colours()))

@@ -14,14 +14,14 @@ import numpy as np
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.ffmpeg_process import LOST_PACKET, finish_decoding, running, source
+from talkface.pipelines.media.ffmpeg_process import LOST_PACKET, ffmpeg_input, finish_decoding, run_ffmpeg
 from talkface.pipelines.media.hdr import is_hdr, tone_mapped
 from talkface.pipelines.media.header import Header, read_header
 from talkface.pipelines.media.image.alpha import on_white
 from talkface.pipelines.media.probe import check_loss, probe
 from talkface.pipelines.media.video.yuv import LUMA_SHARES, Colours, Frame, YuvFrame, sample_count
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
-from talkface.pipelines.runtime.files import check_seconds, unreadable
+from talkface.pipelines.runtime.files import check_seconds, unreadable_error
 
 STREAM = "V:0"  # the capital leaves out cover art
 FRAME_LINE = re.compile(r"\bn: *\d+ pts: *(-?\d+) pts_time:")  # from the showinfo filter
@@ -66,7 +66,7 @@ def open_video(path: Path, limits: Limits = Limits(), on_progress: OnProgress = 
     header = read_header(path, limits)
     track = header.video
     if not track or not (stream := probe(path, STREAM, limits, on_progress)):
-        raise unreadable(path, "it has no video")
+        raise unreadable_error(path, "it has no video")
     decoder = WEBM_ALPHA_DECODERS.get(track.codec) if track.has_alpha_tag else None
     has_alpha = bool(decoder or ALPHA_FORMAT.search(stream.description))
     delay = header.delay(track)
@@ -156,7 +156,7 @@ def read_frames(
     yield from _decode(video, limits, stored, parse, format="image2pipe", vcodec="pam", pix_fmt=pixel_format)
 
 
-def read_unconverted(
+def read_native_frames(
     video: Video, limits: Limits, only: Sequence[int] = ()
 ) -> Generator[tuple[float, Frame]]:
     """As `read_frames` with `exact`, but the usual kind of video stays YUV, in a third of the time."""
@@ -167,7 +167,7 @@ def read_unconverted(
 
 
 def _selected(video: Video, limits: Limits, only: Sequence[int], fps: float | None = None) -> Any:
-    stream = source(video.path, limits, **({"vcodec": video.decoder} if video.decoder else {}))[STREAM]
+    stream = ffmpeg_input(video.path, limits, **({"vcodec": video.decoder} if video.decoder else {}))[STREAM]
     if video.may_be_interlaced:  # first, because it needs each frame's neighbours, at their full size
         stream = stream.filter("bwdif", mode="send_frame", deint="interlaced")
     if video.delay:
@@ -226,7 +226,7 @@ def _decode(
             lost_frames += 1
 
     seconds = None
-    with running(job, on_log=read_log) as run:
+    with run_ffmpeg(job, on_log=read_log) as run:
         for frame in parse(run.pipe):
             seconds = int(microseconds.get(timeout=60)) / 1e6
             check_seconds(path, seconds, limits)
@@ -235,4 +235,4 @@ def _decode(
         finish_decoding(run, path, limits)
         check_loss(path, lost_frames * video.frame_seconds, video.seconds)
     if seconds is None:
-        raise unreadable(path, "it has no video")
+        raise unreadable_error(path, "it has no video")

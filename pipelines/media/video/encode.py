@@ -15,15 +15,15 @@ import ffmpeg
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError, OutputError
-from talkface.pipelines.media.audio.decode import Sound
-from talkface.pipelines.media.ffmpeg_process import running
+from talkface.pipelines.media.audio.decode import AudioTrack
+from talkface.pipelines.media.ffmpeg_process import run_ffmpeg
 from talkface.pipelines.media.image.png import as_png
 from talkface.pipelines.media.video.chapters import Chapter, format_chapters
-from talkface.pipelines.media.video.codecs import CODECS, FOURCC, straight
+from talkface.pipelines.media.video.codecs import CODECS, FOURCC, unpremultiply
 from talkface.pipelines.media.video.formats import FORMATS, MP4, WEBM, VideoFormat, format_of
-from talkface.pipelines.media.video.yuv import Frame, pixels
+from talkface.pipelines.media.video.yuv import Frame, to_rgb
 from talkface.pipelines.runtime.cpus import usable_cpus
-from talkface.pipelines.runtime.files import check_output, draft_of, writing
+from talkface.pipelines.runtime.files import atomic_output, check_output, write_errors
 from talkface.pipelines.runtime.prefetch import map_ahead
 
 AHEAD = 3  # frames; whoever makes them must not reuse their memory
@@ -57,7 +57,7 @@ def write_video(
     frames: Iterable[Frame],
     size: tuple[int, int],
     fps: float,
-    sound: Sound | None = None,
+    sound: AudioTrack | None = None,
     mark: bool = True,
     times: Floats | None = None,
     alpha: bool = False,
@@ -77,15 +77,15 @@ def write_video(
     assert kind
     assert kind.alpha or not alpha
     if mark and kind.signed:
-        from talkface.pipelines.media.video.marking import installed_marker
+        from talkface.pipelines.media.video.marking import default_signer
 
-        with writing(path):
-            marker = installed_marker()
-    with draft_of(path) as draft:
+        with write_errors(path):
+            marker = default_signer()
+    with atomic_output(path) as draft:
         unsigned = draft.with_stem("unsigned") if marker else draft
         _encode(path, unsigned, kind, frames, size, fps, sound, times, alpha, tag, chapters)
         if marker:
-            with writing(path):
+            with write_errors(path):
                 marker.mark(unsigned, draft, kind.media_type, edited)  # last, because a remux would drop it
 
 
@@ -96,7 +96,7 @@ def _encode(
     frames: Iterable[Frame],
     size: tuple[int, int],
     fps: float,
-    sound: Sound | None,
+    sound: AudioTrack | None,
     times: Floats | None,
     alpha: bool,
     tag: str | None,
@@ -137,7 +137,7 @@ def _encode(
     # The chapters' file is the last input and the only source of metadata. It has no stream for
     # ffmpeg-python to follow, so it is added to the command by hand.
     metadata = draft.with_name("chapters.txt")
-    with writing(output):
+    with write_errors(output):
         metadata.write_bytes(format_chapters(chapters).encode(errors="replace"))
     metadata_index = ffmpeg.output(*streams, "pipe:").get_args().count("-i")
     job = ffmpeg.output(
@@ -149,7 +149,7 @@ def _encode(
         map_chapters=metadata_index,
         **options,
     ).global_args("-f", "ffmetadata", "-i", f"file:{metadata}")
-    with running(job, feed=True) as run, ThreadPoolExecutor(AHEAD) as pool:
+    with run_ffmpeg(job, feed=True) as run, ThreadPoolExecutor(AHEAD) as pool:
         # This thread is free to feed the encoder.
         pictures = map_ahead(pool, codec.planes, chain([first], frames), AHEAD)
         for picture in pictures if times is None else _in_ivf(pictures, FOURCC[pixel_format], size, times):
@@ -179,11 +179,11 @@ def _cause(complaints: Iterable[str]) -> str:
 
 def write_pngs(folder: Path, frames: Iterable[Frame], tag: str | None = None) -> None:
     """Lossless frames, named 000000.png and on."""
-    with draft_of(folder) as draft, ThreadPoolExecutor(AHEAD) as pool:
-        with writing(folder):
+    with atomic_output(folder) as draft, ThreadPoolExecutor(AHEAD) as pool:
+        with write_errors(folder):
             draft.mkdir()
         for index, png in enumerate(
-            map_ahead(pool, lambda frame: as_png(straight(pixels(frame)), tag), frames, AHEAD)
+            map_ahead(pool, lambda frame: as_png(unpremultiply(to_rgb(frame)), tag), frames, AHEAD)
         ):
-            with writing(folder):
+            with write_errors(folder):
                 (draft / f"{index:06d}.png").write_bytes(png)

@@ -17,13 +17,13 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from platformdirs import user_data_path
 
 from talkface.pipelines.errors import OutputError
-from talkface.pipelines.runtime.files import staged
+from talkface.pipelines.runtime.files import atomic_write
 
 SOURCE_TYPE = "http://cv.iptc.org/newscodes/digitalsourcetype/trainedAlgorithmicMedia"
 EDITED_SOURCE_TYPE = "http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrainedAlgorithmicMedia"
 
 
-class Marker:
+class Signer:
     """Signs with the private key and certificate chain of one PEM file."""
 
     def __init__(self, path: Path) -> None:
@@ -75,7 +75,7 @@ def _manifest(edited: bool) -> dict[str, object]:
     }
 
 
-def installed_marker() -> Marker:
+def default_signer() -> Signer:
     """Signs with the file that TALKFACE_SIGNING_KEY names, or else with a key made here on first use."""
     if own := os.environ.get("TALKFACE_SIGNING_KEY"):
         return _marker(Path(own))
@@ -89,13 +89,13 @@ def default_key_path() -> Path:
 def ensure_key(path: Path) -> Path:
     """Makes a key and its certificate at `path`, unless there is one."""
     if not path.exists():
-        with staged(path, parents=True) as draft:
+        with atomic_write(path, parents=True) as draft:
             draft.touch(0o600)
             draft.write_bytes(_new_credentials())
     return path
 
 
-_marker = cache(Marker)
+_marker = cache(Signer)
 
 
 def _algorithm(key: object) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import OutputError, os_errors_as
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.video.decode import Video, read_unconverted
+from talkface.pipelines.media.video.decode import Video, read_native_frames
 from talkface.pipelines.media.video.yuv import Frame, samples_of
 
 LOOP_SECONDS = 10  # the most that is played backwards
@@ -49,14 +49,14 @@ def _back_and_forth(loop: range, frame_bytes: int, frame_seconds: float) -> Floa
     return last - span + np.abs(np.arange(1, max(2 * span, 1) + 1) % max(2 * span, 1) - span)
 
 
-def play(video: Video, timeline: Timeline, limits: Limits) -> Generator[tuple[int, Frame]]:
+def read_timeline(video: Video, timeline: Timeline, limits: Limits) -> Generator[tuple[int, Frame]]:
     """Each frame's number in the footage, and its picture. Those that are shown again wait on disk."""
     forwards = int(timeline.frames.max()) + 1
     again = timeline.frames[forwards:]
     return _play(video, forwards, again.tolist(), int(again.min(initial=forwards)), limits)
 
 
-def play_endlessly(
+def read_looped(
     video: Video, times: Floats, loop: range, size: tuple[int, int], fps: float, limits: Limits
 ) -> Generator[tuple[int, Frame]]:
     """As `play`, but `fps` times for each of the footage's seconds, and without end."""
@@ -74,7 +74,7 @@ def _play(
     video: Video, forwards: int, again: Iterable[int], first_kept: int, limits: Limits
 ) -> Generator[tuple[int, Frame]]:
     with TemporaryFile() as spool:
-        with closing(read_unconverted(video, limits)) as frames:
+        with closing(read_native_frames(video, limits)) as frames:
             for frame, (_, image) in zip(range(forwards), frames):
                 if frame >= first_kept:
                     with os_errors_as(OutputError, f"Cannot keep the footage in {gettempdir()}"):

@@ -65,7 +65,7 @@ class YuvFrame:
         change = cv2.subtract(image, self.rgb(bounds), dtype=cv2.CV_32F)
         change = cv2.transform(change, to_ycbcr(self.colours)[:, :3])
         change = cv2.copyMakeBorder(change, top % 2, bottom % 2, left % 2, right % 2, cv2.BORDER_CONSTANT)
-        changes = cv2.extractChannel(change, 0), *cv2.split(halved(change))[1:]
+        changes = cv2.extractChannel(change, 0), *cv2.split(half_size(change))[1:]
         for plane, added in zip(self.planes((left - left % 2, top - top % 2, right, bottom)), changes):
             plane[:] = cv2.add(plane, added[: plane.shape[0], : plane.shape[1]], dtype=cv2.CV_8U)
 
@@ -73,7 +73,7 @@ class YuvFrame:
 Frame = Image | YuvFrame
 
 
-def pixels(frame: Frame, bounds: Bounds | None = None) -> Image:
+def to_rgb(frame: Frame, bounds: Bounds | None = None) -> Image:
     """Of all of a frame or a part: a view if it is RGB or RGBA already, and else converted."""
     left, top, right, bottom = bounds = bounds or (0, 0, frame.shape[1], frame.shape[0])
     return frame.rgb(bounds) if isinstance(frame, YuvFrame) else frame[top:bottom, left:right]
@@ -88,7 +88,7 @@ def sample_count(width: int, height: int) -> int:
     return width * height + 2 * _half(width) * _half(height)
 
 
-def halved(image: Image) -> Image:
+def half_size(image: Image) -> Image:
     return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 

@@ -8,20 +8,24 @@ from pathlib import Path
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, ramp
+from talkface.pipelines.arrays import Floats, smoothstep
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import builtin_pack
-from talkface.pipelines.faces.models.pack import Pack
+from talkface.pipelines.faces.models.pack import FacePack
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video.decode import open_video
-from talkface.pipelines.motion.driving.mesh_to_motion import Readings, motion_of, read_mesh
+from talkface.pipelines.motion.driving.mesh_to_motion import (
+    MeshMeasurements,
+    measure_mesh,
+    measurements_to_motion,
+)
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.motion.timing import even_times, interpolate
 from talkface.pipelines.motion.track import Track
 from talkface.pipelines.progress import OnProgress, ignore
 from talkface.pipelines.tracking.driver import follow_person
 from talkface.pipelines.tracking.people import optional_recognizer
-from talkface.pipelines.tracking.smoothing import smooth, steady
+from talkface.pipelines.tracking.smoothing import remove_jitter, smooth
 
 EASE_SECONDS = 0.5  # after a cut, the pose before it gives way over this time
 HEAD_SMOOTHING_SECONDS, EXPRESSION_SMOOTHING_SECONDS = 0.04, 0.025  # against the mesh's jitter
@@ -34,7 +38,7 @@ def track_video(
     on_progress: OnProgress = ignore,
     *,
     face: int = 0,
-    pack: Pack | None = None,
+    pack: FacePack | None = None,
     seconds: float = inf,
     recognizer: str | None = None,
     models: Path | None = None,
@@ -61,7 +65,7 @@ class _Shot:
 
     times: list[float] = field(default_factory=list)
     keypoints: list[Floats] = field(default_factory=list)
-    readings: list[Readings] = field(default_factory=list)  # none from a pack without a mesh
+    readings: list[MeshMeasurements] = field(default_factory=list)  # none from a pack without a mesh
 
     @classmethod
     def join(cls, parts: list["_Shot"]) -> "_Shot":
@@ -71,9 +75,9 @@ class _Shot:
         self.times.append(seconds)
         self.keypoints.append(face.keypoints[:3].copy())
         if face.mesh is not None:
-            self.readings.append(read_mesh(face.mesh))
+            self.readings.append(measure_mesh(face.mesh))
             if len(self.times) % READINGS_AT_ONCE == 0:
-                self.readings[-READINGS_AT_ONCE:] = [Readings.join(self.readings[-READINGS_AT_ONCE:])]
+                self.readings[-READINGS_AT_ONCE:] = [MeshMeasurements.join(self.readings[-READINGS_AT_ONCE:])]
 
 
 def _track_of(shots: list[_Shot], times: Floats, size: tuple[int, int]) -> Track:
@@ -83,11 +87,11 @@ def _track_of(shots: list[_Shot], times: Floats, size: tuple[int, int]) -> Track
     def continuous(values: Floats) -> Floats:
         return interpolate(even, seen, _eased(values, seen, [len(shot.times) for shot in shots]))
 
-    keypoints = steady(continuous(_anchored([np.array(shot.keypoints) for shot in shots])), fps)
+    keypoints = remove_jitter(continuous(_anchored([np.array(shot.keypoints) for shot in shots])), fps)
     track = Track(keypoints, fps, size, missing=len(times) - len(seen))
     if not shots[0].readings:
         return track
-    motion = Motion.join([motion_of(Readings.join(shot.readings)) for shot in shots])
+    motion = Motion.join([measurements_to_motion(MeshMeasurements.join(shot.readings)) for shot in shots])
     quick = motion.map(lambda values: interpolate(even, seen, values))
     steadier = quick.map(lambda values: smooth(values, EXPRESSION_SMOOTHING_SECONDS * fps))
     return replace(
@@ -117,6 +121,6 @@ def _eased(values: Floats, times: Floats, shot_lengths: list[int]) -> Floats:
     values = values.copy()
     for cut in np.cumsum(shot_lengths[:-1], dtype=int):
         after = slice(cut, np.searchsorted(times, times[cut - 1] + EASE_SECONDS))
-        share = ramp(times[after] - times[cut - 1], EASE_SECONDS, 0)
+        share = smoothstep(times[after] - times[cut - 1], EASE_SECONDS, 0)
         values[after] += np.multiply.outer(share, values[cut - 1] - values[cut])
     return values

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from talkface.pipelines.faces import landmarks
-from talkface.pipelines.faces.geometry import head_frame
+from talkface.pipelines.faces.geometry import fit_head_transform
 from talkface.pipelines.faces.models.mesh import keypoints
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.motion.driving.retarget import retarget
-from talkface.pipelines.motion.head import fit_head, within_limits
+from talkface.pipelines.motion.head import fit_head, limit_pose
 from talkface.pipelines.motion.motion import Head, Motion, Series
 from talkface.pipelines.motion.track import Track
 from talkface.pipelines.options.base import Retarget
 
 
 @dataclass(frozen=True)
-class Driver:
+class DrivingMotion:
     parts: dict[
         str, Series
     ]  # the fields of `Motion` that it gives, with an entry for each frame of the video
@@ -30,13 +30,13 @@ class Driver:
         return replace(motion, **parts)
 
 
-def drive(
+def transfer_motion(
     track: Track, portrait: Portrait, strategy: Retarget | None, liveliness: float, lips: bool
-) -> Driver:
+) -> DrivingMotion:
     """`lips` is whether the track gives the mouth too, or leaves it to other speech."""
     posed = track.head is not None and strategy in (None, "naive_retarget")
     head = track.head if track.head and posed else _from_keypoints(track, portrait, strategy)
-    parts: dict[str, Series] = {"head": within_limits(head.scaled(liveliness))}
+    parts: dict[str, Series] = {"head": limit_pose(head.scaled(liveliness))}
     if track.eyes:
         blink = track.eyes.blink * (liveliness > 0)  # half a blink is no calmer, only wrong
         parts["eyes"] = replace(track.eyes.scaled(liveliness), blink=blink)
@@ -45,14 +45,14 @@ def drive(
         parts["expression"] = replace(track.expression.scaled(liveliness), jaw_drop_cm=jaw_drop_cm)
     if track.lips and lips:
         parts["lips"] = track.lips
-    return Driver(parts)
+    return DrivingMotion(parts)
 
 
 def _from_keypoints(track: Track, portrait: Portrait, strategy: Retarget | None) -> Head:
     face = portrait.face
     assert face.mesh is not None
-    scale, rotation, _ = head_frame(face.mesh)
-    unposed = landmarks.unposed(face.mesh)
+    scale, rotation, _ = fit_head_transform(face.mesh)
+    unposed = landmarks.frontalize(face.mesh)
     points = np.column_stack([keypoints(unposed)[:3], keypoints(unposed[:, ::-1])[:3, 0]])
     shifts = retarget(track, face.keypoints[:3], portrait.size, strategy) - face.keypoints[:3]
     return fit_head(shifts, points, scale * rotation[:2].T)

@@ -8,7 +8,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces import landmarks as points
-from talkface.pipelines.faces.geometry import canonical_mesh, head_frame
+from talkface.pipelines.faces.geometry import canonical_mesh, fit_head_transform
 from talkface.pipelines.motion.head import PIVOT_CM
 from talkface.pipelines.motion.motion import (
     SHAPE_MODES,
@@ -26,9 +26,9 @@ BLINK_BY_OPENING = ([0.38, 0.7, 1.25], [1, 0.33, -0.25])
 # The share of a known move that the mesh reports, and the gaze that it sees in a turned head with still eyes.
 BROW_SEEN, GAZE_SEEN, WIDTH_SEEN, SHAPE_SEEN = 0.68, 0.48, 0.85, 0.62
 GAZE_CM_PER_YAW_RAD = 0.35
-LEAST_EYE_CM = 0.1
+MIN_EYE_CM = 0.1
 SHUT_GAP_CM = 0.03  # what the mesh reads between shut lips
-MOST_GAP_CM = 2.6  # a portrait cannot be opened further
+MAX_GAP_CM = 2.6  # a portrait cannot be opened further
 # The mesh cannot see teeth. They part from this gap on, or later if the lips are spread to bare them.
 TEETH_PART_CM, BARED_PER_WIDTH = 0.5, 0.5
 LIP_POINTS = [*points.INNER_TOP, *points.INNER_BOTTOM, *points.OUTER_TOP, *points.OUTER_BOTTOM]
@@ -36,7 +36,7 @@ LIP_POINTS += points.JAW[4:-4]
 
 
 @dataclass(frozen=True, eq=False)
-class Readings(Series):
+class MeshMeasurements(Series):
     """As seen, before the person's own shape and usual pose are taken away. Lengths are in centimetres."""
 
     rotation: Floats  # [n, 3], as a vector
@@ -48,9 +48,9 @@ class Readings(Series):
     expression: Expression
 
 
-def read_mesh(mesh: Floats) -> Readings:
+def measure_mesh(mesh: Floats) -> MeshMeasurements:
     """Of one frame."""
-    scale, rotation, origin = head_frame(mesh)
+    scale, rotation, origin = fit_head_transform(mesh)
     shape = (mesh - origin) @ rotation / np.float32(scale)
     corners = shape[np.array(points.UPPER_LIDS)[:, [0, -1]]].mean((0, 1))
     lips = _lip_controls(shape)
@@ -60,7 +60,7 @@ def read_mesh(mesh: Floats) -> Readings:
         cheeks_cm=-shape[np.array(points.CHEEKS), 1].mean(),
         jaw_drop_cm=y[points.CHIN] - y[points.NOSE_BASE],
     )
-    readings = Readings(
+    readings = MeshMeasurements(
         rotation=cv2.Rodrigues(rotation)[0][:, 0],
         neck=(scale * rotation @ PIVOT_CM + origin)[:2],
         pixels_per_cm=np.array(scale),
@@ -72,7 +72,7 @@ def read_mesh(mesh: Floats) -> Readings:
     return readings.map(lambda value: np.array([value], np.float32))
 
 
-def motion_of(readings: Readings) -> Motion:
+def measurements_to_motion(readings: MeshMeasurements) -> Motion:
     """Of one shot, as changes from the person's usual pose and face."""
     usual_scale = np.median(readings.pixels_per_cm)
     change = readings.map(lambda values: values - np.median(values, 0))
@@ -80,22 +80,24 @@ def motion_of(readings: Readings) -> Motion:
     gaze_x, gaze_y = change.gaze.T
     x_cm, y_cm = change.neck.T / usual_scale
     return Motion(
-        lips_of(readings.lips[:, 0], readings.lips[:, 1] / WIDTH_SEEN, readings.lips[:, 2:] / SHAPE_SEEN),
+        lips_from_measurements(
+            readings.lips[:, 0], readings.lips[:, 1] / WIDTH_SEEN, readings.lips[:, 2:] / SHAPE_SEEN
+        ),
         Head(pitch, yaw, roll, x_cm, y_cm, change.pixels_per_cm / usual_scale),
-        Eyes(blinks_of(readings.eye), (gaze_x - GAZE_CM_PER_YAW_RAD * yaw) / GAZE_SEEN, gaze_y),
+        Eyes(blinks_from_eye_opening(readings.eye), (gaze_x - GAZE_CM_PER_YAW_RAD * yaw) / GAZE_SEEN, gaze_y),
         replace(change.expression, brows_cm=change.expression.brows_cm / BROW_SEEN),
         np.zeros(len(readings), np.float32),
     )
 
 
-def blinks_of(eye_cm: Floats) -> Floats:
-    opening = eye_cm / max(np.percentile(eye_cm, 60), LEAST_EYE_CM)
+def blinks_from_eye_opening(eye_cm: Floats) -> Floats:
+    opening = eye_cm / max(np.percentile(eye_cm, 60), MIN_EYE_CM)
     return np.interp(opening, *BLINK_BY_OPENING).astype(np.float32)
 
 
-def lips_of(gap_cm: Floats, width_cm: Floats, shape_cm: Floats | None = None) -> Lips:
+def lips_from_measurements(gap_cm: Floats, width_cm: Floats, shape_cm: Floats | None = None) -> Lips:
     """Width and shape become changes from where they are when the lips are together."""
-    gap_cm = np.clip(gap_cm - SHUT_GAP_CM, 0, MOST_GAP_CM)
+    gap_cm = np.clip(gap_cm - SHUT_GAP_CM, 0, MAX_GAP_CM)
     shape_cm = np.zeros((len(gap_cm), SHAPE_MODES), np.float32) if shape_cm is None else shape_cm
     width_cm, shape_cm = (each - np.average(each, 0, 1 / (gap_cm + 0.1)) for each in (width_cm, shape_cm))
     teeth_gap_cm = np.maximum(gap_cm - TEETH_PART_CM - BARED_PER_WIDTH * width_cm, 0)

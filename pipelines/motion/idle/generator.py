@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, ramp
-from talkface.pipelines.motion.head import within_limits
+from talkface.pipelines.arrays import Floats, smoothstep
+from talkface.pipelines.motion.head import limit_pose
 from talkface.pipelines.motion.idle import library
-from talkface.pipelines.motion.idle.matching import Matcher
-from talkface.pipelines.motion.idle.prosody import Phrasing
-from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND, Heard
+from talkface.pipelines.motion.idle.matching import MotionMatcher
+from talkface.pipelines.motion.idle.prosody import ProsodyTracker
+from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND, LipPrediction
 from talkface.pipelines.motion.motion import Motion
 
 # Each is the seconds after its cause, and its size then.
@@ -27,7 +27,7 @@ LISTENING_SIZE = 0.55  # of a speaker's motion
 START_SECONDS = 0.7  # the video leaves the portrait's pose over this time
 
 
-class Response:
+class ImpulseResponse:
     """What a stream of impulses gives, if each starts the same curve."""
 
     def __init__(self, seconds: Floats | list[float], values: Floats | list[float]) -> None:
@@ -42,22 +42,22 @@ class Response:
         return np.convolve(known, self._curve, "valid").astype(np.float32)
 
 
-class Idle:
+class IdleMotionGenerator:
     def __init__(self, seed: int, liveliness: float) -> None:
         self._liveliness, self._steps = liveliness, 0
         for_matching, for_phrasing = np.random.default_rng(seed).spawn(2)
-        self._matcher, self._phrasing = Matcher(for_matching), Phrasing(for_phrasing)
+        self._matcher, self._phrasing = MotionMatcher(for_matching), ProsodyTracker(for_phrasing)
         self._nod, self._brow, self._breath = (
-            Response(*NOD_RAD),
-            Response(*BROW_RAISE_CM),
-            Response(*BREATH_CM),
+            ImpulseResponse(*NOD_RAD),
+            ImpulseResponse(*BROW_RAISE_CM),
+            ImpulseResponse(*BREATH_CM),
         )
         blink = library.load_library().blink
-        self._blink = Response(np.arange(len(blink)) / library.FPS, blink)
+        self._blink = ImpulseResponse(np.arange(len(blink)) / library.FPS, blink)
         peak = 2 / (ACTIVITY_SECONDS * STEPS_PER_SECOND)  # so that the curve's sum is 1
-        self._activity = Response([0, ACTIVITY_SECONDS / 2, ACTIVITY_SECONDS], [0, peak, 0])
+        self._activity = ImpulseResponse([0, ACTIVITY_SECONDS / 2, ACTIVITY_SECONDS], [0, peak, 0])
 
-    def __call__(self, heard: Heard) -> Motion:
+    def __call__(self, heard: LipPrediction) -> Motion:
         """The whole motion of these steps, of which there is at least one."""
         seconds = (self._steps + np.arange(len(heard))) / STEPS_PER_SECOND
         self._steps += len(heard)
@@ -72,7 +72,7 @@ class Idle:
             eyes=replace(real.eyes, gaze_y_cm=real.eyes.gaze_y_cm + GAZE_CM_PER_NOD_RAD * nod),
             expression=replace(real.expression, brows_cm=real.expression.brows_cm + raised[:, None]),
             shoulders_cm=self._breath(beats.breath),
-        ).scaled(self._liveliness * ramp(seconds, 0, START_SECONDS))
+        ).scaled(self._liveliness * smoothstep(seconds, 0, START_SECONDS))
 
         shut = self._blink(beats.blink) * (self._liveliness > 0)  # half a blink is no calmer, only wrong
         cheeks_cm = motion.expression.cheeks_cm + CHEEKS_PER_WIDTH * heard.lips.width_cm * min(
@@ -81,7 +81,7 @@ class Idle:
         return replace(
             motion,
             lips=heard.lips,
-            head=within_limits(motion.head),
+            head=limit_pose(motion.head),
             eyes=replace(motion.eyes, blink=shut + (1 - shut) * motion.eyes.blink),
             expression=replace(motion.expression, cheeks_cm=cheeks_cm),
         )

@@ -7,9 +7,9 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.motion import Motion
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
-PATH = SHIPPED / "lite/idle_motion.npz"
+PATH = BUNDLED_MODELS / "lite/idle_motion.npz"
 FPS = 25
 CUE_SECONDS = np.array([0.12, 0.6])  # the lips' gap, averaged over these times, tells how someone is talking
 

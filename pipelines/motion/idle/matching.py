@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.random import Generator
 
-from talkface.pipelines.arrays import Floats, ramp
+from talkface.pipelines.arrays import Floats, smoothstep
 from talkface.pipelines.motion.idle.library import CUE_SECONDS, FPS, load_library
 from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND
 from talkface.pipelines.motion.motion import Motion
@@ -15,7 +15,7 @@ FADE_SECONDS = 0.5  # from one stretch to the next
 STRETCH_SECONDS = (1.0, 3.0)
 PACE = (0.9, 1.15)  # each is played this much slower or faster
 LISTENING_PACE = 0.6  # and in a pause, slower still
-LEAST_FRAMES_LEFT = 1.6 * FPS
+MIN_FRAMES_LEFT = 1.6 * FPS
 
 # A candidate's cost is the sum of its squared differences, each in these units.
 POSE_RAD, POSE_CM, SPEED_RAD_PER_FRAME, CUE_CM = 0.035, 0.5, 0.006, 0.2
@@ -25,7 +25,7 @@ TURN_SECONDS, TURN_RAD = (
     0.7,
     0.025,
 )  # as a phrase ends, each such turn that comes so soon takes 1 off the cost
-MOST_TURN_RAD = 0.12
+MAX_TURN_RAD = 0.12
 CHANCE = 1.0  # the spread of the random part of the cost
 
 
@@ -35,7 +35,7 @@ class _Playhead:
     pace: float
 
 
-class Matcher:
+class MotionMatcher:
     def __init__(self, random: Generator) -> None:
         self._library, self._random = load_library(), random
         self._uses = np.zeros(len(self._library.motion), np.float32)
@@ -48,7 +48,7 @@ class Matcher:
         steps = zip(gap_cm.tolist(), activity.tolist(), phrase_ends.tolist())
         old, new, seconds = np.array([self._advance(*step) for step in steps]).T
         motion = self._library.motion
-        return motion.at(old).blend(motion.at(new), ramp(seconds, 0, FADE_SECONDS))
+        return motion.at(old).blend(motion.at(new), smoothstep(seconds, 0, FADE_SECONDS))
 
     def _advance(self, gap_cm: float, activity: float, phrase_end: bool) -> tuple[float, float, float]:
         self._cues += (gap_cm - self._cues) / (CUE_SECONDS * STEPS_PER_SECOND)
@@ -72,7 +72,7 @@ class Matcher:
         cost = np.square(_poses() - pose).sum(1) + np.square((library.cues - self._cues) / CUE_CM).sum(1)
         cost += REUSE_COST * np.convolve(self._uses, np.full(2 * FPS, 0.5 / FPS))[2 * FPS - 1 :]
         cost += self._random.normal(0, CHANCE, len(cost)) - turn * _turns()
-        frame = int(np.where(library.frames_left >= LEAST_FRAMES_LEFT, cost, np.inf).argmin())
+        frame = int(np.where(library.frames_left >= MIN_FRAMES_LEFT, cost, np.inf).argmin())
         self._seconds, self._hold_seconds = 0, self._random.uniform(*STRETCH_SECONDS)
         return _Playhead(frame, self._random.uniform(*PACE))
 
@@ -89,7 +89,7 @@ def _poses() -> Floats:
 @cache
 def _turns() -> Floats:
     coming = np.roll(_angles(), -round(TURN_SECONDS * FPS), 0) - _angles()
-    return np.minimum(np.linalg.norm(coming, axis=1), MOST_TURN_RAD) / TURN_RAD
+    return np.minimum(np.linalg.norm(coming, axis=1), MAX_TURN_RAD) / TURN_RAD
 
 
 def _angles() -> Floats:

@@ -10,17 +10,17 @@ from talkface.pipelines.motion.idle.library import load_library
 from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND
 from talkface.pipelines.motion.motion import Series
 
-STRESS_EMPHASIS, MOST_EMPHASIS = 0.6, 1.3
+STRESS_EMPHASIS, MAX_EMPHASIS = 0.6, 1.3
 STRESS_APART_SECONDS = 0.6
 STRESS_SIZES = (0.5, 1.3)  # nobody answers every stress alike
 LULL_EMPHASIS, LULL_SECONDS = 0.04, 0.24  # so quiet for so long ends a phrase
 EARLY_BLINK = 0.35  # a phrase's end brings a blink forward once this share of the wait for it is over
 BREATH_SECONDS = (3.6, 5.2)  # apart, unless a phrase ends first
-LEAST_BREATH_SECONDS = 2
+MIN_BREATH_SECONDS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Beats(Series):
+class ProsodyEvents(Series):
     """Each is 0 but at the step where it happens."""
 
     stress: Floats  # about 1 for a strong one
@@ -38,22 +38,22 @@ class _Wait:
         return (now - self.start) / self.length
 
 
-class Phrasing:
+class ProsodyTracker:
     def __init__(self, random: Generator) -> None:
         self._random, self._steps = random, 0
         self._last_stress, self._last_sound = -np.inf, np.inf  # seconds; infinity once the phrase has ended
-        self._blink, self._breath = self._wait_to_blink(0), _Wait(-LEAST_BREATH_SECONDS, LEAST_BREATH_SECONDS)
+        self._blink, self._breath = self._wait_to_blink(0), _Wait(-MIN_BREATH_SECONDS, MIN_BREATH_SECONDS)
         self._emphasis = 0.0
 
-    def __call__(self, emphasis: Floats) -> Beats:
-        return Beats(*np.array([self._step(value) for value in emphasis.tolist()], np.float32).T)
+    def __call__(self, emphasis: Floats) -> ProsodyEvents:
+        return ProsodyEvents(*np.array([self._step(value) for value in emphasis.tolist()], np.float32).T)
 
     def _step(self, emphasis: float) -> tuple[float, bool, bool, bool]:
         now, stress = self._steps / STEPS_PER_SECOND, 0.0
         peak = emphasis <= self._emphasis > STRESS_EMPHASIS
         if peak and now - self._last_stress >= STRESS_APART_SECONDS:
             stress, self._last_stress = (
-                min(self._emphasis, MOST_EMPHASIS) * self._random.uniform(*STRESS_SIZES),
+                min(self._emphasis, MAX_EMPHASIS) * self._random.uniform(*STRESS_SIZES),
                 now,
             )
         self._steps, self._emphasis = self._steps + 1, emphasis
@@ -64,7 +64,7 @@ class Phrasing:
             self._last_sound = np.inf
         if blink := self._blink.share(now) >= (EARLY_BLINK if phrase_end else 1):
             self._blink = self._wait_to_blink(now)
-        rested = now - self._breath.start >= LEAST_BREATH_SECONDS
+        rested = now - self._breath.start >= MIN_BREATH_SECONDS
         if breath := (phrase_end and rested) or self._breath.share(now) >= 1:
             self._breath = _Wait(now, self._random.uniform(*BREATH_SECONDS))
         return stress, phrase_end, blink, breath

@@ -3,22 +3,22 @@
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.media.audio.resampling import Resampler
 from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND
-from talkface.pipelines.motion.lips.streaming import PATIENT_DELAY, Listener
+from talkface.pipelines.motion.lips.streaming import LOOKAHEAD_DELAY, StreamingLipModel
 from talkface.pipelines.motion.motion import Lips
 
 BATCH_SECONDS = 0.4  # the network hears so much in little more time than one step
-VIEW_SECONDS = PATIENT_DELAY / STEPS_PER_SECOND + BATCH_SECONDS + 0.25  # with room for the longest frame
+VIEW_SECONDS = LOOKAHEAD_DELAY / STEPS_PER_SECOND + BATCH_SECONDS + 0.25  # with room for the longest frame
 
 
-class Foresight:
+class LookaheadLips:
     """For one turn."""
 
     def __init__(self, sample_rate: int) -> None:
-        self._rate, self._resample = sample_rate, Resampler(sample_rate, RATE)
-        self._listener = Listener(prompt=False)
+        self._rate, self._resample = sample_rate, Resampler(sample_rate, SAMPLE_RATE)
+        self._listener = StreamingLipModel(prompt=False)
         self._unheard = np.zeros(0, np.int16)
         self._spoken = self._seen = 0  # samples of the turn
         self._lips, self._first_step = Lips.at_rest(0), 0

@@ -3,10 +3,16 @@
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.motion.lips.prediction import HOP, NO_OUTPUTS, Heard, as_drawn, shared_session
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.motion.lips.prediction import (
+    HOP,
+    NO_OUTPUTS,
+    LipPrediction,
+    decode_outputs,
+    shared_session,
+)
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
-NETWORK = SHIPPED / "lite/offline_lips.onnx"  # defined in training/lips/networks/offline.py
+NETWORK = BUNDLED_MODELS / "lite/offline_lips.onnx"  # defined in training/lips/networks/offline.py
 WINDOW_STEPS = 256
 MARGIN_STEPS = 16  # at each end of a window, which lack context and belong to its neighbour
 FADE_STEPS = 16  # from one window's outputs to the next's
@@ -14,7 +20,7 @@ STRIDE_STEPS = WINDOW_STEPS - 2 * MARGIN_STEPS
 FADE_IN = np.linspace(0, 1, FADE_STEPS + 2, dtype=np.float32)[1:-1, None]
 
 
-class Reader:
+class OfflineLipModel:
     """Hears one recording. How its sound is cut into chunks makes no difference."""
 
     _unheard: Floats  # from the start of the next window
@@ -23,20 +29,20 @@ class Reader:
     def __init__(self) -> None:
         self._restart()
 
-    def push(self, samples: Floats) -> Heard:
+    def push(self, samples: Floats) -> LipPrediction:
         """The steps that are final once these samples, mono float32 at 16 kHz, are heard."""
         self._unheard = np.concatenate([self._unheard, samples], dtype=np.float32)
         outputs = [NO_OUTPUTS]
         while len(self._unheard) >= WINDOW_STEPS * HOP:
             outputs.append(self._read_window())
-        return as_drawn(np.concatenate(outputs))
+        return decode_outputs(np.concatenate(outputs))
 
-    def flush(self) -> Heard:
+    def flush(self) -> LipPrediction:
         """The steps up to the end of the sound, as if silence followed. The next push starts afresh."""
         steps = (
             -(-len(self._unheard) // HOP) - MARGIN_STEPS + (0 if self._fading is None else FADE_STEPS // 2)
         )
-        heard = Heard.at_rest(0)
+        heard = LipPrediction.at_rest(0)
         while len(heard) < steps:
             heard = heard.then(self.push(np.zeros(WINDOW_STEPS * HOP - len(self._unheard), np.float32)))
         self._restart()

@@ -18,7 +18,7 @@ Network = Callable[..., Floats]
 
 
 @dataclass(frozen=True)
-class Definition:
+class NetworkDefinition:
     """Names a torch module without importing it.
 
     The module has `build(weights)`, which returns a network with one output, and `EXAMPLE`, which maps
@@ -38,7 +38,7 @@ class Definition:
         return self.weights.with_suffix(".onnx")
 
 
-def load_network(definition: Definition, device: str, threads: int | None = None) -> Network:
+def load_network(definition: NetworkDefinition, device: str, threads: int | None = None) -> Network:
     """A thread-safe function from numpy arrays to a numpy array."""
     if device == "cpu":
         session = open_session(definition.graph, threads)

@@ -17,7 +17,7 @@ import onnxruntime as ort
 from talkface.pipelines.errors import DeviceError, OptionError, TalkfaceError
 from talkface.pipelines.runtime.inference.providers import MIGRAPHX_UNTIMED, PROVIDERS
 from talkface.pipelines.runtime.inference.sessions import Runtime
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 TIMEOUT = 180  # seconds; the trial may have to be compiled
 logger = logging.getLogger(__name__)
@@ -32,25 +32,25 @@ def choose_provider(name: str) -> str:
     if name != "auto":
         if name not in PROVIDERS:
             raise OptionError(f"There is no provider {name!r}. Choose auto, {', '.join(PROVIDERS)}.")
-        if cause := failure(name):
-            raise DeviceError(f"The {name} provider cannot run: {cause}. {cure(name)}")
+        if cause := provider_failure(name):
+            raise DeviceError(f"The {name} provider cannot run: {cause}. {provider_advice(name)}")
         return name
     for candidate in PROVIDERS:
-        if not (cause := failure(candidate)):
+        if not (cause := provider_failure(candidate)):
             break
-        if built_in(candidate):
-            logger.warning("Not using the %s provider: %s. %s", candidate, cause, cure(candidate))
+        if built_in_providers(candidate):
+            logger.warning("Not using the %s provider: %s. %s", candidate, cause, provider_advice(candidate))
     return candidate
 
 
-def built_in(name: str) -> bool:
+def built_in_providers(name: str) -> bool:
     return PROVIDERS[name].runtime_name in ort.get_available_providers()
 
 
 @cache
-def failure(name: str) -> str | None:
+def provider_failure(name: str) -> str | None:
     """Why the provider does not run, or None if it does."""
-    if not built_in(name):
+    if not built_in_providers(name):
         return "it is not in this build of ONNX Runtime"
     if name == "cpu":
         return None
@@ -64,9 +64,9 @@ def failure(name: str) -> str | None:
     return _cause(trial.stdout, trial.returncode) if trial.returncode else None
 
 
-def cure(name: str) -> str:
+def provider_advice(name: str) -> str:
     provider = PROVIDERS[name]
-    if built_in(name) or provider.package == "onnxruntime":
+    if built_in_providers(name) or provider.package == "onnxruntime":
         return f"It needs {provider.needs}."
     return (
         f"Run `pip uninstall -y onnxruntime {provider.package}`, then `pip install {provider.package}`. "
@@ -91,7 +91,7 @@ if __name__ == "__main__":
     os.environ[MIGRAPHX_UNTIMED] = "1"
     try:
         session = Runtime(sys.argv[1], fast_start=True).open(
-            SHIPPED / "faces/yunet.onnx", {"N": 1, "H": 64, "W": 64}
+            BUNDLED_MODELS / "faces/yunet.onnx", {"N": 1, "H": 64, "W": 64}
         )
     except TalkfaceError as error:
         sys.exit(str(error))

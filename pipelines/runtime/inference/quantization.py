@@ -15,7 +15,7 @@ WEIGHT_STEPS = 63  # seven bits: on x86 without VNNI, a sum of two products woul
 RUNTIME_OPS = "com.microsoft"  # ONNX Runtime's own operators
 
 
-def in_eight_bits(model: onnx.ModelProto, ranges: Mapping[str, Sequence[float]]) -> onnx.ModelProto:
+def quantize_int8(model: onnx.ModelProto, ranges: Mapping[str, Sequence[float]]) -> onnx.ModelProto:
     """Its input, from 0 to 1, becomes uint8. `ranges` has the least and most of each value to quantise.
 
     From the first result that has no range, and is not just pooled or resized, it goes on in floats.

@@ -23,7 +23,7 @@ class Task:
     subject: str = ""  # what it failed on, such as a file's name
 
 
-class Worker:
+class WorkerProcess:
     """A `Child` that is ended when its work crashes or stalls, and replaced for the next task."""
 
     def __init__(self, work: Work, environment: Mapping[str, str] = {}, quiet: bool = False) -> None:
@@ -50,11 +50,11 @@ class Worker:
         self.child.close()
 
 
-class Workers:
-    """A `Worker` for each environment, all with the same work."""
+class WorkerPool:
+    """A `WorkerProcess` for each environment, all with the same work."""
 
     def __init__(self, work: Work, environments: Sequence[Mapping[str, str]], quiet: bool = False) -> None:
-        self._workers = [Worker(work, environment, quiet) for environment in environments]
+        self._workers = [WorkerProcess(work, environment, quiet) for environment in environments]
 
     @property
     def progress(self) -> list[Progress]:
@@ -74,9 +74,9 @@ class Workers:
     def as_completed(self, tasks: Iterable[Task], on_wait: OnWait) -> Iterator[tuple[int, Any]]:
         """Each task's index, and its result or `TalkfaceError`, as it ends. A failure stops no other task."""
         waiting = enumerate(tasks)
-        busy: dict[_Call, tuple[int, Worker]] = {}
+        busy: dict[_Call, tuple[int, WorkerProcess]] = {}
 
-        def give_next_task(worker: Worker) -> None:
+        def give_next_task(worker: WorkerProcess) -> None:
             if numbered := next(waiting, None):
                 index, task = numbered
                 worker.replace_if_dead()

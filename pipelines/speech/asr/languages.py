@@ -12,7 +12,7 @@ from faster_whisper import WhisperModel
 from faster_whisper.vad import VadOptions, get_speech_timestamps
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 
 # The language can change only between utterances, so they are cut at short pauses.
 UTTERANCES = VadOptions(min_silence_duration_ms=200, max_speech_duration_s=10, speech_pad_ms=100)
@@ -45,8 +45,8 @@ def split_by_language(model: WhisperModel, samples: Floats, previous: str | None
 
 def _evidence(model: WhisperModel, utterance: Floats) -> dict[str, float]:
     """Scores each language."""
-    encoding = model.encode(model.feature_extractor(np.pad(utterance, (0, PADDING_SECONDS * RATE))))
-    seconds = len(utterance) / RATE
+    encoding = model.encode(model.feature_extractor(np.pad(utterance, (0, PADDING_SECONDS * SAMPLE_RATE))))
+    seconds = len(utterance) / SAMPLE_RATE
     return {
         token.strip("<|>"): seconds * np.log(max(probability, MIN_PROBABILITY))
         for token, probability in model.model.detect_language(encoding)[0]

@@ -10,16 +10,16 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
-from talkface.pipelines.runtime.processes.workers import Task, Worker
+from talkface.pipelines.runtime.processes.workers import Task, WorkerProcess
 from talkface.pipelines.speech.recording import Speech, Word
 
 if TYPE_CHECKING:
     from faster_whisper.transcribe import Segment, WhisperModel
 
 PART_SECONDS, SEARCH_SECONDS = 120, 20  # a part ends at the quietest moment of its last seconds
-QUIET_SAMPLES = RATE // 4
+QUIET_SAMPLES = SAMPLE_RATE // 4
 STALL_SECONDS = 1800  # the first use downloads and converts the model
 # A segment is dropped only if it fails both of these.
 MAX_NO_SPEECH_PROBABILITY = 0.6
@@ -48,10 +48,10 @@ def transcribe(
     """Transcribes all of it in `language`, or else each passage in the language that is spoken."""
     words: list[Word] = []
     previous_language = None
-    with closing(Worker(_recognise, quiet=True)) as worker:
+    with closing(WorkerProcess(_recognise, quiet=True)) as worker:
         for start, stop in _parts(speech):
-            part = _Part(speech.read(start, stop), start / RATE, language, previous_language, models)
-            report = partial(_report, on_progress, start / RATE, speech.seconds)
+            part = _Part(speech.read(start, stop), start / SAMPLE_RATE, language, previous_language, models)
+            report = partial(_report, on_progress, start / SAMPLE_RATE, speech.seconds)
             found, previous_language = worker.run(Task(part, STALL_SECONDS, "The transcription"), report)
             words += found
     return words
@@ -63,8 +63,8 @@ def _report(on_progress: OnProgress, seconds: float, total: float) -> None:
 
 def _parts(speech: Speech) -> Iterator[tuple[int, int]]:
     start = 0
-    while (stop := start + PART_SECONDS * RATE) < speech.samples:
-        search = stop - SEARCH_SECONDS * RATE
+    while (stop := start + PART_SECONDS * SAMPLE_RATE) < speech.samples:
+        search = stop - SEARCH_SECONDS * SAMPLE_RATE
         power = np.square(speech.read(search, stop)).reshape(-1, QUIET_SAMPLES).sum(axis=1)
         stop = search + int(power.argmin()) * QUIET_SAMPLES + QUIET_SAMPLES // 2
         yield start, stop
@@ -91,7 +91,7 @@ def _recognise(part: _Part, on_progress: OnProgress) -> tuple[list[Word], str | 
     for span in spans:
         # A new language is identified again from the whole span, which is surer than its utterances.
         known = span.language if span.language in (part.language, language) else None
-        offset = part.start_seconds + span.start / RATE
+        offset = part.start_seconds + span.start / SAMPLE_RATE
         found, spoken = _read_words(model, part.samples[span.start : span.stop], known, offset)
         if found and spoken != language:  # Chinese, Japanese and Thai words come without a space.
             found[0], language = found[0]._replace(text=" " + found[0].text.lstrip()), spoken

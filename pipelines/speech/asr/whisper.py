@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.runtime.cpus import usable_cpus
-from talkface.pipelines.runtime.files import staged
+from talkface.pipelines.runtime.files import atomic_write
 from talkface.pipelines.runtime.models import REGISTRY, locate
 from talkface.pipelines.runtime.paths import cache_dir
 
@@ -44,6 +44,6 @@ def load_whisper(models: Path | None) -> Whisper:
 def _convert(source: Path, converted: Path) -> None:
     from ctranslate2.converters import TransformersConverter  # which imports PyTorch
 
-    with staged(converted) as draft:
+    with atomic_write(converted) as draft:
         TransformersConverter(str(source)).convert(str(draft), quantization="int8")
         shutil.copyfile(source / "tokenizer.json", draft / "tokenizer.json")

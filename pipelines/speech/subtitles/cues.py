@@ -19,7 +19,7 @@ LINE_COLUMNS = 42  # a Chinese or Japanese character takes two
 LONGEST_SECONDS, SHORTEST_SECONDS = 7, 1
 PAUSE_SECONDS = 0.7  # no cue lasts through one
 LINGER_SECONDS = 0.3  # after the last word
-LEAST_GAP_SECONDS = 0.2  # between cues; a shorter one would flicker
+MIN_GAP_SECONDS = 0.2  # between cues; a shorter one would flicker
 # What a break costs.
 UNEVEN = 1.5  # if one part has nearly all
 AT_PUNCTUATION, BEFORE_CLAUSE, ELSEWHERE, INSIDE_PHRASE = 0, 0.4, 0.7, 1.4
@@ -52,7 +52,7 @@ def make_cues(words: Sequence[Word], seconds: float) -> list[Cue]:
     for cue, following in zip(found, [*(cue.start for cue in found[1:]), seconds]):
         start = max(cue.start, last_end)
         wanted = max(cue.end + LINGER_SECONDS, start + SHORTEST_SECONDS)
-        end = following if following - wanted < LEAST_GAP_SECONDS else wanted
+        end = following if following - wanted < MIN_GAP_SECONDS else wanted
         last_end = max(end, start + 0.01)
         cues.append(Cue(start, last_end, mark_direction(cue.lines, right_to_left)))
     return cues

@@ -9,7 +9,7 @@ import regex
 
 from talkface.pipelines.errors import InputError, LimitError
 from talkface.pipelines.media.text import read_text
-from talkface.pipelines.runtime.files import unreadable
+from talkface.pipelines.runtime.files import unreadable_error
 from talkface.pipelines.speech.text import english
 
 MAX_CHARACTERS = 100_000  # nearly two hours of speech
@@ -61,7 +61,7 @@ class Sentence(NamedTuple):
 def read_script(path: Path) -> str:
     text = read_text(path, 4 * MAX_CHARACTERS)
     if "\0" in text or text.startswith(("{\\rtf", "%PDF")):
-        raise unreadable(path, "it is not plain text, so save it as a .txt file")
+        raise unreadable_error(path, "it is not plain text, so save it as a .txt file")
     _refuse_subtitles(text, path.name)
     return text
 

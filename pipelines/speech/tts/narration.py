@@ -17,11 +17,11 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import LimitError, OptionError, OutputError, os_errors_as
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio.decode import RATE, open_sound
-from talkface.pipelines.media.audio.mixing import faster
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE, open_audio
+from talkface.pipelines.media.audio.mixing import change_tempo
 from talkface.pipelines.options.speech import SpeechOptions
 from talkface.pipelines.progress import OnProgress, Progress, Stage
-from talkface.pipelines.runtime.processes.workers import OnWait, Task, Worker
+from talkface.pipelines.runtime.processes.workers import OnWait, Task, WorkerProcess
 from talkface.pipelines.speech.recording import Speech, Word, decode_speech
 from talkface.pipelines.speech.text.script import Sentence, split_script
 from talkface.pipelines.speech.tts.piper import Request, Utterance, synthesize
@@ -48,15 +48,15 @@ def narrate(
     guessed = _guess_words(sentences, options.speed)
     _check_length(guessed[-1].end, limits)
     if header_only:
-        yield Speech(None, round(guessed[-1].end * RATE), BytesIO(), guessed)
+        yield Speech(None, round(guessed[-1].end * SAMPLE_RATE), BytesIO(), guessed)
         return
     voice = find_voice(options.voice, models) or pull_voice(options.voice)
     with TemporaryDirectory() as folder:
         path = Path(folder, "narration.wav")
         words = _record(path, sentences, voice.absolute(), options.speed, limits, on_progress)
-        sound = open_sound(path)
+        sound = open_audio(path)
         # Piper's own control rounds each phoneme up, so it falls far short of a high speed.
-        sound = sound if options.speed == 1 else faster(sound, options.speed)
+        sound = sound if options.speed == 1 else change_tempo(sound, options.speed)
         with decode_speech(sound, limits, on_progress) as speech:
             yield replace(speech, words=words)
 
@@ -112,7 +112,7 @@ def _record(
     keeping = partial(os_errors_as, OutputError, f"Cannot keep the speech in {gettempdir()}")
     words, now = [], 0.0
     with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, RATE, 0, "NONE", ""))
+        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
         for done, sentence in enumerate(sentences):
             report = partial(on_progress, Progress(Stage.SPEAKING, done, len(sentences)))
             report()
@@ -141,8 +141,8 @@ def _with_pause(said: Utterance, sentence: Sentence) -> Floats:
 
 
 @cache
-def _voice_process() -> Worker:
+def _voice_process() -> WorkerProcess:
     """Kept between renders, because loading a voice takes longer than saying a greeting."""
-    worker = Worker(synthesize, quiet=True)
+    worker = WorkerProcess(synthesize, quiet=True)
     atexit.register(worker.close)
     return worker

@@ -13,7 +13,7 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import OutputError
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.inference.sessions import open_session
-from talkface.pipelines.runtime.model_cache import converted
+from talkface.pipelines.runtime.model_cache import cached_conversion
 from talkface.pipelines.runtime.paths import cache_dir
 from talkface.pipelines.speech.tts.voices import VoiceError
 
@@ -90,7 +90,7 @@ def _load(path: Path) -> Any:
 
     try:
         config = PiperConfig.from_dict(json.loads(Path(f"{path}.json").read_bytes()))
-        session = open_session(converted(path, _convert, f"voice {VERSION}"))
+        session = open_session(cached_conversion(path, _convert, f"voice {VERSION}"))
     except OutputError:
         raise
     except Exception as error:  # protobuf, ONNX Runtime and Piper share no base

@@ -21,7 +21,7 @@ from numpy.random import Generator
 from scipy.signal import resample_poly
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.media.audio.decode import RATE
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from training.lips.data.audio import at_unit_level, write_opus
 
 # Name: the files, and how many minutes of them to take.
@@ -80,7 +80,7 @@ def decode(file: Path | BytesIO, start: int = 0, frames: int = -1) -> Floats:
         return np.frombuffer(subprocess.check_output(command), np.float32)
     raw = DRASCULA_FORMAT if isinstance(file, Path) and file.suffix == ".ALS" else {}
     samples, rate = soundfile.read(file, frames, start, dtype="float32", always_2d=True, **raw)
-    return resample_poly(samples.mean(1), RATE, rate)
+    return resample_poly(samples.mean(1), SAMPLE_RATE, rate)
 
 
 def queen_lines(archive: Path) -> list[BytesIO]:
@@ -111,7 +111,7 @@ def piper(name: str, lines: list[str], random: Generator) -> Iterator[Floats]:
     voice = PiperVoice.load(path)
     for line in lines:
         for chunk in voice.synthesize(line, SynthesisConfig(length_scale=random.uniform(0.85, 1.15))):
-            yield resample_poly(chunk.audio_float_array, RATE, chunk.sample_rate)
+            yield resample_poly(chunk.audio_float_array, SAMPLE_RATE, chunk.sample_rate)
 
 
 def espeak(lines: list[str], random: Generator) -> Iterator[Floats]:
@@ -131,10 +131,12 @@ def join(lines: Iterable[Floats], minutes: float, random: Generator) -> Floats:
         line = at_unit_level(line)
         audible = np.flatnonzero(np.abs(line) > 0.1)
         if len(audible):
-            line = line[max(audible[0] - RATE // 10, 0) : audible[-1] + RATE // 10]
-            pieces.append(np.pad(line, (0, int(RATE * (0.2 * random.random() + random.random() ** 12)))))
+            line = line[max(audible[0] - SAMPLE_RATE // 10, 0) : audible[-1] + SAMPLE_RATE // 10]
+            pieces.append(
+                np.pad(line, (0, int(SAMPLE_RATE * (0.2 * random.random() + random.random() ** 12))))
+            )
             length += len(pieces[-1])
-        if length > minutes * 60 * RATE:
+        if length > minutes * 60 * SAMPLE_RATE:
             break
     return np.concatenate(pieces)
 
@@ -166,7 +168,7 @@ def main() -> None:
         voices[f"piper-{name}"] = piper(name, sentences(share, random), random), minutes
     backgrounds = {
         "music": chain.from_iterable(excerpts(path, random) for path in find(*MUSIC)),
-        "effects": (decode(path)[: 3 * RATE] for path in find(*EFFECTS) if "_desc" not in path.name),
+        "effects": (decode(path)[: 3 * SAMPLE_RATE] for path in find(*EFFECTS) if "_desc" not in path.name),
     }
     for name, (lines, minutes) in voices.items():
         write_opus(work / f"speech/{name}.opus", join(lines, minutes, random), SPEECH_KBPS)

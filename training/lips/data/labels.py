@@ -24,7 +24,7 @@ from training.lips.quantization import from_eight_bits, to_eight_bits
 
 STUDIO_CLIPS = 24  # of each speaker; more of the same 51 words teach nothing
 LAGS = np.arange(-24, 25) / 100  # seconds
-LEAST_FIT = 0.4  # a correlation
+MIN_FIT = 0.4  # a correlation
 RIDGE = 0.1  # of a feature's variance
 
 
@@ -51,7 +51,7 @@ def align(truths: list[Truth], whisper: WhisperStart) -> list[Truth]:
     def best(truth: Truth, guess: Floats) -> Truth:
         lags = [0.0] if truth.studio else LAGS.tolist()
         fit, lag = max((correlation(guess, gap(replace(truth, lag=lag))), lag) for lag in lags)
-        return replace(truth, lag=lag, matches=fit > LEAST_FIT)
+        return replace(truth, lag=lag, matches=fit > MIN_FIT)
 
     for chosen in ([truth.studio for truth in truths], [True] * len(truths)):
         x = np.concatenate([inputs[index][::2] for index in np.flatnonzero(chosen)])

@@ -14,7 +14,7 @@ from training.lips.data.ground_truth import CONTROLS
 from training.lips.networks.features import Standardiser, side_by_side
 from training.lips.networks.gate import GATE_STEPS, gate, half_step_later, ungated
 from training.lips.networks.head import make_head
-from training.lips.networks.outputs import LEAST_LEVEL, OUTPUTS
+from training.lips.networks.outputs import MIN_LEVEL, OUTPUTS
 from training.lips.networks.whisper import WhisperStart
 
 MODEL, WIDTH, LAYERS = "openai/whisper-base", 512, (2, 3, 4)
@@ -37,8 +37,8 @@ class ReaderNetwork(nn.Module):
         samples = samples - samples.mean(1, True)
         amplitude = samples.unflatten(1, (-1, HOP)).std(2)
         # Weighting by amplitude gives the voice's level, however much silence surrounds it.
-        level = amplitude.square().sum(1, True) / amplitude.sum(1, True).clamp(min=LEAST_LEVEL)
-        level = level.clamp(min=LEAST_LEVEL)
+        level = amplitude.square().sum(1, True) / amplitude.sum(1, True).clamp(min=MIN_LEVEL)
+        level = level.clamp(min=MIN_LEVEL)
         return self.standardise(self.encode(samples / level), amplitude > AUDIBLE * level)
 
     def forward(self, samples: Tensor) -> Tensor:

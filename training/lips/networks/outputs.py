@@ -12,7 +12,7 @@ from training.lips.optimization import lip_loss
 
 LIPS = slice(0, SHUT + 1)  # as in truth.py
 VOICE, STRESS, OUTPUTS = SHUT + 1, SHUT + 2, SHUT + 3  # two more logits: someone is talking; it is loud
-LEAST_LEVEL = 1e-5  # an amplitude; anything fainter is not turned up further
+MIN_LEVEL = 1e-5  # an amplitude; anything fainter is not turned up further
 # People part their lips before a phrase, and shut them slowly after it. In steps:
 BEFORE_VOICE, AFTER_VOICE, VOICE_FADE = 12, 22, 9
 UNSTRESSED_DB, STRESSED_DB = -18, 5
@@ -20,7 +20,7 @@ HABIT, VOICE_WEIGHT = 0.5, 2
 CHANGE_WEIGHT = 1.5  # of errors in the change over a frame, which show as a tremble
 SHUT_BIAS, SHUT_SHARPNESS = 0.7, 3  # on the logit: a p, b or m that is fairly likely shuts the lips fully
 NEW_VOICE_GAIN = 1.1  # the range is set on voices that a network knows, and it moves less for others
-LEAST_SPREAD = 0.6  # of a control's own: one that a network hardly follows is not blown up to full size
+MIN_SPREAD = 0.6  # of a control's own: one that a network hardly follows is not blown up to full size
 # The mesh that labelled the clips reads a slit as shut, so a small reading is a larger gap.
 SLIT_CM, UNSEEN_GAP_CM, GAP_SLOPE = 0.1, 0.11, 0.95
 
@@ -54,7 +54,7 @@ def real_range(truths: list[Truth], outputs: Iterable[Tensor]) -> tuple[Tensor, 
     real = torch.cat([torch.tensor(truth.at(step_times(truth))[:, :CONTROLS]) for truth in truths])
     known = real[:, GAP].isfinite()
     real, raw = real[known], torch.cat(list(outputs))[known, :CONTROLS]
-    gain = real.std(0) / raw.std(0).clamp(min=LEAST_SPREAD)
+    gain = real.std(0) / raw.std(0).clamp(min=MIN_SPREAD)
     return gain, real.mean(0) - gain * raw.mean(0)
 
 

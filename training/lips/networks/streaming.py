@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from training.lips.data.ground_truth import CONTROLS
 from training.lips.networks.gate import COLUMNS, GATE_STEPS, gate, half_step_later, ungated
 from training.lips.networks.head import taps
-from training.lips.networks.outputs import LEAST_LEVEL, OUTPUTS
+from training.lips.networks.outputs import MIN_LEVEL, OUTPUTS
 from training.lips.networks.spectrum import BANDS, Spectrum
 
 WIDTH, HEADS, NEURONS = 512, 8, 1024
@@ -135,8 +135,8 @@ class ListenerNetwork(nn.Module):
         energy = frames.square().mean((2, 3))[..., None]
         means, levels = running_mean(memory.levels[..., :2], torch.cat([energy.sqrt(), energy], 2))
         # Weighting by amplitude gives the voice's level and timbre, however much silence surrounds it.
-        total = means[..., :1].clamp(min=LEAST_LEVEL / LEVEL_STEPS)
-        spectra = self.spectrum(frames / (means[..., 1:] / total).clamp(min=LEAST_LEVEL)[..., None])
+        total = means[..., :1].clamp(min=MIN_LEVEL / LEVEL_STEPS)
+        spectra = self.spectrum(frames / (means[..., 1:] / total).clamp(min=MIN_LEVEL)[..., None])
         timbre, timbres = running_mean(memory.levels[..., 2:], spectra.mean(2) * energy.sqrt())
         spectra, past = after(memory.spectra, spectra.flatten(1, 2))
         return spectra, timbre / total, memory._replace(levels=torch.cat([levels, timbres], 2), spectra=past)

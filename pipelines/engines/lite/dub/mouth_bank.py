@@ -12,24 +12,24 @@ from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import make_canvas, sharpened
 from talkface.pipelines.engines.lite.dub.closed_mouth import only_seem_shut, with_soft_seam
 from talkface.pipelines.engines.lite.dub.neutral_shape import Heads, by_lips
-from talkface.pipelines.engines.lite.mouth.bank import Bank, spread_out
+from talkface.pipelines.engines.lite.mouth.bank import Bank, farthest_point_sample
 from talkface.pipelines.engines.lite.mouth.lower_face import LowerFace, pure_noise
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import transform
 from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.raster import Box
-from talkface.pipelines.media.video.decode import Video, read_unconverted
-from talkface.pipelines.media.video.yuv import Frame, pixels
-from talkface.pipelines.motion.driving.mesh_to_motion import lips_of
+from talkface.pipelines.media.video.decode import Video, read_native_frames
+from talkface.pipelines.media.video.yuv import Frame, to_rgb
+from talkface.pipelines.motion.driving.mesh_to_motion import lips_from_measurements
 from talkface.pipelines.motion.motion import Lips, Motion
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.inference.networks import Network
-from talkface.pipelines.tracking.footage import MUZZLE, POINTS
+from talkface.pipelines.tracking.footage import LOWER_FACE_POINTS, MOUTH_REGION
 
-MOST_MOUTHS = 160
+MAX_MOUTHS = 160
 MARGIN_CM = 1.5  # of picture that is kept around each
-MOST_PIXELS_PER_CM = 45
+MAX_PIXELS_PER_CM = 45
 SHARPEN = 0.12  # makes up for the blur of warping a mouth and blending it with others
 # Differences that are equally easy to see: of gap and width, and of the head's turn, light and size.
 LIPS_CM, TURN_RAD, LOG_LIGHT, LOG_SIZE = np.array([0.13, 0.3]), 0.13, 0.15, 0.4
@@ -40,21 +40,21 @@ SPOKEN_GAP_CM = 1.3  # the speech model's gap is under this nineteen times in tw
 GAP_SCALES = (0.75, 1.25)  # how far a person's own range may change that
 DRAWN_GAPS_CM, DRAWN_WIDTHS_CM = (0, 0.2, 0.4, 0.6, 0.85, 1.1, 1.4), (-0.7, 0, 0.5)
 LACKING_CM = 0.22  # a gap is drawn if the footage has too few frames as near to it as this
-FEWEST_FRAMES = 2
+MIN_FRAMES = 2
 FACE_REACH_CM = 9  # from the head's origin to each side of the box in which its face is measured again
 DRAWN_PENALTY = 2.5  # in those differences: the person's own mouths come first
-MUZZLE_POINTS = [POINTS.index(point) for point in MUZZLE]
+MOUTH_REGION_POINTS = [LOWER_FACE_POINTS.index(point) for point in MOUTH_REGION]
 
 
-class Patch(NamedTuple):
+class Exemplar(NamedTuple):
     image: Image
     matrix: Floats  # [2, 3], from the frame's pixels
     points: Floats  # [len(POINTS), 2], in the frame's pixels
 
 
 @dataclass(frozen=True, eq=False)
-class OwnMouths:
-    bank: Bank[Patch]
+class SpeakerMouthBank:
+    bank: Bank[Exemplar]
     heads: Heads  # one for each mouth
     gap_scale: float
     shut_width_cm: float
@@ -80,53 +80,55 @@ def describe(heads: Heads, lips: Floats, drawn: Floats | None = None) -> Floats:
 
 def collect_mouths(
     video: Video, heads: Heads, denoiser: Network, limits: Limits, on_progress: OnProgress
-) -> OwnMouths:
+) -> SpeakerMouthBank:
     heads = heads[~only_seem_shut(heads)]
     gaps, widths = heads.lips.T
     gap_scale = float(np.clip(np.percentile(gaps, 95) / SPOKEN_GAP_CM, *GAP_SCALES))
     shut_width_cm = float(np.average(widths, weights=1 / (np.maximum(gaps, 0) + 0.1) ** 2))
-    kept = heads[np.sort(spread_out(describe(heads, heads.lips), MOST_MOUTHS))]
+    kept = heads[np.sort(farthest_point_sample(describe(heads, heads.lips), MAX_MOUTHS))]
     # The most restful of them stands in for a portrait.
     model = int(
         np.square(describe(kept, kept.lips) - np.median(describe(heads, 0 * heads.lips), 0)).sum(1).argmin()
     )
 
     patches, portrait, points = [], None, kept.points()
-    with closing(read_unconverted(video, limits, only=kept.frame.tolist())) as frames:
+    with closing(read_native_frames(video, limits, only=kept.frame.tolist())) as frames:
         for index, (seconds, image) in enumerate(frames):
             on_progress(Progress(Stage.PREPARING, seconds, video.seconds))
             patches.append(_cut(image, points[index], kept.axes[index]))
             portrait = image if index == model else portrait
     lacking = [
-        gap
-        for gap in DRAWN_GAPS_CM
-        if (np.abs(gaps - gap * gap_scale) < _tolerance(gap)).sum() < FEWEST_FRAMES
+        gap for gap in DRAWN_GAPS_CM if (np.abs(gaps - gap * gap_scale) < _tolerance(gap)).sum() < MIN_FRAMES
     ]
     if lacking and portrait is not None:
         wanted = np.array(list(product(np.multiply(lacking, gap_scale), DRAWN_WIDTHS_CM)), np.float32)
-        if drawn := _draw(pixels(portrait), kept[[model]], wanted, denoiser):
+        if drawn := _draw(to_rgb(portrait), kept[[model]], wanted, denoiser):
             lips = wanted + np.array([0, shut_width_cm], np.float32)
             patches += drawn
             speech = by_lips(lips - np.outer(lips[:, 0] == 0, [DRAWN_PRESSED_CM, 0]))
             kept = kept.then(replace(kept[np.full(len(lips), model)], lips=lips, speech=speech))
     is_drawn = np.arange(len(kept)) >= len(points)
-    return OwnMouths(Bank(describe(kept, kept.lips, is_drawn), patches), kept, gap_scale, shut_width_cm)
+    return SpeakerMouthBank(
+        Bank(describe(kept, kept.lips, is_drawn), patches), kept, gap_scale, shut_width_cm
+    )
 
 
 def _tolerance(gap_cm: float) -> float:
     return LACKING_CM if gap_cm else LACKING_CM / 2  # lips that are nearly shut still show teeth
 
 
-def _cut(image: Frame, points: Floats, axes: Floats) -> Patch:
-    unit = float(np.linalg.norm(axes[1]))
-    box = Box.around(points[MUZZLE_POINTS], MARGIN_CM * unit).within(Box(0, 0, *image.shape[1::-1]))
-    scale = min(1, MOST_PIXELS_PER_CM / unit)
-    patch = cv2.resize(pixels(image, box), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+def _cut(image: Frame, points: Floats, axes: Floats) -> Exemplar:
+    pixels_per_cm = float(np.linalg.norm(axes[1]))
+    box = Box.around(points[MOUTH_REGION_POINTS], MARGIN_CM * pixels_per_cm).within(
+        Box(0, 0, *image.shape[1::-1])
+    )
+    scale = min(1, MAX_PIXELS_PER_CM / pixels_per_cm)
+    patch = cv2.resize(to_rgb(image, box), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     shift = (0.5 - np.array(box[:2])) * scale - 0.5
-    return Patch(sharpened(patch, SHARPEN), np.column_stack([np.eye(2) * scale, shift]), points)
+    return Exemplar(sharpened(patch, SHARPEN), np.column_stack([np.eye(2) * scale, shift]), points)
 
 
-def _draw(image: Image, head: Heads, wanted: Floats, denoiser: Network) -> list[Patch]:
+def _draw(image: Image, head: Heads, wanted: Floats, denoiser: Network) -> list[Exemplar]:
     """The mouth of one frame, in each of the `wanted` gaps and widths [n, 2]."""
     (across, down, _), centre = head.axes[0], head.origin[0]
     reach = FACE_REACH_CM * np.linalg.norm(down)
@@ -136,17 +138,20 @@ def _draw(image: Image, head: Heads, wanted: Floats, denoiser: Network) -> list[
         return []
     canvas = make_canvas(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), face.mesh, Box.around(face.mesh))
     lower_face, to_frame = LowerFace(canvas), cv2.invertAffineTransform(canvas.matrix)
-    lips = replace(lips_of(*wanted.T), gap_cm=wanted[:, 0], width_cm=wanted[:, 1])
+    lips = replace(lips_from_measurements(*wanted.T), gap_cm=wanted[:, 0], width_cm=wanted[:, 1])
     patches, picture = [], canvas.image.copy()
     for index in range(len(lips)):  # one at a time, or the denoiser would take them for a sequence
         [drawn], [shape] = lower_face.draw(
             replace(Motion.at_rest(1), lips=lips[[index]]), denoiser, pure_noise(0)
         )
         lower_face.box.of(picture)[:] = drawn
-        patch = _cut(picture[..., :3], shape[POINTS], head.axes[0] * canvas.zoom)
+        patch = _cut(picture[..., :3], shape[LOWER_FACE_POINTS], head.axes[0] * canvas.zoom)
         if not lips.gap_cm[index]:
-            points, unit = transform(patch.points, patch.matrix), canvas.unit * patch.matrix[0, 0]
-            patch = patch._replace(image=with_soft_seam(patch.image, points, unit))
+            points, pixels_per_cm = (
+                transform(patch.points, patch.matrix),
+                canvas.pixels_per_cm * patch.matrix[0, 0],
+            )
+            patch = patch._replace(image=with_soft_seam(patch.image, points, pixels_per_cm))
         matrix = patch.matrix @ np.vstack([canvas.matrix, [0, 0, 1]])
-        patches.append(Patch(patch.image, matrix, transform(shape[POINTS], to_frame)))
+        patches.append(Exemplar(patch.image, matrix, transform(shape[LOWER_FACE_POINTS], to_frame)))
     return patches

@@ -9,7 +9,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces.landmarks import lip_gap, mouth_width
 from talkface.pipelines.motion.motion import Series, lip_modes
-from talkface.pipelines.tracking.footage import NOSE, POINTS, Footage, expanded
+from talkface.pipelines.tracking.footage import LOWER_FACE_POINTS, NOSE, Footage, to_full_mesh
 from talkface.pipelines.tracking.smoothing import smooth
 
 # Of smoothing: the mesh's jitter goes, and what is left of the speech.
@@ -42,7 +42,7 @@ class Heads(Series):
 
 def by_lips(lips: Floats) -> Floats:
     """[n, 2] of gap and width -> [n, len(POINTS), 3]: how they move the face."""
-    return np.tensordot(lips, lip_modes()[:2, POINTS], 1)
+    return np.tensordot(lips, lip_modes()[:2, LOWER_FACE_POINTS], 1)
 
 
 class HeadReader:
@@ -72,13 +72,13 @@ class HeadReader:
 
 def _silence(sightings: Floats, fps: float) -> Heads:
     """Of frames in a row."""
-    meshes = expanded(sightings["shape"])
+    meshes = to_full_mesh(sightings["shape"])
     lips = np.column_stack([lip_gap(meshes), mouth_width(meshes) - USUAL_WIDTH_CM])
     shapes = sightings["shape"].astype(np.float32)
     silent = smooth(shapes - by_lips(lips), SHAPE_SECONDS * fps)
     axes = smooth(sightings["scale"][:, None, None] * sightings["rotation"].mT[..., :2], POSE_SECONDS * fps)
     # The new mouth hangs from the nose, which the mesh places more surely than the skull.
-    nose = [POINTS.index(point) for point in NOSE]
+    nose = [LOWER_FACE_POINTS.index(point) for point in NOSE]
     seen = (shapes[:, nose].mean(1, keepdims=True) * sightings["scale"][:, None, None]) @ sightings[
         "rotation"
     ].mT

@@ -9,9 +9,9 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.motion.motion import Series
-from talkface.pipelines.runtime.paths import SHIPPED
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
-PATH = SHIPPED / "lite/mouth_bank.npz"
+PATH = BUNDLED_MODELS / "lite/mouth_bank.npz"
 # The shipped pictures' scale and size, and the place in them of the point between the upper incisors' edges.
 PIXELS_PER_CM, SIZE, ORIGIN = 20, (128, 72), (63.5, 20)
 BLENDED = 6  # mouths on each frame
@@ -56,7 +56,7 @@ class Bank(Generic[Picture]):
         return order[:, :-1], (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
 
-def spread_out(points: Floats, count: int) -> Floats:
+def farthest_point_sample(points: Floats, count: int) -> Floats:
     """Which of `points` [n, k] to keep, so that none is far from one that is kept."""
     chosen = [int(np.linalg.norm(points - np.median(points, 0), axis=1).argmin())]
     distances = np.full(len(points), np.inf)
@@ -68,7 +68,7 @@ def spread_out(points: Floats, count: int) -> Floats:
 
 
 @cache
-def shipped_bank() -> tuple[Bank[Image], MouthShapes]:
+def bundled_bank() -> tuple[Bank[Image], MouthShapes]:
     """The insides of mouths alone. Their two channels are the light from enamel, and from flesh."""
     with np.load(PATH) as file:
         shapes = MouthShapes.from_arrays(file)

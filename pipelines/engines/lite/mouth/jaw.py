@@ -7,7 +7,7 @@ They agree beyond the mouth's corners, and where they differ the opening hides t
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, ramp
+from talkface.pipelines.arrays import Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.mouth.opening import Opening
 from talkface.pipelines.faces.landmarks import (
@@ -18,7 +18,14 @@ from talkface.pipelines.faces.landmarks import (
     OUTER_TOP,
     UPPER_LIP,
 )
-from talkface.pipelines.media.image.raster import Box, between, contour, fill, frame_stack, resize
+from talkface.pipelines.media.image.raster import (
+    Box,
+    contour_heights,
+    coverage_between,
+    push_pull_fill,
+    resize_frames,
+    stack_frames,
+)
 
 NOSE = [1, 2, 98, 327, 49, 279, 195, 101, 330, 123, 352, 93, 323]  # with the cheekbones: these stay
 SIDES = [61, 291, 78, 308, 212, 432, 192, 416, 58, 288]
@@ -59,37 +66,43 @@ def thin_plate(points: Floats, values: Floats, at: Floats) -> Floats:
 class JawWarp:
     def __init__(self, canvas: Canvas, points: Floats, mouth: Box, warmth: Floats) -> None:
         """`points` [478, 2] are the mesh, with the lips' edges where the picture has them."""
-        unit = self._unit = canvas.unit
+        pixels_per_cm = self._pixels_per_cm = canvas.pixels_per_cm
         self._points = points
-        face = Box.around(points[JAW + NOSE], tuple(unit * cm for cm in MARGIN_CM))
+        face = Box.around(points[JAW + NOSE], tuple(pixels_per_cm * cm for cm in MARGIN_CM))
         self.box = Box.around(np.array([*face, *mouth]).reshape(4, 2))
         self._x, self._y = self.box.axes()
         self._pixels = self.box.grid() - np.array(self.box[:2], np.float32)
         self._centre = points[UPPER_LIP]
-        coarse = (self.box.grid(COARSE) - self._centre) / np.float32(unit)
+        coarse = (self.box.grid(COARSE) - self._centre) / np.float32(pixels_per_cm)
         self._coarse = coarse.reshape(-1, 2)
         self._rim = coarse[np.ix_([0, COARSE[1] // 2, -1], [0, -1])].reshape(-1, 2)
         self._rim = np.vstack([self._rim, coarse[-1, 10:-9:10]])
-        across, down = (ramp(np.minimum(np.arange(n), np.arange(n)[::-1]), 0, FADE_POINTS) for n in COARSE)
+        across, down = (
+            smoothstep(np.minimum(np.arange(n), np.arange(n)[::-1]), 0, FADE_POINTS) for n in COARSE
+        )
         self._fade = (down[:, None] * across)[..., None].astype(np.float32)
         self._source = self._without_teeth(self.box.of(canvas.image), warmth)
 
     def _without_teeth(self, image: Image, warmth: Floats) -> Image:
         """Paints an open mouth with its lips' colour, or a white line would show when they close."""
-        top, bottom = (contour(self._points[lip], self._x) for lip in (INNER_TOP, INNER_BOTTOM))
-        margin = np.clip(bottom - top - TEETH_MARGIN_CM * self._unit, 0, TEETH_MARGIN_CM * self._unit + 1)
-        parted = ramp(bottom - top, 0, PARTED_CM * self._unit)
-        painted = fill(image.astype(np.float32), 1 - between(top - margin, bottom + margin, self._y) * parted)
+        top, bottom = (contour_heights(self._points[lip], self._x) for lip in (INNER_TOP, INNER_BOTTOM))
+        margin = np.clip(
+            bottom - top - TEETH_MARGIN_CM * self._pixels_per_cm, 0, TEETH_MARGIN_CM * self._pixels_per_cm + 1
+        )
+        parted = smoothstep(bottom - top, 0, PARTED_CM * self._pixels_per_cm)
+        painted = push_pull_fill(
+            image.astype(np.float32), 1 - coverage_between(top - margin, bottom + margin, self._y) * parted
+        )
         # Shut lips meet in a dark line, which this picture lacks.
         into_lip = np.maximum(np.maximum(top - self._y, LOWER_LIP_SHARPNESS * (self._y - bottom)), 0)
-        shadow = parted * np.exp(-into_lip / (SEAM_CM * self._unit + 0.5))
+        shadow = parted * np.exp(-into_lip / (SEAM_CM * self._pixels_per_cm + 0.5))
         painted[..., :3] *= (1 - SEAM_SHADOW * shadow[..., None]) ** warmth
         return painted.round().astype(np.uint8)
 
     def _shifts(self, targets: Floats, which: list[int]) -> Floats:
         """[frames, *COARSE[::-1], 2]: from each point to where its colour comes from."""
         rim = np.broadcast_to(self._rim, (len(targets), *self._rim.shape))
-        points = np.hstack([(targets[:, which] - self._centre) / np.float32(self._unit), rim])
+        points = np.hstack([(targets[:, which] - self._centre) / np.float32(self._pixels_per_cm), rim])
         shifts = np.hstack([self._points[which] - targets[:, which], 0 * rim])
         return thin_plate(points, shifts, self._coarse).reshape(-1, *COARSE[::-1], 2) * self._fade
 
@@ -103,18 +116,18 @@ class JawWarp:
         warps = np.empty((len(targets), *self._source.shape), np.uint8)
         count = max(1, CACHED_NUMBERS // self._pixels.size)
         for few in (slice(start, start + count) for start in range(0, len(targets), count)):
-            source = resize(differences[few], self.box.size)
+            source = resize_frames(differences[few], self.box.size)
             below = self._y - starts[few]
             below /= softness[few]
             source *= below.clip(0, 1, out=below).reshape(source.shape)
-            source += resize(aboves[few], self.box.size)
+            source += resize_frames(aboves[few], self.box.size)
             source += self._pixels
             cv2.remap(
                 self._source,
-                frame_stack(source),
+                stack_frames(source),
                 None,
                 cv2.INTER_LINEAR,
-                frame_stack(warps[few]),
+                stack_frames(warps[few]),
                 cv2.BORDER_REPLICATE,
             )
         return warps

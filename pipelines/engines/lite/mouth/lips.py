@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, ramp
+from talkface.pipelines.arrays import Floats, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.mouth.jaw import NOSE
 from talkface.pipelines.faces.landmarks import (
@@ -44,25 +44,33 @@ class LipShapes:
         rest[OUTER_BOTTOM] -= OUTER_BOTTOM_SHARE * gap
         self.rest, self._reopen = rest, REOPEN_SHARE * (parted - rest)
         self._pout = (
-            POUT_CM * canvas.unit * _around(rest, rest[UPPER_LIP], np.multiply(POUT_SPREAD_CM, canvas.unit))
+            POUT_CM
+            * canvas.pixels_per_cm
+            * _around(rest, rest[UPPER_LIP], np.multiply(POUT_SPREAD_CM, canvas.pixels_per_cm))
         )
-        self._chin = canvas.unit * ramp(
-            rest[:, 1], rest[OUTER_BOTTOM[5], 1] - canvas.unit / 2, rest[CHIN, 1] - canvas.unit
+        self._chin = canvas.pixels_per_cm * smoothstep(
+            rest[:, 1],
+            rest[OUTER_BOTTOM[5], 1] - canvas.pixels_per_cm / 2,
+            rest[CHIN, 1] - canvas.pixels_per_cm,
         )
         self._chin[INNER_TOP + INNER_BOTTOM + OUTER_TOP] = 0
 
     def _relaxed(self, canvas: Canvas, points: Floats) -> Floats:
         """With the jaw shut, and most of a smile gone."""
-        shape = (canvas.mesh - canvas.origin) @ canvas.rotation / canvas.unit
+        shape = (canvas.mesh - canvas.origin) @ canvas.rotation / canvas.pixels_per_cm
         smile_cm = max(float(mouth_width(shape)) - RELAXED_WIDTH_CM, 0)
-        gap_cm = max(float((points[INNER_BOTTOM] - points[INNER_TOP])[4:7, 1].mean()) / canvas.unit, 0)
+        gap_cm = max(
+            float((points[INNER_BOTTOM] - points[INNER_TOP])[4:7, 1].mean()) / canvas.pixels_per_cm, 0
+        )
         self.relaxed_cm = RELAXING * smile_cm  # of width
         by_gap, by_width, *_ = self._modes
         points = points - by_gap * gap_cm * np.interp(smile_cm, *JAW_SHARE) - by_width * self.relaxed_cm
         corners, middles = points[INNER_TOP[::10]], points[[INNER_TOP[5], INNER_BOTTOM[5]]]
-        lift = (middles - corners)[:, 1].mean() - RELAXED_LIFT_CM * canvas.unit
-        near = sum(_around(points, corner, np.multiply(CORNER_SPREAD_CM, canvas.unit)) for corner in corners)
-        points[:, 1] += RELAXING * max(lift, 0) * ramp(np.array(smile_cm), 0, JAW_SHARE[0][1]) * near
+        lift = (middles - corners)[:, 1].mean() - RELAXED_LIFT_CM * canvas.pixels_per_cm
+        near = sum(
+            _around(points, corner, np.multiply(CORNER_SPREAD_CM, canvas.pixels_per_cm)) for corner in corners
+        )
+        points[:, 1] += RELAXING * max(lift, 0) * smoothstep(np.array(smile_cm), 0, JAW_SHARE[0][1]) * near
         return points.astype(np.float32)
 
     def shapes(self, lips: Lips, jaw_drop_cm: Floats) -> Floats:
@@ -76,7 +84,7 @@ class LipShapes:
         gap = points[:, INNER_BOTTOM] - points[:, INNER_TOP]
         excess = gap * (1 - np.minimum(asked / SEALED_BELOW_CM, 1))
         # Pursed lips meet from the corners inwards, which leaves a round hole, and come down over the teeth.
-        pursed = ramp(lips.width_cm, *ROUNDED_WIDTH_CM)[:, None]
+        pursed = smoothstep(lips.width_cm, *ROUNDED_WIDTH_CM)[:, None]
         excess[..., 1] += (gap - excess)[..., 1] * pursed * PURSE
         points[..., 1] += (
             pursed * self._pout + (jaw_drop_cm + JAW_PER_GAP * lips.gap_cm)[:, None] * self._chin

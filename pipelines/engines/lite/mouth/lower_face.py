@@ -8,7 +8,7 @@ from talkface.pipelines.engines.lite.mouth.creases import Creases
 from talkface.pipelines.engines.lite.mouth.interior import Interior
 from talkface.pipelines.engines.lite.mouth.lips import LipShapes
 from talkface.pipelines.engines.lite.mouth.opening import Opening
-from talkface.pipelines.engines.lite.mouth.region import CROP, Mouth, crop
+from talkface.pipelines.engines.lite.mouth.region import CROP, MouthRegion, crop
 from talkface.pipelines.faces.landmarks import UPPER_LIP
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.runtime.inference.networks import Network
@@ -26,7 +26,7 @@ def pure_noise(seed: int) -> Floats:
 
 class LowerFace:
     def __init__(self, canvas: Canvas) -> None:
-        self.mouth, self._unit = Mouth(canvas), canvas.unit
+        self.mouth, self._pixels_per_cm = MouthRegion(canvas), canvas.pixels_per_cm
         self.box = self.mouth.warp.box
         self._lips = LipShapes(canvas, self.mouth.points)
         self._creases = Creases(canvas, self.mouth, self._lips.rest[UPPER_LIP], self._lips.relaxed_cm)
@@ -37,7 +37,7 @@ class LowerFace:
         mouth, shapes = self.mouth, self._lips.shapes(motion.lips, motion.expression.jaw_drop_cm)
         warps, opening = mouth.warp(shapes), Opening.of(shapes, mouth.axes[0])
         self._creases.shade(warps, motion.lips)
-        band = opening.rows(mouth.axes[1], OPENING_MARGIN_CM * self._unit)
+        band = opening.rows(mouth.axes[1], OPENING_MARGIN_CM * self._pixels_per_cm)
         interior = self._interior.draw(opening, motion.lips, band)
         teeth = np.zeros((len(shapes), *mouth.box.size[::-1], 1), np.uint8)
         teeth[:, band] = interior[..., 3:]

@@ -6,7 +6,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP
-from talkface.pipelines.media.image.raster import contour
+from talkface.pipelines.media.image.raster import contour_heights
 
 
 class Opening(NamedTuple):
@@ -19,7 +19,7 @@ class Opening(NamedTuple):
     @classmethod
     def of(cls, meshes: Floats, x: Floats) -> "Opening":
         """Of `meshes` [frames, n, 2], at the columns `x`."""
-        top, bottom = (contour(meshes[:, lip], x)[:, None] for lip in (INNER_TOP, INNER_BOTTOM))
+        top, bottom = (contour_heights(meshes[:, lip], x)[:, None] for lip in (INNER_TOP, INNER_BOTTOM))
         left, right = (meshes[:, INNER_TOP[end], 0, None, None] for end in (0, -1))
         return cls(top, bottom, np.maximum(left - x, x - right))
 

@@ -11,13 +11,13 @@ from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP, OUTER_BO
 from talkface.pipelines.media.image.raster import (
     LUMA,
     Box,
-    between,
+    alpha_blend,
     blur,
-    contour,
-    frame_stack,
-    mix,
-    resize,
+    contour_heights,
+    coverage_between,
+    resize_frames,
     sample,
+    stack_frames,
 )
 
 CROP = (96, 64)  # what the denoiser sees, in pixels
@@ -39,12 +39,12 @@ EDGE_PIXELS, EDGE_CM = 1.3, 0.08  # the lips' inner edge is as soft as the large
 
 def crop(boxes: Image) -> Floats:
     """The mouth's box on each frame -> [frames, channels, h, w] at the denoiser's size, from 0 to 1."""
-    return np.ascontiguousarray(resize(boxes, CROP).transpose(0, 3, 1, 2)) / np.float32(255)
+    return np.ascontiguousarray(resize_frames(boxes, CROP).transpose(0, 3, 1, 2)) / np.float32(255)
 
 
 def colour_at(canvas: Canvas, points: Floats) -> Floats:
     """The median colour near some points, from 0 to 1."""
-    offsets = np.array([[-1, 0], [1, 0], [0, -0.5], [0, 0.5], [0, 0]]) * COLOUR_SPOT_CM * canvas.unit
+    offsets = np.array([[-1, 0], [1, 0], [0, -0.5], [0, 0.5], [0, 0]]) * COLOUR_SPOT_CM * canvas.pixels_per_cm
     near = points[:, None, :2] + offsets
     return (
         np.median(sample(canvas.image, near[..., 0], near[..., 1])[..., :3], (0, 1)).astype(np.float32) / 255
@@ -58,23 +58,25 @@ def snap_lips(canvas: Canvas) -> Floats:
     """
     points = canvas.mesh[:, :2].copy()
     top, bottom = points[INNER_TOP], points[INNER_BOTTOM]
-    if (bottom - top)[:, 1].max() > SHUT_GAP_CM * canvas.unit:
+    if (bottom - top)[:, 1].max() > SHUT_GAP_CM * canvas.pixels_per_cm:
         return points
     seam, steps = (top + bottom) / 2, np.linspace(-SEAM_SEARCH_CM, SEAM_SEARCH_CM, 21)[:, None]
     x = np.linspace(seam[0, 0], seam[-1, 0], 41)
-    light = sample(canvas.image, x, contour(seam, x) + steps * canvas.unit)[..., :3] @ LUMA
+    light = sample(canvas.image, x, contour_heights(seam, x) + steps * canvas.pixels_per_cm)[..., :3] @ LUMA
     cost = cv2.GaussianBlur(light, (0, 0), 2.5, sigmaY=1) + light.mean() * SEAM_SHIFT_COST * steps**2
-    seam[:, 1] += np.interp(seam[:, 0], x, blur(steps[cost.argmin(0)], 2)[:, 0]) * canvas.unit
+    seam[:, 1] += np.interp(seam[:, 0], x, blur(steps[cost.argmin(0)], 2)[:, 0]) * canvas.pixels_per_cm
     points[INNER_TOP] = points[INNER_BOTTOM] = seam
     return points
 
 
-class Mouth:
+class MouthRegion:
     def __init__(self, canvas: Canvas) -> None:
         self.points = snap_lips(canvas)
-        self._unit, self._zoom = canvas.unit, canvas.zoom
-        half = np.array(CROP) / CROP[0] * CROP_CM / 2 * canvas.unit
-        centre = self.points[[61, 291, 13, 0]].mean(0) + np.array([0, CROP_BELOW_LIPS_CM * canvas.unit])
+        self._pixels_per_cm, self._zoom = canvas.pixels_per_cm, canvas.zoom
+        half = np.array(CROP) / CROP[0] * CROP_CM / 2 * canvas.pixels_per_cm
+        centre = self.points[[61, 291, 13, 0]].mean(0) + np.array(
+            [0, CROP_BELOW_LIPS_CM * canvas.pixels_per_cm]
+        )
         self.box = Box.around(np.array([centre - half, centre + half]))
         lips = (self.points[OUTER_BOTTOM[3:8]] + self.points[INNER_BOTTOM[3:8]]) / 2
         self.palette = np.stack([colour_at(canvas, self.points[SKIN]), colour_at(canvas, lips)])
@@ -102,27 +104,27 @@ class Mouth:
         """
         x, y = self.box.axes(CROP)
         top, bottom, beyond = Opening.of(targets, x)
-        opening = between(top, bottom, y, self.box.size[0] / CROP[0])
-        outer = (contour(targets[:, line], x)[:, None] for line in (OUTER_TOP, OUTER_BOTTOM))
+        opening = coverage_between(top, bottom, y, self.box.size[0] / CROP[0])
+        outer = (contour_heights(targets[:, line], x)[:, None] for line in (OUTER_TOP, OUTER_BOTTOM))
         layout = np.empty((len(targets), 8, *CROP[::-1]), np.float32)
         layout[:, 0], layout[:, 1], layout[:, 6], layout[:, 7] = opening, teeth * opening, beyond, sharpness
         layout[:, 2:6] = y - np.stack([top, bottom, *outer], 1)
-        layout[:, 2:7] = (layout[:, 2:7] / self._unit).clip(-LAYOUT_REACH_CM, LAYOUT_REACH_CM)
+        layout[:, 2:7] = (layout[:, 2:7] / self._pixels_per_cm).clip(-LAYOUT_REACH_CM, LAYOUT_REACH_CM)
         return layout
 
     def paint(self, warps: Image, opening: Opening, drawn: Floats, interior: Image, band: slice) -> None:
         """Finishes `warps` with the `interior` of a `band`, and the denoiser's output [frames, 5, h, w]."""
         size, view = self.box.size, self.within(warps)
-        softness = max(EDGE_PIXELS * self._zoom, EDGE_CM * self._unit)
-        inside = between(opening.top, opening.bottom, self.axes[1][band], softness)
+        softness = max(EDGE_PIXELS * self._zoom, EDGE_CM * self._pixels_per_cm)
+        inside = coverage_between(opening.top, opening.bottom, self.axes[1][band], softness)
         planes = drawn.transpose(0, 2, 3, 1)
-        colour = resize((planes[..., :4].clip(0, 1) * 255).astype(np.uint8), size)
-        gain = resize(planes[..., 3:4] ** self.warmth[[0, 1, 2, 0]], size)
-        rim = resize(planes[..., 4:], size)[:, band, :, 0]
-        lit = cv2.multiply(frame_stack(view), frame_stack(gain), dtype=cv2.CV_8U).reshape(view.shape)
+        colour = resize_frames((planes[..., :4].clip(0, 1) * 255).astype(np.uint8), size)
+        gain = resize_frames(planes[..., 3:4] ** self.warmth[[0, 1, 2, 0]], size)
+        rim = resize_frames(planes[..., 4:], size)[:, band, :, 0]
+        lit = cv2.multiply(stack_frames(view), stack_frames(gain), dtype=cv2.CV_8U).reshape(view.shape)
         # Where the far lip has turned out of sight, the opening is background.
-        lit[:, band] = mix(
-            mix(lit[:, band], colour[:, band], rim), interior, inside * view[:, band, :, 3] / 255
+        lit[:, band] = alpha_blend(
+            alpha_blend(lit[:, band], colour[:, band], rim), interior, inside * view[:, band, :, 3] / 255
         )
         lit[..., 3] = view[..., 3]
         view[:] = lit

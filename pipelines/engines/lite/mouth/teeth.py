@@ -5,11 +5,18 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, ramp
+from talkface.pipelines.arrays import Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
-from talkface.pipelines.engines.lite.mouth.region import Mouth
+from talkface.pipelines.engines.lite.mouth.region import MouthRegion
 from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP, LOWER_LIDS, UPPER_LIDS, UPPER_LIP
-from talkface.pipelines.media.image.raster import LUMA, between, blur, contour, fill, sample
+from talkface.pipelines.media.image.raster import (
+    LUMA,
+    blur,
+    contour_heights,
+    coverage_between,
+    push_pull_fill,
+    sample,
+)
 
 PALER_THAN_LIPS = (0.01, 0.09)  # in green over red: from lip to tooth
 GREY_LIPS = 0.9  # with so much green over red, colour cannot tell them from teeth
@@ -31,13 +38,13 @@ class OwnTeeth(NamedTuple):
     colour: Floats
 
 
-def toothiness(picture: Floats, palette: Floats) -> Floats:
+def teeth_probability(picture: Floats, palette: Floats) -> Floats:
     """From 0 to 1: how far each pixel [..., 3] is lit, and less red than the lips of `palette`."""
     skin, lips = palette + 0.02
     red, green = picture[..., 0] + 0.02, picture[..., 1] + 0.02
     lip_ratio = min(lips[1] / lips[0], skin[1] / skin[0])
-    pale = ramp(green / red - lip_ratio, *PALER_THAN_LIPS) if lip_ratio < GREY_LIPS else 1
-    return (pale * ramp(green / skin[1], *LIT_AGAINST_SKIN)).astype(np.float32)
+    pale = smoothstep(green / red - lip_ratio, *PALER_THAN_LIPS) if lip_ratio < GREY_LIPS else 1
+    return (pale * smoothstep(green / skin[1], *LIT_AGAINST_SKIN)).astype(np.float32)
 
 
 def enamel(canvas: Canvas, skin: Floats) -> Floats:
@@ -52,37 +59,41 @@ def enamel(canvas: Canvas, skin: Floats) -> Floats:
     return (light * tint / (tint @ LUMA)).clip(0, 1).astype(np.float32)
 
 
-def own_teeth(canvas: Canvas, mouth: Mouth) -> OwnTeeth | None:
+def own_teeth(canvas: Canvas, mouth: MouthRegion) -> OwnTeeth | None:
     """None if it shows too little of them."""
-    (x, y), unit = mouth.axes, canvas.unit
-    top, bottom = (contour(mouth.points[lip], x) for lip in (INNER_TOP, INNER_BOTTOM))
+    (x, y), pixels_per_cm = mouth.axes, canvas.pixels_per_cm
+    top, bottom = (contour_heights(mouth.points[lip], x) for lip in (INNER_TOP, INNER_BOTTOM))
     picture = mouth.box.of(canvas.image)[..., :3] / np.float32(255)
-    middle = np.abs(x - mouth.points[UPPER_LIP, 0]) < INCISORS_CM * unit
-    teeth = toothiness(picture, mouth.palette) * between(top, bottom, y)
-    if (teeth * (y < top + UPPER_ROW_CM * unit))[:, middle].sum(0).mean() < SHOWN_CM[0] * unit:
+    middle = np.abs(x - mouth.points[UPPER_LIP, 0]) < INCISORS_CM * pixels_per_cm
+    teeth = teeth_probability(picture, mouth.palette) * coverage_between(top, bottom, y)
+    if (teeth * (y < top + UPPER_ROW_CM * pixels_per_cm))[:, middle].sum(0).mean() < SHOWN_CM[
+        0
+    ] * pixels_per_cm:
         return None
     light = picture @ LUMA * (1 + teeth) / 2
-    edge = _biting_edge(light, top - y[0], bottom - y[0], middle, unit) + y[0]
-    inset = LIP_MARGIN_CM * unit + 0.5
-    known = between(top + inset, np.minimum(edge + EDGE_STEP_CM / 2 * unit, bottom - inset), y)
+    edge = _biting_edge(light, top - y[0], bottom - y[0], middle, pixels_per_cm) + y[0]
+    inset = LIP_MARGIN_CM * pixels_per_cm + 0.5
+    known = coverage_between(
+        top + inset, np.minimum(edge + EDGE_STEP_CM / 2 * pixels_per_cm, bottom - inset), y
+    )
     if not (sure := (known * teeth > 0.5) & middle).any():
         return None  # too small to make out
     # Above the portrait's lip line, each tooth carries on upwards.
     rows = np.maximum(y, np.minimum(top + 2 * inset, (top + edge) / 2))
-    picture = sample(fill(picture, known), x - x[0], rows - y[0])
-    cover = ramp(y - edge, EDGE_FADE_CM[0] * unit + 0.5, EDGE_FADE_CM[1] * unit - 0.5)
-    cover *= ramp(bottom - top, 0, CORNER_GAP_CM * unit)
+    picture = sample(push_pull_fill(picture, known), x - x[0], rows - y[0])
+    cover = smoothstep(y - edge, EDGE_FADE_CM[0] * pixels_per_cm + 0.5, EDGE_FADE_CM[1] * pixels_per_cm - 0.5)
+    cover *= smoothstep(bottom - top, 0, CORNER_GAP_CM * pixels_per_cm)
     cover *= np.maximum(
-        ramp((y - edge) / unit, *OUTLINE_CM), blur(teeth, 0.5) ** 2
+        smoothstep((y - edge) / pixels_per_cm, *OUTLINE_CM), blur(teeth, 0.5) ** 2
     )  # each tooth's own outline
     colour = np.percentile(picture[sure], 75, axis=0)
     return OwnTeeth(cv2.convertScaleAbs(np.dstack([picture, cover]), alpha=255), edge, colour)
 
 
-def _biting_edge(light: Floats, top: Floats, bottom: Floats, middle: Floats, unit: float) -> Floats:
+def _biting_edge(light: Floats, top: Floats, bottom: Floats, middle: Floats, pixels_per_cm: float) -> Floats:
     """The arc, between the lips' own two, below which the picture darkens most."""
     depth = float((bottom - top)[middle].max())
-    drops = np.arange(SHOWN_CM[0] * unit, min(depth + 1, SHOWN_CM[1] * unit), 0.5)
+    drops = np.arange(SHOWN_CM[0] * pixels_per_cm, min(depth + 1, SHOWN_CM[1] * pixels_per_cm), 0.5)
     arcs = np.array(
         [
             np.minimum(top + bend * (bottom - top - depth) + drop, bottom)
@@ -90,6 +101,6 @@ def _biting_edge(light: Floats, top: Floats, bottom: Floats, middle: Floats, uni
             for drop in drops
         ]
     )
-    light, step = blur(light, EDGE_STEP_CM / 2 * unit), EDGE_STEP_CM * unit
+    light, step = blur(light, EDGE_STEP_CM / 2 * pixels_per_cm), EDGE_STEP_CM * pixels_per_cm
     above, below = (sample(light, np.arange(len(top)), arcs + shift) for shift in (-step, step))
     return arcs[(above - below)[:, middle].mean(1).argmax()].astype(np.float32)

@@ -3,11 +3,19 @@
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, ramp
+from talkface.pipelines.arrays import Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.portrait.inpainting import inpaint
-from talkface.pipelines.faces.geometry import head_frame, head_pose
-from talkface.pipelines.matting.coarse import person_matte
-from talkface.pipelines.media.image.raster import LUMA, Box, blur, distance_inside, fill, mix, mixture
+from talkface.pipelines.faces.geometry import fit_head_transform, head_pose
+from talkface.pipelines.matting.coarse import coarse_matte
+from talkface.pipelines.media.image.raster import (
+    LUMA,
+    Box,
+    alpha_blend,
+    blur,
+    distance_inside,
+    estimate_alpha,
+    push_pull_fill,
+)
 
 SMOOTH_PIXELS_PER_CM = 8  # enough for what varies slowly
 CONTEXT_CM = (7, 11, 7, 0)  # around the face, that the network needs: left, up, right, down
@@ -25,36 +33,38 @@ PLAIN_LEVELS = (3, 1.8)  # of detail: from a background that shows its motion to
 STRAY_HAIR_CM = (1.1, 0.7)  # the margin that moves with the person over a plain background
 
 
-def separate(picture: Image, mesh: Floats, unit: float) -> tuple[Image, Image]:
+def separate(picture: Image, mesh: Floats, pixels_per_cm: float) -> tuple[Image, Image]:
     """The person as RGBA, its colour multiplied by alpha, and the background. Together they give the picture.
 
     Where no person is seen, as in some drawings, all of it is the person and the background bends instead.
     """
-    rough = _rough_matte(picture, mesh, unit)
+    rough = _rough_matte(picture, mesh, pixels_per_cm)
     face = cv2.fillConvexPoly(np.zeros_like(rough), cv2.convexHull(mesh[:, :2].astype(np.int32)), 1)
     if rough[face > 0].mean() < FACE_COVERED:
         return cv2.cvtColor(picture, cv2.COLOR_RGB2RGBA), picture
-    rough = np.maximum(ramp(rough, *NETWORK_RANGE), face)
+    rough = np.maximum(smoothstep(rough, *NETWORK_RANGE), face)
 
-    scale = min(1, SMOOTH_PIXELS_PER_CM / unit)
+    scale = min(1, SMOOTH_PIXELS_PER_CM / pixels_per_cm)
     small, small_rough = (
         cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA).astype(np.float32)
         for image in (picture, rough)
     )
-    outside_cm = (distance_inside(small_rough < 0.5) - distance_inside(small_rough >= 0.5)) / (unit * scale)
+    outside_cm = (distance_inside(small_rough < 0.5) - distance_inside(small_rough >= 0.5)) / (
+        pixels_per_cm * scale
+    )
 
     def enlarged(values: Floats) -> Floats:
         return cv2.resize(values, picture.shape[1::-1])
 
-    margin = _plain_margin(small, outside_cm, unit * scale)
-    near = enlarged(fill(small, ramp(outside_cm, -UNSURE_CM[0] / 2, -UNSURE_CM[0])))
-    far = enlarged(fill(small, ramp(outside_cm, UNSURE_CM[1] / 2, UNSURE_CM[1])))
-    alpha = np.maximum(_by_colour(picture, near, far, rough, enlarged(outside_cm), unit), face)
+    margin = _plain_margin(small, outside_cm, pixels_per_cm * scale)
+    near = enlarged(push_pull_fill(small, smoothstep(outside_cm, -UNSURE_CM[0] / 2, -UNSURE_CM[0])))
+    far = enlarged(push_pull_fill(small, smoothstep(outside_cm, UNSURE_CM[1] / 2, UNSURE_CM[1])))
+    alpha = np.maximum(_by_colour(picture, near, far, rough, enlarged(outside_cm), pixels_per_cm), face)
     # Under the margin's own soft edge the real background stays, or its error would move as a halo.
     margin = enlarged(margin)
-    beyond_cm = distance_inside((alpha < INVENTED_FROM_ALPHA) & (margin < 0.95)) / unit
-    behind = inpaint(picture, beyond_cm < FRINGE_CM, unit)
-    background = mix(picture, behind, ramp(beyond_cm, FRINGE_CM, FRINGE_CM / 2))
+    beyond_cm = distance_inside((alpha < INVENTED_FROM_ALPHA) & (margin < 0.95)) / pixels_per_cm
+    behind = inpaint(picture, beyond_cm < FRINGE_CM, pixels_per_cm)
+    background = alpha_blend(picture, behind, smoothstep(beyond_cm, FRINGE_CM, FRINGE_CM / 2))
     alpha = np.maximum(alpha, margin)
     return _unmixed(picture, background, alpha), background
 
@@ -68,37 +78,43 @@ def _unmixed(picture: Image, background: Image, alpha: Floats) -> Image:
     return cv2.cvtColor(person, cv2.COLOR_RGBA2mRGBA)
 
 
-def _rough_matte(picture: Image, mesh: Floats, unit: float) -> Floats:
+def _rough_matte(picture: Image, mesh: Floats, pixels_per_cm: float) -> Floats:
     """The network's, which needs the head upright and some room around it."""
     whole, quarter_turns = Box(0, 0, *picture.shape[1::-1]), round(head_pose(mesh)[2] / 90)
-    wanted = Box.around(mesh, np.roll(CONTEXT_CM, quarter_turns) * unit)
+    wanted = Box.around(mesh, np.roll(CONTEXT_CM, quarter_turns) * pixels_per_cm)
     left, top, right, bottom = np.maximum(np.subtract(wanted, whole) * (-1, -1, 1, 1), 0).tolist()
     padded = cv2.copyMakeBorder(picture, top, bottom, left, right, cv2.BORDER_REPLICATE)
-    matte = np.rot90(person_matte(np.ascontiguousarray(np.rot90(padded, quarter_turns))), -quarter_turns)
+    matte = np.rot90(coarse_matte(np.ascontiguousarray(np.rot90(padded, quarter_turns))), -quarter_turns)
     matte = matte[top : top + whole.bottom, left : left + whole.right].copy()
     # It also loses parts of a hat, so narrow gaps above the forehead are closed.
-    _, rotation, origin = head_frame(mesh)
+    _, rotation, origin = fit_head_transform(mesh)
     x, y = whole.axes()
-    above = ramp(((x - origin[0]) * rotation[0, 1] + (y - origin[1]) * rotation[1, 1]) / unit, *HAT_FROM_CM)
-    closed = cv2.morphologyEx(matte, cv2.MORPH_CLOSE, np.ones((2 * round(HAT_GAP_CM * unit / 2) + 1,) * 2))
+    above = smoothstep(
+        ((x - origin[0]) * rotation[0, 1] + (y - origin[1]) * rotation[1, 1]) / pixels_per_cm, *HAT_FROM_CM
+    )
+    closed = cv2.morphologyEx(
+        matte, cv2.MORPH_CLOSE, np.ones((2 * round(HAT_GAP_CM * pixels_per_cm / 2) + 1,) * 2)
+    )
     return np.maximum(matte, closed * above.astype(np.float32))
 
 
 def _by_colour(
-    picture: Image, near: Floats, behind: Floats, rough: Floats, outside_cm: Floats, unit: float
+    picture: Image, near: Floats, behind: Floats, rough: Floats, outside_cm: Floats, pixels_per_cm: float
 ) -> Floats:
     """Alpha at the edge: where each colour lies between the background's and the person's `near` it."""
     unsure = (-UNSURE_CM[0] < outside_cm) & (outside_cm < UNSURE_CM[1])
-    share, evidence = mixture(picture[unsure], near[unsure], behind[unsure], PRIOR_LEVELS)
-    evidence *= ramp(outside_cm[unsure], -UNSURE_CM[0], 0) * ramp(outside_cm[unsure], UNSURE_CM[1], 0)
+    share, evidence = estimate_alpha(picture[unsure], near[unsure], behind[unsure], PRIOR_LEVELS)
+    evidence *= smoothstep(outside_cm[unsure], -UNSURE_CM[0], 0) * smoothstep(
+        outside_cm[unsure], UNSURE_CM[1], 0
+    )
     alpha = (outside_cm < 0).astype(np.float32)
-    alpha[unsure] = (evidence * ramp(share, *COLOUR_RANGE) + rough[unsure]) / (evidence + 1)
-    return ramp(blur(alpha, max(EDGE_BLUR_CM * unit, EDGE_BLUR_PIXELS)), *ALPHA_RANGE)
+    alpha[unsure] = (evidence * smoothstep(share, *COLOUR_RANGE) + rough[unsure]) / (evidence + 1)
+    return smoothstep(blur(alpha, max(EDGE_BLUR_CM * pixels_per_cm, EDGE_BLUR_PIXELS)), *ALPHA_RANGE)
 
 
-def _plain_margin(picture: Floats, outside_cm: Floats, unit: float) -> Floats:
+def _plain_margin(picture: Floats, outside_cm: Floats, pixels_per_cm: float) -> Floats:
     """Nobody can see a plain background move, so there a wide margin takes in every stray hair."""
-    clear = ramp(outside_cm, *STRAY_HAIR_CM[::-1])
-    detail = np.abs(picture @ LUMA - blur(fill(picture, clear) @ LUMA, DETAIL_CM * unit))
-    around = blur(detail * clear, unit) / (blur(clear, unit) + 1e-3)
-    return ramp(outside_cm, *STRAY_HAIR_CM) * ramp(around, *PLAIN_LEVELS)
+    clear = smoothstep(outside_cm, *STRAY_HAIR_CM[::-1])
+    detail = np.abs(picture @ LUMA - blur(push_pull_fill(picture, clear) @ LUMA, DETAIL_CM * pixels_per_cm))
+    around = blur(detail * clear, pixels_per_cm) / (blur(clear, pixels_per_cm) + 1e-3)
+    return smoothstep(outside_cm, *STRAY_HAIR_CM) * smoothstep(around, *PLAIN_LEVELS)

@@ -3,55 +3,57 @@
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, ramp
+from talkface.pipelines.arrays import Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.canvas import make_canvas
 from talkface.pipelines.engines.lite.portrait.background import separate
 from talkface.pipelines.engines.lite.portrait.rig import Rig
 from talkface.pipelines.engines.protocols import Layer
-from talkface.pipelines.faces.geometry import head_frame, transform
+from talkface.pipelines.faces.geometry import fit_head_transform, transform
 from talkface.pipelines.faces.landmarks import NOSE_BASE
-from talkface.pipelines.media.image.raster import Box, frame_stack, mix, sample
+from talkface.pipelines.media.image.raster import Box, alpha_blend, sample, stack_frames
 from talkface.pipelines.motion.motion import Motion
 
 REACH_CM = 19  # nothing further than this from the face moves
 FADE_CM = (2, 10)  # from the edge of that reach: where motion starts, and where it is whole
 TRAVEL_CM = 6  # the furthest that the person's outline moves
 MIRROR_CM = 4  # of the picture is mirrored beyond its edges, for when the person moves away from one
-GRID_CM, LEAST_GRID_PIXELS = 0.45, 4  # motion is worked out at points this far apart
-LEAST_SQUEEZE = 0.2  # of its size, that a part of the picture keeps as it turns away
+GRID_CM, MIN_GRID_PIXELS = 0.45, 4  # motion is worked out at points this far apart
+MIN_SQUEEZE = 0.2  # of its size, that a part of the picture keeps as it turns away
 BAND_PIXELS = 300_000  # a band stays in the processor's cache
 
 
 class HeadWarp:
     def __init__(self, portrait: Image, mesh: Floats) -> None:
         """A `portrait` in RGBA is the person alone, and its background is whatever of them stays still."""
-        unit = head_frame(mesh)[0]
-        whole, reach = Box(0, 0, *portrait.shape[1::-1]), Box.around(mesh, REACH_CM * unit)
+        pixels_per_cm = fit_head_transform(mesh)[0]
+        whole, reach = Box(0, 0, *portrait.shape[1::-1]), Box.around(mesh, REACH_CM * pixels_per_cm)
         region = reach.within(whole)
         if portrait.shape[2] == 4:
             person, behind = region.of(portrait), np.zeros_like(region.of(portrait))
         else:
-            person, behind = separate(region.of(portrait), mesh - (*region[:2], 0), unit)
+            person, behind = separate(region.of(portrait), mesh - (*region[:2], 0), pixels_per_cm)
         # All motion has died away before the layer fades out at the edge of its reach.
         inset = reach.inset(*region.axes())
         layer, self.background = np.zeros((*portrait.shape[:2], 4), np.uint8), portrait.copy()
-        region.of(layer)[:] = mix(np.zeros_like(person), person, ramp(inset, 0, unit))
-        region.of(self.background)[:] = mix(region.of(portrait), behind, ramp(inset, unit, FADE_CM[0] * unit))
+        region.of(layer)[:] = alpha_blend(np.zeros_like(person), person, smoothstep(inset, 0, pixels_per_cm))
+        region.of(self.background)[:] = alpha_blend(
+            region.of(portrait), behind, smoothstep(inset, pixels_per_cm, FADE_CM[0] * pixels_per_cm)
+        )
 
         left, top, width, height = cv2.boundingRect(cv2.extractChannel(layer, 3))
         outline = np.array([[left, top], [left + width, top + height]])
-        self.canvas = make_canvas(layer, mesh, Box.around(outline, MIRROR_CM * unit))
-        self._box = Box.around(outline, TRAVEL_CM * unit).within(region)
+        self.canvas = make_canvas(layer, mesh, Box.around(outline, MIRROR_CM * pixels_per_cm))
+        self._box = Box.around(outline, TRAVEL_CM * pixels_per_cm).within(region)
 
-        step = self._step = max(LEAST_GRID_PIXELS, round(GRID_CM * unit))
+        step = self._step = max(MIN_GRID_PIXELS, round(GRID_CM * pixels_per_cm))
         # One more point on each side, since enlarging holds the outermost still.
         columns, rows = (-(-length // step) + 2 for length in self._box.size)
         corner = np.array(self._box[:2]) - step
         grid = Box(*corner, *(corner + np.array([columns, rows]) * step)).grid((columns, rows))
         column, row = ((mesh[NOSE_BASE, :2] - corner) // step).clip(0, (columns - 1, rows - 1))
         self._nose = int(column), int(row)
-        free = ramp(reach.inset(*np.moveaxis(grid, -1, 0)) / unit, *FADE_CM)
-        room_cm = whole.inset(*mesh[:, :2].T).min() / unit
+        free = smoothstep(reach.inset(*np.moveaxis(grid, -1, 0)) / pixels_per_cm, *FADE_CM)
+        room_cm = whole.inset(*mesh[:, :2].T).min() / pixels_per_cm
         self._rig = Rig(self.canvas, transform(grid, self.canvas.matrix), free, room_cm)
         self._from_cells = self.canvas.matrix @ [
             [step, 0, grid[0, 0, 0]],
@@ -68,9 +70,9 @@ class HeadWarp:
         These are [frames, rows, columns, 2] and [frames, rows, columns].
         """
         shifts = self._rig.shifts(motion)
-        in_cells = cv2.transform(frame_stack(shifts), np.linalg.inv(self._from_cells[:, :2]))
+        in_cells = cv2.transform(stack_frames(shifts), np.linalg.inv(self._from_cells[:, :2]))
         sources = cv2.transform(
-            frame_stack(invert(in_cells.reshape(shifts.shape), self._nose)), self._from_cells
+            stack_frames(invert(in_cells.reshape(shifts.shape), self._nose)), self._from_cells
         )
         sources = sources.reshape(shifts.shape)
         return sources, sample(self._person, *np.moveaxis(sources / self._step, -1, 0))
@@ -106,12 +108,12 @@ def _invert_lines(shifts: Floats, nearest: int) -> Floats:
     """The same in one dimension, for each line of `shifts` [..., length]."""
     length = shifts.shape[-1]
     lines, starts = shifts.reshape(-1, length), np.r_[-length, :length, 2 * length]
-    ends = np.pad(lines, ((0, 0), (1, 1)), "edge") + (1 - LEAST_SQUEEZE) * starts
+    ends = np.pad(lines, ((0, 0), (1, 1)), "edge") + (1 - MIN_SQUEEZE) * starts
     # From the nose outwards, what would fold over pushes its neighbour aside instead.
     np.maximum.accumulate(ends[:, nearest + 1 :], 1, out=ends[:, nearest + 1 :])
     np.minimum.accumulate(ends[:, nearest + 1 :: -1], 1, out=ends[:, nearest + 1 :: -1])
     apart = np.arange(len(lines))[:, None] * 8.0 * length  # laid end to end, they need only one call
-    ends += LEAST_SQUEEZE * starts + apart
+    ends += MIN_SQUEEZE * starts + apart
     sources = np.interp(np.arange(length) + apart, ends.ravel(), np.tile(starts, len(lines)))
     return sources.astype(np.float32).reshape(shifts.shape)
 

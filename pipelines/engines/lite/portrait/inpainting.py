@@ -5,7 +5,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.media.image.raster import distance_inside, fill, mix
+from talkface.pipelines.media.image.raster import alpha_blend, distance_inside, push_pull_fill
 
 SEARCH_PIXELS_PER_CM = 4  # patches are matched at this scale, and copied at the picture's
 RADIUS = 5  # of a patch, in those pixels
@@ -14,41 +14,41 @@ COMPARED_STEP = 2  # between the pixels of a patch that are compared
 SPACING = 4  # between the patches that are laid
 DEPTH_CM = 4.5  # how far into the hole they go; further in, colour is only spread
 SOURCE_CM = 9  # how far from the hole they may come from
-MOST_SOURCES = 8000
+MAX_SOURCES = 8000
 DISTANCE_COST = 1.5  # squared levels of mismatch that a patch's travelling one pixel is worth
 GUESS_WEIGHT = 0.1  # of the spread colour, against what is seen: it keeps new edges out
 SHIFT_LEVELS = 12  # the most that a patch is lightened or darkened to fit
 ROUNDS = 6  # each lays the patches of one depth, and sees those before it
 
 
-def inpaint(picture: Image, hole: Floats, unit: float) -> Image:
-    """The picture with new content wherever `hole` [height, width] is true. `unit` is pixels a centimetre."""
-    scale = min(1, SEARCH_PIXELS_PER_CM / unit)
+def inpaint(picture: Image, hole: Floats, pixels_per_cm: float) -> Image:
+    """The picture with new content wherever `hole` [height, width] is true. `pixels_per_cm` is pixels a centimetre."""
+    scale = min(1, SEARCH_PIXELS_PER_CM / pixels_per_cm)
     small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA).astype(np.float32)
     unknown = cv2.resize(hole.astype(np.float32), small.shape[1::-1], interpolation=cv2.INTER_AREA) > 0
-    small = fill(small, (~unknown).astype(np.float32))
-    copies = _match(small, unknown, unit * scale)
-    smooth = fill(small, (~unknown).astype(np.float32))
+    small = push_pull_fill(small, (~unknown).astype(np.float32))
+    copies = _match(small, unknown, pixels_per_cm * scale)
+    smooth = push_pull_fill(small, (~unknown).astype(np.float32))
     invented = cv2.resize(cv2.convertScaleAbs(smooth), picture.shape[1::-1])
     return np.where(hole[..., None], _lay(copies, picture, invented, scale), picture)
 
 
-def _match(small: Floats, unknown: Floats, unit: float) -> list[tuple[Floats, Floats, Floats]]:
+def _match(small: Floats, unknown: Floats, pixels_per_cm: float) -> list[tuple[Floats, Floats, Floats]]:
     """Each copy's target and source centres, as (row, column), and its change of colour.
 
     What is laid is written into `small`, and cleared from `unknown`.
     """
     whole = cv2.erode((~unknown).astype(np.uint8), np.ones((SIDE, SIDE)), borderValue=0) > 0
-    sources = np.argwhere(whole & (distance_inside(~unknown) < SOURCE_CM * unit))
+    sources = np.argwhere(whole & (distance_inside(~unknown) < SOURCE_CM * pixels_per_cm))
     if not len(sources):
         return []
-    sources = sources[np.random.default_rng(0).permutation(len(sources))[:MOST_SOURCES]]
+    sources = sources[np.random.default_rng(0).permutation(len(sources))[:MAX_SOURCES]]
     patches = _patches(small, sources)
     terms = np.hstack([np.einsum("scp,scp->sp", patches, patches), patches.reshape(len(sources), -1)])
 
     depth = distance_inside(unknown)
     lattice = np.argwhere(depth[::SPACING, ::SPACING] > 0) * SPACING
-    rounds = depth[*lattice.T] * ROUNDS // (DEPTH_CM * unit)
+    rounds = depth[*lattice.T] * ROUNDS // (DEPTH_CM * pixels_per_cm)
     copies = []
     for targets in (lattice[rounds == number] for number in range(ROUNDS)):
         if not len(targets):
@@ -104,4 +104,4 @@ def _lay(copies: list[tuple[Floats, Floats, Floats]], picture: Image, under: Ima
         weight[part] += window
     total, weight = (each[radius : radius + height, radius : radius + width] for each in (total, weight))
     colour = (total / cv2.merge([weight + 1e-6] * 3)).clip(0, 255).astype(under.dtype)
-    return mix(under, colour, np.minimum(weight * 20, 1))
+    return alpha_blend(under, colour, np.minimum(weight * 20, 1))

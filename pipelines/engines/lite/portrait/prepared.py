@@ -17,22 +17,22 @@ KEPT_PUPPETS = 2  # so that a batch or an avatar prepares its portrait once
 
 
 @dataclass(frozen=True, eq=False)
-class Puppet(Subject):
+class PortraitParts(Subject):
     canvas: Canvas
     head: HeadWarp
     lower_face: LowerFace
     eyes: tuple[Eye, ...]  # none if they are left as they are
 
 
-def make_puppet(portrait: Image, mesh: Floats, can_blink: bool = True) -> Puppet:
+def split_portrait(portrait: Image, mesh: Floats, can_blink: bool = True) -> PortraitParts:
     return _puppet(portrait.tobytes(), portrait.shape, mesh.astype(np.float32).tobytes(), can_blink)
 
 
 @lru_cache(KEPT_PUPPETS)
-def _puppet(pixels: bytes, shape: tuple[int, ...], points: bytes, can_blink: bool) -> Puppet:
+def _puppet(pixels: bytes, shape: tuple[int, ...], points: bytes, can_blink: bool) -> PortraitParts:
     mesh = np.frombuffer(points, np.float32).reshape(-1, 3)
     head = HeadWarp(np.frombuffer(pixels, np.uint8).reshape(shape), mesh)
     canvas = head.canvas
     eyes = (Eye(canvas, 0), Eye(canvas, 1)) if can_blink else ()
     release_memory()  # the render's threads would not reuse what this one has freed
-    return Puppet(head.background, canvas, head, LowerFace(canvas), eyes)
+    return PortraitParts(head.background, canvas, head, LowerFace(canvas), eyes)

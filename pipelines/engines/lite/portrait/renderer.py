@@ -7,7 +7,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.mouth.lower_face import pure_noise
-from talkface.pipelines.engines.lite.portrait.prepared import Puppet
+from talkface.pipelines.engines.lite.portrait.prepared import PortraitParts
 from talkface.pipelines.engines.lite.portrait.texture import Texture
 from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.media.image.raster import Box
@@ -17,18 +17,18 @@ from talkface.pipelines.runtime.inference.networks import Network
 # A long window keeps threads from queueing for the interpreter, and a short one saves memory.
 WINDOW_PIXELS = 750_000  # of the mouth, in all of a window's frames
 WINDOW_FRAMES = (8, 24)  # the least and the most
-LEAST_WINDOWS = 4  # so that a short video, too, keeps several threads busy
+MIN_WINDOWS = 4  # so that a short video, too, keeps several threads busy
 
 
-class Painter:
-    def __init__(self, puppet: Puppet, denoiser: Network, seed: int) -> None:
+class PortraitRenderer:
+    def __init__(self, puppet: PortraitParts, denoiser: Network, seed: int) -> None:
         self._puppet, self._denoiser, self._texture = puppet, denoiser, Texture(puppet.canvas)
         self._noise = pure_noise(seed)
 
     def window_frames(self, frames: int) -> int:
         """For a video of so many."""
         affordable = WINDOW_PIXELS / np.prod(self._puppet.lower_face.mouth.box.size)
-        return int(np.clip(min(affordable, frames / LEAST_WINDOWS), *WINDOW_FRAMES))
+        return int(np.clip(min(affordable, frames / MIN_WINDOWS), *WINDOW_FRAMES))
 
     def draw(self, motion: Motion) -> list[Callable[[], list[Layer]]]:
         """Draws a window's mouths and eyes. Each result makes a frame's layers, which are large, when called.

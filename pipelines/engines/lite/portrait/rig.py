@@ -5,12 +5,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, ramp
+from talkface.pipelines.arrays import Floats, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.faces.geometry import canonical_triangles
 from talkface.pipelines.faces.landmarks import BROW_ENDS, CHEEKS, CHIN, LOWER_LIDS, UPPER_LIDS
-from talkface.pipelines.media.image.raster import blur, fill, sample
-from talkface.pipelines.motion.head import PIVOT_CM, move
+from talkface.pipelines.media.image.raster import blur, push_pull_fill, sample
+from talkface.pipelines.motion.head import PIVOT_CM, apply_pose
 from talkface.pipelines.motion.motion import Motion
 
 # Beyond the face, the head and its hair are taken for an ellipsoid, in the canonical face's centimetres.
@@ -39,11 +39,11 @@ class Rig:
     def __init__(self, canvas: Canvas, points: Floats, free: Floats, room_cm: float) -> None:
         """For `points` [..., 2] of the canvas, each as `free` [...] to move as 0 to 1."""
         self._canvas = canvas
-        self._travel = float(ramp(np.array(room_cm), *ROOM_CM))
-        flat, mesh = points / np.float32(canvas.unit), canvas.mesh / np.float32(canvas.unit)
-        skull = canvas.place(SKULL_CENTRE_CM) / canvas.unit
-        solid = np.dstack([flat, _depth(mesh, skull, flat)]) * np.float32(canvas.unit)
-        unposed = (solid - canvas.origin) @ canvas.rotation / np.float32(canvas.unit)
+        self._travel = float(smoothstep(np.array(room_cm), *ROOM_CM))
+        flat, mesh = points / np.float32(canvas.pixels_per_cm), canvas.mesh / np.float32(canvas.pixels_per_cm)
+        skull = canvas.place(SKULL_CENTRE_CM) / canvas.pixels_per_cm
+        solid = np.dstack([flat, _depth(mesh, skull, flat)]) * np.float32(canvas.pixels_per_cm)
+        unposed = (solid - canvas.origin) @ canvas.rotation / np.float32(canvas.pixels_per_cm)
         head = _head_share(flat - skull[:2], mesh[CHIN, :2] - skull[:2])
         head = (SHOULDER_TURN + (1 - SHOULDER_TURN) * head)[..., None]
         shares = np.dstack(
@@ -59,11 +59,11 @@ class Rig:
 
     def shifts(self, motion: Motion) -> Floats:
         """[frames, ..., 2]: how far each point moves, in the canvas's pixels."""
-        place, up = self._canvas.place, np.array([0, -self._canvas.unit])
+        place, up = self._canvas.place, np.array([0, -self._canvas.pixels_per_cm])
         head = replace(motion.head, yaw_rad=motion.head.yaw_rad * EXTRA_YAW)
         # A pose is affine, so the axes' ends and the origin tell all of it.
         points = np.vstack([np.eye(4, 3), PIVOT_CM, SKULL_CENTRE_CM])
-        *axes, origin, neck, skull = (place(move(points, head)) - place(points))[..., :2].swapaxes(0, 1)
+        *axes, origin, neck, skull = (place(apply_pose(points, head)) - place(points))[..., :2].swapaxes(0, 1)
         body = SHOULDER_TRAVEL * neck
         everything = body + motion.shoulders_cm[:, None] * up - (1 - self._travel) * skull
         raised = np.column_stack([motion.expression.brows_cm, motion.expression.cheeks_cm]).T[..., None] * up
@@ -75,7 +75,7 @@ class Rig:
 def wears_glasses(canvas: Canvas) -> bool:
     """Whether a sharp line crosses the bridge of the nose."""
     (x, top), bottom = canvas.mesh[BETWEEN_BROWS, :2], canvas.mesh[NOSE_BRIDGE, 1]
-    across, down = x + np.linspace(-0.4, 0.4, 5) * canvas.unit, np.linspace(top, bottom, 24)[:, None]
+    across, down = x + np.linspace(-0.4, 0.4, 5) * canvas.pixels_per_cm, np.linspace(top, bottom, 24)[:, None]
     colours = sample(canvas.image, across, down)[..., :3].astype(np.float32)
     lines = np.abs(colours[4:] + colours[:-4] - 2 * colours[2:-2]).mean((1, 2))
     return bool(lines.max() > BRIDGE_CONTRAST * colours.mean())
@@ -97,7 +97,7 @@ def _depth(mesh: Floats, skull: Floats, points: Floats) -> Floats:
         cv2.fillConvexPoly(face, outline, depth)
     on_face = np.isfinite(face)
     known = (on_face | (np.hypot(across, down) > RELIEF_RADII)).astype(np.float32)
-    relief = fill(np.where(on_face, face - ellipsoid, 0)[..., None].repeat(3, 2), known)[..., 0]
+    relief = push_pull_fill(np.where(on_face, face - ellipsoid, 0)[..., None].repeat(3, 2), known)[..., 0]
     depth = blur(ellipsoid + relief, DEPTH_BLUR_CM * DEPTH_PIXELS_PER_CM)
     depth += (depth - skull[2]) * EXTRA_DEPTH
     at = ((points - corner) * DEPTH_PIXELS_PER_CM).astype(np.float32)
@@ -107,10 +107,10 @@ def _depth(mesh: Floats, skull: Floats, points: Floats) -> Floats:
 def _head_share(points: Floats, chin: Floats) -> Floats:
     """From 1 on the head to 0 on the shoulders. Both are in centimetres from the skull's centre."""
     across, down = np.moveaxis(points, -1, 0)
-    lower = ramp(down, 0, chin[1])
+    lower = smoothstep(down, 0, chin[1])
     radius = np.hypot((across - chin[0] * lower) / HEAD_HALF_WIDTH_CM, np.maximum(down, 0) / (chin[1] + 1))
     start, stop = (above + (below - above) * lower for above, below in zip(SHARE_ABOVE, SHARE_BELOW))
-    return ramp(radius, stop, start)
+    return smoothstep(radius, stop, start)
 
 
 def _brows(mesh: Floats, points: Floats, glasses: bool) -> Floats:
@@ -119,14 +119,14 @@ def _brows(mesh: Floats, points: Floats, glasses: bool) -> Floats:
     near = _nearness(points, ends, BROW_SPREAD_CM)
     lids = mesh[np.ravel(UPPER_LIDS), 1].min()
     still = lids - glasses * FRAME_ABOVE_LIDS_CM
-    above_lids = ramp(points[..., 1], still, min(ends[:, 1].mean() + 0.3, still - 0.5))
+    above_lids = smoothstep(points[..., 1], still, min(ends[:, 1].mean() + 0.3, still - 0.5))
     return near / np.maximum(near.sum(-1, keepdims=True), 0.5) * above_lids[..., None]
 
 
 def _cheeks(mesh: Floats, points: Floats) -> Floats:
     eyes = mesh[np.ravel(LOWER_LIDS), 1].min()
     near = _nearness(points, mesh[np.array(CHEEKS), :2].mean(1), CHEEK_SPREAD_CM).sum(-1)
-    return near * ramp(points[..., 1], eyes - 0.3, eyes + 1)
+    return near * smoothstep(points[..., 1], eyes - 0.3, eyes + 1)
 
 
 def _nearness(points: Floats, centres: Floats, spread: tuple[float, float]) -> Floats:

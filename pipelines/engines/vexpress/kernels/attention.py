@@ -20,7 +20,7 @@ from talkface.pipelines.engines.vexpress.models.ops import HEADS
 SMALLEST_HEAD = 40  # channels
 QUERIES, KEYS = 128, 64  # in a block
 TOKEN_QUERIES = 64  # in a block that attends to the audio
-MOST_FRAMES = tl.constexpr(32)  # in a window
+MAX_FRAMES = tl.constexpr(32)  # in a window
 HEADROOM = tl.constexpr(4.0)  # bits: the peak weighs 2^-4, which leaves float16 a factor of 2^20 each way
 LARGEST_WEIGHT = tl.constexpr(torch.finfo(torch.float16).max)
 
@@ -104,7 +104,7 @@ def _temporal(
     qkv, out, frames, scale, SIZE: tl.constexpr, WIDTH: tl.constexpr, D: tl.constexpr, R: tl.constexpr
 ):
     heads: tl.constexpr = WIDTH // SIZE
-    frame = tl.arange(0, MOST_FRAMES)
+    frame = tl.arange(0, MAX_FRAMES)
     row = frame.to(tl.int64)[:, None] * (tl.num_programs(0) // heads) + tl.program_id(0) // heads
     column = tl.program_id(0) % heads * SIZE
     main, rest = tl.arange(0, D)[None, :], D + tl.arange(0, R)[None, :]

@@ -17,13 +17,13 @@ from talkface.pipelines.engines.vexpress.kernels.launch import launch
 from talkface.pipelines.engines.vexpress.models.ops import GROUPS, LAYER_NORM_EPS, Layer
 
 ROWS, COLUMNS = 64, 64  # of a block
-PART_ROWS, MOST_PARTS = 256, 256  # of a frame's channel moments: the fewest rows in a part; about how many
+PART_ROWS, MAX_PARTS = 256, 256  # of a frame's channel moments: the fewest rows in a part; about how many
 EPS = tl.constexpr(LAYER_NORM_EPS)
 
 
 def plan_moments(x: Tensor, rows: int, least: int) -> tuple[Tensor, int]:
     """Room for the channel moments of `x`, and how many of a frame's `rows` go into each part."""
-    span = max(least, triton.next_power_of_2(rows) // MOST_PARTS)
+    span = max(least, triton.next_power_of_2(rows) // MAX_PARTS)
     return x.new_empty(len(x), triton.cdiv(rows, span), 2, x.shape[-1], dtype=torch.float32), span
 
 
