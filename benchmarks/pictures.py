@@ -22,6 +22,7 @@ import pyvips
 from benchmarks.measure import TALKFACE, measure, peak_mb
 from benchmarks.samples import EXAMPLES, PORTRAIT, SPEECH, convert
 from benchmarks.server import VIDEO, serving
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import LimitError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import open_picture
@@ -147,7 +148,7 @@ def _opening(path: Path) -> str:
     with open_picture(path):
         taken = megabytes("VmHWM") - before
     try:
-        with open_picture(path, Limits(decode_bytes=1)):
+        with open_picture(path, Context(Limits(decode_bytes=1))):
             raise AssertionError("nothing was reserved")
     except LimitError as refusal:
         return f"took {taken:,.0f} MB, reserved {re.findall(r'needs (.*? MB)', str(refusal))[0]}"

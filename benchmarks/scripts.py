@@ -12,6 +12,7 @@ import typer
 
 from benchmarks.measure import TALKFACE, measure
 from benchmarks.samples import EXAMPLES, PORTRAIT
+from talkface.pipelines.context import Context
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.options.speech import DEFAULT_VOICE, SpeechOptions
@@ -44,7 +45,7 @@ def accuracy(voice: str = DEFAULT_VOICE, speed: float = 1) -> None:
     normalise = EnglishTextNormalizer({"programme": "program", "kilometers": "km", "kilograms": "kg"})
     options = SpeechOptions.parse({"voice": voice, "speed": speed})
     for name, text in TEXTS.items():
-        with narrate(text, options, None, Limits(), ignore) as speech:
+        with narrate(text, options, Context(Limits(), models=None, on_progress=ignore)) as speech:
             heard = "".join(word.text for word in transcribe(speech, "en"))
             starts, ends = np.abs(time_errors(speech)).T * 1000
         # The normaliser would drop what is in brackets.

@@ -16,6 +16,7 @@ from torch import Tensor
 from benchmarks.samples import EXAMPLES
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.compose.layers import compose
+from talkface.pipelines.context import Context
 from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.engines.vexpress.engine import VExpress
 from talkface.pipelines.engines.vexpress.models.unet import Guide
@@ -102,7 +103,7 @@ class Job:
 
     def __init__(self, engine: VExpress, folder: Path) -> None:
         self.engine, self.folder = engine, folder
-        self.portrait = read_portrait(EXAMPLES / "astronaut.png", Limits(), 512)
+        self.portrait = read_portrait(EXAMPLES / "astronaut.png", Context(Limits()), 512)
 
     def sound(self, frames: int) -> Path:
         """The sample speech, repeated or cut to that many frames."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, NoFaceError
 from talkface.pipelines.faces.drawing import annotate
 from talkface.pipelines.faces.face import Face
@@ -87,7 +88,7 @@ def analyze(
     chosen = ModelOptions.take(options)
     wanted = AnalyzeOptions.parse(options)
     folder = optional_path(models)
-    with _opened(image, limits, on_progress) as picture:
+    with _opened(image, Context(limits, on_progress=on_progress)) as picture:
         pack = load_pack(chosen.pack, choose_runtime(chosen), folder)
         if chosen.recognizer or wanted.embeddings:  # a wrong name is an error, whether or not it is used
             recognizer = load_recognizer(chosen.recognizer, pack, folder)
@@ -121,7 +122,7 @@ def compare(
     pack = load_pack(chosen.pack, choose_runtime(chosen), folder)
 
     def embed(source: Source, index: int, which: str) -> tuple[Floats, int]:
-        with _opened(source, limits, on_progress) as picture:
+        with _opened(source, Context(limits, on_progress=on_progress)) as picture:
             faces = detect_in_picture(pack, picture, wanted, on_progress)
             name = picture.path.name if picture.path else f"the {which} image"
             face = choose_face(faces, index, name)
@@ -150,13 +151,11 @@ def choose_face(faces: list[Face], index: int, name: str) -> Face:
     return faces[index]
 
 
-def _opened(
-    source: Source, limits: Limits, on_progress: OnProgress = ignore
-) -> AbstractContextManager[Picture]:
+def _opened(source: Source, context: Context) -> AbstractContextManager[Picture]:
     if isinstance(source, Picture):
         return nullcontext(source)
     if isinstance(source, str | PathLike):
-        return open_picture(Path(source), limits, on_progress)
+        return open_picture(Path(source), context)
     if not isinstance(source, np.ndarray):
         raise InputError(f"An image must be a path or an RGB uint8 array, not {type(source).__name__}.")
     if source.dtype != np.uint8 or source.shape[2:] != (3,) or not source.size:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from talkface.pipelines.compose.layers import compose
+from talkface.pipelines.context import Context
 from talkface.pipelines.engines import ENGINES, load_engine
 from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.faces.portrait import Portrait, read_portrait
@@ -79,14 +80,12 @@ def animate(
         captions,
         font,
         background,
-        models,
-        limits,
-        on_progress,
+        Context(limits, models=models, on_progress=on_progress),
         overwrite,
     )
     source, folder = choose_speech(audio, script, chosen), scene.models
     sources = source, optional_path(driving), optional_path(keypoints)
-    picture = read_speaker(Path(portrait), chosen, limits, on_progress)
+    picture = read_speaker(Path(portrait), chosen, Context(limits, on_progress=on_progress))
     seed = choose_seed(chosen.seed)
     with open_inputs(*sources, chosen, limits, on_progress, models=folder) as (speech, track, frames):
         limits.check_output(frames, scene.size(picture.size), chosen.format)
@@ -156,13 +155,15 @@ def check(
         captions,
         font,
         background,
-        models,
-        limits,
-        on_progress,
+        Context(limits, models=models, on_progress=on_progress),
         overwrite,
     )
     sources = choose_speech(audio, script, chosen), optional_path(driving), optional_path(keypoints)
-    size = read_speaker(Path(portrait), chosen, limits, on_progress).size if portrait else None
+    size = (
+        read_speaker(Path(portrait), chosen, Context(limits, on_progress=on_progress)).size
+        if portrait
+        else None
+    )
     with open_inputs(*sources, chosen, limits, on_progress, header_only=True, models=scene.models) as inputs:
         captioner.check(inputs.speech)
         limits.check_output(inputs.frames, scene.size(size or (chosen.max_size,) * 2), chosen.format)
@@ -171,15 +172,15 @@ def check(
 
 def check_speaker(portrait: Path, *, limits: Limits, on_progress: OnProgress, **options: Any) -> None:
     """As `check`, for a photo that comes without speech."""
-    read_speaker(portrait, AnimateOptions.parse(options), limits, on_progress)
+    read_speaker(portrait, AnimateOptions.parse(options), Context(limits, on_progress=on_progress))
 
 
 def choose_seed(seed: int | None) -> int:
     return secrets.randbits(SEED_BITS) if seed is None else seed
 
 
-def read_speaker(path: Path, options: AnimateOptions, limits: Limits, on_progress: OnProgress) -> Portrait:
-    portrait = read_portrait(path, limits, options.max_size, options.face, on_progress)
+def read_speaker(path: Path, options: AnimateOptions, context: Context) -> Portrait:
+    portrait = read_portrait(path, context, options.max_size, options.face)
     validate_portrait(
         portrait.image, portrait.face, portrait.faces, ENGINES[options.engine].face_limits, path.name
     )

@@ -12,6 +12,7 @@ import numpy as np
 from talkface.pipelines.arrays import true_spans
 from talkface.pipelines.compose.layers import compose
 from talkface.pipelines.compose.layout import Layout
+from talkface.pipelines.context import Context
 from talkface.pipelines.engines import load_engine
 from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.errors import OptionError
@@ -104,20 +105,34 @@ def dub(
     """
     files = video, audio, person, script
     chosen, captioner, scene = open_finishing(
-        DubOptions, options, output, files, captions, font, background, models, limits, on_progress, overwrite
+        DubOptions,
+        options,
+        output,
+        files,
+        captions,
+        font,
+        background,
+        Context(limits, models=models, on_progress=on_progress),
+        overwrite,
     )
     spoken, folder, photo = _speech_source(audio, script, chosen), scene.models, optional_path(person)
-    source = _open(video, photo, chosen, limits, on_progress)
-    with open_source(spoken, chosen, folder, limits, on_progress) as speech:
+    source = _open(video, photo, chosen, Context(limits, on_progress=on_progress))
+    with open_source(spoken, chosen, Context(limits, models=folder, on_progress=on_progress)) as speech:
         assert speech.original
         captioner.check(speech)
-        footage = read_footage(source, photo, optional_path(survey), chosen, folder, limits, on_progress)
+        footage = read_footage(
+            source,
+            photo,
+            optional_path(survey),
+            chosen,
+            Context(limits, models=folder, on_progress=on_progress),
+        )
         engine = load_engine(chosen.engine, chosen.device, folder)
         timeline, seconds = _timeline(footage, speech.seconds, chosen)
         limits.check_output(len(timeline.frames), scene.size(footage.size), chosen.format)
         captioner.listen(speech, seconds, folder, on_progress)
         keep_alpha = scene.has_new_background or can_be_transparent(output)
-        source = with_transparency(source, keep_alpha, limits, on_progress)
+        source = with_transparency(source, keep_alpha, Context(limits, on_progress=on_progress))
         transparency = _transparency(source, scene)
         if source.transparency == "kept":
             scene = _with_transparent_margins(scene, footage.size)
@@ -169,9 +184,11 @@ def prepare(
     """Tracks the speaker and collects their mouths, for `dub` to take as `survey` any number of times."""
     chosen, folder, photo = DubOptions.parse(options), optional_path(models), optional_path(person)
     check_output(Path(output), Path(video), photo)
-    source = _open(video, photo, chosen, limits, on_progress)
+    source = _open(video, photo, chosen, Context(limits, on_progress=on_progress))
     origin = _origin(source, photo, chosen)
-    footage = read_footage(source, photo, None, chosen, folder, limits, on_progress)
+    footage = read_footage(
+        source, photo, None, chosen, Context(limits, models=folder, on_progress=on_progress)
+    )
     engine = load_engine(chosen.engine, chosen.device, folder)
     prepared = engine.to_arrays(engine.prepare_footage(footage, limits, on_progress))
     write_survey(Path(output), replace(footage, prepared=prepared), origin)
@@ -208,11 +225,21 @@ def check(
     """
     files = video, audio, person, script
     chosen, captioner, scene = open_finishing(
-        DubOptions, options, output, files, captions, font, background, models, limits, on_progress, overwrite
+        DubOptions,
+        options,
+        output,
+        files,
+        captions,
+        font,
+        background,
+        Context(limits, models=models, on_progress=on_progress),
+        overwrite,
     )
     spoken, folder, photo = _speech_source(audio, script, chosen), scene.models, optional_path(person)
-    source = _check_footage(video, photo, chosen, limits, on_progress) if video else None
-    with open_source(spoken, chosen, folder, limits, on_progress, header_only=True) as speech:
+    source = _check_footage(video, photo, chosen, Context(limits, on_progress=on_progress)) if video else None
+    with open_source(
+        spoken, chosen, Context(limits, models=folder, on_progress=on_progress), header_only=True
+    ) as speech:
         captioner.check(speech)
         if source:
             seconds = _length(source.seconds, speech.seconds, chosen) - source.start
@@ -237,24 +264,22 @@ def check_speaker(
     **options: Any,
 ) -> Video:
     """As `check`, for `prepare`."""
-    return _check_footage(video, optional_path(person), DubOptions.parse(options), limits, on_progress)
+    return _check_footage(
+        video, optional_path(person), DubOptions.parse(options), Context(limits, on_progress=on_progress)
+    )
 
 
-def _check_footage(
-    video: StrPath, photo: Path | None, options: DubOptions, limits: Limits, on_progress: OnProgress
-) -> Video:
-    source = _open(video, photo, options, limits, on_progress)
+def _check_footage(video: StrPath, photo: Path | None, options: DubOptions, context: Context) -> Video:
+    source = _open(video, photo, options, context)
     if photo:
-        read_portrait(photo, limits, PHOTO_PIXELS, on_progress=on_progress)
+        read_portrait(photo, context, PHOTO_PIXELS)
     return source
 
 
-def _open(
-    video: StrPath, photo: Path | None, options: DubOptions, limits: Limits, on_progress: OnProgress
-) -> Video:
+def _open(video: StrPath, photo: Path | None, options: DubOptions, context: Context) -> Video:
     if photo and options.face is not None:
         raise OptionError("Give a face's number or a photo of the person, not both.")
-    return open_video(Path(video), limits, on_progress)
+    return open_video(Path(video), context)
 
 
 def read_footage(
@@ -262,15 +287,13 @@ def read_footage(
     photo: Path | None,
     survey: Path | None,
     options: DubOptions,
-    models: Path | None,
-    limits: Limits,
-    on_progress: OnProgress,
+    context: Context,
 ) -> Footage:
     """Makes the first pass, unless `survey` holds it."""
     if survey:
         return read_survey(survey, video, _origin(video, photo, options))
     return survey_footage(
-        video, _casting(photo, options, models, limits), MIN_RUN_SECONDS, limits, on_progress
+        video, _casting(photo, options, context), MIN_RUN_SECONDS, context.limits, context.on_progress
     )
 
 
@@ -290,15 +313,15 @@ def _length(video_seconds: float, speech_seconds: float, options: DubOptions) ->
     return lengths[options.length]
 
 
-def _casting(
-    photo: Path | None, options: DubOptions, models: Path | None, limits: Limits
-) -> SpeakerSelection:
+def _casting(photo: Path | None, options: DubOptions, context: Context) -> SpeakerSelection:
     if not photo:
         return SpeakerSelection(
-            options.face, None, lambda: optional_recognizer(options.recognizer, builtin_pack(), models)
+            options.face,
+            None,
+            lambda: optional_recognizer(options.recognizer, builtin_pack(), context.models),
         )
-    portrait = read_portrait(photo, limits, PHOTO_PIXELS)
-    recognizer = load_recognizer(options.recognizer, builtin_pack(), models)
+    portrait = read_portrait(photo, context, PHOTO_PIXELS)
+    recognizer = load_recognizer(options.recognizer, builtin_pack(), context.models)
     return SpeakerSelection(None, recognizer.embed(portrait.image, portrait.face), lambda: recognizer)
 
 
@@ -315,7 +338,7 @@ def _sound(
     speech = mixing.pad_or_trim(speech, seconds)
     if options.keep_sound and not video.samefile(speech.path):
         with suppress(NoAudioError):
-            return mixing.duck_under(speech, mixing.pad_or_trim(open_audio(video, limits), seconds))
+            return mixing.duck_under(speech, mixing.pad_or_trim(open_audio(video, Context(limits)), seconds))
     return speech
 
 

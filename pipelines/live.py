@@ -10,6 +10,7 @@ import cv2
 from talkface.pipelines.animation import choose_seed, read_speaker
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.compose.layers import flatten
+from talkface.pipelines.context import Context
 from talkface.pipelines.dubbing import check_speaker, read_footage
 from talkface.pipelines.engines import load_engine
 from talkface.pipelines.engines.protocols import Engine, Subject
@@ -73,14 +74,16 @@ def prepare(
         if person or survey or chosen.recognizer:
             raise OptionError("The person, survey and recognizer are for footage, not a portrait.")
         values = chosen.model_dump(exclude_none=True)
-        portrait = read_speaker(path, AnimateOptions.parse(values), limits, on_progress)
+        portrait = read_speaker(path, AnimateOptions.parse(values), Context(limits, on_progress=on_progress))
         return PreparedAvatar(engine, engine.prepare(portrait), None, portrait.size, limits)
     casting = DubOptions.parse(chosen.model_dump(exclude={"max_size"}))
     photo, saved = optional_path(person), optional_path(survey)
     path = path.absolute()  # sessions open it later, perhaps from another working directory
     video = check_speaker(path, person=photo, limits=limits, on_progress=on_progress, face=chosen.face)
     version = _file_version(path)
-    found = read_footage(video, photo, saved, casting, folder, limits, on_progress)
+    found = read_footage(
+        video, photo, saved, casting, Context(limits, models=folder, on_progress=on_progress)
+    )
     scale = min(chosen.max_size / max(found.size), 1)
     width, height = (max(round(side * scale) // 2 * 2, 2) for side in found.size)
     subject = engine.prepare_footage(found, limits, on_progress)

@@ -10,6 +10,7 @@ from typing import Any
 
 from talkface.pipelines.analysis import Source, analyze, choose_face
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.faces.face import Face, rounded
 from talkface.pipelines.faces.models.loading import choose_runtime, load_pack, recognizer_for
@@ -140,7 +141,7 @@ class _Search:
         hits = []
         upright = DetectionOptions.parse({"detector_size": self.options.detector_size})
         rotated = upright.model_copy(update={"rotate": True})
-        with open_picture(path, self.limits, on_progress) as picture:
+        with open_picture(path, Context(self.limits, on_progress=on_progress)) as picture:
             search = partial(detect_in_picture, self.pack, picture, on_progress=on_progress)
             faces = _any_way_up(search(upright), partial(search, rotated))
             vectors = self.pack.runtime.map(partial(self.recognizer.embed, picture.image), faces, on_progress)
@@ -161,9 +162,11 @@ class _Search:
         return hits
 
     def _in_video(self, path: Path, on_progress: OnProgress) -> Iterator[Hit]:
-        video = open_video(path, self.limits, on_progress)
+        video = open_video(path, Context(self.limits, on_progress=on_progress))
         tracking = TrackerSettings(MAX_FACES, self.options.detector_size or DETECTOR_PIXELS, search_seconds=0)
-        with closing(track_faces(video, self.pack, tracking, self.limits, on_progress, FPS)) as frames:
+        with closing(
+            track_faces(video, self.pack, tracking, Context(self.limits, on_progress=on_progress), FPS)
+        ) as frames:
             matches = find_person(frames, self.person, self.recognizer, self.threshold)
         for start, end, similarity, box, jpeg in matches:
             yield Hit(

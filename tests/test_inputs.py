@@ -4,6 +4,7 @@ import PIL.Image
 import pytest
 
 from talkface.pipelines import analyze
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import NoFaceError, OptionError
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.limits import Limits
@@ -22,7 +23,7 @@ def inputs_of(audio=None, driving=None, keypoints=None, **options):
 
 
 def portrait_of(path, max_size=1920, face=0):
-    return read_portrait(path, Limits(), max_size, face)
+    return read_portrait(path, Context(Limits()), max_size, face)
 
 
 @pytest.fixture(scope="module")

@@ -11,21 +11,19 @@ import numpy as np
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.compose.placement import Size
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import is_picture, read_image, size_of
 from talkface.pipelines.media.image.raster import blur, limit_size, push_pull_fill
 from talkface.pipelines.media.video.decode import Video, open_video, read_frames, with_transparency
 from talkface.pipelines.options.layout import SIDE_RANGE_PIXELS
-from talkface.pipelines.progress import OnProgress
 
 BLUR_SIDE, BLUR_PIXELS = 160, 2.5  # a blur is made at this size
 TIME_SLACK = 1e-3  # seconds, since containers round their times
 
 
-def open_background(
-    path: Path, limits: Limits, on_progress: OnProgress, keep_alpha: bool = False
-) -> tuple[Image, Video | None]:
+def open_background(path: Path, context: Context, keep_alpha: bool = False) -> tuple[Image, Video | None]:
     """Returns the picture; or a video's first frame, and the video.
 
     A transparent video's frames are RGBA with `keep_alpha`, and are otherwise put on white.
@@ -33,9 +31,9 @@ def open_background(
     if not path.exists():
         raise OptionError(f"Bad option: background: {path} is not transparent, blur, a colour or a file.")
     if is_picture(path) and not _is_gif(path):
-        return read_image(path, limits, SIDE_RANGE_PIXELS[1], on_progress), None
-    video = with_transparency(open_video(path, limits, on_progress), keep_alpha, limits, on_progress)
-    with closing(read_frames(video, limits, only=[0], exact=True)) as frames:
+        return read_image(path, context, SIDE_RANGE_PIXELS[1]), None
+    video = with_transparency(open_video(path, context), keep_alpha, context)
+    with closing(read_frames(video, context.limits, only=[0], exact=True)) as frames:
         return next(frames)[1], video
 
 

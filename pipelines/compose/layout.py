@@ -24,6 +24,7 @@ from talkface.pipelines.compose.backgrounds import (
 )
 from talkface.pipelines.compose.layers import FRAMES_AHEAD, flatten
 from talkface.pipelines.compose.placement import Placement, Size, frame_on, place_person, place_picture
+from talkface.pipelines.context import Context
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.faces.face import Face
@@ -49,7 +50,6 @@ from talkface.pipelines.options.layout import (
     parse_colour,
 )
 from talkface.pipelines.options.video import AnimateOptions, DubOptions
-from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.prefetch import map_ahead
 from talkface.pipelines.tracking.shots import Shot
 from talkface.pipelines.tracking.tracks import DETECTOR_PIXELS, SAME_PLACE
@@ -243,9 +243,7 @@ def open_layout(
     options: AnimateOptions | DubOptions,
     background: Path | None,
     output: str | Path | None,
-    limits: Limits,
-    on_progress: OnProgress,
-    models: Path | None,
+    context: Context,
 ) -> Layout:
     """Refuses what the engine or the output's format cannot honour, and a background that cannot be read."""
     if (background or options.background) and not ENGINES[options.engine].alpha:
@@ -267,7 +265,5 @@ def open_layout(
             "name or the format option, or for a folder of PNG frames."
         )
     keep_alpha = not kind or kind.alpha
-    picture, video = (
-        open_background(background, limits, on_progress, keep_alpha) if background else (None, None)
-    )
-    return Layout(options, picture, video, limits, models)
+    picture, video = open_background(background, context, keep_alpha) if background else (None, None)
+    return Layout(options, picture, video, context.limits, context.models)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import cv2
 
 from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, ModelError
 from talkface.pipelines.extract.head_crop import CropGeometry, components_mask, extended_mask, head_matrix
 from talkface.pipelines.extract.sources import Item
@@ -49,7 +50,7 @@ class Cropper:
             image = to_rgb(item.picture)
             return self._cut_all(item.record, Picture(image, size_of(image)))
         try:
-            with open_picture(item.picture, self.limits) as picture:
+            with open_picture(item.picture, Context(self.limits)) as picture:
                 return self._cut_all(item.record, picture)
         except InputError as error:
             return CropResult(item.record, [], str(error))

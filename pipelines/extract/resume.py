@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.extract.alignments import Alignments, Record
 from talkface.pipelines.extract.cropping import Cropper
@@ -51,7 +52,7 @@ def _looks_unchanged(path: Path, record: Record, store: Alignments, cutter: Crop
         return False
     if not (faces := [face for face in record["faces"] if (store.folder / face["file"]).is_file()]):
         return True
-    with open_picture(path, cutter.limits) as picture:
+    with open_picture(path, Context(cutter.limits)) as picture:
         for face in faces:
             again = cutter.aligned(picture, np.array(face["matrix"]), np.array(face["landmarks68"]))
             saved = cv2.resize(read_image(store.folder / face["file"]), again.shape[:2])

@@ -6,6 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, os_errors_as
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.decoders import SUFFIXES
@@ -92,7 +93,7 @@ class FrameReader:
         return next(self._items, None)
 
     def _read(self, on_progress: OnProgress) -> Iterator[tuple[Item, float]]:
-        video = open_video(self._path, self._limits, on_progress)
+        video = open_video(self._path, Context(self._limits, on_progress=on_progress))
         for index, (seconds, image) in enumerate(read_native_frames(video, self._limits)):
             total = max(index + 1, index * video.seconds / seconds) if index and seconds > 0 else 0
             on_progress(Progress(Stage.EXTRACTING, index, total))  # or skipping would look like a stall

@@ -7,15 +7,14 @@ from pathlib import Path
 import cv2
 
 from talkface.pipelines.arrays import Image
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.faces.models.classifiers import unusual_eyes_probability
 from talkface.pipelines.faces.orientation import detect_in_any_orientation
 from talkface.pipelines.faces.validation import refuse_faceless
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import open_picture, read_image, size_of
-from talkface.pipelines.progress import OnProgress, ignore
 
 ODD_EYES = 0.5  # the probability above which the eyes are left still
 
@@ -51,21 +50,19 @@ class Portrait:
         return unusual_eyes_probability(self.image, self.face.keypoints) <= ODD_EYES
 
 
-def read_portrait(
-    path: Path, limits: Limits, max_size: int, face: int = 0, on_progress: OnProgress = ignore
-) -> Portrait:
+def read_portrait(path: Path, context: Context, max_size: int, face: int = 0) -> Portrait:
     """With no side above `max_size`. Face number `face` is the one that speaks."""
-    shrunk = read_image(path, limits, max_size, on_progress)
+    shrunk = read_image(path, context, max_size)
     # H.264 needs even sides, and losing a row is the only way there that stretches nothing.
     image = shrunk[: shrunk.shape[0] // 2 * 2, : shrunk.shape[1] // 2 * 2].copy()
-    faces = find_faces(image, on_progress) if image.size else []
+    faces = find_faces(image, context.on_progress) if image.size else []
     if face or len(faces) > 1:
         # Faces of nearly one size change places with the picture's size, so count them as `analyze` does.
-        with open_picture(path, limits, on_progress) as picture:
+        with open_picture(path, context) as picture:
             if picture.image.shape != image.shape:
                 faces = [
                     each.resized(size_of(picture.image), size_of(shrunk))
-                    for each in find_faces(picture.image, on_progress)
+                    for each in find_faces(picture.image, context.on_progress)
                 ]
     if image.size:
         faces = detect_in_any_orientation(image, faces)

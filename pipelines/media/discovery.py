@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, UnreadableFileError, reason
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.decoders import SUFFIXES
@@ -58,6 +59,6 @@ def kind_of(path: Path, limits: Limits) -> Literal["picture", "video"] | None:
     if suffix in SUFFIXES:
         return "picture"
     try:
-        return "video" if probe(path, STREAM, limits) else None
+        return "video" if probe(path, STREAM, Context(limits)) else None
     except InputError:
         return None

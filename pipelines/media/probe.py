@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
-from talkface.pipelines.limits import Limits
+from talkface.pipelines.context import Context
 from talkface.pipelines.media import containers
 from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, finish_decoding, run_ffmpeg
-from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.files import check_input, check_seconds, unreadable_error
 
 STATED_DURATION = re.compile(r"Duration: (\d+):(\d+):([\d.]+)")
@@ -56,12 +56,12 @@ class _Packets:
     zeroed_seconds: float = 0
 
 
-def probe(path: Path, stream: str, limits: Limits, on_progress: OnProgress = ignore) -> Stream | None:
+def probe(path: Path, stream: str, context: Context) -> Stream | None:
     """The file's `stream`, or None if it has none. Refuses a file that is damaged, cut off or too long."""
-    check_input(path, limits.bytes)
+    check_input(path, context.limits.bytes)
     if containers.is_cut_off(path):
         raise unreadable_error(path, "the file is cut off")
-    job = ffmpeg_input(path, limits)[stream].output("pipe:", format="framecrc", codec="copy")
+    job = ffmpeg_input(path, context.limits)[stream].output("pipe:", format="framecrc", codec="copy")
     demuxer_errors, descriptions = 0, [""]
 
     def read_log(line: str) -> None:
@@ -71,9 +71,9 @@ def probe(path: Path, stream: str, limits: Limits, on_progress: OnProgress = ign
             descriptions[0] = line
 
     with run_ffmpeg(job, on_log=read_log) as run:
-        packets = _read_packets(run.pipe, path, limits, on_progress)
-        finish_decoding(run, path, limits)
-    check_seconds(path, packets.end - 1, limits)  # decoding settles the last second
+        packets = _read_packets(run.pipe, path, context)
+        finish_decoding(run, path, context.limits)
+    check_seconds(path, packets.end - 1, context.limits)  # decoding settles the last second
     if not packets.count:
         return None
     _check_whole(path, packets, "\n".join(run.opening + list(run.complaints)), demuxer_errors)
@@ -91,7 +91,7 @@ def check_loss(path: Path, lost_seconds: float, seconds: float) -> None:
         raise unreadable_error(path, f"it is damaged, and at least {lost_seconds:.1f} seconds of it are lost")
 
 
-def _read_packets(lines: Iterable[bytes], path: Path, limits: Limits, on_progress: OnProgress) -> _Packets:
+def _read_packets(lines: Iterable[bytes], path: Path, context: Context) -> _Packets:
     packets, tick, expected = _Packets(), 0.0, 0.0
     for line in map(bytes.decode, lines):
         if line.startswith("#"):
@@ -110,8 +110,8 @@ def _read_packets(lines: Iterable[bytes], path: Path, limits: Limits, on_progres
         expected = decoded + length
         packets.end = max(packets.end, max(decoded, shown) + length)
         if packets.count % 256 == 0:
-            check_seconds(path, packets.end - 1, limits)
-            on_progress(Progress(Stage.CHECKING, packets.end, 0))
+            check_seconds(path, packets.end - 1, context.limits)
+            context.report(Stage.CHECKING, packets.end, 0)
         packets.count += 1
     return packets
 

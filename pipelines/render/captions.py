@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import cast, get_args
 
 from talkface.pipelines.compose.text_rendering import Font, burn
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.options.speech import CaptionFormat, SpeechOptions
@@ -68,7 +69,9 @@ class Captions:
         """Makes the cues of a video that lasts `seconds`."""
         self.check(speech)
         if self._wanted and speech:
-            words = speech.words or transcribe(speech, self._language, models, on_progress)
+            words = speech.words or transcribe(
+                speech, self._language, Context(models=models, on_progress=on_progress)
+            )
             self._cues = make_cues(words, seconds)
         if self._font:
             self._font.check("".join(line for cue in self._cues for line in cue.lines))

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from talkface.pipelines.compose.layout import Layout, open_layout
-from talkface.pipelines.limits import Limits
+from talkface.pipelines.context import Context
 from talkface.pipelines.media.video.encode import check_video_output
 from talkface.pipelines.options.layout import split_background
 from talkface.pipelines.options.video import AnimateOptions, DubOptions
-from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.render.captions import Captions
 from talkface.pipelines.runtime.files import StrPath, optional_path
 
@@ -24,9 +23,7 @@ def open_finishing(
     captions: StrPath | None,
     font: StrPath | None,
     background: StrPath | None,
-    models: StrPath | None,
-    limits: Limits,
-    on_progress: OnProgress,
+    context: Context,
     overwrite: bool = False,
 ) -> tuple[AnyOptions, Captions, Layout]:
     """Refuses an output or captions that would replace one of `inputs`, the font or the background."""
@@ -36,5 +33,10 @@ def open_finishing(
     if output is not None:
         check_video_output(output, *files)
     captioner = Captions(captions, optional_path(font), options, output, *files, overwrite=overwrite)
-    scene = open_layout(options, backdrop, output, limits, on_progress, optional_path(models))
+    scene = open_layout(
+        options,
+        backdrop,
+        output,
+        Context(context.limits, models=optional_path(context.models), on_progress=context.on_progress),
+    )
     return options, captioner, scene

@@ -11,8 +11,8 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OutputError
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import (
     SAMPLE_BYTES,
     SAMPLE_RATE,
@@ -20,7 +20,7 @@ from talkface.pipelines.media.audio.decode import (
     open_audio,
     read_samples,
 )
-from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.progress import Stage
 
 CHUNK_SAMPLES = 4 * SAMPLE_RATE
 HEADER_SECONDS = 30  # decoded to judge a recording without reading it all
@@ -64,27 +64,23 @@ class Speech:
 
 
 @contextmanager
-def open_speech(
-    path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore, *, header_only: bool = False
-) -> Iterator[Speech]:
+def open_speech(path: Path, context: Context = Context(), *, header_only: bool = False) -> Iterator[Speech]:
     """With `header_only`, a long recording's length is right, but only its start is decoded."""
-    with decode_speech(open_audio(path, limits, on_progress), limits, on_progress, header_only) as speech:
+    with decode_speech(open_audio(path, context), context, header_only) as speech:
         yield speech
 
 
 @contextmanager
-def decode_speech(
-    sound: AudioTrack, limits: Limits, on_progress: OnProgress, header_only: bool = False
-) -> Iterator[Speech]:
+def decode_speech(sound: AudioTrack, context: Context, header_only: bool = False) -> Iterator[Speech]:
     with TemporaryFile(buffering=0) as file:
         samples = 0
-        with closing(read_samples(sound, limits)) as blocks:
+        with closing(read_samples(sound, context.limits)) as blocks:
             for block in blocks:
                 _append(file, block)
                 samples += len(block)
                 seconds = samples / SAMPLE_RATE
-                on_progress(Progress(Stage.READING_AUDIO, seconds, max(seconds, sound.seconds)))
-                if header_only and HEADER_SECONDS <= seconds < sound.seconds <= limits.seconds:
+                context.report(Stage.READING_AUDIO, seconds, max(seconds, sound.seconds))
+                if header_only and HEADER_SECONDS <= seconds < sound.seconds <= context.limits.seconds:
                     samples = round(sound.seconds * SAMPLE_RATE)
                     break
         yield Speech(sound, samples, file)

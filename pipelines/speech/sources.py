@@ -4,10 +4,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.options.speech import VOICE_OPTIONS, SpeechOptions
-from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.files import StrPath, optional_path
 from talkface.pipelines.speech.recording import Speech, open_speech
 from talkface.pipelines.speech.text.script import read_script
@@ -43,11 +42,9 @@ def choose_speech(
 def open_source(
     source: SpeechSource,
     options: SpeechOptions,
-    models: Path | None,
-    limits: Limits,
-    on_progress: OnProgress,
+    context: Context,
     header_only: bool = False,
 ) -> AbstractContextManager[Speech]:
     if isinstance(source, Script):
-        return narrate(source.text, options, models, limits, on_progress, header_only)
-    return open_speech(source, limits, on_progress, header_only=header_only)
+        return narrate(source.text, options, context, header_only)
+    return open_speech(source, context, header_only=header_only)

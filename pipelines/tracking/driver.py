@@ -10,14 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import NoFaceError
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.faces.models.pack import FacePack
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.video.decode import Video
-from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.tracking.people import LoadRecognizer, TrackSummary, tracks_of_person
 from talkface.pipelines.tracking.shots import CUT_LEVELS, difference, thumbnail
 from talkface.pipelines.tracking.tracks import MAX_FACES, TrackerSettings, track_faces
@@ -59,8 +58,7 @@ def follow_person(
     pack: FacePack,
     recognizer: LoadRecognizer,
     on_face: Callable[[int, float, Face], None],
-    limits: Limits,
-    on_progress: OnProgress,
+    context: Context,
 ) -> Followed:
     """Follows whoever is face number `face`, largest first, of the first frame that has so many.
 
@@ -71,7 +69,7 @@ def follow_person(
     times, shot, chosen, shrink = [], 0, None, _shrink(video, TRACKED_PIXELS)
     spans: dict[int, _Span] = {}
     appearances: dict[int, TrackSummary] = {}
-    with closing(track_faces(video, pack, tracking, limits, on_progress, None, shrink, seconds)) as tracked:
+    with closing(track_faces(video, pack, tracking, context, None, shrink, seconds)) as tracked:
         for frame, (time, image, cut, faces) in enumerate(tracked):
             times.append(time)
             shot, small = shot + cut, thumbnail(image)
@@ -96,12 +94,10 @@ def follow_person(
     return Followed(np.array(times), size, shots)
 
 
-def check_driver(video: Video, limits: Limits, on_progress: OnProgress) -> None:
+def check_driver(video: Video, context: Context) -> None:
     """Refuses what its start shows: damage, or that it ends without a face."""
     tracking, shrink = TrackerSettings(1, thorough=True), _shrink(video, SEARCHED_PIXELS)
-    with closing(
-        track_faces(video, builtin_pack(), tracking, limits, on_progress, None, shrink, 0)
-    ) as tracked:
+    with closing(track_faces(video, builtin_pack(), tracking, context, None, shrink, 0)) as tracked:
         if not any(frame.faces or count == CHECKED_FRAMES for count, frame in enumerate(tracked, 1)):
             raise _no_face(video, 0)
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from talkface.pipelines.arrays import Floats, Image, true_spans
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import NoFaceError
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import canonical_mesh, fit_head_transform
@@ -20,11 +21,9 @@ from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP, JAW, OUT
 from talkface.pipelines.faces.models import classifiers
 from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.faces.models.hands import hand_occlusion_fraction
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.video.decode import Video
 from talkface.pipelines.media.video.timeline import Timeline
-from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.prefetch import read_ahead
 from talkface.pipelines.runtime.spool import Spool
 from talkface.pipelines.tracking.continuity import TrackEnds, observe
@@ -145,14 +144,12 @@ class _Tracks:
             yield rows["sighting"][rows["track"] == tracks[rows["sighting"]["frame"]]]
 
 
-def survey(
-    video: Video, casting: SpeakerSelection, least_seconds: float, limits: Limits, on_progress: OnProgress
-) -> Footage:
+def survey(video: Video, casting: SpeakerSelection, least_seconds: float, context: Context) -> Footage:
     """The first pass. Runs shorter than `least_seconds` are left out."""
     times, contrasts, cuts = array("d"), array("f"), [0]
     everyone, slides = _Tracks(), SlideDetector()
     with (
-        closing(track_faces(video, builtin_pack(), TrackerSettings(), limits, on_progress)) as tracked,
+        closing(track_faces(video, builtin_pack(), TrackerSettings(), context)) as tracked,
         ThreadPoolExecutor(1) as pool,
     ):
         checked = read_ahead(_with_covers(tracked, pool), COVER_CHECK_FRAMES)

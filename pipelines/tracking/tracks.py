@@ -9,11 +9,11 @@ from math import inf
 from typing import NamedTuple
 
 from talkface.pipelines.arrays import Image
+from talkface.pipelines.context import Context
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.pack import DETECTOR_SIZE_RANGE, FacePack, detect_faces
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video.decode import Video, read_frames
-from talkface.pipelines.progress import OnProgress, Progress, Stage
+from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.prefetch import read_ahead
 from talkface.pipelines.tracking.shots import CutDetector
@@ -47,8 +47,7 @@ def track_faces(
     video: Video,
     pack: FacePack,
     tracking: TrackerSettings,
-    limits: Limits,
-    on_progress: OnProgress,
+    context: Context,
     fps: float | None = None,
     shrink: int = 1,
     needed_seconds: float = inf,
@@ -57,11 +56,11 @@ def track_faces(
     skipped = max(round(1 / (fps * video.frame_seconds)) - 1, 0) if fps and video.frame_seconds else 0
     total = min(video.seconds, needed_seconds)
     with (
-        closing(read_frames(video, limits, shrink, fps=fps)) as frames,
+        closing(read_frames(video, context.limits, shrink, fps=fps)) as frames,
         closing(track_frames(frames, pack, tracking, skipped)) as tracked,
     ):
         for frame in tracked:
-            on_progress(Progress(Stage.TRACKING, min(frame.seconds, total), total))
+            context.report(Stage.TRACKING, min(frame.seconds, total), total)
             yield frame
 
 

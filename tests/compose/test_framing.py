@@ -6,6 +6,7 @@ import pytest
 
 from talkface.pipelines import animate, dub
 from talkface.pipelines.compose import layout
+from talkface.pipelines.context import Context
 from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import write_image
@@ -62,7 +63,9 @@ def test_footage_and_its_preview_show_the_chosen_speaker(tmp_path, speech, layou
     assert shows_the_face_in_colour(
         pixels(dub(source, speech, tmp_path / "a.mp4", face=1, **layout).output)[0]
     )
-    arranged = layout.open_layout(DubOptions.parse(layout), None, None, Limits(), ignore, None)
+    arranged = layout.open_layout(
+        DubOptions.parse(layout), None, None, Context(Limits(), models=None, on_progress=ignore)
+    )
     assert shows_the_face_in_colour(footage_still(arranged, two_people(), 1))
 
 

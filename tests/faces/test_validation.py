@@ -13,6 +13,7 @@ from skimage.data import chelsea
 
 from talkface.pipelines import animate
 from talkface.pipelines.animation import check
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import AnimalFaceError, HeadRotatedError, MouthCoveredError, NoFaceError
 from talkface.pipelines.faces.limits import UPRIGHT_ONLY, FaceLimits
 from talkface.pipelines.faces.models.builtin import find_faces
@@ -131,7 +132,7 @@ def test_any_way_up_gives_the_same_mesh(save, refusal, sample, quarters):
     for _ in range(quarters):
         expected = np.column_stack([expected[:, 1], rotated.shape[1] - 1 - expected[:, 0]])
         rotated = np.rot90(rotated)
-    portrait = read_portrait(save(rotated), Limits(), 1920)
+    portrait = read_portrait(save(rotated), Context(Limits()), 1920)
     np.testing.assert_array_equal(portrait.image, rotated)
     assert np.abs(portrait.face.mesh[:, :2] - expected).max() < 0.03 * face.size
     assert refusal(rotated) is None
@@ -165,12 +166,12 @@ def test_another_face_may_be_chosen(refusal, examples):
 
 def test_huge_eyes_do_not_blink(save, sample):
     image, face = sample
-    assert read_portrait(save(image), Limits(), 1920).can_blink
+    assert read_portrait(save(image), Context(Limits()), 1920).can_blink
     cartoon = image.copy()
     for eye in face.keypoints[:2].round().astype(int).tolist():
         for radius, colour in [(0.15, (0, 0, 0)), (0.14, (255, 255, 255)), (0.08, (30, 60, 140))]:
             cv2.circle(cartoon, eye, round(radius * face.size), colour, -1, cv2.LINE_AA)
-    assert not read_portrait(save(cartoon), Limits(), 1920).can_blink
+    assert not read_portrait(save(cartoon), Context(Limits()), 1920).can_blink
 
 
 @pytest.mark.parametrize("name", ["profile.jpg", "profile-2.jpg"])
@@ -201,5 +202,5 @@ def test_a_dim_face_is_not_taken_for_a_hand(shared):
 @pytest.mark.parametrize("name", ["astronaut.png", "grace_hopper.jpg"])
 def test_a_good_portrait_passes_at_any_size(examples, name):
     for max_size in (64, 80, 96, 112, 128, 160, 192, 256):
-        portrait = read_portrait(examples / name, Limits(), max_size)
+        portrait = read_portrait(examples / name, Context(Limits()), max_size)
         assert validate_portrait(portrait.image, portrait.face, portrait.faces, FaceLimits(), name) is None

@@ -8,6 +8,7 @@ import pytest
 from scipy.io import wavfile
 from scipy.signal import correlate
 
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import LimitError, UnreadableFileError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
@@ -18,7 +19,7 @@ CLEAN = wavfile.read(make.SPEECH)[1] / np.float32(32768)
 
 
 def heard(path, limits=Limits()):
-    with open_speech(path, limits) as speech:
+    with open_speech(path, Context(limits)) as speech:
         return speech.read(0, speech.samples)
 
 

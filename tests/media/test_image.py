@@ -9,6 +9,7 @@ import pytest
 import tifffile
 from PIL import ExifTags, ImageCms
 
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import LimitError, UnreadableFileError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import open_picture, read_image, write_image
@@ -206,7 +207,7 @@ def test_a_picture_with_a_damaged_header_is_read_or_refused(tmp_path, suffix):
         data[random.integers(16, 200)] = random.choice([0, 255])
         path.write_bytes(data)
         with suppress(LimitError, UnreadableFileError):
-            assert read_image(path, Limits(pixels=10**6)).shape[2] == 3
+            assert read_image(path, Context(Limits(pixels=10**6))).shape[2] == 3
 
 
 def test_other_kinds_of_file_are_refused(tmp_path):
@@ -249,9 +250,9 @@ def test_only_a_picture_that_cannot_be_decoded_smaller_is_refused_for_its_memory
     large, limits = PHOTO.resize((2000, 2500)), Limits(decode_bytes=10_000_000)
     large.save(tmp_path / "a.jpg")
     large.save(tmp_path / "progressive.jpg", progressive=True)
-    assert read_image(tmp_path / "a.jpg", limits, 250).shape == (250, 200, 3)
+    assert read_image(tmp_path / "a.jpg", Context(limits), 250).shape == (250, 200, 3)
     with pytest.raises(LimitError, match=r"progressive\.jpg needs \d+ MB .* the limit is 10 MB"):
-        read_image(tmp_path / "progressive.jpg", limits, 250)
+        read_image(tmp_path / "progressive.jpg", Context(limits), 250)
 
 
 def test_a_picture_waits_for_the_memory_of_an_open_one():
@@ -261,16 +262,16 @@ def test_a_picture_waits_for_the_memory_of_an_open_one():
         raise TimeoutError
 
     with ThreadPoolExecutor(1) as pool:
-        with open_picture(make.PORTRAIT, limits), pytest.raises(TimeoutError):
+        with open_picture(make.PORTRAIT, Context(limits)), pytest.raises(TimeoutError):
             pool.submit(read_image, make.PORTRAIT, limits, None, give_up).result()
         assert pool.submit(read_image, make.PORTRAIT, limits, None, give_up).result().shape == (512, 512, 3)
 
 
 def test_limits():
     with pytest.raises(LimitError, match=r"astronaut\.png has more than 100,000 pixels"):
-        read_image(make.PORTRAIT, Limits(pixels=100_000))
+        read_image(make.PORTRAIT, Context(Limits(pixels=100_000)))
     with pytest.raises(LimitError, match="bytes"):
-        read_image(make.PORTRAIT, Limits(image_bytes=1000))
+        read_image(make.PORTRAIT, Context(Limits(image_bytes=1000)))
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg"])

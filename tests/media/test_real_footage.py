@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from talkface.pipelines.compose.backgrounds import looped, open_background
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE, open_audio, read_samples
@@ -114,17 +115,17 @@ def test_what_alpha_hides_is_never_shown(tmp_path, name):
         return image[16, [8, 56]]
 
     np.testing.assert_allclose(halves(next(read_frames(path))[1]), [(200, 0, 0), (255, 255, 255)], atol=6)
-    first, video = open_background(path, Limits(), ignore, keep_alpha=True)
+    first, video = open_background(path, Context(Limits(), on_progress=ignore), keep_alpha=True)
     np.testing.assert_allclose(halves(first), [(200, 0, 0, 255), (0, 0, 0, 0)], atol=6)
     assert video.transparency == "kept"
-    assert open_background(path, Limits(), ignore)[1].transparency == "flattened"
+    assert open_background(path, Context(Limits(), on_progress=ignore))[1].transparency == "flattened"
 
 
 @pytest.mark.parametrize("name", list(make.ALPHA_CODECS))
 def test_an_opaque_alpha_channel_is_not_transparency(tmp_path, name):
     video = open_video(make.transparent_video(tmp_path / name, np.full((2, 32, 64, 4), 255, np.uint8)))
     assert video.has_alpha
-    assert with_transparency(video, True, Limits()).transparency is None
+    assert with_transparency(video, True, Context(Limits())).transparency is None
 
 
 @pytest.mark.parametrize("suffix", ["mkv", "mp4"])

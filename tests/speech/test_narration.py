@@ -10,6 +10,7 @@ import pytest
 
 from talkface.pipelines import animate, dub
 from talkface.pipelines.animation import check
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, LimitError, ModelError, OptionError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
@@ -28,7 +29,9 @@ TINY = {"fps": 4, "max_size": 256, "seed": 1}
 
 
 def narrated(text, models=None, **options):
-    with narration.narrate(text, SpeechOptions(**options), models, Limits(), ignore) as speech:
+    with narration.narrate(
+        text, SpeechOptions(**options), Context(Limits(), models=models, on_progress=ignore)
+    ) as speech:
         return speech.read(0, speech.samples), speech.words
 
 
@@ -101,7 +104,9 @@ def test_subtitles_are_refused_as_a_script(kind, tmp_path):
 def test_each_cue_of_a_script_is_spoken_at_its_time(kind, tmp_path):
     (script := tmp_path / f"words.{kind}").write_bytes(SUBTITLES[kind].encode())
     options = SpeechOptions()
-    with open_source(choose_speech(None, script, options), options, None, Limits(), ignore) as speech:
+    with open_source(
+        choose_speech(None, script, options), options, Context(Limits(), models=None, on_progress=ignore)
+    ) as speech:
         assert [word.text.strip() for word in speech.words] == ["Hello.", "Bye."]
         assert [word.start for word in speech.words] == pytest.approx([1, 4], abs=0.2)
         is_heard = [

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from talkface.pipelines.context import Context
 from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.engines.vexpress.engine import VExpress, load
 from talkface.pipelines.engines.vexpress.framing import RenderRegion
@@ -24,7 +25,7 @@ SMALL = {"engine": "vexpress", "resolution": 64, "steps": 2}
 
 @pytest.fixture(scope="module")
 def case(examples):
-    portrait = read_portrait(examples / "grace_hopper.jpg", Limits(), 1920)
+    portrait = read_portrait(examples / "grace_hopper.jpg", Context(Limits()), 1920)
 
     def make(frames=3, seed=1, moving=False, **options):
         nod = portrait.face.keypoints[:3] * 0.8 + 12 * np.arange(frames, dtype=np.float32)[:, None, None] * [

@@ -8,6 +8,7 @@ import torch
 
 from benchmarks.measure import TALKFACE
 from benchmarks.vexpress_cases import DATA, Step, error
+from talkface.pipelines.context import Context
 from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.engines.vexpress.audio import Features, around
 from talkface.pipelines.engines.vexpress.framing import RenderRegion
@@ -42,7 +43,10 @@ def test_audio_tokens(networks, expected):
 
 
 def test_final_latents(engine, networks, expected):
-    portrait, track = read_portrait(JOB / "portrait.png", Limits(), 128), load_track(JOB / "keypoints.npy")
+    portrait, track = (
+        read_portrait(JOB / "portrait.png", Context(Limits()), 128),
+        load_track(JOB / "keypoints.npy"),
+    )
     with open_speech(JOB / "speech.wav") as speech:
         framing, performance = RenderRegion(portrait.image, None, 128), RenderInput(44, 42, (), speech, track)
         latents = torch.cat(

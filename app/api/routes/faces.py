@@ -13,6 +13,7 @@ from talkface.app.api.service import TheService
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.analysis import Comparison, analyze, compare
+from talkface.pipelines.context import Context
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.media.image.io import open_picture
 from talkface.pipelines.options.base import OptionSet
@@ -67,7 +68,9 @@ async def analyze_faces(
 
     def work(inputs: Inputs) -> Analysis:
         # Opened here, so that the drawing, too, is within the memory for pictures.
-        with open_picture(inputs.path("image"), service.settings.limits, raise_if_canceled) as picture:
+        with open_picture(
+            inputs.path("image"), Context(service.settings.limits, on_progress=raise_if_canceled)
+        ) as picture:
             found = analyze(
                 picture, on_progress=raise_if_canceled, **_models(service.settings), **chosen.model_dump()
             )
@@ -106,7 +109,9 @@ async def find_speakers(
 
     def work(inputs: Inputs) -> Speakers:
         portrait = read_portrait(
-            inputs.path("image"), service.settings.limits, options.max_size, on_progress=raise_if_canceled
+            inputs.path("image"),
+            Context(service.settings.limits, on_progress=raise_if_canceled),
+            options.max_size,
         )
         boxes = [face.to_dict()["box"] for face in portrait.faces]
         return Speakers(size=portrait.size, boxes=boxes, picture=picture_uri(portrait.image))

@@ -14,6 +14,7 @@ from talkface.app.api.intake.scheduler import raise_if_canceled
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.compose.backgrounds import open_background
 from talkface.pipelines.compose.text_rendering import Font
+from talkface.pipelines.context import Context
 from talkface.pipelines.dubbing import PHOTO_PIXELS
 from talkface.pipelines.errors import NoFaceError, UnreadableFileError
 from talkface.pipelines.faces.face import Face
@@ -66,10 +67,10 @@ def first_face(video: Video, limits: Limits) -> tuple[Image, list[Face]]:
 
 def _speaker(path: Path, limits: Limits) -> CheckedFile:
     if is_picture(path):
-        portrait = read_portrait(path, limits, PHOTO_PIXELS, on_progress=raise_if_canceled)
+        portrait = read_portrait(path, Context(limits, on_progress=raise_if_canceled), PHOTO_PIXELS)
         return _with_faces(CheckedFile(field="image"), portrait.image, portrait.faces)
     with _as_picture_or_video(path):
-        video = open_video(path, limits, raise_if_canceled)
+        video = open_video(path, Context(limits, on_progress=raise_if_canceled))
     frame, faces = first_face(video, limits)
     heads = [picture_uri(_head(frame, face)) for face in faces]
     found = CheckedFile(field="video", seconds=video.seconds, has_sound=_has_sound(path, limits), heads=heads)
@@ -103,17 +104,17 @@ def _head(frame: Image, face: Face) -> Image:
 
 def _has_sound(path: Path, limits: Limits) -> bool:
     with suppress(NoAudioError):
-        return bool(open_audio(path, limits, raise_if_canceled))
+        return bool(open_audio(path, Context(limits, on_progress=raise_if_canceled)))
     return False
 
 
 def _person(path: Path, limits: Limits) -> CheckedFile:
-    read_portrait(path, limits, PHOTO_PIXELS, on_progress=raise_if_canceled)
+    read_portrait(path, Context(limits, on_progress=raise_if_canceled), PHOTO_PIXELS)
     return CheckedFile(field="person")
 
 
 def _audio(path: Path, limits: Limits) -> CheckedFile:
-    with open_speech(path, limits, raise_if_canceled, header_only=True) as speech:
+    with open_speech(path, Context(limits, on_progress=raise_if_canceled), header_only=True) as speech:
         return CheckedFile(field="audio", seconds=speech.seconds)
 
 
@@ -125,14 +126,16 @@ def _motion(path: Path, limits: Limits) -> CheckedFile:
     if path.suffix in KEYPOINT_SUFFIXES:
         return CheckedFile(field="keypoints", seconds=load_track(path, limits=limits).seconds)
     options = AnimateOptions.parse({})
-    with open_inputs(None, path, None, options, limits, raise_if_canceled, header_only=True) as inputs:
+    with open_inputs(
+        None, path, None, options, Context(limits, on_progress=raise_if_canceled), header_only=True
+    ) as inputs:
         seconds, has_sound = inputs.frames / options.fps, inputs.speech is not None
     return CheckedFile(field="driving_video", seconds=seconds, has_sound=has_sound)
 
 
 def _background(path: Path, limits: Limits) -> CheckedFile:
     with _as_picture_or_video(path):
-        first, video = open_background(path, limits, raise_if_canceled)
+        first, video = open_background(path, Context(limits, on_progress=raise_if_canceled))
     if not video:
         return CheckedFile(field="background")
     return CheckedFile(

@@ -22,6 +22,7 @@ from talkface.app.live.session import Session
 from talkface.app.live.slots import TICKET_SECONDS, Reservation, SessionSlots
 from talkface.app.live.voice import Voice
 from talkface.app.settings import ServerSettings, items
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.live import Live
 from talkface.pipelines.options.live import AvatarOptions, SessionOptions
@@ -98,7 +99,8 @@ async def create_live_session(
         if "voice" in chosen.model_fields_set:
             await service.intake.store(owner, partial(voice_language, chosen.voice, models))
         await service.intake.store(
-            owner, partial(check_voice_download, chosen.voice, models, service.settings.limits)
+            owner,
+            partial(check_voice_download, chosen.voice, Context(service.settings.limits, models=models)),
         )
         if avatar:
             presenter, deleted = await state.presenters.of_avatar(

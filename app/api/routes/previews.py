@@ -21,6 +21,7 @@ from talkface.pipelines.arrays import Image
 from talkface.pipelines.compose.layers import paste
 from talkface.pipelines.compose.layout import open_layout
 from talkface.pipelines.compose.text_rendering import Font
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.image.io import is_picture, read_image, size_of
 from talkface.pipelines.media.image.raster import limit_size
@@ -99,13 +100,22 @@ async def _find(service: Service, owner: str, avatar: str | None) -> Record | No
 
 def _frame(inputs: Inputs, options: VideoOptions, settings: ServerSettings) -> Image:
     paths, limits = {role: inputs.path(role) for role in inputs.names}, settings.limits
-    scene = open_layout(options, paths.get("background"), None, limits, raise_if_canceled, settings.models)
+    scene = open_layout(
+        options,
+        paths.get("background"),
+        None,
+        Context(limits, models=settings.models, on_progress=raise_if_canceled),
+    )
     if isinstance(options, AnimateOptions):
-        frame = portrait_still(scene, read_speaker(paths["image"], options, limits, raise_if_canceled))
+        frame = portrait_still(
+            scene, read_speaker(paths["image"], options, Context(limits, on_progress=raise_if_canceled))
+        )
     elif is_picture(path := paths["video"]):
-        frame = footage_still(scene, read_image(path, limits, on_progress=raise_if_canceled), options.face)
+        frame = footage_still(
+            scene, read_image(path, Context(limits, on_progress=raise_if_canceled)), options.face
+        )
     else:
-        first, _ = first_face(open_video(path, limits, raise_if_canceled), limits)
+        first, _ = first_face(open_video(path, Context(limits, on_progress=raise_if_canceled)), limits)
         frame = footage_still(scene, first, options.face)
     if options.burn_captions:
         paste(frame, Font(paths.get("font")).draw([SAMPLE_CAPTION], *size_of(frame)))

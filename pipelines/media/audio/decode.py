@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, finish_decoding, run_ffmpeg
 from talkface.pipelines.media.header import read_header
 from talkface.pipelines.media.probe import Stream, check_loss, probe
-from talkface.pipelines.progress import OnProgress, ignore
 from talkface.pipelines.runtime.files import check_seconds, unreadable_error
 
 SAMPLE_RATE = 16_000  # samples a second, as the networks hear them
@@ -37,16 +37,16 @@ class AudioTrack:
     packet_seconds: float
 
 
-def open_audio(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> AudioTrack:
+def open_audio(path: Path, context: Context = Context()) -> AudioTrack:
     """Opens the default audio track without decoding it.
 
     A file that is cut off, too long or without sound is refused.
     """
-    header = read_header(path, limits)
+    header = read_header(path, context.limits)
     track = header.audio
-    if not track or not (stream := probe(path, str(track.index), limits, on_progress)):
+    if not track or not (stream := probe(path, str(track.index), context)):
         raise _no_sound(path)
-    played = _as_played(ffmpeg_input(path, limits)[str(track.index)], stream)
+    played = _as_played(ffmpeg_input(path, context.limits)[str(track.index)], stream)
     if delay := header.delay(track):
         played = played.filter("adelay", delays=f"{1000 * delay:.3f}", all=1)
     return AudioTrack(path, played, stream.seconds + delay, stream.layout == "stereo", stream.packet_seconds)

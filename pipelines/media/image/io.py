@@ -12,6 +12,7 @@ import numpy as np
 import pyvips
 
 from talkface.pipelines.arrays import Image
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import LimitError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.documents import refuse_document
@@ -20,7 +21,7 @@ from talkface.pipelines.media.hdr import TRANSFERS, tone_map_picture
 from talkface.pipelines.media.image.budget import PICTURES
 from talkface.pipelines.media.image.colour import in_srgb, opaque
 from talkface.pipelines.media.image.decoders import ERRORS, Decoder, Shrink, decoder_of, from_array
-from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.files import atomic_write, check_input, unreadable_error
 
 # A picture over both is a decompression bomb: photos have under 30 pixels to a byte.
@@ -50,22 +51,18 @@ class Picture:
     path: Path | None = None
 
 
-def read_image(
-    path: Path, limits: Limits = Limits(), max_size: int | None = None, on_progress: OnProgress = ignore
-) -> Image:
+def read_image(path: Path, context: Context = Context(), max_size: int | None = None) -> Image:
     """The picture upright, in sRGB, on white, and shrunk until no side exceeds `max_size`."""
 
     def shrink(size: tuple[int, int]) -> float:
         return max(1, max(size) / (max_size or math.inf))
 
-    with _opened(path, limits, shrink, 1, on_progress) as picture:
+    with _opened(path, context, shrink, 1) as picture:
         return picture.image
 
 
 @contextmanager
-def open_picture(
-    path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore
-) -> Iterator[Picture]:
+def open_picture(path: Path, context: Context = Context()) -> Iterator[Picture]:
     """The picture in at most `WORKING_PIXELS`, with memory set aside to work on it until the block ends.
 
     It waits while other threads' pictures fill `limits.decode_bytes`. To give up, raise from `on_progress`.
@@ -74,7 +71,7 @@ def open_picture(
     def shrink(size: tuple[int, int]) -> int:
         return math.ceil(math.sqrt(math.prod(size) / WORKING_PIXELS))
 
-    with _opened(path, limits, shrink, WORKING_COPIES, on_progress) as picture:
+    with _opened(path, context, shrink, WORKING_COPIES) as picture:
         yield picture
 
 
@@ -103,21 +100,19 @@ def write_image(path: Path, image: Image) -> None:
 
 
 @contextmanager
-def _opened(
-    path: Path, limits: Limits, shrink: Shrink, copies: float, on_progress: OnProgress
-) -> Iterator[Picture]:
-    decoder = _read_header(path, limits, shrink)
+def _opened(path: Path, context: Context, shrink: Shrink, copies: float) -> Iterator[Picture]:
+    decoder = _read_header(path, context.limits, shrink)
     factor = shrink(decoder.size)
     width, height = (max(1, math.ceil(side / factor - 0.5)) for side in decoder.size)  # halves round down
     image_bytes = 3 * width * height
     needed = round(max(decoder.unpacking_bytes, decoder.reading_bytes + image_bytes, copies * image_bytes))
-    if needed > limits.decode_bytes:
+    if needed > context.limits.decode_bytes:
         raise LimitError(
             f"{path.name} needs {needed / 1e6:,.0f} MB of memory to decode, and the limit is "
-            f"{limits.decode_bytes / 1e6:,.0f} MB: save it smaller, or as a JPEG that is not progressive."
+            f"{context.limits.decode_bytes / 1e6:,.0f} MB: save it smaller, or as a JPEG that is not progressive."
         )
     size = decoder.size[::-1] if _layout(decoder)[0] else decoder.size
-    with PICTURES.reserve(needed, limits.decode_bytes, lambda: on_progress(Progress(Stage.CHECKING, 0, 0))):
+    with PICTURES.reserve(needed, context.limits.decode_bytes, lambda: context.report(Stage.CHECKING)):
         with _damage_refused(path):
             image = _decode(decoder, width, height)
             if decoder.colours.get("transfer_characteristics") in TRANSFERS:

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Image
+from talkface.pipelines.context import Context
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.ffmpeg_process import LOST_PACKET, ffmpeg_input, finish_decoding, run_ffmpeg
 from talkface.pipelines.media.hdr import is_hdr, tone_mapped
@@ -20,7 +21,7 @@ from talkface.pipelines.media.header import Header, read_header
 from talkface.pipelines.media.image.alpha import on_white
 from talkface.pipelines.media.probe import check_loss, probe
 from talkface.pipelines.media.video.yuv import LUMA_SHARES, Colours, Frame, YuvFrame, sample_count
-from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.files import check_seconds, unreadable_error
 
 STREAM = "V:0"  # the capital leaves out cover art
@@ -61,11 +62,11 @@ class Video:
     transparency: Transparency | None = None  # set by `with_transparency`
 
 
-def open_video(path: Path, limits: Limits = Limits(), on_progress: OnProgress = ignore) -> Video:
+def open_video(path: Path, context: Context = Context()) -> Video:
     """Refuses a file that is cut off, too long or without video. Nothing is decoded yet, so it is quick."""
-    header = read_header(path, limits)
+    header = read_header(path, context.limits)
     track = header.video
-    if not track or not (stream := probe(path, STREAM, limits, on_progress)):
+    if not track or not (stream := probe(path, STREAM, context)):
         raise unreadable_error(path, "it has no video")
     decoder = WEBM_ALPHA_DECODERS.get(track.codec) if track.has_alpha_tag else None
     has_alpha = bool(decoder or ALPHA_FORMAT.search(stream.description))
@@ -86,16 +87,18 @@ def open_video(path: Path, limits: Limits = Limits(), on_progress: OnProgress = 
     )
 
 
-def with_transparency(video: Video, keep: bool, limits: Limits, on_progress: OnProgress = ignore) -> Video:
+def with_transparency(video: Video, keep: bool, context: Context) -> Video:
     """Sets the video's `transparency`, if any of its frames can be seen through.
 
     Frames are decoded to find out, because many GIFs and ProRes files have an alpha channel that is opaque.
     """
     if not video.has_alpha:
         return video
-    with closing(read_frames(replace(video, transparency="kept"), limits, ALPHA_CHECK_SHRINK)) as frames:
+    with closing(
+        read_frames(replace(video, transparency="kept"), context.limits, ALPHA_CHECK_SHRINK)
+    ) as frames:
         for seconds, frame in frames:
-            on_progress(Progress(Stage.CHECKING, seconds, video.seconds))
+            context.report(Stage.CHECKING, seconds, video.seconds)
             if frame[..., 3].min() < MIN_OPAQUE_ALPHA:
                 return replace(video, transparency="kept" if keep else "flattened")
     return video
@@ -142,7 +145,7 @@ def read_frames(
     With `fps`, the frames are those on show at that steady rate.
     Without `exact`, colours come out a level too dark, in half the time.
     """
-    video = video if isinstance(video, Video) else open_video(video, limits)
+    video = video if isinstance(video, Video) else open_video(video, Context(limits))
     stored = _selected(video, limits, only, fps)
     pixel_format = "rgba" if video.has_alpha else "rgb24"
     if shrink > 1:  # early, because each later filter queues several frames

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, smoothstep
+from talkface.pipelines.context import Context
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.faces.models.pack import FacePack
@@ -44,7 +45,7 @@ def track_video(
     models: Path | None = None,
 ) -> Track:
     """Follows one person, up to `seconds` or as soon afterwards as they have been seen."""
-    video, pack = open_video(Path(path), limits, on_progress), pack or builtin_pack()
+    video, pack = open_video(Path(path), Context(limits, on_progress=on_progress)), pack or builtin_pack()
     tracks: dict[int, _Shot] = defaultdict(_Shot)
     times, size, shots = follow_person(
         video,
@@ -53,8 +54,7 @@ def track_video(
         pack,
         lambda: optional_recognizer(recognizer, pack, models),
         lambda track, time, found: tracks[track].add(time, found),
-        limits,
-        on_progress,
+        Context(limits, on_progress=on_progress),
     )
     return _track_of([_Shot.join([tracks[track] for track in shot]) for shot in shots], times, size)
 

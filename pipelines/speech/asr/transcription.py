@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
-from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.processes.workers import Task, WorkerProcess
 from talkface.pipelines.speech.recording import Speech, Word
 
@@ -42,16 +43,16 @@ def check_language(language: str | None) -> None:
         raise OptionError(f"Bad option: the language {language} is not one of {', '.join(LANGUAGES)}.")
 
 
-def transcribe(
-    speech: Speech, language: str | None = None, models: Path | None = None, on_progress: OnProgress = ignore
-) -> list[Word]:
+def transcribe(speech: Speech, language: str | None = None, context: Context = Context()) -> list[Word]:
     """Transcribes all of it in `language`, or else each passage in the language that is spoken."""
     words: list[Word] = []
     previous_language = None
     with closing(WorkerProcess(_recognise, quiet=True)) as worker:
         for start, stop in _parts(speech):
-            part = _Part(speech.read(start, stop), start / SAMPLE_RATE, language, previous_language, models)
-            report = partial(_report, on_progress, start / SAMPLE_RATE, speech.seconds)
+            part = _Part(
+                speech.read(start, stop), start / SAMPLE_RATE, language, previous_language, context.models
+            )
+            report = partial(_report, context.on_progress, start / SAMPLE_RATE, speech.seconds)
             found, previous_language = worker.run(Task(part, STALL_SECONDS, "The transcription"), report)
             words += found
     return words

@@ -15,12 +15,13 @@ from threading import Lock
 import numpy as np
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import LimitError, OptionError, OutputError, os_errors_as
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE, open_audio
 from talkface.pipelines.media.audio.mixing import change_tempo
 from talkface.pipelines.options.speech import SpeechOptions
-from talkface.pipelines.progress import OnProgress, Progress, Stage
+from talkface.pipelines.progress import Progress, Stage
 from talkface.pipelines.runtime.processes.workers import OnWait, Task, WorkerProcess
 from talkface.pipelines.speech.recording import Speech, Word, decode_speech
 from talkface.pipelines.speech.text.script import Sentence, split_script
@@ -37,27 +38,25 @@ _voice_lock = Lock()  # the renders of one process take turns, a sentence each
 def narrate(
     text: str,
     options: SpeechOptions,
-    models: Path | None,
-    limits: Limits,
-    on_progress: OnProgress,
+    context: Context,
     header_only: bool = False,
 ) -> Iterator[Speech]:
     """With `header_only` the script is only checked: the speech is silent, and its times are guessed."""
-    sentences = _checked_sentences(text, options, models)
-    check_voice_download(options.voice, models, limits)
+    sentences = _checked_sentences(text, options, context.models)
+    check_voice_download(options.voice, context)
     guessed = _guess_words(sentences, options.speed)
-    _check_length(guessed[-1].end, limits)
+    _check_length(guessed[-1].end, context.limits)
     if header_only:
         yield Speech(None, round(guessed[-1].end * SAMPLE_RATE), BytesIO(), guessed)
         return
-    voice = find_voice(options.voice, models) or pull_voice(options.voice)
+    voice = find_voice(options.voice, context.models) or pull_voice(options.voice)
     with TemporaryDirectory() as folder:
         path = Path(folder, "narration.wav")
-        words = _record(path, sentences, voice.absolute(), options.speed, limits, on_progress)
+        words = _record(path, sentences, voice.absolute(), options.speed, context)
         sound = open_audio(path)
         # Piper's own control rounds each phoneme up, so it falls far short of a high speed.
         sound = sound if options.speed == 1 else change_tempo(sound, options.speed)
-        with decode_speech(sound, limits, on_progress) as speech:
+        with decode_speech(sound, context) as speech:
             yield replace(speech, words=words)
 
 
@@ -105,23 +104,21 @@ def _guess_words(sentences: list[Sentence], speed: float) -> list[Word]:
     return words
 
 
-def _record(
-    path: Path, sentences: list[Sentence], voice: Path, speed: float, limits: Limits, on_progress: OnProgress
-) -> list[Word]:
+def _record(path: Path, sentences: list[Sentence], voice: Path, speed: float, context: Context) -> list[Word]:
     """Writes a WAV file at the voice's own pace. The words' times are for `speed`."""
     keeping = partial(os_errors_as, OutputError, f"Cannot keep the speech in {gettempdir()}")
     words, now = [], 0.0
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
         for done, sentence in enumerate(sentences):
-            report = partial(on_progress, Progress(Stage.SPEAKING, done, len(sentences)))
+            report = partial(context.on_progress, Progress(Stage.SPEAKING, done, len(sentences)))
             report()
             said = _utter(sentence, voice, report)
             for token, (start, end) in zip(sentence.tokens, said.spans, strict=True):
                 words.append(Word(token.written, (now + start) / speed, (now + end) / speed))
             samples = _with_pause(said, sentence)
             now += len(samples) / said.rate
-            _check_length(now / speed, limits)
+            _check_length(now / speed, context.limits)
             if not done:
                 file.setframerate(said.rate)
             with keeping():

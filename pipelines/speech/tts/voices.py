@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, LimitError, ModelError, OptionError, os_errors_as
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.options.speech import DEFAULT_VOICE, without_region
 from talkface.pipelines.runtime.models import cached, download, hub_caches
 
@@ -60,21 +60,21 @@ def voice_language(name: str, models: Path | None = None) -> str:
         raise VoiceError(f"{_settings(path).name} does not hold a Piper voice's settings.") from None
 
 
-def check_voice_download(name: str, models: Path | None, limits: Limits) -> None:
+def check_voice_download(name: str, context: Context) -> None:
     """Refuses a voice whose download would take this machine's voices over the limit.
 
     The default voice is always allowed, so that nobody's choices can take it from others.
     """
-    if limits.voice_bytes == inf or name == DEFAULT_VOICE or find_voice(name, models):
+    if context.limits.voice_bytes == inf or name == DEFAULT_VOICE or find_voice(name, context.models):
         return
     _check_name(name)
     total = sum(path.stat().st_size for path in {path.resolve() for path in _downloaded("**/*.onnx")})
     with suppress(ModelError):  # offline, the download will say so
         total += _download_bytes(catalogue()[name])
-    if total > limits.voice_bytes:
+    if total > context.limits.voice_bytes:
         raise LimitError(
             f"The voice {name} is not installed, and downloading it would pass the limit of "
-            f"{limits.voice_bytes / 1e6:,g} MB of voices. Choose one that is, such as {DEFAULT_VOICE}."
+            f"{context.limits.voice_bytes / 1e6:,g} MB of voices. Choose one that is, such as {DEFAULT_VOICE}."
         )
 
 

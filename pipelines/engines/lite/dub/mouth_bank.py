@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.context import Context
 from talkface.pipelines.engines.lite.canvas import make_canvas, sharpened
 from talkface.pipelines.engines.lite.dub.closed_mouth import only_seem_shut, with_soft_seam
 from talkface.pipelines.engines.lite.dub.neutral_shape import Heads, by_lips
@@ -17,13 +18,12 @@ from talkface.pipelines.engines.lite.mouth.lower_face import LowerFace, pure_noi
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import transform
 from talkface.pipelines.faces.models.builtin import builtin_pack
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.raster import Box
 from talkface.pipelines.media.video.decode import Video, read_native_frames
 from talkface.pipelines.media.video.yuv import Frame, to_rgb
 from talkface.pipelines.motion.driving.mesh_to_motion import lips_from_measurements
 from talkface.pipelines.motion.motion import Lips, Motion
-from talkface.pipelines.progress import OnProgress, Progress, Stage
+from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.inference.networks import Network
 from talkface.pipelines.tracking.footage import LOWER_FACE_POINTS, MOUTH_REGION
 
@@ -78,9 +78,7 @@ def describe(heads: Heads, lips: Floats, drawn: Floats | None = None) -> Floats:
     )
 
 
-def collect_mouths(
-    video: Video, heads: Heads, denoiser: Network, limits: Limits, on_progress: OnProgress
-) -> SpeakerMouthBank:
+def collect_mouths(video: Video, heads: Heads, denoiser: Network, context: Context) -> SpeakerMouthBank:
     heads = heads[~only_seem_shut(heads)]
     gaps, widths = heads.lips.T
     gap_scale = float(np.clip(np.percentile(gaps, 95) / SPOKEN_GAP_CM, *GAP_SCALES))
@@ -92,9 +90,9 @@ def collect_mouths(
     )
 
     patches, portrait, points = [], None, kept.points()
-    with closing(read_native_frames(video, limits, only=kept.frame.tolist())) as frames:
+    with closing(read_native_frames(video, context.limits, only=kept.frame.tolist())) as frames:
         for index, (seconds, image) in enumerate(frames):
-            on_progress(Progress(Stage.PREPARING, seconds, video.seconds))
+            context.report(Stage.PREPARING, seconds, video.seconds)
             patches.append(_cut(image, points[index], kept.axes[index]))
             portrait = image if index == model else portrait
     lacking = [

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, smoothstep
+from talkface.pipelines.context import Context
 from talkface.pipelines.engines.lite.dub import serialization
 from talkface.pipelines.engines.lite.dub.mouth_bank import SpeakerMouthBank, collect_mouths
 from talkface.pipelines.engines.lite.dub.neutral_shape import HeadReader, Heads
@@ -36,7 +37,7 @@ def analyze_footage(
         candidates = Heads.join(
             list(map(HeadReader(footage), whole[:: 1 + len(whole) // MAX_CANDIDATES].tolist()))
         )
-        mouths = collect_mouths(footage.video, candidates, denoiser, limits, on_progress)
+        mouths = collect_mouths(footage.video, candidates, denoiser, Context(limits, on_progress=on_progress))
     return FootageParts(None, footage, strengths, footage.places(), mouths)
 
 
