@@ -8,7 +8,7 @@ from talkface.app.kinds import ANIMATE, KINDS, OPTIONS, Kind, VideoOptions
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.options.faces import AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions
-from talkface.pipelines.options.video import AnimateOptions
+from talkface.pipelines.options.video import PortraitOptions
 
 FaceOptions = TypeVar("FaceOptions", AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions)
 FACE_OPTIONS = (AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions)
@@ -43,9 +43,9 @@ class Defaults:
         """The options of a video of these files. A default that is for another kind of video is left out."""
         return kind.parse(_merge(self._fitting(kind, given, files), given))
 
-    def video(self, given: Mapping[str, Any], files: Collection[str] = MOTION_FILES) -> AnimateOptions:
+    def video(self, given: Mapping[str, Any], files: Collection[str] = MOTION_FILES) -> PortraitOptions:
         """Of a portrait."""
-        return cast(AnimateOptions, self.video_of(ANIMATE, given, files))
+        return cast(PortraitOptions, self.video_of(ANIMATE, given, files))
 
     def video_values(self, kind: Kind) -> dict[str, Any]:
         """Those of every engine."""

@@ -8,10 +8,9 @@ from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.options.files import ANIMATE_FILES, DUB_FILES, InputFile
 from talkface.pipelines.options.speech import VOICE_OPTIONS
-from talkface.pipelines.options.video import AnimateOptions, DubOptions
+from talkface.pipelines.options.video import AnimateOptions, DubOptions, VideoOptions
 
 KindName = Literal["animate", "dub"]
-VideoOptions = AnimateOptions | DubOptions
 
 # With the speaker's own file, these files and options say who speaks, and are all that `prepare` takes.
 SPEAKER_FILES, SPEAKER_OPTIONS = ("person",), ("face", "recognizer")
@@ -27,6 +26,7 @@ class Kind:
     make: str
     check: str
     check_speaker: str  # takes only `speaker_files`
+    preview: str
     prepare: str | None = None  # saves a slow first pass, which `make` takes as `survey`
 
     @property
@@ -41,7 +41,7 @@ class Kind:
     def fitting(self, defaults: Mapping[str, Any], given: Collection[str]) -> dict[str, Any]:
         """Of defaults for videos of every kind, those that suit one with these files and options."""
         fit = {name: value for name, value in defaults.items() if name in self.options.model_fields}
-        if self is DUB and fit.get("engine") in {name for name in ENGINES if not ENGINES[name].footage}:
+        if self is DUB and fit.get("engine") in {name for name in ENGINES if not ENGINES[name].load_for_dubs}:
             del fit["engine"]
         if self is ANIMATE and "driving" not in given:
             fit.pop("recognizer", None)
@@ -69,6 +69,7 @@ ANIMATE = Kind(
     make="talkface.pipelines.animation:animate",
     check="talkface.pipelines.animation:check",
     check_speaker="talkface.pipelines.animation:check_speaker",
+    preview="talkface.pipelines.animation:preview",
 )
 DUB = Kind(
     "dub",
@@ -77,6 +78,7 @@ DUB = Kind(
     make="talkface.pipelines.dubbing:dub",
     check="talkface.pipelines.dubbing:check",
     check_speaker="talkface.pipelines.dubbing:check_speaker",
+    preview="talkface.pipelines.dubbing:preview",
     prepare="talkface.pipelines.dubbing:prepare",
 )
 KINDS = {kind.name: kind for kind in (ANIMATE, DUB)}

@@ -13,14 +13,13 @@ import typer
 from benchmarks.measure import TALKFACE, measure
 from benchmarks.samples import EXAMPLES, PORTRAIT
 from talkface.pipelines.context import Context
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.options.speech import DEFAULT_VOICE, SpeechOptions
-from talkface.pipelines.progress import ignore
 from talkface.pipelines.runtime.models import locate
 from talkface.pipelines.speech.asr.transcription import transcribe
-from talkface.pipelines.speech.recording import Speech, Word
-from talkface.pipelines.speech.tts.narration import narrate
+from talkface.pipelines.speech.lines import Word
+from talkface.pipelines.speech.recording import Speech
+from talkface.pipelines.speech.tts.narration import plan_narration
 
 app = typer.Typer()
 
@@ -45,8 +44,8 @@ def accuracy(voice: str = DEFAULT_VOICE, speed: float = 1) -> None:
     normalise = EnglishTextNormalizer({"programme": "program", "kilometers": "km", "kilograms": "kg"})
     options = SpeechOptions.parse({"voice": voice, "speed": speed})
     for name, text in TEXTS.items():
-        with narrate(text, options, Context(Limits(), models=None, on_progress=ignore)) as speech:
-            heard = "".join(word.text for word in transcribe(speech, "en"))
+        with plan_narration(text, options, Context()).open(Context()) as speech:
+            heard = " ".join(line.text for line in transcribe(speech, "en"))
             starts, ends = np.abs(time_errors(speech)).T * 1000
         # The normaliser would drop what is in brackets.
         written, understood = (normalise(re.sub(r"[][()]", "", each)).split() for each in (text, heard))
@@ -63,7 +62,7 @@ def accuracy(voice: str = DEFAULT_VOICE, speed: float = 1) -> None:
 
 def time_errors(speech: Speech) -> list[tuple[float, float]]:
     """Of the start and end, in seconds, of each word that wav2vec2 spells as the script does."""
-    ours, theirs = speech.words or [], recognised_words(speech)
+    ours, theirs = [word for line in speech.lines for word in line.words], recognised_words(speech)
     said, heard = ([re.sub(r"[^A-Z']", "", word.text.upper()) for word in words] for words in (ours, theirs))
     return [
         (ours[a + n].start - theirs[b + n].start, ours[a + n].end - theirs[b + n].end)

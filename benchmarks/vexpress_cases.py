@@ -15,18 +15,16 @@ from torch import Tensor
 
 from benchmarks.samples import EXAMPLES
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.compose.layers import compose
+from talkface.pipelines.compose.layers import flatten
 from talkface.pipelines.context import Context
 from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.engines.vexpress.engine import VExpress
 from talkface.pipelines.engines.vexpress.models.unet import Guide
 from talkface.pipelines.engines.vexpress.networks import Networks
 from talkface.pipelines.faces.portrait import read_portrait
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video.encode import write_video
 from talkface.pipelines.motion.track import Track
 from talkface.pipelines.options.video import AnimateOptions
-from talkface.pipelines.progress import ignore
 from talkface.pipelines.speech.recording import open_speech
 
 DATA = Path(__file__).parents[1] / "tests" / "vexpress" / "data"
@@ -103,7 +101,7 @@ class Job:
 
     def __init__(self, engine: VExpress, folder: Path) -> None:
         self.engine, self.folder = engine, folder
-        self.portrait = read_portrait(EXAMPLES / "astronaut.png", Context(Limits()), 512)
+        self.portrait = read_portrait(EXAMPLES / "astronaut.png", Context(), 512)
 
     def sound(self, frames: int) -> Path:
         """The sample speech, repeated or cut to that many frames."""
@@ -119,9 +117,16 @@ class Job:
         track = Track((self.portrait.face.keypoints[:3] + sway).astype(np.float32), 30)
         with open_speech(self.sound(frames)) as speech:
             started = perf_counter()
-            subject = self.engine.prepare(self.portrait)
-            layers = self.engine.render(subject, RenderInput(frames, 42, (), speech, track), chosen, ignore)
-            video = compose(layers, subject.background)
+            render_input = RenderInput(
+                frames,
+                42,
+                chosen.engine_options,
+                speech=speech,
+                track=track,
+                retarget=chosen.retarget,
+                fast_start=chosen.fast_start,
+            )
+            video = map(flatten, self.engine.prepare_portrait(self.portrait).render(render_input, Context()))
             write_video(self.folder / "out.mp4", video, (512, 512), 30, speech.original, mark=False)
             return perf_counter() - started
 

@@ -150,7 +150,8 @@ def test_check_decodes_only_the_start_of_long_audio(tmp_path, portrait):
         check(portrait, make.cut_off(audio))
 
 
-def test_the_vexpress_engine_follows_a_driving_video_too(tmp_path, portrait):
+def test_the_vexpress_engine_follows_a_driving_video_without_the_lip_model(tmp_path, portrait, monkeypatch):
+    monkeypatch.delattr("talkface.pipelines.render.portrait.MotionGenerator")
     driving = make.video(
         tmp_path / "d.mp4", make.swaying([0, 0.3, 0.6]), audio=make.speech(tmp_path / "a.wav", 0.1)
     )

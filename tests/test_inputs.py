@@ -1,29 +1,30 @@
+from contextlib import nullcontext
+
 import cv2
 import numpy as np
 import PIL.Image
 import pytest
 
 from talkface.pipelines import analyze
+from talkface.pipelines.animation import plan
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import NoFaceError, OptionError
 from talkface.pipelines.faces.portrait import read_portrait
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import read_image, write_image
 from talkface.pipelines.motion.track import Track, save_track
-from talkface.pipelines.options.video import AnimateOptions
-from talkface.pipelines.render.inputs import open_inputs
 from tests.media import make
 
 NOSE = np.array([224, 126])  # in the astronaut's portrait
 
 
 def inputs_of(audio=None, driving=None, keypoints=None, **options):
-    with open_inputs(audio, driving, keypoints, AnimateOptions(**options)) as inputs:
-        return inputs
+    planned = plan(None, audio, driving=driving, keypoints=keypoints, **options)
+    with planned.speech.open(Context()) if planned.speech else nullcontext() as speech:
+        return planned.subject.make_render_input(speech)
 
 
 def portrait_of(path, max_size=1920, face=0):
-    return read_portrait(path, Context(Limits()), max_size, face)
+    return read_portrait(path, Context(), max_size, face)
 
 
 @pytest.fixture(scope="module")

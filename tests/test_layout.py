@@ -15,37 +15,38 @@ import PIL.Image
 import pytest
 
 from talkface.pipelines import animate
+from talkface.pipelines.animation import plan
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.options.files import ANIMATE_FILES
 from talkface.pipelines.options.video import AnimateOptions
+from talkface.pipelines.render.request import parse_request
 from talkface.pipelines.runtime.models import REGISTRY
 
 ROOT = Path(__file__).parents[1]
 # A module may import from its own row or a lower one. `pipelines` alone is the public API.
 LAYERS = [
-    ["app"],
-    [
-        "pipelines",
-        *(f"pipelines.{name}" for name in ("animation", "analysis", "dubbing", "extraction", "inputs")),
-        *(f"pipelines.{name}" for name in ("gallery", "live", "search")),
-    ],
-    ["pipelines.compose"],
-    ["pipelines.engines", "pipelines.options", "pipelines.layout_options", "pipelines.live_options"],
-    ["pipelines.motion"],
-    ["pipelines.speech"],
-    ["pipelines.faces"],
-    ["pipelines.media"],
-    ["pipelines.runtime"],
-    ["pipelines.raster"],
-    [f"pipelines.{name}" for name in ("arrays", "errors", "input_files", "limits", "option_set", "progress")],
+    "app",
+    "pipelines animation analysis dubbing extraction gallery inspection live search",
+    "render",
+    "compose",
+    "options.video options.live options.subject",
+    "engines",
+    "motion",
+    "speech",
+    "tracking matting identity extract",
+    "faces",
+    "media",
+    "runtime",
+    "options",
+    "arrays context errors limits progress",
 ]
 SOURCES = [path for folder in ("app", "pipelines") for path in sorted((ROOT / folder).rglob("*.py"))]
 
 
 def layer(module):
     parts = module.removeprefix("talkface.").removesuffix(".__init__").split(".")
-    name = "app" if parts[0] == "app" else ".".join(parts[:2])
-    return next(index for index, names in enumerate(LAYERS) if name in names)
+    names = [parts[0]] if parts[0] == "app" or len(parts) == 1 else [".".join(parts[1:3]), parts[1]]
+    return next(index for name in names for index, row in enumerate(LAYERS) if name in row.split())
 
 
 def imports(path):
@@ -124,18 +125,32 @@ def test_motion_knows_no_pixels():
     assert not imported & {"Image", "read_frames", "read_image"}
 
 
+@pytest.mark.parametrize("folder", ["pipelines/engines", "pipelines/compose"])
+def test_engines_and_compose_neither_decode_video_nor_detect_faces(folder):
+    imported = {alias.name for _, node in nodes_in(folder, ast.ImportFrom) for alias in node.names}
+    assert "Layer" in imported
+    readers = {"open_video", "read_frames", "read_native_frames", "read_image"}
+    assert not imported & {*readers, "builtin_pack", "detect_faces", "find_faces", "load_pack"}
+
+
+def test_the_benchmarks_baseline_imports_nothing_of_the_product():
+    modules = list(imports(ROOT / "benchmarks/everything/baseline.py"))
+    assert "onnxruntime" in modules
+    assert not [module for module in modules if module.startswith("talkface")]
+
+
 def test_the_declared_files_are_those_that_animate_takes():
-    parameters = inspect.signature(animate).parameters
+    parameters = {**inspect.signature(plan).parameters, **inspect.signature(parse_request).parameters}
     files = [name for name, parameter in parameters.items() if "pathlib.Path" in str(parameter.annotation)]
-    assert [name for name in files if name not in ("output", "captions", "models")] == [
+    assert set(files) - {"output", "captions", "models", "subject_files"} == {
         file.name for file in ANIMATE_FILES
-    ]
+    }
 
 
 def test_every_option_of_an_engine_is_offered():
     for description in ENGINES.values():
-        assert issubclass(AnimateOptions, description.options)
-        assert set(description.trial_options) <= set(description.options.model_fields)
+        assert description.options.model_fields.keys() <= AnimateOptions.model_fields.keys()
+        assert set(description.trial_options) <= set(AnimateOptions.model_fields)
         assert set(description.models) <= set(REGISTRY)
 
 

@@ -1,40 +1,37 @@
 """What lies behind the person, at the frame's size."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from itertools import chain, pairwise
-from math import inf
-from pathlib import Path
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.compose.placement import Size
-from talkface.pipelines.context import Context
-from talkface.pipelines.errors import OptionError
-from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image.io import is_picture, read_image, size_of
+from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.image.raster import blur, limit_size, push_pull_fill
-from talkface.pipelines.media.video.decode import Video, open_video, read_frames, with_transparency
-from talkface.pipelines.options.layout import SIDE_RANGE_PIXELS
+from talkface.pipelines.media.video.decode import Video
 
 BLUR_SIDE, BLUR_PIXELS = 160, 2.5  # a blur is made at this size
-TIME_SLACK = 1e-3  # seconds, since containers round their times
 
 
-def open_background(path: Path, context: Context, keep_alpha: bool = False) -> tuple[Image, Video | None]:
-    """Returns the picture; or a video's first frame, and the video.
+@dataclass(frozen=True, eq=False)
+class Background:
+    """A picture or a video that goes behind the speaker."""
 
-    A transparent video's frames are RGBA with `keep_alpha`, and are otherwise put on white.
-    """
-    if not path.exists():
-        raise OptionError(f"Bad option: background: {path} is not transparent, blur, a colour or a file.")
-    if is_picture(path) and not _is_gif(path):
-        return read_image(path, context, SIDE_RANGE_PIXELS[1]), None
-    video = with_transparency(open_video(path, context), keep_alpha, context)
-    with closing(read_frames(video, context.limits, only=[0], exact=True)) as frames:
-        return next(frames)[1], video
+    picture: Image  # For a video, this is its first frame.
+    video: Video | None = None
+    read_at: Callable[[Iterable[float]], Generator[Image]] | None = None  # Yields the video's frames.
+
+    def frames(self, times: Iterable[float], size: Size) -> Generator[Image]:
+        """Yields the background at each of the rising `times`, resized to cover a frame."""
+        last_image = None
+        with closing(self.read_at(times) if self.read_at else (self.picture for _ in times)) as images:
+            for image in images:
+                if image is not last_image:
+                    last_image, resized = image, resize_to_cover(image, size)
+                yield resized
 
 
 def resize_to_cover(image: Image, size: Size) -> Image:
@@ -53,34 +50,3 @@ def blurred_background(picture: Image, person: Image, size: Size) -> Image:
         alpha = cv2.dilate(limit_size(cv2.extractChannel(person, 3), BLUR_SIDE), np.ones((3, 3)))
         small = push_pull_fill(small, 1 - alpha / np.float32(255))
     return resize_to_cover(cv2.convertScaleAbs(blur(small, BLUR_PIXELS)), size)
-
-
-def looped(video: Video, times: Iterable[float], size: Size, limits: Limits) -> Generator[Image]:
-    """What shows at each of the rising `times`, when the video starts again each time that it ends."""
-    with closing(_endless(video, limits)) as frames:
-        spans: Iterator[tuple[tuple[float, Image], tuple[float, Image]]] = pairwise(frames)
-        until = -inf
-        for seconds in times:
-            if until <= seconds + TIME_SLACK:
-                while until <= seconds + TIME_SLACK:
-                    (_, image), (until, _) = next(spans)
-                shown = resize_to_cover(image, size)
-            yield shown
-
-
-def _endless(video: Video, limits: Limits) -> Generator[tuple[float, Image]]:
-    start = 0.0
-    while True:
-        with closing(read_frames(video, limits, exact=True)) as frames:
-            first = next(frames)
-            for seconds, image in chain([first], frames):
-                yield start + seconds - first[0], image
-        if seconds == first[0]:  # it has one frame
-            yield inf, image
-        start += max(video.seconds - video.start, seconds - first[0] + TIME_SLACK)
-
-
-def _is_gif(path: Path) -> bool:
-    """It is read as a video, since it may move."""
-    with path.open("rb") as file:
-        return file.read(4) == b"GIF8"

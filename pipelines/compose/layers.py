@@ -1,34 +1,16 @@
-"""Lays each frame's layers over a background."""
-
-from collections.abc import Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+"""Alpha-composites layers."""
 
 import cv2
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.media.video.yuv import Frame, YuvFrame, to_rgb
-from talkface.pipelines.runtime.prefetch import map_ahead
-
-FRAMES_AHEAD = 2
 
 
-def compose(frames: Iterable[list[Layer]], background: Image | None) -> Generator[Frame]:
-    with ThreadPoolExecutor(FRAMES_AHEAD) as pool:
-        yield from map_ahead(pool, partial(_stack, background=background), frames, FRAMES_AHEAD)
-
-
-def flatten(layers: list[Layer], background: Image | None) -> Image:
-    """A new picture, with the background's channels."""
-    return to_rgb(_stack(layers, background))
-
-
-def _stack(layers: list[Layer], background: Frame | None) -> Frame:
-    if background is None:
-        background, layers = layers[0].image, layers[1:]
-    picture = background.copy()
-    for layer in layers:
+def flatten(layers: list[Layer]) -> Frame:
+    """Returns a copy of the first layer's picture, with the other layers pasted over it in order."""
+    picture = layers[0].image.copy()
+    for layer in layers[1:]:
         paste(picture, layer)
     return picture
 

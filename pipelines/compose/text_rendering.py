@@ -2,7 +2,7 @@
 
 import io
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -107,7 +107,9 @@ class Font:
         return ImageFont.truetype(io.BytesIO(self._bytes), max(size, 1))
 
 
-def burn(frames: Iterable[Frame], times: Iterable[float], cues: Sequence[Cue], font: Font) -> Iterator[Frame]:
+def burn(
+    frames: Iterable[Frame], times: Iterable[float], cues: Sequence[Cue], font: Font
+) -> Generator[Frame]:
     """Draws on each frame, in place, the cue of its time."""
     starts, drawn = [cue.start for cue in cues], -1
     for frame, seconds in zip(frames, times):

@@ -1,13 +1,11 @@
 """The engines: what each says of itself, and how one is loaded."""
 
-from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
 from talkface.pipelines.engines.description import EngineDescription
 from talkface.pipelines.engines.lite.description import DESCRIPTION as LITE
-from talkface.pipelines.engines.protocols import Engine
+from talkface.pipelines.engines.protocols import DubEngine, LiveEngine, PortraitEngine
 from talkface.pipelines.engines.vexpress.description import DESCRIPTION as VEXPRESS
 from talkface.pipelines.options.base import Device
 from talkface.pipelines.runtime.models import REGISTRY, available
@@ -32,7 +30,22 @@ def wanted_device(name: str, device: Device) -> Device:
     return "cpu" if device == "auto" and not ENGINES[name].gains_from_gpu else device
 
 
-@lru_cache(len(ENGINES))  # enough for a worker that runs them all
-def load_engine(name: EngineName, device: Device = "auto", models: Path | None = None) -> Engine:
-    """The engine, ready to render; it stays loaded for the next video."""
-    return import_module(f"{__name__}.{name}.engine").load(wanted_device(name, device), models)
+# An engine stays loaded for the next video. The options have already refused one that lacks a loader.
+
+
+def load_portrait_engine(name: str, device: Device = "auto", models: Path | None = None) -> PortraitEngine:
+    load = ENGINES[name].load_for_portraits
+    assert load
+    return load(wanted_device(name, device), models)
+
+
+def load_dub_engine(name: str, device: Device = "auto", models: Path | None = None) -> DubEngine:
+    load = ENGINES[name].load_for_dubs
+    assert load
+    return load(wanted_device(name, device), models)
+
+
+def load_live_engine(name: str, device: Device = "auto", models: Path | None = None) -> LiveEngine:
+    load = ENGINES[name].load_for_live
+    assert load
+    return load(wanted_device(name, device), models)

@@ -1,66 +1,104 @@
-"""What every engine does: it prepares a subject once, and then renders performances of it as layers."""
+"""The interfaces that an engine implements: one for portraits, one for dubs, and one for live sessions.
+
+An engine prepares a subject once. A prepared subject never changes and holds no seed, option or session, so
+any number of renders can share it. Each frame is rendered as a list of layers, the first of which covers the
+whole frame.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from talkface.pipelines.arrays import Floats, Image
+    import numpy as np
+
+    from talkface.pipelines.arrays import Image
+    from talkface.pipelines.context import Context
+    from talkface.pipelines.faces.face import Face
     from talkface.pipelines.faces.portrait import Portrait
-    from talkface.pipelines.limits import Limits
     from talkface.pipelines.media.video.yuv import Frame
     from talkface.pipelines.motion.motion import Motion
     from talkface.pipelines.motion.track import Track
-    from talkface.pipelines.progress import OnProgress
+    from talkface.pipelines.options.base import OptionSet, Retarget
     from talkface.pipelines.speech.recording import Speech
     from talkface.pipelines.tracking.footage import Footage
 
-    # From one frame's motion, and of footage its number and picture there.
-    DrawFrame = Callable[[Motion, tuple[int, Frame] | None], list["Layer"]]
-
 
 class Layer(NamedTuple):
-    image: Frame  # RGBA whose colour is already multiplied by its alpha; or RGB or YUV, which are opaque
-    left: int = 0  # its place, in the pixels of the subject's background
+    """A picture and the position of its top left corner in the frame."""
+
+    image: Frame  # RGBA with premultiplied alpha, or RGB or YUV, which are opaque.
+    left: int = 0
     top: int = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
-    """It never changes, and holds no seed, option or session, so any number of renders may share it."""
-
-    background: Image | None  # what lies behind the layers; None if each frame's first layer is all of it
-
-
-@dataclass(frozen=True, eq=False)
 class RenderInput:
-    """An engine draws the `motion`; or, as V-Express does, makes its own from the speech and the track."""
+    """What an engine is given to render one video of a portrait."""
 
     frames: int
     seed: int
-    motion: Iterable[Motion] = ()  # made as it is read, in chunks of any size
+    options: OptionSet  # These are the engine's own, of the class that its description names.
+    motion: Iterable[Motion] = ()  # This comes in chunks of any size, if the description asks for it.
+    # An engine that makes its own motion, as V-Express does, works from the rest.
     speech: Speech | None = None
-    track: Track | None = None  # an entry for each frame; not yet retargeted
-    footage: Iterable[tuple[int, Frame]] = ()  # of a dub: each frame's number in the footage, and its picture
+    track: Track | None = None  # It has an entry for each frame, and has not been retargeted.
+    retarget: Retarget | None = None
+    fast_start: bool = False
 
 
-class Engine(Protocol):
-    device: str  # what "auto" became: "cpu", "cuda" or "mps"
+class PreparedPortrait(Protocol):
+    def render(self, render_input: RenderInput, context: Context) -> Generator[list[Layer]]:
+        """Yields each frame's layers as they are made."""
 
-    def prepare(self, portrait: Portrait) -> Subject: ...
 
-    def prepare_footage(self, footage: Footage, limits: Limits, on_progress: OnProgress) -> Subject:
-        """Only if its description says so."""
+class PortraitEngine(Protocol):
+    device: str  # This is "cpu", "cuda" or "mps", and never "auto".
 
-    def to_arrays(self, subject: Any) -> dict[str, Floats]:
-        """The slow part of what `prepare_footage` gave, which it takes again as the footage's `prepared`."""
+    def prepare_portrait(self, portrait: Portrait) -> PreparedPortrait: ...
 
+
+class FootageReader(Protocol):
+    """Gives an engine the pixels that it asks for, so that the engine opens no file and runs no detector."""
+
+    def read(self, indices: Sequence[int]) -> Generator[Frame]:
+        """Yields the frames with these indices, which must be in rising order."""
+
+    def fit_mesh(self, image: Image, near: Face) -> Face | None:
+        """Returns the face at a known position with its whole mesh, which the first pass does not keep."""
+
+
+class PreparedFootage(Protocol):
     def render(
-        self, subject: Any, performance: RenderInput, options: Any, on_progress: OnProgress
+        self, frames: Iterable[tuple[int, Frame]], motion: Iterable[Motion], total: int, context: Context
     ) -> Generator[list[Layer]]:
-        """Each frame's layers, as they are made. `subject` and `options` are of this engine's own kinds."""
+        """Yields the layers of `total` frames. Each of `frames` comes with its index in the footage."""
 
-    def live(self, subject: Any, seed: int) -> DrawFrame:
-        """One session's way to draw its frames, in order. Only if its description says so."""
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Returns what was slow to prepare. The engine gets it back as the footage's `prepared`."""
+
+
+class DubEngine(Protocol):
+    device: str
+
+    def prepare_footage(self, footage: Footage, reader: FootageReader) -> PreparedFootage: ...
+
+
+class LivePortrait(Protocol):
+    def start_session(self, seed: int) -> Callable[[Motion], list[Layer]]:
+        """Returns a function that draws one session's frames in order, each from its motion."""
+
+
+class LiveFootage(Protocol):
+    def start_session(self) -> Callable[[int, Frame, Motion], list[Layer]]:
+        """Returns a function that dubs one session's frames in order, given each one's index and motion."""
+
+
+class LiveEngine(Protocol):
+    """An engine that is quick enough to draw each frame as its motion arrives."""
+
+    def prepare_portrait(self, portrait: Portrait) -> LivePortrait: ...
+
+    def prepare_footage(self, footage: Footage, reader: FootageReader) -> LiveFootage: ...

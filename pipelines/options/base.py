@@ -28,3 +28,8 @@ class OptionSet(BaseModel):
     def take(cls, values: dict[str, Any]) -> Self:
         """Removes its own options from `values`, which holds others too, and parses them."""
         return cls.parse({name: values.pop(name) for name in cls.model_fields if name in values})
+
+    @classmethod
+    def pick(cls, options: "OptionSet") -> Self:
+        """Returns this group's options from among a larger set."""
+        return cls.model_validate(options.model_dump(include=set(cls.model_fields), exclude_unset=True))

@@ -69,7 +69,8 @@ class MatchOptions(OptionSet):
     threshold: float | None = Field(
         None,
         le=1,
-        description="Least similarity of a match. By default stricter than for a pair, and more so in a large gallery.",
+        description="Least similarity of a match. "
+        "By default stricter than for a pair, and more so in a large gallery.",
     )
 
     def threshold_for(self, recognizer: "Recognizer", gallery_faces: int = 1) -> float:

@@ -12,6 +12,7 @@ from talkface.pipelines.options.base import OptionSet
 
 TRANSPARENT, BLUR = "transparent", "blur"
 SIDE_RANGE_PIXELS = (64, 4096)  # pixels: the least and the most
+DEFAULT_LONGEST_SIDE = 1920  # In pixels.
 
 
 class LayoutOptions(OptionSet):
@@ -48,6 +49,11 @@ class LayoutOptions(OptionSet):
         if any(side % 2 or not SIDE_RANGE_PIXELS[0] <= side <= SIDE_RANGE_PIXELS[1] for side in sides):
             raise ValueError("each side must be even, and from {} to {}".format(*SIDE_RANGE_PIXELS))
         return "{}x{}".format(*sides)
+
+    @property
+    def longest_side(self) -> int:
+        """The limit, in pixels, on a video that takes its size from its background."""
+        return DEFAULT_LONGEST_SIDE
 
     @property
     def frame_size(self) -> tuple[int, int] | None:

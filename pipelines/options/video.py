@@ -1,58 +1,83 @@
-"""Every option of a video, gathered into one model for the CLI, HTTP, manifests and the web form."""
+"""Gathers the options of each kind of video into one model, for the CLI, HTTP, manifests and the page."""
 
-from typing import Literal, Self
+from copy import copy
+from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, create_model, field_validator, model_validator
 
-from talkface.pipelines.engines import DEFAULT_ENGINE, ENGINES, EngineName
-from talkface.pipelines.engines.lite.description import LiteOptions
-from talkface.pipelines.engines.vexpress.description import VExpressOptions
-from talkface.pipelines.options.base import Device, OptionSet
-from talkface.pipelines.options.layout import LayoutOptions
+from talkface.pipelines.engines import ENGINES, EngineName
+from talkface.pipelines.options.base import Fit, OptionSet, Retarget
+from talkface.pipelines.options.layout import DEFAULT_LONGEST_SIDE, LayoutOptions
+from talkface.pipelines.options.motion import SeedOptions
 from talkface.pipelines.options.speech import SpeechOptions
+from talkface.pipelines.options.subject import SubjectOptions
 
 
-class SubjectOptions(OptionSet):
-    engine: EngineName = Field(DEFAULT_ENGINE, description="The engine that renders the video.")
-    face: int = Field(0, ge=0, description="Which face speaks, counted from 0, largest first.")
+class VideoOptions(LayoutOptions, SpeechOptions, SubjectOptions):
+    """The options that every kind of video takes."""
 
 
-class ReidentificationOptions(OptionSet):
-    recognizer: str | None = Field(
-        None,
-        min_length=1,
-        description="What follows a person from shot to shot: sface, the default, or a folder.",
+class PortraitOptions(SeedOptions, VideoOptions):
+    """The options of an animated portrait that every engine honours."""
+
+    fps: float = Field(30, ge=1, le=120, description="Frames a second.")
+    max_size: int = Field(
+        DEFAULT_LONGEST_SIDE, ge=64, le=4096, description="Longest side of the video, in pixels."
     )
+    retarget: Retarget | None = Field(
+        None, description="How driving motion is applied to the portrait. If not given, naive_retarget."
+    )
+    fit: Fit = Field("auto", description="How driving motion meets the audio's length.")
+    fast_start: bool = Field(False, description="Compile no GPU kernels. vexpress then renders more slowly.")
 
+    @property
+    def longest_side(self) -> int:
+        return self.max_size
 
-class AnimateOptions(
-    ReidentificationOptions, VExpressOptions, LiteOptions, LayoutOptions, SpeechOptions, SubjectOptions
-):
-    """Pass these on with `model_dump(exclude_unset=True)`: setting another engine's option is an error."""
+    @property
+    def engine_options(self) -> OptionSet:
+        """The options that belong to the chosen engine, as that engine's own model."""
+        return ENGINES[self.engine].options.pick(self)
 
     @model_validator(mode="after")
-    def _engine_honours_all(self) -> Self:
-        for name in sorted(self.model_fields_set):
-            owners = [engine for engine, about in ENGINES.items() if name in about.options.model_fields]
-            if owners and self.engine not in owners:
-                raise ValueError(f"{name} is an option of the {owners[0]} engine, not of {self.engine}")
+    def _check_engine_options(self) -> Self:
+        if not ENGINES[self.engine].load_for_portraits:
+            raise ValueError(f"{self.engine} cannot animate a portrait")
+        own_fields = type(self.engine_options).model_fields  # Making them runs the engine's own checks.
+        for name in sorted(self.model_fields_set - own_fields.keys()):
+            for engine, description in ENGINES.items():
+                if name in description.options.model_fields:
+                    raise ValueError(f"{name} is an option of the {engine} engine, not of {self.engine}")
         return self
 
 
-class DubOptions(ReidentificationOptions, LayoutOptions, SpeechOptions):
-    engine: EngineName = Field(DEFAULT_ENGINE, description="The engine that renders the video.")
-    face: int | None = Field(
-        None, ge=0, description="Who speaks, counted from 0, largest first. If not given, the main speaker."
-    )
+def _engine_fields() -> dict[str, Any]:
+    """Returns every engine's own fields, each tagged with its engine for the help text and the page."""
+    fields = {}
+    for engine, description in ENGINES.items():
+        for name, declared in description.options.model_fields.items():
+            field = copy(declared)
+            field.json_schema_extra = {"engine": engine}
+            fields[name] = field.annotation, field
+    return fields
+
+
+# Users type all the options of `animate` as one flat list, so each engine's are added to the common ones.
+# Pass them on with `model_dump(exclude_unset=True)`, because setting another engine's option is an error.
+AnimateOptions = create_model(
+    "AnimateOptions", __base__=PortraitOptions, __module__=__name__, **_engine_fields()
+)
+
+
+class DubOptions(VideoOptions):
     length: Literal["longer", "audio", "video"] = Field(
         "longer", description="Whose length the result takes."
     )
     keep_sound: bool = Field(False, description="Mix the old sound in, ducked under the new.")
-    device: Device = Field("auto", description="Where the networks run.")
 
     @field_validator("engine")
     @classmethod
-    def _takes_footage(cls, engine: EngineName) -> EngineName:
-        if not ENGINES[engine].footage:
+    def _check_engine_dubs(cls, engine: EngineName) -> EngineName:
+        if not ENGINES[engine].load_for_dubs:
             raise ValueError(f"{engine} cannot dub footage")
         return engine

@@ -1,110 +1,58 @@
-"""A video's captions: in a file of their own, on its frames, or both."""
+"""Finds the lines that a video's captions show, and draws them on its frames if that was asked for."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import cast, get_args
+from typing import Self
 
 from talkface.pipelines.compose.text_rendering import Font, burn
 from talkface.pipelines.context import Context
-from talkface.pipelines.errors import InputError, OptionError
+from talkface.pipelines.errors import OptionError
 from talkface.pipelines.media.video.yuv import Frame
-from talkface.pipelines.options.speech import CaptionFormat, SpeechOptions
-from talkface.pipelines.progress import OnProgress
-from talkface.pipelines.render.caption_ownership import is_users_work, record_as_ours
-from talkface.pipelines.runtime.files import atomic_output, check_output, write_errors
+from talkface.pipelines.options.speech import SpeechOptions
+from talkface.pipelines.render.clip import Clip
 from talkface.pipelines.speech.asr.transcription import check_language, transcribe
+from talkface.pipelines.speech.lines import Line
 from talkface.pipelines.speech.recording import Speech
-from talkface.pipelines.speech.subtitles.cues import Cue, as_text, make_cues
+from talkface.pipelines.speech.sources import SpeechSource
+from talkface.pipelines.speech.subtitles.cues import make_cues
 
-FORMATS = get_args(CaptionFormat)
 
-
+@dataclass(frozen=True)
 class Captions:
-    """Making one checks what was asked for. If that is nothing, its methods do nothing."""
+    are_wanted: bool  # They are wanted in a file, on the frames, or both.
+    language: str | None
+    font: Font | None  # There is a font only if captions are drawn on the frames.
 
-    def __init__(
-        self,
-        name: str | Path | None,
-        font: Path | None,
-        options: SpeechOptions,
-        output: str | Path | None,
-        *inputs: Path | None,
-        overwrite: bool = False,
-    ) -> None:
-        """`name` is a file's, or a format, which puts the file beside `output` under the same name.
-
-        Without `overwrite`, the only file that may be replaced is an unedited one that talkface wrote.
-        """
+    @classmethod
+    def plan(cls, options: SpeechOptions, font: Path | None, has_file: bool) -> Self:
         if font and not options.burn_captions:
             raise OptionError("A font is used only with the burn_captions option.")
-        self._wanted, self._language = bool(name) or options.burn_captions, options.language_code
-        self._font = Font(font) if options.burn_captions else None
-        self._path = _checked_path(name, Path(output), font, *inputs) if name and output else None
-        self._cues: list[Cue] = []
-        self._overwrite = overwrite
-        if self._path and not overwrite and is_users_work(self._path):
-            raise InputError(
-                f"Cannot write captions to {self._path}: that file has been edited, or talkface did not "
-                "write it. Move it, choose another name, or give --overwrite."
-            )
+        are_wanted = has_file or options.burn_captions
+        return cls(are_wanted, options.language_code, Font(font) if options.burn_captions else None)
 
-    def check(self, speech: Speech | None) -> None:
-        """Refuses what can be known without a transcription."""
-        if not self._wanted:
-            is_script = speech is not None and speech.words is not None  # its voice must speak the language
-            if self._language and not is_script:
+    def check(self, speech: SpeechSource | None) -> None:
+        """Refuses whatever can be known to be wrong without a transcription."""
+        script_lines = speech.lines if speech else None
+        if not self.are_wanted:
+            if self.language and not script_lines:  # With a script, it checks the voice's language.
                 raise OptionError("The language option needs captions or burn_captions.")
-            return
-        if speech is None:
+        elif not speech:
             raise OptionError("Captions need speech, and this video has none.")
-        if speech.words is None:
-            check_language(self._language)
-        elif self._font:
-            self._font.check("".join(word.text for word in speech.words))
+        elif not script_lines:
+            check_language(self.language)
+        elif self.font:
+            self.font.check("".join(line.text for line in script_lines))
 
-    def listen(
-        self, speech: Speech | None, seconds: float, models: Path | None, on_progress: OnProgress
-    ) -> None:
-        """Makes the cues of a video that lasts `seconds`."""
-        self.check(speech)
-        if self._wanted and speech:
-            words = speech.words or transcribe(
-                speech, self._language, Context(models=models, on_progress=on_progress)
-            )
-            self._cues = make_cues(words, seconds)
-        if self._font:
-            self._font.check("".join(line for cue in self._cues for line in cue.lines))
+    def lines_of(self, speech: Speech | None, context: Context) -> Sequence[Line]:
+        """Returns a script's lines. A recording is transcribed, but only if captions are wanted."""
+        if not speech:
+            return ()
+        return speech.lines or (transcribe(speech, self.language, context) if self.are_wanted else ())
 
-    @contextmanager
-    def added_to(self, frames: Iterable[Frame], times: Iterable[float]) -> Iterator[Iterable[Frame]]:
-        """The frames to write. The file appears only if the block ends well."""
-        frames = burn(frames, times, self._cues, self._font) if self._font else frames
-        if not self._path:
-            yield frames
-            return
-        content = as_text(self._cues, _format_of(self._path)).encode()
-        with atomic_output(self._path) as draft:
-            with write_errors(self._path):
-                draft.write_bytes(content)
-            yield frames
-            if not self._overwrite and is_users_work(self._path):
-                raise InputError(
-                    f"{self._path} was changed during the render, so it has been kept. "
-                    "The video was written, but its caption file was not."
-                )
-        record_as_ours(self._path, content)
-
-
-def _checked_path(name: str | Path, output: Path, *inputs: Path | None) -> Path:
-    path = output.absolute().with_suffix(f".{name}") if name in FORMATS else Path(name)
-    if _format_of(path) not in FORMATS or path.is_dir():
-        raise InputError(f"Cannot write captions to {path}: name an .srt or .vtt file.")
-    if path.resolve().is_relative_to(output.resolve()):
-        raise InputError(f"Cannot write captions to {path}: name a file outside the folder of frames.")
-    check_output(path, *inputs)
-    return path
-
-
-def _format_of(path: Path) -> CaptionFormat:
-    return cast(CaptionFormat, path.suffix.lower().removeprefix("."))
+    def burn_into(self, clip: Clip[object]) -> Generator[Frame]:
+        if not self.font:
+            return clip.frames
+        cues = make_cues(clip.lines, clip.seconds)
+        self.font.check("".join(row for cue in cues for row in cue.lines))
+        return burn(clip.frames, clip.times, cues, self.font)

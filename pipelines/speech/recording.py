@@ -1,12 +1,12 @@
 """Speech from an audio or video file."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 from threading import Lock
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 
@@ -21,25 +21,20 @@ from talkface.pipelines.media.audio.decode import (
     read_samples,
 )
 from talkface.pipelines.progress import Stage
+from talkface.pipelines.speech.lines import Line
 
 CHUNK_SAMPLES = 4 * SAMPLE_RATE
-HEADER_SECONDS = 30  # decoded to judge a recording without reading it all
-
-
-class Word(NamedTuple):
-    text: str  # after a space, unless it is joined to the last
-    start: float  # seconds
-    end: float
+CHECKED_SECONDS = 30  # This much is decoded to judge a recording without reading all of it.
 
 
 @dataclass(frozen=True)
 class Speech:
     """Mono float32 at `SAMPLE_RATE`, kept on disk so that memory does not grow with length."""
 
-    original: AudioTrack | None  # what this was made from, which the video carries
+    original: AudioTrack  # what this was made from, which the video carries
     samples: int
     _file: IO[bytes]
-    words: Sequence[Word] | None = None  # known if a script was read
+    lines: Sequence[Line] = ()  # These are known only if a script was read.
     _lock: Lock = field(default_factory=Lock)
 
     @property
@@ -63,27 +58,45 @@ class Speech:
             yield self.read(start, min(start + CHUNK_SAMPLES, self.samples))
 
 
-@contextmanager
-def open_speech(path: Path, context: Context = Context(), *, header_only: bool = False) -> Iterator[Speech]:
-    """With `header_only`, a long recording's length is right, but only its start is decoded."""
-    with decode_speech(open_audio(path, context), context, header_only) as speech:
-        yield speech
+@dataclass(frozen=True)
+class Recording:
+    """A `SpeechSource` for a file's audio track."""
 
+    track: AudioTrack
+    lines: None = None
 
-@contextmanager
-def decode_speech(sound: AudioTrack, context: Context, header_only: bool = False) -> Iterator[Speech]:
-    with TemporaryFile(buffering=0) as file:
-        samples = 0
-        with closing(read_samples(sound, context.limits)) as blocks:
+    @property
+    def seconds(self) -> float:
+        return self.track.seconds
+
+    def decode_start(self, context: Context) -> float:
+        seconds = 0.0
+        with closing(self._decode(context)) as blocks:
             for block in blocks:
-                _append(file, block)
-                samples += len(block)
-                seconds = samples / SAMPLE_RATE
-                context.report(Stage.READING_AUDIO, seconds, max(seconds, sound.seconds))
-                if header_only and HEADER_SECONDS <= seconds < sound.seconds <= context.limits.seconds:
-                    samples = round(sound.seconds * SAMPLE_RATE)
-                    break
-        yield Speech(sound, samples, file)
+                seconds += len(block) / SAMPLE_RATE
+                if CHECKED_SECONDS <= seconds < self.seconds <= context.limits.seconds:
+                    return self.seconds
+        return seconds
+
+    @contextmanager
+    def open(self, context: Context) -> Iterator[Speech]:
+        with TemporaryFile(buffering=0) as file:
+            with closing(self._decode(context)) as blocks:
+                for block in blocks:
+                    _append(file, block)
+            yield Speech(self.track, file.tell() // SAMPLE_BYTES, file)
+
+    def _decode(self, context: Context) -> Generator[Floats]:
+        seconds = 0.0
+        with closing(read_samples(self.track, context.limits)) as blocks:
+            for block in blocks:
+                seconds += len(block) / SAMPLE_RATE
+                context.report(Stage.READING_AUDIO, seconds, max(seconds, self.seconds))
+                yield block
+
+
+def open_speech(path: Path, context: Context = Context()) -> AbstractContextManager[Speech]:
+    return Recording(open_audio(path, context)).open(context)
 
 
 def _append(file: IO[bytes], block: Floats) -> None:

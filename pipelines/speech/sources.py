@@ -1,50 +1,49 @@
-"""Picks where a video's speech comes from: a recording or a script."""
+"""Where a video's speech comes from: a recording, or a script that a voice reads."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from pathlib import Path
+from typing import Protocol
 
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OptionError
+from talkface.pipelines.media.audio.decode import open_audio
 from talkface.pipelines.options.speech import VOICE_OPTIONS, SpeechOptions
 from talkface.pipelines.runtime.files import StrPath, optional_path
-from talkface.pipelines.speech.recording import Speech, open_speech
+from talkface.pipelines.speech.lines import Line
+from talkface.pipelines.speech.recording import Recording, Speech
 from talkface.pipelines.speech.text.script import read_script
-from talkface.pipelines.speech.tts.narration import narrate
+from talkface.pipelines.speech.tts.narration import plan_narration
 
 
-@dataclass(frozen=True)
-class Script:
-    text: str
+class SpeechSource(Protocol):
+    """Speech that has been validated, but has not yet been decoded or synthesised."""
+
+    @property
+    def seconds(self) -> float:
+        """An estimate of the speech's length."""
+
+    @property
+    def lines(self) -> Sequence[Line] | None:
+        """A script's lines, with estimated times. A recording has none until it is transcribed."""
+
+    def decode_start(self, context: Context) -> float:
+        """Decodes the start of any audio to find faults in it, and returns a better estimate of `seconds`."""
+
+    def open(self, context: Context) -> AbstractContextManager[Speech]:
+        """Decodes or synthesises all of the speech into a temporary file."""
 
 
-SpeechSource = Path | Script
-
-
-def choose_speech(
-    audio: StrPath | None, script: StrPath | None, options: SpeechOptions
+def probe_speech(
+    audio: StrPath | None, script: StrPath | None, options: SpeechOptions, context: Context
 ) -> SpeechSource | None:
-    """The recording, or the text to say, if either was given."""
+    """Validates the recording, script file or text that was given. Returns None if none was."""
     audio, script = optional_path(audio), optional_path(script)
     given = {"audio": audio, "text": options.text, "script": script}
     if len(names := [name for name, value in given.items() if value is not None]) > 1:
         raise OptionError(f"Give {names[0]} or {names[1]}, not both.")
-    if script:
-        return Script(read_script(script))
-    if options.text is not None:
-        return Script(options.text)
+    if (text := read_script(script) if script else options.text) is not None:
+        return plan_narration(text, options, context)
     for name in VOICE_OPTIONS:
         if getattr(options, name) != SpeechOptions.model_fields[name].default:
             raise OptionError(f"The {name} option needs text or a script.")
-    return audio
-
-
-def open_source(
-    source: SpeechSource,
-    options: SpeechOptions,
-    context: Context,
-    header_only: bool = False,
-) -> AbstractContextManager[Speech]:
-    if isinstance(source, Script):
-        return narrate(source.text, options, context, header_only)
-    return open_speech(source, context, header_only=header_only)
+    return Recording(open_audio(audio, context)) if audio else None

@@ -85,6 +85,11 @@ class Footage:
     reasons: Floats  # uint8: for each frame, the `Reason` that it is not dubbed
     boxes: Floats  # float32 [frames, 4]: of the speaker's face, or NaN where it is not seen
     prepared: Mapping[str, Floats] = field(default_factory=dict)  # what an engine saved of it
+    first_faces: Mapping[int, list[Face]] = field(default_factory=dict)  # by the first frame of each shot
+
+    @property
+    def seconds(self) -> float:
+        return float(self.times[-1]) + self.video.frame_seconds
 
     def places(self) -> Floats:
         """For each frame, its row of `sightings`, or -1."""
@@ -98,7 +103,9 @@ class Footage:
         for start, stop in pairwise(self.cuts):
             boxes = self.boxes[start:stop]
             speaker = None if np.isnan(boxes).all() else boxes
-            shots.append(Shot(start, speaker, bool(has_faces[start:stop].any())))
+            shots.append(
+                Shot(start, speaker, bool(has_faces[start:stop].any()), self.first_faces.get(start, ()))
+            )
         return shots
 
     def gaps(self, timeline: Timeline, seconds: float) -> list[Gap]:
@@ -148,6 +155,7 @@ def survey(video: Video, casting: SpeakerSelection, least_seconds: float, contex
     """The first pass. Runs shorter than `least_seconds` are left out."""
     times, contrasts, cuts = array("d"), array("f"), [0]
     everyone, slides = _Tracks(), SlideDetector()
+    first_faces, had_faces = {}, False
     with (
         closing(track_faces(video, builtin_pack(), TrackerSettings(), context)) as tracked,
         ThreadPoolExecutor(1) as pool,
@@ -159,6 +167,9 @@ def survey(video: Video, casting: SpeakerSelection, least_seconds: float, contex
             contrasts.append(contrast(small))
             slides.add(frame, small, bool(faces), cut)
             cuts += [frame] * cut
+            if cut or not had_faces:
+                first_faces[frame] = list(faces.values())
+            had_faces = bool(faces)
             for track, face in faces.items():
                 everyone.add(track, frame, image, face, covers[track].result())
                 seen = observe(seconds, len(cuts), small, face.box, size)
@@ -180,7 +191,20 @@ def survey(video: Video, casting: SpeakerSelection, least_seconds: float, contex
     cuts = sorted(cuts + slides.cuts(video.frame_seconds))
     loop = loopable_frames(np.array(contrasts), cuts, video.frame_seconds)
     boxes = face_boxes(everyone.sightings_of(own_track), len(times))
-    return Footage(video, size, np.array(times), cuts, runs, dubbed, speaker.people, loop, reasons, boxes)
+    return Footage(
+        video,
+        size,
+        np.array(times),
+        cuts,
+        runs,
+        dubbed,
+        speaker.people,
+        loop,
+        reasons,
+        boxes,
+        {},
+        first_faces,
+    )
 
 
 def face_boxes(blocks: Iterable[Floats], frames: int) -> Floats:

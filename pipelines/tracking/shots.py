@@ -1,5 +1,6 @@
 """Where a video cuts from one shot to another."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.faces.face import Face
 from talkface.pipelines.media.image.raster import resize_to
 
 SAMPLED, THUMBNAIL = (128, 128), (32, 32)  # to average every pixel would take as long as following a face
@@ -24,6 +26,7 @@ class Shot(NamedTuple):
     start: int  # its first frame
     speaker: Floats | None = None  # [frames, 4]: the box of the speaker's face, or NaN where it is not seen
     has_faces: bool = False  # whether the first pass is known to have found anyone in it
+    first_faces: Sequence[Face] = ()  # Everyone in its first frame, largest first, with their meshes.
 
 
 class CutDetector:

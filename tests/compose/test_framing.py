@@ -5,14 +5,10 @@ import numpy as np
 import pytest
 
 from talkface.pipelines import animate, dub
-from talkface.pipelines.compose import layout
-from talkface.pipelines.context import Context
+from talkface.pipelines.compose import shots
+from talkface.pipelines.dubbing import preview
 from talkface.pipelines.faces.models.builtin import find_faces
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import write_image
-from talkface.pipelines.options.video import DubOptions
-from talkface.pipelines.progress import ignore
-from talkface.pipelines.render.preview import footage_still
 from tests.footage import pixels
 from tests.media import make
 
@@ -36,7 +32,7 @@ def matte_of_all_but_the_wall(monkeypatch):
     def matte(image, *_, **__):
         return (np.abs(image.astype(int) - (0, 90, 200)).max(2) > 25).astype(np.float32)
 
-    monkeypatch.setattr(layout, "fine_matte", matte)
+    monkeypatch.setattr(shots, "fine_matte", matte)
     monkeypatch.setattr("talkface.pipelines.matting.cutout.fine_matte", matte)
 
 
@@ -63,10 +59,8 @@ def test_footage_and_its_preview_show_the_chosen_speaker(tmp_path, speech, layou
     assert shows_the_face_in_colour(
         pixels(dub(source, speech, tmp_path / "a.mp4", face=1, **layout).output)[0]
     )
-    arranged = layout.open_layout(
-        DubOptions.parse(layout), None, None, Context(Limits(), models=None, on_progress=ignore)
-    )
-    assert shows_the_face_in_colour(footage_still(arranged, two_people(), 1))
+    write_image(frame := tmp_path / "frame.png", two_people())
+    assert shows_the_face_in_colour(preview(frame, face=1, **layout))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

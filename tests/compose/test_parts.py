@@ -6,14 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkface.pipelines.compose.backgrounds import blurred_background, looped
+from talkface.pipelines.compose.backgrounds import blurred_background
 from talkface.pipelines.compose.layers import flatten
 from talkface.pipelines.compose.placement import place_person
-from talkface.pipelines.limits import Limits
+from talkface.pipelines.context import Context
+from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.matting.cutout import cut_out
 from talkface.pipelines.matting.propagation import propagate_mattes
-from talkface.pipelines.media.video.decode import open_video
 from talkface.pipelines.options.layout import LayoutOptions
+from talkface.pipelines.render.background import open_background
 from tests.media import make
 
 BROWN, GREEN = np.array([90, 50, 30]), np.array([0, 255, 0])
@@ -40,7 +41,7 @@ def bust():
 
 def placed(person, size, **options):
     layer = place_person(person, FACE, size, LayoutOptions(**options)).layer(person)
-    return flatten([layer], np.zeros((size[1], size[0], 4), np.uint8))[..., 3]
+    return flatten([Layer(np.zeros((size[1], size[0], 4), np.uint8)), layer])[..., 3]
 
 
 def test_the_old_background_leaves_no_colour_though_the_matte_is_too_wide():
@@ -112,6 +113,6 @@ def test_position_and_scale():
 )
 def test_a_video_loops_at_its_own_speed(tmp_path, levels, shown):
     path = make.video(tmp_path / "a.mp4", [np.full((32, 32, 3), level, np.uint8) for level in levels], fps=5)
-    frames = list(looped(open_video(path), np.arange(12) / 10, (64, 48), Limits()))
+    frames = list(open_background(path, Context()).frames(np.arange(12) / 10, (64, 48)))
     assert frames[0].shape == (48, 64, 3)
     np.testing.assert_allclose([frame.mean() for frame in frames], shown, atol=3)

@@ -8,7 +8,7 @@ from onnxruntime import InferenceSession
 
 from talkface.pipelines import animate, dub
 from talkface.pipelines.animation import check
-from talkface.pipelines.compose import layout
+from talkface.pipelines.compose import shots
 from talkface.pipelines.errors import InputError, ModelError
 from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.matting.fine import FOOTAGE_SIDE, fine_matte
@@ -66,7 +66,7 @@ def test_a_size_alone_keeps_all_of_the_picture(tmp_path, speech):
 @pytest.mark.parametrize(("face", "faces_on_show"), [(0, 1), (1, 2)])
 def test_footage_is_lowered_only_to_its_speakers_chin(tmp_path, speech, monkeypatch, face, faces_on_show):
     # All is kept, so the picture's sides cut the "person" from top to bottom.
-    monkeypatch.setattr(layout, "fine_matte", lambda image, **_: np.ones(image.shape[:2], np.float32))
+    monkeypatch.setattr(shots, "fine_matte", lambda image, **_: np.ones(image.shape[:2], np.float32))
     head = read_image(make.PORTRAIT)[:256, 100:356]
     picture = np.vstack([cv2.resize(head, (384, 384))[:, 64:320], head])  # the smaller face is below
     footage = make.video(tmp_path / "in.mp4", [picture] * 2, fps=4)

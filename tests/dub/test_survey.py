@@ -75,7 +75,7 @@ def test_a_survey_without_a_loop_reasons_or_boxes_opens(tmp_path, saved):
 def test_footage_gives_the_same_video_however_it_is_cut_into_blocks(tmp_path, saved, monkeypatch):
     video = make.video(tmp_path / "long.mp4", make.swaying(np.arange(24) / 4), 4)
     whole = dub(video, saved.speech, tmp_path / "a.mp4")
-    for name in ("runtime.spool.BLOCK_ROWS", "engines.lite.silencing.BLOCK_FRAMES"):
+    for name in ("runtime.spool.BLOCK_ROWS", "engines.lite.dub.neutral_shape.BLOCK_FRAMES"):
         monkeypatch.setattr(f"talkface.pipelines.{name}", 5)
     np.testing.assert_array_equal(
         pixels(dub(video, saved.speech, tmp_path / "b.mp4").output), pixels(whole.output)

@@ -11,7 +11,6 @@ from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, ModelError, OptionError
 from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.faces.portrait import read_portrait
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image import io as pictures
 from tests.faces.models import write_recognizer
 
@@ -64,7 +63,7 @@ def test_a_picture_that_is_searched_at_half_size_keeps_its_coordinates(group, tm
         face = min(halved.faces, key=expected.distance)
         assert face.keypoints == pytest.approx(expected.keypoints, abs=0.02 * expected.size)
     assert len(analyze(path, min_size=0.9 * halved.faces[-1].size).faces) == len(whole.faces)
-    portrait = read_portrait(path, Context(Limits()), 256, face=1)
+    portrait = read_portrait(path, Context(), 256, face=1)
     scale = max(large.size) / 256
     assert (portrait.face.centre + 0.5) * scale == pytest.approx(halved.faces[1].centre, abs=scale)
 

@@ -21,7 +21,6 @@ from talkface.pipelines.faces.models.hands import hand_occlusion_fraction
 from talkface.pipelines.faces.orientation import detect_in_any_orientation
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.faces.validation import validate_portrait
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import read_image, write_image
 from tests.cli.command import talkface
 
@@ -132,7 +131,7 @@ def test_any_way_up_gives_the_same_mesh(save, refusal, sample, quarters):
     for _ in range(quarters):
         expected = np.column_stack([expected[:, 1], rotated.shape[1] - 1 - expected[:, 0]])
         rotated = np.rot90(rotated)
-    portrait = read_portrait(save(rotated), Context(Limits()), 1920)
+    portrait = read_portrait(save(rotated), Context(), 1920)
     np.testing.assert_array_equal(portrait.image, rotated)
     assert np.abs(portrait.face.mesh[:, :2] - expected).max() < 0.03 * face.size
     assert refusal(rotated) is None
@@ -166,12 +165,12 @@ def test_another_face_may_be_chosen(refusal, examples):
 
 def test_huge_eyes_do_not_blink(save, sample):
     image, face = sample
-    assert read_portrait(save(image), Context(Limits()), 1920).can_blink
+    assert read_portrait(save(image), Context(), 1920).can_blink
     cartoon = image.copy()
     for eye in face.keypoints[:2].round().astype(int).tolist():
         for radius, colour in [(0.15, (0, 0, 0)), (0.14, (255, 255, 255)), (0.08, (30, 60, 140))]:
             cv2.circle(cartoon, eye, round(radius * face.size), colour, -1, cv2.LINE_AA)
-    assert not read_portrait(save(cartoon), Context(Limits()), 1920).can_blink
+    assert not read_portrait(save(cartoon), Context(), 1920).can_blink
 
 
 @pytest.mark.parametrize("name", ["profile.jpg", "profile-2.jpg"])
@@ -202,5 +201,5 @@ def test_a_dim_face_is_not_taken_for_a_hand(shared):
 @pytest.mark.parametrize("name", ["astronaut.png", "grace_hopper.jpg"])
 def test_a_good_portrait_passes_at_any_size(examples, name):
     for max_size in (64, 80, 96, 112, 128, 160, 192, 256):
-        portrait = read_portrait(examples / name, Context(Limits()), max_size)
+        portrait = read_portrait(examples / name, Context(), max_size)
         assert validate_portrait(portrait.image, portrait.face, portrait.faces, FaceLimits(), name) is None

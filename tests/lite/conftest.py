@@ -3,8 +3,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from talkface.pipelines.compose.layers import compose
-from talkface.pipelines.engines import load_engine
+from talkface.pipelines.compose.layers import flatten
+from talkface.pipelines.context import Context
+from talkface.pipelines.engines import load_portrait_engine
 from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.faces.landmarks import measure
 from talkface.pipelines.faces.models.builtin import find_faces
@@ -12,8 +13,7 @@ from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.motion.driving.driver import transfer_motion
 from talkface.pipelines.motion.generator import MotionGenerator
-from talkface.pipelines.options.video import AnimateOptions
-from talkface.pipelines.progress import ignore
+from talkface.pipelines.options.motion import MotionOptions
 from training.clips.tracking import Tracker
 
 
@@ -24,7 +24,7 @@ def portrait_of(image):
 
 @pytest.fixture(scope="session")
 def engine():
-    return load_engine("lite", "cpu")
+    return load_portrait_engine("lite", "cpu")
 
 
 @pytest.fixture(scope="session")
@@ -42,11 +42,9 @@ def draw(engine):
 
     def run(subject, *chunks, seed=1):
         if isinstance(subject, np.ndarray):
-            subject = engine.prepare(portrait_of(subject))
-        layers = engine.render(
-            subject, RenderInput(sum(map(len, chunks)), seed, chunks), AnimateOptions(), ignore
-        )
-        return np.stack(list(compose(layers, subject.background)))
+            subject = engine.prepare_portrait(portrait_of(subject))
+        render_input = RenderInput(sum(map(len, chunks)), seed, MotionOptions(), chunks)
+        return np.stack([flatten(layers) for layers in subject.render(render_input, Context())])
 
     return run
 

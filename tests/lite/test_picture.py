@@ -252,13 +252,13 @@ def test_a_face_of_a_few_pixels_renders(posed, portraits):
     mesh = find_faces(portraits.astronaut)[0].mesh
     for side in range(20, 70, 2):
         portrait = cv2.resize(portraits.astronaut, (side, side), interpolation=cv2.INTER_AREA)
-        puppet = split_portrait(portrait, (mesh + 0.5) * side / 256 - 0.5)
-        assert np.abs(posed(puppet, [1, 1], width_cm=1)[0].astype(int) - portrait).mean() < 8
+        prepared = split_portrait(portrait, (mesh + 0.5) * side / 256 - 0.5)
+        assert np.abs(posed(prepared, [1, 1], width_cm=1)[0].astype(int) - portrait).mean() < 8
 
 
 def test_two_renders_share_one_subject_and_each_equals_its_lone_result(engine, draw, portraits, speech):
-    subject = engine.prepare(portrait_of(portraits.astronaut))
-    before = pickle.dumps(subject)
+    subject = engine.prepare_portrait(portrait_of(portraits.astronaut))
+    before = pickle.dumps(subject.parts)
 
     def render(seed, subject=subject):
         return draw(subject, *MotionGenerator(30, seed).perform(speech.chunks(), 50), seed=seed)
@@ -267,7 +267,7 @@ def test_two_renders_share_one_subject_and_each_equals_its_lone_result(engine, d
         together = list(pool.map(render, (1, 2)))
     assert not np.array_equal(*together)
     np.testing.assert_array_equal(together, [render(seed, portraits.astronaut) for seed in (1, 2)])
-    assert pickle.dumps(subject) == before
+    assert pickle.dumps(subject.parts) == before
 
 
 @pytest.mark.parametrize("liveliness", [0, 0.5, 1])
@@ -280,9 +280,9 @@ def test_liveliness_scales_a_drivers_motion(render, portraits, liveliness):
 
 def test_a_portrait_is_prepared_again_only_if_it_differs(engine, portraits, draw):
     portrait = portrait_of(portraits.astronaut.copy())
-    puppet = engine.prepare(portrait)
-    before = draw(puppet, Motion.at_rest(1))
-    assert engine.prepare(portrait_of(portraits.astronaut)) is puppet
+    prepared = engine.prepare_portrait(portrait)
+    before = draw(prepared, Motion.at_rest(1))
+    assert engine.prepare_portrait(portrait_of(portraits.astronaut)).parts is prepared.parts
     portrait.image[:8, :8] ^= 128
-    assert np.array_equal(draw(puppet, Motion.at_rest(1)), before)
-    assert not np.array_equal(draw(engine.prepare(portrait), Motion.at_rest(1)), before)
+    assert np.array_equal(draw(prepared, Motion.at_rest(1)), before)
+    assert not np.array_equal(draw(engine.prepare_portrait(portrait), Motion.at_rest(1)), before)

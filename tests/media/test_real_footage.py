@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from talkface.pipelines.compose.backgrounds import looped, open_background
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.limits import Limits
@@ -23,7 +22,7 @@ from talkface.pipelines.media.video.decode import (
 )
 from talkface.pipelines.media.video.encode import write_video
 from talkface.pipelines.media.video.yuv import to_rgb
-from talkface.pipelines.progress import ignore
+from talkface.pipelines.render.background import open_background
 from tests.media import make
 
 PICTURE, TONE = "-f lavfi -i testsrc2=s=64x48:r=25:d=1", "-f lavfi -i sine=d=2"
@@ -60,7 +59,7 @@ def test_frames_that_start_late_are_written_late(tmp_path, suffix):
 
 def test_a_background_that_starts_late_loops_without_a_pause(tmp_path):
     make.ffmpeg(f"-itsoffset 0.8 {PICTURE} {TONE} -fps_mode passthrough", path := tmp_path / "a.mp4")
-    frames = list(looped(open_video(path), np.arange(30) / 25, (64, 48), Limits()))
+    frames = list(open_background(path, Context()).frames(np.arange(30) / 25, (64, 48)))
     np.testing.assert_array_equal(frames[25:], frames[:5])
 
 
@@ -89,7 +88,7 @@ def test_interlaced_video_is_read_without_combs(tmp_path, name, options, field_o
     ):
         assert len(frames) == 6
         assert min(cv2.PSNR(frames[index], fields[2 * index]) for index in range(1, 5)) > 30
-    [background] = looped(video, [2 / 25], (128, 64), Limits())
+    [background] = open_background(video.path, Context()).frames([2 / 25], (128, 64))
     assert cv2.PSNR(background, fields[4]) > 30
 
 
@@ -115,17 +114,17 @@ def test_what_alpha_hides_is_never_shown(tmp_path, name):
         return image[16, [8, 56]]
 
     np.testing.assert_allclose(halves(next(read_frames(path))[1]), [(200, 0, 0), (255, 255, 255)], atol=6)
-    first, video = open_background(path, Context(Limits(), on_progress=ignore), keep_alpha=True)
-    np.testing.assert_allclose(halves(first), [(200, 0, 0, 255), (0, 0, 0, 0)], atol=6)
-    assert video.transparency == "kept"
-    assert open_background(path, Context(Limits(), on_progress=ignore))[1].transparency == "flattened"
+    background = open_background(path, Context(), keep_alpha=True)
+    np.testing.assert_allclose(halves(background.picture), [(200, 0, 0, 255), (0, 0, 0, 0)], atol=6)
+    assert background.video.transparency == "kept"
+    assert open_background(path, Context()).video.transparency == "flattened"
 
 
 @pytest.mark.parametrize("name", list(make.ALPHA_CODECS))
 def test_an_opaque_alpha_channel_is_not_transparency(tmp_path, name):
     video = open_video(make.transparent_video(tmp_path / name, np.full((2, 32, 64, 4), 255, np.uint8)))
     assert video.has_alpha
-    assert with_transparency(video, True, Context(Limits())).transparency is None
+    assert with_transparency(video, True, Context()).transparency is None
 
 
 @pytest.mark.parametrize("suffix", ["mkv", "mp4"])

@@ -10,10 +10,14 @@ from hypothesis import strategies as st
 from talkface.pipelines.animation import check
 from talkface.pipelines.compose.text_rendering import Font, FontError, burn
 from talkface.pipelines.errors import UnreadableFileError
-from talkface.pipelines.speech.recording import Word
+from talkface.pipelines.speech.lines import Line, Word
 from talkface.pipelines.speech.subtitles.cues import Cue, as_text, make_cues, read_vtt
 from talkface.pipelines.speech.text.script import split_script
 from tests.speech.fonts import damaged_font
+
+
+def cues_of(words, seconds):
+    return make_cues([Line.from_words(words)] if words else [], seconds)
 
 
 def timed(texts, seconds=0.3):
@@ -25,7 +29,7 @@ def test_cues_break_at_sentences_and_phrases():
         "Ask Dr. Lee. When the tide goes out in the early evening, the birds come down to the shore "
         "and feed on the worms that live in the mud."
     )
-    assert [cue.lines for cue in make_cues(timed(text.split()), 60)] == [
+    assert [cue.lines for cue in cues_of(timed(text.split()), 60)] == [
         ("Ask Dr. Lee.",),
         ("When the tide goes out", "in the early evening,"),
         ("the birds come down to the shore and feed", "on the worms that live in the mud."),
@@ -35,7 +39,7 @@ def test_cues_break_at_sentences_and_phrases():
 @given(st.lists(st.text("abA.,<&>{-", min_size=1, max_size=14), max_size=80), st.floats(0.05, 2))
 def test_every_word_is_shown_while_it_is_said_in_short_lines(texts, seconds):
     words = timed(texts, seconds)
-    cues = make_cues(words, len(words) * seconds)
+    cues = cues_of(words, len(words) * seconds)
     showing = [(text, cue) for cue in cues for text in " ".join(cue.lines).split()]
     assert [text for text, _ in showing] == texts
     assert all(cue.start <= word.start and word.end <= cue.end for word, (_, cue) in zip(words, showing))
@@ -46,7 +50,7 @@ def test_every_word_is_shown_while_it_is_said_in_short_lines(texts, seconds):
 
 def test_a_cue_stays_until_the_next_unless_there_is_a_pause():
     words = [Word(" One.", 0, 1), Word(" Two.", 1.35, 2.5), Word(" Three.", 5, 5.2)]
-    assert [(cue.start, cue.end) for cue in make_cues(words, 9)] == [(0, 1.35), (1.35, 2.8), (5, 6)]
+    assert [(cue.start, cue.end) for cue in cues_of(words, 9)] == [(0, 1.35), (1.35, 2.8), (5, 6)]
 
 
 def test_markup_stays_text():
@@ -100,7 +104,7 @@ def test_stored_captions_without_cue_numbers_are_read():
 )
 def test_a_line_runs_in_the_direction_of_its_language(text, first_word_is_on_the_right):
     # The first word is Latin letters that are taller than all the others, so it can be found.
-    (cue,) = make_cues(timed(text.split()), 9)
+    (cue,) = cues_of(timed(text.split()), 9)
     (frame,) = burn([np.zeros((720, 1280, 3), np.uint8)], [0], [cue], Font(None))
     rows, columns = np.nonzero(frame.min(axis=2) > 128)
     assert (columns[rows == rows.min()].mean() > 640) == first_word_is_on_the_right
@@ -108,8 +112,8 @@ def test_a_line_runs_in_the_direction_of_its_language(text, first_word_is_on_the
 
 def test_the_direction_is_that_of_the_captions_and_is_marked_only_where_needed():
     hebrew = "זה משפט ארוך בעברית פשוטה. Visual Studio Code טוב."
-    assert [cue.lines[0][0] for cue in make_cues(timed(hebrew.split()), 9)] == ["ז", "\u200f"]
-    (english,) = make_cues(timed(["שלום", "is", "a", "greeting."]), 9)
+    assert [cue.lines[0][0] for cue in cues_of(timed(hebrew.split()), 9)] == ["ז", "\u200f"]
+    (english,) = cues_of(timed(["שלום", "is", "a", "greeting."]), 9)
     assert english.lines == ("\u200e" + "שלום is a greeting.",)
 
 
@@ -124,7 +128,7 @@ def test_unspaced_writing_breaks_between_words(language, spaced):
     text = spaced.replace(" ", "")
     pieces = [token.written for sentence in split_script(text, language) for token in sentence.tokens]
     words = [Word(piece, index * 0.1, (index + 1) * 0.1) for index, piece in enumerate(pieces)]
-    lines = [line for cue in make_cues(words, 60) for line in cue.lines]
+    lines = [line for cue in cues_of(words, 60) for line in cue.lines]
     assert len(lines) > 1 and "".join(lines) == text
     assert set(accumulate(lines)) <= set(accumulate(spaced.split()))
 

@@ -15,10 +15,10 @@ from talkface.pipelines.errors import InputError, LimitError, ModelError, Option
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.options.speech import DEFAULT_VOICE, SpeechOptions
-from talkface.pipelines.progress import Stage, ignore
+from talkface.pipelines.progress import Stage
 from talkface.pipelines.speech.asr import transcription
 from talkface.pipelines.speech.recording import Speech
-from talkface.pipelines.speech.sources import choose_speech, open_source
+from talkface.pipelines.speech.sources import probe_speech
 from talkface.pipelines.speech.subtitles.cues import read_vtt
 from talkface.pipelines.speech.text.script import ScriptError
 from talkface.pipelines.speech.tts import narration
@@ -29,10 +29,13 @@ TINY = {"fps": 4, "max_size": 256, "seed": 1}
 
 
 def narrated(text, models=None, **options):
-    with narration.narrate(
-        text, SpeechOptions(**options), Context(Limits(), models=models, on_progress=ignore)
-    ) as speech:
-        return speech.read(0, speech.samples), speech.words
+    context = Context(models=models)
+    with narration.plan_narration(text, SpeechOptions(**options), context).open(context) as speech:
+        return speech.read(0, speech.samples), words_of(speech.lines)
+
+
+def words_of(lines):
+    return [word for line in lines for word in line.words]
 
 
 def test_whisper_hears_the_script_at_its_times_and_nothing_in_silence_or_noise(monkeypatch):
@@ -43,7 +46,7 @@ def test_whisper_hears_the_script_at_its_times_and_nothing_in_silence_or_noise(m
     monkeypatch.setattr(transcription, "SEARCH_SECONDS", 1)
     with TemporaryFile() as file:
         file.write(recording.tobytes())
-        heard = transcription.transcribe(Speech(None, len(recording), file))
+        heard = words_of(transcription.transcribe(Speech(None, len(recording), file)))
     assert [re.sub(r"\W", "", word.text.lower()) for word in heard] == [
         re.sub(r"\W", "", word.text.lower()) for word in words
     ]
@@ -103,12 +106,9 @@ def test_subtitles_are_refused_as_a_script(kind, tmp_path):
 @pytest.mark.parametrize("kind", SUBTITLES)
 def test_each_cue_of_a_script_is_spoken_at_its_time(kind, tmp_path):
     (script := tmp_path / f"words.{kind}").write_bytes(SUBTITLES[kind].encode())
-    options = SpeechOptions()
-    with open_source(
-        choose_speech(None, script, options), options, Context(Limits(), models=None, on_progress=ignore)
-    ) as speech:
-        assert [word.text.strip() for word in speech.words] == ["Hello.", "Bye."]
-        assert [word.start for word in speech.words] == pytest.approx([1, 4], abs=0.2)
+    with probe_speech(None, script, SpeechOptions(), Context()).open(Context()) as speech:
+        assert [word.text.strip() for word in words_of(speech.lines)] == ["Hello.", "Bye."]
+        assert [word.start for word in words_of(speech.lines)] == pytest.approx([1, 4], abs=0.2)
         is_heard = [
             np.abs(speech.read(second * SAMPLE_RATE, (second + 1) * SAMPLE_RATE)).max() > 0.05
             for second in range(5)

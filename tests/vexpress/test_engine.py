@@ -15,7 +15,6 @@ from talkface.pipelines.engines.vexpress.prediction import Predictor
 from talkface.pipelines.engines.vexpress.sampling import Noise, denoise, plan_windows
 from talkface.pipelines.errors import DeviceError, OptionError
 from talkface.pipelines.faces.portrait import read_portrait
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.motion.track import Track
 from talkface.pipelines.options.video import AnimateOptions
 from talkface.pipelines.progress import ignore
@@ -25,7 +24,7 @@ SMALL = {"engine": "vexpress", "resolution": 64, "steps": 2}
 
 @pytest.fixture(scope="module")
 def case(examples):
-    portrait = read_portrait(examples / "grace_hopper.jpg", Context(Limits()), 1920)
+    portrait = read_portrait(examples / "grace_hopper.jpg", Context(), 1920)
 
     def make(frames=3, seed=1, moving=False, **options):
         nod = portrait.face.keypoints[:3] * 0.8 + 12 * np.arange(frames, dtype=np.float32)[:, None, None] * [
@@ -33,22 +32,24 @@ def case(examples):
             1,
         ]
         track = Track(nod, 30, portrait.size) if moving else None
-        return (portrait, RenderInput(frames, seed, track=track), AnimateOptions(**SMALL | options))
+        parsed = AnimateOptions(**SMALL | options)
+        return portrait, RenderInput(
+            frames, seed, parsed.engine_options, track=track, retarget=parsed.retarget
+        )
 
     return make
 
 
 @torch.no_grad()
 def latents(engine, case):
-    portrait, *rest = case
-    return torch.cat(
-        list(engine.latents(portrait, RenderRegion(portrait.image, portrait.face.box, 64), *rest, ignore))
-    )
+    portrait, render_input = case
+    region = RenderRegion(portrait.image, portrait.face.box, 64)
+    return torch.cat(list(engine.latents(portrait, region, render_input, render_input.options, Context())))
 
 
 def render(engine, case, on_progress=ignore):
-    portrait, *rest = case
-    return engine.render(engine.prepare(portrait), *rest, on_progress)
+    portrait, render_input = case
+    return engine.prepare_portrait(portrait).render(render_input, Context(on_progress=on_progress))
 
 
 @pytest.fixture(scope="module")

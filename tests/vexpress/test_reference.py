@@ -14,11 +14,9 @@ from talkface.pipelines.engines.vexpress.audio import Features, around
 from talkface.pipelines.engines.vexpress.framing import RenderRegion
 from talkface.pipelines.engines.vexpress.keypoints import draw
 from talkface.pipelines.faces.portrait import read_portrait
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.motion.track import load_track
 from talkface.pipelines.options.video import AnimateOptions
-from talkface.pipelines.progress import ignore
 from talkface.pipelines.speech.recording import open_speech
 
 JOB = DATA / "job_small"
@@ -44,14 +42,14 @@ def test_audio_tokens(networks, expected):
 
 def test_final_latents(engine, networks, expected):
     portrait, track = (
-        read_portrait(JOB / "portrait.png", Context(Limits()), 128),
+        read_portrait(JOB / "portrait.png", Context(), 128),
         load_track(JOB / "keypoints.npy"),
     )
     with open_speech(JOB / "speech.wav") as speech:
-        framing, performance = RenderRegion(portrait.image, None, 128), RenderInput(44, 42, (), speech, track)
-        latents = torch.cat(
-            list(engine.latents(portrait, framing, performance, AnimateOptions(**OPTIONS), ignore))
-        )
+        options = AnimateOptions(**OPTIONS).engine_options
+        render_input = RenderInput(44, 42, options, speech=speech, track=track, retarget=OPTIONS["retarget"])
+        region = RenderRegion(portrait.image, None, 128)
+        latents = torch.cat(list(engine.latents(portrait, region, render_input, options, Context())))
     assert error(latents.permute(3, 0, 1, 2)[None], expected["final_latents"]) < 1e-3
 
 

@@ -1,4 +1,4 @@
-"""Trains the reader's head on the teacher's labels and the clips: `python -m training.lips.train_offline WORK`."""
+"""Trains the offline lip model on a GPU: `python -m training.lips.train_offline WORK`."""
 
 import argparse
 from dataclasses import dataclass

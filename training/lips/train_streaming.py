@@ -1,4 +1,4 @@
-"""Trains the listener on the teacher's labels: `python -m training.lips.train_streaming WORK`. Meant for a GPU."""
+"""Trains the streaming lip model on a GPU: `python -m training.lips.train_streaming WORK`."""
 
 import argparse
 from copy import deepcopy

@@ -85,7 +85,9 @@ def get_capabilities(service: TheService) -> Capabilities:
     limits = {name: getattr(service.settings, name) for name in names}
     return Capabilities(
         workers=service.roster.ready(),
-        engines={name: EngineAbilities(footage=e.footage, alpha=e.alpha) for name, e in ENGINES.items()},
+        engines={
+            name: EngineAbilities(footage=bool(e.load_for_dubs), alpha=e.alpha) for name, e in ENGINES.items()
+        },
         formats={known.name: FormatAbilities(alpha=known.alpha) for known in FORMATS},
         options=options_schema(service.defaults, ANIMATE),
         dub_options=options_schema(service.defaults, DUB),

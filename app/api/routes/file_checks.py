@@ -2,39 +2,34 @@
 
 import mimetypes
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from itertools import islice
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
 from talkface.app.api.intake.data_uris import picture_uri
-from talkface.app.api.intake.scheduler import raise_if_canceled
+from talkface.pipelines import animation
 from talkface.pipelines.arrays import Image
-from talkface.pipelines.compose.backgrounds import open_background
 from talkface.pipelines.compose.text_rendering import Font
 from talkface.pipelines.context import Context
-from talkface.pipelines.dubbing import PHOTO_PIXELS
-from talkface.pipelines.errors import NoFaceError, UnreadableFileError
+from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.faces.portrait import read_portrait
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import NoAudioError, open_audio
 from talkface.pipelines.media.documents import refuse_document
 from talkface.pipelines.media.image.io import is_picture, size_of
-from talkface.pipelines.media.video.decode import Video, open_video, read_frames
+from talkface.pipelines.media.video.decode import open_video
 from talkface.pipelines.motion.track import load_track
 from talkface.pipelines.options.files import InputFile
 from talkface.pipelines.options.video import AnimateOptions
-from talkface.pipelines.render.inputs import open_inputs
+from talkface.pipelines.render.background import open_background
+from talkface.pipelines.render.first_pass import PHOTO_PIXELS
+from talkface.pipelines.render.preview import first_frame_with_faces
 from talkface.pipelines.runtime.files import unreadable_error
-from talkface.pipelines.speech.recording import open_speech
+from talkface.pipelines.speech.recording import Recording
 from talkface.pipelines.speech.text.script import read_script
-from talkface.pipelines.tracking.tracks import MAX_FACES
 
-SEARCH_FPS, SEARCH_SECONDS = 4, 10  # how often, and how far into footage, a face is looked for
 HEAD_MARGIN = 0.3  # of a face's size, on each side of its box
 KEYPOINT_SUFFIXES = (".npz", ".npy", ".pth")
 
@@ -54,26 +49,17 @@ class CheckedFile(BaseModel):
     )
 
 
-def first_face(video: Video, limits: Limits) -> tuple[Image, list[Face]]:
-    """The first frame that shows a face; or, if longer footage starts without one, the last that was seen."""
-    with closing(read_frames(video, limits, exact=True, fps=SEARCH_FPS)) as frames:
-        for _, frame in islice(frames, SEARCH_FPS * SEARCH_SECONDS):
-            if faces := find_faces(frame, raise_if_canceled):
-                return frame, faces[:MAX_FACES]
-    if video.seconds <= SEARCH_SECONDS:
-        raise NoFaceError(f"No face was found in {video.path.name}: use a video with a clear view of one.")
-    return frame, []
-
-
-def _speaker(path: Path, limits: Limits) -> CheckedFile:
+def _speaker(path: Path, context: Context) -> CheckedFile:
     if is_picture(path):
-        portrait = read_portrait(path, Context(limits, on_progress=raise_if_canceled), PHOTO_PIXELS)
+        portrait = read_portrait(path, context, PHOTO_PIXELS)
         return _with_faces(CheckedFile(field="image"), portrait.image, portrait.faces)
     with _as_picture_or_video(path):
-        video = open_video(path, Context(limits, on_progress=raise_if_canceled))
-    frame, faces = first_face(video, limits)
+        video = open_video(path, context)
+    frame, faces = first_frame_with_faces(video, context)
     heads = [picture_uri(_head(frame, face)) for face in faces]
-    found = CheckedFile(field="video", seconds=video.seconds, has_sound=_has_sound(path, limits), heads=heads)
+    found = CheckedFile(
+        field="video", seconds=video.seconds, has_sound=_has_sound(path, context), heads=heads
+    )
     return _with_faces(found, frame, faces)
 
 
@@ -102,40 +88,37 @@ def _head(frame: Image, face: Face) -> Image:
     return frame[top:bottom, left:right]
 
 
-def _has_sound(path: Path, limits: Limits) -> bool:
+def _has_sound(path: Path, context: Context) -> bool:
     with suppress(NoAudioError):
-        return bool(open_audio(path, Context(limits, on_progress=raise_if_canceled)))
+        return bool(open_audio(path, context))
     return False
 
 
-def _person(path: Path, limits: Limits) -> CheckedFile:
-    read_portrait(path, Context(limits, on_progress=raise_if_canceled), PHOTO_PIXELS)
+def _person(path: Path, context: Context) -> CheckedFile:
+    read_portrait(path, context, PHOTO_PIXELS)
     return CheckedFile(field="person")
 
 
-def _audio(path: Path, limits: Limits) -> CheckedFile:
-    with open_speech(path, Context(limits, on_progress=raise_if_canceled), header_only=True) as speech:
-        return CheckedFile(field="audio", seconds=speech.seconds)
+def _audio(path: Path, context: Context) -> CheckedFile:
+    return CheckedFile(field="audio", seconds=Recording(open_audio(path, context)).decode_start(context))
 
 
-def _script(path: Path, limits: Limits) -> CheckedFile:
+def _script(path: Path, context: Context) -> CheckedFile:
     return CheckedFile(field="script", text=read_script(path))
 
 
-def _motion(path: Path, limits: Limits) -> CheckedFile:
+def _motion(path: Path, context: Context) -> CheckedFile:
     if path.suffix in KEYPOINT_SUFFIXES:
-        return CheckedFile(field="keypoints", seconds=load_track(path, limits=limits).seconds)
-    options = AnimateOptions.parse({})
-    with open_inputs(
-        None, path, None, options, Context(limits, on_progress=raise_if_canceled), header_only=True
-    ) as inputs:
-        seconds, has_sound = inputs.frames / options.fps, inputs.speech is not None
-    return CheckedFile(field="driving_video", seconds=seconds, has_sound=has_sound)
+        return CheckedFile(field="keypoints", seconds=load_track(path, limits=context.limits).seconds)
+    planned = animation.plan(None, driving=path, limits=context.limits, on_progress=context.on_progress)
+    seconds = planned.decode_start() / AnimateOptions.parse({}).fps
+    return CheckedFile(field="driving_video", seconds=seconds, has_sound=planned.speech is not None)
 
 
-def _background(path: Path, limits: Limits) -> CheckedFile:
+def _background(path: Path, context: Context) -> CheckedFile:
     with _as_picture_or_video(path):
-        first, video = open_background(path, Context(limits, on_progress=raise_if_canceled))
+        background = open_background(path, context)
+    first, video = background.picture, background.video
     if not video:
         return CheckedFile(field="background")
     return CheckedFile(
@@ -143,13 +126,13 @@ def _background(path: Path, limits: Limits) -> CheckedFile:
     )
 
 
-def _font(path: Path, limits: Limits) -> CheckedFile:
+def _font(path: Path, context: Context) -> CheckedFile:
     Font(path)
     return CheckedFile(field="font")
 
 
 class Check(NamedTuple):
-    run: Callable[[Path, Limits], CheckedFile]
+    run: Callable[[Path, Context], CheckedFile]
     description: str
 
 

@@ -1,5 +1,6 @@
 """/v1/previews: what a form shows before its video is asked for. Nothing is stored."""
 
+from pkgutil import resolve_name
 from typing import Annotated
 
 from anyio import to_thread
@@ -10,26 +11,19 @@ from talkface.app.api.intake.data_uris import picture_uri
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.intake.scheduler import raise_if_canceled
 from talkface.app.api.problems import documented
-from talkface.app.api.routes.file_checks import CHECKED_FILES, CHECKS, CheckedFile, first_face
+from talkface.app.api.routes.file_checks import CHECKED_FILES, CHECKS, CheckedFile
 from talkface.app.api.service import Owner, Service, TheService, kind_of_request
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.job import Record
-from talkface.app.kinds import FILES, KINDS, OPTIONS, VideoOptions
+from talkface.app.kinds import FILES, KINDS, OPTIONS, Kind, VideoOptions
 from talkface.app.settings import ServerSettings
-from talkface.pipelines.animation import read_speaker
 from talkface.pipelines.arrays import Image
-from talkface.pipelines.compose.layers import paste
-from talkface.pipelines.compose.layout import open_layout
-from talkface.pipelines.compose.text_rendering import Font
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.media.image.io import is_picture, read_image, size_of
+from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.image.raster import limit_size
 from talkface.pipelines.media.video.codecs import unpremultiply
-from talkface.pipelines.media.video.decode import open_video
 from talkface.pipelines.options.base import OptionSet
-from talkface.pipelines.options.video import AnimateOptions
-from talkface.pipelines.render.preview import footage_still, portrait_still
 
 router = APIRouter(
     prefix="/v1/previews", tags=["previews"], responses=documented(401, 404, 408, 409, 413, 422, 503, 507)
@@ -37,7 +31,6 @@ router = APIRouter(
 
 SEEN_FILES = [file for file in FILES if file.http_name in ("image", "video", "background", "font")]
 PREVIEW_PIXELS = 960  # of the longer side
-SAMPLE_CAPTION = "Captions appear here"
 
 AvatarId = Annotated[str | None, Form(description="An avatar's id, in place of the speaker.", examples=[""])]
 
@@ -61,10 +54,9 @@ async def check_file(
         raise InputError(f"Send one of {', '.join(CHECKS)} or avatar. With curl, add -F speaker=@FILE.")
     named = await _find(service, owner, avatar)
     check = CHECKS[next(iter(sources), "speaker")].run
+    context = Context(service.settings.limits, on_progress=raise_if_canceled)
     role = KINDS[named.kind].files[0].http_name if named else next(iter(sources))
-    return await service.examine(
-        request, sources, lambda inputs: check(inputs.path(role), service.settings.limits), named
-    )
+    return await service.examine(request, sources, lambda inputs: check(inputs.path(role), context), named)
 
 
 @router.post("/frame")
@@ -86,7 +78,7 @@ async def preview_frame(
     chosen = service.defaults.video_of(kind, given | (named.options if named else {}), sources)
 
     def work(inputs: Inputs) -> Framing:
-        frame = _frame(inputs, chosen, service.settings)
+        frame = _frame(kind, inputs, chosen, service.settings)
         width, height = (side // 2 * 2 for side in size_of(frame))  # as the encoder cuts it
         small = unpremultiply(limit_size(frame[:height, :width], PREVIEW_PIXELS))
         return Framing(size=(width, height), picture=picture_uri(small))
@@ -98,25 +90,12 @@ async def _find(service: Service, owner: str, avatar: str | None) -> Record | No
     return await to_thread.run_sync(service.usable_avatar, owner, avatar) if avatar else None
 
 
-def _frame(inputs: Inputs, options: VideoOptions, settings: ServerSettings) -> Image:
-    paths, limits = {role: inputs.path(role) for role in inputs.names}, settings.limits
-    scene = open_layout(
-        options,
-        paths.get("background"),
-        None,
-        Context(limits, models=settings.models, on_progress=raise_if_canceled),
+def _frame(kind: Kind, inputs: Inputs, options: VideoOptions, settings: ServerSettings) -> Image:
+    names = {file.http_name: file.name for file in SEEN_FILES}
+    files = {names[role]: inputs.path(role) for role in inputs.names if role in names}
+    if not options.burn_captions:
+        files.pop("font", None)
+    arguments = options.model_dump(exclude_unset=True) | files
+    return resolve_name(kind.preview)(
+        **arguments, models=settings.models, limits=settings.limits, on_progress=raise_if_canceled
     )
-    if isinstance(options, AnimateOptions):
-        frame = portrait_still(
-            scene, read_speaker(paths["image"], options, Context(limits, on_progress=raise_if_canceled))
-        )
-    elif is_picture(path := paths["video"]):
-        frame = footage_still(
-            scene, read_image(path, Context(limits, on_progress=raise_if_canceled)), options.face
-        )
-    else:
-        first, _ = first_face(open_video(path, Context(limits, on_progress=raise_if_canceled)), limits)
-        frame = footage_still(scene, first, options.face)
-    if options.burn_captions:
-        paste(frame, Font(paths.get("font")).draw([SAMPLE_CAPTION], *size_of(frame)))
-    return frame

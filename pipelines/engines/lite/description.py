@@ -1,22 +1,32 @@
-"""lite's options and needs."""
+"""Describes the lite engine."""
 
-from talkface.pipelines.engines.description import EngineDescription, EngineOptions, only
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from talkface.pipelines.engines.description import EngineDescription
 from talkface.pipelines.faces.limits import FaceLimits
+from talkface.pipelines.options.base import Device
+from talkface.pipelines.options.motion import MotionOptions
+
+if TYPE_CHECKING:
+    from talkface.pipelines.engines.lite.engine import LiteEngine
 
 
-class LiteOptions(EngineOptions):
-    liveliness: float = only("lite", 1.0, "Head, eye and brow motion; 0 moves the mouth only.", ge=0, le=2)
+def _load(device: Device, models: Path | None) -> "LiteEngine":
+    from talkface.pipelines.engines.lite.engine import load
+
+    return load(device)
 
 
 DESCRIPTION = EngineDescription(
-    options=LiteOptions,
-    models=(),
+    load_for_portraits=_load,
+    load_for_dubs=_load,
+    load_for_live=_load,
+    options=MotionOptions,
     stall_seconds=120,
     trial_options={},
     worker_bytes=1.5e9,
-    gains_from_gpu=False,  # the warps and the encoder set the pace, and PyTorch takes seconds to start
-    face_limits=FaceLimits(yaw_degrees=55, lip_gap_cm=2.8),  # in speech the lips part no further
-    footage=True,
+    gains_from_gpu=False,  # The warps and the encoder set the pace, and PyTorch takes seconds to start.
+    face_limits=FaceLimits(yaw_degrees=55, lip_gap_cm=2.8),  # The lips part no further than this in speech.
     alpha=True,
-    live=True,
 )

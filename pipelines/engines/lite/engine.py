@@ -1,42 +1,85 @@
-"""Loads the denoiser, and renders windows of frames on every core."""
+"""The lite engine's side of the engine protocols. It spreads the frames of a render over the CPU's cores."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import chain
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from operator import call
 
-from talkface.pipelines.arrays import Floats
+import numpy as np
+
+from talkface.pipelines.context import Context
 from talkface.pipelines.engines.lite.dub import serialization
 from talkface.pipelines.engines.lite.dub.prepared import FootageParts, analyze_footage
 from talkface.pipelines.engines.lite.dub.renderer import dub_frame
 from talkface.pipelines.engines.lite.dub.retrieval import MouthRetriever
 from talkface.pipelines.engines.lite.portrait.prepared import PortraitParts, split_portrait
 from talkface.pipelines.engines.lite.portrait.renderer import PortraitRenderer
-from talkface.pipelines.engines.protocols import Layer, RenderInput
+from talkface.pipelines.engines.protocols import FootageReader, Layer, RenderInput
 from talkface.pipelines.faces.portrait import Portrait
-from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.motion.motion import Motion, in_windows
-from talkface.pipelines.progress import OnProgress, Progress, Stage
+from talkface.pipelines.options.base import Device
+from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.devices import choose_device
-from talkface.pipelines.runtime.inference.networks import NetworkDefinition, load_network
+from talkface.pipelines.runtime.inference.networks import Network, NetworkDefinition, load_network
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 from talkface.pipelines.runtime.prefetch import map_ahead
 from talkface.pipelines.tracking.footage import Footage
 
-if TYPE_CHECKING:
-    from talkface.pipelines.engines.protocols import DrawFrame
-
 MOUTH = NetworkDefinition(
     f"{__package__}.mouth.denoiser", BUNDLED_MODELS / "lite/mouth_denoiser.safetensors", few_shapes=True
 )
-MAX_THREADS = 8  # more only queue for the interpreter's lock
-BUDGET_BYTES = 600e6  # for all the threads
-PORTRAITS_PER_THREAD = 9  # what its texture and the frames that it is ahead take, in the portrait's bytes
+MAX_THREADS = 8  # More threads would only wait for the interpreter's lock.
+MEMORY_BUDGET_BYTES = 600e6  # All of a render's threads share this.
+PORTRAITS_PER_THREAD = 9  # A thread's texture and queued frames take this many times the portrait's bytes.
 FRAMES_AHEAD_PER_THREAD = 2
+
+
+@dataclass(frozen=True)
+class LitePortrait:
+    parts: PortraitParts
+    denoiser: Network
+
+    def render(self, render_input: RenderInput, context: Context) -> Generator[list[Layer]]:
+        affordable_threads = int(
+            MEMORY_BUDGET_BYTES / PORTRAITS_PER_THREAD / self.parts.head.background.nbytes
+        )
+        threads = max(1, min(usable_cpus(), MAX_THREADS, affordable_threads))
+        renderer = PortraitRenderer(self.parts, self.denoiser, render_input.seed)
+        windows = in_windows(render_input.motion, renderer.window_frames(render_input.frames))
+        with ThreadPoolExecutor(threads) as pool:
+            tasks = chain.from_iterable(map_ahead(pool, renderer.draw, windows, threads // 2 + 1))
+            yield from _run_in_order(tasks, pool, threads, render_input.frames, context)
+
+    def start_session(self, seed: int) -> Callable[[Motion], list[Layer]]:
+        renderer = PortraitRenderer(self.parts, self.denoiser, seed)
+        return lambda motion: renderer.draw(motion)[0]()
+
+
+@dataclass(frozen=True)
+class LiteFootage:
+    parts: FootageParts
+
+    def render(
+        self, frames: Iterable[tuple[int, Frame]], motion: Iterable[Motion], total: int, context: Context
+    ) -> Generator[list[Layer]]:
+        threads, retrieve = min(usable_cpus(), MAX_THREADS), MouthRetriever(self.parts)
+        tasks = (
+            partial(dub_frame, self.parts, image, retrieve(index, frame_motion.lips))
+            for (index, image), frame_motion in zip(frames, in_windows(motion, 1))
+        )
+        with ThreadPoolExecutor(threads) as pool:
+            yield from _run_in_order(tasks, pool, threads, total, context)
+
+    def start_session(self) -> Callable[[int, Frame, Motion], list[Layer]]:
+        retrieve = MouthRetriever(self.parts)
+        return lambda index, image, motion: dub_frame(self.parts, image, retrieve(index, motion.lips))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return serialization.to_arrays(self.parts.mouths)
 
 
 class LiteEngine:
@@ -44,75 +87,30 @@ class LiteEngine:
         self.device = device
         self._denoiser = load_network(MOUTH, device, threads=1)
 
-    def prepare(self, portrait: Portrait) -> PortraitParts:
+    def prepare_portrait(self, portrait: Portrait) -> LitePortrait:
         assert portrait.face.mesh is not None
-        return split_portrait(portrait.foreground, portrait.face.mesh, portrait.can_blink)
+        return LitePortrait(
+            split_portrait(portrait.foreground, portrait.face.mesh, portrait.can_blink), self._denoiser
+        )
 
-    def prepare_footage(self, footage: Footage, limits: Limits, on_progress: OnProgress) -> FootageParts:
-        return analyze_footage(footage, self._denoiser, limits, on_progress)
-
-    def to_arrays(self, subject: FootageParts) -> dict[str, Floats]:
-        return serialization.to_arrays(subject.mouths)
-
-    def render(
-        self,
-        subject: PortraitParts | FootageParts,
-        performance: RenderInput,
-        options: Any,
-        on_progress: OnProgress,
-    ) -> Generator[list[Layer]]:
-        threads = _threads(subject)
-        with ThreadPoolExecutor(threads) as pool:
-            frames = self._frames(subject, performance, pool, threads)
-            for done, layers in enumerate(
-                map_ahead(pool, _finish, frames, FRAMES_AHEAD_PER_THREAD * threads)
-            ):
-                on_progress(Progress(Stage.RENDERING, done, performance.frames))
-                yield layers
-            on_progress(Progress(Stage.RENDERING, performance.frames, performance.frames))
-
-    def _frames(
-        self,
-        subject: PortraitParts | FootageParts,
-        performance: RenderInput,
-        pool: ThreadPoolExecutor,
-        threads: int,
-    ) -> Iterator[Callable[[], list[Layer]]]:
-        """What is left to do for each frame."""
-        if isinstance(subject, FootageParts):
-            choose = MouthRetriever(subject)
-            for (frame, image), motion in zip(performance.footage, in_windows(performance.motion, 1)):
-                yield partial(dub_frame, subject, image, choose(frame, motion.lips))
-        else:
-            painter = PortraitRenderer(subject, self._denoiser, performance.seed)
-            window_frames = painter.window_frames(performance.frames)
-            windows = in_windows(performance.motion, window_frames)
-            yield from chain.from_iterable(map_ahead(pool, painter.draw, windows, threads // 2 + 1))
-
-    def live(self, subject: PortraitParts | FootageParts, seed: int) -> "DrawFrame":
-        if isinstance(subject, PortraitParts):
-            painter = PortraitRenderer(subject, self._denoiser, seed)
-            return lambda motion, _: painter.draw(motion)[0]()
-        choose = MouthRetriever(subject)
-
-        def draw(motion: Motion, shown: tuple[int, Frame] | None) -> list[Layer]:
-            assert shown
-            frame, image = shown
-            return dub_frame(subject, image, choose(frame, motion.lips))
-
-        return draw
+    def prepare_footage(self, footage: Footage, reader: FootageReader) -> LiteFootage:
+        return LiteFootage(analyze_footage(footage, reader, self._denoiser))
 
 
-def _threads(subject: PortraitParts | FootageParts) -> int:
-    threads = min(usable_cpus(), MAX_THREADS)
-    if subject.background is None:
-        return threads
-    return max(1, min(threads, int(BUDGET_BYTES / PORTRAITS_PER_THREAD / subject.background.nbytes)))
-
-
-def _finish(frame: Callable[[], list[Layer]]) -> list[Layer]:
-    return frame()
-
-
-def load(device: str, models: Path | None) -> LiteEngine:
+@lru_cache(2)  # One process may use both the CPU and a GPU.
+def load(device: Device) -> LiteEngine:
     return LiteEngine(choose_device(device))
+
+
+def _run_in_order(
+    tasks: Iterable[Callable[[], list[Layer]]],
+    pool: ThreadPoolExecutor,
+    threads: int,
+    total: int,
+    context: Context,
+) -> Generator[list[Layer]]:
+    """Runs the task of each frame on the pool, and reports progress as their layers are yielded."""
+    for done, layers in enumerate(map_ahead(pool, call, tasks, FRAMES_AHEAD_PER_THREAD * threads)):
+        context.report(Stage.RENDERING, done, total)
+        yield layers
+    context.report(Stage.RENDERING, total, total)

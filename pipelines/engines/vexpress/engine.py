@@ -6,19 +6,19 @@ import gc
 import logging
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
-from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from talkface.pipelines.engines.protocols import Layer, RenderInput, Subject
+from talkface.pipelines.engines.protocols import Layer, RenderInput
 from talkface.pipelines.engines.vexpress.capacity import card_is_small, is_out_of_memory
 from talkface.pipelines.engines.vexpress.deflicker import deflicker
-from talkface.pipelines.engines.vexpress.description import DESCRIPTION
+from talkface.pipelines.engines.vexpress.description import DESCRIPTION, VExpressOptions
 from talkface.pipelines.engines.vexpress.framing import RenderRegion
 from talkface.pipelines.engines.vexpress.networks import Networks, Setup
 from talkface.pipelines.engines.vexpress.prediction import Predictor
@@ -26,34 +26,40 @@ from talkface.pipelines.engines.vexpress.sampling import Noise, denoise, plan_wi
 from talkface.pipelines.engines.vexpress.transfers import to_device, to_host
 from talkface.pipelines.errors import DeviceError
 from talkface.pipelines.motion.driving.retarget import retarget
-from talkface.pipelines.progress import OnProgress, Progress, Stage
+from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.devices import choose_device
 from talkface.pipelines.runtime.models import locate
 
 if TYPE_CHECKING:
     from talkface.pipelines.arrays import Floats, Image
-    from talkface.pipelines.engines.vexpress.description import VExpressOptions
+    from talkface.pipelines.context import Context
     from talkface.pipelines.faces.portrait import Portrait
     from talkface.pipelines.options.base import Device, Retarget
 
 log = logging.getLogger(__name__)
 
-# "auto" and the device that it stands for must share an engine, or the GPU would hold the networks twice.
-_in_use: WeakValueDictionary[tuple[str, Path | None], VExpress] = WeakValueDictionary()
-
 
 def load(device: Device, models: Path | None) -> VExpress:
     for name in DESCRIPTION.models:
         locate(name, models)
-    chosen = choose_device(device)
-    return _in_use.setdefault((chosen, models), VExpress(chosen, models))
+    return _shared_engine(choose_device(device), models)
+
+
+@lru_cache(1)
+def _shared_engine(device: str, models: Path | None) -> VExpress:
+    """The device is never "auto" here, or a GPU would hold the networks once under each of its names."""
+    return VExpress(device, models)
 
 
 @dataclass(frozen=True, eq=False)
-class Reference(Subject):
-    """All that the networks make of the portrait depends on the options, so a render does it."""
+class VExpressPortrait:
+    """All that the networks make of a portrait depends on the options, so preparing it does nothing."""
 
+    engine: VExpress
     portrait: Portrait
+
+    def render(self, render_input: RenderInput, context: Context) -> Generator[list[Layer]]:
+        return self.engine.render(self.portrait, render_input, context)
 
 
 class VExpress:
@@ -74,21 +80,21 @@ class VExpress:
             gc.collect()  # a render that raised may still hold them, in a reference cycle
             torch.cuda.empty_cache()  # for the other processes on the card
 
-    def prepare(self, portrait: Portrait) -> Reference:
-        return Reference(portrait.image, portrait)
+    def prepare_portrait(self, portrait: Portrait) -> VExpressPortrait:
+        return VExpressPortrait(self, portrait)
 
     @torch.no_grad()
     def render(
-        self, subject: Reference, performance: RenderInput, options: VExpressOptions, on_progress: OnProgress
+        self, portrait: Portrait, render_input: RenderInput, context: Context
     ) -> Generator[list[Layer]]:
-        portrait = subject.portrait
+        options = VExpressOptions.pick(render_input.options)
         framing = RenderRegion(
             portrait.image, portrait.face.box if options.framing == "face" else None, options.resolution
         )
 
         def frames(options: VExpressOptions) -> Iterator[Image]:
-            networks = self.networks(Setup.of(self.device, options))
-            pieces = self.latents(portrait, framing, performance, options, on_progress)
+            networks = self.networks(Setup.of(self.device, options, render_input.fast_start))
+            pieces = self.latents(portrait, framing, render_input, options, context)
             decoded = (networks.decode(few) for piece in pieces for few in piece.split(4))
             return to_host(deflicker(networks.ops, decoded))
 
@@ -124,19 +130,19 @@ class VExpress:
         self,
         portrait: Portrait,
         framing: RenderRegion,
-        performance: RenderInput,
+        render_input: RenderInput,
         options: VExpressOptions,
-        on_progress: OnProgress,
+        context: Context,
     ) -> Iterator[Tensor]:
         """The denoised latents [n, h, w, 4], in order."""
-        frames, (height, width, _) = performance.frames, framing.canvas.shape
-        networks = self.networks(Setup.of(self.device, options))
-        keypoints = _keypoints(portrait, framing, performance, options.retarget)
-        predictor = Predictor(networks, framing.canvas, keypoints, performance.speech, options)
+        frames, (height, width, _) = render_input.frames, framing.canvas.shape
+        networks = self.networks(Setup.of(self.device, options, render_input.fast_start))
+        keypoints = _keypoints(portrait, framing, render_input, render_input.retarget)
+        predictor = Predictor(networks, framing.canvas, keypoints, render_input.speech, options)
         windows = plan_windows(frames, options.window, options.overlap, options.stride)
-        noise = Noise(performance.seed, frames, height // 8, width // 8)
+        noise = Noise(render_input.seed, frames, height // 8, width // 8)
         done, total, running = 0, len(windows) * predictor.preset.steps, None
-        on_progress(Progress(Stage.RENDERING, 0, frames))
+        context.report(Stage.RENDERING, 0, frames)
 
         def predict(latents: Tensor, window: range, step: int) -> Tensor:
             nonlocal done, running
@@ -146,7 +152,7 @@ class VExpress:
                 if previous:
                     previous.synchronize()
             done += 1
-            on_progress(Progress(Stage.RENDERING, frames * done / total, frames))
+            context.report(Stage.RENDERING, frames * done / total, frames)
             return velocity
 
         return denoise(
@@ -155,12 +161,12 @@ class VExpress:
 
 
 def _keypoints(
-    portrait: Portrait, framing: RenderRegion, performance: RenderInput, strategy: Retarget | None
+    portrait: Portrait, framing: RenderRegion, render_input: RenderInput, strategy: Retarget | None
 ) -> Floats:
     """[frames, 3, 2] on the canvas."""
-    still, track = portrait.face.keypoints[:3], performance.track
+    still, track = portrait.face.keypoints[:3], render_input.track
     if track is None:
-        return np.broadcast_to(framing.to_canvas(still), (performance.frames, 3, 2))
+        return np.broadcast_to(framing.to_canvas(still), (render_input.frames, 3, 2))
     if track.size is None and strategy == "no_retarget":  # a bare array is in the render's pixels
         return track.keypoints
     return framing.to_canvas(retarget(track, still, portrait.size, strategy))

@@ -37,10 +37,10 @@ class Setup(NamedTuple):
     fast_start: bool = False
 
     @classmethod
-    def of(cls, device: str, options: VExpressOptions) -> Self:
+    def of(cls, device: str, options: VExpressOptions, fast_start: bool = False) -> Self:
         auto = torch.float32 if device == "cpu" else torch.float16
         dtype = {"auto": auto, "fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32}
-        return cls(device, dtype[options.precision], options.low_memory, options.fast_start)
+        return cls(device, dtype[options.precision], options.low_memory, fast_start)
 
 
 class Networks:

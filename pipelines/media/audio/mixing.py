@@ -1,12 +1,22 @@
 """Changes to the sound that a video carries."""
 
+import wave
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 
 import ffmpeg
 
-from talkface.pipelines.media.audio.decode import AudioTrack
+from talkface.pipelines.errors import OutputError, os_errors_as
+from talkface.pipelines.media.audio.decode import AudioTrack, open_audio
+from talkface.pipelines.media.ffmpeg_process import run_ffmpeg
 
-COMMON = {"sample_rates": 48000, "channel_layouts": "stereo", "sample_fmts": "fltp"}
+MIX_RATE = 48_000  # Samples a second.
+JOIN_BLOCK_BYTES = 2**20
+COMMON = {"sample_rates": MIX_RATE, "channel_layouts": "stereo", "sample_fmts": "fltp"}
 # The old sound falls by about 18 dB under speech at a usual level, and comes back over half a second.
 DUCKING = {"threshold": 0.01, "ratio": 10, "attack": 15, "release": 500}
 
@@ -28,3 +38,38 @@ def duck_under(speech: AudioTrack, old: AudioTrack) -> AudioTrack:
     ducked = ffmpeg.filter([old.played.filter("aformat", **COMMON), voice[0]], "sidechaincompress", **DUCKING)
     mixed = ffmpeg.filter([voice[1], ducked], "amix", normalize=0, duration="first")
     return replace(speech, played=mixed.filter("alimiter", level=0, latency=1), stereo=True)
+
+
+@contextmanager
+def join_tracks(parts: Sequence[tuple[AudioTrack | None, float]]) -> Iterator[AudioTrack | None]:
+    """Joins tracks, each trimmed or padded with silence to its number of seconds, in a temporary file.
+
+    They are decoded one by one, so that memory and open files do not grow with their number.
+    """
+    if not any(track for track, _ in parts):
+        yield None
+        return
+    # Each end is rounded from the running total, so that rounding errors do not add up.
+    ends = [round(end * MIX_RATE) for end in accumulate(seconds for _, seconds in parts)]
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "joined.wav")
+        with (
+            os_errors_as(OutputError, f"Cannot keep the audio in {gettempdir()}"),
+            wave.open(str(path), "wb") as file,
+        ):
+            file.setparams((2, 2, MIX_RATE, 0, "NONE", ""))
+            for (track, _), end in zip(parts, ends):
+                played = track.played if track else ffmpeg.input("anullsrc", format="lavfi")
+                stream = (
+                    played.filter("aformat", **COMMON)
+                    .filter("apad")
+                    .filter("atrim", end_sample=end - file.tell())
+                )
+                with run_ffmpeg(stream.output("pipe:", format="s16le")) as run:
+                    while block := run.pipe.read(JOIN_BLOCK_BYTES):
+                        file.writeframes(block)
+                    if not run.finish():
+                        raise OutputError(
+                            "Cannot join the clips' audio: one of their tracks could not be decoded."
+                        )
+        yield open_audio(path)

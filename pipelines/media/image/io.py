@@ -109,7 +109,8 @@ def _opened(path: Path, context: Context, shrink: Shrink, copies: float) -> Iter
     if needed > context.limits.decode_bytes:
         raise LimitError(
             f"{path.name} needs {needed / 1e6:,.0f} MB of memory to decode, and the limit is "
-            f"{context.limits.decode_bytes / 1e6:,.0f} MB: save it smaller, or as a JPEG that is not progressive."
+            f"{context.limits.decode_bytes / 1e6:,.0f} MB: "
+            "save it smaller, or as a JPEG that is not progressive."
         )
     size = decoder.size[::-1] if _layout(decoder)[0] else decoder.size
     with PICTURES.reserve(needed, context.limits.decode_bytes, lambda: context.report(Stage.CHECKING)):

@@ -37,11 +37,6 @@ def is_folder(output: str | Path) -> bool:
     return str(output).endswith(("/", os.sep)) or not Path(output).suffix or Path(output).is_dir()
 
 
-def can_be_transparent(output: str | Path) -> bool:
-    kind = format_of(output)
-    return is_folder(output) or bool(kind and kind.alpha)
-
-
 def check_video_output(output: str | Path, *inputs: Path | None) -> None:
     path = Path(output)
     check_output(path, *inputs)

@@ -2,18 +2,20 @@
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
-from itertools import chain, count, cycle
+from itertools import chain, count, cycle, pairwise
+from math import inf
 from tempfile import TemporaryFile, gettempdir
 from typing import NamedTuple
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.errors import OutputError, os_errors_as
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.video.decode import Video, read_native_frames
+from talkface.pipelines.media.video.decode import Video, read_frames, read_native_frames
 from talkface.pipelines.media.video.yuv import Frame, samples_of
 
+TIME_SLACK_SECONDS = 1e-3  # Containers round their times.
 LOOP_SECONDS = 10  # the most that is played backwards
 LOOP_BYTES = 2**31  # and the most of it that waits on disk
 MAX_HOLD_SECONDS = 0.25  # footage that is carried on by no more than this keeps its closing fade
@@ -85,3 +87,25 @@ def _play(
             spool.seek((frame - first_kept) * samples_of(image).nbytes)
             spool.readinto(samples_of(image).data)
             yield frame, image
+
+
+def read_repeating(video: Video, times: Iterable[float], limits: Limits) -> Generator[Image]:
+    """Yields the frame on show at each of the rising `times`, when the video restarts each time it ends."""
+    with closing(_repeat(video, limits)) as frames:
+        spans, until = pairwise(frames), -inf
+        for seconds in times:
+            while until <= seconds + TIME_SLACK_SECONDS:
+                (_, image), (until, _) = next(spans)
+            yield image
+
+
+def _repeat(video: Video, limits: Limits) -> Generator[tuple[float, Image]]:
+    start = 0.0
+    while True:
+        with closing(read_frames(video, limits, exact=True)) as frames:
+            first = next(frames)
+            for seconds, image in chain([first], frames):
+                yield start + seconds - first[0], image
+        if seconds == first[0]:  # The video has only one frame.
+            yield inf, image
+        start += max(video.seconds - video.start, seconds - first[0] + TIME_SLACK_SECONDS)

@@ -14,7 +14,7 @@ from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.faces.models.pack import FacePack
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.video.decode import open_video
+from talkface.pipelines.media.video.decode import Video, open_video
 from talkface.pipelines.motion.driving.mesh_to_motion import (
     MeshMeasurements,
     measure_mesh,
@@ -45,16 +45,31 @@ def track_video(
     models: Path | None = None,
 ) -> Track:
     """Follows one person, up to `seconds` or as soon afterwards as they have been seen."""
-    video, pack = open_video(Path(path), Context(limits, on_progress=on_progress)), pack or builtin_pack()
+    context = Context(limits, models, on_progress)
+    video = open_video(Path(path), context)
+    return track_driver(video, context, face=face, pack=pack, seconds=seconds, recognizer=recognizer)
+
+
+def track_driver(
+    video: Video,
+    context: Context,
+    *,
+    face: int = 0,
+    pack: FacePack | None = None,
+    seconds: float = inf,
+    recognizer: str | None = None,
+) -> Track:
+    """Does the work of `track_video`, for a video that has already been probed."""
+    pack = pack or builtin_pack()
     tracks: dict[int, _Shot] = defaultdict(_Shot)
     times, size, shots = follow_person(
         video,
         face,
         seconds,
         pack,
-        lambda: optional_recognizer(recognizer, pack, models),
+        lambda: optional_recognizer(recognizer, pack, context.models),
         lambda track, time, found: tracks[track].add(time, found),
-        Context(limits, on_progress=on_progress),
+        context,
     )
     return _track_of([_Shot.join([tracks[track] for track in shot]) for shot in shots], times, size)
 

@@ -12,9 +12,10 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
-from talkface.pipelines.progress import OnProgress, Progress, Stage
+from talkface.pipelines.progress import OnProgress, Stage
 from talkface.pipelines.runtime.processes.workers import Task, WorkerProcess
-from talkface.pipelines.speech.recording import Speech, Word
+from talkface.pipelines.speech.lines import Line, Word
+from talkface.pipelines.speech.recording import Speech
 
 if TYPE_CHECKING:
     from faster_whisper.transcribe import Segment, WhisperModel
@@ -43,7 +44,7 @@ def check_language(language: str | None) -> None:
         raise OptionError(f"Bad option: the language {language} is not one of {', '.join(LANGUAGES)}.")
 
 
-def transcribe(speech: Speech, language: str | None = None, context: Context = Context()) -> list[Word]:
+def transcribe(speech: Speech, language: str | None = None, context: Context = Context()) -> list[Line]:
     """Transcribes all of it in `language`, or else each passage in the language that is spoken."""
     words: list[Word] = []
     previous_language = None
@@ -52,14 +53,10 @@ def transcribe(speech: Speech, language: str | None = None, context: Context = C
             part = _Part(
                 speech.read(start, stop), start / SAMPLE_RATE, language, previous_language, context.models
             )
-            report = partial(_report, context.on_progress, start / SAMPLE_RATE, speech.seconds)
+            report = partial(context.report, Stage.TRANSCRIBING, start / SAMPLE_RATE, speech.seconds)
             found, previous_language = worker.run(Task(part, STALL_SECONDS, "The transcription"), report)
             words += found
-    return words
-
-
-def _report(on_progress: OnProgress, seconds: float, total: float) -> None:
-    on_progress(Progress(Stage.TRANSCRIBING, seconds, total))
+    return [Line.from_words(words)] if words else []
 
 
 def _parts(speech: Speech) -> Iterator[tuple[int, int]]:

@@ -10,7 +10,7 @@ import pysubs2
 import regex
 
 from talkface.pipelines.options.speech import CaptionFormat
-from talkface.pipelines.speech.recording import Word
+from talkface.pipelines.speech.lines import Line, Word
 from talkface.pipelines.speech.subtitles.direction import is_right_to_left, mark_direction
 from talkface.pipelines.speech.subtitles.line_breaks import join_into_phrases
 from talkface.pipelines.speech.text import english
@@ -43,9 +43,9 @@ class Cue(NamedTuple):
     lines: tuple[str, ...]
 
 
-def make_cues(words: Sequence[Word], seconds: float) -> list[Cue]:
+def make_cues(lines: Sequence[Line], seconds: float) -> list[Cue]:
     """Of a video that lasts `seconds`. They are in order, and do not overlap."""
-    words = [word for word in words if word.start < seconds and word.text.strip()]
+    words = [word for line in lines for word in line.words if word.start < seconds and word.text.strip()]
     found = [cue for sentence in _sentences(words) for cue in _fitted(list(join_into_phrases(sentence)))]
     right_to_left = is_right_to_left(_line(words))
     cues, last_end = [], 0.0

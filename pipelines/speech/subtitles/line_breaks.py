@@ -10,7 +10,7 @@ import budoux
 import numpy as np
 import regex
 
-from talkface.pipelines.speech.recording import Word
+from talkface.pipelines.speech.lines import Word
 
 # The first that matches is used. Japanese has Han characters too, so it comes before Chinese.
 PARSERS = {

@@ -2,28 +2,28 @@
 
 import atexit
 import wave
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.util import find_spec
-from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from threading import Lock
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Pcm16
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import LimitError, OptionError, OutputError, os_errors_as
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE, open_audio
 from talkface.pipelines.media.audio.mixing import change_tempo
 from talkface.pipelines.options.speech import SpeechOptions
-from talkface.pipelines.progress import Progress, Stage
+from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.processes.workers import OnWait, Task, WorkerProcess
-from talkface.pipelines.speech.recording import Speech, Word, decode_speech
+from talkface.pipelines.speech.lines import Line, LineAudio, Word
+from talkface.pipelines.speech.recording import Recording, Speech
 from talkface.pipelines.speech.text.script import Sentence, split_script
 from talkface.pipelines.speech.tts.piper import Request, Utterance, synthesize
 from talkface.pipelines.speech.tts.voices import check_voice_download, find_voice, pull_voice, voice_language
@@ -34,41 +34,51 @@ STALL_SECONDS = 120
 _voice_lock = Lock()  # the renders of one process take turns, a sentence each
 
 
-@contextmanager
-def narrate(
-    text: str,
-    options: SpeechOptions,
-    context: Context,
-    header_only: bool = False,
-) -> Iterator[Speech]:
-    """With `header_only` the script is only checked: the speech is silent, and its times are guessed."""
+@dataclass(frozen=True)
+class Narration:
+    """A `SpeechSource` for a script and the voice that is to read it."""
+
+    sentences: list[Sentence]
+    voice: str
+    speed: float
+    lines: list[Line]  # Their times are estimated from the length of their words.
+
+    @property
+    def seconds(self) -> float:
+        return self.lines[-1].end
+
+    def decode_start(self, context: Context) -> float:
+        return self.seconds
+
+    @contextmanager
+    def open(self, context: Context) -> Iterator[Speech]:
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "narration.wav")
+            lines = _record(path, _speak(self.sentences, self.voice, self.speed, context))
+            track = open_audio(path)
+            # Piper's own control rounds each phoneme up, so it falls far short of a high speed.
+            track = track if self.speed == 1 else change_tempo(track, self.speed)
+            with Recording(track).open(context) as speech:
+                yield replace(speech, lines=lines)
+
+
+def plan_narration(text: str, options: SpeechOptions, context: Context) -> Narration:
+    """Validates a script and its voice, without loading or downloading the voice."""
     sentences = _checked_sentences(text, options, context.models)
     check_voice_download(options.voice, context)
-    guessed = _guess_words(sentences, options.speed)
-    _check_length(guessed[-1].end, context.limits)
-    if header_only:
-        yield Speech(None, round(guessed[-1].end * SAMPLE_RATE), BytesIO(), guessed)
-        return
-    voice = find_voice(options.voice, context.models) or pull_voice(options.voice)
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "narration.wav")
-        words = _record(path, sentences, voice.absolute(), options.speed, context)
-        sound = open_audio(path)
-        # Piper's own control rounds each phoneme up, so it falls far short of a high speed.
-        sound = sound if options.speed == 1 else change_tempo(sound, options.speed)
-        with decode_speech(sound, context) as speech:
-            yield replace(speech, words=words)
+    narration = Narration(sentences, options.voice, options.speed, _estimate_lines(sentences, options.speed))
+    _check_length(narration.seconds, context.limits)
+    return narration
 
 
-def say(text: str, voice: str, sample_rate: int, models: Path | None = None) -> Iterator[Floats]:
-    """Each sentence, as int16, when it is asked for."""
-    from talkface.pipelines.media.audio.resampling import Resampler  # PyAV is slow to import
+def say(text: str, voice: str, sample_rate: int, models: Path | None = None) -> Iterator[Pcm16]:
+    """Yields the audio of each sentence, which is synthesised only when it is asked for."""
+    from talkface.pipelines.media.audio.resampling import Resampler  # PyAV is slow to import.
 
     sentences = _checked_sentences(text, SpeechOptions.parse({"voice": voice}), models)
-    path = (find_voice(voice, models) or pull_voice(voice)).absolute()
-    for sentence in sentences:
-        said = _utter(sentence, path)
-        yield Resampler(said.rate, sample_rate)(_with_pause(said, sentence))
+    for line in _speak(sentences, voice, 1, Context(models=models)):
+        assert line.audio
+        yield Resampler(line.audio.sample_rate, sample_rate)(line.audio.samples)
 
 
 def _checked_sentences(text: str, options: SpeechOptions, models: Path | None) -> list[Sentence]:
@@ -94,46 +104,57 @@ def _check_length(seconds: float, limits: Limits) -> None:
         )
 
 
-def _guess_words(sentences: list[Sentence], speed: float) -> list[Word]:
-    words, now = [], 0.0
+def _estimate_lines(sentences: list[Sentence], speed: float) -> list[Line]:
+    lines, now = [], 0.0
     for sentence in sentences:
+        words = []
         for token in sentence.tokens:
             start, now = now, now + (len(token.spoken) + 1) / CHARACTERS_PER_SECOND / speed
             words.append(Word(token.written, start, now))
+        lines.append(Line.from_words(words))
         now += sentence.pause_seconds / speed
-    return words
+    return lines
 
 
-def _record(path: Path, sentences: list[Sentence], voice: Path, speed: float, context: Context) -> list[Word]:
-    """Writes a WAV file at the voice's own pace. The words' times are for `speed`."""
-    keeping = partial(os_errors_as, OutputError, f"Cannot keep the speech in {gettempdir()}")
-    words, now = [], 0.0
+def _speak(sentences: list[Sentence], voice: str, speed: float, context: Context) -> Iterator[Line]:
+    """Yields a line for each sentence. Its audio is at the voice's own pace, and its times at `speed`."""
+    path, now = (find_voice(voice, context.models) or pull_voice(voice)).absolute(), 0.0
+    for done, sentence in enumerate(sentences):
+        report = partial(context.report, Stage.SPEAKING, done, len(sentences))
+        report()
+        utterance = _utter(sentence, path, report)
+        words = [
+            Word(token.written, (now + start) / speed, (now + end) / speed)
+            for token, (start, end) in zip(sentence.tokens, utterance.spans, strict=True)
+        ]
+        audio = LineAudio(_with_pause(utterance, sentence), utterance.rate)
+        now += len(audio.samples) / audio.sample_rate
+        _check_length(now / speed, context.limits)
+        yield replace(Line.from_words(words), audio=audio)
+
+
+def _record(path: Path, spoken_lines: Iterable[Line]) -> list[Line]:
+    """Writes the lines' audio to a WAV file, and returns the lines without it."""
+    lines: list[Line] = []
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-        for done, sentence in enumerate(sentences):
-            report = partial(context.on_progress, Progress(Stage.SPEAKING, done, len(sentences)))
-            report()
-            said = _utter(sentence, voice, report)
-            for token, (start, end) in zip(sentence.tokens, said.spans, strict=True):
-                words.append(Word(token.written, (now + start) / speed, (now + end) / speed))
-            samples = _with_pause(said, sentence)
-            now += len(samples) / said.rate
-            _check_length(now / speed, context.limits)
-            if not done:
-                file.setframerate(said.rate)
-            with keeping():
-                file.writeframes(samples.tobytes())
-    return words
+        for line in spoken_lines:
+            assert line.audio
+            if not lines:
+                file.setframerate(line.audio.sample_rate)
+            with os_errors_as(OutputError, f"Cannot keep the speech in {gettempdir()}"):
+                file.writeframes(line.audio.samples.tobytes())
+            lines.append(replace(line, audio=None))
+    return lines
 
 
-def _utter(sentence: Sentence, voice: Path, on_wait: OnWait = lambda: None) -> Utterance:
+def _utter(sentence: Sentence, voice: Path, on_wait: OnWait) -> Utterance:
     spoken = [" " * token.written.startswith(" ") + token.spoken for token in sentence.tokens]
     with _voice_lock:
         return _voice_process().run(Task(Request(voice, spoken), STALL_SECONDS, "The voice"), on_wait)
 
 
-def _with_pause(said: Utterance, sentence: Sentence) -> Floats:
-    """As int16."""
+def _with_pause(said: Utterance, sentence: Sentence) -> Pcm16:
     return (np.pad(said.samples, (0, round(sentence.pause_seconds * said.rate))) * 32767).astype(np.int16)
 
 

@@ -74,7 +74,8 @@ def check_voice_download(name: str, context: Context) -> None:
     if total > context.limits.voice_bytes:
         raise LimitError(
             f"The voice {name} is not installed, and downloading it would pass the limit of "
-            f"{context.limits.voice_bytes / 1e6:,g} MB of voices. Choose one that is, such as {DEFAULT_VOICE}."
+            f"{context.limits.voice_bytes / 1e6:,g} MB of voices. "
+            f"Choose one that is, such as {DEFAULT_VOICE}."
         )
 
 

@@ -9,21 +9,18 @@ import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.context import Context
 from talkface.pipelines.engines.lite.canvas import make_canvas, sharpened
 from talkface.pipelines.engines.lite.dub.closed_mouth import only_seem_shut, with_soft_seam
 from talkface.pipelines.engines.lite.dub.neutral_shape import Heads, by_lips
 from talkface.pipelines.engines.lite.mouth.bank import Bank, farthest_point_sample
 from talkface.pipelines.engines.lite.mouth.lower_face import LowerFace, pure_noise
+from talkface.pipelines.engines.protocols import FootageReader
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import transform
-from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.media.image.raster import Box
-from talkface.pipelines.media.video.decode import Video, read_native_frames
 from talkface.pipelines.media.video.yuv import Frame, to_rgb
 from talkface.pipelines.motion.driving.mesh_to_motion import lips_from_measurements
 from talkface.pipelines.motion.motion import Lips, Motion
-from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.inference.networks import Network
 from talkface.pipelines.tracking.footage import LOWER_FACE_POINTS, MOUTH_REGION
 
@@ -78,7 +75,7 @@ def describe(heads: Heads, lips: Floats, drawn: Floats | None = None) -> Floats:
     )
 
 
-def collect_mouths(video: Video, heads: Heads, denoiser: Network, context: Context) -> SpeakerMouthBank:
+def collect_mouths(heads: Heads, reader: FootageReader, denoiser: Network) -> SpeakerMouthBank:
     heads = heads[~only_seem_shut(heads)]
     gaps, widths = heads.lips.T
     gap_scale = float(np.clip(np.percentile(gaps, 95) / SPOKEN_GAP_CM, *GAP_SCALES))
@@ -90,9 +87,8 @@ def collect_mouths(video: Video, heads: Heads, denoiser: Network, context: Conte
     )
 
     patches, portrait, points = [], None, kept.points()
-    with closing(read_native_frames(video, context.limits, only=kept.frame.tolist())) as frames:
-        for index, (seconds, image) in enumerate(frames):
-            context.report(Stage.PREPARING, seconds, video.seconds)
+    with closing(reader.read(kept.frame.tolist())) as frames:
+        for index, image in enumerate(frames):
             patches.append(_cut(image, points[index], kept.axes[index]))
             portrait = image if index == model else portrait
     lacking = [
@@ -100,7 +96,7 @@ def collect_mouths(video: Video, heads: Heads, denoiser: Network, context: Conte
     ]
     if lacking and portrait is not None:
         wanted = np.array(list(product(np.multiply(lacking, gap_scale), DRAWN_WIDTHS_CM)), np.float32)
-        if drawn := _draw(to_rgb(portrait), kept[[model]], wanted, denoiser):
+        if drawn := _draw(to_rgb(portrait), kept[[model]], wanted, reader, denoiser):
             lips = wanted + np.array([0, shut_width_cm], np.float32)
             patches += drawn
             speech = by_lips(lips - np.outer(lips[:, 0] == 0, [DRAWN_PRESSED_CM, 0]))
@@ -126,12 +122,14 @@ def _cut(image: Frame, points: Floats, axes: Floats) -> Exemplar:
     return Exemplar(sharpened(patch, SHARPEN), np.column_stack([np.eye(2) * scale, shift]), points)
 
 
-def _draw(image: Image, head: Heads, wanted: Floats, denoiser: Network) -> list[Exemplar]:
+def _draw(
+    image: Image, head: Heads, wanted: Floats, reader: FootageReader, denoiser: Network
+) -> list[Exemplar]:
     """The mouth of one frame, in each of the `wanted` gaps and widths [n, 2]."""
     (across, down, _), centre = head.axes[0], head.origin[0]
     reach = FACE_REACH_CM * np.linalg.norm(down)
     around = Face(np.r_[centre - reach, centre + reach], 1, np.array([centre - across, centre + across]))
-    face = builtin_pack().measure(image, around)
+    face = reader.fit_mesh(image, around)
     if face is None or face.mesh is None:
         return []
     canvas = make_canvas(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), face.mesh, Box.around(face.mesh))

@@ -5,13 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, smoothstep
-from talkface.pipelines.context import Context
 from talkface.pipelines.engines.lite.dub import serialization
 from talkface.pipelines.engines.lite.dub.mouth_bank import SpeakerMouthBank, collect_mouths
 from talkface.pipelines.engines.lite.dub.neutral_shape import HeadReader, Heads
-from talkface.pipelines.engines.protocols import Subject
-from talkface.pipelines.limits import Limits
-from talkface.pipelines.progress import OnProgress
+from talkface.pipelines.engines.protocols import FootageReader
 from talkface.pipelines.runtime.inference.networks import Network
 from talkface.pipelines.tracking.footage import Footage, VisibleSpan
 
@@ -20,16 +17,14 @@ MAX_CANDIDATES = 2048  # frames, evenly spaced, from which the bank is chosen
 
 
 @dataclass(frozen=True, eq=False)
-class FootageParts(Subject):
+class FootageParts:
     footage: Footage
     strengths: Floats  # of the new speech at each of its sightings, from 0 to 1
     places: Floats  # for each of its frames, the place among those, or -1
     mouths: SpeakerMouthBank
 
 
-def analyze_footage(
-    footage: Footage, denoiser: Network, limits: Limits, on_progress: OnProgress
-) -> FootageParts:
+def analyze_footage(footage: Footage, reader: FootageReader, denoiser: Network) -> FootageParts:
     strengths = np.concatenate([_strengths(run, 1 / footage.video.frame_seconds) for run in footage.runs])
     if not (mouths := serialization.from_arrays(footage.prepared)):
         # Near a cover, a mouth may be half hidden.
@@ -37,8 +32,8 @@ def analyze_footage(
         candidates = Heads.join(
             list(map(HeadReader(footage), whole[:: 1 + len(whole) // MAX_CANDIDATES].tolist()))
         )
-        mouths = collect_mouths(footage.video, candidates, denoiser, Context(limits, on_progress=on_progress))
-    return FootageParts(None, footage, strengths, footage.places(), mouths)
+        mouths = collect_mouths(candidates, reader, denoiser)
+    return FootageParts(footage, strengths, footage.places(), mouths)
 
 
 def _strengths(run: VisibleSpan, fps: float) -> Floats:

@@ -22,7 +22,7 @@ ROUNDS = 6  # each lays the patches of one depth, and sees those before it
 
 
 def inpaint(picture: Image, hole: Floats, pixels_per_cm: float) -> Image:
-    """The picture with new content wherever `hole` [height, width] is true. `pixels_per_cm` is pixels a centimetre."""
+    """The picture with new content wherever `hole` [height, width] is true."""
     scale = min(1, SEARCH_PIXELS_PER_CM / pixels_per_cm)
     small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA).astype(np.float32)
     unknown = cv2.resize(hole.astype(np.float32), small.shape[1::-1], interpolation=cv2.INTER_AREA) > 0

@@ -10,14 +10,13 @@ from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.mouth.lower_face import LowerFace
 from talkface.pipelines.engines.lite.portrait.eyes import Eye
 from talkface.pipelines.engines.lite.portrait.head import HeadWarp
-from talkface.pipelines.engines.protocols import Subject
 from talkface.pipelines.runtime.memory import release_memory
 
 KEPT_PUPPETS = 2  # so that a batch or an avatar prepares its portrait once
 
 
 @dataclass(frozen=True, eq=False)
-class PortraitParts(Subject):
+class PortraitParts:
     canvas: Canvas
     head: HeadWarp
     lower_face: LowerFace
@@ -35,4 +34,4 @@ def _puppet(pixels: bytes, shape: tuple[int, ...], points: bytes, can_blink: boo
     canvas = head.canvas
     eyes = (Eye(canvas, 0), Eye(canvas, 1)) if can_blink else ()
     release_memory()  # the render's threads would not reuse what this one has freed
-    return PortraitParts(head.background, canvas, head, LowerFace(canvas), eyes)
+    return PortraitParts(canvas, head, LowerFace(canvas), eyes)

@@ -49,4 +49,5 @@ class PortraitRenderer:
         ]
 
     def _layers(self, patches: list[tuple[Box, Image]], sources: Floats, seen: Image) -> list[Layer]:
-        return self._puppet.head.layers(self._texture.with_patches(patches), sources, seen)
+        head = self._puppet.head
+        return [Layer(head.background), *head.layers(self._texture.with_patches(patches), sources, seen)]

@@ -1,0 +1,192 @@
+"""Plans and renders a dub, in which a person in footage says new speech."""
+
+from collections.abc import Generator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from math import isqrt
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from talkface.pipelines.arrays import true_spans
+from talkface.pipelines.compose.compositor import compose
+from talkface.pipelines.compose.layout import Layout
+from talkface.pipelines.compose.shots import arrange_footage
+from talkface.pipelines.engines import load_dub_engine
+from talkface.pipelines.engines.protocols import DubEngine
+from talkface.pipelines.errors import OptionError
+from talkface.pipelines.media.audio import mixing
+from talkface.pipelines.media.audio.decode import AudioTrack, NoAudioError, open_audio
+from talkface.pipelines.media.video.chapters import fit_chapters
+from talkface.pipelines.media.video.decode import Transparency, Video, with_transparency
+from talkface.pipelines.media.video.timeline import Timeline, plan_timeline, read_timeline
+from talkface.pipelines.media.video.yuv import Frame
+from talkface.pipelines.motion.generator import lip_motion_at
+from talkface.pipelines.motion.timing import frame_count
+from talkface.pipelines.options.video import DubOptions
+from talkface.pipelines.render.clip import Clip
+from talkface.pipelines.render.first_pass import FootageSource, probe_footage
+from talkface.pipelines.render.plan import Plan
+from talkface.pipelines.render.request import Request
+from talkface.pipelines.runtime.prefetch import prefetch
+from talkface.pipelines.speech.recording import Speech
+from talkface.pipelines.tracking.footage import Footage
+from talkface.pipelines.tracking.gaps import Gap
+
+MIN_CUT_SECONDS = 0.1  # Less speech than this past the end is only the padding that audio codecs add.
+
+
+@dataclass(frozen=True)
+class FootageResult:
+    """What the first pass found, for a video of a certain length."""
+
+    output: Path
+    frames: int
+    seconds: float
+    size: tuple[int, int]  # Width and height, in pixels.
+    people: int  # How many people were found in the footage.
+    unchanged: list[tuple[float, float]]  # The start and end, in seconds, of each span that is not dubbed.
+    unchanged_reasons: list[Gap]  # The same spans, split by the reason for each.
+
+
+@dataclass(frozen=True)
+class DubResult(FootageResult):
+    engine: str
+    device: str
+    speech_cut_seconds: float  # How much speech was left out because the video ends first.
+    dropped: list[str]  # The footage's tracks, and its chapters, that the output does not have.
+    transparency: Transparency | None  # What became of the footage's or the background video's alpha.
+
+
+class FootageExtent(NamedTuple):
+    """What is known of footage before it is decoded, which is enough to estimate a dub's size."""
+
+    start: float = 0  # The time of its first frame, in seconds.
+    seconds: float = 0
+    fps: float = 0
+    size: tuple[int, int] = (0, 0)
+
+    @classmethod
+    def of(cls, video: Video) -> "FootageExtent":
+        side = isqrt(video.pixels)  # An estimate of a file's size needs only the frame's area.
+        return cls(video.start, video.seconds, 1 / video.frame_seconds, (side, side))
+
+
+@dataclass(frozen=True)
+class FootageSubject:
+    request: Request[DubOptions]
+    source: FootageSource | None  # Without it, the rest of the request can be checked but not rendered.
+    extent: FootageExtent
+    saved_survey: Path | None
+
+    @property
+    def frame_size(self) -> tuple[int, int]:
+        return self.request.layout.frame_size(self.extent.size)
+
+    def count_frames(self, speech_seconds: float | None) -> int:
+        seconds = self._length(self.extent.seconds, speech_seconds or 0) - self.extent.start
+        return frame_count(seconds, self.extent.fps) if self.extent.fps else 0
+
+    def decode_start(self) -> None:
+        """Decodes nothing, because only the whole first pass can tell whether the speaker is there."""
+
+    def render(self, speech: Speech | None) -> Clip[DubResult]:
+        assert self.source and speech
+        options, context, destination = self.request.options, self.request.context, self.request.destination
+        footage = self.source.find_speaker(self.saved_survey)
+        engine = load_dub_engine(options.engine, options.device, context.models)
+        seconds = self._length(footage.seconds, speech.seconds)
+        timeline, layout = timeline_for(footage, seconds), self.request.layout
+        keep_alpha = layout.has_new_background or destination.can_be_transparent
+        video = with_transparency(self.source.video, keep_alpha, context)
+        transparency = layout.rearmost_transparency(video.transparency)
+        if video.transparency == "kept":
+            layout = layout.with_transparent_margins(footage.size)
+        size, excess_seconds = layout.frame_size(footage.size), speech.seconds - seconds
+        loses_chapters = video.header.chapters and destination.format is None
+        return Clip(
+            frames=self._draw(footage, video, timeline, speech, engine, layout),
+            times=timeline.times,
+            seconds=seconds,
+            fps=1 / video.frame_seconds,
+            size=size,
+            audio=self._mix_audio(speech.original, video.path, seconds),
+            chapters=fit_chapters(video.header.chapters, seconds),
+            has_alpha=layout.is_transparent or transparency == "kept",
+            is_footage=True,
+            result=DubResult(
+                **vars(summarize(footage, timeline, seconds, size, Path(destination.output or ""))),
+                engine=options.engine,
+                device=engine.device,
+                speech_cut_seconds=round(excess_seconds, 3) if excess_seconds >= MIN_CUT_SECONDS else 0.0,
+                dropped=video.header.other_tracks() + (["chapters"] if loses_chapters else []),
+                transparency=transparency,
+            ),
+        )
+
+    def _length(self, video_seconds: float, speech_seconds: float) -> float:
+        lengths = {
+            "longer": max(video_seconds, speech_seconds),
+            "audio": speech_seconds,
+            "video": video_seconds,
+        }
+        return lengths[self.request.options.length]
+
+    def _mix_audio(self, speech: AudioTrack, video: Path, seconds: float) -> AudioTrack:
+        speech = mixing.pad_or_trim(speech, seconds)
+        if self.request.options.keep_sound and not video.samefile(speech.path):
+            with suppress(NoAudioError):
+                original = open_audio(video, self.request.context)
+                return mixing.duck_under(speech, mixing.pad_or_trim(original, seconds))
+        return speech
+
+    def _draw(
+        self,
+        footage: Footage,
+        video: Video,
+        timeline: Timeline,
+        speech: Speech,
+        engine: DubEngine,
+        layout: Layout,
+    ) -> Generator[Frame]:
+        assert self.source
+        context = self.request.context
+        # The first of the motion is generated while the engine collects the speaker's mouths.
+        with prefetch(lip_motion_at(timeline.times, speech.chunks())) as motion:
+            prepared = engine.prepare_footage(footage, self.source)
+            with (
+                closing(read_timeline(video, timeline, context.limits)) as frames,
+                closing(prepared.render(frames, motion, len(timeline.frames), context)) as layers,
+                closing(arrange_footage(layout, layers, footage.size, footage.shots(), timeline)) as arranged,
+            ):
+                yield from compose(arranged)
+
+
+def plan_dub(
+    request: Request[DubOptions],
+    video: Path | None,
+    photo: Path | None,
+    saved_survey: Path | None,
+    extent: FootageExtent,
+) -> Plan[DubResult]:
+    """`extent` is used only without `video`, for footage that has been validated before."""
+    source = probe_footage(video, photo, request.options, request.context) if video else None
+    if not (speech := request.probe_speech()):
+        raise OptionError("Give the audio, text or script that is to be spoken.")
+    extent = FootageExtent.of(source.video) if source else extent
+    return Plan(request, FootageSubject(request, source, extent, saved_survey), speech)
+
+
+def timeline_for(footage: Footage, seconds: float) -> Timeline:
+    frame_bytes = 3 * footage.size[0] * footage.size[1]
+    return plan_timeline(footage.times, footage.loop, frame_bytes, footage.video.frame_seconds, seconds)
+
+
+def summarize(
+    footage: Footage, timeline: Timeline, seconds: float, size: tuple[int, int], output: Path
+) -> FootageResult:
+    spans = true_spans(footage.places()[timeline.frames] < 0)
+    unchanged = [(start, end) for start, end in np.append(timeline.times, seconds)[spans].round(3).tolist()]
+    gaps = footage.gaps(timeline, seconds)
+    return FootageResult(output, len(timeline.frames), seconds, size, footage.people, unchanged, gaps)

@@ -1,0 +1,85 @@
+"""Validates the parts of a request that are the same for every kind of video."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from talkface.pipelines.compose.layout import Layout
+from talkface.pipelines.context import Context
+from talkface.pipelines.limits import Limits
+from talkface.pipelines.options.layout import split_background
+from talkface.pipelines.options.video import VideoOptions
+from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.render.background import plan_layout
+from talkface.pipelines.render.captions import Captions
+from talkface.pipelines.render.destination import Destination, plan_destination
+from talkface.pipelines.runtime.files import StrPath, optional_path
+from talkface.pipelines.speech.sources import SpeechSource, probe_speech
+
+OptionsT = TypeVar("OptionsT", bound=VideoOptions, covariant=True)
+
+
+@dataclass(frozen=True)
+class Request(Generic[OptionsT]):
+    """Everything about a video except who is in it."""
+
+    context: Context
+    options: OptionsT
+    audio: Path | None
+    script: Path | None
+    layout: Layout
+    captions: Captions
+    destination: Destination
+
+    def probe_speech(self) -> SpeechSource | None:
+        """Call this after reading the subject, whose error explains files that were given out of order."""
+        return probe_speech(self.audio, self.script, self.options, self.context)
+
+    def check_output_size(self, frames: int, size: tuple[int, int]) -> None:
+        self.context.limits.check_output(frames, size, self.options.format)
+
+
+def parse_request(
+    options_type: type[OptionsT],
+    subject_files: Iterable[StrPath | None],
+    audio: StrPath | None = None,
+    output: StrPath | None = None,
+    *,
+    script: StrPath | None = None,
+    font: StrPath | None = None,
+    background: StrPath | None = None,
+    captions: StrPath | None = None,
+    overwrite: bool = False,
+    mark: bool = True,
+    models: StrPath | None = None,
+    limits: Limits = Limits(),
+    on_progress: OnProgress = ignore,
+    **values: Any,
+) -> Request[OptionsT]:
+    """Raises an `InputError` for a bad option, background, font or output.
+
+    Args:
+        subject_files: The other files that the job reads, which no output may replace.
+        audio: The speech. The `text` option or a `script` file can take its place.
+        output: An MP4, WebM or MOV file, or a folder for PNG frames. It is None if nothing will be written.
+        background: "transparent", "blur", a colour, or a picture or video file.
+        captions: An .srt or .vtt file to write, or one of those formats to write it beside the output.
+        overwrite: Whether to replace a caption file that talkface did not write, or that has been edited.
+        mark: Whether to mark the video as AI-generated.
+        values: The fields of `options_type`.
+    """
+    context = Context(limits, optional_path(models), on_progress)
+    background_file, background_option = split_background(background)
+    options = options_type.parse(values | background_option)
+    inputs = [Path(name) for name in (*subject_files, audio, script, font, background_file) if name]
+    destination = plan_destination(output, captions, options.format, inputs, overwrite=overwrite, mark=mark)
+    return Request(
+        context=context,
+        options=options,
+        audio=optional_path(audio),
+        script=optional_path(script),
+        captions=Captions.plan(options, optional_path(font), has_file=bool(captions)),
+        layout=plan_layout(options, background_file, destination, context),
+        destination=destination,
+    )

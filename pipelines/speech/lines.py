@@ -1,0 +1,39 @@
+"""Lines of speech. Scripts, transcripts and captions are all lists of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+from talkface.pipelines.arrays import Pcm16
+
+
+class Word(NamedTuple):
+    text: str  # It starts with a space, unless it is joined to the word before it.
+    start: float  # Times are in seconds from the start of the speech.
+    end: float
+
+
+class LineAudio(NamedTuple):
+    samples: Pcm16  # Mono.
+    sample_rate: int
+
+
+@dataclass(frozen=True)
+class Line:
+    """A stretch of speech by one speaker, which is usually a sentence."""
+
+    text: str  # This is the text as it was written, which may differ from how it is said.
+    start: float
+    end: float
+    words: Sequence[Word] = ()
+    speaker: str | None = None
+    # A line holds audio only on its way from a voice, so that a list of lines stays small.
+    audio: LineAudio | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def from_words(cls, words: Sequence[Word]) -> Self:
+        return cls("".join(word.text for word in words).strip(), words[0].start, words[-1].end, words)
+
+    def shifted(self, seconds: float) -> Self:
+        words = [Word(word.text, word.start + seconds, word.end + seconds) for word in self.words]
+        return replace(self, start=self.start + seconds, end=self.end + seconds, words=words)
