@@ -58,7 +58,9 @@ class StreamingLipModel:
 
     def _run(self, steps: int) -> Floats:
         frames = sliding_window_view(self._unheard, SPAN)[:: HOP // 2][: 2 * steps].reshape(steps, 2, SPAN)
-        outputs, *memory = self._session.run(None, {"frames": frames, "prompt": self._prompt} | self._memory)
+        names = [node.name for node in self._session.get_inputs()]
+        inputs = dict(zip(names, [frames, self._prompt, *self._memory.values()], strict=True))
+        outputs, *memory = self._session.run(None, inputs)
         self._memory = dict(zip(self._memory, memory))
         self._unheard = self._unheard[steps * HOP :]
         early, self._early = self._early, max(self._early - steps, 0)
