@@ -8,7 +8,7 @@ from threading import Lock
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Records
 from talkface.pipelines.errors import OutputError, os_errors_as
 
 BLOCK_ROWS = 1024
@@ -17,7 +17,7 @@ BLOCK_ROWS = 1024
 class Spool:
     """Rows of one NumPy type, which any thread may read. It is not mapped, as that would count as memory."""
 
-    def __init__(self, dtype: np.dtype, blocks: Iterable[Floats] = ()) -> None:
+    def __init__(self, dtype: np.dtype, blocks: Iterable[Records] = ()) -> None:
         self.dtype, self._rows, self._lock = dtype, 0, Lock()
         with _writing():
             self._file = TemporaryFile()  # noqa: SIM115
@@ -28,19 +28,19 @@ class Spool:
     def __len__(self) -> int:
         return self._rows
 
-    def append(self, rows: Floats) -> None:
+    def append(self, rows: Records) -> None:
         with self._lock, _writing():
             self._file.seek(self._rows * self.dtype.itemsize)
             self._file.write(rows.tobytes())
             self._file.flush()
             self._rows += rows.size
 
-    def read(self, start: int, stop: int) -> Floats:
+    def read(self, start: int, stop: int) -> Records:
         with self._lock:
             self._file.seek(start * self.dtype.itemsize)
             return np.frombuffer(self._file.read((stop - start) * self.dtype.itemsize), self.dtype)
 
-    def blocks(self) -> Iterator[Floats]:
+    def blocks(self) -> Iterator[Records]:
         return (self.read(start, start + BLOCK_ROWS) for start in range(0, len(self), BLOCK_ROWS))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.arrays import Doubles, Image, Integers
 from talkface.pipelines.errors import OutputError, os_errors_as
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video.decode import Video, read_frames, read_native_frames
@@ -22,12 +22,12 @@ MAX_HOLD_SECONDS = 0.25  # footage that is carried on by no more than this keeps
 
 
 class Timeline(NamedTuple):
-    frames: Floats  # of the footage, for each frame of the result
-    times: Floats  # float64 seconds
+    frames: Integers  # of the footage, for each frame of the result
+    times: Doubles  # float64 seconds
 
 
 def plan_timeline(
-    times: Floats, loop: range, frame_bytes: int, frame_seconds: float, seconds: float
+    times: Doubles, loop: range, frame_bytes: int, frame_seconds: float, seconds: float
 ) -> Timeline:
     """Plans `seconds` of footage that has frames at `times`.
 
@@ -45,7 +45,7 @@ def plan_timeline(
     return Timeline(frames[:total], times[:total])
 
 
-def _back_and_forth(loop: range, frame_bytes: int, frame_seconds: float) -> Floats:
+def _back_and_forth(loop: range, frame_bytes: int, frame_seconds: float) -> Integers:
     """Returns the frames that follow the loop's last one: back, and then forth to it again."""
     last, span = loop[-1], min(len(loop) - 1, int(LOOP_SECONDS / frame_seconds), LOOP_BYTES // frame_bytes)
     return last - span + np.abs(np.arange(1, max(2 * span, 1) + 1) % max(2 * span, 1) - span)
@@ -59,7 +59,7 @@ def read_timeline(video: Video, timeline: Timeline, limits: Limits) -> Generator
 
 
 def read_looped(
-    video: Video, times: Floats, loop: range, size: tuple[int, int], fps: float, limits: Limits
+    video: Video, times: Doubles, loop: range, size: tuple[int, int], fps: float, limits: Limits
 ) -> Generator[tuple[int, Frame]]:
     """As `play`, but `fps` times for each of the footage's seconds, and without end."""
     again = _back_and_forth(loop, 3 * size[0] * size[1], video.frame_seconds)

@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.arrays import Doubles, Image, ScalarT
 
 Bounds = tuple[int, int, int, int]  # left, top, right, bottom; the last two are outside
 
@@ -88,12 +89,12 @@ def sample_count(width: int, height: int) -> int:
     return width * height + 2 * _half(width) * _half(height)
 
 
-def half_size(image: Image) -> Image:
+def half_size(image: NDArray[ScalarT]) -> NDArray[ScalarT]:
     return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 @cache
-def to_ycbcr(colours: Colours) -> Floats:
+def to_ycbcr(colours: Colours) -> Doubles:
     """The matrix [3, 4] from RGB and a one."""
     red, blue = LUMA_SHARES[colours.matrix]
     luma = np.array([red, 1 - red - blue, blue])
@@ -103,7 +104,7 @@ def to_ycbcr(colours: Colours) -> Floats:
 
 
 @cache
-def _to_rgb(colours: Colours) -> Floats:
+def _to_rgb(colours: Colours) -> Doubles:
     return np.linalg.inv(np.vstack([to_ycbcr(colours), [0, 0, 0, 1]]))[:3]
 
 
