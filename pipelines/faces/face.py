@@ -1,4 +1,4 @@
-"""One face in one picture."""
+"""Describes one face in one picture."""
 
 import math
 from collections.abc import Sequence
@@ -7,23 +7,26 @@ from typing import Any, Literal
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import AnyFloats, Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Face:
-    """Coordinates are in pixels, with the centre of the top left pixel at (0, 0), as in OpenCV."""
+    """A detected face, with whatever has been measured of it.
 
-    box: Floats  # [4]: left, top, right, bottom
+    Coordinates are in pixels, with the centre of the top left pixel at (0, 0), as in OpenCV.
+    """
+
+    box: Floats  # [4]: left, top, right and bottom.
     score: float
-    keypoints: Floats  # [5, 2]: eyes, nose tip, mouth corners; each pair from the image's left
-    mesh: Floats | None = None  # [478, 3], z at x's scale; from the built-in pack
-    landmarks: Floats | None = None  # the pack's densest points: the mesh, or insightface's [106, 2]
-    landmarks68: Floats | None = None  # [68, 2] in the iBUG order, as dlib and faceswap have them
-    pose: Floats | None = None  # [3]: see geometry.head_pose
+    keypoints: Floats  # [5, 2]: the eyes, nose tip and mouth corners, each pair from the image's left.
+    mesh: Floats | None = None  # [478, 3], with z at the scale of x. Only the built-in pack gives it.
+    landmarks: Floats | None = None  # These are the pack's densest points: the mesh, or [106, 2].
+    landmarks68: Floats | None = None  # [68, 2] in the iBUG order, as dlib and faceswap have them.
+    pose: AnyFloats | None = None  # [3]: pitch, yaw and roll, as `geometry.head_pose` defines them.
     age: int | None = None
     gender: Literal["female", "male"] | None = None
-    embedding: Floats | None = None
+    embedding: Floats | None = None  # It has unit length.
 
     @property
     def centre(self) -> Floats:
@@ -31,12 +34,12 @@ class Face:
 
     @property
     def size(self) -> float:
-        """The side of a square with the box's area."""
+        """Returns the side of a square with the box's area."""
         left, top, right, bottom = self.box.tolist()
         return math.sqrt((right - left) * (bottom - top))
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON; what is not known is left out."""
+        """Returns the fields that are known, ready for JSON."""
         fields = {
             "box": rounded(self.box),
             "score": round(self.score, 4),
@@ -50,12 +53,12 @@ class Face:
         return {name: value for name, value in fields.items() if value is not None}
 
     def resized(self, old: Sequence[int], new: Sequence[int]) -> "Face":
-        """This face, once its picture has gone from one (width, height) to another."""
+        """Returns this face as it is once its picture is resized from one (width, height) to another."""
         if tuple(old) == tuple(new):
             return self
         factors = np.divide(new, old)
 
-        def scale(points: Floats) -> Floats:  # z follows x
+        def scale(points: Floats) -> Floats:  # A third coordinate is scaled as x is.
             return ((points + 0.5) * np.resize(factors, points.shape[-1]) - 0.5).astype(np.float32)
 
         fields: dict[str, Any] = {
@@ -66,11 +69,11 @@ class Face:
         return replace(self, box=scale(self.box).clip(0, np.float32(np.tile(new, 2))), **fields)
 
     def distance(self, other: "Face") -> float:
-        """How far apart two faces are, in face sizes. A change of size counts too."""
+        """Returns how far apart two faces are, in face sizes. A change of size counts too."""
         apart = math.dist(self.centre, other.centre) / max(self.size, other.size)
         return apart + abs(math.log(self.size / other.size))
 
 
-def rounded(values: Floats, digits: int = 2) -> list[Any]:
-    """Nested lists of numbers that print short."""
+def rounded(values: AnyFloats, digits: int = 2) -> list[Any]:
+    """Returns the values as nested lists of numbers that print with few digits."""
     return values.astype(float).round(digits).tolist()
