@@ -177,7 +177,7 @@ def survey(video: Video, casting: SpeakerSelection, least_seconds: float, contex
                 ends.last, ends.is_alone = seen, ends.is_alone and len(faces) == 1
     cuts.append(len(times))
     speaker = casting.choose(everyone.appearances, everyone.ends, video.path.name)
-    least_frames = min(least_seconds / video.frame_seconds, len(times))
+    least_frames = least_seconds / video.frame_seconds
     runs, reasons = _runs_and_reasons(everyone, speaker, cuts, least_frames)
     if not runs:
         raise NoFaceError(
@@ -284,8 +284,9 @@ def _runs_and_reasons(
         frames = everyone.frames(track)
         reasons[frames] = everyone.reasons(track)
         for start, stop in (frames.start + true_spans(reasons[frames] == Reason.NONE)).tolist():
-            if stop - start >= min_frames:
-                runs.append(VisibleSpan(range(start, stop), start not in cuts, stop not in cuts))
+            span = VisibleSpan(range(start, stop), start not in cuts, stop not in cuts)
+            if stop - start >= min_frames or not (span.fades_in or span.fades_out):
+                runs.append(span)
             else:
                 reasons[start:stop] = Reason.TOO_BRIEF
     return runs, reasons

@@ -140,8 +140,18 @@ def test_each_gap_has_its_own_reason(tmp_path, hopper, no_recognizer):
     other_alone = in_room(hopper, 448)
     frames = [both] * 12 + [other_alone] * 6 + [both] * 2 + [np.zeros_like(both)] * 4
     found = prepare(make.video(tmp_path / "in.mp4", frames, FPS), tmp_path / "a.npz", face=0, **no_recognizer)
-    assert found.unchanged == [(1, 2)]
-    assert gaps_of(found) == [(1, 1.5, "other_people"), (1.5, 1.667, "too_brief"), (1.667, 2, "no_face")]
+    # The last two frames of both people are a whole shot, which needs no fade however brief it is.
+    assert found.unchanged == [(1, 1.5), (1.667, 2)]
+    assert gaps_of(found) == [(1, 1.5, "other_people"), (1.667, 2, "no_face")]
+
+
+def test_a_brief_view_that_would_need_a_fade_is_not_dubbed(tmp_path, no_recognizer):
+    empty_room = np.full((224, 1344, 3), (190, 180, 160), np.uint8)
+    room = empty_room.copy()
+    room[:, :224] = make.head()
+    frames = [room] * 12 + [np.zeros_like(room)] * 6 + [room] * 2 + [empty_room] * 4
+    found = prepare(make.video(tmp_path / "in.mp4", frames, FPS), tmp_path / "a.npz", **no_recognizer)
+    assert gaps_of(found) == [(1, 1.5, "no_face"), (1.5, 1.667, "too_brief"), (1.667, 2, "no_face")]
 
 
 @pytest.mark.parametrize(
