@@ -23,10 +23,15 @@ from talkface.pipelines.render.request import parse_request
 from talkface.pipelines.runtime.models import REGISTRY
 
 ROOT = Path(__file__).parents[1]
-# A module may import from its own row or a lower one. `pipelines` alone is the public API.
+PUBLIC_API = (
+    "pipelines analysis animation captions dubbing extraction gallery gallery_owners inspection live search "
+    "voices"
+)
+FOUNDATIONS = "arrays context errors limits progress sql"
+# A module may import from its own row or a lower one.
 LAYERS = [
     "app",
-    "pipelines animation analysis dubbing extraction gallery inspection live search",
+    PUBLIC_API,
     "render",
     "compose",
     "options.video options.live options.subject",
@@ -38,8 +43,12 @@ LAYERS = [
     "media",
     "runtime",
     "options",
-    "arrays context errors limits progress",
+    FOUNDATIONS,
 ]
+# The application may use the public API, and the libraries that are not stages of a pipeline.
+OPEN_TO_APP = {*PUBLIC_API.split(), *FOUNDATIONS.split(), "media", "options", "runtime"}
+# Within the stages, it may use only the engine registry and the two modules that the manual documents.
+STAGE_MODULES_OPEN_TO_APP = {"engines", "motion.driving", "motion.track"}
 SOURCES = [path for folder in ("app", "pipelines") for path in sorted((ROOT / folder).rglob("*.py"))]
 
 
@@ -68,6 +77,29 @@ def test_imports_point_one_way():
         or (module.startswith("talkface.") and layer(module) < layer(name))
     ]
     assert not wrong
+
+
+def module_of(package, name):
+    """Returns the module that `from package import name` uses, which is `name` itself if that is a module."""
+    path = ROOT.joinpath(*package.split(".")[1:], name)
+    is_module = path.is_dir() or path.with_suffix(".py").is_file()
+    return f"{package}.{name}" if is_module and name.islower() else package
+
+
+def test_the_application_calls_only_the_public_api():
+    used = {(path, alias.name) for path, node in nodes_in("app", ast.Import) for alias in node.names}
+    for path, node in nodes_in("app", ast.ImportFrom):
+        used |= {(path, module_of(node.module, alias.name)) for alias in node.names}
+    for path, node in nodes_in("app", ast.Constant):  # A kind of video names its functions in strings.
+        used |= {(path, module) for module in re.findall(r"^(talkface[\w.]+):\w+$", str(node.value))}
+    prefix = "talkface.pipelines."
+    used = {(path, module.removeprefix(prefix)) for path, module in used if module.startswith(prefix)}
+    assert ("app/kinds.py", "animation") in used
+    assert not [
+        f"{path} uses {module}"
+        for path, module in sorted(used)
+        if module.split(".")[0] not in OPEN_TO_APP and module not in STAGE_MODULES_OPEN_TO_APP
+    ]
 
 
 @pytest.mark.parametrize(

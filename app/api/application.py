@@ -29,7 +29,7 @@ from talkface.app.jobs.job import Job
 from talkface.app.jobs.node import Node
 from talkface.app.kinds import KINDS
 from talkface.app.settings import ServerSettings, items
-from talkface.pipelines.identity.store import GalleryStore
+from talkface.pipelines.gallery import GalleryStore
 
 WEB = Path(str(files("talkface.app.web")))
 PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; media-src 'self' blob:; base-uri 'none'"

@@ -23,6 +23,7 @@ from talkface.app.jobs.persistence.database import jobs
 from talkface.app.jobs.store import Condition
 from talkface.app.kinds import KINDS, OPTIONS, SPEAKER_FILES, SPEAKER_OPTIONS, Kind, VideoOptions, kind_of
 from talkface.app.settings import ServerSettings
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, OptionError
 
 T = TypeVar("T")
@@ -32,6 +33,8 @@ class Service:
     def __init__(self, node: Node, settings: ServerSettings, defaults: Defaults) -> None:
         self.node, self.store, self.roster = node, node.store, node.roster
         self.settings, self.defaults = settings, defaults
+        # Work that is done while a request waits stops when that request is canceled.
+        self.context = Context(settings.limits, settings.models, raise_if_canceled)
         self.watcher = Watcher(node)
         self.intake = Intake(settings, node.stopping)
 

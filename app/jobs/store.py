@@ -21,7 +21,7 @@ from talkface.app.jobs.queues import Queues
 from talkface.app.kinds import KINDS
 from talkface.app.settings import Settings
 from talkface.pipelines.errors import TalkfaceError, WorkerError
-from talkface.pipelines.identity.store import upsert
+from talkface.pipelines.sql import upsert
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections import Counter
 import sqlalchemy as sa
 
 from talkface.app.jobs.persistence.database import clock, nodes
-from talkface.pipelines.identity.store import upsert
+from talkface.pipelines.sql import upsert
 
 # An engine's state on one worker is one of these, or else a sentence that says why it does not work.
 READY = "ready"

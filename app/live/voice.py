@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from talkface.app.api.intake.fairness import FairSlots
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Pcm16
 
-Say = Callable[[str], Iterator[Floats]]  # gives the sound of each sentence of a text
+Say = Callable[[str], Iterator[Pcm16]]  # gives the sound of each sentence of a text
 
 
 class Voice:
@@ -21,7 +21,7 @@ class Voice:
         self.say, self._slots, self._owner = say, slots, owner
         self._thread = ThreadPoolExecutor(1)
 
-    async def next_sentence(self, sentences: Iterator[Floats]) -> Floats | None:
+    async def next_sentence(self, sentences: Iterator[Pcm16]) -> Pcm16 | None:
         """Returns the next sound from what `say` returned, or None after the last."""
         async with self._slots.slot(self._owner):
             synthesis = asyncio.get_running_loop().run_in_executor(self._thread, next, sentences, None)

@@ -11,9 +11,9 @@ from talkface.app.api.routes.schemas import options_schema
 from talkface.app.api.service import Owner, TheService
 from talkface.app.jobs.webhooks import signing_secret
 from talkface.app.kinds import ANIMATE, DUB
+from talkface.pipelines import voices
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.media.video.formats import FORMATS
-from talkface.pipelines.speech.tts.voices import describe_voices
 
 router = APIRouter(tags=["server"])
 
@@ -98,8 +98,8 @@ def get_capabilities(service: TheService) -> Capabilities:
 @router.get("/v1/voices", responses=documented(401, 503))
 def list_voices(service: TheService) -> Voices:
     """The voices that can read a script. A worker downloads one when it is first used."""
-    described = describe_voices(service.settings.models)
-    return Voices(data=[Voice(name=name, group=about.partition(",")[0]) for name, about in described.items()])
+    listing = voices.list_voices(service.settings.models).items()
+    return Voices(data=[Voice(name=voice.name, group=about.partition(",")[0]) for voice, about in listing])
 
 
 @router.get("/v1/webhook-secret", responses=documented(401, 503))

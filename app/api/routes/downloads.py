@@ -9,8 +9,8 @@ from fastapi.responses import FileResponse, Response, StreamingResponse
 from talkface.app.api.problems import Refusal
 from talkface.app.jobs.job import Record
 from talkface.app.jobs.persistence.storage import Folder, Storage
+from talkface.pipelines.captions import convert_captions
 from talkface.pipelines.options.speech import CaptionFormat
-from talkface.pipelines.speech.subtitles.cues import as_text, read_vtt
 
 CAPTION_TYPES = {"vtt": "text/vtt", "srt": "application/x-subrip"}
 
@@ -54,6 +54,6 @@ def download_captions(storage: Storage, job: Record, kind: CaptionFormat) -> Res
             storage.get(job.id, job.captions, copy := Path(folder, job.captions))
         except FileNotFoundError:
             raise Refusal(404, "not_found", "The captions are not in this server's storage.") from None
-        text = as_text(read_vtt(copy.read_text("utf-8")), kind)
+        text = convert_captions(copy, kind)
     headers = {"Content-Disposition": f'inline; filename="{job.id}.{kind}"'}
     return Response(text, headers=headers, media_type=f"{CAPTION_TYPES[kind]}; charset=utf-8")

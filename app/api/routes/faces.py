@@ -9,12 +9,12 @@ from talkface.app.api.intake.data_uris import picture_uri
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.intake.scheduler import raise_if_canceled
 from talkface.app.api.problems import documented
+from talkface.app.api.routes.file_checks import CheckedFile
 from talkface.app.api.service import TheService
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.analysis import Comparison, analyze, compare
-from talkface.pipelines.context import Context
-from talkface.pipelines.faces.portrait import read_portrait
+from talkface.pipelines.inspection import inspect_portrait
 from talkface.pipelines.media.image.io import open_picture
 from talkface.pipelines.options.base import OptionSet
 from talkface.pipelines.options.faces import AnalyzeOptions, CompareOptions, ModelOptions
@@ -68,9 +68,7 @@ async def analyze_faces(
 
     def work(inputs: Inputs) -> Analysis:
         # Opened here, so that the drawing, too, is within the memory for pictures.
-        with open_picture(
-            inputs.path("image"), Context(service.settings.limits, on_progress=raise_if_canceled)
-        ) as picture:
+        with open_picture(inputs.path("image"), service.context) as picture:
             found = analyze(
                 picture, on_progress=raise_if_canceled, **_models(service.settings), **chosen.model_dump()
             )
@@ -108,13 +106,8 @@ async def find_speakers(
     options = service.defaults.video({"face": 0})
 
     def work(inputs: Inputs) -> Speakers:
-        portrait = read_portrait(
-            inputs.path("image"),
-            Context(service.settings.limits, on_progress=raise_if_canceled),
-            options.max_size,
-        )
-        boxes = [face.to_dict()["box"] for face in portrait.faces]
-        return Speakers(size=portrait.size, boxes=boxes, picture=picture_uri(portrait.image))
+        summary = inspect_portrait(inputs.path("image"), service.context, options.max_size)
+        return Speakers.model_validate(CheckedFile.from_summary(summary), from_attributes=True)
 
     return await service.examine(request, sources, work)
 

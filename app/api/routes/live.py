@@ -22,12 +22,10 @@ from talkface.app.live.session import Session
 from talkface.app.live.slots import TICKET_SECONDS, Reservation, SessionSlots
 from talkface.app.live.voice import Voice
 from talkface.app.settings import ServerSettings, items
-from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.live import Live
 from talkface.pipelines.options.live import AvatarOptions, SessionOptions
-from talkface.pipelines.speech.tts.narration import say
-from talkface.pipelines.speech.tts.voices import check_voice_download, voice_language
+from talkface.pipelines.voices import NamedVoice
 
 router = APIRouter(prefix="/v1/live", tags=["live"], responses=documented(401, 422, 503))
 
@@ -96,12 +94,8 @@ async def create_live_session(
         cleanup.callback(state.places.take(owner))
         for worker in service.node.workers.values():
             await service.intake.store(owner, worker.renderer.give_way)
-        if "voice" in chosen.model_fields_set:
-            await service.intake.store(owner, partial(voice_language, chosen.voice, models))
-        await service.intake.store(
-            owner,
-            partial(check_voice_download, chosen.voice, Context(service.settings.limits, models=models)),
-        )
+        voice = NamedVoice(chosen.voice, models)
+        await service.intake.store(owner, lambda: voice.check(service.settings.limits))
         if avatar:
             presenter, deleted = await state.presenters.of_avatar(
                 request, avatar, part(AvatarOptions), cleanup
@@ -117,9 +111,8 @@ async def create_live_session(
         finally:
             if deleted.is_set():  # which also explains a failure to find its footage
                 raise not_found(is_avatar=True)
-        say_text = partial(say, voice=chosen.voice, sample_rate=live.sample_rate, models=models)
-        voice = Voice(say_text, state.voice_slots, owner)
-        ticket = state.places.book(Reservation(live, voice, deleted, cleanup.pop_all()))
+        synthesizer = Voice(partial(voice.say, sample_rate=live.sample_rate), state.voice_slots, owner)
+        ticket = state.places.book(Reservation(live, synthesizer, deleted, cleanup.pop_all()))
     base = service.settings.live_url or str(request.base_url).replace("http", "ws", 1)
     return LiveAddress(url=base.rstrip("/") + SOCKET_PREFIX + ticket, expires_in=TICKET_SECONDS)
 

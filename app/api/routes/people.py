@@ -16,9 +16,8 @@ from talkface.app.api.service import Owner, Service, TheService
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.persistence.database import note_deletion
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.gallery import Registry
+from talkface.pipelines.gallery import Person, Registry, clean_name
 from talkface.pipelines.identity.identification import Candidate
-from talkface.pipelines.identity.store import Person, clean_name
 from talkface.pipelines.options.faces import EnrolOptions, IdentifyOptions, ModelOptions
 
 router = APIRouter(prefix="/v1", tags=["people"], responses=documented(401, 422, 503))

@@ -11,14 +11,13 @@ from talkface.app.api.intake.data_uris import picture_uri
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.intake.scheduler import raise_if_canceled
 from talkface.app.api.problems import documented
-from talkface.app.api.routes.file_checks import CHECKED_FILES, CHECKS, CheckedFile
+from talkface.app.api.routes.file_checks import CHECKED_FILES, INSPECTORS, CheckedFile
 from talkface.app.api.service import Owner, Service, TheService, kind_of_request
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.job import Record
 from talkface.app.kinds import FILES, KINDS, OPTIONS, Kind, VideoOptions
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.arrays import Image
-from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.image.raster import limit_size
@@ -51,12 +50,15 @@ async def check_file(
     """Checks one file, or an avatar's, and says what it holds."""
     OptionSet.parse(read_options(await request.form(), (), CHECKED_FILES, ["avatar"]))  # it takes none
     if len(sources) + bool(avatar) != 1:
-        raise InputError(f"Send one of {', '.join(CHECKS)} or avatar. With curl, add -F speaker=@FILE.")
+        raise InputError(f"Send one of {', '.join(INSPECTORS)} or avatar. With curl, add -F speaker=@FILE.")
     named = await _find(service, owner, avatar)
-    check = CHECKS[next(iter(sources), "speaker")].run
-    context = Context(service.settings.limits, on_progress=raise_if_canceled)
+    inspect, _ = INSPECTORS[next(iter(sources), "speaker")]
     role = KINDS[named.kind].files[0].http_name if named else next(iter(sources))
-    return await service.examine(request, sources, lambda inputs: check(inputs.path(role), context), named)
+
+    def work(inputs: Inputs) -> CheckedFile:
+        return CheckedFile.from_summary(inspect(inputs.path(role), service.context))
+
+    return await service.examine(request, sources, work, named)
 
 
 @router.post("/frame")

@@ -4,8 +4,8 @@ from typing import Any
 
 from talkface.app.defaults import WORKERS_OPTIONS, Defaults
 from talkface.app.kinds import Kind
+from talkface.pipelines.captions import LANGUAGES
 from talkface.pipelines.options.layout import BLUR, TRANSPARENT
-from talkface.pipelines.speech.asr.transcription import LANGUAGES
 
 # Where an option's name would make a poor label.
 TITLES = {

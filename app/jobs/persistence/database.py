@@ -16,7 +16,7 @@ from talkface.app.jobs.persistence import sqlite_file
 from talkface.app.jobs.queues import partition_of
 from talkface.app.settings import Settings
 from talkface.pipelines.errors import InputError, TalkfaceError
-from talkface.pipelines.identity import store
+from talkface.pipelines.gallery_owners import declare_gallery_tables
 
 metadata = sa.MetaData()
 
@@ -78,8 +78,7 @@ totals = sa.Table(
     sa.Column("seconds", sa.Double, nullable=False),
 )
 
-for gallery_table in store.metadata.tables.values():
-    gallery_table.to_metadata(metadata)
+declare_gallery_tables(metadata)
 
 
 def _partition_queue_entries(connection: sa.Connection) -> None:
