@@ -10,10 +10,12 @@ ByteOrder = Literal["little", "big"]
 
 HEADER_BYTES = 4096
 MAX_CHUNKS = 100  # before the one with the samples or pixels
-UNKNOWN_SIZE = range(0x7F00_0000, 2**32 + 4096)  # what programs that stream a file put in its header
+UNKNOWN_SIZES = range(0x7F00_0000, 2**32 + 4096)  # what programs that stream a file put in its header
 SLACK_BYTES = 1024  # by which writers miscount their own headers
-OGG_PAGE_BYTES = 65_307  # at most
-ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")  # the GUID of the object with the size
+MAX_OGG_PAGE_BYTES = 65_307  # at most
+ASF_PROPERTIES_GUID = bytes.fromhex(
+    "a1dcab8c47a9cf118ee400c00c205365"
+)  # the GUID of the object with the size
 ZERO_BLOCK_BYTES, ZERO_SAMPLES = 2048, 200  # even a silent frame of compressed sound has a header in so many
 WAV_ENCODINGS = {1: "s{}be", 3: "f{}be", 6: "alaw", 7: "mulaw"}  # format tags, and ffmpeg's raw formats
 WAV_EXTENSIBLE = 0xFFFE
@@ -28,8 +30,8 @@ def is_cut_off(path: Path) -> bool:
             return _ends_inside_a_page(file, size)
         if is_fragmented(path):
             return any(kind in (b"moof", b"mdat") and end > size for kind, end in _boxes(file))
-    promised = _promised_size(header)
-    return size + SLACK_BYTES < promised < 2**63 and promised not in UNKNOWN_SIZE
+    declared = _declared_size(header)
+    return size + SLACK_BYTES < declared < 2**63 and declared not in UNKNOWN_SIZES
 
 
 def is_fragmented(path: Path) -> bool:
@@ -38,12 +40,12 @@ def is_fragmented(path: Path) -> bool:
         return file.read(8)[4:] == b"ftyp" and any(kind == b"moof" for kind, _ in _boxes(file))
 
 
-def zero_bytes(path: Path) -> int:
+def estimate_zero_bytes(path: Path) -> int:
     """About how many bytes lie in long runs of zeros, as an unfinished download or a failed disk leaves."""
     with path.open("rb") as file:
         header, first = file.read(10), 0
         if header.startswith(b"ID3"):  # a tag is padded with zeros; its size has seven bits to a byte
-            first = sum(byte << 7 * place for place, byte in enumerate(reversed(header[6:])))
+            first = sum(byte << 7 * index for index, byte in enumerate(reversed(header[6:])))
         step = max(ZERO_BLOCK_BYTES, (path.stat().st_size - first) // ZERO_SAMPLES)
         total = 0
         for offset in range(first, path.stat().st_size, step):
@@ -52,7 +54,7 @@ def zero_bytes(path: Path) -> int:
     return total
 
 
-def big_endian_wav(path: Path) -> dict[str, Any]:
+def big_endian_wav_options(path: Path) -> dict[str, Any]:
     """ffmpeg's options to read a RIFX file's samples raw, or none for any other file.
 
     Left to itself, ffmpeg refuses the file, or takes the samples to be little-endian, which is loud noise.
@@ -97,7 +99,7 @@ def _raw_options(layout: bytes, offset: int, size: int) -> dict[str, Any]:
     }
 
 
-def _promised_size(header: bytes) -> int:
+def _declared_size(header: bytes) -> int:
     def number(offset: int, length: int, order: ByteOrder) -> int:
         return int.from_bytes(header[offset : offset + length], order)
 
@@ -117,7 +119,7 @@ def _promised_size(header: bytes) -> int:
             while offset < len(header) and header[offset : offset + 4] != b"data":
                 offset += 12 + number(offset + 4, 8, "big")
             return offset + number(offset + 4, 8, "big")
-        case b"\x30\x26\xb2\x75" if (offset := header.find(ASF_PROPERTIES)) > 0:  # WMA and WMV
+        case b"\x30\x26\xb2\x75" if (offset := header.find(ASF_PROPERTIES_GUID)) > 0:  # WMA and WMV
             is_broadcast = number(offset + 88, 1, "little") & 1
             return 0 if is_broadcast else number(offset + 40, 8, "little")
     return 0
@@ -125,7 +127,7 @@ def _promised_size(header: bytes) -> int:
 
 def _ends_inside_a_page(file: BinaryIO, size: int) -> bool:
     """Not whether it lacks the end-of-stream flag: live recorders stop after a whole page, without it."""
-    file.seek(max(0, size - OGG_PAGE_BYTES))
+    file.seek(max(0, size - MAX_OGG_PAGE_BYTES))
     _, found, page = file.read().rpartition(b"OggS\0")
     if not found:
         return False

@@ -11,7 +11,7 @@ from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.decoders import SUFFIXES
 from talkface.pipelines.media.image.io import is_picture
 from talkface.pipelines.media.probe import probe
-from talkface.pipelines.media.video.decode import STREAM
+from talkface.pipelines.media.video.decode import VIDEO_STREAM
 
 # fmt: off
 VIDEO_SUFFIXES = {
@@ -59,6 +59,6 @@ def kind_of(path: Path, limits: Limits) -> Literal["picture", "video"] | None:
     if suffix in SUFFIXES:
         return "picture"
     try:
-        return "video" if probe(path, STREAM, Context(limits)) else None
+        return "video" if probe(path, VIDEO_STREAM, Context(limits)) else None
     except InputError:
         return None

@@ -18,11 +18,11 @@ TRACK_LINE = re.compile(
 ALPHA_TAG_LINE = re.compile(r"\[info\] +alpha_mode +: 1$", re.IGNORECASE)
 # In these containers, ffmpeg counts time from the start of the tracks that it reads, and not of the file.
 REBASED_CONTAINERS = ("mpegts", "mpeg", "ogg")
-MAX_DELAY_SECONDS = 10  # tracks that start further apart in such a container run on different clocks
+MAX_DELAY_SECONDS = 10  # tracks that start further apart in such a container process on different clocks
 
 
 @dataclass(frozen=True)
-class Track:
+class TrackInfo:
     index: int  # ffmpeg's number for the stream
     kind: str  # video, audio, subtitle, data, attachment or cover
     language: str
@@ -36,32 +36,32 @@ class Track:
     @property
     def start(self) -> float:
         """The time of its first packet, in seconds on the container's clock."""
-        found = re.search(r", start (-?\d+\.\d+)", self.description)
-        return float(found[1]) if found else 0
+        match = re.search(r", start (-?\d+\.\d+)", self.description)
+        return float(match[1]) if match else 0
 
 
 @dataclass(frozen=True)
 class Header:
     container: str
-    tracks: tuple[Track, ...]
+    tracks: tuple[TrackInfo, ...]
     chapters: tuple[Chapter, ...]
 
     @property
-    def video(self) -> Track | None:
+    def video(self) -> TrackInfo | None:
         """The first video track."""
         return next(iter(self._of_kind("video")), None)
 
     @property
-    def audio(self) -> Track | None:
+    def audio(self) -> TrackInfo | None:
         """The audio track that a player chooses: the one marked as the default, or else the first."""
         tracks = self._of_kind("audio")
         return max(tracks, key=lambda track: "(default)" in track.description, default=None)
 
-    def delay(self, track: Track) -> float:
+    def delay(self, track: TrackInfo) -> float:
         """Returns the seconds to add to ffmpeg's times for a track, to keep picture and sound together."""
         if self.container not in REBASED_CONTAINERS:
             return 0
-        seconds = track.start - min(played.start for played in (self.video, self.audio) if played)
+        seconds = track.start - min(main_track.start for main_track in (self.video, self.audio) if main_track)
         return seconds if seconds <= MAX_DELAY_SECONDS else 0
 
     def other_tracks(self) -> list[str]:
@@ -76,7 +76,7 @@ class Header:
                 names.append(f"{track.kind} track {number} ({details})")
         return names
 
-    def _of_kind(self, kind: str) -> list[Track]:
+    def _of_kind(self, kind: str) -> list[TrackInfo]:
         return [track for track in self.tracks if track.kind == kind]
 
 
@@ -85,23 +85,25 @@ def read_header(path: Path, limits: Limits) -> Header:
     check_input(path, limits.bytes)
     if containers.is_cut_off(path):
         raise unreadable_error(path, "the file is cut off")
-    tracks: list[Track] = []
+    tracks: list[TrackInfo] = []
 
     def read_log(line: str) -> None:
-        if found := TRACK_LINE.match(line):
-            tracks.append(_track(found))
+        if match := TRACK_LINE.match(line):
+            tracks.append(_parse_track(match))
         elif tracks and ALPHA_TAG_LINE.match(line):
             tracks[-1] = replace(tracks[-1], has_alpha_tag=True)
 
-    with run_ffmpeg(ffmpeg_input(path, limits).output("pipe:", format="ffmetadata"), on_log=read_log) as run:
-        metadata = run.pipe.read().decode(errors="replace")
-        finish_decoding(run, path, limits)
-    container = "".join(re.findall(r"Input #0, (\w+)", "\n".join(run.opening))[:1])
+    with run_ffmpeg(
+        ffmpeg_input(path, limits).output("pipe:", format="ffmetadata"), on_log=read_log
+    ) as process:
+        metadata = process.pipe.read().decode(errors="replace")
+        finish_decoding(process, path, limits)
+    container = "".join(re.findall(r"Input #0, (\w+)", "\n".join(process.log_start))[:1])
     return Header(container, tuple(tracks), tuple(parse_chapters(metadata)))
 
 
-def _track(line: re.Match[str]) -> Track:
+def _parse_track(line: re.Match[str]) -> TrackInfo:
     kind = "cover" if "(attached pic)" in line["text"] else line["kind"].lower()
     language = line["language"] or ""
     is_named = language != "und" and re.fullmatch(r"[A-Za-z-]{2,12}", language)
-    return Track(int(line["index"]), kind, language if is_named else "", line["text"])
+    return TrackInfo(int(line["index"]), kind, language if is_named else "", line["text"])

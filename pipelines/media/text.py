@@ -29,13 +29,15 @@ def read_text(path: Path, max_bytes: int) -> str:
     guesses = chardet.detect_all(
         data, ignore_threshold=True, max_bytes=len(data), include_encodings=ENCODINGS
     )
-    tied = TIE_RATIO * guesses[0]["confidence"]
-    encodings = [each["encoding"] for each in guesses if each["encoding"] and each["confidence"] >= tied]
+    min_confidence = TIE_RATIO * guesses[0]["confidence"]
+    encodings = [
+        guess["encoding"] for guess in guesses if guess["encoding"] and guess["confidence"] >= min_confidence
+    ]
     if not encodings:
         raise unreadable_error(path, "it is not plain text, so save it as CSV or as a .txt file, in UTF-8")
-    text, *rivals = {data.decode(encoding, "replace") for encoding in encodings}
+    text, *alternatives = {data.decode(encoding, "replace") for encoding in encodings}
     usual = (data.decode(encoding, "replace") for encoding in ("cp1252", locale.getencoding()))
-    if rivals or "\ufffd" in text or not (encodings[0].lower().startswith("utf") or text in usual):
+    if alternatives or "\ufffd" in text or not (encodings[0].lower().startswith("utf") or text in usual):
         perhaps = " or ".join(encodings[:2])
         raise unreadable_error(path, f"its encoding is uncertain (perhaps {perhaps}), so save it as UTF-8")
     return text

@@ -6,7 +6,7 @@ from threading import Event
 import numpy as np
 import pytest
 
-from talkface.pipelines.media.image.budget import Budget
+from talkface.pipelines.media.image.budget import MemoryBudget
 
 
 def give_up():
@@ -14,7 +14,7 @@ def give_up():
 
 
 def test_threads_never_hold_more_than_the_limit_even_when_they_fail():
-    budget, held, totals = Budget(), [], []
+    budget, held, totals = MemoryBudget(), [], []
 
     def work(size):
         with suppress(KeyError), budget.reserve(size, 100, lambda: None):
@@ -32,7 +32,7 @@ def test_threads_never_hold_more_than_the_limit_even_when_they_fail():
 
 
 def test_a_small_request_does_not_overtake_a_large_one():
-    budget, is_waiting = Budget(), Event()
+    budget, is_waiting = MemoryBudget(), Event()
 
     def request(size, on_wait):
         with budget.reserve(size, 100, on_wait):

@@ -14,7 +14,7 @@ from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, finish_decoding, run_ffmpeg
 from talkface.pipelines.media.header import read_header
-from talkface.pipelines.media.probe import Stream, check_loss, probe
+from talkface.pipelines.media.probe import StreamInfo, check_loss, probe
 from talkface.pipelines.runtime.files import check_seconds, unreadable_error
 
 SAMPLE_RATE = 16_000  # samples a second, as the networks hear them
@@ -31,7 +31,7 @@ class NoAudioError(UnreadableFileError):
 @dataclass(frozen=True)
 class AudioTrack:
     path: Path
-    played: Any  # an ffmpeg-python stream, in the file's own rate and channels
+    stream: Any  # an ffmpeg-python info, in the file's own rate and channels
     seconds: float  # by its packets; decoding may trim a little
     stereo: bool
     packet_seconds: float
@@ -44,50 +44,50 @@ def open_audio(path: Path, context: Context = Context()) -> AudioTrack:
     """
     header = read_header(path, context.limits)
     track = header.audio
-    if not track or not (stream := probe(path, str(track.index), context)):
-        raise _no_sound(path)
-    played = _as_played(ffmpeg_input(path, context.limits)[str(track.index)], stream)
+    if not track or not (info := probe(path, str(track.index), context)):
+        raise _no_audio_error(path)
+    stream = _align_to_timestamps(ffmpeg_input(path, context.limits)[str(track.index)], info)
     if delay := header.delay(track):
-        played = played.filter("adelay", delays=f"{1000 * delay:.3f}", all=1)
-    return AudioTrack(path, played, stream.seconds + delay, stream.layout == "stereo", stream.packet_seconds)
+        stream = stream.filter("adelay", delays=f"{1000 * delay:.3f}", all=1)
+    return AudioTrack(path, stream, info.seconds + delay, info.layout == "stereo", info.packet_seconds)
 
 
-def read_samples(sound: AudioTrack, limits: Limits = Limits()) -> Generator[Floats]:
+def read_samples(track: AudioTrack, limits: Limits = Limits()) -> Generator[Floats]:
     """Blocks of mono float32 at `SAMPLE_RATE`."""
-    samples, channels = 0, 2 if sound.stereo else 1
-    with run_ffmpeg(sound.played.output("pipe:", format="f32le", ar=SAMPLE_RATE, ac=channels)) as run:
-        while data := run.pipe.read(BLOCK_SAMPLES * channels * SAMPLE_BYTES):
-            block = _mono(np.frombuffer(data, "<f4").reshape(-1, channels))
+    samples, channels = 0, 2 if track.stereo else 1
+    with run_ffmpeg(track.stream.output("pipe:", format="f32le", ar=SAMPLE_RATE, ac=channels)) as process:
+        while data := process.pipe.read(BLOCK_SAMPLES * channels * SAMPLE_BYTES):
+            block = _downmix(np.frombuffer(data, "<f4").reshape(-1, channels))
             samples += len(block)
-            check_seconds(sound.path, samples / SAMPLE_RATE, limits)
+            check_seconds(track.path, samples / SAMPLE_RATE, limits)
             if not np.isfinite(block).all():  # which the AAC encoder would refuse, halfway through
-                raise unreadable_error(sound.path, "some of its samples are not numbers")
-            check_loss(sound.path, run.lost_packets * sound.packet_seconds, sound.seconds)
+                raise unreadable_error(track.path, "some of its samples are not numbers")
+            check_loss(track.path, process.lost_packets * track.packet_seconds, track.seconds)
             yield block
-        finish_decoding(run, sound.path, limits)
-        check_loss(sound.path, run.lost_packets * sound.packet_seconds, sound.seconds)
+        finish_decoding(process, track.path, limits)
+        check_loss(track.path, process.lost_packets * track.packet_seconds, track.seconds)
     if not samples:
-        raise _no_sound(sound.path)
+        raise _no_audio_error(track.path)
 
 
-def _no_sound(path: Path) -> NoAudioError:
+def _no_audio_error(path: Path) -> NoAudioError:
     return NoAudioError(f"Cannot use {path.name} as audio: it has no sound.")
 
 
-def _as_played(sound: Any, stream: Stream) -> Any:
+def _align_to_timestamps(stream: Any, info: StreamInfo) -> Any:
     """The sound as a player times it, with silence where it starts late or packets were lost."""
-    if unplaced := re.match(r"(\d+) channels", stream.layout):  # a recorder's microphones, say
-        count = int(unplaced[1])
+    if unlabelled := re.match(r"(\d+) channels", info.layout):  # a recorder's microphones, say
+        count = int(unlabelled[1])
         gains = "+".join(f"{count**-0.5:.4f}*c{channel}" for channel in range(count))
-        sound = sound.filter("pan", args=f"mono|c0={gains}")
-    if stream.start > 0.005:
-        return sound.filter("aresample", first_pts=0, **RESAMPLING)
+        stream = stream.filter("pan", args=f"mono|c0={gains}")
+    if info.start > 0.005:
+        return stream.filter("aresample", first_pts=0, **RESAMPLING)
     # Where joined recordings change format, ffmpeg starts the filters anew: `first_pts` would pad from zero
     # again. So here only the small offset of a codec's delay is taken out.
-    return sound.filter("asetpts", "PTS-STARTPTS*lt(STARTT,0.2)").filter("aresample", **RESAMPLING)
+    return stream.filter("asetpts", "PTS-STARTPTS*lt(STARTT,0.2)").filter("aresample", **RESAMPLING)
 
 
-def _mono(block: Floats) -> Floats:
+def _downmix(block: Floats) -> Floats:
     """[samples, 1 or 2] -> [samples]"""
     left, right = block[:, 0], block[:, -1]
     mid, side = (left + right) / 2, (left - right) / 2

@@ -1,4 +1,4 @@
-"""Changes to the sound that a video carries."""
+"""Changes to the track that a video carries."""
 
 import wave
 from collections.abc import Iterator, Sequence
@@ -16,28 +16,30 @@ from talkface.pipelines.media.ffmpeg_process import run_ffmpeg
 
 MIX_RATE = 48_000  # Samples a second.
 JOIN_BLOCK_BYTES = 2**20
-COMMON = {"sample_rates": MIX_RATE, "channel_layouts": "stereo", "sample_fmts": "fltp"}
-# The old sound falls by about 18 dB under speech at a usual level, and comes back over half a second.
+MIX_FORMAT = {"sample_rates": MIX_RATE, "channel_layouts": "stereo", "sample_fmts": "fltp"}
+# The old track falls by about 18 dB under speech at a usual level, and comes back over half a second.
 DUCKING = {"threshold": 0.01, "ratio": 10, "attack": 15, "release": 500}
 
 
-def pad_or_trim(sound: AudioTrack, seconds: float) -> AudioTrack:
+def pad_or_trim(track: AudioTrack, seconds: float) -> AudioTrack:
     """Cut short, or followed by silence."""
-    played = sound.played.filter("apad", whole_dur=seconds).filter("atrim", end=seconds)
-    return replace(sound, played=played, seconds=seconds)
+    stream = track.stream.filter("apad", whole_dur=seconds).filter("atrim", end=seconds)
+    return replace(track, stream=stream, seconds=seconds)
 
 
-def change_tempo(sound: AudioTrack, speed: float) -> AudioTrack:
+def change_tempo(track: AudioTrack, speed: float) -> AudioTrack:
     """At the same pitch."""
-    return replace(sound, played=sound.played.filter("atempo", speed), seconds=sound.seconds / speed)
+    return replace(track, stream=track.stream.filter("atempo", speed), seconds=track.seconds / speed)
 
 
 def duck_under(speech: AudioTrack, old: AudioTrack) -> AudioTrack:
-    """The speech with the old sound ducked under it. Both are equally long."""
-    voice = speech.played.filter("aformat", **COMMON).asplit()
-    ducked = ffmpeg.filter([old.played.filter("aformat", **COMMON), voice[0]], "sidechaincompress", **DUCKING)
+    """The speech with the old track ducked under it. Both are equally long."""
+    voice = speech.stream.filter("aformat", **MIX_FORMAT).asplit()
+    ducked = ffmpeg.filter(
+        [old.stream.filter("aformat", **MIX_FORMAT), voice[0]], "sidechaincompress", **DUCKING
+    )
     mixed = ffmpeg.filter([voice[1], ducked], "amix", normalize=0, duration="first")
-    return replace(speech, played=mixed.filter("alimiter", level=0, latency=1), stereo=True)
+    return replace(speech, stream=mixed.filter("alimiter", level=0, latency=1), stereo=True)
 
 
 @contextmanager
@@ -59,16 +61,16 @@ def join_tracks(parts: Sequence[tuple[AudioTrack | None, float]]) -> Iterator[Au
         ):
             file.setparams((2, 2, MIX_RATE, 0, "NONE", ""))
             for (track, _), end in zip(parts, ends):
-                played = track.played if track else ffmpeg.input("anullsrc", format="lavfi")
+                stream = track.stream if track else ffmpeg.input("anullsrc", format="lavfi")
                 stream = (
-                    played.filter("aformat", **COMMON)
+                    stream.filter("aformat", **MIX_FORMAT)
                     .filter("apad")
                     .filter("atrim", end_sample=end - file.tell())
                 )
-                with run_ffmpeg(stream.output("pipe:", format="s16le")) as run:
-                    while block := run.pipe.read(JOIN_BLOCK_BYTES):
+                with run_ffmpeg(stream.output("pipe:", format="s16le")) as process:
+                    while block := process.pipe.read(JOIN_BLOCK_BYTES):
                         file.writeframes(block)
-                    if not run.finish():
+                    if not process.finish():
                         raise OutputError(
                             "Cannot join the clips' audio: one of their tracks could not be decoded."
                         )

@@ -3,7 +3,7 @@
 import av
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Pcm16
 
 DELAY_SECONDS = 0.003  # more than the filter looks ahead, at any rate from 8 kHz
 
@@ -13,10 +13,10 @@ class Resampler:
 
     def __init__(self, rate: int, new_rate: int) -> None:
         self._rate, self._resampler = rate, av.AudioResampler("s16", "mono", new_rate)
-        self._lead = np.zeros(round(DELAY_SECONDS * new_rate) * (rate != new_rate), np.int16)
+        self._padding = np.zeros(round(DELAY_SECONDS * new_rate) * (rate != new_rate), np.int16)
 
-    def __call__(self, samples: Floats) -> Floats:
+    def __call__(self, samples: Pcm16) -> Pcm16:
         frame = av.AudioFrame.from_ndarray(samples[None], "s16", "mono")
         frame.sample_rate = self._rate
-        lead, self._lead = self._lead, self._lead[:0]
-        return np.concatenate([lead, *(part.to_ndarray()[0] for part in self._resampler.resample(frame))])
+        padding, self._padding = self._padding, self._padding[:0]
+        return np.concatenate([padding, *(part.to_ndarray()[0] for part in self._resampler.resample(frame))])

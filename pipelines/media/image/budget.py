@@ -8,11 +8,11 @@ from threading import Condition, get_ident
 WAIT_SECONDS = 0.2  # between calls of `on_wait`
 
 
-class Budget:
+class MemoryBudget:
     """Serves in order of arrival, so that small pictures cannot starve a large one."""
 
     def __init__(self) -> None:
-        self._held: list[tuple[int, int]] = []  # thread, bytes
+        self._reservations: list[tuple[int, int]] = []  # thread, bytes
         self._waiting: deque[int] = deque()  # threads
         self._changed = Condition()
 
@@ -26,7 +26,7 @@ class Budget:
         with self._changed:
             self._waiting.append(thread)
         try:
-            while not self._take(thread, size, limit):
+            while not self._try_reserve(thread, size, limit):
                 on_wait()
         finally:
             with self._changed:
@@ -36,18 +36,20 @@ class Budget:
             yield
         finally:
             with self._changed:
-                self._held.remove((thread, size))
+                self._reservations.remove((thread, size))
                 self._changed.notify_all()
 
-    def _take(self, thread: int, size: int, limit: int) -> bool:
-        def may_go() -> bool:
-            fits = size + sum(held for _, held in self._held) <= limit
-            return (fits and self._waiting[0] == thread) or any(holder == thread for holder, _ in self._held)
+    def _try_reserve(self, thread: int, size: int, limit: int) -> bool:
+        def can_proceed() -> bool:
+            fits = size + sum(reserved for _, reserved in self._reservations) <= limit
+            return (fits and self._waiting[0] == thread) or any(
+                holder == thread for holder, _ in self._reservations
+            )
 
         with self._changed:
-            if taken := self._changed.wait_for(may_go, WAIT_SECONDS):
-                self._held.append((thread, size))
+            if taken := self._changed.wait_for(can_proceed, WAIT_SECONDS):
+                self._reservations.append((thread, size))
             return taken
 
 
-PICTURES = Budget()
+DECODE_BUDGET = MemoryBudget()

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import pyvips
 
-WHITES = {"uchar": 255, "ushort": 65535, "char": 127, "short": 32767}
+WHITE_LEVELS = {"uchar": 255, "ushort": 65535, "char": 127, "short": 32767}
 # Wider samples have no agreed white: programs save 0 to 1, or 8-bit or 16-bit values, or the whole range.
-USUAL_WHITES = (1, 255, 65535)
-LARGEST_WHITES = {"int": 2**31 - 1, "uint": 2**32 - 1}
-LAB = ("lab", "labs")
+USUAL_WHITE_LEVELS = (1, 255, 65535)
+MAX_WHITE_LEVELS = {"int": 2**31 - 1, "uint": 2**32 - 1}
+LAB_SPACES = ("lab", "labs")
 PROFILE_SPACES = {
     1: b"GRAY",
     3: b"RGB ",
@@ -17,26 +17,26 @@ PROFILE_SPACES = {
 }  # by the number of colours; at byte 16 of an ICC profile
 
 
-def opaque(picture: pyvips.Image, load_again: Callable[[], pyvips.Image]) -> pyvips.Image:
+def flatten(picture: pyvips.Image, reload: Callable[[], pyvips.Image]) -> pyvips.Image:
     """With 8-bit or 16-bit samples, and on white. Wide samples take a first pass to find their range."""
-    if picture.interpretation in LAB:
+    if picture.interpretation in LAB_SPACES:
         picture = picture.colourspace("srgb").copy()
         picture.remove("icc-profile-data")
     colours = 4 if picture.interpretation == "cmyk" else 3 if picture.bands >= 3 else 1
     if picture.format not in ("uchar", "ushort"):
-        white = WHITES.get(picture.format) or _white(load_again()[:colours])
+        white = WHITE_LEVELS.get(picture.format) or _guess_white_level(reload()[:colours])
         picture = (_finite(picture) * (65535 / white) + 0.5).cast("ushort")
-    is_deep = picture.format == "ushort"
-    spaces = {1: "grey16" if is_deep else "b-w", 3: "rgb16" if is_deep else "srgb", 4: "cmyk"}
+    is_16_bit = picture.format == "ushort"
+    spaces = {1: "grey16" if is_16_bit else "b-w", 3: "rgb16" if is_16_bit else "srgb", 4: "cmyk"}
     picture = picture.copy(interpretation=spaces[colours])
     if picture.bands == colours:
         return picture
-    white = WHITES[picture.format]
+    white = WHITE_LEVELS[picture.format]
     return picture[: colours + 1].flatten(background=0 if colours == 4 else white, max_alpha=white)
 
 
-def in_srgb(picture: pyvips.Image) -> pyvips.Image:
-    """Of what `opaque` gives."""
+def to_srgb(picture: pyvips.Image) -> pyvips.Image:
+    """Of what `flatten` gives."""
     profile = picture.get("icc-profile-data") if picture.get_typeof("icc-profile-data") else b""
     if profile[16:20] == PROFILE_SPACES[picture.bands]:
         with suppress(pyvips.Error):  # viewers, too, pass over a profile that is damaged
@@ -48,11 +48,11 @@ def in_srgb(picture: pyvips.Image) -> pyvips.Image:
     return picture.bandjoin([picture, picture]) if picture.bands == 1 else picture
 
 
-def _white(picture: pyvips.Image) -> float:
+def _guess_white_level(picture: pyvips.Image) -> float:
     """By the mean, because an HDR picture's highlights go far above its white."""
     mean = _finite(picture).avg()
-    largest = LARGEST_WHITES.get(picture.format, 2**32 - 1)
-    return next((white for white in USUAL_WHITES if mean <= white), largest)
+    largest = MAX_WHITE_LEVELS.get(picture.format, 2**32 - 1)
+    return next((white for white in USUAL_WHITE_LEVELS if mean <= white), largest)
 
 
 def _finite(picture: pyvips.Image) -> pyvips.Image:

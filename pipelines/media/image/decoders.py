@@ -23,7 +23,7 @@ from PIL.TiffImagePlugin import TiffImageFile
 from talkface.pipelines.media.containers import riff_chunks
 
 BUFFERED_ROWS = 4096  # that libvips holds, over all the steps from a decoder to a shrunk picture
-UNPACKED_BYTES = 8.5  # a pixel, that stay taken once a picture has been decoded whole
+UNPACKED_BYTES_PER_PIXEL = 8.5  # a pixel, that stay taken once a picture has been decoded whole
 JPEG_SHRINKS = (8, 4, 2, 1)
 VIPS_TIFF_COMPRESSIONS = (1, 2, 3, 4, 5, 7, 8, 32773, 32946)  # none, fax, LZW, JPEG, Deflate and PackBits
 
@@ -44,35 +44,39 @@ class Decoder:
 
 
 # Given the stored size, how many times smaller each side may be.
-Shrink = Callable[[tuple[int, int]], float]
+ShrinkFactor = Callable[[tuple[int, int]], float]
 
 
-def _jpeg(path: Path, shrink: Shrink) -> Decoder:
+def _jpeg(path: Path, shrink: ShrinkFactor) -> Decoder:
     header = _load("jpeg", path)
     factor = next(factor for factor in JPEG_SHRINKS if factor <= min(shrink(_size(header)), *_size(header)))
-    held = 0.0
-    if _field(header, "jpeg-multiscan"):  # progressive: two bytes for each sample, whatever the scale
-        is_subsampled = _field(header, "jpeg-chroma-subsample") == "4:2:0" and header.bands == 3
-        held = 2 * _bytes(header) * (0.67 if is_subsampled else 1)  # libvips says so of 4:2:2 too
-    return _streaming(header, lambda: _load("jpeg", path, shrink=factor), held, 1 / factor)
+    decoder_bytes = 0.0
+    if _metadata(header, "jpeg-multiscan"):  # progressive: two bytes for each sample, whatever the scale
+        is_subsampled = _metadata(header, "jpeg-chroma-subsample") == "4:2:0" and header.bands == 3
+        decoder_bytes = (
+            2 * _decoded_bytes(header) * (0.67 if is_subsampled else 1)
+        )  # libvips says so of 4:2:2 too
+    return _streaming(header, lambda: _load("jpeg", path, shrink=factor), decoder_bytes, 1 / factor)
 
 
-def _png(path: Path, _: Shrink) -> Decoder:
+def _png(path: Path, _: ShrinkFactor) -> Decoder:
     header = _load("png", path)
-    return _streaming(header, lambda: _load("png", path), _bytes(header) * _field(header, "interlaced"))
+    return _streaming(
+        header, lambda: _load("png", path), _decoded_bytes(header) * _metadata(header, "interlaced")
+    )
 
 
-def _webp(path: Path, shrink: Shrink) -> Decoder:
+def _webp(path: Path, shrink: ShrinkFactor) -> Decoder:
     header = _load("webp", path)
     scale, pixels = 1 / min(shrink(_size(header)), *_size(header)), header.width * header.height
     with path.open("rb") as file:
         is_lossy = not {b"VP8L", b"ALPH", b"ANMF"} & {kind for kind, _ in riff_chunks(file, "little")}
     # Two RGBA copies of the shrunk picture. A lossless picture, or alpha, is first unpacked whole.
-    held = path.stat().st_size + 8 * pixels * scale**2 + (0 if is_lossy else 5 * pixels)
-    return _streaming(header, lambda: _load("webp", path, scale=scale), held, scale=0)
+    decoder_bytes = path.stat().st_size + 8 * pixels * scale**2 + (0 if is_lossy else 5 * pixels)
+    return _streaming(header, lambda: _load("webp", path, scale=scale), decoder_bytes, scale=0)
 
 
-def _tiff(path: Path, shrink: Shrink) -> Decoder:
+def _tiff(path: Path, shrink: ShrinkFactor) -> Decoder:
     import tifffile  # libvips does not tell the compression, or the height of a strip
 
     with tifffile.TiffFile(path) as file:
@@ -83,24 +87,24 @@ def _tiff(path: Path, shrink: Shrink) -> Decoder:
             samples = tifffile.imread(path, key=0).astype(np.float32)
             return from_array(np.moveaxis(samples, 0, -1) if page.axes.startswith("S") else samples)
 
-        return _whole((page.imagewidth, page.imagelength), load, 16 * page.samplesperpixel, path, {})
+        return _in_memory((page.imagewidth, page.imagelength), load, 16 * page.samplesperpixel, path, {})
     is_8_bit_lab = page.photometric == tifffile.PHOTOMETRIC.CIELAB and page.bitspersample == 8
     if page.compression not in VIPS_TIFF_COMPRESSIONS or is_8_bit_lab:  # on which libvips 8.18 fails
         return _pillow(TiffImageFile, 13)(path, shrink)
     header = _load("tiff", path)
     is_read_by_rows = page.planarconfig == tifffile.PLANARCONFIG.CONTIG and not page.is_subsampled
     rows = 3 * page.tilelength if page.is_tiled else 0 if is_read_by_rows else 3 * page.rowsperstrip
-    held = _bytes(header) * rows / header.height + max(page.databytecounts, default=0)
-    return _streaming(header, lambda: _load("tiff", path, unlimited=True), held)
+    decoder_bytes = _decoded_bytes(header) * rows / header.height + max(page.databytecounts, default=0)
+    return _streaming(header, lambda: _load("tiff", path, unlimited=True), decoder_bytes)
 
 
-def _gif(path: Path, _: Shrink) -> Decoder:
+def _gif(path: Path, _: ShrinkFactor) -> Decoder:
     header = _load("gif", path)
-    held = path.stat().st_size + 8 * header.width * header.height
-    return _streaming(header, lambda: _load("gif", path), held)
+    decoder_bytes = path.stat().st_size + 8 * header.width * header.height
+    return _streaming(header, lambda: _load("gif", path), decoder_bytes)
 
 
-def _heif(path: Path, _: Shrink) -> Decoder:
+def _heif(path: Path, _: ShrinkFactor) -> Decoder:
     """HEIC and AVIF. Both decoders turn the picture upright themselves."""
     file = pillow_heif.open_heif(path)
     info = file.info
@@ -114,13 +118,13 @@ def _heif(path: Path, _: Shrink) -> Decoder:
     samples = {420: 1.5, 422: 2}.get(info.get("chroma", 0), 3) + 2 * file.has_alpha
     plane_bytes = samples * (1 if info["bit_depth"] <= 8 else 2)
     pixel_bytes = 2.3 * plane_bytes + 12.5 if is_avif else 2 * plane_bytes + 5.5
-    return _whole(file.size, load, pixel_bytes, path, info.get("nclx_profile", {}))
+    return _in_memory(file.size, load, pixel_bytes, path, info.get("nclx_profile", {}))
 
 
-def _pillow(kind: type[ImageFile], pixel_bytes: int) -> Callable[[Path, Shrink], Decoder]:
+def _pillow(kind: type[ImageFile], pixel_bytes: int) -> Callable[[Path, ShrinkFactor], Decoder]:
     """Not through `PIL.Image.open`, whose limit on pixels can only be set for the whole process."""
 
-    def decoder(path: Path, _: Shrink) -> Decoder:
+    def decoder(path: Path, _: ShrinkFactor) -> Decoder:
         def load() -> pyvips.Image:
             with kind(path) as picture:
                 profile = picture.info.get("icc_profile")
@@ -129,7 +133,7 @@ def _pillow(kind: type[ImageFile], pixel_bytes: int) -> Callable[[Path, Shrink],
                 return from_array(np.asarray(picture), profile)
 
         with kind(path) as header:
-            return _whole(header.size, load, pixel_bytes, path, {})
+            return _in_memory(header.size, load, pixel_bytes, path, {})
 
     return decoder
 
@@ -154,7 +158,7 @@ SUFFIXES = {
 }
 # fmt: on
 # Of a damaged file. Each library has its own.
-ERRORS = (
+DECODE_ERRORS = (
     pyvips.Error,
     OSError,
     SyntaxError,
@@ -167,10 +171,10 @@ ERRORS = (
 )
 
 
-def decoder_of(path: Path) -> Callable[[Path, Shrink], Decoder] | None:
+def find_decoder(path: Path) -> Callable[[Path, ShrinkFactor], Decoder] | None:
     with path.open("rb") as file:
         start = file.read(16)
-    return next((found for magic, found in DECODERS.items() if re.match(magic, start, re.DOTALL)), None)
+    return next((decoder for magic, decoder in DECODERS.items() if re.match(magic, start, re.DOTALL)), None)
 
 
 def _load(kind: str, path: Path, **options: Any) -> pyvips.Image:
@@ -181,14 +185,16 @@ def _load(kind: str, path: Path, **options: Any) -> pyvips.Image:
 
 
 def _streaming(
-    header: pyvips.Image, load: Callable[[], pyvips.Image], held: float, scale: float = 1
+    header: pyvips.Image, load: Callable[[], pyvips.Image], decoder_bytes: float, scale: float = 1
 ) -> Decoder:
-    """`held` is the decoder's own bytes, and `scale` that of the rows which it gives."""
-    buffers = _bytes(header) / header.height * scale * min(BUFFERED_ROWS, 2 * header.height * scale)
-    return Decoder(_size(header), load, held + buffers, orientation=_field(header, "orientation") or 1)
+    """`decoder_bytes` is the decoder's own bytes, and `scale` that of the rows which it gives."""
+    buffers = _decoded_bytes(header) / header.height * scale * min(BUFFERED_ROWS, 2 * header.height * scale)
+    return Decoder(
+        _size(header), load, decoder_bytes + buffers, orientation=_metadata(header, "orientation") or 1
+    )
 
 
-def _whole(
+def _in_memory(
     size: tuple[int, int],
     load: Callable[[], pyvips.Image],
     pixel_bytes: float,
@@ -196,7 +202,9 @@ def _whole(
     colours: dict[str, Any],
 ) -> Decoder:
     pixels, stored = size[0] * size[1], path.stat().st_size
-    return Decoder(size, load, UNPACKED_BYTES * pixels, pixel_bytes * pixels + stored, colours=colours)
+    return Decoder(
+        size, load, UNPACKED_BYTES_PER_PIXEL * pixels, pixel_bytes * pixels + stored, colours=colours
+    )
 
 
 def from_array(pixels: np.ndarray, profile: bytes | None = None) -> pyvips.Image:
@@ -215,10 +223,10 @@ def _size(picture: pyvips.Image) -> tuple[int, int]:
     return picture.width, picture.height
 
 
-def _bytes(picture: pyvips.Image) -> int:
+def _decoded_bytes(picture: pyvips.Image) -> int:
     sample_bytes = np.dtype(pyvips.vimage.FORMAT_TO_TYPESTR[picture.format]).itemsize
     return picture.width * picture.height * picture.bands * sample_bytes
 
 
-def _field(picture: pyvips.Image, name: str) -> Any:
+def _metadata(picture: pyvips.Image, name: str) -> Any:
     return picture.get(name) if picture.get_typeof(name) else 0

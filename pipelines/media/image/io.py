@@ -17,10 +17,16 @@ from talkface.pipelines.errors import LimitError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.documents import refuse_document
 from talkface.pipelines.media.ffmpeg_process import is_audio_or_video
-from talkface.pipelines.media.hdr import TRANSFERS, tone_map_picture
-from talkface.pipelines.media.image.budget import PICTURES
-from talkface.pipelines.media.image.colour import in_srgb, opaque
-from talkface.pipelines.media.image.decoders import ERRORS, Decoder, Shrink, decoder_of, from_array
+from talkface.pipelines.media.hdr import HDR_TRANSFERS, tone_map_picture
+from talkface.pipelines.media.image.budget import DECODE_BUDGET
+from talkface.pipelines.media.image.colour import flatten, to_srgb
+from talkface.pipelines.media.image.decoders import (
+    DECODE_ERRORS,
+    Decoder,
+    ShrinkFactor,
+    find_decoder,
+    from_array,
+)
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.files import atomic_write, check_input, unreadable_error
 
@@ -29,7 +35,7 @@ BOMB_PIXELS, BOMB_PIXELS_PER_BYTE = 64_000_000, 100
 WORKING_PIXELS = Limits.pixels // 4  # a 50-megapixel photo stays whole, and the largest picture is halved
 WORKING_COPIES = 2.5  # of an open picture: itself, one turned or drawn on, and the detector's halvings
 BAND_PIXELS = 1_000_000  # decoded at a time
-BAND_ROWS = 128  # at most, of the stored picture
+MAX_BAND_ROWS = 128  # at most, of the stored picture
 # For each EXIF orientation: whether the stored picture is the upright one transposed, and the steps along
 # its rows and columns after that.
 ORIENTATIONS = {
@@ -57,7 +63,7 @@ def read_image(path: Path, context: Context = Context(), max_size: int | None = 
     def shrink(size: tuple[int, int]) -> float:
         return max(1, max(size) / (max_size or math.inf))
 
-    with _opened(path, context, shrink, 1) as picture:
+    with _open(path, context, shrink, 1) as picture:
         return picture.image
 
 
@@ -71,7 +77,7 @@ def open_picture(path: Path, context: Context = Context()) -> Iterator[Picture]:
     def shrink(size: tuple[int, int]) -> int:
         return math.ceil(math.sqrt(math.prod(size) / WORKING_PIXELS))
 
-    with _opened(path, context, shrink, WORKING_COPIES) as picture:
+    with _open(path, context, shrink, WORKING_COPIES) as picture:
         yield picture
 
 
@@ -82,7 +88,7 @@ def size_of(image: Image) -> tuple[int, int]:
 def is_picture(path: Path) -> bool:
     """By its first bytes, whatever its name."""
     with suppress(OSError):
-        return path.is_file() and decoder_of(path) is not None
+        return path.is_file() and find_decoder(path) is not None
     return False
 
 
@@ -100,7 +106,7 @@ def write_image(path: Path, image: Image) -> None:
 
 
 @contextmanager
-def _opened(path: Path, context: Context, shrink: Shrink, copies: float) -> Iterator[Picture]:
+def _open(path: Path, context: Context, shrink: ShrinkFactor, copies: float) -> Iterator[Picture]:
     decoder = _read_header(path, context.limits, shrink)
     factor = shrink(decoder.size)
     width, height = (max(1, math.ceil(side / factor - 0.5)) for side in decoder.size)  # halves round down
@@ -112,26 +118,26 @@ def _opened(path: Path, context: Context, shrink: Shrink, copies: float) -> Iter
             f"{context.limits.decode_bytes / 1e6:,.0f} MB: "
             "save it smaller, or as a JPEG that is not progressive."
         )
-    size = decoder.size[::-1] if _layout(decoder)[0] else decoder.size
-    with PICTURES.reserve(needed, context.limits.decode_bytes, lambda: context.report(Stage.CHECKING)):
-        with _damage_refused(path):
+    size = decoder.size[::-1] if _orientation(decoder)[0] else decoder.size
+    with DECODE_BUDGET.reserve(needed, context.limits.decode_bytes, lambda: context.report(Stage.CHECKING)):
+        with _refuse_damage(path):
             image = _decode(decoder, width, height)
-            if decoder.colours.get("transfer_characteristics") in TRANSFERS:
+            if decoder.colours.get("transfer_characteristics") in HDR_TRANSFERS:
                 _tone_map(image, decoder.colours)
         del decoder  # which may hold the whole picture
         yield Picture(image, size, path)
 
 
-def _read_header(path: Path, limits: Limits, shrink: Shrink) -> Decoder:
+def _read_header(path: Path, limits: Limits, shrink: ShrinkFactor) -> Decoder:
     check_input(path, limits.image_bytes)
-    if (read := decoder_of(path)) is None:
+    if (read := find_decoder(path)) is None:
         if is_audio_or_video(path, limits):
             raise unreadable_error(
                 path, "it is not a picture but audio or video, so check the order of the files"
             )
         refuse_document(path)
         raise unreadable_error(path, "it is not a picture in a known format, such as JPEG, PNG or HEIC")
-    with _damage_refused(path):
+    with _refuse_damage(path):
         decoder = read(path, shrink)
     if (pixels := math.prod(decoder.size)) > limits.pixels:
         raise LimitError(f"{path.name} has more than {limits.pixels:,} pixels, which is the limit.")
@@ -141,29 +147,29 @@ def _read_header(path: Path, limits: Limits, shrink: Shrink) -> Decoder:
 
 
 @contextmanager
-def _damage_refused(path: Path) -> Iterator[None]:
+def _refuse_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (*ERRORS, ffmpeg.Error) as error:
+    except (*DECODE_ERRORS, ffmpeg.Error) as error:
         raise unreadable_error(path, "the picture is damaged or cut off") from error
 
 
-def _layout(decoder: Decoder) -> tuple[bool, int, int]:
+def _orientation(decoder: Decoder) -> tuple[bool, int, int]:
     return ORIENTATIONS.get(decoder.orientation, ORIENTATIONS[1])
 
 
 def _decode(decoder: Decoder, width: int, height: int) -> Image:
     """The picture, shrunk to this stored size. Each band of rows goes straight to its upright place."""
-    is_transposed, row_step, column_step = _layout(decoder)
+    is_transposed, row_step, column_step = _orientation(decoder)
     upright = np.empty((width, height, 3) if is_transposed else (height, width, 3), np.uint8)
     stored = (upright.swapaxes(0, 1) if is_transposed else upright)[::row_step, ::column_step]
     loaded = decoder.load()
-    picture = opaque(loaded, decoder.load)
+    picture = flatten(loaded, decoder.load)
     if (picture.width, picture.height) != (width, height):
         # Across first, so that the rows which are buffered to shrink downwards are short.
         picture = picture.resize(width / picture.width, vscale=1).resize(1, vscale=height / picture.height)
-    region = pyvips.Region.new(in_srgb(picture))
-    rows = max(1, min(BAND_PIXELS // width, BAND_ROWS * height // loaded.height))
+    region = pyvips.Region.new(to_srgb(picture))
+    rows = max(1, min(BAND_PIXELS // width, MAX_BAND_ROWS * height // loaded.height))
     for top in range(0, height, rows):
         band = stored[top : top + rows]
         band[:] = np.frombuffer(region.fetch(0, top, width, len(band)), np.uint8).reshape(band.shape)

@@ -9,7 +9,7 @@ from talkface.pipelines.arrays import Image
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by the number of channels
-LEVEL = 3  # at 1 and 2, about one process in a hundred gives other bytes for the same pixels
+COMPRESSION_LEVEL = 3  # at 1 and 2, about one process in a hundred gives other bytes for the same pixels
 UP_FILTER = 2  # a row is stored as its difference from the one above
 
 
@@ -24,7 +24,10 @@ def as_png(image: Image, comment: str | None = None) -> bytes:
     chunks = [_chunk(b"IHDR", header)]
     if comment:
         chunks.append(_chunk(b"tEXt", b"Comment\0" + comment.encode("latin-1")))
-    chunks += [_chunk(b"IDAT", isal_zlib.compress(filtered.tobytes(), LEVEL)), _chunk(b"IEND", b"")]
+    chunks += [
+        _chunk(b"IDAT", isal_zlib.compress(filtered.tobytes(), COMPRESSION_LEVEL)),
+        _chunk(b"IEND", b""),
+    ]
     return b"".join([SIGNATURE, *chunks])
 
 

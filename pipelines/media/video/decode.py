@@ -15,18 +15,23 @@ import numpy as np
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.context import Context
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.ffmpeg_process import LOST_PACKET, ffmpeg_input, finish_decoding, run_ffmpeg
-from talkface.pipelines.media.hdr import is_hdr, tone_mapped
+from talkface.pipelines.media.ffmpeg_process import (
+    LOST_PACKET_LINE,
+    ffmpeg_input,
+    finish_decoding,
+    run_ffmpeg,
+)
+from talkface.pipelines.media.hdr import is_hdr, tone_map_stream
 from talkface.pipelines.media.header import Header, read_header
 from talkface.pipelines.media.image.alpha import on_white
 from talkface.pipelines.media.probe import check_loss, probe
-from talkface.pipelines.media.video.yuv import LUMA_SHARES, Colours, Frame, YuvFrame, sample_count
+from talkface.pipelines.media.video.yuv import LUMA_WEIGHTS, Colours, Frame, YuvFrame, sample_count
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.files import check_seconds, unreadable_error
 
-STREAM = "V:0"  # the capital leaves out cover art
+VIDEO_STREAM = "V:0"  # the capital leaves out cover art
 FRAME_LINE = re.compile(r"\bn: *\d+ pts: *(-?\d+) pts_time:")  # from the showinfo filter
-USUAL_TAG = "unknown|bt709|bt470m|bt470bg|smpte170m|iec61966-2-1"  # of primaries, or of a transfer curve
+COMMON_TAGS = "unknown|bt709|bt470m|bt470bg|smpte170m|iec61966-2-1"  # of primaries, or of a transfer curve
 FIELD_ORDER = r"(?:top|bottom) (?:coded )?first(?: \(swapped\))?"
 TELEVISION_SIZE = re.compile(r", \d+x(480|486|576|1080)\b")
 ALPHA_FORMAT = re.compile(r", (yuva|ayuv|gbrap|rgba|bgra|argb|abgr|ya\d|pal8)")
@@ -34,13 +39,13 @@ WEBM_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # ffmpeg's own dec
 MIN_OPAQUE_ALPHA = 250  # of 255, since lossy coding leaves an opaque picture a little short
 ALPHA_CHECK_SHRINK = 4
 # In a stream's description: "yuv420p(tv, smpte170m/bt709/bt709, progressive)". Three equal tags show as one.
-USUAL_YUV = re.compile(
-    rf", yuvj?420p(?:\((tv|pc)?(?:, )?(?:({'|'.join(LUMA_SHARES)})(?:/({USUAL_TAG})/({USUAL_TAG}))?)?"
+COMMON_YUV = re.compile(
+    rf", yuvj?420p(?:\((tv|pc)?(?:, )?(?:({'|'.join(LUMA_WEIGHTS)})(?:/({COMMON_TAGS})/({COMMON_TAGS}))?)?"
     rf"(?:, )?(?:progressive|{FIELD_ORDER})?\))?,"
 )
 CHROMA_LOCATIONS = {b"C420jpeg": "center", b"C420mpeg2": "left", b"C420paldv": "topleft"}  # by Y4M's names
 
-F = TypeVar("F")
+FrameT = TypeVar("FrameT")
 # What becomes of transparent frames: they are read as premultiplied RGBA, or as RGB on white.
 Transparency = Literal["kept", "flattened"]
 
@@ -66,7 +71,7 @@ def open_video(path: Path, context: Context = Context()) -> Video:
     """Refuses a file that is cut off, too long or without video. Nothing is decoded yet, so it is quick."""
     header = read_header(path, context.limits)
     track = header.video
-    if not track or not (stream := probe(path, STREAM, context)):
+    if not track or not (stream := probe(path, VIDEO_STREAM, context)):
         raise unreadable_error(path, "it has no video")
     decoder = WEBM_ALPHA_DECODERS.get(track.codec) if track.has_alpha_tag else None
     has_alpha = bool(decoder or ALPHA_FORMAT.search(stream.description))
@@ -77,9 +82,9 @@ def open_video(path: Path, context: Context = Context()) -> Video:
         frame_seconds=stream.packet_seconds,
         pixels=stream.pixels,
         is_hdr=is_hdr(stream.description),
-        colours=None if has_alpha else _colours(stream.description),
+        colours=None if has_alpha else _parse_colours(stream.description),
         header=header,
-        start=stream.shown_start + delay,
+        start=stream.presentation_start + delay,
         delay=delay,
         may_be_interlaced=_may_be_interlaced(stream.description, header.container, track.codec),
         has_alpha=has_alpha,
@@ -115,17 +120,21 @@ def _may_be_interlaced(description: str, container: str, codec: str) -> bool:
     )
 
 
-def _colours(description: str) -> Colours | None:
-    if not (found := USUAL_YUV.search(description)):
+def _parse_colours(description: str) -> Colours | None:
+    if not (match := COMMON_YUV.search(description)):
         return None
-    levels, matrix = found[1] or "unknown", found[2] or "unknown"
-    return Colours(levels, matrix, found[3] or matrix, found[4] or matrix)
+    levels, matrix = match[1] or "unknown", match[2] or "unknown"
+    return Colours(levels, matrix, match[3] or matrix, match[4] or matrix)
 
 
-def _any_of(frames: Sequence[int]) -> str:
+def _select_expression(frames: Sequence[int]) -> str:
     """An expression of ffmpeg's, as a balanced tree, since it limits their depth."""
     half = len(frames) // 2
-    return f"({_any_of(frames[:half])}+{_any_of(frames[half:])})" if half else f"eq(n,{frames[0]})"
+    return (
+        f"({_select_expression(frames[:half])}+{_select_expression(frames[half:])})"
+        if half
+        else f"eq(n,{frames[0]})"
+    )
 
 
 def read_frames(
@@ -146,17 +155,17 @@ def read_frames(
     Without `exact`, colours come out a level too dark, in half the time.
     """
     video = video if isinstance(video, Video) else open_video(video, Context(limits))
-    stored = _selected(video, limits, only, fps)
+    stream = _select_frames(video, limits, only, fps)
     pixel_format = "rgba" if video.has_alpha else "rgb24"
     if shrink > 1:  # early, because each later filter queues several frames
-        stored = stored.filter("scale", f"ceil(iw/{shrink})", f"ceil(ih/{shrink})", flags="area")
+        stream = stream.filter("scale", f"ceil(iw/{shrink})", f"ceil(ih/{shrink})", flags="area")
     if video.is_hdr:
-        stored = tone_mapped(stored, video.has_alpha)
+        stream = tone_map_stream(stream, video.has_alpha)
     elif exact:
-        stored = stored.filter("scale", flags="neighbor+accurate_rnd+full_chroma_int")
-        stored = stored.filter("format", pixel_format)
+        stream = stream.filter("scale", flags="neighbor+accurate_rnd+full_chroma_int")
+        stream = stream.filter("format", pixel_format)
     parse = partial(_pam_frames, keep_alpha=video.transparency == "kept")
-    yield from _decode(video, limits, stored, parse, format="image2pipe", vcodec="pam", pix_fmt=pixel_format)
+    yield from _decode(video, limits, stream, parse, format="image2pipe", vcodec="pam", pix_fmt=pixel_format)
 
 
 def read_native_frames(
@@ -165,12 +174,14 @@ def read_native_frames(
     """As `read_frames` with `exact`, but the usual kind of video stays YUV, in a third of the time."""
     if not video.colours:
         return read_frames(video, limits, only=only, exact=True)
-    stream = _selected(video, limits, only).filter("format", "yuv420p|yuvj420p")
+    stream = _select_frames(video, limits, only).filter("format", "yuv420p|yuvj420p")
     return _decode(video, limits, stream, partial(_y4m_frames, colours=video.colours), format="yuv4mpegpipe")
 
 
-def _selected(video: Video, limits: Limits, only: Sequence[int], fps: float | None = None) -> Any:
-    stream = ffmpeg_input(video.path, limits, **({"vcodec": video.decoder} if video.decoder else {}))[STREAM]
+def _select_frames(video: Video, limits: Limits, only: Sequence[int], fps: float | None = None) -> Any:
+    stream = ffmpeg_input(video.path, limits, **({"vcodec": video.decoder} if video.decoder else {}))[
+        VIDEO_STREAM
+    ]
     if video.may_be_interlaced:  # first, because it needs each frame's neighbours, at their full size
         stream = stream.filter("bwdif", mode="send_frame", deint="interlaced")
     if video.delay:
@@ -178,7 +189,7 @@ def _selected(video: Video, limits: Limits, only: Sequence[int], fps: float | No
     if fps:
         stream = stream.filter("fps", fps, round="up")
     if only:
-        stream = stream.filter("select", _any_of(only)).filter("trim", end_frame=len(only))
+        stream = stream.filter("select", _select_expression(only)).filter("trim", end_frame=len(only))
     return stream
 
 
@@ -186,7 +197,7 @@ def _pam_frames(pipe: IO[bytes], keep_alpha: bool) -> Iterator[Image]:
     while pipe.readline():  # "P7", then lines for WIDTH, HEIGHT, DEPTH, MAXVAL, TUPLTYPE and ENDHDR
         lines = [pipe.readline() for _ in range(6)]
         width, height, channels = (int(line.split()[1]) for line in lines[:3])
-        if not _fill(image := np.empty((height, width, channels), np.uint8), pipe):
+        if not _read_into(image := np.empty((height, width, channels), np.uint8), pipe):
             return
         frame = cv2.cvtColor(image, cv2.COLOR_RGBA2mRGBA) if channels == 4 else image
         yield frame if keep_alpha else on_white(frame)
@@ -197,17 +208,17 @@ def _y4m_frames(pipe: IO[bytes], colours: Colours) -> Iterator[YuvFrame]:
         return
     size = int(header[1][1:]), int(header[2][1:])
     colours = colours._replace(chroma_location=CHROMA_LOCATIONS[header[6]])
-    while pipe.readline() and _fill(samples := np.empty(sample_count(*size), np.uint8), pipe):
+    while pipe.readline() and _read_into(samples := np.empty(sample_count(*size), np.uint8), pipe):
         yield YuvFrame(samples, size, colours)
 
 
-def _fill(array: Image, pipe: IO[bytes]) -> bool:
+def _read_into(array: Image, pipe: IO[bytes]) -> bool:
     return pipe.readinto(array) == array.size  # type: ignore[attr-defined]
 
 
 def _decode(
-    video: Video, limits: Limits, stream: Any, parse: Callable[[IO[bytes]], Iterator[F]], **output: str
-) -> Generator[tuple[float, F]]:
+    video: Video, limits: Limits, stream: Any, parse: Callable[[IO[bytes]], Iterator[FrameT]], **output: str
+) -> Generator[tuple[float, FrameT]]:
     path = video.path
     job = (
         stream
@@ -225,17 +236,17 @@ def _decode(
         if frame := FRAME_LINE.search(line):
             started = True
             microseconds.put(frame[1])
-        elif started and LOST_PACKET.search(line):  # a broadcast's capture begins between key frames
+        elif started and LOST_PACKET_LINE.search(line):  # a broadcast's capture begins between key frames
             lost_frames += 1
 
     seconds = None
-    with run_ffmpeg(job, on_log=read_log) as run:
-        for frame in parse(run.pipe):
+    with run_ffmpeg(job, on_log=read_log) as process:
+        for frame in parse(process.pipe):
             seconds = int(microseconds.get(timeout=60)) / 1e6
             check_seconds(path, seconds, limits)
             check_loss(path, lost_frames * video.frame_seconds, video.seconds)
             yield seconds, frame
-        finish_decoding(run, path, limits)
+        finish_decoding(process, path, limits)
         check_loss(path, lost_frames * video.frame_seconds, video.seconds)
     if seconds is None:
         raise unreadable_error(path, "it has no video")

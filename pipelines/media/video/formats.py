@@ -24,8 +24,8 @@ DEFAULT_FORMAT = MP4
 
 def format_of(name: str | Path) -> VideoFormat | None:
     """The format that a file's name asks for."""
-    return next((known for known in FORMATS if str(name).lower().endswith(known.suffix)), None)
+    return next((candidate for candidate in FORMATS if str(name).lower().endswith(candidate.suffix)), None)
 
 
 def format_named(name: str | None) -> VideoFormat:
-    return next((known for known in FORMATS if known.name == name), DEFAULT_FORMAT)
+    return next((candidate for candidate in FORMATS if candidate.name == name), DEFAULT_FORMAT)

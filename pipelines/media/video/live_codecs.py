@@ -15,7 +15,7 @@ from talkface.pipelines.media.video.encode import AI_TAG
 from talkface.pipelines.media.video.formats import MP4
 
 KEY_FRAME_SECONDS = 4
-X264 = {"preset": "ultrafast", "tune": "zerolatency", "profile": "baseline", "crf": "23"}
+X264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "profile": "baseline", "crf": "23"}
 X264_COLOURS = "colorprim=bt709:transfer=iec61966-2-1:colormatrix=bt709"
 JPEG_QUALITY = 80
 
@@ -37,13 +37,13 @@ class H264Encoder:
         x264.width, x264.height = size
         x264.pix_fmt, x264.thread_count, x264.gop_size = "yuv420p", 1, round(KEY_FRAME_SECONDS * fps)
         x264.framerate, x264.time_base = Fraction(round(fps)), Fraction(1, round(fps))
-        x264.options = X264 | {"x264-params": X264_COLOURS}
-        self._pictures = 0
+        x264.options = X264_OPTIONS | {"x264-params": X264_COLOURS}
+        self._frame_count = 0
 
     def __call__(self, image: Image) -> Encoded:
         planes = np.frombuffer(CODECS[MP4].planes(image), np.uint8).reshape(-1, image.shape[1])
         frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
-        frame.pts, self._pictures = self._pictures, self._pictures + 1
+        frame.pts, self._frame_count = self._frame_count, self._frame_count + 1
         [packet] = self._x264.encode(frame)
         return Encoded(TAG_SEI * packet.is_keyframe + bytes(packet), packet.is_keyframe)
 

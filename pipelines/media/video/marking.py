@@ -50,19 +50,21 @@ class Signer:
             except c2pa.C2paError as error:
                 raise OSError(f"signing failed, perhaps on a full disk ({error})") from error
 
-    def _sign(self, kind: str, source: IO[bytes], target: IO[bytes], edited: bool = False) -> None:
+    def _sign(self, media_type: str, source: IO[bytes], target: IO[bytes], edited: bool = False) -> None:
         settings = {
             # Without each of these, a copy of the video is held in memory. Hashing it as a Merkle tree would
             # save more, but other validators report the result as altered.
             "core": {"backing_store_memory_threshold_in_mb": 8},
-            "verify": {"verify_after_sign": kind == "image/png"},  # the trial has shown that the key works
+            "verify": {
+                "verify_after_sign": media_type == "image/png"
+            },  # the trial has shown that the key works
         }
         with (
             c2pa.Context.from_dict(settings) as context,
             c2pa.Signer.from_info(self._signer) as signer,
             c2pa.Builder(_manifest(edited), context=context) as builder,
         ):
-            builder.sign(signer, kind, source, target)
+            builder.sign(signer, media_type, source, target)
 
 
 def _manifest(edited: bool) -> dict[str, object]:
@@ -77,9 +79,9 @@ def _manifest(edited: bool) -> dict[str, object]:
 
 def default_signer() -> Signer:
     """Signs with the file that TALKFACE_SIGNING_KEY names, or else with a key made here on first use."""
-    if own := os.environ.get("TALKFACE_SIGNING_KEY"):
-        return _marker(Path(own))
-    return _marker(ensure_key(default_key_path()))
+    if key_path := os.environ.get("TALKFACE_SIGNING_KEY"):
+        return _load_signer(Path(key_path))
+    return _load_signer(ensure_key(default_key_path()))
 
 
 def default_key_path() -> Path:
@@ -95,7 +97,7 @@ def ensure_key(path: Path) -> Path:
     return path
 
 
-_marker = cache(Signer)
+_load_signer = cache(Signer)
 
 
 def _algorithm(key: object) -> str:

@@ -16,9 +16,9 @@ from talkface.pipelines.media.video.decode import Video, read_frames, read_nativ
 from talkface.pipelines.media.video.yuv import Frame, samples_of
 
 TIME_SLACK_SECONDS = 1e-3  # Containers round their times.
-LOOP_SECONDS = 10  # the most that is played backwards
-LOOP_BYTES = 2**31  # and the most of it that waits on disk
-MAX_HOLD_SECONDS = 0.25  # footage that is carried on by no more than this keeps its closing fade
+MAX_LOOP_SECONDS = 10  # the most that is played backwards
+MAX_LOOP_BYTES = 2**31  # and the most of it that waits on disk
+MAX_HOLD_SECONDS = 0.25  # footage that is carried on by no extra than this keeps its closing fade
 
 
 class Timeline(NamedTuple):
@@ -34,11 +34,11 @@ def plan_timeline(
     Footage that is too short turns back at the end of `loop`, so that a closing fade is left out.
     """
     last = len(times) - 1
-    more = max(0, round((seconds - times[last]) / frame_seconds) - 1)
-    steps = np.arange(1, more + 1)
-    if loop.stop <= last and more * frame_seconds <= MAX_HOLD_SECONDS:
+    extra = max(0, round((seconds - times[last]) / frame_seconds) - 1)
+    steps = np.arange(1, extra + 1)
+    if loop.stop <= last and extra * frame_seconds <= MAX_HOLD_SECONDS:
         loop = range(last, last + 1)
-    looped = np.resize(_back_and_forth(loop, frame_bytes, frame_seconds), len(times) + more - loop.stop)
+    looped = np.resize(_back_and_forth(loop, frame_bytes, frame_seconds), len(times) + extra - loop.stop)
     frames = np.concatenate([np.arange(loop.stop), looped])
     times = np.concatenate([times, times[last] + steps * frame_seconds])
     total = max(1, int(np.searchsorted(times, seconds - frame_seconds / 4)))
@@ -46,45 +46,48 @@ def plan_timeline(
 
 
 def _back_and_forth(loop: range, frame_bytes: int, frame_seconds: float) -> Integers:
-    """Returns the frames that follow the loop's last one: back, and then forth to it again."""
-    last, span = loop[-1], min(len(loop) - 1, int(LOOP_SECONDS / frame_seconds), LOOP_BYTES // frame_bytes)
+    """Returns the frames that follow the loop's last one: back, and then forth to it repeats."""
+    last, span = (
+        loop[-1],
+        min(len(loop) - 1, int(MAX_LOOP_SECONDS / frame_seconds), MAX_LOOP_BYTES // frame_bytes),
+    )
     return last - span + np.abs(np.arange(1, max(2 * span, 1) + 1) % max(2 * span, 1) - span)
 
 
 def read_timeline(video: Video, timeline: Timeline, limits: Limits) -> Generator[tuple[int, Frame]]:
-    """Each frame's number in the footage, and its picture. Those that are shown again wait on disk."""
-    forwards = int(timeline.frames.max()) + 1
-    again = timeline.frames[forwards:]
-    return _play(video, forwards, again.tolist(), int(again.min(initial=forwards)), limits)
+    """Yields each frame's index in the footage, and the frame. Frames that are repeated wait on disk."""
+    forward_count = int(timeline.frames.max()) + 1
+    repeats = timeline.frames[forward_count:]
+    return _play(video, forward_count, repeats.tolist(), int(repeats.min(initial=forward_count)), limits)
 
 
 def read_looped(
     video: Video, times: Doubles, loop: range, size: tuple[int, int], fps: float, limits: Limits
 ) -> Generator[tuple[int, Frame]]:
     """As `play`, but `fps` times for each of the footage's seconds, and without end."""
-    again = _back_and_forth(loop, 3 * size[0] * size[1], video.frame_seconds)
+    repeats = _back_and_forth(loop, 3 * size[0] * size[1], video.frame_seconds)
     ends = chain(times[1:], count(times[-1] + video.frame_seconds, video.frame_seconds))
-    given = 0
-    with closing(_play(video, loop.stop, cycle(again.tolist()), int(again.min()), limits)) as frames:
-        for shown, end in zip(frames, ends):
-            while (given + 0.5) / fps < end:
-                yield shown
-                given += 1
+    yielded = 0
+    with closing(_play(video, loop.stop, cycle(repeats.tolist()), int(repeats.min()), limits)) as frames:
+        for numbered_frame, end in zip(frames, ends):
+            while (yielded + 0.5) / fps < end:
+                yield numbered_frame
+                yielded += 1
 
 
 def _play(
-    video: Video, forwards: int, again: Iterable[int], first_kept: int, limits: Limits
+    video: Video, forward_count: int, repeats: Iterable[int], first_spooled: int, limits: Limits
 ) -> Generator[tuple[int, Frame]]:
     with TemporaryFile() as spool:
         with closing(read_native_frames(video, limits)) as frames:
-            for frame, (_, image) in zip(range(forwards), frames):
-                if frame >= first_kept:
+            for frame, (_, image) in zip(range(forward_count), frames):
+                if frame >= first_spooled:
                     with os_errors_as(OutputError, f"Cannot keep the footage in {gettempdir()}"):
                         spool.write(samples_of(image).data)
                 yield frame, image
-        for frame in again:
+        for frame in repeats:
             image = image.copy()
-            spool.seek((frame - first_kept) * samples_of(image).nbytes)
+            spool.seek((frame - first_spooled) * samples_of(image).nbytes)
             spool.readinto(samples_of(image).data)
             yield frame, image
 

@@ -14,7 +14,7 @@ Bounds = tuple[int, int, int, int]  # left, top, right, bottom; the last two are
 
 # Red's and blue's shares of luma. As in ffmpeg, video that does not say is BT.601.
 BT601 = 0.299, 0.114
-LUMA_SHARES = {"bt709": (0.2126, 0.0722), "smpte170m": BT601, "bt470bg": BT601, "unknown": BT601}
+LUMA_WEIGHTS = {"bt709": (0.2126, 0.0722), "smpte170m": BT601, "bt470bg": BT601, "unknown": BT601}
 
 
 class Colours(NamedTuple):
@@ -56,8 +56,8 @@ class YuvFrame:
     def rgb(self, bounds: Bounds) -> Image:
         left, top, right, bottom = bounds
         luma, *chroma = self.planes((left - left % 2, top - top % 2, right, bottom))
-        doubled = (cv2.resize(each, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST) for each in chroma)
-        samples = cv2.merge([luma, *(each[: luma.shape[0], : luma.shape[1]] for each in doubled)])
+        doubled = (cv2.resize(plane, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST) for plane in chroma)
+        samples = cv2.merge([luma, *(plane[: luma.shape[0], : luma.shape[1]] for plane in doubled)])
         return cv2.transform(samples[top % 2 :, left % 2 :], _to_rgb(self.colours))
 
     def put(self, image: Image, bounds: Bounds) -> None:
@@ -96,7 +96,7 @@ def half_size(image: NDArray[ScalarT]) -> NDArray[ScalarT]:
 @cache
 def to_ycbcr(colours: Colours) -> Doubles:
     """The matrix [3, 4] from RGB and a one."""
-    red, blue = LUMA_SHARES[colours.matrix]
+    red, blue = LUMA_WEIGHTS[colours.matrix]
     luma = np.array([red, 1 - red - blue, blue])
     cb, cr = (np.eye(3)[2] - luma) / (2 - 2 * blue), (np.eye(3)[0] - luma) / (2 - 2 * red)
     black, *spans = (0, 255, 255, 255) if colours.range == "pc" else (16, 219, 224, 224)
