@@ -4,22 +4,22 @@ import os
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar, cast
 
-from talkface.app.kinds import ANIMATE, KINDS, OPTIONS, Kind, VideoOptions
+from talkface.app.kinds import ANIMATE, KINDS, OPTIONS, Kind
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.options.faces import AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions
-from talkface.pipelines.options.video import PortraitOptions
+from talkface.pipelines.options.video import PortraitOptions, VideoOptions
 
 FaceOptions = TypeVar("FaceOptions", AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions)
 FACE_OPTIONS = (AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions)
 
-WORKERS_OPTIONS = {"device", "recognizer"}  # each worker chooses its own
-MOTION_OPTIONS = {"retarget", "fit"}  # without a driving video or keypoints, these are an error
+WORKERS_OPTIONS = {"device", "recognizer"}  # Each worker chooses its own.
+MOTION_OPTIONS = {"retarget", "fit"}  # These are an error without a driving video or keypoints.
 MOTION_FILES = {"driving_video", "keypoints"}
 
 
 def variables_of(options: Collection[str]) -> dict[str, str]:
-    """The options that are set in the environment."""
+    """Returns those of the options that are set in the environment, with their values."""
     found = {name: os.environ.get(f"TALKFACE_{name.upper()}", "") for name in options}
     return {name: text for name, text in found.items() if text and name not in WORKERS_OPTIONS}
 
@@ -40,32 +40,36 @@ class Defaults:
             raise OptionError(f"{error} It is set by a TALKFACE_* variable.") from None
 
     def video_of(self, kind: Kind, given: Mapping[str, Any], files: Collection[str]) -> VideoOptions:
-        """The options of a video of these files. A default that is for another kind of video is left out."""
-        return kind.parse(_merge(self._fitting(kind, given, files), given))
+        """Returns the options of a video of these files, without the defaults that do not apply to it."""
+        return kind.parse(_merge(self._applicable(kind, given, files), given))
 
     def video(self, given: Mapping[str, Any], files: Collection[str] = MOTION_FILES) -> PortraitOptions:
-        """Of a portrait."""
+        """Returns the options of a video of a portrait."""
         return cast(PortraitOptions, self.video_of(ANIMATE, given, files))
 
     def video_values(self, kind: Kind) -> dict[str, Any]:
-        """Those of every engine."""
+        """Returns every default that can apply to this kind of video, with any engine."""
         values: dict[str, Any] = {}
-        for given in [*(kind.fitting({"engine": engine}, ()) for engine in ENGINES), {}]:
-            chosen = self.video_of(kind, given, {*MOTION_FILES, "script"})
-            values |= chosen.model_dump(include=set(self._video), exclude_unset=True)
+        for given in [*(kind.applicable_defaults({"engine": engine}, ()) for engine in ENGINES), {}]:
+            options = self.video_of(kind, given, {*MOTION_FILES, "script"})
+            values |= options.model_dump(include=set(self._video), exclude_unset=True)
         return values
 
     def faces(self, model: type[FaceOptions], given: Mapping[str, Any]) -> FaceOptions:
         return model.parse(_merge(self._faces[model], given))
 
-    def _fitting(self, kind: Kind, given: Mapping[str, Any], files: Collection[str]) -> dict[str, Any]:
-        defaults = kind.fitting(self._video, [*files, *(name for name in given if given[name] is not None)])
+    def _applicable(self, kind: Kind, given: Mapping[str, Any], files: Collection[str]) -> dict[str, Any]:
+        defaults = kind.applicable_defaults(
+            self._video, [*files, *(name for name in given if given[name] is not None)]
+        )
         engine = given.get("engine") or defaults.get("engine") or kind.options.model_fields["engine"].default
-        engines_options = {name: set(about.options.model_fields) for name, about in ENGINES.items()}
-        unfit = set().union(*engines_options.values()) - engines_options.get(str(engine), set())
+        engines_options = {
+            name: set(description.options.model_fields) for name, description in ENGINES.items()
+        }
+        inapplicable = set().union(*engines_options.values()) - engines_options.get(str(engine), set())
         if MOTION_FILES.isdisjoint(files):
-            unfit |= MOTION_OPTIONS
-        return {name: text for name, text in defaults.items() if name not in unfit}
+            inapplicable |= MOTION_OPTIONS
+        return {name: text for name, text in defaults.items() if name not in inapplicable}
 
 
 def _merge(defaults: Mapping[str, str], given: Mapping[str, Any]) -> dict[str, Any]:

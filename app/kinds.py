@@ -1,4 +1,4 @@
-"""The kinds of video, for the CLI, manifests, HTTP and workers. The speaker's file tells which."""
+"""Describes each kind of video for the CLI, manifests, HTTP and workers. The speaker's file sets the kind."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,8 @@ from talkface.pipelines.options.video import AnimateOptions, DubOptions, VideoOp
 KindName = Literal["animate", "dub"]
 
 # With the speaker's own file, these files and options say who speaks, and are all that `prepare` takes.
-SPEAKER_FILES, SPEAKER_OPTIONS = ("person",), ("face", "recognizer")
+SPEAKER_FILES = ("person",)
+SPEAKER_OPTIONS = ("face", "recognizer")
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,13 @@ class Kind:
     """Its functions are given as "module:name", so that only a process that calls one loads its libraries."""
 
     name: KindName
-    files: tuple[InputFile, ...]  # the first shows the speaker
+    files: tuple[InputFile, ...]  # The first one shows the speaker.
     options: type[VideoOptions]
     make: str
     check: str
-    check_speaker: str  # takes only `speaker_files`
+    check_speaker: str  # It takes only the `speaker_files`.
     preview: str
-    prepare: str | None = None  # saves a slow first pass, which `make` takes as `survey`
+    prepare: str | None = None  # It saves the slow first pass, which `make` then takes as `survey`.
 
     @property
     def speaker_files(self) -> tuple[InputFile, ...]:
@@ -38,24 +39,26 @@ class Kind:
             raise OptionError(f"Bad option: {foreign[0]} is not an option of {self.name}.")
         return self.options.parse(values)
 
-    def fitting(self, defaults: Mapping[str, Any], given: Collection[str]) -> dict[str, Any]:
-        """Of defaults for videos of every kind, those that suit one with these files and options."""
-        fit = {name: value for name, value in defaults.items() if name in self.options.model_fields}
-        if self is DUB and fit.get("engine") in {name for name in ENGINES if not ENGINES[name].load_for_dubs}:
-            del fit["engine"]
+    def applicable_defaults(self, defaults: Mapping[str, Any], given: Collection[str]) -> dict[str, Any]:
+        """Returns those of the defaults that apply to this kind of video with the given files and options."""
+        kept = {name: value for name, value in defaults.items() if name in self.options.model_fields}
+        if self is DUB and kept.get("engine") in {
+            name for name in ENGINES if not ENGINES[name].load_for_dubs
+        }:
+            del kept["engine"]
         if self is ANIMATE and "driving" not in given:
-            fit.pop("recognizer", None)
+            kept.pop("recognizer", None)
         if "person" in given:
-            fit.pop("face", None)
+            kept.pop("face", None)
         if "background" in given:
-            fit.pop("background", None)
+            kept.pop("background", None)
         if "audio" in given or "script" in given:
-            fit.pop("text", None)
-        if {"text", "script"}.isdisjoint([*given, *fit]):
-            fit = {name: value for name, value in fit.items() if name not in VOICE_OPTIONS}
-        if {"captions", "burn_captions", "text", "script"}.isdisjoint([*given, *fit]):
-            fit.pop("language", None)
-        return fit
+            kept.pop("text", None)
+        if {"text", "script"}.isdisjoint([*given, *kept]):
+            kept = {name: value for name, value in kept.items() if name not in VOICE_OPTIONS}
+        if {"captions", "burn_captions", "text", "script"}.isdisjoint([*given, *kept]):
+            kept.pop("language", None)
+        return kept
 
     def speaker_arguments(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         names = (*(file.name for file in self.speaker_files), *SPEAKER_OPTIONS)
@@ -83,13 +86,13 @@ DUB = Kind(
 )
 KINDS = {kind.name: kind for kind in (ANIMATE, DUB)}
 
-# Of all kinds together, so none is required.
+# These are the files of all kinds together, so none is required.
 FILES = tuple({f.name: f._replace(required=False) for kind in KINDS.values() for f in kind.files}.values())
 OPTIONS = {name: field for kind in KINDS.values() for name, field in kind.options.model_fields.items()}
 
 
 def kind_of(given: Collection[str], naming: Literal["name", "http_name"] = "name") -> Kind:
-    """The kind that takes files of these names, or else an `OptionError`."""
+    """Returns the kind that takes files of these names, or raises `OptionError`."""
     kinds = {getattr(kind.files[0], naming): kind for kind in KINDS.values()}
     if not (speaker := next((name for name in kinds if name in given), None)):
         raise OptionError(f"The {' or '.join(kinds)} is missing.")

@@ -1,4 +1,4 @@
-"""The service's log: one JSON object a line, on stderr."""
+"""Sets up the service's log, which is one JSON object on each line of stderr."""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""How an error is worded for a remote caller, and for someone at the machine.
+"""Words an error for a remote caller, and for someone at the machine.
 
 The message of an `InputError` suits anyone. Advice that only the machine's user can follow, such as a flag or
 a package to install, goes in the exception's notes.
@@ -17,7 +17,7 @@ _SERVER_FAULTS = {
     DeviceError.code: "The server's GPU or other device cannot be used. Its log has more.",
     OutputError.code: "The server could not write a file. Its log has more.",
 }
-_FULL_DISK_WORDS = ("no space left", "disk is full", "quota exceeded")  # ffmpeg reports no error number
+_FULL_DISK_WORDS = ("no space left", "disk is full", "quota exceeded")  # ffmpeg gives no error number.
 
 
 def full_message(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""What a batch's or a service's child process does for each video."""
+"""The function that a batch's or a service's child process runs for each video."""
 
 from dataclasses import asdict
 from pkgutil import resolve_name
@@ -9,12 +9,12 @@ from talkface.pipelines.runtime.memory import release_memory
 
 
 class Call(NamedTuple):
-    function: str  # a `Kind`'s
+    function: str  # This is one of the functions that a `Kind` names.
     arguments: dict[str, Any]
 
 
 def render(call: Call, on_progress: OnProgress) -> dict[str, Any]:
-    """The result without its path, ready for JSON."""
+    """Makes the call, and returns its result as JSON values, without the path of the output."""
     try:
         result = asdict(resolve_name(call.function)(**call.arguments, on_progress=on_progress))
     finally:

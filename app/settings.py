@@ -18,16 +18,17 @@ from talkface.pipelines.options.faces import ModelOptions
 
 MIN_KEY_LENGTH = 16
 _OWN_PATHS = ("/v1", "/docs", "/static", "/predictions")
-_URL = re.compile(r"[a-z][a-z0-9+.-]+:[/\\]", re.IGNORECASE)  # a Path drops one slash; one letter is a drive
+# A URL that went through Path has lost a slash, and a scheme of one letter is a Windows drive.
+_URL = re.compile(r"[a-z][a-z0-9+.-]+:[/\\]", re.IGNORECASE)
 
 
 def items(text: str | None) -> list[str]:
-    """A list, typed with commas or spaces."""
+    """Splits a list that was typed with commas or spaces."""
     return (text or "").replace(",", " ").split()
 
 
 class Settings(OptionSet):
-    """What API servers and workers share."""
+    """The settings that API servers and workers share."""
 
     data_dir: Path = Field(
         user_data_path("talkface") / "service", description="The job database, files and scratch space."
@@ -142,7 +143,7 @@ class ServerSettings(ModelOptions, Settings):
         path = (text or "").rstrip("/")
         if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", path, re.ASCII):
             raise ValueError("give only the path, such as /talkface")
-        if path in _OWN_PATHS:  # a request's path would not tell whether the proxy had removed it
+        if path in _OWN_PATHS:  # A request's path would not tell whether the proxy had removed it.
             raise ValueError(f"the service itself uses {path}; choose another")
         return path or None
 

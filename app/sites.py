@@ -1,4 +1,4 @@
-"""The allowed hosts and origins, as patterns for the Host and Origin headers."""
+"""Turns the allowed hosts and origins into patterns for the Host and Origin headers."""
 
 import re
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ def _host(item: str) -> str:
 
 
 def _origin(item: str) -> str:
-    if item in (ANY, "null"):  # browsers send null for local files and sandboxed frames
+    if item in (ANY, "null"):  # Browsers send null for local files and sandboxed frames.
         return ".*" if item == ANY else item
     scheme, _, authority = item.lower().partition("://")
     if not (scheme.replace("-", "").isalnum() and (parts := _AUTHORITY.fullmatch(authority))):
@@ -47,7 +47,7 @@ def _name(parts: re.Match[str]) -> str:
 
 
 def _port(port: str, defaults: Iterable[str]) -> str:
-    """Clients leave a default port out."""
+    """Returns a pattern in which a default port is optional, because clients leave it out."""
     if port == ANY:
         return _ANY_PORT
     return f"(:{port})?" if port in defaults else f":{port}"

@@ -31,7 +31,7 @@ def choose_writable_folders(data_dir: Path, *, signs_videos: bool) -> None:
         configure_logs()
         log.warning("cache folder is read-only", extra={"folder": str(cache_root()), "using": str(cache)})
         os.environ["TALKFACE_CACHE_DIR"] = str(cache)
-    if not is_writable(Path(HF_XET_CACHE)):  # where the hub's transfer library keeps its chunks and logs
+    if not is_writable(Path(HF_XET_CACHE)):  # The hub's transfer library keeps its chunks and logs there.
         os.environ["HF_XET_CACHE"] = str(cache_root() / "xet")
     if signs_videos:
         _check_signing_key(data_dir)

@@ -9,6 +9,7 @@ import pytest
 from talkface.pipelines import animation, dubbing
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
+from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.media.video.chapters import Chapter
 from talkface.pipelines.media.video.decode import open_video, read_frames
 from talkface.pipelines.motion.track import Track, save_track
@@ -31,7 +32,7 @@ def test_a_clip_has_the_frames_that_animate_writes(examples, tmp_path):
     animation.animate(*files, tmp_path / "frames", **SMALL | {"fps": 2})
     with render(animation.plan(*files, **SMALL | {"fps": 2})) as clip:
         frames = list(clip.frames)
-    written = [next(read_frames(path))[1] for path in sorted((tmp_path / "frames").iterdir())]
+    written = [read_image(path) for path in sorted((tmp_path / "frames").iterdir())]
     assert len(frames) == len(clip.times) == clip.result.frames
     np.testing.assert_array_equal(frames, written)
 

@@ -1,17 +1,20 @@
-"""How many workers a batch gets, and the share of the machine that each may use."""
+"""Decides how many workers a batch gets, and the share of the machine that each may use."""
 
 import os
 
 import psutil
 
-from talkface.app.kinds import VideoOptions
 from talkface.pipelines.engines import ENGINES, wanted_device
+from talkface.pipelines.options.video import VideoOptions
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.devices import choose_device
 
 
 def worker_environments(rows: list[VideoOptions], jobs: int | None) -> list[dict[str, str]]:
-    """By default a worker for each GPU in use, or else for each core, as far as memory goes."""
+    """Returns the environment variables of each worker.
+
+    By default there is a worker for each GPU in use, or else for each core, as far as the memory allows.
+    """
     gpus = _gpus({wanted_device(options.engine, options.device) for options in rows})
     engines = {options.engine for options in rows}
     jobs = min(jobs or len(gpus) or min(map(_cpu_workers, engines)), len(rows))

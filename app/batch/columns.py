@@ -1,4 +1,4 @@
-"""What a manifest's columns mean: a file, an option, or the user's own data."""
+"""Decides what each of a manifest's columns is: a file, an option, or the user's own data."""
 
 import logging
 import os
@@ -118,7 +118,7 @@ def cell_value(name: str, value: Any) -> Any:
     if str in types:
         return value
     if float in types:
-        return value.replace(",", ".")  # none of them reaches a thousand, so a comma is a decimal one
+        return value.replace(",", ".")  # No such option reaches a thousand, so the comma is decimal.
     if re.fullmatch(r"\d{1,3}[.,]\d{3}", value):
         raise OptionError(f"Bad option: {name}: {value} is ambiguous, so write it with digits only.")
     choices = (choice for each in types if get_origin(each) is Literal for choice in get_args(each))

@@ -1,4 +1,4 @@
-"""Digests of all that decides a row's video: its files' content, not their names or dates."""
+"""A fingerprint digests all that decides a row's video. Files count by content, not by name or date."""
 
 import hashlib
 import json
@@ -19,16 +19,16 @@ class Fingerprints:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings, self._release = settings, version("talkface")
         self._certificate = _own_certificate() if settings["mark"] else b""
-        self._digest = Digests()  # rows share their portraits
+        self._digest = Digests()  # Rows often share a portrait, which is then read only once.
 
     def of(self, row: Row) -> str:
-        """As the row's files are now. Raises `OptionError` for a bad option."""
-        options = row.chosen().model_dump(exclude={"device"}, exclude_defaults=True)
+        """Returns the fingerprint of the row as its files are now. Raises `OptionError` for a bad option."""
+        options = row.parse_options().model_dump(exclude={"device"}, exclude_defaults=True)
         parts = [self._inputs(row), options, self._settings, self._release, self._certificate.hex()]
         return _digest_of(parts)
 
     def of_speaker(self, row: Row) -> str:
-        """Equal for rows in which one person of one file speaks."""
+        """Returns a fingerprint that is equal for rows in which the same person of the same file speaks."""
         return _digest_of([row.kind.speaker_arguments(self._inputs(row) | row.options())])
 
     def _inputs(self, row: Row) -> dict[str, str | None]:
@@ -40,8 +40,11 @@ def _digest_of(parts: list[Any]) -> str:
 
 
 def _own_certificate() -> bytes:
-    """Of the user's signing key. An installation's key names nobody, and each container makes another."""
-    default_signer()  # refuses a bad key before any render, and makes a missing one once for all workers
+    """Returns the certificate of the user's own signing key, if they have one.
+
+    The automatic key is left out, because it names nobody and each container makes a new one.
+    """
+    default_signer()  # This refuses a bad key before any render, and makes a missing one for all workers.
     if not (path := os.environ.get("TALKFACE_SIGNING_KEY")):
         return b""
     return x509.load_pem_x509_certificates(Path(path).read_bytes())[0].public_bytes(Encoding.DER)

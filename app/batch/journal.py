@@ -1,4 +1,4 @@
-"""What has been rendered into a folder, from what and for whom: .journal.jsonl."""
+"""The journal records each video that was rendered into a folder, with its inputs and its manifest."""
 
 import json
 import os
@@ -13,26 +13,27 @@ from talkface.app.batch.manifest import Row
 from talkface.pipelines.runtime.digests import Digests
 from talkface.pipelines.runtime.files import write_errors
 
-NAME, VERSION = ".journal.jsonl", 2
+NAME = ".journal.jsonl"
+VERSION = 2
 
 
 class Entry(BaseModel):
     """One finished video. Paths are relative to the output folder.
 
     The defaults below are the whole upgrade from version 1, which recorded no manifest, sources or
-    captions. Its recipes match none of today's, so its videos are the batch's own, but outdated.
+    captions. Its fingerprints match none of today's, so its videos are the batch's own, but outdated.
     """
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, serialize_by_alias=True)
 
     version: int = Field(default=VERSION, ge=1, le=VERSION)
     output: str
-    recipe: str
-    sha256: str  # of the video
+    fingerprint: str = Field(alias="recipe")  # The alias is its name in the file.
+    sha256: str  # This is the digest of the video.
     result: dict[str, Any]
     manifest: str | None = None
-    sources: tuple[str, ...] = ()  # each of the row's files, as "column=path"
-    captions_sha256: str | None = None  # of the file beside the video
+    sources: tuple[str, ...] = ()  # Each of the row's files is listed as "column=path".
+    captions_sha256: str | None = None  # This is the digest of the video's caption file.
 
 
 class Journal:
@@ -43,7 +44,7 @@ class Journal:
         self._root = folder.resolve()
         self.manifest = self._relative(manifest)
         self._digest = Digests()
-        self._entries: dict[str, list[Entry]] = defaultdict(list)  # by output, oldest first
+        self._entries: dict[str, list[Entry]] = defaultdict(list)  # Each output's are oldest first.
         with write_errors(self._path):
             self._path.touch()
             lines = self._path.read_bytes().splitlines()
@@ -56,33 +57,33 @@ class Journal:
         return [self.folder / name for name in self._entries]
 
     def latest(self, output: Path) -> Entry | None:
-        """What was last written there, whatever has become of it."""
+        """Returns the entry for what was last written there, whatever has become of that file."""
         return next(reversed(self._history(output)), None)
 
     def intact(self, output: Path) -> Entry | None:
-        """What made the file that is there now, if a batch did."""
+        """Returns the entry for the file that is there now, if a batch made it and nobody has changed it."""
         history = reversed(self._history(output))
         return next((entry for entry in history if entry.sha256 == self._digest(output)), None)
 
     def wrote_captions(self, output: Path, captions: Path) -> bool:
-        """Whether they are as a batch made them for that video."""
+        """Tells whether the caption file is exactly as a batch wrote it for that video."""
         digest = self._digest(captions)
         return any(digest and entry.captions_sha256 == digest for entry in self._history(output))
 
     def is_unowned(self, entry: Entry) -> bool:
-        """Whether its manifest is unknown, or has been moved or deleted."""
+        """Tells whether the entry's manifest is unknown, or has been moved or deleted."""
         return entry.manifest is None or not (self._root / entry.manifest).exists()
 
     def sources(self, row: Row) -> tuple[str, ...]:
         return tuple(f"{column}={self._relative(path)}" for column, path in row.inputs.items())
 
     def add(
-        self, row: Row, recipe: str, result: dict[str, Any], video: Path, captions: Path | None = None
+        self, row: Row, fingerprint: str, result: dict[str, Any], video: Path, captions: Path | None = None
     ) -> None:
         """Records that `video` is, or is about to become, the row's output."""
         entry = Entry(
             output=self._name(row.output),
-            recipe=recipe,
+            recipe=fingerprint,
             sha256=self._digest(video) or "",
             result=result,
             manifest=self.manifest,
@@ -101,6 +102,6 @@ class Journal:
         return self._relative(output.resolve())
 
     def _relative(self, path: Path) -> str:
-        """So that a project can be moved whole. A link keeps its own name."""
+        """Paths are stored relative, so that a project can be moved whole. A link keeps its own name."""
         path = path.parent.resolve() / path.name
         return Path(os.path.relpath(path, self._root) if path.drive == self._root.drive else path).as_posix()

@@ -1,4 +1,4 @@
-"""What a manifest asks for: a row for each video."""
+"""Reads a manifest as a list of rows, each of which asks for one video."""
 
 import os
 import unicodedata
@@ -9,53 +9,56 @@ from typing import Any
 from talkface.app.batch.columns import cell_path, cell_value, known_columns
 from talkface.app.batch.table import Cells, read_table
 from talkface.app.batch.templates import columns_in, fill_name, fill_text
-from talkface.app.kinds import ANIMATE, FILES, KINDS, OPTIONS, Kind, VideoOptions, kind_of
+from talkface.app.kinds import ANIMATE, FILES, KINDS, OPTIONS, Kind, kind_of
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.media.video.formats import format_named, format_of
 from talkface.pipelines.options.layout import names_a_file
+from talkface.pipelines.options.video import VideoOptions
 from talkface.pipelines.runtime.files import unreadable_error
 
 INPUTS = tuple(file.name for file in FILES)
 SPEAKERS = {kind.files[0].name for kind in KINDS.values()}
-SPEECH_COLUMNS, TEMPLATES = ("text", "script", "audio"), ("text", "output")
+SPEECH_COLUMNS = ("text", "script", "audio")
+TEMPLATES = ("text", "output")  # These may hold {column}.
 
 
 @dataclass(frozen=True)
 class Row:
+    """Its properties and methods raise `OptionError` for a bad cell, which fails this row alone."""
+
     number: int
     inputs: dict[str, Path]
     output: Path
-    names_output: bool  # if not, `output` is a default, to which outputs.py may add a number
-    cells: Cells  # the options, as typed
-    empty_cell: str | None = None  # the column of one that a template uses
+    names_output: bool  # If it does not, `output` is a default name, which may be given a number.
+    cells: Cells  # These are its options, as they were typed.
+    empty_cell: str | None = None  # This names a column that a template uses and this row leaves empty.
 
     @property
     def kind(self) -> Kind:
-        """This and the methods raise `OptionError` for a bad cell, which fails this row alone."""
         return kind_of(self.inputs)
 
     @property
     def captions(self) -> Path | None:
-        kind = self.chosen().captions
+        kind = self.parse_options().captions
         return kind and self.output.with_suffix(f".{kind}")
 
-    def chosen(self) -> VideoOptions:
+    def parse_options(self) -> VideoOptions:
         if self.empty_cell:
             raise OptionError(f"Its {self.empty_cell} cell is empty, and a template uses it.")
         return self.kind.parse({name: cell_value(name, value) for name, value in self.cells.items()})
 
     def options(self) -> dict[str, Any]:
-        return self.chosen().model_dump(exclude_unset=True)
+        return self.parse_options().model_dump(exclude_unset=True)
 
     def arguments(self) -> dict[str, Any]:
-        """Of the kind's `make`."""
+        """Returns the arguments for the function that makes this row's kind of video."""
         return {**self.inputs, "output": self.output, **self.options()}
 
 
 def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Row]:
-    """The rows, with their outputs in `folder`. A fault of the manifest as a whole is an `InputError`.
+    """Returns the rows, with their outputs in `folder`. Raises `InputError` for a fault of the whole file.
 
-    `defaults` fill empty cells: options, an `output`, and files by absolute paths.
+    `defaults` fill the empty cells. They may hold options, an `output`, and files by their absolute paths.
     """
     options = {name: value for name, value in defaults.items() if name in OPTIONS}
     shared = {name: str(value) for name, value in defaults.items() if name not in OPTIONS}
@@ -75,13 +78,14 @@ def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Ro
         } | cells
         _check_names(path, number, cells)
         kind = next((kind for kind in KINDS.values() if kind.files[0].name in cells), ANIMATE)
-        names = dict.fromkeys(file.name for file in (*kind.files, *FILES))  # in the order of a default output
-        if not names_a_file(str(cells.get("background", ""))):  # a keyword or a colour is an option
+        # A default output is named after the files, in this order.
+        names = dict.fromkeys(file.name for file in (*kind.files, *FILES))
+        if not names_a_file(str(cells.get("background", ""))):  # A keyword or a colour is an option.
             del names["background"]
         inputs = {name: path.parent / cell_path(cells.pop(name)) for name in names if name in cells}
-        fitting = kind.fitting(options, [*inputs, *cells])
-        unused -= fitting.keys()
-        rows.append(_row(number, inputs, fitting | cells, every_cell, folder))
+        applicable = kind.applicable_defaults(options, [*inputs, *cells])
+        unused -= applicable.keys()
+        rows.append(_row(number, inputs, applicable | cells, every_cell, folder))
     if not rows:
         raise unreadable_error(path, "it has no rows")
     # A variable may be meant for another command.
@@ -92,7 +96,7 @@ def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Ro
 
 
 def _row(number: int, inputs: dict[str, Path], cells: Cells, every_cell: Cells, folder: Path) -> Row:
-    """With its templates filled in."""
+    """Makes a row, with its templates filled in."""
     used = [column for name in TEMPLATES for column in columns_in(cells.get(name))]
     empty = next((column for column in used if column not in every_cell), None)
     output = cells.pop("output", None)
@@ -114,7 +118,7 @@ def _with_suffix(name: str, suffix: str) -> str:
 def _template_columns(
     path: Path, name: str, defaults: dict[str, Any], table: list[tuple[int, Cells]], columns: set[str]
 ) -> set[str]:
-    """Those that the `name` of any row uses."""
+    """Returns the columns that the template called `name` uses in any row."""
     used = {column for cells in (defaults, *dict(table).values()) for column in columns_in(cells.get(name))}
     if table and (missing := sorted(used - columns)):
         raise InputError(
@@ -137,16 +141,16 @@ def _check_names(path: Path, number: int, cells: Cells) -> None:
 
 def _check_outputs(path: Path, folder: Path, rows: list[Row]) -> None:
     sources = {source for row in rows for source in row.inputs.values()}
-    taken = {same_name(source.resolve()): "an input" for source in sources}
+    taken = {name_key(source.resolve()): "an input" for source in sources}
     for row in (row for row in rows if row.names_output):
         output, where = row.output.resolve(), f"Row {row.number} of {path.name}"
         if not output.is_relative_to(folder.resolve()):
             raise InputError(f"{where} would write {row.output}, which is outside {folder}.")
-        if (name := same_name(output)) in taken:
+        if (name := name_key(output)) in taken:
             raise InputError(f"{where} would write {row.output}, which is also {taken[name]}.")
         taken[name] = f"the output of row {row.number}"
 
 
-def same_name(name: str | Path) -> str:
-    """Equal for names that Windows or macOS take to be one file."""
+def name_key(name: str | Path) -> str:
+    """Returns a key that is equal for names that Windows or macOS take to be one file."""
     return unicodedata.normalize("NFC", str(name)).casefold()

@@ -1,4 +1,4 @@
-"""Which file each row writes. A batch replaces only what the same manifest wrote."""
+"""Decides which file each row writes. A batch replaces only what the same manifest wrote."""
 
 import logging
 import os
@@ -8,12 +8,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
-from talkface.app.batch.job import RowTask
+from talkface.app.batch.item import BatchItem
 from talkface.app.batch.journal import Entry, Journal
-from talkface.app.batch.manifest import Row, same_name
+from talkface.app.batch.manifest import Row, name_key
 from talkface.pipelines.errors import InputError
 
-NUMBER = re.compile(r"-\d+$")  # that tells apart default names of one stem
+NUMBER = re.compile(r"-\d+$")  # This suffix tells apart rows that have the same default name.
 
 log = logging.getLogger(__name__)
 
@@ -37,83 +37,85 @@ def check_replaceable(row: Row, journal: Journal, overwrite_captions: bool) -> N
         )
 
 
-def choose_default_outputs(jobs: list[RowTask], journal: Journal) -> None:
+def choose_default_outputs(items: list[BatchItem], journal: Journal) -> None:
     """Gives each row that names no output the name that it had before, or else the first that is free."""
-    unnamed = [job for job in jobs if not job.row.names_output]
-    named = {job.row.output for job in jobs if job.row.names_output}
-    inputs = {path for job in jobs for path in job.row.inputs.values()}
-    taken = {same_name(path.resolve()) for path in named | inputs}
+    unnamed = [item for item in items if not item.row.names_output]
+    named = {item.row.output for item in items if item.row.names_output}
+    inputs = {path for item in items for path in item.row.inputs.values()}
+    taken = {name_key(path.resolve()) for path in named | inputs}
 
-    def take(job: RowTask, output: Path) -> bool:
-        if (name := same_name(output.resolve())) in taken:
+    def take(item: BatchItem, output: Path) -> bool:
+        if (name := name_key(output.resolve())) in taken:
             return False
         taken.add(name)
-        job.write_to(output)
+        item.write_to(output)
         return True
 
     earlier = list(_earlier_videos(journal))
-    for of_job, of_entry in _likenesses(journal):
-        alike: dict[Hashable, list[Path]] = defaultdict(list)
+    for key_of_item, key_of_entry in _matching_keys(journal):
+        matches: dict[Hashable, list[Path]] = defaultdict(list)
         for output, entry in reversed(earlier):
             for default in {output, output.with_stem(NUMBER.sub("", output.stem))}:
-                alike[default, of_entry(entry)].append(output)
+                matches[default, key_of_entry(entry)].append(output)
         unnamed = [
-            job
-            for job in unnamed
-            if not any(take(job, output) for output in _drain(alike[job.row.output, of_job(job)]))
+            item
+            for item in unnamed
+            if not any(take(item, output) for output in _drain(matches[item.row.output, key_of_item(item)]))
         ]
 
     unsourced = [
-        output for output, entry in earlier if not entry.sources and same_name(output.resolve()) not in taken
+        output for output, entry in earlier if not entry.sources and name_key(output.resolve()) not in taken
     ]
-    placed = {job for job, output in _pair_in_row_order(unnamed, unsourced) if take(job, output)}
-    unnamed = [job for job in unnamed if job not in placed]
+    placed = {item for item, output in _pair_in_row_order(unnamed, unsourced) if take(item, output)}
+    unnamed = [item for item in unnamed if item not in placed]
 
     free: dict[str, Iterator[int]] = {}
-    for job in unnamed:
-        default = job.row.output
-        numbers = free.setdefault(same_name(default), count(1))
+    for item in unnamed:
+        default = item.row.output
+        numbers = free.setdefault(name_key(default), count(1))
         for output in (_numbered(default, number) for number in numbers):
-            if not os.path.lexists(output) and take(job, output):
+            if not os.path.lexists(output) and take(item, output):
                 break
-        if os.path.lexists(default) and same_name(default.resolve()) not in taken:
-            log.warning("%s is not row %d's video, so that goes to %s.", default, job.row.number, output.name)
+        if os.path.lexists(default) and name_key(default.resolve()) not in taken:
+            log.warning(
+                "%s is not row %d's video, so that goes to %s.", default, item.row.number, output.name
+            )
 
 
 def _earlier_videos(journal: Journal) -> Iterator[tuple[Path, Entry]]:
-    """Those that are as they were written, and those that have been deleted, which keep their names."""
+    """Yields the videos that are as they were written, and the deleted ones, whose rows keep their names."""
     for output in journal.outputs():
         if entry := journal.intact(output) if os.path.lexists(output) else journal.latest(output):
             yield output, entry
 
 
-def _likenesses(
+def _matching_keys(
     journal: Journal,
-) -> Iterable[tuple[Callable[[RowTask], Hashable], Callable[[Entry], Hashable]]]:
-    """Pairs of keys that are equal if a video is a row's, the surest first."""
+) -> Iterable[tuple[Callable[[BatchItem], Hashable], Callable[[Entry], Hashable]]]:
+    """Returns pairs of key functions whose results are equal if a video is a row's, the surest first."""
 
-    def files_of(job: RowTask) -> Hashable:
-        return journal.manifest, journal.sources(job.row)
+    def files_of(item: BatchItem) -> Hashable:
+        return journal.manifest, journal.sources(item.row)
 
     def files_in(entry: Entry) -> Hashable:
         return entry.manifest, entry.sources
 
     return (
-        (lambda job: (files_of(job), job.recipe), lambda entry: (files_in(entry), entry.recipe)),
-        (files_of, files_in),  # with other content or options
-        (lambda job: job.recipe, lambda entry: entry.recipe),  # the files or the manifest have moved
+        (lambda item: (files_of(item), item.fingerprint), lambda entry: (files_in(entry), entry.fingerprint)),
+        (files_of, files_in),  # The files are the same, but their content or the options have changed.
+        (lambda item: item.fingerprint, lambda entry: entry.fingerprint),  # The files have moved.
     )
 
 
-def _pair_in_row_order(jobs: list[RowTask], outputs: list[Path]) -> Iterator[tuple[RowTask, Path]]:
+def _pair_in_row_order(items: list[BatchItem], outputs: list[Path]) -> Iterator[tuple[BatchItem, Path]]:
     """Pairs rows with videos whose sources are unknown, and which were numbered in the order of the rows.
 
     The order tells whose a video is only while a default name has as many rows as it has videos.
     """
-    rows: dict[Path, list[RowTask]] = defaultdict(list)
+    rows: dict[Path, list[BatchItem]] = defaultdict(list)
     videos: dict[Path, list[Path]] = defaultdict(list)
-    for job in jobs:
-        rows[job.row.output].append(job)
+    for item in items:
+        rows[item.row.output].append(item)
     for output in sorted(outputs, key=lambda path: (len(path.name), path.name)):
         videos[output if output in rows else output.with_stem(NUMBER.sub("", output.stem))].append(output)
     for default, group in rows.items():

@@ -1,4 +1,4 @@
-"""A batch from end to end: check every row, render those that need it, report."""
+"""Runs a batch from end to end: it checks every row, renders those that need it, and writes a report."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,7 @@ from typing import Any
 
 from talkface.app.batch.capacity import worker_environments
 from talkface.app.batch.fingerprints import Fingerprints
-from talkface.app.batch.job import RowTask
+from talkface.app.batch.item import BatchItem
 from talkface.app.batch.journal import Journal
 from talkface.app.batch.manifest import Row
 from talkface.app.batch.outputs import check_replaceable, choose_default_outputs
@@ -33,173 +33,179 @@ def run_batch(
     workers: int | None,
     redo: bool,
     on_progress: OnProgress,
-    on_failure: Callable[[RowTask], None],
+    on_failure: Callable[[BatchItem], None],
     overwrite: bool = False,
-) -> list[RowTask]:
+) -> list[BatchItem]:
     """Renders the rows, with `settings` as further arguments of each. A row's failure stops no other.
 
     `overwrite` allows caption files to be replaced that a batch did not write, or that were edited since.
     """
-    jobs, recipes = [RowTask(row) for row in rows], Fingerprints(settings)
+    items, fingerprints = [BatchItem(row) for row in rows], Fingerprints(settings)
     check_report(folder)
-    with _claimed(folder, jobs), closing(Surveys(folder, recipes, settings["models"])) as surveys:
+    with _locked(folder, items), closing(Surveys(folder, fingerprints, settings["models"])) as surveys:
         batch = _Batch(
-            Journal(folder, manifest), recipes, surveys, settings, redo, overwrite, on_progress, on_failure
+            Journal(folder, manifest),
+            fingerprints,
+            surveys,
+            settings,
+            redo,
+            overwrite,
+            on_progress,
+            on_failure,
         )
-        batch.choose_outputs(jobs)
+        batch.choose_outputs(items)
         try:
-            batch.check(jobs)
-            release_memory()  # of the checks, for the workers to use
-            if pending := [job for job in jobs if job.status == "pending"]:
+            batch.check(items)
+            release_memory()  # The workers need the memory that the checks took.
+            if pending := [item for item in items if item.status == "pending"]:
                 batch.render(pending, workers)
         finally:
-            write_report(folder, jobs)
-    return jobs
+            write_report(folder, items)
+    return items
 
 
 @contextmanager
-def _claimed(folder: Path, jobs: list[RowTask]) -> Iterator[None]:
+def _locked(folder: Path, items: list[BatchItem]) -> Iterator[None]:
     """Makes the output folders, and keeps other batches out."""
     with lock_folder(folder / ".journal.lock", "batch"):
-        for each in {job.row.output.parent for job in jobs}:
-            with os_errors_as(InputError, f"Cannot write to {each}"):
-                each.mkdir(parents=True, exist_ok=True)
+        for parent in {item.row.output.parent for item in items}:
+            with os_errors_as(InputError, f"Cannot write to {parent}"):
+                parent.mkdir(parents=True, exist_ok=True)
         yield
 
 
 @dataclass
 class _Batch:
     journal: Journal
-    recipes: Fingerprints
+    fingerprints: Fingerprints
     surveys: Surveys
     settings: dict[str, Any]
     redo: bool
     overwrite: bool
     on_progress: OnProgress
-    on_failure: Callable[[RowTask], None]
-    good_portraits: set[tuple[Any, ...]] = field(default_factory=set)
+    on_failure: Callable[[BatchItem], None]
+    valid_portraits: set[tuple[Any, ...]] = field(default_factory=set)
 
-    def choose_outputs(self, jobs: list[RowTask]) -> None:
-        for done, _ in enumerate(_in_threads(self._digest, jobs), 1):
-            self.on_progress(Progress(Stage.CHECKING_ROWS, done / 2, len(jobs)))
-        choose_default_outputs(jobs, self.journal)
-        remove_drafts(job.row.output for job in jobs)  # of a run that was killed
+    def choose_outputs(self, items: list[BatchItem]) -> None:
+        for done, _ in enumerate(_in_threads(self._digest, items), 1):
+            self.on_progress(Progress(Stage.CHECKING_ROWS, done / 2, len(items)))
+        choose_default_outputs(items, self.journal)
+        remove_drafts(item.row.output for item in items)  # A run that was killed may have left some.
 
-    def check(self, jobs: list[RowTask]) -> None:
-        for job in jobs:
-            if job.status == "pending":
-                self._keep_if_unchanged(job)
-        for done, job in enumerate(_in_threads(self._check, jobs), 1):
-            self.on_progress(Progress(Stage.CHECKING_ROWS, (len(jobs) + done) / 2, len(jobs)))
-            if job.error:
-                self.on_failure(job)
+    def check(self, items: list[BatchItem]) -> None:
+        for item in items:
+            if item.status == "pending":
+                self._keep_if_unchanged(item)
+        for done, item in enumerate(_in_threads(self._check, items), 1):
+            self.on_progress(Progress(Stage.CHECKING_ROWS, (len(items) + done) / 2, len(items)))
+            if item.error:
+                self.on_failure(item)
 
-    def render(self, jobs: list[RowTask], workers: int | None) -> None:
-        jobs = sorted(jobs, key=lambda job: -job.frames)  # or a long one, started last, would run alone
-        environments = worker_environments([job.row.chosen() for job in jobs], workers)
+    def render(self, items: list[BatchItem], workers: int | None) -> None:
+        items = sorted(items, key=lambda item: -item.frames)  # A long one that started last would run alone.
+        environments = worker_environments([item.row.parse_options() for item in items], workers)
         with ExitStack() as cleanup, closing(WorkerPool(render, environments)) as pool:
-            self.surveys.prepare(jobs, pool, self.on_progress, self._fail)
-            self._render([job for job in jobs if job.status == "pending"], pool, cleanup)
+            self.surveys.prepare(items, pool, self.on_progress, self._fail)
+            self._render([item for item in items if item.status == "pending"], pool, cleanup)
 
-    def _render(self, jobs: list[RowTask], pool: WorkerPool, cleanup: ExitStack) -> None:
-        total, finished = sum(job.frames for job in jobs), 0
-        drafts: list[
-            tuple[RowTask, ExitStack, Path]
-        ] = []  # one for each task; closing the stack publishes it
+    def _render(self, items: list[BatchItem], pool: WorkerPool, cleanup: ExitStack) -> None:
+        total, finished = sum(item.frames for item in items), 0
+        # Each task has an entry here. Closing its stack moves its draft to the output.
+        drafts: list[tuple[BatchItem, ExitStack, Path]] = []
 
         def tasks() -> Iterator[Task]:
-            for job in jobs:
+            for item in items:
                 publishing = cleanup.enter_context(ExitStack())
                 try:
-                    draft = publishing.enter_context(atomic_output(job.row.output))
+                    draft = publishing.enter_context(atomic_output(item.row.output))
                 except TalkfaceError as error:
-                    self._fail(job, error)
+                    self._fail(item, error)
                 else:
-                    drafts.append((job, publishing, draft))
-                    yield self._task(job, draft)
+                    drafts.append((item, publishing, draft))
+                    yield self._task(item, draft)
 
         def report() -> None:
             under_way = sum(progress.done for progress in pool.progress if progress.stage is Stage.RENDERING)
             self.on_progress(Progress(Stage.RENDERING, finished + under_way, total))
 
         for index, outcome in pool.as_completed(tasks(), report):
-            job, publishing, draft = drafts[index]
-            finished += job.frames
+            item, publishing, draft = drafts[index]
+            finished += item.frames
             try:
                 with publishing:
-                    self._record(job, outcome, draft)
-                job.status, job.result = "rendered", outcome
+                    self._record(item, outcome, draft)
+                item.status, item.result = "rendered", outcome
             except TalkfaceError as error:
-                self._fail(job, error)
+                self._fail(item, error)
 
-    def _fail(self, job: RowTask, error: TalkfaceError) -> None:
-        job.fail(error)
-        self.on_failure(job)
+    def _fail(self, item: BatchItem, error: TalkfaceError) -> None:
+        item.fail(error)
+        self.on_failure(item)
 
-    def _digest(self, job: RowTask) -> None:
-        job.recipe = self.recipes.of(job.row)
-        self.journal.intact(job.row.output)  # digests the video, while there are threads to do it
+    def _digest(self, item: BatchItem) -> None:
+        item.fingerprint = self.fingerprints.of(item.row)
+        self.journal.intact(item.row.output)  # This digests the video while there are threads to do it.
 
-    def _keep_if_unchanged(self, job: RowTask) -> None:
-        output = job.row.output
+    def _keep_if_unchanged(self, item: BatchItem) -> None:
+        output = item.row.output
         entry = self.journal.intact(output)
-        if entry is None or entry.recipe != job.recipe:
+        if entry is None or entry.fingerprint != item.fingerprint:
             return
-        if self.journal.is_unowned(entry):  # it is this manifest's from now on
-            self.journal.add(job.row, job.recipe, entry.result, output)
-        if not self.redo and (not job.row.captions or job.row.captions.exists()):
-            job.status, job.result = "unchanged", entry.result
+        if self.journal.is_unowned(entry):  # The video is this manifest's from now on.
+            self.journal.add(item.row, item.fingerprint, entry.result, output)
+        if not self.redo and (not item.row.captions or item.row.captions.exists()):
+            item.status, item.result = "unchanged", entry.result
 
-    def _check(self, job: RowTask) -> None:
-        arguments, chosen = job.row.arguments(), job.row.chosen()
-        # All that decides whether a portrait can speak, so that rows that share one check it once.
-        portrait = arguments.get("portrait"), chosen.engine, chosen.face, arguments.get("max_size")
-        if "portrait" in arguments and portrait in self.good_portraits:
+    def _check(self, item: BatchItem) -> None:
+        arguments, options = item.row.arguments(), item.row.parse_options()
+        # These decide whether a portrait can speak, so rows that share them check it only once.
+        portrait = arguments.get("portrait"), options.engine, options.face, arguments.get("max_size")
+        if "portrait" in arguments and portrait in self.valid_portraits:
             arguments["portrait"] = None
-        check = resolve_name(job.row.kind.check)
+        check = resolve_name(item.row.kind.check)
         # The journal decides which caption files may be replaced, so the kind's own guard is turned off.
-        job.frames = check(**arguments, models=self.settings["models"], overwrite=True)
-        self.good_portraits.add(portrait)
-        check_replaceable(job.row, self.journal, self.overwrite)
+        item.frames = check(**arguments, models=self.settings["models"], overwrite=True)
+        self.valid_portraits.add(portrait)
+        check_replaceable(item.row, self.journal, self.overwrite)
 
-    def _task(self, job: RowTask, draft: Path) -> Task:
-        job.recipe = self.recipes.of(job.row)  # its files may have changed while it waited
-        arguments = job.row.arguments() | self.settings | {"output": _named_draft(job, draft)}
-        call = Call(job.row.kind.make, arguments | self.surveys.arguments(job))
-        return Task(call, job.stall_seconds, "The render")
+    def _task(self, item: BatchItem, draft: Path) -> Task:
+        item.fingerprint = self.fingerprints.of(item.row)  # its files may have changed while it waited
+        arguments = item.row.arguments() | self.settings | {"output": _named_draft(item, draft)}
+        call = Call(item.row.kind.make, arguments | self.surveys.arguments(item))
+        return Task(call, item.stall_seconds, "The render")
 
-    def _record(self, job: RowTask, outcome: Any, draft: Path) -> None:
-        """Before the video takes its name, so that no kill can leave one that the journal does not know."""
+    def _record(self, item: BatchItem, outcome: Any, draft: Path) -> None:
+        """Journals a video before it takes its name, so that a kill cannot leave one that is unrecorded."""
         if isinstance(outcome, WorkerError):
             raise WorkerError(f"{outcome} If memory is short, lower --jobs.")
         if isinstance(outcome, TalkfaceError):
             raise outcome
-        if self.recipes.of(job.row) != job.recipe:
+        if self.fingerprints.of(item.row) != item.fingerprint:
             raise InputError("One of its files was changed during the render: run the batch again.")
-        check_replaceable(job.row, self.journal, self.overwrite)
-        with write_errors(job.row.output):
-            _named_draft(job, draft).replace(draft)
-            captions = job.row.captions and draft.with_name(job.row.captions.name)
-            self.journal.add(job.row, job.recipe, outcome, draft, captions)
-            if captions and job.row.captions:
-                captions.replace(job.row.captions)
+        check_replaceable(item.row, self.journal, self.overwrite)
+        with write_errors(item.row.output):
+            _named_draft(item, draft).replace(draft)
+            captions = item.row.captions and draft.with_name(item.row.captions.name)
+            self.journal.add(item.row, item.fingerprint, outcome, draft, captions)
+            if captions and item.row.captions:
+                captions.replace(item.row.captions)
 
 
-def _named_draft(job: RowTask, draft: Path) -> Path:
-    """Under the output's own name, which the render's errors will give."""
-    return draft.with_name(job.row.output.name)
+def _named_draft(item: BatchItem, draft: Path) -> Path:
+    """Returns a draft with the output's own name, so that the render's errors give that name."""
+    return draft.with_name(item.row.output.name)
 
 
-def _in_threads(step: Callable[[RowTask], None], jobs: list[RowTask]) -> Iterator[RowTask]:
-    """Each job in order, once a pending one has been through `step`, which may fail it."""
+def _in_threads(step: Callable[[BatchItem], None], items: list[BatchItem]) -> Iterator[BatchItem]:
+    """Runs `step` on each pending item, which it may fail, and yields all the items in order."""
 
-    def attempt(job: RowTask) -> RowTask:
+    def attempt(item: BatchItem) -> BatchItem:
         try:
-            if job.status == "pending":
-                step(job)
+            if item.status == "pending":
+                step(item)
         except TalkfaceError as error:
-            job.fail(error)
-        return job
+            item.fail(error)
+        return item
 
     with ThreadPoolExecutor(usable_cpus()) as pool:
-        yield from pool.map(attempt, jobs)
+        yield from pool.map(attempt, items)

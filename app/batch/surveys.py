@@ -1,4 +1,4 @@
-"""The first pass over footage, made once for all the rows that share it."""
+"""Makes the first pass over footage once for all the rows that share it."""
 
 import shutil
 from collections import defaultdict
@@ -7,32 +7,32 @@ from pathlib import Path
 from typing import Any
 
 from talkface.app.batch.fingerprints import Fingerprints
-from talkface.app.batch.job import RowTask
+from talkface.app.batch.item import BatchItem
 from talkface.app.render import Call
 from talkface.pipelines.errors import InputError, TalkfaceError
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.files import write_errors
 from talkface.pipelines.runtime.processes.workers import Task, WorkerPool
 
-FOLDER = ".talkface-surveys"  # in the output folder, where the next run removes what a killed one left
+FOLDER = ".talkface-surveys"  # It is in the output folder, so the next run removes what a killed one left.
 
 
 class Surveys:
-    def __init__(self, output_folder: Path, recipes: Fingerprints, models: Path | None) -> None:
-        self._folder, self._recipes, self._models = output_folder / FOLDER, recipes, models
+    def __init__(self, output_folder: Path, fingerprints: Fingerprints, models: Path | None) -> None:
+        self._folder, self._fingerprints, self._models = output_folder / FOLDER, fingerprints, models
 
     def prepare(
         self,
-        jobs: list[RowTask],
+        items: list[BatchItem],
         pool: WorkerPool,
         on_progress: OnProgress,
-        fail: Callable[[RowTask, TalkfaceError], None],
+        fail: Callable[[BatchItem, TalkfaceError], None],
     ) -> None:
         """Refused footage fails all its rows. After any other failure, each row makes its own pass."""
-        sharing: dict[Path, list[RowTask]] = defaultdict(list)
-        for job in jobs:
-            if job.row.kind.prepare:
-                sharing[self._path(job)].append(job)
+        sharing: dict[Path, list[BatchItem]] = defaultdict(list)
+        for item in items:
+            if item.row.kind.prepare:
+                sharing[self._path(item)].append(item)
         groups = [(path, group) for path, group in sharing.items() if len(group) > 1]
         finished = 0
 
@@ -45,22 +45,22 @@ class Surveys:
         ):
             finished += 1
             if isinstance(outcome, InputError):
-                for job in groups[index][1]:
-                    fail(job, outcome)
+                for item in groups[index][1]:
+                    fail(item, outcome)
 
-    def arguments(self, job: RowTask) -> dict[str, Any]:
-        """What the row's render takes, if its files have been prepared as they are now."""
-        return {"survey": path} if job.row.kind.prepare and (path := self._path(job)).exists() else {}
+    def arguments(self, item: BatchItem) -> dict[str, Any]:
+        """Returns the `survey` argument of the row's render, if its present files have been prepared."""
+        return {"survey": path} if item.row.kind.prepare and (path := self._path(item)).exists() else {}
 
     def close(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _path(self, job: RowTask) -> Path:
-        return self._folder / f"{self._recipes.of_speaker(job.row)}.npz"
+    def _path(self, item: BatchItem) -> Path:
+        return self._folder / f"{self._fingerprints.of_speaker(item.row)}.npz"
 
-    def _task(self, path: Path, job: RowTask) -> Task:
+    def _task(self, path: Path, item: BatchItem) -> Task:
         with write_errors(self._folder):
             self._folder.mkdir(exist_ok=True)
-        kind = job.row.kind
-        arguments = kind.speaker_arguments(job.row.arguments()) | {"output": path, "models": self._models}
-        return Task(Call(str(kind.prepare), arguments), job.stall_seconds, "The first pass")
+        kind = item.row.kind
+        arguments = kind.speaker_arguments(item.row.arguments()) | {"output": path, "models": self._models}
+        return Task(Call(str(kind.prepare), arguments), item.stall_seconds, "The first pass")

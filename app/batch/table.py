@@ -1,4 +1,4 @@
-"""The rows of a CSV or JSON Lines file, as spreadsheets and people save them."""
+"""Reads the rows of a CSV or JSON Lines file, as spreadsheets and people save them."""
 
 import csv
 import json
@@ -22,7 +22,7 @@ Cells = dict[str, Any]
 
 
 def read_table(path: Path, keys: Sequence[str] = ()) -> list[tuple[int, Cells]]:
-    """Each row's number, as an editor or spreadsheet shows it, and those of its cells that hold something.
+    """Returns each row's number, as an editor or spreadsheet shows it, and its cells that are not empty.
 
     For a table that needs no speaker's column, one of `keys` marks the header, which may have no other.
     """
@@ -86,7 +86,7 @@ def _csv_rows(path: Path, text: str, keys: Sequence[str]) -> Iterator[tuple[int,
     try:
         for cells in _split(lines, separator, strict=True):
             number += 1
-            if cells != names:  # joined files repeat it
+            if cells != names:  # Files that were joined together repeat the header.
                 yield number, list(zip_longest(names, cells, fillvalue=""))
     except csv.Error:
         raise unreadable_error(

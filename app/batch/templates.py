@@ -7,7 +7,7 @@ from pathlib import Path
 from talkface.app.batch.table import Cells, column_name
 
 FIELD = re.compile(r"\{\{|\}\}|\{\s*([^{}\s][^{}]*)\}")
-NOT_IN_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[.~]|\.$')  # on some system, or as the start of a path
+NOT_IN_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[.~]|\.$')  # These are unsafe on some system.
 
 
 def columns_in(template: object) -> list[str]:
@@ -19,12 +19,12 @@ def fill_text(template: str, cells: Cells) -> str:
 
 
 def fill_name(template: str, cells: Cells) -> str:
-    """A cell gives only part of a file's or folder's name."""
+    """Fills a template for a path. A cell can give only part of a name, never a folder of its own."""
     return _fill(template, lambda column: NOT_IN_NAMES.sub("_", str(cells[column])))
 
 
 def split_output(output: Path) -> tuple[Path, str | None]:
-    """The folder of `videos/{name}.mp4`, and the template of each row's output in it, if there is one."""
+    """Splits a path such as `videos/{name}.mp4` into its folder and its template, which may be None."""
     text = output.as_posix()
     for field in FIELD.finditer(text):  # A column's name may hold a slash, so the path is not split first.
         start = text.rfind("/", 0, field.start()) + 1
@@ -35,5 +35,5 @@ def split_output(output: Path) -> tuple[Path, str | None]:
 
 
 def _fill(template: str, text_of: Callable[[str], str]) -> str:
-    """In one pass, so that braces in a cell stay as they are."""
+    """Fills every field in one pass, so that braces in a cell stay as they are."""
     return FIELD.sub(lambda field: text_of(column_name(field[1])) if field[1] else field[0][0], template)

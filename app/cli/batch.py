@@ -1,4 +1,4 @@
-"""`talkface batch`: a video for each row of a manifest."""
+"""`talkface batch` makes a video for each row of a manifest."""
 
 from collections import Counter
 from pathlib import Path
@@ -13,7 +13,7 @@ from talkface.app.public_errors import full_message
 from talkface.pipelines.errors import InputError
 
 if TYPE_CHECKING:
-    from talkface.app.batch.job import RowTask
+    from talkface.app.batch.item import BatchItem
 
 SHARED_FILES = [
     file._replace(positional=False) for file in FILES if file.name in ("portrait", "video", "font")
@@ -63,15 +63,15 @@ def batch(
         settings = {"models": models and models.resolve(), "mark": mark}
         done = run_batch(manifest, rows, output, settings, jobs, redo, show, _note_failure, overwrite)
     if as_json:
-        for job in done:
-            print_json(report_line(job))
+        for item in done:
+            print_json(report_line(item))
     else:
-        counts = Counter(job.status for job in done)
+        counts = Counter(item.status for item in done)
         summary = ", ".join(f"{counts[status]} {status}" for status in ("rendered", "unchanged", "failed"))
         print(f"{summary}: see {output / REPORT}")
-    if errors := [job.error for job in done if job.error]:
+    if errors := [item.error for item in done if item.error]:
         raise typer.Exit(2 if all(isinstance(error, InputError) for error in errors) else 1)
 
 
-def _note_failure(job: "RowTask") -> None:
-    note(f"Row {job.row.number}: {job.error and full_message(job.error)}")
+def _note_failure(item: "BatchItem") -> None:
+    note(f"Row {item.row.number}: {item.error and full_message(item.error)}")

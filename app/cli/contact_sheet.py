@@ -1,4 +1,4 @@
-"""The picture that `find --sheet` writes: each hit's face over a caption."""
+"""Draws the contact sheet of `find --sheet`, which shows each hit's face above a caption."""
 
 from io import BytesIO
 from pathlib import Path
@@ -11,10 +11,12 @@ import PIL.ImageFont
 from talkface.app.cli.drawings import SUFFIXES, check_replaceable, write_drawing
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.runtime.files import check_output
-from talkface.pipelines.tracking.people import HEAD_CROP_PIXELS
 
 COLUMNS = 8
-GAP_PIXELS, FONT_PIXELS, CAPTION_PIXELS = 6, 12, 54
+TILE_PIXELS = 160  # This is the side of each face.
+GAP_PIXELS = 6
+FONT_PIXELS = 12
+CAPTION_PIXELS = 54  # This height holds three lines.
 
 
 def check_sheet(path: Path, *inputs: Path) -> None:
@@ -37,9 +39,9 @@ def write_sheet(path: Path, tiles: list[tuple[bytes, list[str]]]) -> None:
 
 
 def _tile(jpeg: bytes | None, lines: list[str]) -> PIL.Image.Image:
-    tile = PIL.Image.new("RGB", (HEAD_CROP_PIXELS, HEAD_CROP_PIXELS + CAPTION_PIXELS))
+    tile = PIL.Image.new("RGB", (TILE_PIXELS, TILE_PIXELS + CAPTION_PIXELS))
     if jpeg:
-        tile.paste(PIL.Image.open(BytesIO(jpeg)))
+        tile.paste(PIL.Image.open(BytesIO(jpeg)).resize((TILE_PIXELS, TILE_PIXELS)))
     font = PIL.ImageFont.load_default(FONT_PIXELS)
-    PIL.ImageDraw.Draw(tile).text((0, HEAD_CROP_PIXELS + 2), "\n".join(lines), "white", font)
+    PIL.ImageDraw.Draw(tile).text((0, TILE_PIXELS + 2), "\n".join(lines), "white", font)
     return tile

@@ -1,4 +1,4 @@
-"""`talkface doctor`'s checks. Each imports what it examines, so that a broken library is a finding."""
+"""The checks of `talkface doctor`. Each imports what it examines, so that a broken library is a finding."""
 
 import os
 import subprocess
@@ -15,8 +15,8 @@ from talkface.pipelines.runtime.devices import choose_device
 from talkface.pipelines.runtime.inference.providers import PROVIDERS
 from talkface.pipelines.runtime.models import REGISTRY, find
 
-Status = Literal["ok", "absent", "problem"]  # what is absent is optional
-Row = tuple[str, Status, str, str]  # name, status, detail, fix
+Status = Literal["ok", "absent", "problem"]  # Only optional things are called absent.
+Check = tuple[str, Status, str, str]  # These are the fields of a `Finding` after its area.
 REINSTALL = "Reinstall talkface in a new virtual environment."
 
 
@@ -29,7 +29,7 @@ class Finding(NamedTuple):
 
 
 def examine(models: Path | None) -> Iterator[Finding]:
-    checks: dict[str, Callable[[], Iterator[Row]]] = {
+    checks: dict[str, Callable[[], Iterator[Check]]] = {
         "libraries": _libraries,
         "devices": _devices,
         "providers": _providers,
@@ -38,9 +38,8 @@ def examine(models: Path | None) -> Iterator[Finding]:
     }
     for area, check in checks.items():
         try:
-            for row in check():
-                yield Finding(area, *row)
-        except Exception as error:  # the other areas are still worth reporting
+            yield from (Finding(area, *fields) for fields in check())
+        except Exception as error:  # The other areas are still worth reporting.
             yield Finding(area, area, "problem", f"{type(error).__name__}: {error}", REINSTALL)
 
 
@@ -48,13 +47,13 @@ def _version(package: str) -> str | None:
     return next((found.version for found in metadata.distributions(name=package)), None)
 
 
-def _libraries() -> Iterator[Row]:
+def _libraries() -> Iterator[Check]:
     # These install over one another's files, and the last one wins.
-    rivals = {
+    conflicts = {
         "onnxruntime": sorted({provider.package for provider in PROVIDERS.values()}),
         "cv2": [f"opencv{contrib}-python{gui}" for contrib in ("", "-contrib") for gui in ("", "-headless")],
     }
-    for module, packages in rivals.items():
+    for module, packages in conflicts.items():
         if len(installed := list(filter(_version, packages))) > 1:
             fix = f"Run `pip uninstall -y {' '.join(installed)}`, then `pip install {installed[-1]}`."
             yield module, "problem", f"{' and '.join(installed)} overwrite each other", fix
@@ -65,7 +64,7 @@ def _libraries() -> Iterator[Row]:
             fix = "Run `apt-get install libgl1 libglib2.0-0`." if "libg" in str(error).lower() else REINSTALL
             yield module, "problem", str(error), fix
     for needed in map(Requirement, metadata.requires("talkface") or []):
-        if needed.marker or any(needed.name in packages for packages in rivals.values()):
+        if needed.marker or any(needed.name in packages for packages in conflicts.values()):
             continue
         version = _version(needed.name)
         if not version or not needed.specifier.contains(version, prereleases=True):
@@ -74,28 +73,34 @@ def _libraries() -> Iterator[Row]:
     yield from _cuda_versions()
 
 
-def _cuda_versions() -> Iterator[Row]:
+def _cuda_versions() -> Iterator[Check]:
     import onnxruntime
     import torch
 
     yield "torch", "ok", torch.__version__, ""
-    ours, theirs = getattr(onnxruntime, "cuda_version", ""), torch.version.cuda
-    if ours and theirs and ours.split(".")[0] != theirs.split(".")[0]:
-        fix = f"Install a PyTorch for CUDA {ours.split('.')[0]} from https://pytorch.org/get-started."
-        yield "CUDA", "problem", f"ONNX Runtime is built for CUDA {ours} and PyTorch for {theirs}", fix
+    onnx_cuda, torch_cuda = getattr(onnxruntime, "cuda_version", ""), torch.version.cuda
+    if onnx_cuda and torch_cuda and onnx_cuda.split(".")[0] != torch_cuda.split(".")[0]:
+        fix = f"Install a PyTorch for CUDA {onnx_cuda.split('.')[0]} from https://pytorch.org/get-started."
+        yield (
+            "CUDA",
+            "problem",
+            f"ONNX Runtime is built for CUDA {onnx_cuda} and PyTorch for {torch_cuda}",
+            fix,
+        )
 
 
-def _devices() -> Iterator[Row]:
+def _devices() -> Iterator[Check]:
     yield "cpu", "ok", f"{usable_cpus()} of {os.cpu_count()} usable", ""
     for device in ("cuda", "mps"):
         try:
             yield choose_device(device), "ok", "PyTorch runs on it", ""
         except DeviceError as error:
             cause, _, fix = str(error).rpartition(". ")
-            yield device, "problem" if error.__cause__ else "absent", cause, fix  # only a trial has a cause
+            # The error has a cause only if the device is there and failed its trial.
+            yield device, "problem" if error.__cause__ else "absent", cause, fix
 
 
-def _providers() -> Iterator[Row]:
+def _providers() -> Iterator[Check]:
     from talkface.pipelines.runtime.inference.provider_check import (
         built_in_providers,
         provider_advice,
@@ -106,17 +111,13 @@ def _providers() -> Iterator[Row]:
     for name in PROVIDERS:
         if cause := provider_failure(name):
             # The CUDA build always lists TensorRT, whose libraries few install.
-            yield (
-                name,
-                "problem" if built_in_providers(name) and name != "tensorrt" else "absent",
-                cause,
-                provider_advice(name),
-            )
+            is_broken = built_in_providers(name) and name != "tensorrt"
+            yield name, "problem" if is_broken else "absent", cause, provider_advice(name)
         else:
             yield name, "ok", "runs, and is what auto takes" if name == best else "runs", ""
 
 
-def _ffmpeg() -> Iterator[Row]:
+def _ffmpeg() -> Iterator[Check]:
     from imageio_ffmpeg import get_ffmpeg_exe
 
     fix = "Unset IMAGEIO_FFMPEG_EXE, and run `pip install --force-reinstall imageio-ffmpeg`."
@@ -132,7 +133,7 @@ def _ffmpeg() -> Iterator[Row]:
         yield "ffmpeg", "ok", f"{listing.stderr.partition(' Copyright')[0]}, with libx264 and aac", ""
 
 
-def _models(models: Path | None) -> Iterator[Row]:
+def _models(models: Path | None) -> Iterator[Check]:
     for name, model in REGISTRY.items():
         folder, fix = find(name, models), model.how_to_pull(models)
         if folder is None:

@@ -1,4 +1,4 @@
-"""`talkface doctor`: what works on this machine, and how to mend what does not."""
+"""`talkface doctor` reports what works on this machine, and how to fix what does not."""
 
 import typer
 

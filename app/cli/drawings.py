@@ -1,4 +1,4 @@
-"""The pictures of `--annotate` and `--sheet`. Each says what it is, and no other file is replaced."""
+"""Writes the pictures of `--annotate` and `--sheet`. Each is tagged, so that no other file is replaced."""
 
 import os
 from pathlib import Path
@@ -15,7 +15,7 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 
 
 def drawing_paths(images: list[Path], target: Path) -> dict[Path, Path]:
-    """Where each picture's drawing goes. Refuses a `target` that would cost a file."""
+    """Returns where each picture's drawing goes. Refuses a `target` that would overwrite another file."""
     one_file = target.suffix.lower() in SUFFIXES and not target.is_dir()
     is_other_picture = target.suffix.lower() in PIL.Image.registered_extensions()
     if not one_file and not target.is_dir() and (target.exists() or is_other_picture):
@@ -35,7 +35,7 @@ def drawing_paths(images: list[Path], target: Path) -> dict[Path, Path]:
 
 
 def check_replaceable(path: Path, flag: str) -> None:
-    """`--annotate *.png` makes the first photo the target."""
+    """Refuses to replace a photo, which a command such as `--annotate *.png` would do by accident."""
     if os.path.lexists(path) and not is_drawing(path):
         raise InputError(f"{flag} would replace {path}: delete it first, or choose another name.")
 
@@ -46,5 +46,5 @@ def write_drawing(path: Path, image: Image) -> None:
     with atomic_write(path) as draft:
         try:
             PIL.Image.fromarray(image).save(draft, exif=exif, quality=95, compress_level=1)
-        except ValueError as error:  # a side too long for WebP
+        except ValueError as error:  # A side is too long for WebP.
             raise OSError(error) from error

@@ -51,20 +51,22 @@ def analyze(
         _refuse_unused(
             options | {"gallery": gallery}, "--identify", "gallery", *CandidateOptions.model_fields
         )
-    naming = CandidateOptions.take(options)
-    chosen = ModelOptions.take(checked := dict(options))
+    candidate_options = CandidateOptions.take(options)
+    model_options = ModelOptions.take(checked := dict(options))
     if not AnalyzeOptions.parse(checked).embeddings and not identify:
         _refuse_unused(options, "--embeddings or --identify", "recognizer")
-    people = _open_gallery(gallery, models, chosen) if identify else None
+    opened_gallery = _open_gallery(gallery, models, model_options) if identify else None
     drawings = drawing_paths(images, annotate) if annotate else {}
     failed = False
     for image in images:
         try:
             result = analysis.analyze(image, models=models, **options)
-            named = people.identify(result, **naming.model_dump()) if people else []
+            identities = (
+                opened_gallery.identify(result, **candidate_options.model_dump()) if opened_gallery else []
+            )
         except WrongRecognizerError:
             raise
-        except InputError as error:  # one bad file does not stop the rest
+        except InputError as error:  # One bad file does not stop the rest.
             failed = True
             note(str(error))
             if as_json and len(images) > 1:
@@ -74,26 +76,26 @@ def analyze(
             write_drawing(drawings[image], result.annotated())
         if as_json:
             answer = result.to_dict()
-            for face, identity in zip(answer["faces"], named):
+            for face, identity in zip(answer["faces"], identities):
                 face |= identity.to_dict()
             print_json(answer)
         else:
-            _describe(result, named, with_landmarks=options.get("landmarks", False))
+            _describe(result, identities, with_landmarks=options.get("landmarks", False))
     if failed:
         raise typer.Exit(2)
 
 
-def _open_gallery(path: Path | None, models: Path | None, chosen: ModelOptions) -> "Gallery":
+def _open_gallery(path: Path | None, models: Path | None, model_options: ModelOptions) -> "Gallery":
     from talkface.pipelines.gallery import Gallery
 
-    gallery = Gallery(path, models=models, **chosen.model_dump())
+    gallery = Gallery(path, models=models, **model_options.model_dump())
     if gallery.is_empty():
         note(f"{gallery.path} is empty, so everyone is unknown. See `talkface gallery add`.")
     return gallery
 
 
 def _refuse_unused(options: dict[str, Any], needs: str, *names: str) -> None:
-    """The variable may have been set for other commands, but a flag was meant for this one."""
+    """Refuses a flag that would do nothing. A variable passes, as it may be set for other commands."""
     for name in names:
         if (value := options.get(name)) is not None:
             variable = os.environ.get(f"TALKFACE_{name.upper()}")
@@ -106,7 +108,7 @@ def _describe_identity(identity: "Identity") -> str:
     return (identity.name or "unknown") + (f" (most alike: {nearest})" if nearest else "")
 
 
-def _describe(result: "Analysis", named: Sequence["Identity"], with_landmarks: bool) -> None:
+def _describe(result: "Analysis", identities: Sequence["Identity"], with_landmarks: bool) -> None:
     typer.echo(f"{typer.format_filename(str(result.file))}: {counted(len(result.faces), 'face')}")
     for number, face in enumerate(result.faces):
         facts = ["box " + " ".join(f"{side:.0f}" for side in face.box), f"score {face.score:.2f}"]
@@ -115,8 +117,8 @@ def _describe(result: "Analysis", named: Sequence["Identity"], with_landmarks: b
         if face.gender:
             facts.append(f"{face.gender}, about {face.age}")
         typer.echo(f"  {number}: {', '.join(facts)}")
-        if named:
-            typer.echo(f"     {_describe_identity(named[number])}")
+        if identities:
+            typer.echo(f"     {_describe_identity(identities[number])}")
         values = face.to_dict()
         for name in ("landmarks", "embedding") if with_landmarks else ("embedding",):
             if name in values:
@@ -165,11 +167,11 @@ def keypoints(
     from talkface.pipelines.motion.track import save_track
     from talkface.pipelines.runtime.files import check_output
 
-    chosen = PackOptions.parse(options)
+    pack_options = PackOptions.parse(options)
     if output.suffix.lower() != ".npz" or output.is_dir():
         raise OptionError(f"Cannot write {output}: a keypoint file's name ends in .npz.")
     check_output(output, video)
-    pack = load_pack(chosen.pack, choose_runtime(chosen), models)
+    pack = load_pack(pack_options.pack, choose_runtime(pack_options), models)
     with progress_bar() as show:
         track = track_video(video, on_progress=show, face=face, pack=pack, models=models)
     save_track(output, track)
@@ -211,15 +213,9 @@ def extract(
     if not keep and not reject:
         _refuse_unused(options, "--keep or --reject", "recognizer")
     with progress_bar() as show:
+        references: dict[str, Any] = {"keep": keep or (), "reject": reject or ()}
         result = extraction.extract(
-            source,
-            output,
-            keep=keep or (),
-            reject=reject or (),
-            models=models,
-            on_progress=show,
-            on_note=note,
-            **options,
+            source, output, models=models, on_progress=show, on_note=note, **references | options
         )
     if as_json:
         print_json(asdict(result))

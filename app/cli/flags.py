@@ -1,4 +1,4 @@
-"""The flags that commands share, and flags made from a model's fields."""
+"""Declares the flags that commands share, and makes flags from the fields of an options model."""
 
 import inspect
 import os
@@ -17,13 +17,7 @@ from talkface.pipelines.runtime.inference.providers import MIGRAPHX_UNTIMED
 Command = Callable[..., None]
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-VideoOutput = Annotated[
-    str, typer.Option("--output", "-o", help="An .mp4, .webm or .mov file, or FOLDER/ for PNG frames.")
-]
 Mark = Annotated[bool, typer.Option(envvar="TALKFACE_MARK", help="Mark each video as AI-generated.")]
-CaptionsFile = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Write captions to this .srt or .vtt file too.")
-]
 Overwrite = Annotated[
     bool,
     typer.Option(
@@ -68,7 +62,7 @@ def with_files(files: Sequence[InputFile]) -> Callable[[Command], Command]:
     """Gives a command an argument or a flag for each of the files, which reach it as keywords."""
 
     def decorate(command: Command) -> Command:
-        added = (_file_parameter(file) for file in files if not file.or_option)  # that flag takes either
+        added = (_file_parameter(file) for file in files if not file.or_option)  # Its option takes it.
         own = inspect.signature(command).parameters.values()
         ordered = sorted([*added, *own], key=lambda parameter: parameter.kind)
         command.__signature__ = inspect.Signature(ordered)  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""`talkface keys`: lists what each API key has stored, and erases it or hands it to another key."""
+"""`talkface keys` lists what each API key has stored, and erases it or hands it to another key."""
 
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,7 +17,7 @@ keys = typer.Typer(
     help="List, erase or hand over what the service's API keys have stored.", no_args_is_help=True
 )
 
-# The settings of the server that say where its data is, and which keys it accepts.
+# These settings of the server say where its data is, and which keys it accepts.
 _fields: dict[str, Any] = {
     name: (field.annotation, field)
     for name, field in ServerSettings.model_fields.items()

@@ -1,4 +1,4 @@
-"""The `talkface` command: finds the subcommand, and turns errors into exit codes."""
+"""The `talkface` command, which finds the subcommand and turns errors into exit codes."""
 
 import signal
 import sys
@@ -13,10 +13,10 @@ from talkface.app.public_errors import full_message
 from talkface.pipelines.errors import InputError, TalkfaceError
 from talkface.pipelines.runtime.processes.settings import configure_process
 
-# Each command, and the module of this package that has a function or group of its name.
+# Each command maps to the module of this package that has a function or group of its name.
 COMMANDS = {
-    "animate": "animate",
-    "dub": "dub",
+    "animate": "video",
+    "dub": "video",
     "batch": "batch",
     "keypoints": "faces",
     "analyze": "faces",
@@ -30,7 +30,7 @@ COMMANDS = {
     "models": "models",
     "doctor": "doctor",
 }
-STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # by name, because no system has them all
+STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # They are named, because no system has them all.
 
 
 def _show_version(asked: bool) -> None:
@@ -46,11 +46,11 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Having these also keeps a single command a subcommand."""
+    """Declares the global options. Without any, Typer would not treat a lone command as a subcommand."""
 
 
 def build(arguments: list[str]) -> typer.Typer:
-    """The command line, importing no more than these arguments need."""
+    """Builds the command line, importing no more commands than these arguments need."""
     app = typer.Typer(
         callback=_options,
         help="A face and speech in, a talking video out.",
@@ -70,17 +70,18 @@ def build(arguments: list[str]) -> typer.Typer:
 
 
 def _stop(number: int, _: object) -> None:
-    """As an exception, a request to stop removes unfinished files on its way out."""
-    signal.signal(number, lambda *_: None)  # a closing terminal signals twice, which would cut that short
+    """Turns a signal to stop into an exception, which removes unfinished files on its way out."""
+    signal.signal(number, lambda *_: None)  # A closing terminal signals twice, which would cut that short.
     sys.exit(128 + number)
 
 
 def main() -> None:
     configure_process()
     for number in signal.Signals:
-        if number.name in STOP_SIGNALS and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+        # A signal that is already ignored, as under nohup, stays so.
+        if number.name in STOP_SIGNALS and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
-    warnings.filterwarnings("ignore", module="PIL|torch.serialization")  # of files that we judge ourselves
+    warnings.filterwarnings("ignore", module="PIL|torch.serialization")  # We validate files ourselves.
     drop_kubernetes_variables()
     try:
         refuse_unknown_variables(lambda: build([]))

@@ -1,4 +1,4 @@
-"""`talkface models`: what can be downloaded, and what is here."""
+"""`talkface models` lists and downloads models and voices."""
 
 from typing import Annotated
 

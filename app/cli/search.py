@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from talkface.pipelines.search import Hit
 
 ROW = "{:>10}  {:>10}  {:>10}  {:<19}  {}"
-SHEET_HITS = 200  # the most alike
+SHEET_HITS = 200  # A contact sheet shows this many of the most similar.
 
 GalleryFile = Annotated[
     Path | None,
@@ -25,7 +25,7 @@ GalleryFile = Annotated[
         "--gallery", envvar="TALKFACE_GALLERY", help="The gallery's file. By default in your data folder."
     ),
 ]
-Name = Annotated[str, typer.Argument(help="The person's name.")]
+PersonName = Annotated[str, typer.Argument(help="The person's name.")]
 
 
 @with_options(ModelOptions, FindOptions)
@@ -45,7 +45,7 @@ def find(
     from talkface.pipelines import search
 
     hits = unreadable = 0
-    best: list[tuple[float, int, Hit]] = []
+    best: list[tuple[float, int, Hit]] = []  # This is a heap of similarity, number and hit.
 
     def report(path: Path, error: InputError) -> None:
         nonlocal unreadable
@@ -55,20 +55,16 @@ def find(
     if sheet:
         check_sheet(sheet, photo, *paths)
     with progress_bar() as show:
-        for hits, hit in enumerate(
-            search.find(
-                photo, *paths, models=models, on_progress=show, on_error=report, on_note=note, **options
-            ),
-            1,
-        ):
+        found = search.find(
+            photo, *paths, models=models, on_progress=show, on_error=report, on_note=note, **options
+        )
+        for hits, hit in enumerate(found, 1):
             if as_json:
                 print_json(hit.to_dict())
             else:
                 _print_row(hit, with_heading=hits == 1)
-            if sheet:
-                (heapq.heappush if hits <= SHEET_HITS else heapq.heappushpop)(
-                    best, (hit.similarity, hits, hit)
-                )
+            keep = heapq.heappush if hits <= SHEET_HITS else heapq.heappushpop
+            keep(best, (hit.similarity, hits, hit))
     if sheet:
         in_order = sorted(best, key=lambda each: each[1])
         write_sheet(sheet, [(hit.portrait, _caption(hit)) for *_, hit in in_order])
@@ -104,7 +100,7 @@ gallery = typer.Typer(help="Keep named people, for `analyze --identify`.", no_ar
 @gallery.command("add")
 @with_options(ModelOptions, DetectionOptions)
 def add_person(
-    name: Name,
+    name: PersonName,
     photos: Annotated[list[Path], typer.Argument(help="Photos of them.")],
     *,
     face: Annotated[int | None, typer.Option(help="Which face of each photo, from 0, largest first.")] = None,
@@ -116,8 +112,10 @@ def add_person(
     """Add a person, or more photos of one. Only their embeddings are kept."""
     from talkface.pipelines.gallery import Gallery
 
-    chosen = ModelOptions.take(options)
-    person = Gallery(file, models=models, **chosen.model_dump()).add(name, *photos, face=face, **options)
+    model_options = ModelOptions.take(options)
+    person = Gallery(file, models=models, **model_options.model_dump()).add(
+        name, *photos, face=face, **options
+    )
     _print_people([person], as_json)
 
 
@@ -132,7 +130,7 @@ def list_people(file: GalleryFile = None, as_json: JsonFlag = False) -> None:
 
 
 @gallery.command("remove")
-def remove_person(name: Name, file: GalleryFile = None) -> None:
+def remove_person(name: PersonName, file: GalleryFile = None) -> None:
     """Remove a person, and erase their embeddings."""
     from talkface.pipelines.gallery import Gallery
 

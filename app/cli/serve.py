@@ -41,7 +41,7 @@ def worker(**options: Any) -> None:
         signal.signal(number, lambda *_: node.stopping.set())
     with node:
         while not node.stopping.is_set():
-            time.sleep(0.1)  # on Windows, Ctrl-C does not wake a wait on an event
+            time.sleep(0.1)  # On Windows, Ctrl-C does not wake a wait on an event.
 
 
 def _require_marking() -> None:

@@ -1,4 +1,4 @@
-"""What commands print: results as JSON, notes, and the progress bar."""
+"""Prints the commands' JSON results, notes and progress bars."""
 
 import json
 import sys
@@ -11,7 +11,7 @@ from typing import Any
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.devices import choose_device
 
-LOG_EVERY = 10  # seconds between progress lines, when stderr is not a terminal
+LOG_INTERVAL_SECONDS = 10  # Progress is logged this often when stderr is not a terminal.
 
 
 def print_json(value: Any) -> None:
@@ -19,13 +19,8 @@ def print_json(value: Any) -> None:
 
 
 def note(text: str) -> None:
-    """A line for people, on stderr, above the progress bar if there is one."""
+    """Prints a line for people on stderr, above the progress bar if there is one."""
     print(text, file=sys.stderr, flush=True)
-
-
-def note_transparency(transparency: str | None) -> None:
-    if transparency == "flattened":
-        note("The transparent video was put on white, as an MP4 has no alpha. A .webm or .mov keeps it.")
 
 
 def counted(number: int, noun: str) -> str:
@@ -34,9 +29,9 @@ def counted(number: int, noun: str) -> str:
 
 @contextmanager
 def progress_bar(options: Mapping[str, Any] | None = None) -> Iterator[OnProgress]:
-    """A bar with the time left, on stderr. A log gets a line now and then instead.
+    """Yields a callback that shows a bar with the time left on stderr. A log gets an occasional line instead.
 
-    A render is shown with the device that its `options` come to.
+    A render is shown with the device that its `options` select.
     """
     from rich import progress as columns
     from rich.console import Console
@@ -70,7 +65,7 @@ def progress_bar(options: Mapping[str, Any] | None = None) -> Iterator[OnProgres
         seconds = (task.elapsed or 0) * (total - done) / advance if total and advance > 0 else None
         left = "" if seconds is None else f"{timedelta(seconds=round(seconds))} left"
         bar.update(task.id, completed=done, total=total or None, left=left)
-        if not terminal and time.monotonic() - logged >= LOG_EVERY:
+        if not terminal and time.monotonic() - logged >= LOG_INTERVAL_SECONDS:
             logged = time.monotonic()
             note(f"{stage}: {task.percentage:.0f}% {left}" if total else stage)
 
@@ -83,6 +78,6 @@ def progress_bar(options: Mapping[str, Any] | None = None) -> Iterator[OnProgres
 
 
 def _device(options: Mapping[str, Any]) -> str:
-    from talkface.pipelines.engines import DEFAULT_ENGINE, wanted_device  # the face commands need no engine
+    from talkface.pipelines.engines import DEFAULT_ENGINE, wanted_device  # The face commands need none.
 
     return choose_device(wanted_device(options.get("engine", DEFAULT_ENGINE), options.get("device", "auto")))

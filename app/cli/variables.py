@@ -19,7 +19,7 @@ _KUBERNETES = re.compile(
 
 
 def drop_kubernetes_variables() -> None:
-    """They describe a service to its clients, so `TALKFACE_PORT=tcp://...` is not the port to listen on."""
+    """Removes them, as they describe a service to its clients: `TALKFACE_PORT=tcp://...` is no port."""
     for name, value in list(os.environ.items()):
         if _KUBERNETES.match(f"{name}={value}"):
             del os.environ[name]
@@ -28,7 +28,7 @@ def drop_kubernetes_variables() -> None:
 def refuse_unknown_variables(all_commands: Callable[[], typer.Typer]) -> None:
     """Another command's variable passes, because one environment often serves several."""
     given = [name for name, value in sorted(os.environ.items()) if value and name.upper().startswith(PREFIX)]
-    known = known_variables(all_commands()) if given else set()  # importing them all takes time
+    known = known_variables(all_commands()) if given else set()  # Importing every command is slow.
     if unknown := next((name for name in given if name not in known), None):
         names = [name.removeprefix(PREFIX) for name in known]
         close = get_close_matches(unknown.upper().removeprefix(PREFIX), names, 1)

@@ -1,4 +1,4 @@
-"""What lies behind the person, at the frame's size."""
+"""Makes what lies behind the speaker, at the frame's size."""
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
@@ -13,7 +13,8 @@ from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.image.raster import blur, limit_size, push_pull_fill
 from talkface.pipelines.media.video.decode import Video
 
-BLUR_SIDE, BLUR_PIXELS = 160, 2.5  # a blur is made at this size
+BLUR_SIDE_PIXELS = 160  # A picture is shrunk to this size to be blurred.
+BLUR_SIGMA_PIXELS = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +36,18 @@ class Background:
 
 
 def resize_to_cover(image: Image, size: Size) -> Image:
-    """Scaled to fill the size, with the excess cut equally from both sides."""
+    """Scales a picture to fill the size, and crops the excess equally from both sides."""
     zoom = max(np.divide(size, size_of(image)))
     width, height = (max(1, round(length / zoom)) for length in size)
     left, top = (image.shape[1] - width) // 2, (image.shape[0] - height) // 2
-    how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    return cv2.resize(image[top : top + height, left : left + width], size, interpolation=how)
+    interpolation = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    return cv2.resize(image[top : top + height, left : left + width], size, interpolation=interpolation)
 
 
-def blurred_background(picture: Image, person: Image, size: Size) -> Image:
-    """Where `person` is RGBA, they are painted out first, or their colours would spread as a halo."""
-    small = limit_size(picture, BLUR_SIDE).astype(np.float32)
-    if person.shape[2] == 4:
-        alpha = cv2.dilate(limit_size(cv2.extractChannel(person, 3), BLUR_SIDE), np.ones((3, 3)))
+def blurred_background(picture: Image, subject: Image, size: Size) -> Image:
+    """Blurs a picture. If `subject` is a cut-out, it is painted out first, or it would spread as a halo."""
+    small = limit_size(picture, BLUR_SIDE_PIXELS).astype(np.float32)
+    if subject.shape[2] == 4:
+        alpha = cv2.dilate(limit_size(cv2.extractChannel(subject, 3), BLUR_SIDE_PIXELS), np.ones((3, 3)))
         small = push_pull_fill(small, 1 - alpha / np.float32(255))
-    return resize_to_cover(cv2.convertScaleAbs(blur(small, BLUR_PIXELS)), size)
+    return resize_to_cover(cv2.convertScaleAbs(blur(small, BLUR_SIGMA_PIXELS)), size)

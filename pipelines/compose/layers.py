@@ -16,7 +16,7 @@ def flatten(layers: list[Layer]) -> Frame:
 
 
 def paste(picture: Frame, layer: Layer) -> None:
-    """In place. What lies outside the picture is left out. An RGBA picture takes only an RGBA layer."""
+    """Draws the layer on the picture in place, clipped to its edges. An RGBA picture needs an RGBA layer."""
     left, top = max(layer.left, 0), max(layer.top, 0)
     image = to_rgb(layer.image)[top - layer.top :, left - layer.left :]
     image = image[: max(picture.shape[0] - top, 0), : max(picture.shape[1] - left, 0)]
@@ -24,19 +24,22 @@ def paste(picture: Frame, layer: Layer) -> None:
         return
     bounds = left, top, left + image.shape[1], top + image.shape[0]
     if isinstance(picture, YuvFrame):
-        picture.put(image if image.shape[2] == 3 else _cover(picture.rgb(bounds), image), bounds)
+        picture.put(image if image.shape[2] == 3 else _draw_over(picture.rgb(bounds), image), bounds)
     else:
-        _cover(to_rgb(picture, bounds), image)
+        _draw_over(to_rgb(picture, bounds), image)
 
 
-def _cover(under: Image, image: Image) -> Image:
-    """Changes `under`, and returns it."""
+def _draw_over(under: Image, image: Image) -> Image:
+    """Composites a premultiplied image over `under`, which it changes and returns."""
     if image.shape[2] == 3:
         under[:] = image
         return under
-    clear = cv2.bitwise_not(cv2.extractChannel(image, 3))
+    transparency = cv2.bitwise_not(cv2.extractChannel(image, 3))
     if under.shape[2] == 3:
-        clear, image = cv2.cvtColor(clear, cv2.COLOR_GRAY2RGB), cv2.cvtColor(image, cv2.COLOR_RGBA2RGB)
+        transparency, image = (
+            cv2.cvtColor(transparency, cv2.COLOR_GRAY2RGB),
+            cv2.cvtColor(image, cv2.COLOR_RGBA2RGB),
+        )
     else:
-        clear = cv2.merge([clear] * 4)
-    return cv2.add(cv2.multiply(under, clear, clear, 1 / 255), image, under)
+        transparency = cv2.merge([transparency] * 4)
+    return cv2.add(cv2.multiply(under, transparency, transparency, 1 / 255), image, under)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.arrays import AnyFloats, Image
 from talkface.pipelines.compose.backgrounds import Background, blurred_background
 from talkface.pipelines.compose.compositor import Arrangement
 from talkface.pipelines.compose.placement import Placement, Size, frame_on, place_person, place_picture
@@ -67,7 +67,7 @@ class Layout:
             return self
         return replace(self, options=self.options.model_copy(update={"background": TRANSPARENT}))
 
-    def place(self, subject: Image, face_box: Floats | None, size: Size) -> Placement:
+    def place(self, subject: Image, face_box: AnyFloats | None, size: Size) -> Placement:
         if self.has_new_background:
             return place_person(subject, face_box, size, self.options)
         return place_picture(size_of(subject), size, self.options)

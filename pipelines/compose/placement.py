@@ -1,45 +1,59 @@
-"""Where a picture goes in a frame, so that a body which the picture cuts off meets the frame's edge."""
+"""Decides where a picture or a cut-out person goes in a frame.
 
+A photo usually crops the body at its bottom or sides. Such a cropped edge would look wrong in the middle of a
+frame, so it is moved to the frame's own edge if it can be, and is faded out if it cannot.
+"""
+
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, smoothstep
+from talkface.pipelines.arrays import AnyFloats, Image, smoothstep
 from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.image.raster import resize_to
 from talkface.pipelines.options.layout import LayoutOptions
 
-Size = tuple[int, int]  # width, height
+Size = tuple[int, int]  # Width and height, in pixels.
 
-SIDE_MARGIN = 0.04  # of the frame's width, beside a person at the left or right
-BORDER_SHARE = 0.01  # of the picture: a body that comes so near its edge is cut off by it
-NECK_FACES = 0.3  # in heights of the face: so much below the chin always shows
-SWAY_FACES = 0.05  # and a cut is kept so far below the frame, since the body moves
-LONG_CUT = 0.15  # of the height that always shows
-FADE_SHARE = 0.06  # of the picture's height, over which a cut that is left inside the frame fades out
-FACE_MARGIN = 0.1  # in sizes of the face: the room around it that must be in the frame too
-PAN_SECONDS = 0.3  # the standard deviation of the smoothing, when the frame follows a speaker
+SOLID_ALPHA = 127  # A pixel with more alpha than this belongs to the person.
+TOUCHING_ALPHA = 32  # With more alpha than this on an edge of the picture, the body is cropped there.
+
+
+@dataclass(frozen=True)
+class PlacementSettings:
+    side_margin: float = 0.04  # The room beside a person at the left or right, in widths of the frame.
+    border: float = 0.01  # A body this near the picture's side is cropped by it, in widths of the picture.
+    neck: float = 0.3  # This much below the chin always shows, in heights of the face.
+    sway: float = 0.05  # A cropped edge stays this far below the frame, as the body moves, in the same unit.
+    long_crop: float = 0.15  # A cropped side is long above this fraction of the height down to the neck.
+    fade: float = 0.06  # A cropped edge inside the frame fades over this many heights of the picture.
+    face_margin: float = 0.1  # This much room around the face must be in the frame, in sizes of the face.
+    pan_seconds: float = 0.3  # The standard deviation of the smoothing when the frame follows a speaker.
+
+
+SETTINGS = PlacementSettings()
 
 
 class Placement(NamedTuple):
-    size: Size  # of the whole picture in the frame
+    size: Size  # The whole picture is scaled to this size.
     left: int
     top: int
-    fades: tuple[bool, bool, bool] = (False, False, False)  # at the picture's left, top and right
-    rows: int | None = None  # of the picture, above the frame's bottom edge
+    fades: tuple[bool, bool, bool] = (False, False, False)  # Whether its left, top and right edges fade.
+    rows: int | None = None  # This many of its rows lie above the frame's bottom edge.
 
     def layer(self, image: Image) -> Layer:
-        """It may change the image."""
+        """Returns the image as a layer in this place. The image itself may be changed."""
         if self.size[0] > image.shape[1]:
             image = cv2.resize(image, self.size, interpolation=cv2.INTER_CUBIC)
         image = resize_to(image, self.size)
-        depth, image = max(1, round(FADE_SHARE * len(image))), image[: self.rows]
+        depth, image = max(1, round(SETTINGS.fade * len(image))), image[: self.rows]
         edges = image.swapaxes(0, 1), image, image.swapaxes(0, 1)[::-1]
         for lines, fades in zip(edges, self.fades):
             if fades:
-                _fade_cut(lines[:depth])
+                _fade_edge(lines[:depth])
         return Layer(image, self.left, self.top)
 
 
@@ -52,57 +66,66 @@ def place_picture(picture: Size, frame: Size, options: LayoutOptions) -> Placeme
     return Placement((width, height), left, (frame[1] - height) // 2)
 
 
-def place_person(person: Image, face: Floats | None, frame: Size, options: LayoutOptions) -> Placement:
-    """For RGBA, and the box of the face in it. At scale 1, the picture's top is the frame's."""
-    (width, height), solid = size_of(person), person[..., 3] > 127
+def place_person(person: Image, face: AnyFloats | None, frame: Size, options: LayoutOptions) -> Placement:
+    """Places an RGBA cut-out, given the box of its face. At scale 1, the picture's top is the frame's."""
+    (width, height), solid = size_of(person), person[..., 3] > SOLID_ALPHA
     if (width, height) == frame and options.scale == 1 and not options.position:
         return _cut_out_at(frame, 0, 0, frame)
-    left, _, across, _ = cv2.boundingRect(solid.astype(np.uint8)) if solid.any() else (0, 0, width, 0)
-    border = max(1, round(BORDER_SHARE * width))
-    cuts = [np.flatnonzero(side.any(1)) for side in (solid[:, :border], solid[:, -border:])]  # their rows
+    left, _, body_width, _ = cv2.boundingRect(solid.astype(np.uint8)) if solid.any() else (0, 0, width, 0)
+    border = max(1, round(SETTINGS.border * width))
+    # These are the rows on which the body runs out of the picture's left and right sides.
+    cropped_rows = [np.flatnonzero(side.any(1)) for side in (solid[:, :border], solid[:, -border:])]
     face_height = 0.0 if face is None else float(face[3] - face[1])
-    chin = height if face is None else min(height, float(face[3]) + NECK_FACES * face_height)
+    chin = height if face is None else min(height, float(face[3]) + SETTINGS.neck * face_height)
 
-    # A long cut on one side alone, too high to lower out of sight, goes to that edge of the frame.
-    long_cuts = [side for side, rows in zip(("left", "right"), cuts) if (rows < chin).sum() > LONG_CUT * chin]
-    position = options.position or (long_cuts[0] if len(long_cuts) == 1 else None)
+    # A long crop on one side alone is too high to lower out of sight, so it goes to that edge of the frame.
+    cropped_sides = [
+        side
+        for side, rows in zip(("left", "right"), cropped_rows)
+        if (rows < chin).sum() > SETTINGS.long_crop * chin
+    ]
+    position = options.position or (cropped_sides[0] if len(cropped_sides) == 1 else None)
 
     def standing_on(floor: float) -> Placement:
-        """With that row of the picture on the frame's bottom edge."""
-        zoom = options.scale * min(frame[1] / floor, frame[0] / across)
+        """Returns the placement that puts this row of the picture on the frame's bottom edge."""
+        zoom = options.scale * min(frame[1] / floor, frame[0] / body_width)
         size = max(1, round(width * zoom)), max(1, round(height * zoom))
-        margins = [0 if len(rows) else SIDE_MARGIN * frame[0] for rows in cuts]
-        x = (frame[0] - zoom * (2 * left + across)) / 2
+        margins = [0 if len(rows) else SETTINGS.side_margin * frame[0] for rows in cropped_rows]
+        x = (frame[0] - zoom * (2 * left + body_width)) / 2
         if position == "left":
             x = min(x, margins[0] - zoom * left)
         elif position == "right":
-            x = max(x, frame[0] - margins[1] - zoom * (left + across))
+            x = max(x, frame[0] - margins[1] - zoom * (left + body_width))
         elif not position and size[0] >= frame[0]:
             x = min(max(x, frame[0] - size[0]), 0)
         y = frame[1] - zoom * floor
-        if y < 0:  # it is too tall, so the face keeps its height in the frame
+        if y < 0:  # The picture is too tall, so the face keeps its height in the frame.
             y *= 0.5 if face is None else float(face[1]) / floor
         return _cut_out_at(size, round(x), max(round(y), frame[1] - size[1]), frame)
 
     lowest = int(np.flatnonzero(solid.any(1)).max(initial=0)) + 1 if solid.any() else height
-    floor = height if lowest == height else max(chin, lowest - SWAY_FACES * face_height)
+    floor = height if lowest == height else max(chin, lowest - SETTINGS.sway * face_height)
     # A shoulder that runs out of the picture's side is lowered until it runs out of the frame's bottom.
     exposed = standing_on(floor).fades[::2]
-    starts = [rows[0] - SWAY_FACES * face_height for rows, shows in zip(cuts, exposed) if shows and len(rows)]
+    starts = [
+        rows[0] - SETTINGS.sway * face_height
+        for rows, shows in zip(cropped_rows, exposed)
+        if shows and len(rows)
+    ]
     return standing_on(max(chin, min([floor, *starts])))
 
 
 def frame_on(
-    faces: Floats, placement: Placement, image: Image, frame: Size, options: LayoutOptions, fps: float = 1
+    faces: AnyFloats, placement: Placement, image: Image, frame: Size, options: LayoutOptions, fps: float = 1
 ) -> list[Placement]:
     """Moves a placement of `image` so that the speaker's face is in the frame, for each frame of a shot.
 
     `faces` is [frames, 4]: the face's boxes in the image, with NaN where it is not seen. The placement stays
     still if one position shows the face throughout, and otherwise pans with it.
     """
-    seen = np.flatnonzero(~np.isnan(faces[:, 0]))
-    boxes = np.stack([np.interp(np.arange(len(faces)), seen, side[seen]) for side in faces.T], 1)
-    margins = FACE_MARGIN * (boxes[:, 2:] - boxes[:, :2])
+    visible = np.flatnonzero(~np.isnan(faces[:, 0]))
+    boxes = np.stack([np.interp(np.arange(len(faces)), visible, side[visible]) for side in faces.T], 1)
+    margins = SETTINGS.face_margin * (boxes[:, 2:] - boxes[:, :2])
     zoom = np.divide(placement.size, size_of(image))
     starts, ends = (
         (zoom * corner).clip(0, placement.size) for corner in (boxes[:, :2] - margins, boxes[:, 2:] + margins)
@@ -116,13 +139,13 @@ def frame_on(
 
 
 def _offsets(
-    starts: Floats, ends: Floats, offset: int, picture: int, frame: int, is_pinned: bool, fps: float
+    starts: AnyFloats, ends: AnyFloats, offset: int, picture: int, frame: int, is_pinned: bool, fps: float
 ) -> list[int]:
     """Returns the picture's offset along one axis, for a face that reaches from `starts` to `ends` in it.
 
     A picture that the user has pinned to one side moves no further than it must.
     """
-    lowest, highest = -starts.min(), frame - ends.max()  # the offsets between these always show the face
+    lowest, highest = -starts.min(), frame - ends.max()  # Offsets between these always show the face.
     if lowest <= offset <= highest:
         return [offset] * len(starts)
     if lowest <= highest:
@@ -130,7 +153,9 @@ def _offsets(
         offsets = np.full(len(starts), still)
     else:
         centred = (frame - starts - ends)[None] / 2
-        offsets = cv2.GaussianBlur(centred, (0, 1), PAN_SECONDS * fps, borderType=cv2.BORDER_REPLICATE)[0]
+        offsets = cv2.GaussianBlur(
+            centred, (0, 1), SETTINGS.pan_seconds * fps, borderType=cv2.BORDER_REPLICATE
+        )[0]
         offsets = offsets if (ends - starts).max() > frame else offsets.clip(-starts, frame - ends)
     # No more of the picture's edges may come into the frame than was there before.
     limits = 0, frame - picture, offset
@@ -142,11 +167,11 @@ def _cut_out_at(size: Size, left: int, top: int, frame: Size) -> Placement:
     return Placement(size, left, top, (left > 0, top > 0, left + size[0] < frame[0]), frame[1] - top)
 
 
-def _fade_cut(lines: Image) -> None:
-    """In place, for the RGBA lines next to an edge of the picture: only around where the body touches it."""
+def _fade_edge(lines: Image) -> None:
+    """Fades the RGBA lines next to an edge of the picture in place, only near where the body touches it."""
     depth = len(lines)
     touching = lines[: 1 + depth // 8, :, 3].max(0, keepdims=True)
-    if len(near := np.flatnonzero(touching > 32)):
+    if len(near := np.flatnonzero(touching > TOUCHING_ALPHA)):
         cut = cv2.blur(cv2.dilate(touching, np.ones((1, depth))), (depth, 1)) / np.float32(255)
         span = slice(max(near[0] - depth, 0), near[-1] + depth)
         lost = cut[:, span] * smoothstep(np.arange(depth, dtype=np.float32), depth, 0)[:, None]

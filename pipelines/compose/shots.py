@@ -13,7 +13,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.arrays import AnyFloats, Image
 from talkface.pipelines.compose.compositor import FRAMES_AHEAD, Arrangement, compose
 from talkface.pipelines.compose.layout import Layout
 from talkface.pipelines.compose.placement import Placement, Size, frame_on, place_picture
@@ -102,7 +102,7 @@ def _place_shot(layout: Layout, image: Image, shot: Shot, size: Size, fps: float
     return [placement] if box is None else frame_on(box[None], placement, image, size, layout.options)
 
 
-def _main_face_box(cutout: Image, shot: Shot) -> Floats | None:
+def _main_face_box(cutout: Image, shot: Shot) -> AnyFloats | None:
     """Returns the speaker's box, or else the largest face's. Refuses a cut-out that has lost the speaker."""
     if shot.speaker is None or not shot.first_faces:
         return shot.first_faces[0].box if shot.first_faces else None

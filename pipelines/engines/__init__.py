@@ -1,4 +1,4 @@
-"""The engines: what each says of itself, and how one is loaded."""
+"""The registry of engines, and the functions that load one."""
 
 from pathlib import Path
 from typing import Literal
@@ -16,17 +16,17 @@ DEFAULT_ENGINE: EngineName = "lite"
 
 
 def models_to_pull(name: str) -> list[str]:
-    """Those of the engine's models that are never downloaded unasked."""
+    """Returns those of the engine's models that are never downloaded unasked."""
     return [model for model in ENGINES[name].models if REGISTRY[model].on_request]
 
 
 def runnable_engines(models: Path | None = None) -> list[str]:
-    """The engines that have all that the user must fetch for them."""
+    """Returns the engines whose models are all here or will be downloaded when they are needed."""
     return [name for name in ENGINES if all(available(model, models) for model in models_to_pull(name))]
 
 
 def wanted_device(name: str, device: Device) -> Device:
-    """What is asked of the machine. It is "auto" only for an engine that would take a GPU."""
+    """Returns the device to ask for. It stays "auto" only for an engine that gains from a GPU."""
     return "cpu" if device == "auto" and not ENGINES[name].gains_from_gpu else device
 
 

@@ -1,4 +1,4 @@
-"""What every set of options is built on."""
+"""The base class of every group of options, and the choices that several groups share."""
 
 from typing import Any, Literal, Self
 
@@ -12,13 +12,13 @@ Fit = Literal["auto", "stretch", "loop"]
 
 
 class OptionSet(BaseModel):
-    """Options that users type: an unknown one is an error."""
+    """A group of options that users type. An unknown option is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
     def parse(cls, values: dict[str, Any]) -> Self:
-        """Options from what a user typed; raises `OptionError` naming each bad one."""
+        """Parses what a user typed. Raises an `OptionError` that names each bad option."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:

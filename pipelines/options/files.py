@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 
 class InputFile(NamedTuple):
-    name: str  # in Python, on the command line and in manifests
+    name: str  # This is its name in Python, on the command line and in manifests.
     http_name: str
     description: str
-    positional: bool = False  # on the command line
+    positional: bool = False  # Whether it is an argument on the command line, and not a flag.
     required: bool = False
-    or_option: bool = False  # an option of the same name takes a word in its place
+    or_option: bool = False  # Whether an option of the same name can take a word in its place.
 
 
 SPEECH_FILES = (

@@ -10,8 +10,9 @@ from pydantic import Field, field_validator
 
 from talkface.pipelines.options.base import OptionSet
 
-TRANSPARENT, BLUR = "transparent", "blur"
-SIDE_RANGE_PIXELS = (64, 4096)  # pixels: the least and the most
+TRANSPARENT = "transparent"
+BLUR = "blur"
+SIDE_RANGE_PIXELS = (64, 4096)  # A frame can be no smaller or larger than this.
 DEFAULT_LONGEST_SIDE = 1920  # In pixels.
 
 
@@ -33,7 +34,7 @@ class LayoutOptions(OptionSet):
     @field_validator("background")
     @classmethod
     def _is_no_file(cls, text: str | None) -> str | None:
-        """Options may come from strangers, so a file travels apart from them: see `names_a_file`."""
+        """Refuses a file's name, since options may come from remote callers. A file is passed separately."""
         if names_a_file(text):
             raise ValueError("it must be transparent, blur or a colour, unless it is sent as a file")
         return text and text.strip().lower()
@@ -62,7 +63,7 @@ class LayoutOptions(OptionSet):
 
 
 def parse_colour(text: str) -> tuple[int, ...] | None:
-    """RGB, of an opaque colour as CSS writes it. Six digits need no #, which a shell takes for a comment."""
+    """Returns the RGB of an opaque CSS colour. Six digits need no #, which a shell takes for a comment."""
     with suppress(ValueError):
         colour = ImageColor.getrgb(f"#{text}" if re.fullmatch(r"[0-9a-f]{6}", text) else text)
         return colour if len(colour) == 3 and max(colour) <= 255 else None
@@ -70,7 +71,7 @@ def parse_colour(text: str) -> tuple[int, ...] | None:
 
 
 def names_a_file(background: Any) -> bool:
-    """A `Path` does, and so does any text that is neither a keyword nor a colour."""
+    """A `Path` names a file, and so does any text that is neither a keyword nor a colour."""
     if not isinstance(background, str):
         return isinstance(background, Path)
     word = background.strip().lower()
@@ -78,7 +79,7 @@ def names_a_file(background: Any) -> bool:
 
 
 def split_background(background: str | Path | None) -> tuple[Path | None, dict[str, Any]]:
-    """What the machine's own user gave, as a file or else as an option."""
+    """Returns the background that a local user gave, either as a file or as the `background` option."""
     if background and names_a_file(background):
         return Path(background), {}
     return None, {"background": background} if background else {}

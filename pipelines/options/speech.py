@@ -7,9 +7,10 @@ from pydantic import Field
 from talkface.pipelines.errors import described_pattern
 from talkface.pipelines.options.base import OptionSet
 
-DEFAULT_VOICE = "en_US-ljspeech-medium"  # trained on public-domain recordings
-VOICE_NAME = described_pattern(r"^\w[\w-]*$", f"a voice's name, such as {DEFAULT_VOICE}")  # never a path
-VOICE_OPTIONS = ("voice", "speed")  # an error without a script
+DEFAULT_VOICE = "en_US-ljspeech-medium"  # It was trained on public-domain recordings.
+# The pattern keeps a voice's name from being a path.
+VOICE_NAME = described_pattern(r"^\w[\w-]*$", f"a voice's name, such as {DEFAULT_VOICE}")
+VOICE_OPTIONS = ("voice", "speed")  # These are an error without a script.
 
 CaptionFormat = Literal["srt", "vtt"]
 
@@ -34,5 +35,5 @@ class SpeechOptions(OptionSet):
 
 
 def without_region(language: str) -> str:
-    """en, for en_US or en-gb."""
+    """Returns the bare language code, such as en for en_US or en-gb."""
     return language.replace("_", "-").split("-")[0].lower()

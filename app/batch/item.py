@@ -1,8 +1,8 @@
-"""One row on its way through a batch."""
+"""The state of one row as it goes through a batch."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from talkface.app.batch.manifest import Row
 from talkface.pipelines.engines import ENGINES
@@ -10,17 +10,17 @@ from talkface.pipelines.errors import TalkfaceError
 
 
 @dataclass(eq=False)
-class RowTask:
+class BatchItem:
     row: Row
-    status: str = "pending"  # then rendered, unchanged or failed
-    recipe: str = ""  # empty if an option is bad
-    frames: int = 0
+    status: Literal["pending", "rendered", "unchanged", "failed"] = "pending"
+    fingerprint: str = ""  # It stays empty if the row has a bad option.
+    frames: int = 0  # This is an estimate, for ordering the renders and showing progress.
     result: dict[str, Any] | None = None
     error: TalkfaceError | None = None
 
     @property
     def stall_seconds(self) -> float:
-        return ENGINES[self.row.chosen().engine].stall_seconds
+        return ENGINES[self.row.parse_options().engine].stall_seconds
 
     def write_to(self, output: Path) -> None:
         self.row = replace(self.row, output=output)
