@@ -16,10 +16,10 @@ from fastapi_offline import FastAPIOffline
 
 from talkface.app.api.cog import predictions
 from talkface.app.api.intake.unexpected import refuse_unexpected
-from talkface.app.api.middleware.guard import OPEN_PATHS, Guard
-from talkface.app.api.middleware.metrics import Observer, make_registry
+from talkface.app.api.middleware.guard import OPEN_PATHS, AccessControl
+from talkface.app.api.middleware.metrics import RequestMetrics, make_registry
 from talkface.app.api.middleware.sub_path import SubPath
-from talkface.app.api.middleware.uploads import Uploads
+from talkface.app.api.middleware.uploads import UploadLimiter
 from talkface.app.api.problems import Problem, handle_errors
 from talkface.app.api.routes import about, avatars, faces, live, people, previews, videos
 from talkface.app.api.routes.schemas import options_schema
@@ -67,22 +67,22 @@ def create_app(node: Node, settings: ServerSettings, defaults: Defaults, owners:
         """Sent to a job's `webhook_url`, with Standard Webhooks headers, until it is answered with 2xx."""
 
     # The last one added sees a request first.
-    app.add_middleware(Uploads, settings.network_seconds, node.stopping)
-    app.add_middleware(Guard, settings, owners)
+    app.add_middleware(UploadLimiter, settings.network_seconds, node.stopping)
+    app.add_middleware(AccessControl, settings, owners)
     if items(settings.allowed_origins):
         everything: dict[str, Any] = {"allow_methods": ["*"], "allow_headers": ["*"], "expose_headers": ["*"]}
         app.add_middleware(CORSMiddleware, allow_origin_regex=settings.origins.pattern, **everything)
-    app.add_middleware(Observer, app.state.metrics)
+    app.add_middleware(RequestMetrics, app.state.metrics)
     if settings.root_path:
         app.add_middleware(SubPath, settings.root_path)
 
     generate = app.openapi
-    app.openapi = lambda: _complete(generate(), defaults)  # type: ignore[method-assign]
+    app.openapi = lambda: _complete_openapi(generate(), defaults)  # type: ignore[method-assign]
     return app
 
 
-def _complete(document: dict[str, Any], defaults: Defaults) -> dict[str, Any]:
-    """Adds what FastAPI cannot see: the Guard's key, and schemas that are only referred to."""
+def _complete_openapi(document: dict[str, Any], defaults: Defaults) -> dict[str, Any]:
+    """Adds what FastAPI cannot see: the AccessControl's key, and schemas that are only referred to."""
     components = document["components"]
     components["schemas"] |= {
         "Problem": Problem.model_json_schema(),

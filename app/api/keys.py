@@ -11,7 +11,7 @@ from talkface.app.settings import ServerSettings, items
 
 log = logging.getLogger(__name__)
 
-MADE_KEY_FILE = "api-key.sha256"  # in the data folder
+GENERATED_KEY_FILE = "api-key.sha256"  # in the data folder
 KEY_ID_DIGITS = 12
 
 
@@ -24,14 +24,16 @@ def accepted_owners(settings: ServerSettings) -> set[str]:
     given = {digest(key) for key in items(settings.api_keys)}
     if given or not settings.make_key:
         return given
-    made = settings.data_dir / MADE_KEY_FILE
-    if not made.exists():
+    key_file = settings.data_dir / GENERATED_KEY_FILE
+    if not key_file.exists():
         key = f"tf_{secrets.token_urlsafe(32)}"
         print(f"Your API key, shown only this once: {key}", flush=True)
-        made.write_text(digest(key))
+        key_file.write_text(digest(key))
     else:
-        print(f"The API key is the one shown at the first start. For a new one, delete {made}.", flush=True)
-    return {made.read_text().strip()}
+        print(
+            f"The API key is the one shown at the first start. For a new one, delete {key_file}.", flush=True
+        )
+    return {key_file.read_text().strip()}
 
 
 def key_id(owner: str) -> str:
@@ -43,8 +45,8 @@ def describe_keys(settings: ServerSettings) -> dict[str, str]:
     """Says where each accepted key is set, by its owner. Unlike `accepted_owners`, it makes no key."""
     if given := items(settings.api_keys):
         return {digest(key): f"key {number} of TALKFACE_API_KEYS" for number, key in enumerate(given, 1)}
-    if (made := settings.data_dir / MADE_KEY_FILE).exists():
-        return {made.read_text().strip(): "made by --make-key"}
+    if (key_file := settings.data_dir / GENERATED_KEY_FILE).exists():
+        return {key_file.read_text().strip(): "made by --make-key"}
     return {"": "callers without a key"}
 
 

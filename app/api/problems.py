@@ -40,7 +40,7 @@ _STATUSES = {
     "output_failed": 507,
 }
 _SERVER_FAILURES = {kind.code for kind in (DeviceError, ModelError, OutputError, StorageError, WorkerError)}
-_MEANINGS = {
+_STATUS_DESCRIPTIONS = {
     401: "The API key is missing or wrong.",
     404: "There is no such job, avatar or person for this key.",
     408: "The upload stalled.",
@@ -63,7 +63,7 @@ class Problem(BaseModel):
     reason: str | None = Field(None, description="For an option: what is wrong, without the option's name.")
 
 
-class Refusal(Exception):
+class ApiError(Exception):
     """`field` is the part of the request that is at fault, where that is known."""
 
     def __init__(
@@ -93,70 +93,72 @@ def failure_status(code: str) -> int:
     return 500 if code in _SERVER_FAILURES else _STATUSES.get(code, 422)
 
 
-def too_large(limit: int) -> Refusal:
-    return Refusal(413, "too_large", f"The request is larger than the limit of {limit / 2**20:g} MB.")
+def too_large(limit: int) -> ApiError:
+    return ApiError(413, "too_large", f"The request is larger than the limit of {limit / 2**20:g} MB.")
 
 
-def server_stopping() -> Refusal:
+def server_stopping() -> ApiError:
     detail = "The server is stopping, and has kept nothing of this request. Send it again."
-    return Refusal(503, "stopping", detail, {"Connection": "close"})
+    return ApiError(503, "stopping", detail, {"Connection": "close"})
 
 
-def disconnected() -> Refusal:
+def disconnected() -> ApiError:
     """For the log and the metrics: nobody is left to read it."""
-    return Refusal(400, "disconnected", "The connection closed before the answer.")
+    return ApiError(400, "disconnected", "The connection closed before the answer.")
 
 
-def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def problem_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """A route's `responses`, for OpenAPI."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
+    return {status: {"description": _STATUS_DESCRIPTIONS[status], "content": content} for status in statuses}
 
 
 def handle_errors(app: FastAPI) -> None:
     async def answer(request: Request, error: Exception) -> JSONResponse:
-        return as_refusal(request, error).response()
+        return as_api_error(request, error).response()
 
-    ours, fastapis = (Refusal, TalkfaceError), (RequestValidationError, HTTPException, ClientDisconnect)
+    ours, fastapis = (ApiError, TalkfaceError), (RequestValidationError, HTTPException, ClientDisconnect)
     for kind in (*ours, *fastapis, OSError, sa.exc.OperationalError, sa.exc.TimeoutError, Exception):
         app.add_exception_handler(kind, answer)
 
 
-def as_refusal(request: Request, error: Exception) -> Refusal:
+def as_api_error(request: Request, error: Exception) -> ApiError:
     error = disk_error(error) or error
     match error:
-        case Refusal():
+        case ApiError():
             return error
-        case HTTPException(__cause__=Refusal() as refusal):
-            return refusal
+        case HTTPException(__cause__=ApiError() as api_error):
+            return api_error
         case ClientDisconnect():
             return disconnected()
         case StorageError():
             log.warning("storage unavailable", extra={"cause": str(error)})
-            return Refusal(503, error.code, "The file storage cannot be reached. Try again shortly.")
+            return ApiError(503, error.code, "The file storage cannot be reached. Try again shortly.")
         case OptionError(__context__=ValidationError() as faults):
             first = faults.errors()[0]
             reason = describe_fault(first)
             # A rule that joins two options has no place, and starts with the name of one.
             field = str(first["loc"][0]) if first["loc"] else reason.split()[0]
-            return Refusal(
+            return ApiError(
                 422, error.code, str(error), field=field if field in OPTIONS else None, reason=reason
             )
         case TalkfaceError():
             status = _STATUSES.get(error.code, 422 if isinstance(error, InputError) else 503)
-            return Refusal(status, error.code, public_message(error))
+            return ApiError(status, error.code, public_message(error))
         case RequestValidationError():
             if texts := [fault["loc"][-1] for fault in error.errors() if "UploadFile" in fault["msg"]]:
                 advice = f"With curl, use -F {texts[0]}=@FILE."
-                return Refusal(422, "bad_request", f"The form's {texts[0]} is text, not a file. {advice}")
-            return Refusal(422, "bad_request", f"Bad request: {list_faults(error.errors())}.")
+                return ApiError(422, "bad_request", f"The form's {texts[0]} is text, not a file. {advice}")
+            return ApiError(422, "bad_request", f"Bad request: {list_faults(error.errors())}.")
         case HTTPException(status_code=413):
             return too_large(request.state.max_bytes)
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
-            return Refusal(error.status_code, code, error.detail, dict(error.headers or {}))
+            return ApiError(error.status_code, code, error.detail, dict(error.headers or {}))
         case sa.exc.OperationalError() | sa.exc.TimeoutError():
-            return Refusal(503, "database_unavailable", "The job database is unavailable. Try again shortly.")
+            return ApiError(
+                503, "database_unavailable", "The job database is unavailable. Try again shortly."
+            )
         case OSError():  # uvicorn logs the other unforeseen errors itself
             log.error("request failed", exc_info=error)
-    return Refusal(500, "internal_error", "Something went wrong on the server; its log has more.")
+    return ApiError(500, "internal_error", "Something went wrong on the server; its log has more.")

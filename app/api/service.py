@@ -13,11 +13,11 @@ from sqlalchemy.exc import IntegrityError
 
 from talkface.app.api.intake.scheduler import Intake, raise_if_canceled
 from talkface.app.api.intake.sources import Source
-from talkface.app.api.problems import Refusal
-from talkface.app.api.watcher import Watcher
+from talkface.app.api.problems import ApiError
+from talkface.app.api.watcher import JobWatcher
 from talkface.app.defaults import WORKERS_OPTIONS, Defaults
 from talkface.app.jobs.inputs import Inputs
-from talkface.app.jobs.job import Job, Record, require_usable
+from talkface.app.jobs.job import Job, JobRecord, require_usable
 from talkface.app.jobs.node import Node
 from talkface.app.jobs.persistence.database import jobs
 from talkface.app.jobs.store import Condition
@@ -31,11 +31,11 @@ T = TypeVar("T")
 
 class Service:
     def __init__(self, node: Node, settings: ServerSettings, defaults: Defaults) -> None:
-        self.node, self.store, self.roster = node, node.store, node.roster
+        self.node, self.store, self.registry = node, node.store, node.registry
         self.settings, self.defaults = settings, defaults
         # Work that is done while a request waits stops when that request is canceled.
         self.context = Context(settings.limits, settings.models, raise_if_canceled)
-        self.watcher = Watcher(node)
+        self.watcher = JobWatcher(node)
         self.intake = Intake(settings, node.stopping)
 
     async def submit(
@@ -47,7 +47,7 @@ class Service:
         *,
         needs_worker: bool,
         **fields: Any,
-    ) -> Record:
+    ) -> JobRecord:
         """Queues a job that is known to be fit to render, or returns the one that its key has made.
 
         With `needs_worker`, for a caller who would wait for ever, it is refused if no worker can run it.
@@ -56,12 +56,14 @@ class Service:
         fields["owner"], avatar = owner, None
         if avatar_id:
             fields["avatar"] = avatar_id
-            if repeated := await intake.store(owner, lambda: self._repeated(fields, sources, options)):
+            if repeated := await intake.run_io(
+                owner, lambda: self._find_original_with_avatar(fields, sources, options)
+            ):
                 return repeated
-            avatar = await intake.store(owner, lambda: self.usable_avatar(owner, avatar_id))
+            avatar = await intake.run_io(owner, lambda: self.usable_avatar(owner, avatar_id))
         kind = kind_of_request(sources, options, avatar)
         chosen = self.defaults.video_of(kind, options, sources)
-        asked = _as_asked(fields, chosen, options)
+        asked = _describe_request(fields, chosen, options)
         options = chosen.model_dump(exclude_unset=True, exclude=set(SPEAKER_OPTIONS) if avatar else None)
         options |= avatar.options if avatar else {}
         check, kept = (
@@ -85,110 +87,110 @@ class Service:
                     raise type(error)(Inputs(inputs.folder, avatar.inputs).reword(str(error))) from None
                 raise
 
-        with intake.while_wanted(request):
-            fields["fingerprint"] = await intake.store(owner, lambda: _fingerprint(asked, sources))
-            if earlier := await intake.store(owner, lambda: self._admit(fields, needs_worker)):
+        with intake.cancel_if_abandoned(request):
+            fields["fingerprint"] = await intake.run_io(owner, lambda: _fingerprint(asked, sources))
+            if earlier := await intake.run_io(owner, lambda: self._admit(fields, needs_worker)):
                 return earlier
             if fields.get("webhook_url"):
                 await intake.check_webhook(owner, fields["webhook_url"])
-            async with intake.gathered(owner, sources) as inputs:
+            async with intake.receive_files(owner, sources) as inputs:
                 checked = inputs
                 if avatar and not kind.prepare:  # a photo may not suit these options; footage is too large
-                    checked = await intake.store(owner, lambda: self._with_avatar(inputs, avatar))
-                await intake.compute(owner, lambda: check_files(checked))
-                return await intake.store(owner, lambda: self._create(inputs, fields))
+                    checked = await intake.run_io(owner, lambda: self._fetch_avatar(inputs, avatar))
+                await intake.run_cpu(owner, lambda: check_files(checked))
+                return await intake.run_io(owner, lambda: self._create(inputs, fields))
 
-    async def examine(
+    async def process_files(
         self,
         request: Request,
         sources: Mapping[str, Source],
         work: Callable[[Inputs], T],
-        avatar: Record | None = None,
+        avatar: JobRecord | None = None,
     ) -> T:
         """Runs brief `work` on the files and the avatar's, in this process, and keeps none of them."""
         owner = request.state.owner
-        with self.intake.while_wanted(request):
-            async with self.intake.gathered(owner, sources) as inputs:
+        with self.intake.cancel_if_abandoned(request):
+            async with self.intake.receive_files(owner, sources) as inputs:
                 if avatar:
-                    await self.intake.store(owner, lambda: self._with_avatar(inputs, avatar))
+                    await self.intake.run_io(owner, lambda: self._fetch_avatar(inputs, avatar))
                     inputs.names.update(avatar.inputs)  # so that a refusal names them as they were sent
-                return await self.intake.compute(owner, lambda: work(inputs))
+                return await self.intake.run_cpu(owner, lambda: work(inputs))
 
-    def _admit(self, fields: dict[str, Any], needs_worker: bool) -> Record | None:
+    def _admit(self, fields: dict[str, Any], needs_worker: bool) -> JobRecord | None:
         """The refusals that need no file; or the job, if this is a repeat."""
-        if earlier := self._earlier(fields):
+        if earlier := self._find_original(fields):
             return earlier
-        self.store.require_room(fields["owner"], fields.get("is_avatar", False))
-        if needs_worker and (cause := self.roster.why_unavailable(fields["engine"])):
-            raise Refusal(503, "engine_unavailable", cause)
+        self.store.check_capacity(fields["owner"], fields.get("is_avatar", False))
+        if needs_worker and (cause := self.registry.why_unavailable(fields["engine"])):
+            raise ApiError(503, "engine_unavailable", cause)
         return None
 
-    def _with_avatar(self, inputs: Inputs, avatar: Record) -> Inputs:
+    def _fetch_avatar(self, inputs: Inputs, avatar: JobRecord) -> Inputs:
         try:
             self.store.fetch(avatar, inputs.folder)
         except FileNotFoundError:
-            raise Refusal(404, "not_found", "The avatar is not in this server's storage.") from None
+            raise ApiError(404, "not_found", "The avatar is not in this server's storage.") from None
         return Inputs(inputs.folder, avatar.inputs | inputs.names)
 
-    def _create(self, inputs: Inputs, fields: dict[str, Any]) -> Record:
+    def _create(self, inputs: Inputs, fields: dict[str, Any]) -> JobRecord:
         try:
             job = self.store.create(inputs, **fields)
         except IntegrityError:  # a twin request got there first
-            if earlier := self._earlier(fields):
+            if earlier := self._find_original(fields):
                 return earlier
             raise
         self.node.wake(job.engine)
         return job
 
-    def _repeated(
+    def _find_original_with_avatar(
         self, fields: dict[str, Any], sources: Mapping[str, Source], options: dict[str, Any]
-    ) -> Record | None:
+    ) -> JobRecord | None:
         """Finds the job that a request with an avatar repeats, even if that has since failed or gone."""
-        job = self._with_same_key(fields)
+        job = self._find_by_key(fields)
         if job is None or job.avatar != fields["avatar"]:
             return None
-        asked = _as_asked(fields, self.defaults.video_of(KINDS[job.kind], options, sources), options)
-        return self._earlier(fields | {"fingerprint": _fingerprint(asked, sources)})
+        asked = _describe_request(fields, self.defaults.video_of(KINDS[job.kind], options, sources), options)
+        return self._find_original(fields | {"fingerprint": _fingerprint(asked, sources)})
 
-    def _with_same_key(self, fields: dict[str, Any]) -> Record | None:
+    def _find_by_key(self, fields: dict[str, Any]) -> JobRecord | None:
         key = fields.get("idempotency_key")
         return self.store.with_key(fields["owner"], key) if key else None
 
-    def _earlier(self, fields: dict[str, Any]) -> Record | None:
-        job = self._with_same_key(fields)
+    def _find_original(self, fields: dict[str, Any]) -> JobRecord | None:
+        job = self._find_by_key(fields)
         if job and job.fingerprint != fields["fingerprint"]:
-            raise Refusal(409, "idempotency_conflict", "This key was used for other input. Use a new key.")
+            raise ApiError(409, "idempotency_conflict", "This key was used for other input. Use a new key.")
         return job
 
-    def find(self, owner: str, id: str, is_avatar: bool = False) -> Record:
+    def find(self, owner: str, id: str, is_avatar: bool = False) -> JobRecord:
         job = self.store.get(id) if id.isalnum() else None
         if job is None or (job.owner, job.is_avatar) != (owner, is_avatar):
             raise not_found(is_avatar)
         return job
 
-    def usable_avatar(self, owner: str, id: str) -> Record:
+    def usable_avatar(self, owner: str, id: str) -> JobRecord:
         return require_usable(self.find(owner, id, is_avatar=True))
 
     def page(
         self, owner: str, limit: int, after: str | None, *conditions: Condition
-    ) -> tuple[list[Record], str | None]:
+    ) -> tuple[list[JobRecord], str | None]:
         """Newest first, and the `after` of the next page if there is one."""
         older = [jobs.c.id < after] if after else []
         found = self.store.find(jobs.c.owner == owner, *older, *conditions, limit=limit + 1)
         return found[:limit], found[limit - 1].id if len(found) > limit else None
 
-    def delete(self, job: Record) -> None:
+    def delete(self, job: JobRecord) -> None:
         self.store.cancel(job)
         self.store.delete(job.id)
         if job.is_avatar:
             self.store.fail_jobs_of(job)
 
-    def show(self, *jobs: Record) -> list[Job]:
+    def describe(self, *jobs: JobRecord) -> list[Job]:
         engines = {job.engine for job in jobs if job.status == "queued"}
-        notices = {engine: self.roster.why_unavailable(engine) for engine in engines}
+        notices = {engine: self.registry.why_unavailable(engine) for engine in engines}
         return [job.public(notices[job.engine] if job.status == "queued" else None) for job in jobs]
 
-    async def wait(self, request: Request, job: Record, seconds: float | None = None) -> Record:
+    async def wait(self, request: Request, job: JobRecord, seconds: float | None = None) -> JobRecord:
         """The job at its end, or as it is when time is up, the caller leaves or the server stops."""
         await request.close()  # its uploads' temporary files
         await request.state.upload_slot.aclose()
@@ -203,12 +205,12 @@ class Service:
         return job
 
 
-def not_found(is_avatar: bool) -> Refusal:
+def not_found(is_avatar: bool) -> ApiError:
     what = "avatar" if is_avatar else "job"
-    return Refusal(404, "not_found", f"There is no such {what}. It may have expired or been deleted.")
+    return ApiError(404, "not_found", f"There is no such {what}. It may have expired or been deleted.")
 
 
-def kind_of_request(sources: Mapping[str, Source], options: dict[str, Any], avatar: Record | None) -> Kind:
+def kind_of_request(sources: Mapping[str, Source], options: dict[str, Any], avatar: JobRecord | None) -> Kind:
     """Refuses files and options that do not go together."""
     if own := sorted(WORKERS_OPTIONS & options.keys()):
         raise OptionError(f"Bad option: {own[0]} is chosen by each worker, with its --{own[0]} setting.")
@@ -226,7 +228,7 @@ def kind_of_request(sources: Mapping[str, Source], options: dict[str, Any], avat
     return kind_of([*avatar.inputs, *sources], "http_name")
 
 
-def _as_asked(fields: dict[str, Any], parsed: VideoOptions, given: dict[str, Any]) -> dict[str, Any]:
+def _describe_request(fields: dict[str, Any], parsed: VideoOptions, given: dict[str, Any]) -> dict[str, Any]:
     """Describes a request for its fingerprint, with only the options that the caller gave."""
     return fields | {"engine": parsed.engine, "options": parsed.model_dump(include=set(given))}
 
@@ -245,5 +247,5 @@ async def _owner(request: Request) -> str:
     return request.state.owner
 
 
-TheService = Annotated[Service, Depends(_service)]
+ServiceDep = Annotated[Service, Depends(_service)]
 Owner = Annotated[str, Depends(_owner)]

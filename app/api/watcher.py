@@ -6,19 +6,19 @@ from contextlib import suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from talkface.app.jobs.job import ACTIVE, Record
+from talkface.app.jobs.job import ACTIVE, JobRecord
 from talkface.app.jobs.node import Node
 
 REFRESH_SECONDS = 2  # a waiting job's notice, and its caller's connection, change without the job
 
 
-class Watcher:
+class JobWatcher:
     def __init__(self, node: Node) -> None:
         self.node = node
-        self._watched: dict[asyncio.Event, Record] = {}
+        self._watched: dict[asyncio.Event, JobRecord] = {}
         self._task: asyncio.Task[None] | None = None
 
-    async def follow(self, job: Record) -> AsyncIterator[Record]:
+    async def follow(self, job: JobRecord) -> AsyncIterator[JobRecord]:
         """The job now and at each change, until it ends or is deleted, or the server stops."""
         yield job
         while job.status in ACTIVE and not self.node.stopping.is_set():
@@ -29,7 +29,7 @@ class Watcher:
                 job = newer or job.model_copy(update={"status": "canceled", "stage": None})
             yield job
 
-    async def _changed(self, job: Record) -> None:
+    async def _changed(self, job: JobRecord) -> None:
         event = asyncio.Event()
         self._watched[event] = job
         if self._task is None or self._task.done():

@@ -12,27 +12,27 @@ from talkface.app.jobs.worker_registry import WorkerRegistry
 
 log = logging.getLogger(__name__)
 
-BATCH = 500  # rows in one round of a chore
-REWRITE_SHARE = 0.01  # of the time, at most, in which SQLite's file is being rewritten and writers wait
+BATCH_ROWS = 500  # rows in one round of a chore
+MAX_REWRITE_SHARE = 0.01  # of the time, at most, in which SQLite's file is being rewritten and writers wait
 
 
 class Housekeeper:
-    def __init__(self, store: Store, roster: WorkerRegistry, node: str) -> None:
-        self.store, self.roster, self.node = store, roster, node
+    def __init__(self, store: Store, registry: WorkerRegistry, node: str) -> None:
+        self.store, self.registry, self.node = store, registry, node
         self._next_rewrite = 0.0
 
-    def recover_dead_nodes(self, *, trust_silence: bool) -> None:
-        """After a database outage all nodes look dead; `trust_silence` is false until they could speak."""
-        for node, said_goodbye in self.roster.overdue():
-            if said_goodbye or trust_silence:
-                self.store.show_as_waiting(node)
-                if self.store.queues.recover(node) and not said_goodbye:
+    def recover_dead_nodes(self, *, trust_leases: bool) -> None:
+        """After a database outage all nodes look dead; `trust_leases` is false until they could speak."""
+        for node, left_cleanly in self.registry.overdue():
+            if left_cleanly or trust_leases:
+                self.store.mark_as_queued(node)
+                if self.store.queues.recover(node) and not left_cleanly:
                     log.warning("requeued a dead node's work", extra={"node": node})
-                self.roster.forget(node)
+                self.registry.forget(node)
 
     def clean_up(self) -> None:
         # One node is enough, and two do no harm. On a full disk none can renew its lease.
-        if self.roster.first() in (self.node, None):
+        if self.registry.first() in (self.node, None):
             self._delete_expired_jobs()
             self._delete_stray_files()
             self._delete_finished_entries()
@@ -46,10 +46,10 @@ class Housekeeper:
 
     def _delete_stray_files(self) -> None:
         for id in self._batch(sa.select(leftovers.c.job).where(leftovers.c.due < time.time())):
-            self.store.tidy(id)
+            self.store.delete_unused_files(id)
 
     def _delete_finished_entries(self) -> None:
-        if workflows := self.store.queues.finished(BATCH):
+        if workflows := self.store.queues.finished(BATCH_ROWS):
             self.store.replace_entries(workflows)  # an unforeseen error may have ended one
             self.store.queues.client.delete_workflows(workflows)
 
@@ -66,8 +66,8 @@ class Housekeeper:
                         installation.update().values(unerased=installation.c.unerased - deletions)
                     )
         finally:
-            self._next_rewrite = began + (time.monotonic() - began) / REWRITE_SHARE
+            self._next_rewrite = began + (time.monotonic() - began) / MAX_REWRITE_SHARE
 
     def _batch(self, query: sa.Select[str]) -> list[str]:
         with self.store.database.connect() as connection:
-            return list(connection.scalars(query.limit(BATCH)))
+            return list(connection.scalars(query.limit(BATCH_ROWS)))

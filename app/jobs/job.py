@@ -88,7 +88,7 @@ class Avatar(BaseModel):
         return cls.model_validate(job.model_dump() | {"status": status})
 
 
-class Record(Job):
+class JobRecord(Job):
     """A row of the jobs table."""
 
     owner: str
@@ -143,7 +143,7 @@ class Record(Job):
         return format_named(self.options.get("format")).media_type
 
 
-def require_usable(avatar: Record | None) -> Record:
+def require_usable(avatar: JobRecord | None) -> JobRecord:
     """One that is still being prepared will do, since a job can make the first pass itself."""
     if avatar is None:
         raise AvatarDeletedError(AVATAR_DELETED.message)

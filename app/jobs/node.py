@@ -27,8 +27,8 @@ from talkface.pipelines.engines import runnable_engines
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = 15  # for each thread to end
-ROUNDS_PER_LEASE = 6  # of heartbeats and chores
-LONGEST_ROUND_SECONDS = 5
+ROUNDS_PER_LEASE = 6  # of heartbeats and tasks
+MAX_ROUND_SECONDS = 5
 
 
 class Node:
@@ -42,13 +42,13 @@ class Node:
             self.folder = node_folder.NodeFolder(settings.data_dir)
         self.id = self.folder.id
         self.store = Store(database, open_storage(settings), settings)
-        self.roster = WorkerRegistry(database)
-        self.housekeeper = Housekeeper(self.store, self.roster, self.id)
+        self.registry = WorkerRegistry(database)
+        self.housekeeper = Housekeeper(self.store, self.registry, self.id)
         self.stopping = threading.Event()
         self._state_changed = threading.Event()
         engines = (items(settings.engines) or runnable_engines(settings.models)) if render else []
         self.workers = {
-            engine: Worker(engine, self.store, self.roster, self.folder, self.stopping, self._state_changed)
+            engine: Worker(engine, self.store, self.registry, self.folder, self.stopping, self._state_changed)
             for engine in dict.fromkeys(engines)
         }
         self._connected_since = time.monotonic()
@@ -80,17 +80,17 @@ class Node:
         for worker in self.workers.values():
             worker.close()
         with suppress(OperationalError):
-            self.roster.leave(self.id)
+            self.registry.leave(self.id)
         self.folder.close()
 
     def wake(self, engine: str) -> None:
         """Spares a new job the wait for this node's next look at the queue."""
         if engine in self.workers:
-            self.store.queues.look_now(engine)
+            self.store.queues.poll_now(engine)
 
     def _join(self) -> None:
         self._renew_lease()
-        self.store.show_as_waiting(self.id)
+        self.store.mark_as_queued(self.id)
         # Not by the default, or one process started without the flag would delete what the others keep.
         if "retention_days" in self.settings.model_fields_set:
             self.store.shorten_retention()
@@ -99,36 +99,36 @@ class Node:
         self.store.queues.listen(self.id, self.workers, self.settings.poll_seconds, self._run_job, self._send)
 
     def _run_job(self, id: str, engine: str, workflow: str) -> None:
-        self.workers[engine].take(id, workflow)
+        self.workers[engine].run_entry(id, workflow)
 
-    def _send(self, id: str, event: Event, message: str, failures: int) -> None:
-        webhooks.deliver(self.store, id, event, message, failures, self.stopping)
+    def _send(self, id: str, event: Event, message_id: str, failures: int) -> None:
+        webhooks.deliver(self.store, id, event, message_id, failures, self.stopping)
 
     def _start(self, target: Callable[..., None], *arguments: object) -> None:
         thread = threading.Thread(target=target, args=arguments, daemon=True)
         thread.start()
         self._threads.append(thread)
 
-    def _repeat(self, wake: threading.Event, *chores: Callable[[], None]) -> None:
+    def _repeat(self, wake: threading.Event, *tasks: Callable[[], None]) -> None:
         while not self.stopping.is_set():
-            for chore in chores:
+            for task in tasks:
                 try:
-                    chore()
+                    task()
                 except OperationalError as error:
                     self._connected_since = time.monotonic()
                     log.warning("database unavailable", extra={"cause": str(error.orig)})
                 except Exception:
                     log.exception("chore failed")
-            wake.wait(min(self.settings.lease_seconds / ROUNDS_PER_LEASE, LONGEST_ROUND_SECONDS))
+            wake.wait(min(self.settings.lease_seconds / ROUNDS_PER_LEASE, MAX_ROUND_SECONDS))
 
     def _renew_lease(self) -> None:
         self._state_changed.clear()
         states = {engine: worker.state for engine, worker in self.workers.items()}
-        self.roster.announce(self.id, states, self.settings.lease_seconds)
+        self.registry.renew_lease(self.id, states, self.settings.lease_seconds)
 
     def _sweep(self) -> None:
         node_folder.sweep(self.settings.data_dir)
 
     def _recover(self) -> None:
         steady = time.monotonic() - self._connected_since > self.settings.lease_seconds
-        self.housekeeper.recover_dead_nodes(trust_silence=steady)
+        self.housekeeper.recover_dead_nodes(trust_leases=steady)

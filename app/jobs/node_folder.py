@@ -24,7 +24,7 @@ class NodeFolder:
         root = data_dir / "nodes"
         root.mkdir(exist_ok=True)
         make_private(root)
-        with _choosing(root):
+        with _selection_lock(root):
             for number in itertools.count():
                 self.path = root / str(number)
                 self.path.mkdir(exist_ok=True)
@@ -48,7 +48,7 @@ def sweep(data_dir: Path) -> None:
     """Deletes what killed processes have left."""
     root = data_dir / "nodes"
     try:
-        with _choosing(root):
+        with _selection_lock(root):
             for name in root.glob("*/name"):
                 if lock := _lock_if_free(name.parent):
                     _empty(name.parent)
@@ -57,7 +57,7 @@ def sweep(data_dir: Path) -> None:
         log.warning("scratch files not deleted yet", extra={"cause": str(error)})
 
 
-def _choosing(root: Path) -> BaseFileLock:
+def _selection_lock(root: Path) -> BaseFileLock:
     """Held while locks are tried, or a starting process could take a sweep for its folder's owner."""
     return FileLock(root / "lock")
 

@@ -64,17 +64,20 @@ async def request(
 ) -> AsyncIterator[httpx.Response]:
     """A successful response, not yet read. The look-up, redirects and the block together get `seconds`."""
     client = httpx.AsyncClient(
-        transport=_Guard(networks),
+        transport=_PinnedTransport(networks),
         timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
         max_redirects=MAX_REDIRECTS,
         headers={"User-Agent": "talkface"},
         trust_env=False,
     )
     with _errors(url, seconds):
-        async with client, client.stream(method, url, follow_redirects=method == "GET", **options) as answer:
-            if not answer.is_success:
-                raise StatusError(answer)
-            yield answer
+        async with (
+            client,
+            client.stream(method, url, follow_redirects=method == "GET", **options) as response,
+        ):
+            if not response.is_success:
+                raise StatusError(response)
+            yield response
 
 
 @contextmanager
@@ -108,7 +111,7 @@ async def _resolve(url: httpx.URL, networks: Networks) -> list[str]:
     return addresses
 
 
-class _Guard(httpx.AsyncHTTPTransport):
+class _PinnedTransport(httpx.AsyncHTTPTransport):
     """Connects to the very address that it checked, whatever DNS says next. Redirects pass here too."""
 
     def __init__(self, networks: Networks) -> None:

@@ -14,7 +14,7 @@ from talkface.app.jobs.persistence.database import is_sqlite, jobs, leftovers, n
 from talkface.app.jobs.store import Store
 from talkface.pipelines.gallery_owners import count_people, erase_gallery, transfer_gallery
 
-ERASE_BATCH = 500  # jobs that are deleted in one transaction
+ERASE_BATCH_JOBS = 500  # jobs that are deleted in one transaction
 
 
 @dataclass
@@ -43,7 +43,7 @@ def stored_data(database: sa.Engine) -> dict[str, StoredData]:
 
 def erase(store: Store, owner: str) -> None:
     """Deletes the owner's avatars, jobs and people, as its own DELETE requests would."""
-    while found := store.find(jobs.c.owner == owner, limit=ERASE_BATCH):
+    while found := store.find(jobs.c.owner == owner, limit=ERASE_BATCH_JOBS):
         for job in found:
             store.cancel(job)
         store.delete(*(job.id for job in found))

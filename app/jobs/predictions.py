@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, WithJsonSchema
 
-from talkface.app.jobs.job import Record
-from talkface.app.jobs.persistence.storage import Folder, Storage
+from talkface.app.jobs.job import JobRecord
+from talkface.app.jobs.persistence.storage import FolderStorage, Storage
 
 CHUNK_BYTES = 3 * 2**16  # a multiple of three, so that the pieces of base64 join up
 _STATUSES = {"queued": "starting", "running": "processing"}
@@ -30,7 +30,7 @@ class Prediction(BaseModel):
     completed_at: datetime | None
 
 
-def prediction_json(job: Record, storage: Storage) -> Generator[bytes]:
+def prediction_json(job: JobRecord, storage: Storage) -> Generator[bytes]:
     """The `Prediction`, in pieces. A missing video raises before the first."""
     prediction = _without_output(job)
     if not job.result:
@@ -44,7 +44,7 @@ def prediction_json(job: Record, storage: Storage) -> Generator[bytes]:
         yield b'"}'
 
 
-def _without_output(job: Record) -> Prediction:
+def _without_output(job: JobRecord) -> Prediction:
     ran = job.finished_at - job.started_at if job.started_at and job.finished_at else None
     return Prediction.model_validate(
         {
@@ -60,8 +60,8 @@ def _without_output(job: Record) -> Prediction:
     )
 
 
-def _open_video(job: Record, storage: Storage) -> BufferedReader:
+def _open_video(job: JobRecord, storage: Storage) -> BufferedReader:
     """Buffered, so that only the last read is short."""
-    if isinstance(storage, Folder):
+    if isinstance(storage, FolderStorage):
         return storage.path(job.id, job.video).open("rb")
     return BufferedReader(storage.open(job.id, job.video, None)["Body"])

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
-from talkface.app.jobs.job import Event, Record
+from talkface.app.jobs.job import Event, JobRecord
 
 # DBOS runs only the workflows of its own version: a new value would strand the queue at an upgrade.
 APPLICATION, VERSION = "talkface", "1"
@@ -38,7 +38,7 @@ class Queues:
             retry_connection_errors=False,
         )
 
-    def add_job(self, connection: sa.Connection, job: Record, *, first: bool) -> None:
+    def add_job(self, connection: sa.Connection, job: JobRecord, *, first: bool) -> None:
         """`first` puts it before its key's other jobs."""
         options = _options("render", job.engine, job)
         options |= {"workflow_id": job.workflow, "priority": 1 if first else 2}
@@ -47,16 +47,16 @@ class Queues:
     def add_webhook(
         self,
         connection: sa.Connection,
-        job: Record,
+        job: JobRecord,
         event: Event,
-        message: str,
+        message_id: str,
         failures: int = 0,
         delay_seconds: float = 0,
     ) -> None:
         options = _options("deliver", WEBHOOKS, job)
         if delay_seconds:
             options["delay_seconds"] = delay_seconds
-        self.client.enqueue_in_transaction(connection, options, job.id, event, message, failures)
+        self.client.enqueue_in_transaction(connection, options, job.id, event, message_id, failures)
 
     def finished(self, limit: int) -> list[str]:
         entries = self.client.list_workflows(
@@ -86,9 +86,9 @@ class Queues:
             DBOS.run_step(None, run_job, id, engine, str(DBOS.workflow_id))
 
         @DBOS.workflow(name="deliver")
-        def deliver(id: str, event: Event, message: str, failures: int) -> None:
+        def deliver(id: str, event: Event, message_id: str, failures: int) -> None:
             persistent = {"retries_allowed": True, "max_attempts": 20}  # through a database outage
-            DBOS.run_step(persistent, send, id, event, message, failures)  # type: ignore[call-overload]
+            DBOS.run_step(persistent, send, id, event, message_id, failures)  # type: ignore[call-overload]
 
         # Registered first: after its launch, DBOS looks for new queues only once a second.
         self.client.register_queue(
@@ -107,7 +107,7 @@ class Queues:
         DBOS.listen_queues([WEBHOOKS, *engines])
         DBOS.launch()
 
-    def look_now(self, engine: str) -> None:
+    def poll_now(self, engine: str) -> None:
         DBOS.wake_queue(engine)
 
     def recover(self, node: str) -> bool:
@@ -120,7 +120,7 @@ class Queues:
         DBOS.destroy()
 
 
-def _options(workflow: str, queue: str, job: Record) -> EnqueueOptions:
+def _options(workflow: str, queue: str, job: JobRecord) -> EnqueueOptions:
     return EnqueueOptions(
         workflow_name=workflow,
         queue_name=queue,

@@ -27,23 +27,23 @@ class Interrupted(Exception):
     """The render was told to stop."""
 
 
-class Renderer(WorkerProcess):
+class RenderProcess(WorkerProcess):
     def __init__(self, scratch: Path) -> None:
         scratch.mkdir(parents=True, exist_ok=True)
         super().__init__(_render, {"TMPDIR": str(scratch.resolve())})
 
     def render(
-        self, call: Call, stall_seconds: float, carry_on: Callable[[Progress], bool]
+        self, call: Call, stall_seconds: float, should_continue: Callable[[Progress], bool]
     ) -> dict[str, Any]:
-        """The work's result, or its error. `carry_on` is asked at every tick."""
+        """The work's result, or its error. `should_continue` is asked at every tick."""
 
         def on_wait() -> None:
-            if not carry_on(self.child.progress or Progress(Stage.STARTING, 0, 0)):
+            if not should_continue(self.child.progress or Progress(Stage.STARTING, 0, 0)):
                 raise Interrupted
 
         return self.run(Task(call, stall_seconds, "The render"), on_wait)
 
-    def give_way(self) -> None:
+    def lower_priority(self) -> None:
         """Lowers its priority, and its programs'. That lasts, since only root could raise it again."""
         if sys.platform != "win32":
             with suppress(psutil.Error, OSError):  # one may end meanwhile

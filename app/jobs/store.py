@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from talkface.app.jobs import node_folder
 from talkface.app.jobs.inputs import Inputs, stored_name
-from talkface.app.jobs.job import ACTIVE, AVATAR_DELETED, Event, Failure, Record, Status
+from talkface.app.jobs.job import ACTIVE, AVATAR_DELETED, Event, Failure, JobRecord, Status
 from talkface.app.jobs.persistence import sqlite_file
 from talkface.app.jobs.persistence.database import installation, is_sqlite, jobs, leftovers, totals
 from talkface.app.jobs.persistence.disk import is_full_disk
@@ -26,7 +26,7 @@ from talkface.pipelines.sql import upsert
 log = logging.getLogger(__name__)
 
 # Counted in the job's row: DBOS counts every delivery of an entry, even one that a graceful stop ended.
-TRIES = 3
+MAX_TRIES = 3
 TRANSFER_SECONDS = 3600  # a file that was on its way to the storage has arrived by then, or never will
 DAY_SECONDS = 86400
 
@@ -43,12 +43,12 @@ class TooManyAvatarsError(TalkfaceError):
     code = "too_many_avatars"
 
 
-def _held(job: Record) -> Condition:
+def _is_current(job: JobRecord) -> Condition:
     """True until the job is canceled, deleted or given to another worker."""
     return sa.and_(jobs.c.id == job.id, jobs.c.attempt == job.attempt, jobs.c.status == "running")
 
 
-def _stored_inputs(job: Record) -> set[str]:
+def _stored_inputs(job: JobRecord) -> set[str]:
     return {stored_name(*pair) for pair in job.inputs.items()}
 
 
@@ -57,16 +57,16 @@ class Store:
         self.database, self.storage, self.settings = database, storage, settings
         self.queues = Queues(database)
 
-    def find(self, *conditions: Condition, limit: int | None = None) -> list[Record]:
+    def find(self, *conditions: Condition, limit: int | None = None) -> list[JobRecord]:
         """Newest first."""
         query = jobs.select().where(*conditions).order_by(jobs.c.id.desc()).limit(limit)
         with self.database.connect() as connection:
-            return [Record(**row) for row in connection.execute(query).mappings()]
+            return [JobRecord(**row) for row in connection.execute(query).mappings()]
 
-    def get(self, id: str) -> Record | None:
+    def get(self, id: str) -> JobRecord | None:
         return next(iter(self.find(jobs.c.id == id)), None)
 
-    def with_key(self, owner: str, key: str) -> Record | None:
+    def with_key(self, owner: str, key: str) -> JobRecord | None:
         return next(iter(self.find(jobs.c.owner == owner, jobs.c.idempotency_key == key)), None)
 
     def revisions(self, ids: Collection[str]) -> dict[str, int]:
@@ -75,18 +75,18 @@ class Store:
                 connection.execute(sa.select(jobs.c.id, jobs.c.revision).where(jobs.c.id.in_(ids))).all()
             )
 
-    def require_room(self, owner: str, is_avatar: bool = False) -> None:
+    def check_capacity(self, owner: str, is_avatar: bool = False) -> None:
         with self.database.connect() as connection:
-            (self._require_room_for_avatars if is_avatar else self._require_room)(connection, owner, 1)
+            (self._check_avatar_capacity if is_avatar else self._check_queue_capacity)(connection, owner, 1)
 
-    def fetch(self, job: Record, folder: Path) -> None:
+    def fetch(self, job: JobRecord, folder: Path) -> None:
         """Copies its inputs there."""
         for name in _stored_inputs(job):
             self.storage.get(job.id, name, folder / name)
 
     # What callers do.
 
-    def create(self, inputs: Inputs, **fields: Any) -> Record:
+    def create(self, inputs: Inputs, **fields: Any) -> JobRecord:
         """Raises IntegrityError if the idempotency key is in use."""
         now = time.time()
         id = f"{int(now * 1e6):014x}{secrets.token_hex(9)}"  # sorts by time
@@ -108,27 +108,27 @@ class Store:
                 connection.execute(leftovers.delete().where(leftovers.c.job == id))
                 job = self._admit(connection, id)
         except Exception:
-            self.tidy(id)
+            self.delete_unused_files(id)
             raise
         log.info(f"job {job.status}", extra={"job": id, "engine": job.engine})
         return job
 
-    def cancel(self, job: Record) -> None:
+    def cancel(self, job: JobRecord) -> None:
         def write() -> None:
             if self._finish(sa.and_(jobs.c.id == job.id, jobs.c.status.in_(ACTIVE)), "canceled"):
-                self.tidy(job.id)
+                self.delete_unused_files(job.id)
             if job.status == "queued":  # spares a worker the empty entry
                 self.queues.client.cancel_workflow(job.workflow)
 
-        self._even_on_a_full_disk(write, [job.id])
+        self._write_despite_full_disk(write, [job.id])
 
-    def retry(self, job: Record) -> None:
+    def retry(self, job: JobRecord) -> None:
         fresh = {"tries": 0, "error": None, "finished_at": None, "expires_at": None}
         with self.database.begin() as connection:
-            self._queue(
+            self._enqueue(
                 connection, sa.and_(jobs.c.id == job.id, jobs.c.status == "failed"), first=False, **fresh
             )
-            self._require_room(connection, job.owner, 0)
+            self._check_queue_capacity(connection, job.owner, 0)
 
     def delete(self, *ids: str, only_if: Condition = ALWAYS) -> None:
         """Leaves nothing of the jobs. What cannot be removed now, housekeeping removes later."""
@@ -140,22 +140,22 @@ class Store:
                 if is_sqlite(connection):
                     connection.execute(installation.update().values(unerased=installation.c.unerased + 1))
             for id in ids:
-                self.tidy(id)
+                self.delete_unused_files(id)
             if is_sqlite(self.database):
                 with suppress(sa.exc.OperationalError):
                     sqlite_file.empty_log(self.database)
 
-        self._even_on_a_full_disk(write, ids)
+        self._write_despite_full_disk(write, ids)
         node_folder.sweep(self.settings.data_dir)
 
-    def fail_jobs_of(self, avatar: Record) -> None:
+    def fail_jobs_of(self, avatar: JobRecord) -> None:
         """Of one that has been deleted. A job that this misses is failed by its worker."""
         unfinished = sa.and_(
             jobs.c.status.in_(ACTIVE), jobs.c.owner == avatar.owner, jobs.c.avatar == avatar.id
         )
         for job in self.find(unfinished):
             if self._finish(unfinished & (jobs.c.id == job.id), "failed", error=AVATAR_DELETED.model_dump()):
-                self.tidy(job.id)
+                self.delete_unused_files(job.id)
 
     def shorten_retention(self) -> None:
         """Holds the jobs that have already ended to the present setting, where that is shorter."""
@@ -165,7 +165,7 @@ class Store:
 
     # What workers do.
 
-    def start_try(self, id: str, workflow: str, node: str) -> Record | None:
+    def start_try(self, id: str, workflow: str, node: str) -> JobRecord | None:
         """For the node that DBOS gave the entry to. None if the job has ended or has a newer entry."""
         due = sa.and_(jobs.c.id == id, jobs.c.workflow == workflow, jobs.c.status.in_(ACTIVE))
         start = {
@@ -176,7 +176,7 @@ class Store:
             "started_at": time.time(),
         }
         with self.database.begin() as connection:
-            for job in self._update(connection, due & (jobs.c.tries < TRIES), **start):
+            for job in self._update(connection, due & (jobs.c.tries < MAX_TRIES), **start):
                 if job.tries == 1:
                     self._notify(connection, job, "start")
                 return job
@@ -184,61 +184,61 @@ class Store:
         self._give_up(id, due, Failure(code=WorkerError.code, message=message))
         return None
 
-    def report(self, job: Record, stage: str, progress: float) -> bool:
+    def report(self, job: JobRecord, stage: str, progress: float) -> bool:
         """False when the render should stop."""
         with self.database.begin() as connection:
-            return bool(self._update(connection, _held(job), stage=stage, progress=progress))
+            return bool(self._update(connection, _is_current(job), stage=stage, progress=progress))
 
-    def holds(self, job: Record) -> bool:
-        return bool(self.find(_held(job)))
+    def is_current(self, job: JobRecord) -> bool:
+        return bool(self.find(_is_current(job)))
 
-    def succeed(self, job: Record, result: dict[str, Any]) -> None:
-        lasting = {"expires_at": None} if job.is_avatar else {}
-        self._finish(_held(job), "succeeded", result=result, progress=1, **lasting)
-        self.tidy(job.id)
+    def succeed(self, job: JobRecord, result: dict[str, Any]) -> None:
+        never_expires = {"expires_at": None} if job.is_avatar else {}
+        self._finish(_is_current(job), "succeeded", result=result, progress=1, **never_expires)
+        self.delete_unused_files(job.id)
 
-    def fail(self, job: Record, failure: Failure) -> None:
-        self._finish(_held(job), "failed", error=failure.model_dump())
-        self.tidy(job.id)
+    def fail(self, job: JobRecord, failure: Failure) -> None:
+        self._finish(_is_current(job), "failed", error=failure.model_dump())
+        self.delete_unused_files(job.id)
 
-    def fail_try(self, job: Record, failure: Failure) -> None:
+    def fail_try(self, job: JobRecord, failure: Failure) -> None:
         """For a failure that another try may not meet."""
-        if job.tries >= TRIES:
-            self._give_up(job.id, _held(job), failure)
+        if job.tries >= MAX_TRIES:
+            self._give_up(job.id, _is_current(job), failure)
         else:
             with self.database.begin() as connection:
-                self._queue(connection, _held(job), first=True)
+                self._enqueue(connection, _is_current(job), first=True)
 
-    def refund_try(self, job: Record) -> None:
+    def refund_try(self, job: JobRecord) -> None:
         """For a try that was stopped through no fault of the job's."""
         with self.database.begin() as connection:
-            self._queue(connection, _held(job), first=True, tries=jobs.c.tries - 1)
+            self._enqueue(connection, _is_current(job), first=True, tries=jobs.c.tries - 1)
 
     def replace_entries(self, workflows: Collection[str]) -> None:
         """Gives a new queue entry to each job that one of these has left unfinished."""
         ids = [workflow.partition(".")[0] for workflow in workflows]
         stranded = sa.and_(jobs.c.id.in_(ids), jobs.c.workflow.in_(workflows), jobs.c.status.in_(ACTIVE))
         with self.database.begin() as connection:
-            self._queue(connection, stranded, first=True)
+            self._enqueue(connection, stranded, first=True)
 
-    def show_as_waiting(self, node: str) -> None:
+    def mark_as_queued(self, node: str) -> None:
         """A dead node's jobs are no longer running. It is DBOS that puts their entries back."""
         with self.database.begin() as connection:
             running = sa.and_(jobs.c.status == "running", jobs.c.node == node)
             self._update(connection, running, **WAITING)
 
     def retry_webhook(
-        self, job: Record, event: Event, message: str, failures: int, delay_seconds: float
+        self, job: JobRecord, event: Event, message_id: str, failures: int, delay_seconds: float
     ) -> None:
         with self.database.begin() as connection:
-            self.queues.add_webhook(connection, job, event, message, failures, delay_seconds)
+            self.queues.add_webhook(connection, job, event, message_id, failures, delay_seconds)
 
-    def end_webhooks(self, job: Record) -> None:
+    def end_webhooks(self, job: JobRecord) -> None:
         """For a receiver that wants no more of this job."""
         with self.database.begin() as connection:
             self._update(connection, jobs.c.id == job.id, webhook_events=[])
 
-    def tidy(self, id: str) -> None:
+    def delete_unused_files(self, id: str) -> None:
         """Deletes the files that the job no longer needs. After a failure, housekeeping tries again."""
         began = time.time()
         try:
@@ -254,7 +254,7 @@ class Store:
         except (OSError, StorageError, sa.exc.OperationalError) as error:
             log.warning("files not deleted yet", extra={"job": id, "cause": str(error)})
 
-    def _even_on_a_full_disk(self, write: Callable[[], None], ids: Collection[str]) -> None:
+    def _write_despite_full_disk(self, write: Callable[[], None], ids: Collection[str]) -> None:
         """Makes room, if need be, for a change that is going to remove these jobs' files anyway."""
         try:
             write()
@@ -266,25 +266,25 @@ class Store:
                     self.storage.delete(id, keep=set())
                 write()
 
-    def _admit(self, connection: sa.Connection, id: str) -> Record:
+    def _admit(self, connection: sa.Connection, id: str) -> JobRecord:
         """Queues a new row, if its key has room for it."""
         this = jobs.c.id == id
-        job = Record(**connection.execute(jobs.select().where(this)).mappings().one())
+        job = JobRecord(**connection.execute(jobs.select().where(this)).mappings().one())
         if job.is_avatar:
             connection.execute(installation.select().with_for_update())  # so that twins count each other
-            self._require_room_for_avatars(connection, job.owner, 0)
+            self._check_avatar_capacity(connection, job.owner, 0)
             if not KINDS[job.kind].prepare:
                 return self._update(connection, this, status="succeeded", progress=1)[0]
-        self._require_room(connection, job.owner, 0)
-        return self._queue(connection, this, first=False)[0]
+        self._check_queue_capacity(connection, job.owner, 0)
+        return self._enqueue(connection, this, first=False)[0]
 
-    def _update(self, connection: sa.Connection, condition: Condition, **values: Any) -> list[Record]:
+    def _update(self, connection: sa.Connection, condition: Condition, **values: Any) -> list[JobRecord]:
         update = jobs.update().where(condition).values(revision=jobs.c.revision + 1, **values).returning(jobs)
-        return [Record(**row) for row in connection.execute(update).mappings()]
+        return [JobRecord(**row) for row in connection.execute(update).mappings()]
 
-    def _queue(
+    def _enqueue(
         self, connection: sa.Connection, condition: Condition, first: bool, **values: Any
-    ) -> list[Record]:
+    ) -> list[JobRecord]:
         workflow = jobs.c.id + f".{secrets.token_hex(4)}"
         queued = self._update(connection, condition, **WAITING, workflow=workflow, **values)
         for job in queued:
@@ -292,9 +292,9 @@ class Store:
         return queued
 
     def _give_up(self, id: str, condition: Condition, failure: Failure) -> None:
-        error = {"code": failure.code, "message": f"Gave up after {TRIES} tries. {failure.message}"}
+        error = {"code": failure.code, "message": f"Gave up after {MAX_TRIES} tries. {failure.message}"}
         if self._finish(condition, "failed", error=error):
-            self.tidy(id)
+            self.delete_unused_files(id)
 
     def _finish(self, condition: Condition, status: Status, **values: Any) -> bool:
         now = time.time()
@@ -319,19 +319,19 @@ class Store:
         log.info(f"job {status}", extra={"job": job.id, "seconds": round(seconds, 3), "code": code})
         return True
 
-    def _notify(self, connection: sa.Connection, job: Record, event: Event) -> None:
+    def _notify(self, connection: sa.Connection, job: JobRecord, event: Event) -> None:
         if job.webhook_url and event in job.webhook_events:
             self.queues.add_webhook(connection, job, event, job.new_webhook_id())
 
-    def _require_room(self, connection: sa.Connection, owner: str, more: int) -> None:
+    def _check_queue_capacity(self, connection: sa.Connection, owner: str, adding: int) -> None:
         waiting = sa.select(sa.func.count()).where(jobs.c.status == "queued", jobs.c.owner == owner)
-        if connection.execute(waiting).scalar_one() + more > self.settings.max_queue:
+        if connection.execute(waiting).scalar_one() + adding > self.settings.max_queue:
             limit = self.settings.max_queue
             raise QueueFullError(
                 f"The queue is full: {limit} of your jobs may wait at once. Try again shortly."
             )
 
-    def _require_room_for_avatars(self, connection: sa.Connection, owner: str, more: int) -> None:
+    def _check_avatar_capacity(self, connection: sa.Connection, owner: str, adding: int) -> None:
         kept = sa.select(sa.func.count()).where(jobs.c.is_avatar, jobs.c.owner == owner)
-        if connection.execute(kept).scalar_one() + more > (limit := self.settings.max_avatars):
+        if connection.execute(kept).scalar_one() + adding > (limit := self.settings.max_avatars):
             raise TooManyAvatarsError(f"A key may keep {limit} avatars. Delete one to make room.")

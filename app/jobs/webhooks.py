@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from talkface.app.jobs import outbound
 from talkface.app.jobs.cancellation import canceled_by, until_set
-from talkface.app.jobs.job import ACTIVE, Event, Record
+from talkface.app.jobs.job import ACTIVE, Event, JobRecord
 from talkface.app.jobs.persistence.database import installation
 from talkface.app.jobs.persistence.storage import StorageError
 from talkface.app.jobs.predictions import prediction_json
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = (1, 5, 30, 300, 1800, 7200, 18000, 36000)
 MAX_RETRY_AFTER_SECONDS = 86400
-SLOWEST_BYTES_PER_SECOND = 2**18  # a prediction holds its video, so a longer one gets more time
+MIN_BYTES_PER_SECOND = 2**18  # a prediction holds its video, so a longer one gets more time
 
 
 def signing_secret(database: sa.Engine, owner: str) -> str:
@@ -41,51 +41,53 @@ def _signing_key(database: sa.Engine, owner: str) -> bytes:
 
 
 def deliver(
-    store: Store, id: str, event: Event, message: str, failures: int, stopping: threading.Event
+    store: Store, id: str, event: Event, message_id: str, failures: int, stopping: threading.Event
 ) -> None:
     """One try. The next is a delayed queue entry, which outlives this process."""
     job = store.get(id)
     if job is None or event not in job.webhook_events or (job.status in ACTIVE) != (event == "start"):
         return  # deleted, no longer wanted, or overtaken by a later event
-    if event == "completed" and not job.is_current(message):
+    if event == "completed" and not job.is_current(message_id):
         return  # the job was retried, and its new end has a message of its own
 
     try:
-        if asyncio.run(_send_unless_stopped(store, job, message, stopping)):
+        if asyncio.run(_send_unless_stopped(store, job, message_id, stopping)):
             log.info("webhook delivered", extra={"job": id})
         else:
-            store.retry_webhook(job, event, message, failures, 0)
+            store.retry_webhook(job, event, message_id, failures, 0)
     except (outbound.UrlError, StorageError, OSError) as error:
-        answer = error.response if isinstance(error, outbound.StatusError) else None
-        gone = answer is not None and answer.status_code == HTTPStatus.GONE
-        again = not gone and failures < len(RETRY_SECONDS)
+        response = error.response if isinstance(error, outbound.StatusError) else None
+        gone = response is not None and response.status_code == HTTPStatus.GONE
+        will_retry = not gone and failures < len(RETRY_SECONDS)
         if gone:
             store.end_webhooks(job)
-        elif again:
-            delay = max(RETRY_SECONDS[failures], retry_after(answer) if answer else 0)
-            store.retry_webhook(job, event, message, failures + 1, delay)
-        log.warning("webhook failed", extra={"job": id, "cause": str(error), "will_retry": again})
+        elif will_retry:
+            delay = max(RETRY_SECONDS[failures], retry_after(response) if response else 0)
+            store.retry_webhook(job, event, message_id, failures + 1, delay)
+        log.warning("webhook failed", extra={"job": id, "cause": str(error), "will_retry": will_retry})
 
 
-def retry_after(answer: httpx.Response) -> float:
+def retry_after(response: httpx.Response) -> float:
     """The seconds that the header asks for, as a number or as a date; 0 if it asks for none."""
-    text, seconds = answer.headers.get("retry-after", ""), 0.0
+    text, seconds = response.headers.get("retry-after", ""), 0.0
     with suppress(ValueError, OverflowError):
         seconds = int(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time.time()
     return max(0, min(seconds, MAX_RETRY_AFTER_SECONDS))
 
 
-async def _send_unless_stopped(store: Store, job: Record, message: str, stopping: threading.Event) -> bool:
+async def _send_unless_stopped(
+    store: Store, job: JobRecord, message_id: str, stopping: threading.Event
+) -> bool:
     with canceled_by(until_set(stopping)) as scope:
-        await _send(store, job, message)
+        await _send(store, job, message_id)
     return not scope.cancelled_caught
 
 
-async def _send(store: Store, job: Record, message: str) -> None:
+async def _send(store: Store, job: JobRecord, message_id: str) -> None:
     """The body is made twice, to sign it and to send it, so that a video is never held in memory."""
     timestamp, size = str(int(time.time())), 0
     signature = hmac.new(
-        _signing_key(store.database, job.owner), f"{message}.{timestamp}.".encode(), "sha256"
+        _signing_key(store.database, job.owner), f"{message_id}.{timestamp}.".encode(), "sha256"
     )
     async for chunk in _body(store, job):
         signature.update(chunk)
@@ -93,19 +95,19 @@ async def _send(store: Store, job: Record, message: str) -> None:
     headers = {
         "Content-Type": "application/json",
         "Content-Length": str(size),
-        "webhook-id": message,
+        "webhook-id": message_id,
         "webhook-timestamp": timestamp,
         "webhook-signature": f"v1,{base64.b64encode(signature.digest()).decode()}",
     }
     url, settings = str(job.webhook_url), store.settings
-    seconds = settings.network_seconds + size / SLOWEST_BYTES_PER_SECOND
+    seconds = settings.network_seconds + size / MIN_BYTES_PER_SECOND
     async with outbound.request(
         "POST", url, settings.networks, seconds, content=_body(store, job), headers=headers
     ):
         pass
 
 
-async def _body(store: Store, job: Record) -> AsyncIterator[bytes]:
+async def _body(store: Store, job: JobRecord) -> AsyncIterator[bytes]:
     if not job.prediction_id:
         yield job.public().model_dump_json().encode()
         return

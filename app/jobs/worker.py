@@ -13,11 +13,11 @@ from typing import Any, TypeVar
 from sqlalchemy.exc import OperationalError
 
 from talkface.app.jobs.inputs import Inputs
-from talkface.app.jobs.job import Failure, Record, require_usable
+from talkface.app.jobs.job import Failure, JobRecord, require_usable
 from talkface.app.jobs.node_folder import NodeFolder
 from talkface.app.jobs.persistence.disk import disk_error
 from talkface.app.jobs.persistence.storage import StorageError
-from talkface.app.jobs.renderer import Interrupted, Renderer
+from talkface.app.jobs.renderer import Interrupted, RenderProcess
 from talkface.app.jobs.store import Store
 from talkface.app.jobs.worker_registry import READY, STARTING, WorkerRegistry
 from talkface.app.kinds import ANIMATE, KINDS, Kind
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 TRIAL_STALL_SECONDS = 1800  # a first render may download models and compile kernels
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 2, 60  # between trials that fail; it doubles
+FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 2, 60  # between trials that fail; it doubles
 REPORT_SECONDS = 0.2
 DATABASE_RETRY_SECONDS = 0.5
 STORAGE_RETRY_SECONDS = 2
@@ -50,17 +50,17 @@ class Worker:
         self,
         engine: str,
         store: Store,
-        roster: WorkerRegistry,
+        registry: WorkerRegistry,
         folder: NodeFolder,
         stopping: threading.Event,
         state_changed: threading.Event,
     ) -> None:
-        self.engine, self.store, self.roster, self.settings = engine, store, roster, store.settings
+        self.engine, self.store, self.registry, self.settings = engine, store, registry, store.settings
         self.node, self.scratch = folder.id, folder.scratch / engine
         self.stopping, self._state_changed = stopping, state_changed
         self.state = STARTING
         self.device: str = self.settings.device
-        self.renderer = Renderer(self.scratch)
+        self.renderer = RenderProcess(self.scratch)
         self._renderer_lock = threading.Lock()
         self._closed = threading.Event()
 
@@ -76,11 +76,11 @@ class Worker:
                 failed = not self.ready and not self._warm_up()
             if failed:
                 self.stopping.wait(pause)
-            pause = min(2 * pause, LONGEST_PAUSE_SECONDS) if failed else FIRST_PAUSE_SECONDS
+            pause = min(2 * pause, MAX_PAUSE_SECONDS) if failed else FIRST_PAUSE_SECONDS
         with self._renderer_lock:  # so that the node waits for the job under way to be put back
             self.renderer.close()
 
-    def take(self, id: str, workflow: str) -> None:
+    def run_entry(self, id: str, workflow: str) -> None:
         """Runs a queue entry. DBOS offers this worker no other until this returns.
 
         That is the only way to pause a queue for one node. So a worker that is not ready passes on the first
@@ -88,10 +88,10 @@ class Worker:
         """
         if self.ready:
             with self._renderer_lock:
-                if job := self._persist(self.store.start_try, id, workflow, self.node):
-                    self._try(job)
+                if job := self._despite_outage(self.store.start_try, id, workflow, self.node):
+                    self._run_attempt(job)
         else:
-            self._persist(self.store.replace_entries, [workflow])
+            self._despite_outage(self.store.replace_entries, [workflow])
         while not self.ready and not self._closed.wait(TICK):
             pass
 
@@ -100,28 +100,33 @@ class Worker:
         self.renderer.close()
         self._closed.set()
 
-    def _try(self, job: Record) -> None:
+    def _run_attempt(self, job: JobRecord) -> None:
         log.info("job started", extra={"job": job.id, "try": job.tries, "pid": self.renderer.child.pid})
-        avatar = self._persist(self.store.get, job.avatar) if job.avatar else None
+        avatar = self._despite_outage(self.store.get, job.avatar) if job.avatar else None
         inputs = Inputs(self.scratch / str(job.attempt), (avatar.inputs if avatar else {}) | job.inputs)
         try:
             result = self._render(job, require_usable(avatar) if job.avatar else None, inputs)
         except Interrupted:  # by a stop; after a cancel, this changes nothing
-            self._persist(self.store.refund_try, job)
+            self._despite_outage(self.store.refund_try, job)
         except (TalkfaceError, OSError) as raised:
-            error = _explained(raised)
+            error = _as_public_error(raised)
             message = inputs.reword(public_message(error))
             self._record_failure(job, error, Failure(code=error.code, message=message))
         else:
-            self._persist(self.store.succeed, job, result)
+            self._despite_outage(self.store.succeed, job, result)
 
-    def _render(self, job: Record, avatar: Record | None, inputs: Inputs) -> dict[str, Any]:
+    def _render(self, job: JobRecord, avatar: JobRecord | None, inputs: Inputs) -> dict[str, Any]:
         stall = self.settings.stall_seconds or ENGINES[self.engine].stall_seconds
         kind, output = KINDS[job.kind], inputs.folder / job.output
         try:
             inputs.folder.mkdir(parents=True)
             survey = self._fetch(job, avatar, inputs.folder)
-            arguments = {**job.options, **inputs.arguments(), **self._own_arguments(kind), "output": output}
+            arguments = {
+                **job.options,
+                **inputs.arguments(),
+                **self._worker_arguments(kind),
+                "output": output,
+            }
             if job.captions:
                 arguments["captions"] = inputs.folder / job.captions
             if job.is_avatar:
@@ -136,9 +141,9 @@ class Worker:
                 self.store.storage.put(job.id, name, inputs.folder / name)
             return result
         finally:  # before any write to the database, which may be on the same full disk
-            self._clear_away(inputs.folder)
+            self._remove_scratch(inputs.folder)
 
-    def _fetch(self, job: Record, avatar: Record | None, folder: Path) -> Path | None:
+    def _fetch(self, job: JobRecord, avatar: JobRecord | None, folder: Path) -> Path | None:
         """Copies the job's files there. Returns the avatar's survey, if it has one yet."""
         try:
             for each in filter(None, (job, avatar)):
@@ -148,7 +153,7 @@ class Worker:
             self.store.storage.get(avatar.id, avatar.output, folder / avatar.output)
             return folder / avatar.output
         except FileNotFoundError:
-            if not self._persist(self.store.holds, job):
+            if not self._despite_outage(self.store.is_current, job):
                 raise Interrupted from None
             raise StorageError(
                 "The job's inputs are not in the worker's storage. Is --storage shared?"
@@ -158,12 +163,12 @@ class Worker:
             self.stopping.wait(STORAGE_RETRY_SECONDS)
             raise Interrupted from None
 
-    def _reporter(self, job: Record, tracked: float, folder: Path) -> Callable[[Progress], bool]:
+    def _reporter(self, job: JobRecord, tracked: float, folder: Path) -> Callable[[Progress], bool]:
         spans = {Stage.TRACKING: (0, tracked), Stage.RENDERING: (tracked, RENDERED)}
         every = max(REPORT_SECONDS, self.settings.poll_seconds)
         due, fraction, reported = 0.0, 0.0, ("", 0.0)
 
-        def carry_on(progress: Progress) -> bool:
+        def should_continue(progress: Progress) -> bool:
             nonlocal due, fraction, reported
             if self.stopping.is_set():
                 return False
@@ -177,11 +182,11 @@ class Worker:
                 fraction = round(start + (end - start) * progress.done / progress.total, 3)
             before, reported = reported, (progress.stage, fraction)
             try:
-                return self.store.holds(job) if before == reported else self.store.report(job, *reported)
+                return self.store.is_current(job) if before == reported else self.store.report(job, *reported)
             except OperationalError:  # the database will be back; the render is worth keeping
                 return True
 
-        return carry_on
+        return should_continue
 
     def _check_size(self, *files: Path) -> None:
         """Stops a video that outgrows its estimate, as a noisy picture can by many times."""
@@ -189,31 +194,33 @@ class Worker:
             limit = self.settings.max_output_gb
             raise LimitError(f"The video grew past the limit of {limit:g} GB. Ask for a smaller one.")
 
-    def _record_failure(self, job: Record, error: TalkfaceError, failure: Failure) -> None:
+    def _record_failure(self, job: JobRecord, error: TalkfaceError, failure: Failure) -> None:
         if self.stopping.is_set():  # the signal reached ffmpeg too
-            self._persist(self.store.refund_try, job)
+            self._despite_outage(self.store.refund_try, job)
             return
         if not isinstance(error, InputError | ModelError):
             log.warning("replacing the renderer", extra={"job": job.id, "cause": failure.message})
             self.renderer.close()
             self._set_state(STARTING)
         # A model that only some jobs need is worth another try only on another worker, which may have it.
-        lacks_model = isinstance(error, ModelError) and not self._persist(self._has_peer)
+        lacks_model = isinstance(error, ModelError) and not self._despite_outage(self._has_peer)
         if isinstance(error, InputError | OutputError) or lacks_model:
-            self._persist(self.store.fail, job, failure)
+            self._despite_outage(self.store.fail, job, failure)
             return
-        self._persist(self.store.fail_try, job, failure)
+        self._despite_outage(self.store.fail_try, job, failure)
         # The fault may be this worker's, so it sits out the job's next try if another worker can make it.
-        while self._persist(self._awaits_another, job) and not self.stopping.wait(DATABASE_RETRY_SECONDS):
+        while self._despite_outage(self._is_waiting_for_peer, job) and not self.stopping.wait(
+            DATABASE_RETRY_SECONDS
+        ):
             pass
 
-    def _awaits_another(self, job: Record) -> bool:
+    def _is_waiting_for_peer(self, job: JobRecord) -> bool:
         now = self.store.get(job.id)
         untouched = now is not None and (now.status, now.tries) == ("queued", job.tries)
         return untouched and self._has_peer()
 
     def _has_peer(self) -> bool:
-        return self.engine in self.roster.ready(but=self.node)
+        return self.engine in self.registry.ready(except_node=self.node)
 
     def _warm_up(self) -> bool:
         if self.state == READY:  # its renderer has died
@@ -224,7 +231,7 @@ class Worker:
             return False
         except (TalkfaceError, OSError) as error:
             log.error("engine does not work", extra={"engine": self.engine, "cause": full_message(error)})
-            self._set_state(public_message(_explained(error)))
+            self._set_state(public_message(_as_public_error(error)))
             self.renderer.close()  # a failed device may need a new process
             return False
         log.info("worker ready", extra={"engine": self.engine, "pid": self.renderer.child.pid})
@@ -237,25 +244,25 @@ class Worker:
         arguments = {
             **TRIAL,
             **ENGINES[self.engine].trial_options,
-            **self._own_arguments(ANIMATE),
+            **self._worker_arguments(ANIMATE),
             "output": output,
         }
-        self._clear_away(folder)
+        self._remove_scratch(folder)
         try:
             folder.mkdir(parents=True, exist_ok=True)
             result = self.renderer.render(
                 Call(ANIMATE.make, arguments), TRIAL_STALL_SECONDS, lambda _: not self.stopping.is_set()
             )
         finally:
-            self._clear_away(folder)
+            self._remove_scratch(folder)
         self.device = result["device"]  # so that a GPU that fails later is not swapped for the CPU
 
-    def _own_arguments(self, kind: Kind) -> dict[str, Any]:
+    def _worker_arguments(self, kind: Kind) -> dict[str, Any]:
         options = {"engine": self.engine, "device": self.device, "recognizer": self.settings.recognizer}
         taken = {name: value for name, value in options.items() if name in kind.options.model_fields}
         return taken | {"models": self.settings.models, "limits": self.settings.limits}
 
-    def _clear_away(self, folder: Path) -> None:
+    def _remove_scratch(self, folder: Path) -> None:
         """A renderer that was killed leaves its own temporary files too."""
         shutil.rmtree(folder if self.renderer.child.alive else self.scratch, ignore_errors=True)
         if folder.exists():  # it has become read-only; each trial from now on tries again
@@ -265,7 +272,7 @@ class Worker:
         self.state = state
         self._state_changed.set()
 
-    def _persist(self, call: Callable[..., T], *arguments: Any) -> T:
+    def _despite_outage(self, call: Callable[..., T], *arguments: Any) -> T:
         """Waits out a database outage."""
         while True:
             try:
@@ -275,7 +282,7 @@ class Worker:
                     raise
 
 
-def _explained(error: TalkfaceError | OSError) -> TalkfaceError:
+def _as_public_error(error: TalkfaceError | OSError) -> TalkfaceError:
     """In words for a job's owner, without the server's paths."""
     if isinstance(error, StorageError):
         log.warning("storage unavailable", extra={"cause": str(error)})

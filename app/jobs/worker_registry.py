@@ -17,7 +17,7 @@ class WorkerRegistry:
         self.database = database
         self.now = clock(database)
 
-    def announce(self, node: str, engines: dict[str, str], seconds: float) -> None:
+    def renew_lease(self, node: str, engines: dict[str, str], seconds: float) -> None:
         """Counts `node` as alive for so many seconds more."""
         values = {"engines": engines, "alive_until": self.now + seconds}
         with self.database.begin() as connection:
@@ -45,15 +45,17 @@ class WorkerRegistry:
                 sa.select(sa.func.min(nodes.c.id)).where(nodes.c.alive_until >= self.now)
             )
 
-    def states(self, but: str = "") -> Counter[tuple[str, str]]:
+    def states(self, except_node: str = "") -> Counter[tuple[str, str]]:
         """How many live workers have each (engine, state)."""
-        query = sa.select(nodes.c.engines).where(nodes.c.alive_until >= self.now, nodes.c.id != but)
+        query = sa.select(nodes.c.engines).where(nodes.c.alive_until >= self.now, nodes.c.id != except_node)
         with self.database.connect() as connection:
             return Counter(pair for engines in connection.scalars(query) for pair in engines.items())
 
-    def ready(self, but: str = "") -> dict[str, int]:
+    def ready(self, except_node: str = "") -> dict[str, int]:
         """How many warm workers each engine has."""
-        return {engine: count for (engine, state), count in self.states(but).items() if state == READY}
+        return {
+            engine: count for (engine, state), count in self.states(except_node).items() if state == READY
+        }
 
     def why_unavailable(self, engine: str) -> str | None:
         """Why no worker will run `engine`, or None if one will."""

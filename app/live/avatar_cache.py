@@ -9,22 +9,22 @@ from fastapi import Request
 
 from talkface.app.api.intake.forms import Sources
 from talkface.app.api.intake.scheduler import raise_if_canceled
-from talkface.app.api.problems import Refusal
+from talkface.app.api.problems import ApiError
 from talkface.app.api.service import Service, not_found
 from talkface.app.jobs.cancellation import canceled_by
 from talkface.app.jobs.inputs import Inputs
-from talkface.app.jobs.job import ACTIVE, Record
+from talkface.app.jobs.job import ACTIVE, JobRecord
 from talkface.app.kinds import KINDS
 from talkface.app.live.avatar_copies import AvatarCopies, AvatarCopy
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.live import PreparedAvatar, prepare
 
-KEPT_SECONDS = 600
-MAX_KEPT = 8  # presenters
+CACHE_SECONDS = 600
+MAX_CACHED = 8  # presenters
 
 
-class _Kept(NamedTuple):
-    presenter: PreparedAvatar
+class _CacheEntry(NamedTuple):
+    prepared: PreparedAvatar
     cleanup: ExitStack  # lets go of the avatar's copy
     expiry: asyncio.Task[None]
 
@@ -32,54 +32,60 @@ class _Kept(NamedTuple):
 class AvatarCache:
     def __init__(self, service: Service, copies: AvatarCopies) -> None:
         self._service, self._copies = service, copies
-        self._kept: dict[tuple[str, str], _Kept] = {}  # by avatar and options, oldest first
+        self._entries: dict[tuple[str, str], _CacheEntry] = {}  # by avatar and options, oldest first
 
-    async def of_image(self, request: Request, sources: Sources, options: dict[str, Any]) -> PreparedAvatar:
+    async def prepare_image(
+        self, request: Request, sources: Sources, options: dict[str, Any]
+    ) -> PreparedAvatar:
         def prepare_image(inputs: Inputs) -> PreparedAvatar:
             return self._prepare(inputs.path("image"), footage=False, **options)
 
-        return await self._service.examine(request, sources, prepare_image)
+        return await self._service.process_files(request, sources, prepare_image)
 
-    async def of_avatar(
+    async def prepare_avatar(
         self, request: Request, id: str, options: dict[str, Any], cleanup: ExitStack
     ) -> tuple[PreparedAvatar, asyncio.Event]:
-        """Returns the presenter, and an event that is set if the avatar is deleted.
+        """Returns the prepared, and an event that is set if the avatar is deleted.
 
         Sessions read the avatar's footage as they play, so its files stay until `cleanup` is closed.
         """
         owner, intake = request.state.owner, self._service.intake
-        avatar = await intake.store(owner, lambda: self._service.usable_avatar(owner, id))
+        avatar = await intake.run_io(owner, lambda: self._service.usable_avatar(owner, id))
         if avatar.status in ACTIVE:
-            raise Refusal(409, "avatar_preparing", "The avatar is not ready yet.", {"Retry-After": "5"})
+            raise ApiError(409, "avatar_preparing", "The avatar is not ready yet.", {"Retry-After": "5"})
         copy = cleanup.enter_context(self._copies.hold(avatar.id))
         key = avatar.id, str(sorted(options.items()))
-        if kept := self._kept.get(key):
-            return kept.presenter, copy.deleted
-        with intake.while_wanted(request), canceled_by(copy.deleted.wait()):
+        if kept := self._entries.get(key):
+            return kept.prepared, copy.deleted
+        with intake.cancel_if_abandoned(request), canceled_by(copy.deleted.wait()):
             async with copy.preparing:
-                if key not in self._kept:  # or else a twin request has prepared it meanwhile
-                    presenter = await intake.compute(
-                        owner, lambda: self._prepare_avatar(avatar, copy, options)
+                if key not in self._entries:  # or else a twin request has prepared it meanwhile
+                    prepared = await intake.run_cpu(
+                        owner, lambda: self._fetch_and_prepare(avatar, copy, options)
                     )
-                    self._keep(key, presenter)
-                return self._kept[key].presenter, copy.deleted
+                    self._add(key, prepared)
+                return self._entries[key].prepared, copy.deleted
         raise not_found(is_avatar=True)
 
-    def _keep(self, key: tuple[str, str], presenter: PreparedAvatar) -> None:
+    def _add(self, key: tuple[str, str], prepared: PreparedAvatar) -> None:
         cleanup = ExitStack()
         copy = cleanup.enter_context(self._copies.hold(key[0]))
-        self._kept[key] = _Kept(presenter, cleanup, asyncio.create_task(self._expire(key, copy.deleted)))
-        if len(self._kept) > MAX_KEPT:
-            oldest = self._kept.pop(next(iter(self._kept)))
+        self._entries[key] = _CacheEntry(
+            prepared, cleanup, asyncio.create_task(self._expire(key, copy.deleted))
+        )
+        if len(self._entries) > MAX_CACHED:
+            oldest = self._entries.pop(next(iter(self._entries)))
             oldest.expiry.cancel()
             oldest.cleanup.close()
 
     async def _expire(self, key: tuple[str, str], deleted: asyncio.Event) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(deleted.wait(), KEPT_SECONDS)
-        self._kept.pop(key).cleanup.close()
+            await asyncio.wait_for(deleted.wait(), CACHE_SECONDS)
+        self._entries.pop(key).cleanup.close()
 
-    def _prepare_avatar(self, avatar: Record, copy: AvatarCopy, options: dict[str, Any]) -> PreparedAvatar:
+    def _fetch_and_prepare(
+        self, avatar: JobRecord, copy: AvatarCopy, options: dict[str, Any]
+    ) -> PreparedAvatar:
         store, kind = self._service.store, KINDS[avatar.kind]
         inputs = Inputs(copy.folder, avatar.inputs)
         arguments = inputs.arguments() | avatar.options | options
@@ -93,11 +99,11 @@ class AvatarCache:
                 copy.fetched = True
             return self._prepare(arguments.pop(kind.files[0].name), bool(kind.prepare), **arguments)
         except FileNotFoundError:
-            raise Refusal(404, "not_found", "The avatar is not in this server's storage.") from None
+            raise ApiError(404, "not_found", "The avatar is not in this server's storage.") from None
         except InputError as error:
             if copy.deleted.is_set():  # its files were erased while they were being read
                 raise not_found(is_avatar=True) from None
-            raise Refusal(422, error.code, inputs.reword(str(error))) from None
+            raise ApiError(422, error.code, inputs.reword(str(error))) from None
 
     def _prepare(self, path: Path, footage: bool, **arguments: Any) -> PreparedAvatar:
         settings = self._service.settings

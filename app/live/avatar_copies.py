@@ -20,7 +20,7 @@ class AvatarCopy:
     def __init__(self) -> None:
         self.folder = Path(mkdtemp())
         self.fetched = False
-        self.preparing = asyncio.Lock()  # held while the files are fetched or a presenter is made of them
+        self.preparing = asyncio.Lock()  # held while the files are fetched or a prepared is made of them
         self.deleted = asyncio.Event()
         self.holders = 0
 

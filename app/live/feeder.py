@@ -7,22 +7,24 @@ from collections.abc import Callable
 import numpy as np
 
 from talkface.app.live.protocol import MAX_MESSAGE_BYTES, Signal, Text
-from talkface.app.live.voice import Voice
+from talkface.app.live.synthesizer import Synthesizer
 from talkface.pipelines.errors import InputError, LimitError, TalkfaceError, WorkerError
 from talkface.pipelines.live import Live
 
 log = logging.getLogger(__name__)
 
 MAX_QUEUED_BYTES = 4 * MAX_MESSAGE_BYTES  # of messages behind a text that is being read
-MESSAGE_BYTES = 500  # what even an empty one takes
+MESSAGE_OVERHEAD_BYTES = 500  # what even an empty one takes
 READ_AHEAD_SECONDS = 10  # text is turned into sound no further ahead than this
 
 Input = bytes | Text | Signal
 
 
-class Feeder:
-    def __init__(self, live: Live, voice: Voice, on_error: Callable[[TalkfaceError], None]) -> None:
-        self._live, self._voice, self._on_error = live, voice, on_error
+class InputFeeder:
+    def __init__(
+        self, live: Live, synthesizer: Synthesizer, on_error: Callable[[TalkfaceError], None]
+    ) -> None:
+        self._live, self._synthesizer, self._on_error = live, synthesizer, on_error
         self._start()
 
     def put(self, item: Input) -> None:
@@ -40,7 +42,7 @@ class Feeder:
 
     def close(self) -> None:
         self._task.cancel()
-        self._voice.close()
+        self._synthesizer.close()
 
     def _start(self) -> None:
         self._queue: asyncio.Queue[Input] = asyncio.Queue()
@@ -65,12 +67,12 @@ class Feeder:
                 self._on_error(WorkerError("That could not be spoken; the server's log has more."))
 
     async def _say(self, text: str) -> None:
-        sentences = self._voice.say(text)
-        while (samples := await self._voice.next_sentence(sentences)) is not None:
+        sentences = self._synthesizer.say(text)
+        while (samples := await self._synthesizer.next_sentence(sentences)) is not None:
             self._live.push(samples)
             await asyncio.sleep(self._live.waiting_seconds - READ_AHEAD_SECONDS)
 
 
 def _size(item: Input) -> int:
     content = item if isinstance(item, bytes) else item.text.encode() if isinstance(item, Text) else b""
-    return MESSAGE_BYTES + len(content)
+    return MESSAGE_OVERHEAD_BYTES + len(content)

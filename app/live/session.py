@@ -13,7 +13,7 @@ from typing import Any
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from talkface.app.live.feeder import Feeder
+from talkface.app.live.feeder import InputFeeder
 from talkface.app.live.protocol import (
     CLOSE_AVATAR_DELETED,
     CLOSE_FAILED,
@@ -21,7 +21,7 @@ from talkface.app.live.protocol import (
     FRAME_HEADER,
     read_command,
 )
-from talkface.app.live.voice import Voice
+from talkface.app.live.synthesizer import Synthesizer
 from talkface.app.public_errors import public_message
 from talkface.pipelines.errors import TalkfaceError
 from talkface.pipelines.live import Live, LiveFrame
@@ -29,26 +29,28 @@ from talkface.pipelines.media.video.live_codecs import Encoded, H264Encoder, enc
 
 log = logging.getLogger(__name__)
 
-UNACKED_SECONDS = 0.5  # with so many frames on their way, a client is sent no more
-HELD_SECONDS = 2  # of their sound is kept, to go with the next frame that it is sent
-SILENT_SECONDS = 5  # a client that acknowledges nothing for so long has gone
-LATE_SECONDS = 0.08  # a frame that is so late is not drawn
+MAX_UNACKED_SECONDS = 0.5  # with so many frames on their way, a client is sent no more
+MAX_BUFFERED_SECONDS = 2  # of their sound is kept, to go with the next frame that it is sent
+ACK_TIMEOUT_SECONDS = 5  # a client that acknowledges nothing for so long has gone
+MAX_LATE_SECONDS = 0.08  # a frame that is so late is not drawn
 MAX_EVENTS = 64  # between two frames; only a flood of bad messages makes more
 
 
-class Session:
-    def __init__(self, socket: WebSocket, live: Live, voice: Voice, codec: str) -> None:
+class SocketSession:
+    def __init__(self, socket: WebSocket, live: Live, synthesizer: Synthesizer, codec: str) -> None:
         self._socket, self._live, self._codec = socket, live, codec
-        self._feeder = Feeder(live, voice, self._note_error)
+        self._feeder = InputFeeder(live, synthesizer, self._queue_error)
         self._thread = ThreadPoolExecutor(1)  # always the same one, as the engine keeps scratch space on it
         self._encode: Callable[..., Encoded] = (
             encode_jpeg if codec == "jpeg" else H264Encoder(live.size, live.fps)
         )
-        self._held: deque[bytes] = deque(maxlen=ceil(HELD_SECONDS * live.fps))  # each frame's sound
+        self._buffered_audio: deque[bytes] = deque(
+            maxlen=ceil(MAX_BUFFERED_SECONDS * live.fps)
+        )  # each frame's audio
         self._events: list[dict[str, Any]] = []
-        self._samples = self._unacked = self._interrupts = 0
+        self._played_samples = self._unacked = self._interrupts = 0
         self._in_turn = False
-        self._deadline = asyncio.timeout(SILENT_SECONDS)
+        self._deadline = asyncio.timeout(ACK_TIMEOUT_SECONDS)
 
     async def run(self, avatar_deleted: asyncio.Event) -> None:
         """Plays until the client leaves or goes silent, the avatar is deleted, or the server stops."""
@@ -65,7 +67,7 @@ class Session:
         except WebSocketDisconnect:
             pass
         except TimeoutError:
-            await self._close(CLOSE_SILENT, f"No ack came in {SILENT_SECONDS} seconds.")
+            await self._close(CLOSE_SILENT, f"No ack came in {ACK_TIMEOUT_SECONDS} seconds.")
         except Exception:
             log.exception("live session failed")
             await self._close(CLOSE_FAILED, "Something went wrong on the server; its log has more.")
@@ -82,11 +84,11 @@ class Session:
     async def _receive(self) -> None:
         while (message := await self._socket.receive())["type"] != "websocket.disconnect":
             try:
-                self._take(message["bytes"] if message.get("text") is None else message["text"])
+                self._handle(message["bytes"] if message.get("text") is None else message["text"])
             except TalkfaceError as error:
-                self._note_error(error)
+                self._queue_error(error)
 
-    def _take(self, message: bytes | str) -> None:
+    def _handle(self, message: bytes | str) -> None:
         if isinstance(message, bytes):
             self._feeder.put(message)
         elif (command := read_command(message)).type == "interrupt":
@@ -98,47 +100,55 @@ class Session:
             self._feeder.put(command)
         elif self._unacked and not self._deadline.expired():
             self._unacked -= 1
-            self._deadline.reschedule(asyncio.get_running_loop().time() + SILENT_SECONDS)
+            self._deadline.reschedule(asyncio.get_running_loop().time() + ACK_TIMEOUT_SECONDS)
 
-    def _note_error(self, error: TalkfaceError) -> None:
+    def _queue_error(self, error: TalkfaceError) -> None:
         if len(self._events) < MAX_EVENTS:
             self._events.append({"type": "error", "code": error.code, "detail": public_message(error)})
 
     async def _play(self) -> None:
         live, loop = self._live, asyncio.get_running_loop()
-        about = {"fps": live.fps, "sample_rate": live.sample_rate, "codec": self._codec, "ai_generated": True}
+        settings = {
+            "fps": live.fps,
+            "sample_rate": live.sample_rate,
+            "codec": self._codec,
+            "ai_generated": True,
+        }
         await self._socket.send_json(
-            {"type": "started", "width": live.size[0], "height": live.size[1]} | about
+            {"type": "started", "width": live.size[0], "height": live.size[1]} | settings
         )
-        start, drawn = time.monotonic(), -1
+        start, last_drawn = time.monotonic(), -1
         for index in count():
             due = start + index / live.fps
             await asyncio.sleep(due - time.monotonic())
-            seconds = self._samples / live.sample_rate
-            await self._answer_interrupts(seconds)
+            seconds = self._played_samples / live.sample_rate
+            await self._confirm_interrupts(seconds)
             # However late, the sound that is held must not overflow for want of a picture.
-            in_time = time.monotonic() - due < LATE_SECONDS or index - drawn > UNACKED_SECONDS * live.fps
-            draw = in_time and self._unacked < UNACKED_SECONDS * live.fps
+            in_time = (
+                time.monotonic() - due < MAX_LATE_SECONDS
+                or index - last_drawn > MAX_UNACKED_SECONDS * live.fps
+            )
+            draw = in_time and self._unacked < MAX_UNACKED_SECONDS * live.fps
             frame, picture = await loop.run_in_executor(self._thread, self._read, draw)
-            await self._announce(frame, seconds)
-            self._held.append(frame.audio.tobytes())
-            self._samples += len(frame.audio)
+            await self._send_events(frame, seconds)
+            self._buffered_audio.append(frame.audio.tobytes())
+            self._played_samples += len(frame.audio)
             if picture:
                 await self._send_frame(picture, frame.speaking, seconds)
-                drawn = index
+                last_drawn = index
 
     def _read(self, draw: bool) -> tuple[LiveFrame, Encoded | None]:
         frame = self._live.read(draw)
         return frame, self._encode(frame.image) if draw else None
 
-    async def _answer_interrupts(self, seconds: float) -> None:
+    async def _confirm_interrupts(self, seconds: float) -> None:
         """Between frames, so that none of the old sound follows the answer."""
         while self._interrupts:
             self._interrupts, self._in_turn = self._interrupts - 1, False
-            self._held.clear()
+            self._buffered_audio.clear()
             await self._socket.send_json({"type": "interrupted", "time": seconds})
 
-    async def _announce(self, frame: LiveFrame, seconds: float) -> None:
+    async def _send_events(self, frame: LiveFrame, seconds: float) -> None:
         events, self._events = self._events, []
         if frame.speaking and not self._in_turn:
             events.append({"type": "speech_started", "time": seconds})
@@ -150,9 +160,9 @@ class Session:
             await self._socket.send_json(event)
 
     async def _send_frame(self, picture: Encoded, speaking: bool, seconds: float) -> None:
-        sound = b"".join(self._held)
-        self._held.clear()
-        sound_seconds = (self._samples - len(sound) // 2) / self._live.sample_rate
+        audio = b"".join(self._buffered_audio)
+        self._buffered_audio.clear()
+        audio_seconds = (self._played_samples - len(audio) // 2) / self._live.sample_rate
         self._unacked += 1
-        header = FRAME_HEADER.pack(seconds, sound_seconds, len(sound), picture.is_key, speaking)
-        await self._socket.send_bytes(header + sound + picture.data)
+        header = FRAME_HEADER.pack(seconds, audio_seconds, len(audio), picture.is_key, speaking)
+        await self._socket.send_bytes(header + audio + picture.data)

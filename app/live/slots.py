@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from talkface.app.api.problems import Refusal
-from talkface.app.live.voice import Voice
+from talkface.app.api.problems import ApiError
+from talkface.app.live.synthesizer import Synthesizer
 from talkface.pipelines.live import Live
 
 TICKET_SECONDS = 15
@@ -16,7 +16,7 @@ TICKET_SECONDS = 15
 
 class Reservation(NamedTuple):
     live: Live
-    voice: Voice
+    synthesizer: Synthesizer
     avatar_deleted: asyncio.Event  # never set for a session without an avatar
     cleanup: ExitStack  # frees its place, and its copy of the avatar
 
@@ -24,39 +24,41 @@ class Reservation(NamedTuple):
 class SessionSlots:
     """For the event loop's thread alone."""
 
-    def __init__(self, most: int, most_per_key: int) -> None:
-        self._most, self._most_per_key = most, most_per_key
-        self._taken: Counter[str] = Counter()
-        self._bookings: dict[str, tuple[Reservation, asyncio.Task[None]]] = {}  # each with its expiry
+    def __init__(self, max_sessions: int, max_per_key: int) -> None:
+        self._max_sessions, self._max_per_key = max_sessions, max_per_key
+        self._in_use: Counter[str] = Counter()
+        self._reservations: dict[str, tuple[Reservation, asyncio.Task[None]]] = {}  # each with its expiry
 
-    def take(self, owner: str) -> Callable[[], None]:
+    def acquire(self, owner: str) -> Callable[[], None]:
         """Returns what frees the place."""
-        if self._taken[owner] >= self._most_per_key and owner:
-            detail = f"This key has its limit of {self._most_per_key} live sessions. End one, or try later."
-            raise Refusal(429, "too_many_sessions", detail)
-        if self._taken.total() >= self._most:
-            raise Refusal(503, "live_full", f"The server has its limit of {self._most} live sessions.")
-        self._taken[owner] += 1
-        return lambda: self._taken.subtract([owner])
+        if self._in_use[owner] >= self._max_per_key and owner:
+            detail = f"This key has its limit of {self._max_per_key} live sessions. End one, or try later."
+            raise ApiError(429, "too_many_sessions", detail)
+        if self._in_use.total() >= self._max_sessions:
+            raise ApiError(
+                503, "live_full", f"The server has its limit of {self._max_sessions} live sessions."
+            )
+        self._in_use[owner] += 1
+        return lambda: self._in_use.subtract([owner])
 
-    def book(self, booking: Reservation) -> str:
+    def reserve(self, reservation: Reservation) -> str:
         """Returns a ticket that works once. It expires soon, or when its avatar is deleted."""
         ticket = secrets.token_urlsafe(32)
-        self._bookings[ticket] = booking, asyncio.create_task(self._expire(ticket, booking))
+        self._reservations[ticket] = reservation, asyncio.create_task(self._expire(ticket, reservation))
         return ticket
 
-    def is_booked(self, ticket: str) -> bool:
-        return ticket in self._bookings
+    def is_reserved(self, ticket: str) -> bool:
+        return ticket in self._reservations
 
     def redeem(self, ticket: str) -> Reservation | None:
-        if not self.is_booked(ticket) or self._bookings[ticket][0].avatar_deleted.is_set():
+        if not self.is_reserved(ticket) or self._reservations[ticket][0].avatar_deleted.is_set():
             return None
-        booking, expiry = self._bookings.pop(ticket)
+        reservation, expiry = self._reservations.pop(ticket)
         expiry.cancel()
-        return booking
+        return reservation
 
-    async def _expire(self, ticket: str, booking: Reservation) -> None:
+    async def _expire(self, ticket: str, reservation: Reservation) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(booking.avatar_deleted.wait(), TICKET_SECONDS)
-        del self._bookings[ticket]
-        booking.cleanup.close()
+            await asyncio.wait_for(reservation.avatar_deleted.wait(), TICKET_SECONDS)
+        del self._reservations[ticket]
+        reservation.cleanup.close()

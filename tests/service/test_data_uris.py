@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from talkface.app.api.intake.data_uris import MAX_URIS, JsonSplitter
 from talkface.app.api.intake.sources import from_url
-from talkface.app.api.problems import Refusal
+from talkface.app.api.problems import ApiError
 
 SPELLINGS = [
     lambda content: f"data:video/mp4;base64,{base64.b64encode(content).decode()}",
@@ -40,17 +40,17 @@ def test_json_cut_anywhere_gives_the_same_files_and_the_same_text(strings, escap
             uri = splitter.uris[found]
             uri.file.seek(0)
             with urlopen(sent) as whole:
-                assert uri.is_whole() and uri.file.read() == whole.read()
+                assert uri.is_complete() and uri.file.read() == whole.read()
             assert uri.digest() == hashlib.sha256(ascii(sent).encode()).hexdigest()
 
 
 @pytest.mark.parametrize("text", ["data:", "data:;base64,AAA", "data:;base64,AA-_", "data:;base64,AAAA%4"])
 def test_a_malformed_uri_is_refused(text):
-    with pytest.raises(Refusal) as refused:
+    with pytest.raises(ApiError) as refused:
         from_url("image", text)
     assert refused.value.problem.detail == "image: the data: URI is malformed."
 
 
 def test_json_may_hold_only_a_few_files():
-    with closing(JsonSplitter()) as splitter, pytest.raises(Refusal):
+    with closing(JsonSplitter()) as splitter, pytest.raises(ApiError):
         splitter.feed(json.dumps(["data:,"] * (MAX_URIS + 1)).encode())

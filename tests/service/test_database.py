@@ -25,7 +25,7 @@ def test_what_crashes_left_is_repaired(start, tmp_path, media, monkeypatch):
         raise SystemExit
 
     monkeypatch.setattr(store_module, "TRANSFER_SECONDS", 0)
-    monkeypatch.setattr(store, "_queue", crash)
+    monkeypatch.setattr(store, "_enqueue", crash)
     with pytest.raises(SystemExit):
         create(store, media)
     [cut_off] = {folder.name for folder in data.glob("files/*/*")} - {stranded.id}

@@ -9,8 +9,8 @@ from standardwebhooks import Webhook
 
 from benchmarks.vexpress_cases import write_checkpoints
 from talkface.app.api.cog.schema import Input, PredictionRequest
-from talkface.app.jobs.job import Record
-from talkface.app.jobs.persistence.storage import Bucket, Folder
+from talkface.app.jobs.job import JobRecord
+from talkface.app.jobs.persistence.storage import BucketStorage, FolderStorage
 from talkface.app.jobs.predictions import CHUNK_BYTES, Prediction, prediction_json
 from talkface.pipelines.options.video import AnimateOptions
 from tests.cli.command import until
@@ -75,8 +75,8 @@ def test_the_filter_picks_the_webhooks(wanted, sent):
 def test_a_long_video_is_encoded_in_pieces(kind, request, tmp_path, monkeypatch):
     for name, value in request.getfixturevalue("s3").env.items() if kind == "bucket" else ():
         monkeypatch.setenv(name, value)
-    storage = Bucket("s3://videos/pieces") if kind == "bucket" else Folder(tmp_path / "files")
-    job = Record.model_construct(
+    storage = BucketStorage("s3://videos/pieces") if kind == "bucket" else FolderStorage(tmp_path / "files")
+    job = JobRecord.model_construct(
         id="abc",
         prediction_id="p",
         status="succeeded",

@@ -15,33 +15,33 @@ from pydantic import BaseModel, Field
 from talkface.app.api.cog.route_class import INVALID, CogRoute
 from talkface.app.api.cog.schema import ENGINE, ID, Input, PredictionRequest
 from talkface.app.api.intake.sources import Source, from_data_uri, from_url
-from talkface.app.api.problems import Refusal, documented
-from talkface.app.api.service import Owner, Service, TheService
-from talkface.app.jobs.job import ACTIVE, Record
+from talkface.app.api.problems import ApiError, problem_responses
+from talkface.app.api.service import Owner, Service, ServiceDep
+from talkface.app.jobs.job import ACTIVE, JobRecord
 from talkface.app.jobs.predictions import Prediction, prediction_json
 
-router = APIRouter(tags=["cog"], route_class=CogRoute, responses=INVALID | documented(503))
+router = APIRouter(tags=["cog"], route_class=CogRoute, responses=INVALID | problem_responses(503))
 
 Prefer = Annotated[str, Header(description="`respond-async` answers at once, with 202.")]
 PredictionId = Annotated[str, Path(pattern=ID)]
 ANSWERS = {
     202: {"model": Prediction, "description": "Under way."},
-    **documented(401, 408, 409, 413, 429, 507),
+    **problem_responses(401, 408, 409, 413, 429, 507),
 }
 
 
-def _the_job(id: PredictionId, service: TheService, owner: Owner) -> Record:
+def _find_job(id: PredictionId, service: ServiceDep, owner: Owner) -> JobRecord:
     if job := service.store.with_key(owner, f"cog:{id}"):
         return job
-    raise Refusal(404, "not_found", "There is no such prediction.")
+    raise ApiError(404, "not_found", "There is no such prediction.")
 
 
-TheJob = Annotated[Record, Depends(_the_job)]
+JobDep = Annotated[JobRecord, Depends(_find_job)]
 
 
 @router.post("/predictions", response_model=Prediction, responses=ANSWERS)
 async def predict(
-    body: PredictionRequest, request: Request, service: TheService, prefer: Prefer = ""
+    body: PredictionRequest, request: Request, service: ServiceDep, prefer: Prefer = ""
 ) -> Response:
     """Renders with the vexpress engine, and answers when it is done."""
     return await predict_once(body.id or secrets.token_hex(13), body, request, service, prefer)
@@ -49,11 +49,11 @@ async def predict(
 
 @router.put("/predictions/{id}", response_model=Prediction, responses=ANSWERS)
 async def predict_once(
-    id: PredictionId, body: PredictionRequest, request: Request, service: TheService, prefer: Prefer = ""
+    id: PredictionId, body: PredictionRequest, request: Request, service: ServiceDep, prefer: Prefer = ""
 ) -> Response:
     """As POST, but a repeat with the same id returns the same prediction."""
     if body.id not in (None, id):
-        raise Refusal(422, "bad_request", "The body's id differs from the one in the URL.", field="id")
+        raise ApiError(422, "bad_request", "The body's id differs from the one in the URL.", field="id")
     job = await service.submit(
         request,
         _sources(body.input, request),
@@ -71,15 +71,15 @@ async def predict_once(
     return await to_thread.run_sync(_answer, service, job)
 
 
-@router.post("/predictions/{id}/cancel", response_model=Prediction, responses=documented(401, 404))
-def cancel_prediction(service: TheService, job: TheJob) -> Response:
+@router.post("/predictions/{id}/cancel", response_model=Prediction, responses=problem_responses(401, 404))
+def cancel_prediction(service: ServiceDep, job: JobDep) -> Response:
     """Stops a prediction."""
     service.store.cancel(job)
     return _answer(service, service.find(job.owner, job.id))
 
 
-@router.delete("/predictions/{id}", status_code=204, responses=documented(401, 404))
-def delete_prediction(service: TheService, job: TheJob) -> None:
+@router.delete("/predictions/{id}", status_code=204, responses=problem_responses(401, 404))
+def delete_prediction(service: ServiceDep, job: JobDep) -> None:
     """Cancels the prediction if need be, and deletes it with all its files."""
     service.delete(job)
 
@@ -93,12 +93,12 @@ def _sources(given: Input, request: Request) -> dict[str, Source]:
     return {role: source(name) for role, name in given.files().items()}
 
 
-def _answer(service: Service, job: Record) -> Response:
+def _answer(service: Service, job: JobRecord) -> Response:
     pieces = prediction_json(job, service.store.storage)
     try:
         first = next(pieces)  # opens the video, while a failure can still be answered
     except FileNotFoundError:
-        raise Refusal(404, "not_found", "The video is not in this server's storage.") from None
+        raise ApiError(404, "not_found", "The video is not in this server's storage.") from None
 
     def body() -> Iterator[bytes]:
         with closing(pieces):
@@ -122,12 +122,12 @@ class CogHealth(BaseModel):
 
 
 @router.get("/health-check", response_model_exclude_none=True)
-def check_predictions(request: Request, service: TheService) -> CogHealth:
+def check_predictions(request: Request, service: ServiceDep) -> CogHealth:
     """Whether a worker can run the vexpress engine."""
     status, change = "STARTING", {"status": "starting", "logs": ""}
-    if ENGINE in service.roster.ready():
+    if ENGINE in service.registry.ready():
         status, change = "READY", {"status": "succeeded", "logs": ""}
-    elif logs := service.roster.why_unavailable(ENGINE):
+    elif logs := service.registry.why_unavailable(ENGINE):
         status, change = "SETUP_FAILED", {"status": "failed", "logs": logs}
     state = request.app.state
     if state.cog_setup.status != change["status"]:

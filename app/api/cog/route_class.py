@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from talkface.app.api.cog.schema import Input
 from talkface.app.api.intake.data_uris import JsonSplitter
-from talkface.app.api.problems import Refusal, as_refusal
+from talkface.app.api.problems import ApiError, as_api_error
 from talkface.pipelines.errors import InputError, describe_fault
 
 
@@ -51,21 +51,21 @@ class CogRoute(APIRoute):
                         await to_thread.run_sync(splitter.feed, chunk)
                     request.state.json, request.state.data_uris = bytes(splitter.text), splitter.uris
                     return await handle(_SplitRequest(request.scope, request.receive))
-            except (RequestValidationError, InputError, Refusal) as error:
-                refusal = as_refusal(request, error)
-                if refusal.problem.status != 422:
+            except (RequestValidationError, InputError, ApiError) as error:
+                api_error = as_api_error(request, error)
+                if api_error.problem.status != 422:
                     raise
-                faults = Faults(detail=_faults(error, refusal), code=refusal.problem.code)
+                faults = Faults(detail=_faults(error, api_error), code=api_error.problem.code)
                 return JSONResponse(faults.model_dump(), 422)
 
         return handle_as_cog
 
 
-def _faults(error: Exception, refusal: Refusal) -> list[Fault]:
+def _faults(error: Exception, api_error: ApiError) -> list[Fault]:
     if isinstance(error, RequestValidationError):
         return [
             Fault(loc=list(map(str, e["loc"])), msg=describe_fault(e), type=e["type"]) for e in error.errors()
         ]
-    within = ["input"] if refusal.field in Input.model_fields else []
-    place = ["body", *within, refusal.field] if refusal.field else ["body"]
-    return [Fault(loc=place, msg=refusal.problem.detail, type=refusal.problem.code)]
+    within = ["input"] if api_error.field in Input.model_fields else []
+    place = ["body", *within, api_error.field] if api_error.field else ["body"]
+    return [Fault(loc=place, msg=api_error.problem.detail, type=api_error.problem.code)]

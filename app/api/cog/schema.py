@@ -13,7 +13,7 @@ ENGINE = "vexpress"
 ID = described_pattern(r"^[\w.-]{1,200}$", "up to 200 letters, digits, dots, hyphens or underscores")
 MIN_SIDE, MAX_SIDE = 64, 2048  # pixels
 RESOLUTION_STEP, MAX_RESOLUTION = 64, 1024  # a larger video is rendered at this size and scaled
-SEEDS = 2**63  # the wrapper's generator takes any 64-bit number, signed or not
+SEED_COUNT = 2**63  # the wrapper's generator takes any 64-bit number, signed or not
 RETARGET = {
     "standard": "fix_face",
     "gentle": "offset_retarget",
@@ -38,14 +38,14 @@ _FILE = WithJsonSchema({"type": "string", "format": "uri"})
 _INTEGER = WithJsonSchema({"type": "integer"})
 
 
-def _like(name: str, default: float, **more: Any) -> Any:
+def _option_field(name: str, default: float, **more: Any) -> Any:
     """A field with the range and description of the input's option, and the wrapper's default."""
     option = AnimateOptions.model_fields[OPTIONS[name]]
     limits = {k: getattr(rule, k) for rule in option.metadata for k in ("ge", "le") if hasattr(rule, k)}
     return Field(default, description=f"The option {OPTIONS[name]}.", **limits, **more)
 
 
-def _tidy_schema(schema: dict[str, Any]) -> None:
+def _number_inputs(schema: dict[str, Any]) -> None:
     for order, field in enumerate(schema["properties"].values()):
         field["x-order"] = order
 
@@ -53,7 +53,7 @@ def _tidy_schema(schema: dict[str, Any]) -> None:
 class Input(BaseModel):
     """Files are http(s) URLs or data: URIs."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, json_schema_extra=_tidy_schema)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, json_schema_extra=_number_inputs)
 
     reference_image: Annotated[str, _FILE] = Field(description="The portrait.")
     driving_video: Annotated[str | None, _FILE] = Field(None, description="Gives the head's motion.")
@@ -64,27 +64,27 @@ class Input(BaseModel):
     motion_mode: Literal["standard", "gentle", "normal", "fast"] = "fast"
     image_width: int = Field(512, ge=MIN_SIDE, le=MAX_SIDE, description="The larger side is the video's.")
     image_height: int = Field(512, ge=MIN_SIDE, le=MAX_SIDE, description="The picture keeps its shape.")
-    reference_attention_weight: float = _like("reference_attention_weight", 0.95)
-    audio_attention_weight: float = _like("audio_attention_weight", 3.0)
-    num_inference_steps: int = _like("num_inference_steps", 25)
-    frames_per_second: float = _like("frames_per_second", 30)
-    guidance_scale: float = _like("guidance_scale", 3.5)
-    num_context_frames: int = _like("num_context_frames", 12)
-    context_stride: int = _like("context_stride", 1)
-    context_overlap: int = _like("context_overlap", 4, validate_default=True)
-    num_audio_padding_frames: int = _like("num_audio_padding_frames", 2)
+    reference_attention_weight: float = _option_field("reference_attention_weight", 0.95)
+    audio_attention_weight: float = _option_field("audio_attention_weight", 3.0)
+    num_inference_steps: int = _option_field("num_inference_steps", 25)
+    frames_per_second: float = _option_field("frames_per_second", 30)
+    guidance_scale: float = _option_field("guidance_scale", 3.5)
+    num_context_frames: int = _option_field("num_context_frames", 12)
+    context_stride: int = _option_field("context_stride", 1)
+    context_overlap: int = _option_field("context_overlap", 4, validate_default=True)
+    num_audio_padding_frames: int = _option_field("num_audio_padding_frames", 2)
     seed: Annotated[int | None, _INTEGER] = Field(None, description="Random if not given.")
 
     @field_validator("driving_audio")
     @classmethod
-    def _gives_a_length(cls, audio: str | None, others: ValidationInfo) -> str | None:
+    def _require_audio_or_video(cls, audio: str | None, others: ValidationInfo) -> str | None:
         if not (audio or others.data.get("driving_video")):
             raise ValueError("give driving_audio, driving_video or both")
         return audio
 
     @field_validator("context_overlap")
     @classmethod
-    def _windows_advance(cls, overlap: int, others: ValidationInfo) -> int:
+    def _require_shorter_overlap(cls, overlap: int, others: ValidationInfo) -> int:
         if overlap >= others.data.get("num_context_frames", overlap + 1):
             raise ValueError("it must be less than num_context_frames")
         return overlap
@@ -103,7 +103,7 @@ class Input(BaseModel):
             "framing": "whole",
             "resolution": min(round(side / RESOLUTION_STEP) * RESOLUTION_STEP, MAX_RESOLUTION),
             "max_size": side,
-            "seed": None if self.seed is None else self.seed % SEEDS,
+            "seed": None if self.seed is None else self.seed % SEED_COUNT,
         }
         if self.driving_video:  # the wrapper stretches any video to the audio's length
             options |= {"retarget": RETARGET[self.motion_mode], "fit": "stretch"}

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 from urllib.parse import unquote_to_bytes
 
-from talkface.app.api.problems import Refusal
+from talkface.app.api.problems import ApiError
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.media.image.io import write_image
 
@@ -58,7 +58,7 @@ class DataUri:
         except ValueError:
             self._malformed = True
 
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         return self._base64 is not None and not (self._malformed or self._text or self._digits)
 
     def digest(self) -> str:
@@ -111,7 +111,7 @@ class JsonSplitter:
             opening and len(self.uris) == MAX_URIS
         ):
             detail = f"The JSON may hold {MAX_URIS} data: URIs, and {MAX_JSON_BYTES >> 20} MB besides."
-            raise Refusal(413, "too_large", detail)
+            raise ApiError(413, "too_large", detail)
         if not opening:
             return b""
         key, content = f"data#{secrets.token_hex(8)}", opening.start() + 1
@@ -130,7 +130,7 @@ class JsonSplitter:
             if rest.startswith(b"\\") and len(rest) > len(r"\u000"):
                 raise ValueError("a bad escape")
         except ValueError:
-            raise Refusal(422, "bad_request", "The JSON is malformed, within a data: URI.") from None
+            raise ApiError(422, "bad_request", "The JSON is malformed, within a data: URI.") from None
         if rest.startswith(b'"'):
             self._open = None
             return rest

@@ -15,7 +15,7 @@ from fastapi import Request
 
 from talkface.app.api.intake.fairness import FairSlots
 from talkface.app.api.intake.sources import Source, Upload
-from talkface.app.api.problems import Refusal, disconnected, server_stopping, too_large
+from talkface.app.api.problems import ApiError, disconnected, server_stopping, too_large
 from talkface.app.jobs import outbound
 from talkface.app.jobs.cancellation import canceled_by, until_set
 from talkface.app.jobs.inputs import Inputs
@@ -46,7 +46,7 @@ class Intake:
         self._release: asyncio.TimerHandle | None = None
 
     @contextmanager
-    def while_wanted(self, request: Request) -> Iterator[None]:
+    def cancel_if_abandoned(self, request: Request) -> Iterator[None]:
         """Cancels the block if the caller leaves or the server stops. The body must have been read."""
         try:
             with canceled_by(_until_disconnected(request), until_set(self.stopping)) as scope:
@@ -58,52 +58,52 @@ class Intake:
         if scope.cancelled_caught:
             raise disconnected()
 
-    async def store(self, owner: str, work: Callable[[], T]) -> T:
+    async def run_io(self, owner: str, work: Callable[[], T]) -> T:
         """Runs work that waits for the disk, the database or the bucket."""
         async with self._storage.slot(owner):
             return await to_thread.run_sync(work, limiter=self._threads)
 
-    async def compute(self, owner: str, work: Callable[[], T]) -> T:
+    async def run_cpu(self, owner: str, work: Callable[[], T]) -> T:
         """Runs work that decodes the caller's files."""
         seconds = self.settings.intake_seconds
         async with self._cpus.slot(owner):
             with anyio.move_on_after(seconds):
                 return await to_thread.run_sync(work, limiter=self._threads)
         detail = f"Examining the files took more than {seconds:g} s. Send smaller ones, or try again later."
-        raise Refusal(503, "timed_out", detail)
+        raise ApiError(503, "timed_out", detail)
 
     async def check_webhook(self, owner: str, url: str) -> None:
         async with self._network.slot(owner):
             try:
                 await outbound.check_url(url, self.settings.networks, self.settings.network_seconds)
             except outbound.UrlError as error:
-                raise Refusal(422, error.code, f"webhook: {error}", field="webhook") from None
+                raise ApiError(422, error.code, f"webhook: {error}", field="webhook") from None
 
     @asynccontextmanager
-    async def gathered(self, owner: str, sources: Mapping[str, Source]) -> AsyncIterator[Inputs]:
+    async def receive_files(self, owner: str, sources: Mapping[str, Source]) -> AsyncIterator[Inputs]:
         """The files, in a temporary folder. A refusal from the block names them as their sender does."""
         folder = TemporaryDirectory()
         inputs = Inputs(Path(folder.name), {role: source.name for role, source in sources.items()})
         try:
-            room = self.settings.max_upload_bytes
+            remaining_bytes = self.settings.max_upload_bytes
             for role, source in sources.items():
-                room -= await self._save(owner, source, inputs.path(role), room)
-                if room < 0:
+                remaining_bytes -= await self._save(owner, source, inputs.path(role), remaining_bytes)
+                if remaining_bytes < 0:
                     raise too_large(self.settings.max_upload_bytes)
             yield inputs
         except InputError as error:
             named = (source.field for role, source in sources.items() if inputs.path(role).name in str(error))
-            raise Refusal(422, error.code, inputs.reword(str(error)), field=next(named, None)) from None
+            raise ApiError(422, error.code, inputs.reword(str(error)), field=next(named, None)) from None
         finally:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(folder.cleanup, limiter=self._threads)
 
-    async def _save(self, owner: str, source: Source, path: Path, room: int) -> int:
-        """The bytes written. A download stops once they exceed `room`."""
+    async def _save(self, owner: str, source: Source, path: Path, remaining_bytes: int) -> int:
+        """The bytes written. A download stops once they exceed `remaining_bytes`."""
         if isinstance(source, Upload):
-            return await self.store(owner, lambda: source.save(path))
+            return await self.run_io(owner, lambda: source.save(path))
         async with self._network.slot(owner):
-            return await source.save(path, room, self.settings)
+            return await source.save(path, remaining_bytes, self.settings)
 
     def _release_memory_when_quiet(self) -> None:
         if self._release:

@@ -12,7 +12,7 @@ import httpx
 from anyio import from_thread
 
 from talkface.app.api.intake.data_uris import DataUri
-from talkface.app.api.problems import Refusal
+from talkface.app.api.problems import ApiError
 from talkface.app.jobs import outbound
 from talkface.app.settings import ServerSettings
 
@@ -49,7 +49,7 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Link:
+class RemoteFile:
     """A file to download."""
 
     field: str
@@ -60,17 +60,17 @@ class Link:
         """Of the URL's text, so that a repeated request downloads nothing."""
         return hashlib.sha256(ascii(self.url).encode()).hexdigest()
 
-    async def save(self, path: Path, room: int, settings: ServerSettings) -> int:
-        """The bytes received. It stops once they exceed `room`."""
-        plain = {"Accept-Encoding": "identity"}  # so that a small answer cannot unpack into a large one
+    async def save(self, path: Path, max_bytes: int, settings: ServerSettings) -> int:
+        """The bytes received. It stops once they exceed `max_bytes`."""
+        headers = {"Accept-Encoding": "identity"}  # so that a small answer cannot unpack into a large one
         download = outbound.request(
-            "GET", self.url, settings.networks, settings.intake_seconds, headers=plain
+            "GET", self.url, settings.networks, settings.intake_seconds, headers=headers
         )
         size = 0
         try:
             async with download as response, await anyio.open_file(path, "wb") as target:
                 async for chunk in response.aiter_raw(CHUNK_BYTES):
-                    if (size := size + len(chunk)) > room:
+                    if (size := size + len(chunk)) > max_bytes:
                         break
                     await target.write(chunk)
         except outbound.UrlError as error:
@@ -78,7 +78,7 @@ class Link:
         return size
 
 
-Source = Upload | Link
+Source = Upload | RemoteFile
 
 
 def from_upload(field: str, file_name: str | None, file: IO[bytes]) -> Upload:
@@ -86,7 +86,7 @@ def from_upload(field: str, file_name: str | None, file: IO[bytes]) -> Upload:
 
 
 def from_data_uri(field: str, uri: DataUri) -> Upload:
-    if not uri.is_whole():
+    if not uri.is_complete():
         raise _bad_url(field, "the data: URI is malformed.")
     return Upload(field, field, uri.file, uri.digest())
 
@@ -97,7 +97,7 @@ def from_url(field: str, url: str) -> Source:
         uri.feed(url)
         return from_data_uri(field, uri)
     try:
-        return Link(field, _plain_name(httpx.URL(url).path) or field, url)
+        return RemoteFile(field, _plain_name(httpx.URL(url).path) or field, url)
     except (httpx.InvalidURL, UnicodeError):
         raise _bad_url(field, "a URL must look like https://HOST/PATH.") from None
 
@@ -106,5 +106,5 @@ def _plain_name(path: str) -> str:
     return "".join(filter(str.isprintable, PurePosixPath(path).name))[-MAX_NAME_LENGTH:]
 
 
-def _bad_url(field: str, cause: str) -> Refusal:
-    return Refusal(422, outbound.UrlError.code, f"{field}: {cause}", field=field)
+def _bad_url(field: str, cause: str) -> ApiError:
+    return ApiError(422, outbound.UrlError.code, f"{field}: {cause}", field=field)

@@ -5,7 +5,7 @@ from fastapi.dependencies.utils import get_flat_params
 from fastapi.params import Query
 
 from talkface.app.api.middleware.guard import OPEN_PATHS
-from talkface.app.api.problems import Refusal
+from talkface.app.api.problems import ApiError
 
 EMPTY_BODIES = (b"", b"{}", b"null")  # some clients send JSON with every POST
 
@@ -24,9 +24,9 @@ async def refuse_unexpected(request: Request) -> None:
         if name not in known:
             advice = f"It takes {', '.join(known)}." if known else "It takes none."
             advice += " Options go in the request's body." if route.body_field else ""
-            raise Refusal(422, "bad_request", f"This route has no query parameter {name}. {advice}")
+            raise ApiError(422, "bad_request", f"This route has no query parameter {name}. {advice}")
         if len(query.getlist(name)) > 1:
-            raise Refusal(422, "bad_request", f"The query has more than one {name}.")
+            raise ApiError(422, "bad_request", f"The query has more than one {name}.")
     if not route.body_field:
         body = b""
         async for chunk in request.stream():
@@ -34,4 +34,4 @@ async def refuse_unexpected(request: Request) -> None:
             if len(body) > max(map(len, EMPTY_BODIES)):
                 break
         if body not in EMPTY_BODIES:
-            raise Refusal(422, "bad_request", "This route takes no fields. Send it without a body.")
+            raise ApiError(422, "bad_request", "This route takes no fields. Send it without a body.")

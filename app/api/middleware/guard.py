@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from talkface.app.api.keys import digest
 from talkface.app.api.middleware.sub_path import route_path
-from talkface.app.api.problems import Refusal, too_large
+from talkface.app.api.problems import ApiError, too_large
 from talkface.app.live.protocol import SOCKET_PREFIX
 from talkface.app.settings import ServerSettings, items
 
@@ -34,11 +34,11 @@ def is_loopback(host: str) -> bool:
 def _socket_owner(scope: Scope) -> str:
     """Browsers cannot give a socket a key. Its address stands for one, and its route checks that."""
     if not route_path(scope).startswith(SOCKET_PREFIX):
-        raise Refusal(404, "not_found", "There is no WebSocket here. Get an address from POST /v1/live.")
+        raise ApiError(404, "not_found", "There is no WebSocket here. Get an address from POST /v1/live.")
     return ""
 
 
-class Guard:
+class AccessControl:
     def __init__(self, app: ASGIApp, settings: ServerSettings, owners: set[str]) -> None:
         self.app, self.settings, self.owners = app, settings, owners
         # Without a key, a site could point its own name at 127.0.0.1 and read the jobs.
@@ -61,8 +61,8 @@ class Guard:
                 raise too_large(max_bytes)
             scope.setdefault("state", {}).update(owner=owner, max_bytes=max_bytes)
             app = RequestBodyLimitMiddleware(self.app, max_bytes)
-        except Refusal as refusal:
-            app = refusal.response()
+        except ApiError as api_error:
+            app = api_error.response()
         await app(scope, receive, send_with_headers)
 
     def _check_site(self, headers: Headers) -> None:
@@ -71,10 +71,10 @@ class Guard:
         with suppress(ValueError):
             name = urlsplit(f"//{host}").hostname or ""
         if self.checks_host and not (is_loopback(name) or self.settings.hosts.fullmatch(host)):
-            raise Refusal(400, "bad_host", "This name is not one of the server's allowed hosts.")
+            raise ApiError(400, "bad_host", "This name is not one of the server's allowed hosts.")
         own_origins = (f"http://{host}", f"https://{host}")
         if origin and origin not in own_origins and not self.settings.origins.fullmatch(origin):
-            raise Refusal(403, "bad_origin", "That site is not one of the server's allowed origins.")
+            raise ApiError(403, "bad_origin", "That site is not one of the server's allowed origins.")
 
     def _owner(self, path: str, headers: Headers) -> str:
         if not self.owners or path in OPEN_PATHS or path.startswith(OPEN_FOLDERS):
@@ -83,5 +83,5 @@ class Guard:
         # Digests are compared, so the time that it takes says nothing of a key.
         if scheme.lower() != "bearer" or (owner := digest(key.strip())) not in self.owners:
             detail = "Send a valid API key, as `Authorization: Bearer KEY`."
-            raise Refusal(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
+            raise ApiError(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
         return owner

@@ -25,11 +25,11 @@ PROBES = {"/healthz", "/readyz", "/health-check", "/metrics"}
 def make_registry(node: Node) -> CollectorRegistry:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(_Jobs(node))
+    registry.register(_JobCollector(node))
     return registry
 
 
-class Observer:
+class RequestMetrics:
     """Notes a request by its route, never by its URL, which can hold anything."""
 
     def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
@@ -40,7 +40,7 @@ class Observer:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began = time.perf_counter()
 
-        async def send_and_note(message: Message) -> None:
+        async def send_and_record(message: Message) -> None:
             await send(message)
             if message["type"] == "http.response.start":
                 seconds, route = time.perf_counter() - began, getattr(scope.get("route"), "path", "other")
@@ -50,10 +50,10 @@ class Observer:
                 if route not in PROBES:
                     log.info("request", extra=labels | {"ms": round(1000 * seconds, 1)})
 
-        await self.app(scope, receive, send_and_note)
+        await self.app(scope, receive, send_and_record)
 
 
-class _Jobs(Collector):
+class _JobCollector(Collector):
     """The whole service's figures, from the database: every API server reports the same."""
 
     def __init__(self, node: Node) -> None:
@@ -72,7 +72,7 @@ class _Jobs(Collector):
         with self.node.store.database.connect() as connection:
             rows = connection.execute(query.where(jobs.c.status.in_(ACTIVE)).group_by(*group))
             found = {(engine, status): (count, time.time() - since) for engine, status, count, since in rows}
-        ready = self.node.roster.ready()
+        ready = self.node.registry.ready()
         active = GaugeMetricFamily("talkface_jobs", "Unfinished jobs.", labels=["engine", "status"])
         oldest = GaugeMetricFamily("talkface_oldest_queued_seconds", "The longest wait.", labels=["engine"])
         workers = GaugeMetricFamily("talkface_workers", "Warm workers.", labels=["engine"])

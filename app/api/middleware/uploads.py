@@ -9,14 +9,14 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from talkface.app.api.intake.fairness import FairSlots
-from talkface.app.api.problems import Refusal, server_stopping
+from talkface.app.api.problems import ApiError, server_stopping
 from talkface.app.jobs.cancellation import STOP_POLL_SECONDS
 
 UPLOAD_SLOTS = 128  # each may hold a few megabytes of memory, and its files, until it has been checked
-PROGRESS_BYTES = 2**15  # fewer in a whole time-out is a stall, so that a trickle cannot hold on for ever
+MIN_PROGRESS_BYTES = 2**15  # fewer in a whole time-out is a stall, so that a trickle cannot hold on for ever
 
 
-class Uploads:
+class UploadLimiter:
     """A key's further requests wait, unread. A route that goes on to wait closes `state.upload_slot`."""
 
     def __init__(self, app: ASGIApp, seconds: float, stopping: threading.Event) -> None:
@@ -45,8 +45,10 @@ class _TimedReceive:
             return await self._receive()  # waits for a disconnection, however long
         while not self._stopping.is_set():
             if self._waited > self._seconds:
-                detail = f"The upload stalled: under {PROGRESS_BYTES >> 10} kB came in {self._seconds:g} s."
-                raise Refusal(408, "upload_stalled", detail, {"Connection": "close"})
+                detail = (
+                    f"The upload stalled: under {MIN_PROGRESS_BYTES >> 10} kB came in {self._seconds:g} s."
+                )
+                raise ApiError(408, "upload_stalled", detail, {"Connection": "close"})
             if message := await self._poll():
                 return message
         raise server_stopping()
@@ -59,6 +61,6 @@ class _TimedReceive:
         if message:
             self._more = message.get("more_body", False)
             self._received += len(message.get("body", b""))
-        if self._received >= PROGRESS_BYTES:
+        if self._received >= MIN_PROGRESS_BYTES:
             self._waited, self._received = 0, 0
         return message

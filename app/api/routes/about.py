@@ -6,9 +6,9 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from talkface.app.api.problems import Refusal, documented
+from talkface.app.api.problems import ApiError, problem_responses
 from talkface.app.api.routes.schemas import options_schema
-from talkface.app.api.service import Owner, TheService
+from talkface.app.api.service import Owner, ServiceDep
 from talkface.app.jobs.webhooks import signing_secret
 from talkface.app.kinds import ANIMATE, DUB
 from talkface.pipelines import voices
@@ -64,27 +64,27 @@ async def check_health() -> dict[str, str]:
     return {"status": "ok"}
 
 
-@router.get("/readyz", responses=documented(503))
-def check_readiness(service: TheService) -> Readiness:
+@router.get("/readyz", responses=problem_responses(503))
+def check_readiness(service: ServiceDep) -> Readiness:
     """Succeeds once the database answers and some worker has rendered a trial video."""
-    if not (workers := service.roster.ready()):
-        raise Refusal(503, "not_ready", "No worker is warm yet.")
+    if not (workers := service.registry.ready()):
+        raise ApiError(503, "not_ready", "No worker is warm yet.")
     return Readiness(workers=workers)
 
 
-@router.get("/metrics", response_class=Response, responses=documented(401))
+@router.get("/metrics", response_class=Response, responses=problem_responses(401))
 def get_metrics(request: Request) -> Response:
     """Prometheus metrics."""
     return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)
 
 
-@router.get("/v1/capabilities", responses=documented(401, 503))
-def get_capabilities(service: TheService) -> Capabilities:
+@router.get("/v1/capabilities", responses=problem_responses(401, 503))
+def get_capabilities(service: ServiceDep) -> Capabilities:
     """The engines that are ready, their options, and this server's limits."""
     names = [name for name in Capabilities.model_fields if name.startswith("max_")] + ["retention_days"]
     limits = {name: getattr(service.settings, name) for name in names}
     return Capabilities(
-        workers=service.roster.ready(),
+        workers=service.registry.ready(),
         engines={
             name: EngineAbilities(footage=bool(e.load_for_dubs), alpha=e.alpha) for name, e in ENGINES.items()
         },
@@ -95,14 +95,14 @@ def get_capabilities(service: TheService) -> Capabilities:
     )
 
 
-@router.get("/v1/voices", responses=documented(401, 503))
-def list_voices(service: TheService) -> Voices:
+@router.get("/v1/voices", responses=problem_responses(401, 503))
+def list_voices(service: ServiceDep) -> Voices:
     """The voices that can read a script. A worker downloads one when it is first used."""
     listing = voices.list_voices(service.settings.models).items()
     return Voices(data=[Voice(name=voice.name, group=about.partition(",")[0]) for voice, about in listing])
 
 
-@router.get("/v1/webhook-secret", responses=documented(401, 503))
-def get_webhook_secret(service: TheService, owner: Owner) -> WebhookSecret:
+@router.get("/v1/webhook-secret", responses=problem_responses(401, 503))
+def get_webhook_secret(service: ServiceDep, owner: Owner) -> WebhookSecret:
     """The secret that signs this key's webhooks, for any Standard Webhooks library."""
     return WebhookSecret(secret=signing_secret(service.store.database, owner))

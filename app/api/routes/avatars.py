@@ -7,15 +7,15 @@ from fastapi import APIRouter, Depends, Form, Request, Response
 from pydantic import BaseModel, Field
 
 from talkface.app.api.intake.forms import Sources, file_fields, read_options
-from talkface.app.api.problems import Refusal, documented
+from talkface.app.api.problems import ApiError, problem_responses
 from talkface.app.api.routes.parameters import NEXT_PAGE, After, IdempotencyKey, Limit, WaitSeconds
-from talkface.app.api.service import Owner, TheService
-from talkface.app.jobs.job import ACTIVE, Avatar, AvatarFailedError, Record, require_usable
+from talkface.app.api.service import Owner, ServiceDep
+from talkface.app.jobs.job import ACTIVE, Avatar, AvatarFailedError, JobRecord, require_usable
 from talkface.app.jobs.persistence.database import jobs
 from talkface.app.kinds import KINDS
 from talkface.pipelines.errors import OptionError
 
-router = APIRouter(prefix="/v1/avatars", tags=["avatars"], responses=documented(401, 422, 503))
+router = APIRouter(prefix="/v1/avatars", tags=["avatars"], responses=problem_responses(401, 422, 503))
 
 AVATAR_FILES = [file._replace(required=False) for kind in KINDS.values() for file in kind.speaker_files]
 
@@ -25,11 +25,11 @@ class AvatarPage(BaseModel):
     next: str | None = Field(description=NEXT_PAGE)
 
 
-def _the_avatar(service: TheService, owner: Owner, id: str) -> Record:
+def _find_avatar(service: ServiceDep, owner: Owner, id: str) -> JobRecord:
     return service.find(owner, id, is_avatar=True)
 
 
-TheAvatar = Annotated[Record, Depends(_the_avatar)]
+AvatarDep = Annotated[JobRecord, Depends(_find_avatar)]
 
 
 @router.post(
@@ -38,13 +38,13 @@ TheAvatar = Annotated[Record, Depends(_the_avatar)]
     response_description="The avatar: a photo's is ready at once.",
     responses={
         202: {"model": Avatar, "description": "Footage that is being prepared. Jobs may name it already."},
-        **documented(404, 408, 409, 413, 429, 507),
+        **problem_responses(404, 408, 409, 413, 429, 507),
     },
 )
 async def create_avatar(
     request: Request,
     response: Response,
-    service: TheService,
+    service: ServiceDep,
     wait_seconds: WaitSeconds,
     sources: Annotated[Sources, file_fields(AVATAR_FILES)],
     face: Annotated[int | None, Form(ge=0, description="Who speaks, counted from 0, largest first.")] = None,
@@ -64,21 +64,21 @@ async def create_avatar(
     try:
         require_usable(avatar)
     except AvatarFailedError as error:
-        raise Refusal(409, error.code, str(error), {"Location": response.headers["Location"]}) from None
+        raise ApiError(409, error.code, str(error), {"Location": response.headers["Location"]}) from None
     response.status_code = 202 if avatar.status in ACTIVE else 201
     return (await to_thread.run_sync(_show, service, avatar))[0]
 
 
 @router.get("")
-def list_avatars(service: TheService, owner: Owner, limit: Limit = 20, after: After = None) -> AvatarPage:
+def list_avatars(service: ServiceDep, owner: Owner, limit: Limit = 20, after: After = None) -> AvatarPage:
     """This key's avatars, newest first."""
-    found, following = service.page(owner, limit, after, jobs.c.is_avatar)
-    return AvatarPage(data=_show(service, *found), next=following)
+    found, cursor = service.page(owner, limit, after, jobs.c.is_avatar)
+    return AvatarPage(data=_show(service, *found), next=cursor)
 
 
-@router.get("/{id}", responses=documented(404))
+@router.get("/{id}", responses=problem_responses(404))
 async def get_avatar(
-    request: Request, service: TheService, avatar: TheAvatar, wait_seconds: WaitSeconds
+    request: Request, service: ServiceDep, avatar: AvatarDep, wait_seconds: WaitSeconds
 ) -> Avatar:
     """The avatar, and how far its preparation has come."""
     if wait_seconds:
@@ -86,12 +86,12 @@ async def get_avatar(
     return (await to_thread.run_sync(_show, service, avatar))[0]
 
 
-@router.delete("/{id}", status_code=204, responses=documented(404))
-async def delete_avatar(request: Request, service: TheService, avatar: TheAvatar) -> None:
+@router.delete("/{id}", status_code=204, responses=problem_responses(404))
+async def delete_avatar(request: Request, service: ServiceDep, avatar: AvatarDep) -> None:
     """Deletes it with its files. Its live sessions end and its unfinished jobs fail; finished videos stay."""
     await to_thread.run_sync(service.delete, avatar)
     await request.app.state.avatar_copies.erase_deleted()
 
 
-def _show(service: TheService, *avatars: Record) -> list[Avatar]:
-    return [Avatar.of(job) for job in service.show(*avatars)]
+def _show(service: ServiceDep, *avatars: JobRecord) -> list[Avatar]:
+    return [Avatar.of(job) for job in service.describe(*avatars)]

@@ -6,29 +6,29 @@ from tempfile import TemporaryDirectory
 
 from fastapi.responses import FileResponse, Response, StreamingResponse
 
-from talkface.app.api.problems import Refusal
-from talkface.app.jobs.job import Record
-from talkface.app.jobs.persistence.storage import Folder, Storage
+from talkface.app.api.problems import ApiError
+from talkface.app.jobs.job import JobRecord
+from talkface.app.jobs.persistence.storage import FolderStorage, Storage
 from talkface.pipelines.captions import convert_captions
 from talkface.pipelines.options.speech import CaptionFormat
 
 CAPTION_TYPES = {"vtt": "text/vtt", "srt": "application/x-subrip"}
 
 
-def download(storage: Storage, job: Record, byte_range: str | None = None) -> Response:
+def download(storage: Storage, job: JobRecord, byte_range: str | None = None) -> Response:
     headers = {
         "Content-Disposition": f'inline; filename="{job.id}{PurePath(job.video).suffix}"',
         "Content-Location": str(job.content_url),
     }
     try:
-        if isinstance(storage, Folder):
+        if isinstance(storage, FolderStorage):
             path = storage.path(job.id, job.video)
             return FileResponse(path, headers=headers, media_type=job.media_type, stat_result=path.stat())
         found = storage.open(job.id, job.video, byte_range)
     except FileNotFoundError:
-        raise Refusal(404, "not_found", "The video is not in this server's storage.") from None
+        raise ApiError(404, "not_found", "The video is not in this server's storage.") from None
     except IndexError:
-        raise Refusal(416, "bad_range", "The range lies outside the video.") from None
+        raise ApiError(416, "bad_range", "The range lies outside the video.") from None
 
     def chunks() -> Iterator[bytes]:
         with found["Body"] as body:
@@ -44,16 +44,16 @@ def download(storage: Storage, job: Record, byte_range: str | None = None) -> Re
     return StreamingResponse(chunks(), 206 if "ContentRange" in found else 200, headers, job.media_type)
 
 
-def download_captions(storage: Storage, job: Record, kind: CaptionFormat) -> Response:
+def download_captions(storage: Storage, job: JobRecord, kind: CaptionFormat) -> Response:
     if job.status != "succeeded":
-        raise Refusal(409, "no_video", f"The job has no captions: its status is {job.status}.")
+        raise ApiError(409, "no_video", f"The job has no captions: its status is {job.status}.")
     if not job.captions:
-        raise Refusal(404, "no_captions", "The job has no captions. With audio, send captions=vtt or srt.")
+        raise ApiError(404, "no_captions", "The job has no captions. With audio, send captions=vtt or srt.")
     with TemporaryDirectory() as folder:
         try:
             storage.get(job.id, job.captions, copy := Path(folder, job.captions))
         except FileNotFoundError:
-            raise Refusal(404, "not_found", "The captions are not in this server's storage.") from None
+            raise ApiError(404, "not_found", "The captions are not in this server's storage.") from None
         text = convert_captions(copy, kind)
     headers = {"Content-Disposition": f'inline; filename="{job.id}.{kind}"'}
     return Response(text, headers=headers, media_type=f"{CAPTION_TYPES[kind]}; charset=utf-8")

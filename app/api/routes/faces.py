@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 from talkface.app.api.intake.data_uris import picture_uri
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.intake.scheduler import raise_if_canceled
-from talkface.app.api.problems import documented
+from talkface.app.api.problems import problem_responses
 from talkface.app.api.routes.file_checks import CheckedFile
-from talkface.app.api.service import TheService
+from talkface.app.api.service import ServiceDep
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.analysis import Comparison, analyze, compare
@@ -20,7 +20,9 @@ from talkface.pipelines.options.base import OptionSet
 from talkface.pipelines.options.faces import AnalyzeOptions, CompareOptions, ModelOptions
 from talkface.pipelines.options.files import InputFile
 
-router = APIRouter(prefix="/v1/faces", tags=["faces"], responses=documented(401, 408, 413, 422, 503, 507))
+router = APIRouter(
+    prefix="/v1/faces", tags=["faces"], responses=problem_responses(401, 408, 413, 422, 503, 507)
+)
 
 ONE_PICTURE = [InputFile("image", "image", "A picture.", required=True)]
 TWO_PICTURES = [InputFile(name, name, "A picture.", required=True) for name in ("a", "b")]
@@ -57,40 +59,40 @@ class Speakers(BaseModel):
 @router.post("/analyze", response_model_exclude_none=True)
 async def analyze_faces(
     request: Request,
-    service: TheService,
+    service: ServiceDep,
     sources: Annotated[Sources, file_fields(ONE_PICTURE)],
     annotate: Annotated[bool, Form(description="Also return the picture with the faces drawn on.")] = False,
     options: Annotated[str, options_field("AnalyzeOptions")] = "{}",
 ) -> Analysis:
     """Finds and measures every face. A picture without one gives an empty list."""
     given = read_options(await request.form(), AnalyzeOptions.model_fields, ONE_PICTURE, ["annotate"])
-    chosen = service.defaults.faces(AnalyzeOptions, given)
+    parsed = service.defaults.faces(AnalyzeOptions, given)
 
     def work(inputs: Inputs) -> Analysis:
         # Opened here, so that the drawing, too, is within the memory for pictures.
         with open_picture(inputs.path("image"), service.context) as picture:
             found = analyze(
-                picture, on_progress=raise_if_canceled, **_models(service.settings), **chosen.model_dump()
+                picture, on_progress=raise_if_canceled, **_models(service.settings), **parsed.model_dump()
             )
             drawn = picture_uri(found.annotated()) if annotate else None
         return Analysis.model_validate(found.to_dict() | {"file": inputs.names["image"], "annotated": drawn})
 
-    return await service.examine(request, sources, work)
+    return await service.process_files(request, sources, work)
 
 
 @router.post("/compare")
 async def compare_faces(
     request: Request,
-    service: TheService,
+    service: ServiceDep,
     sources: Annotated[Sources, file_fields(TWO_PICTURES)],
     options: Annotated[str, options_field("CompareOptions")] = "{}",
 ) -> Comparison:
     """Whether a face in each picture, the largest by default, is the same person."""
-    chosen = service.defaults.faces(
+    parsed = service.defaults.faces(
         CompareOptions, read_options(await request.form(), CompareOptions.model_fields, TWO_PICTURES)
     )
-    arguments = _models(service.settings) | chosen.model_dump()
-    return await service.examine(
+    arguments = _models(service.settings) | parsed.model_dump()
+    return await service.process_files(
         request,
         sources,
         lambda given: compare(given.path("a"), given.path("b"), on_progress=raise_if_canceled, **arguments),
@@ -99,7 +101,7 @@ async def compare_faces(
 
 @router.post("/speakers")
 async def find_speakers(
-    request: Request, service: TheService, sources: Annotated[Sources, file_fields(ONE_PICTURE)]
+    request: Request, service: ServiceDep, sources: Annotated[Sources, file_fields(ONE_PICTURE)]
 ) -> Speakers:
     """The faces that a video of this portrait could animate, for a person to choose among."""
     OptionSet.parse(read_options(await request.form(), OptionSet.model_fields, ONE_PICTURE))  # it takes none
@@ -109,7 +111,7 @@ async def find_speakers(
         summary = inspect_portrait(inputs.path("image"), service.context, options.max_size)
         return Speakers.model_validate(CheckedFile.from_summary(summary), from_attributes=True)
 
-    return await service.examine(request, sources, work)
+    return await service.process_files(request, sources, work)
 
 
 def _models(settings: ServerSettings) -> dict[str, Any]:

@@ -10,24 +10,24 @@ from pydantic import BaseModel, Field
 
 from talkface.app.api.intake.fairness import FairSlots
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
-from talkface.app.api.problems import Refusal, documented
-from talkface.app.api.service import Owner, TheService, not_found
+from talkface.app.api.problems import ApiError, problem_responses
+from talkface.app.api.service import Owner, ServiceDep, not_found
 from talkface.app.defaults import Defaults
 from talkface.app.kinds import ANIMATE
 from talkface.app.live.avatar_cache import AvatarCache
 from talkface.app.live.avatar_copies import AvatarCopies
 from talkface.app.live.options import LiveOptions, live_defaults
 from talkface.app.live.protocol import SOCKET_PREFIX
-from talkface.app.live.session import Session
+from talkface.app.live.session import SocketSession
 from talkface.app.live.slots import TICKET_SECONDS, Reservation, SessionSlots
-from talkface.app.live.voice import Voice
+from talkface.app.live.synthesizer import Synthesizer
 from talkface.app.settings import ServerSettings, items
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.live import Live
 from talkface.pipelines.options.live import AvatarOptions, SessionOptions
 from talkface.pipelines.voices import NamedVoice
 
-router = APIRouter(prefix="/v1/live", tags=["live"], responses=documented(401, 422, 503))
+router = APIRouter(prefix="/v1/live", tags=["live"], responses=problem_responses(401, 422, 503))
 
 FILES = [ANIMATE.files[0]._replace(required=False)]
 CODECS = ("h264", "jpeg")
@@ -40,9 +40,9 @@ class LiveAddress(BaseModel):
 
 def install(app: FastAPI) -> None:
     service = app.state.service
-    app.state.places = SessionSlots(service.settings.max_live, _max_live_per_key(service.settings))
+    app.state.session_slots = SessionSlots(service.settings.max_live, _max_live_per_key(service.settings))
     app.state.avatar_copies = AvatarCopies(service.store)
-    app.state.presenters = AvatarCache(service, app.state.avatar_copies)
+    app.state.avatar_cache = AvatarCache(service, app.state.avatar_copies)
     app.state.voice_slots = FairSlots(1)
     app.include_router(router)
     app.router.add_websocket_route(SOCKET_PREFIX + "{ticket}", _connect)
@@ -64,10 +64,10 @@ def live_options_schema(defaults: Defaults) -> dict[str, Any]:
     return schema
 
 
-@router.post("", status_code=201, responses=documented(404, 408, 409, 413, 429))
+@router.post("", status_code=201, responses=problem_responses(404, 408, 409, 413, 429))
 async def create_live_session(
     request: Request,
-    service: TheService,
+    service: ServiceDep,
     owner: Owner,
     sources: Annotated[Sources, file_fields(FILES)],
     avatar: Annotated[
@@ -81,53 +81,56 @@ async def create_live_session(
     defaults = live_defaults(service.defaults)
     if avatar:
         defaults.pop("face", None)
-    chosen, state, models = LiveOptions.parse(defaults | given), request.app.state, service.settings.models
+    parsed, state, models = LiveOptions.parse(defaults | given), request.app.state, service.settings.models
     if bool(avatar) == bool(sources):
         raise InputError("Give an image or an avatar, but not both. With curl, add -F image=@FILE.")
-    if avatar and chosen.face is not None:
+    if avatar and parsed.face is not None:
         raise OptionError("Give avatar or face, not both: an avatar says who speaks.")
 
-    def part(model: type[BaseModel]) -> dict[str, Any]:
-        return chosen.model_dump(include=set(model.model_fields), exclude_unset=True, exclude_none=True)
+    def options_of(model: type[BaseModel]) -> dict[str, Any]:
+        return parsed.model_dump(include=set(model.model_fields), exclude_unset=True, exclude_none=True)
 
     with ExitStack() as cleanup:
-        cleanup.callback(state.places.take(owner))
+        cleanup.callback(state.session_slots.acquire(owner))
         for worker in service.node.workers.values():
-            await service.intake.store(owner, worker.renderer.give_way)
-        voice = NamedVoice(chosen.voice, models)
-        await service.intake.store(owner, lambda: voice.check(service.settings.limits))
+            await service.intake.run_io(owner, worker.renderer.lower_priority)
+        voice = NamedVoice(parsed.voice, models)
+        if "voice" in parsed.model_fields_set:
+            await service.intake.run_io(owner, lambda: voice.check(service.settings.limits))
         if avatar:
-            presenter, deleted = await state.presenters.of_avatar(
-                request, avatar, part(AvatarOptions), cleanup
+            prepared, deleted = await state.avatar_cache.prepare_avatar(
+                request, avatar, options_of(AvatarOptions), cleanup
             )
         else:
-            presenter = await state.presenters.of_image(request, sources, part(AvatarOptions))
+            prepared = await state.avatar_cache.prepare_image(request, sources, options_of(AvatarOptions))
             deleted = asyncio.Event()
-        session_options = part(SessionOptions)
-        if presenter.footage and "liveliness" not in given:  # the server's default is for portraits
+        session_options = options_of(SessionOptions)
+        if prepared.footage and "liveliness" not in given:  # the server's default is for portraits
             session_options.pop("liveliness", None)
         try:
-            live = await service.intake.store(owner, lambda: Live(presenter, **session_options))
+            live = await service.intake.run_io(owner, lambda: Live(prepared, **session_options))
         finally:
             if deleted.is_set():  # which also explains a failure to find its footage
                 raise not_found(is_avatar=True)
-        synthesizer = Voice(partial(voice.say, sample_rate=live.sample_rate), state.voice_slots, owner)
-        ticket = state.places.book(Reservation(live, synthesizer, deleted, cleanup.pop_all()))
+        synthesizer = Synthesizer(partial(voice.say, sample_rate=live.sample_rate), state.voice_slots, owner)
+        ticket = state.session_slots.reserve(Reservation(live, synthesizer, deleted, cleanup.pop_all()))
     base = service.settings.live_url or str(request.base_url).replace("http", "ws", 1)
     return LiveAddress(url=base.rstrip("/") + SOCKET_PREFIX + ticket, expires_in=TICKET_SECONDS)
 
 
 async def _connect(socket: WebSocket) -> None:
     query, state, ticket = dict(socket.query_params), socket.app.state, socket.path_params["ticket"]
-    if state.places.is_booked(ticket):
+    if state.session_slots.is_reserved(ticket):
         await state.avatar_copies.erase_deleted()  # another server may have deleted its avatar just now
     if (codec := query.pop("codec", CODECS[0])) not in CODECS or query:
-        refusal = Refusal(422, "bad_request", f"The socket takes only codec, one of {', '.join(CODECS)}.")
-    elif not (booking := state.places.redeem(ticket)):
+        api_error = ApiError(422, "bad_request", f"The socket takes only codec, one of {', '.join(CODECS)}.")
+    elif not (reservation := state.session_slots.redeem(ticket)):
         detail = "This address was used, has expired, is another server's, or is for a deleted avatar."
-        refusal = Refusal(404, "not_found", detail)
+        api_error = ApiError(404, "not_found", detail)
     else:
-        with booking.cleanup:
+        with reservation.cleanup:
             await socket.accept()
-            return await Session(socket, booking.live, booking.voice, codec).run(booking.avatar_deleted)
-    return await socket.send_denial_response(refusal.response())
+            return await SocketSession(socket, reservation.live, reservation.synthesizer, codec).run(
+                reservation.avatar_deleted
+            )
+    return await socket.send_denial_response(api_error.response())

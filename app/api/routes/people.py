@@ -9,10 +9,10 @@ from starlette.datastructures import FormData
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.intake.scheduler import raise_if_canceled
 from talkface.app.api.intake.sources import from_upload, from_url
-from talkface.app.api.problems import documented
+from talkface.app.api.problems import problem_responses
 from talkface.app.api.routes.faces import ONE_PICTURE, FoundFace
 from talkface.app.api.routes.parameters import NEXT_PAGE, Limit
-from talkface.app.api.service import Owner, Service, TheService
+from talkface.app.api.service import Owner, Service, ServiceDep
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.persistence.database import note_deletion
 from talkface.pipelines.errors import InputError
@@ -20,7 +20,7 @@ from talkface.pipelines.gallery import Person, Registry, clean_name
 from talkface.pipelines.identity.identification import Candidate
 from talkface.pipelines.options.faces import EnrolOptions, IdentifyOptions, ModelOptions
 
-router = APIRouter(prefix="/v1", tags=["people"], responses=documented(401, 422, 503))
+router = APIRouter(prefix="/v1", tags=["people"], responses=problem_responses(401, 422, 503))
 
 PHOTO_FIELDS = ("image", "image_url")  # these may be repeated
 MAX_PHOTOS = 8
@@ -40,10 +40,10 @@ class Identification(BaseModel):
     faces: list[NamedFace] = Field(description="Largest first.")
 
 
-@router.post("/people", status_code=201, responses=documented(408, 409, 413, 507))
+@router.post("/people", status_code=201, responses=problem_responses(408, 409, 413, 507))
 async def add_person(
     request: Request,
-    service: TheService,
+    service: ServiceDep,
     name: Annotated[str, Form(description="Any one line of text.")],
     image: Annotated[list[UploadFile] | None, File(description="A photo of them. Repeatable.")] = None,
     image_url: Annotated[list[str] | None, Form(description="A URL or data: URI. Repeatable.")] = None,
@@ -51,7 +51,7 @@ async def add_person(
 ) -> Person:
     """Adds a person, or more photos of one. If a photo is refused, none is added."""
     others = FormData([item for item in (await request.form()).multi_items() if item[0] not in PHOTO_FIELDS])
-    chosen = service.defaults.faces(
+    parsed = service.defaults.faces(
         EnrolOptions, read_options(others, EnrolOptions.model_fields, [], ["name"])
     )
     photos = [
@@ -68,9 +68,9 @@ async def add_person(
 
     def work(inputs: Inputs) -> Person:
         paths = [inputs.path(role) for role in sources]
-        return _registry(request, service).add(name, paths, chosen, raise_if_canceled)
+        return _registry(request, service).add(name, paths, parsed, raise_if_canceled)
 
-    return await service.examine(request, sources, work)
+    return await service.process_files(request, sources, work)
 
 
 @router.get("/people")
@@ -85,38 +85,40 @@ def list_people(
     return PersonPage(data=found[:limit], next=found[limit - 1].name if len(found) > limit else None)
 
 
-@router.get("/people/{name:path}", responses=documented(404))
+@router.get("/people/{name:path}", responses=problem_responses(404))
 def get_person(request: Request, owner: Owner, name: str) -> Person:
     """The person, and how many faces stand for them."""
     return request.app.state.people.get(owner, name)
 
 
-@router.delete("/people/{name:path}", status_code=204, responses=documented(404))
-def delete_person(request: Request, service: TheService, owner: Owner, name: str) -> None:
+@router.delete("/people/{name:path}", status_code=204, responses=problem_responses(404))
+def delete_person(request: Request, service: ServiceDep, owner: Owner, name: str) -> None:
     """Removes the person with their embeddings."""
     request.app.state.people.remove(owner, name)
     note_deletion(service.store.database)
 
 
-@router.post("/faces/identify", response_model_exclude_unset=True, responses=documented(408, 409, 413, 507))
+@router.post(
+    "/faces/identify", response_model_exclude_unset=True, responses=problem_responses(408, 409, 413, 507)
+)
 async def identify_faces(
     request: Request,
-    service: TheService,
+    service: ServiceDep,
     sources: Annotated[Sources, file_fields(ONE_PICTURE)],
     options: Annotated[str, options_field("IdentifyOptions")] = "{}",
 ) -> Identification:
     """Which of this key's people each face is."""
     given = read_options(await request.form(), IdentifyOptions.model_fields, ONE_PICTURE)
-    chosen = service.defaults.faces(IdentifyOptions, given)
+    parsed = service.defaults.faces(IdentifyOptions, given)
 
     def work(inputs: Inputs) -> Identification:
-        faces = _registry(request, service).identify(inputs.path("image"), chosen, raise_if_canceled)
+        faces = _registry(request, service).identify(inputs.path("image"), parsed, raise_if_canceled)
         return Identification.model_validate({"faces": [face.to_dict() for face in faces]})
 
-    return await service.examine(request, sources, work)
+    return await service.process_files(request, sources, work)
 
 
 def _registry(request: Request, service: Service) -> Registry:
     settings = service.settings
-    chosen = ModelOptions.parse(settings.model_dump(include=set(ModelOptions.model_fields)))
-    return Registry(request.app.state.people, request.state.owner, chosen, settings.models, settings.limits)
+    options = ModelOptions.parse(settings.model_dump(include=set(ModelOptions.model_fields)))
+    return Registry(request.app.state.people, request.state.owner, options, settings.models, settings.limits)

@@ -10,11 +10,11 @@ from pydantic import BaseModel, Field
 from talkface.app.api.intake.data_uris import picture_uri
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.intake.scheduler import raise_if_canceled
-from talkface.app.api.problems import documented
+from talkface.app.api.problems import problem_responses
 from talkface.app.api.routes.file_checks import CHECKED_FILES, INSPECTORS, CheckedFile
-from talkface.app.api.service import Owner, Service, TheService, kind_of_request
+from talkface.app.api.service import Owner, Service, ServiceDep, kind_of_request
 from talkface.app.jobs.inputs import Inputs
-from talkface.app.jobs.job import Record
+from talkface.app.jobs.job import JobRecord
 from talkface.app.kinds import FILES, KINDS, OPTIONS, Kind, VideoOptions
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.arrays import Image
@@ -25,16 +25,18 @@ from talkface.pipelines.media.video.codecs import unpremultiply
 from talkface.pipelines.options.base import OptionSet
 
 router = APIRouter(
-    prefix="/v1/previews", tags=["previews"], responses=documented(401, 404, 408, 409, 413, 422, 503, 507)
+    prefix="/v1/previews",
+    tags=["previews"],
+    responses=problem_responses(401, 404, 408, 409, 413, 422, 503, 507),
 )
 
-SEEN_FILES = [file for file in FILES if file.http_name in ("image", "video", "background", "font")]
+PREVIEW_FILES = [file for file in FILES if file.http_name in ("image", "video", "background", "font")]
 PREVIEW_PIXELS = 960  # of the longer side
 
 AvatarId = Annotated[str | None, Form(description="An avatar's id, in place of the speaker.", examples=[""])]
 
 
-class Framing(BaseModel):
+class FramePreview(BaseModel):
     size: tuple[int, int] = Field(description="The video's width and height.")
     picture: str = Field(description="A data: URI of a JPEG or, if transparent, a PNG. It may be smaller.")
 
@@ -42,7 +44,7 @@ class Framing(BaseModel):
 @router.post("/file", response_model_exclude_none=True)
 async def check_file(
     request: Request,
-    service: TheService,
+    service: ServiceDep,
     owner: Owner,
     sources: Annotated[Sources, file_fields(CHECKED_FILES)],
     avatar: AvatarId = None,
@@ -51,49 +53,49 @@ async def check_file(
     OptionSet.parse(read_options(await request.form(), (), CHECKED_FILES, ["avatar"]))  # it takes none
     if len(sources) + bool(avatar) != 1:
         raise InputError(f"Send one of {', '.join(INSPECTORS)} or avatar. With curl, add -F speaker=@FILE.")
-    named = await _find(service, owner, avatar)
+    record = await _find(service, owner, avatar)
     inspect, _ = INSPECTORS[next(iter(sources), "speaker")]
-    role = KINDS[named.kind].files[0].http_name if named else next(iter(sources))
+    role = KINDS[record.kind].files[0].http_name if record else next(iter(sources))
 
     def work(inputs: Inputs) -> CheckedFile:
         return CheckedFile.from_summary(inspect(inputs.path(role), service.context))
 
-    return await service.examine(request, sources, work, named)
+    return await service.process_files(request, sources, work, record)
 
 
 @router.post("/frame")
 async def preview_frame(
     request: Request,
-    service: TheService,
+    service: ServiceDep,
     owner: Owner,
-    sources: Annotated[Sources, file_fields(SEEN_FILES)],
+    sources: Annotated[Sources, file_fields(PREVIEW_FILES)],
     avatar: AvatarId = None,
     options: Annotated[str, options_field(*(kind.options.__name__ for kind in KINDS.values()))] = "{}",
-) -> Framing:
+) -> FramePreview:
     """A frame as a job with these files and options would lay it out.
 
     For `video` or `background`, the `picture` that `/v1/previews/file` gave may stand for the whole video.
     """
-    given = read_options(await request.form(), OPTIONS, SEEN_FILES, ["avatar"])
-    named = await _find(service, owner, avatar)
-    kind = kind_of_request(sources, given, named)
-    chosen = service.defaults.video_of(kind, given | (named.options if named else {}), sources)
+    given = read_options(await request.form(), OPTIONS, PREVIEW_FILES, ["avatar"])
+    record = await _find(service, owner, avatar)
+    kind = kind_of_request(sources, given, record)
+    parsed = service.defaults.video_of(kind, given | (record.options if record else {}), sources)
 
-    def work(inputs: Inputs) -> Framing:
-        frame = _frame(kind, inputs, chosen, service.settings)
+    def work(inputs: Inputs) -> FramePreview:
+        frame = _frame(kind, inputs, parsed, service.settings)
         width, height = (side // 2 * 2 for side in size_of(frame))  # as the encoder cuts it
         small = unpremultiply(limit_size(frame[:height, :width], PREVIEW_PIXELS))
-        return Framing(size=(width, height), picture=picture_uri(small))
+        return FramePreview(size=(width, height), picture=picture_uri(small))
 
-    return await service.examine(request, sources, work, named)
+    return await service.process_files(request, sources, work, record)
 
 
-async def _find(service: Service, owner: str, avatar: str | None) -> Record | None:
+async def _find(service: Service, owner: str, avatar: str | None) -> JobRecord | None:
     return await to_thread.run_sync(service.usable_avatar, owner, avatar) if avatar else None
 
 
 def _frame(kind: Kind, inputs: Inputs, options: VideoOptions, settings: ServerSettings) -> Image:
-    names = {file.http_name: file.name for file in SEEN_FILES}
+    names = {file.http_name: file.name for file in PREVIEW_FILES}
     files = {names[role]: inputs.path(role) for role in inputs.names if role in names}
     if not options.burn_captions:
         files.pop("font", None)

@@ -11,17 +11,17 @@ from pydantic import BaseModel, Field
 from sqlalchemy.exc import SQLAlchemyError
 
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
-from talkface.app.api.problems import Refusal, documented, failure_status
+from talkface.app.api.problems import ApiError, failure_status, problem_responses
 from talkface.app.api.routes.downloads import CAPTION_TYPES, download, download_captions
 from talkface.app.api.routes.parameters import NEXT_PAGE, After, IdempotencyKey, Limit, WaitSeconds
-from talkface.app.api.service import Owner, TheService
-from talkface.app.jobs.job import ACTIVE, Job, Record, Status
+from talkface.app.api.service import Owner, ServiceDep
+from talkface.app.jobs.job import ACTIVE, Job, JobRecord, Status
 from talkface.app.jobs.persistence.database import jobs
 from talkface.app.kinds import FILES, KINDS, OPTIONS
 from talkface.pipelines.media.video.formats import DEFAULT_FORMAT, FORMATS
 from talkface.pipelines.options.speech import CaptionFormat
 
-router = APIRouter(prefix="/v1/videos", tags=["videos"], responses=documented(401, 422, 503))
+router = APIRouter(prefix="/v1/videos", tags=["videos"], responses=problem_responses(401, 422, 503))
 
 VIDEO = {known.media_type: {"schema": {"type": "string", "format": "binary"}} for known in FORMATS}
 
@@ -31,11 +31,11 @@ class Page(BaseModel):
     next: str | None = Field(description=NEXT_PAGE)
 
 
-def _the_job(service: TheService, owner: Owner, id: str) -> Record:
+def _find_job(service: ServiceDep, owner: Owner, id: str) -> JobRecord:
     return service.find(owner, id)
 
 
-TheJob = Annotated[Record, Depends(_the_job)]
+JobDep = Annotated[JobRecord, Depends(_find_job)]
 
 
 @router.post(
@@ -49,13 +49,13 @@ TheJob = Annotated[Record, Depends(_the_job)]
             "description": "The job has ended; or, if asked for, its video.",
             "content": VIDEO,
         },
-        **documented(404, 408, 409, 413, 429, 507),
+        **problem_responses(404, 408, 409, 413, 429, 507),
     },
 )
 async def create_video(
     request: Request,
     response: Response,
-    service: TheService,
+    service: ServiceDep,
     wait_seconds: WaitSeconds,
     sources: Annotated[Sources, file_fields(FILES)],
     avatar: Annotated[
@@ -68,16 +68,16 @@ async def create_video(
     idempotency_key: IdempotencyKey = None,
 ) -> Job | Response:
     """Checks the files and queues a job. With `Accept: video/mp4`, waits and returns the video itself."""
-    chosen = read_options(await request.form(), OPTIONS, FILES, ["avatar", "webhook_url"])
+    given = read_options(await request.form(), OPTIONS, FILES, ["avatar", "webhook_url"])
     accepted = [known for known in FORMATS if known.media_type in request.headers.get("accept", "")]
     wants_video = bool(accepted)
     if accepted and DEFAULT_FORMAT not in accepted:
-        chosen.setdefault("format", accepted[0].name)
+        given.setdefault("format", accepted[0].name)
     key = f"key:{idempotency_key}" if idempotency_key else None
     job = await service.submit(
         request,
         sources,
-        chosen,
+        given,
         avatar,
         needs_worker=wants_video,
         idempotency_key=key,
@@ -94,12 +94,12 @@ async def create_video(
         job = await service.wait(request, job, wait_seconds)
     response.headers.update(location)
     response.status_code = 202 if job.status in ACTIVE else 200
-    return (await to_thread.run_sync(service.show, job))[0]
+    return (await to_thread.run_sync(service.describe, job))[0]
 
 
 @router.get("")
 def list_videos(
-    service: TheService,
+    service: ServiceDep,
     owner: Owner,
     limit: Limit = 20,
     after: After = None,
@@ -107,26 +107,26 @@ def list_videos(
 ) -> Page:
     """This key's jobs, newest first."""
     in_state = [jobs.c.status == status] if status else []
-    found, following = service.page(owner, limit, after, ~jobs.c.is_avatar, *in_state)
-    return Page(data=service.show(*found), next=following)
+    found, cursor = service.page(owner, limit, after, ~jobs.c.is_avatar, *in_state)
+    return Page(data=service.describe(*found), next=cursor)
 
 
-@router.get("/{id}", responses=documented(404))
-async def get_video(request: Request, service: TheService, job: TheJob, wait_seconds: WaitSeconds) -> Job:
+@router.get("/{id}", responses=problem_responses(404))
+async def get_video(request: Request, service: ServiceDep, job: JobDep, wait_seconds: WaitSeconds) -> Job:
     """The job's status and progress."""
     if wait_seconds:
         job = await service.wait(request, job, wait_seconds)
-    return (await to_thread.run_sync(service.show, job))[0] if job.status == "queued" else job.public()
+    return (await to_thread.run_sync(service.describe, job))[0] if job.status == "queued" else job.public()
 
 
-@router.get("/{id}/events", response_class=EventSourceResponse, responses=documented(404))
-async def watch_video(service: TheService, job: TheJob) -> AsyncIterator[Job]:
+@router.get("/{id}/events", response_class=EventSourceResponse, responses=problem_responses(404))
+async def watch_video(service: ServiceDep, job: JobDep) -> AsyncIterator[Job]:
     """Server-sent events: the job now and at each change. The stream closes when the job ends."""
     last = None
     async for newer in service.watcher.follow(job):
         shown = newer.public()
         with suppress(SQLAlchemyError):
-            [shown] = await to_thread.run_sync(service.show, newer)
+            [shown] = await to_thread.run_sync(service.describe, newer)
         if shown != last:
             yield (last := shown)
 
@@ -137,17 +137,17 @@ async def watch_video(service: TheService, job: TheJob) -> AsyncIterator[Job]:
     responses={
         200: {"description": "The video.", "content": VIDEO},
         206: {"description": "The bytes that Range asked for.", "content": VIDEO},
-        **documented(404, 409, 416),
+        **problem_responses(404, 409, 416),
     },
 )
 def download_video(
-    service: TheService,
-    job: TheJob,
+    service: ServiceDep,
+    job: JobDep,
     range: Annotated[str | None, Header(description="Such as `bytes=0-1023`.")] = None,
 ) -> Response:
     """The video of a job that has succeeded."""
     if job.status != "succeeded":
-        raise Refusal(409, "no_video", f"The job has no video: its status is {job.status}.")
+        raise ApiError(409, "no_video", f"The job has no video: its status is {job.status}.")
     return download(service.store.storage, job, range)
 
 
@@ -156,50 +156,50 @@ def download_video(
     response_class=Response,
     responses={
         200: {"description": "The captions.", "content": {name: {} for name in CAPTION_TYPES.values()}},
-        **documented(404, 409),
+        **problem_responses(404, 409),
     },
 )
 def get_captions(
-    service: TheService,
-    job: TheJob,
+    service: ServiceDep,
+    job: JobDep,
     format: Annotated[CaptionFormat | None, Query(description="Default: the job's, or vtt.")] = None,
 ) -> Response:
     """Of a job that has succeeded, and had text, a script, `captions` or `burn_captions`."""
     return download_captions(service.store.storage, job, format or job.options.get("captions") or "vtt")
 
 
-@router.post("/{id}/cancel", responses=documented(404))
-def cancel_video(service: TheService, job: TheJob) -> Job:
+@router.post("/{id}/cancel", responses=problem_responses(404))
+def cancel_video(service: ServiceDep, job: JobDep) -> Job:
     """Stops the job and deletes its uploads. A job that has ended stays as it is."""
     service.store.cancel(job)
     return service.find(job.owner, job.id).public()
 
 
-@router.post("/{id}/retry", status_code=202, responses=documented(404, 409, 429))
-def retry_video(service: TheService, job: TheJob) -> Job:
+@router.post("/{id}/retry", status_code=202, responses=problem_responses(404, 409, 429))
+def retry_video(service: ServiceDep, job: JobDep) -> Job:
     """Queues a failed job again, with its stored inputs and three new tries."""
     if job.status != "failed":
-        raise Refusal(
+        raise ApiError(
             409, "not_failed", f"Only a failed job can be retried; this one's status is {job.status}."
         )
     if job.avatar:
         service.usable_avatar(job.owner, job.avatar)
     service.store.retry(job)
-    return service.show(service.find(job.owner, job.id))[0]
+    return service.describe(service.find(job.owner, job.id))[0]
 
 
-@router.delete("/{id}", status_code=204, responses=documented(404))
-def delete_video(service: TheService, job: TheJob) -> None:
+@router.delete("/{id}", status_code=204, responses=problem_responses(404))
+def delete_video(service: ServiceDep, job: JobDep) -> None:
     """Cancels the job if need be, and deletes it with all its files."""
     service.delete(job)
 
 
-def _require_video(job: Record, location: dict[str, str]) -> None:
+def _require_video(job: JobRecord, location: dict[str, str]) -> None:
     """For a caller that waited for the video."""
     if job.status in ACTIVE:
         detail = f"The wait ended before the job did. Look for it at {location['Location']}."
-        raise Refusal(503, "wait_interrupted", detail, location)
+        raise ApiError(503, "wait_interrupted", detail, location)
     if job.status == "canceled":
-        raise Refusal(409, "canceled", "The job was canceled.", location)
+        raise ApiError(409, "canceled", "The job was canceled.", location)
     if job.error:
-        raise Refusal(failure_status(job.error.code), job.error.code, job.error.message, location)
+        raise ApiError(failure_status(job.error.code), job.error.code, job.error.message, location)

@@ -29,7 +29,7 @@ installation = sa.Table(
     sa.Column("unerased", sa.Integer, nullable=False, server_default="1"),
 )
 
-# The columns of job.Record. Times are seconds since 1970.
+# The columns of job.JobRecord. Times are seconds since 1970.
 jobs = sa.Table(
     "talkface_jobs",
     metadata,

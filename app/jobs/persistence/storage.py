@@ -18,7 +18,7 @@ class StorageError(TalkfaceError):
     code = "storage_unavailable"
 
 
-class Folder:
+class FolderStorage:
     def __init__(self, root: Path) -> None:
         self.root = root
         with os_errors_as(InputError, f"Cannot keep files in {root}", "Choose a folder that can be written."):
@@ -51,7 +51,7 @@ class Folder:
                 folder.rmdir()
 
 
-class Bucket:
+class BucketStorage:
     """The endpoint and credentials come from the usual AWS_* variables and files."""
 
     def __init__(self, url: str) -> None:
@@ -107,10 +107,10 @@ class Bucket:
             raise StorageError(f"Cannot use the bucket {self.bucket}: {error}") from error
 
 
-Storage = Folder | Bucket
+Storage = FolderStorage | BucketStorage
 
 
 def open_storage(settings: Settings) -> Storage:
     if settings.storage and settings.storage.startswith("s3://"):
-        return Bucket(settings.storage)
-    return Folder(Path(settings.storage or settings.data_dir / "files").expanduser())
+        return BucketStorage(settings.storage)
+    return FolderStorage(Path(settings.storage or settings.data_dir / "files").expanduser())

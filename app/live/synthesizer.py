@@ -10,7 +10,7 @@ from talkface.pipelines.arrays import Pcm16
 Say = Callable[[str], Iterator[Pcm16]]  # gives the sound of each sentence of a text
 
 
-class Voice:
+class Synthesizer:
     """A server synthesizes one sentence at a time, and a thread that waits for that cannot be canceled.
 
     Sentences therefore wait in `slots`, which all sessions share. Each key has at most one sentence on a
