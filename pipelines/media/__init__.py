@@ -1,1 +1,1 @@
-"""Decoding and encoding: the only code that runs ffmpeg."""
+"""Decodes and encodes pictures, audio and video. No other package runs ffmpeg."""

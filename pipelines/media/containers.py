@@ -1,4 +1,4 @@
-"""What ffmpeg does not tell about a container, read from the file's own bytes."""
+"""Reads from a file's own bytes what ffmpeg does not report about its container."""
 
 import os
 import struct
@@ -6,23 +6,32 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
+from talkface.pipelines.runtime.files import check_input, unreadable_error
+
 ByteOrder = Literal["little", "big"]
 
 HEADER_BYTES = 4096
-MAX_CHUNKS = 100  # before the one with the samples or pixels
-UNKNOWN_SIZES = range(0x7F00_0000, 2**32 + 4096)  # what programs that stream a file put in its header
-SLACK_BYTES = 1024  # by which writers miscount their own headers
-MAX_OGG_PAGE_BYTES = 65_307  # at most
-ASF_PROPERTIES_GUID = bytes.fromhex(
-    "a1dcab8c47a9cf118ee400c00c205365"
-)  # the GUID of the object with the size
-ZERO_BLOCK_BYTES, ZERO_SAMPLES = 2048, 200  # even a silent frame of compressed sound has a header in so many
-WAV_ENCODINGS = {1: "s{}be", 3: "f{}be", 6: "alaw", 7: "mulaw"}  # format tags, and ffmpeg's raw formats
+MAX_CHUNKS = 100  # No more RIFF chunks are searched for the one with the samples or pixels.
+UNKNOWN_SIZES = range(0x7F00_0000, 2**32 + 4096)  # Programs that stream a file put such a size in its header.
+SLACK_BYTES = 1024  # Writers miscount their own headers by up to this much.
+MAX_OGG_PAGE_BYTES = 65_307
+ASF_PROPERTIES_GUID = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")  # This object holds the size.
+ZERO_BLOCK_BYTES = 2048  # Even silence has a frame header within so many bytes, when it is compressed.
+ZERO_SAMPLES = 200  # So many blocks of a file are checked for zeros.
+# This maps WAV's format tags to ffmpeg's raw formats.
+WAV_ENCODINGS = {1: "s{}be", 3: "f{}be", 6: "alaw", 7: "mulaw"}
 WAV_EXTENSIBLE = 0xFFFE
 
 
-def is_cut_off(path: Path) -> bool:
-    """Whether the file ends before its header says, or inside an Ogg page or an MP4 fragment."""
+def check_media_file(path: Path, max_bytes: int) -> None:
+    """Refuses an audio or video file that is unreadable, too large or cut off, without running ffmpeg."""
+    check_input(path, max_bytes)
+    if _is_cut_off(path):
+        raise unreadable_error(path, "the file is cut off")
+
+
+def _is_cut_off(path: Path) -> bool:
+    """Returns whether the file ends before its header says, or inside an Ogg page or an MP4 fragment."""
     size = path.stat().st_size
     with path.open("rb") as file:
         header = file.read(HEADER_BYTES)
@@ -35,16 +44,17 @@ def is_cut_off(path: Path) -> bool:
 
 
 def is_fragmented(path: Path) -> bool:
-    """Whether it is an MP4 written piece by piece, as recorders do, with no index of the whole."""
+    """Returns whether the file is an MP4 written in pieces with no overall index, as recorders do."""
     with path.open("rb") as file:
         return file.read(8)[4:] == b"ftyp" and any(kind == b"moof" for kind, _ in _boxes(file))
 
 
 def estimate_zero_bytes(path: Path) -> int:
-    """About how many bytes lie in long runs of zeros, as an unfinished download or a failed disk leaves."""
+    """Estimates the bytes in long runs of zeros, which an unfinished download or a failed disk leaves."""
     with path.open("rb") as file:
         header, first = file.read(10), 0
-        if header.startswith(b"ID3"):  # a tag is padded with zeros; its size has seven bits to a byte
+        # An ID3 tag is padded with zeros. Its size is stored with seven bits to a byte.
+        if header.startswith(b"ID3"):
             first = sum(byte << 7 * index for index, byte in enumerate(reversed(header[6:])))
         step = max(ZERO_BLOCK_BYTES, (path.stat().st_size - first) // ZERO_SAMPLES)
         total = 0
@@ -55,9 +65,9 @@ def estimate_zero_bytes(path: Path) -> int:
 
 
 def big_endian_wav_options(path: Path) -> dict[str, Any]:
-    """ffmpeg's options to read a RIFX file's samples raw, or none for any other file.
+    """Returns ffmpeg's options for reading a RIFX file's samples raw, or no options for any other file.
 
-    Left to itself, ffmpeg refuses the file, or takes the samples to be little-endian, which is loud noise.
+    Without them, ffmpeg refuses the file, or takes the samples to be little-endian, which is loud noise.
     """
     with path.open("rb") as file:
         if file.read(4) != b"RIFX":
@@ -72,7 +82,7 @@ def big_endian_wav_options(path: Path) -> dict[str, Any]:
 
 
 def riff_chunks(file: BinaryIO, order: ByteOrder) -> Iterator[tuple[bytes, int]]:
-    """The kind and size of a RIFF file's first chunks, with `file` at the start of each one's content."""
+    """Yields the kind and size of a RIFF file's first chunks, with `file` at the start of each one's data."""
     offset = 12
     for _ in range(MAX_CHUNKS):
         file.seek(offset)
@@ -93,24 +103,27 @@ def _raw_options(layout: bytes, offset: int, size: int) -> dict[str, Any]:
         "format": name,
         "format_whitelist": name,
         "sample_rate": rate,
-        "ch_layout": {1: "mono", 2: "stereo"}.get(channels, f"{channels}C"),  # C: channels without places
+        # In ffmpeg's notation, "9C" means nine channels with no speaker positions.
+        "ch_layout": {1: "mono", 2: "stereo"}.get(channels, f"{channels}C"),
         "skip_initial_bytes": offset,
         "t": f"{size / frame_bytes / rate:.6f}",
     }
 
 
 def _declared_size(header: bytes) -> int:
+    """Returns the file size that the header declares, or 0 if its format declares none."""
+
     def number(offset: int, length: int, order: ByteOrder) -> int:
         return int.from_bytes(header[offset : offset + length], order)
 
     match header[:4]:
         case b"RIFF":  # WAV and AVI
             return number(4, 4, "little")
-        case b"RIFX" | b"FORM":  # big-endian WAV, and AIFF
+        case b"RIFX" | b"FORM":  # Big-endian WAV and AIFF
             return number(4, 4, "big")
         case b"RF64" | b"BW64":
             return number(20, 8, "little")
-        case b"riff":  # Wave64, whose streamed files state the largest signed number
+        case b"riff":  # This is Wave64, whose streamed files state the largest signed number.
             return number(16, 8, "little") + 1
         case b".snd":  # AU
             return number(8, 4, "big")
@@ -126,11 +139,16 @@ def _declared_size(header: bytes) -> int:
 
 
 def _ends_inside_a_page(file: BinaryIO, size: int) -> bool:
-    """Not whether it lacks the end-of-stream flag: live recorders stop after a whole page, without it."""
+    """Returns whether an Ogg file's last page is incomplete.
+
+    The end-of-stream flag is ignored, because live recorders stop after a whole page without setting it.
+    """
     file.seek(max(0, size - MAX_OGG_PAGE_BYTES))
     _, found, page = file.read().rpartition(b"OggS\0")
     if not found:
         return False
+    # After the five bytes that were matched, a page has 22 bytes of header. The last counts its segments,
+    # whose sizes follow.
     if len(page) < 22:
         return True
     segments = page[21]
@@ -138,13 +156,13 @@ def _ends_inside_a_page(file: BinaryIO, size: int) -> bool:
 
 
 def _boxes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
-    """The kind and the end of each of an MP4's top-level boxes."""
+    """Yields the kind and the end offset of each of an MP4's top-level boxes."""
     end = 0
     while end < os.fstat(file.fileno()).st_size:
         file.seek(end)
         size, kind, large_size = struct.unpack(">I4sQ", file.read(16).ljust(16, b"\0"))
         size = large_size if size == 1 else size
-        if size < 8:  # it runs to the end of the file, or is not a box
+        if size < 8:  # The box runs to the end of the file, or this is not a box.
             return
         end += size
         yield kind, end

@@ -1,4 +1,4 @@
-"""The pictures and videos in nested folders."""
+"""Finds the pictures and videos in nested folders."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -22,9 +22,9 @@ VIDEO_SUFFIXES = {
 
 
 def walk(paths: Iterable[Path], on_error: Callable[[Path, InputError], None]) -> Iterator[tuple[Path, bool]]:
-    """Each file, and whether it is one of `paths`. Links are followed, but no folder is entered twice.
+    """Yields each file, and whether it is one of `paths` itself.
 
-    Hidden files and folders are left out.
+    Links are followed, but no folder is entered twice. Hidden files and folders are left out.
     """
     entered: set[tuple[int, int]] = set()
 
@@ -38,7 +38,7 @@ def walk(paths: Iterable[Path], on_error: Callable[[Path, InputError], None]) ->
         on_error(Path(error.filename), UnreadableFileError(f"Cannot read {error.filename}: {reason(error)}."))
 
     for path in paths:
-        if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look
+        if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises if access is denied.
             yield path, True
             continue
         for folder, folders, files in os.walk(path, onerror=report, followlinks=True):
@@ -50,7 +50,10 @@ def walk(paths: Iterable[Path], on_error: Callable[[Path, InputError], None]) ->
 
 
 def kind_of(path: Path, limits: Limits) -> Literal["picture", "video"] | None:
-    """A suffix is enough, so that a damaged file is reported. Without a known one, the content tells."""
+    """Returns whether a file is a picture or a video, or None if it is neither.
+
+    A known suffix is enough, so that a damaged file is reported later. Without one, the content decides.
+    """
     suffix = path.suffix.lower()
     if suffix != ".gif" and is_picture(path):
         return "picture"

@@ -16,7 +16,7 @@ OFFICE_KINDS = {
     ".ods": "a spreadsheet",
 }
 ZIP = "a ZIP archive"
-# By their first bytes, with the more specific patterns first.
+# Documents are recognised by their first bytes. The more specific patterns come first.
 KINDS = {
     rb"%PDF-": "a PDF document",
     rb"%!PS": "a PostScript document",

@@ -1,16 +1,15 @@
-"""The tracks and chapters that an audio or video file lists in its header."""
+"""Reads the tracks and chapters that an audio or video file lists in its header."""
 
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media import containers
-from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, finish_decoding, run_ffmpeg
+from talkface.pipelines.media.containers import check_media_file
+from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, run_decoder
 from talkface.pipelines.media.video.chapters import Chapter, parse_chapters
-from talkface.pipelines.runtime.files import check_input, unreadable_error
 
-# In ffmpeg's log: "Stream #0:1[0x2](eng): Audio: aac (LC), 48000 Hz, stereo, start 0.056000 (default)".
+# This matches "Stream #0:1[0x2](eng): Audio: aac (LC), 48000 Hz, stereo, start 0.056000 (default)".
 TRACK_LINE = re.compile(
     r"\[info\]   Stream #0:(?P<index>\d+)(?:\[\w+\])?(?:\((?P<language>[^)]*)\))?: "
     r"(?P<kind>\w+): (?P<text>.*)"
@@ -18,16 +17,16 @@ TRACK_LINE = re.compile(
 ALPHA_TAG_LINE = re.compile(r"\[info\] +alpha_mode +: 1$", re.IGNORECASE)
 # In these containers, ffmpeg counts time from the start of the tracks that it reads, and not of the file.
 REBASED_CONTAINERS = ("mpegts", "mpeg", "ogg")
-MAX_DELAY_SECONDS = 10  # tracks that start further apart in such a container process on different clocks
+MAX_DELAY_SECONDS = 10  # Tracks that start further apart in such a container have different clocks.
 
 
 @dataclass(frozen=True)
 class TrackInfo:
-    index: int  # ffmpeg's number for the stream
-    kind: str  # video, audio, subtitle, data, attachment or cover
+    index: int  # This is ffmpeg's number for the stream.
+    kind: str  # It is video, audio, subtitle, data, attachment or cover.
     language: str
-    description: str  # ffmpeg's, which starts with the codec
-    has_alpha_tag: bool = False  # WebM keeps alpha beside the frames, and says so in a tag
+    description: str  # ffmpeg's description of a track starts with its codec.
+    has_alpha_tag: bool = False  # WebM keeps alpha beside the frames, and says so in a tag.
 
     @property
     def codec(self) -> str:
@@ -81,10 +80,8 @@ class Header:
 
 
 def read_header(path: Path, limits: Limits) -> Header:
-    """Refuses a file that is too large, cut off, or not audio or video."""
-    check_input(path, limits.bytes)
-    if containers.is_cut_off(path):
-        raise unreadable_error(path, "the file is cut off")
+    """Reads the header, and refuses a file that is too large, cut off, or not audio or video."""
+    check_media_file(path, limits.bytes)
     tracks: list[TrackInfo] = []
 
     def read_log(line: str) -> None:
@@ -93,13 +90,10 @@ def read_header(path: Path, limits: Limits) -> Header:
         elif tracks and ALPHA_TAG_LINE.match(line):
             tracks[-1] = replace(tracks[-1], has_alpha_tag=True)
 
-    with run_ffmpeg(
-        ffmpeg_input(path, limits).output("pipe:", format="ffmetadata"), on_log=read_log
-    ) as process:
+    job = ffmpeg_input(path, limits).output("pipe:", format="ffmetadata")
+    with run_decoder(job, path, limits, read_log) as process:
         metadata = process.pipe.read().decode(errors="replace")
-        finish_decoding(process, path, limits)
-    container = "".join(re.findall(r"Input #0, (\w+)", "\n".join(process.log_start))[:1])
-    return Header(container, tuple(tracks), tuple(parse_chapters(metadata)))
+    return Header(process.container, tuple(tracks), tuple(parse_chapters(metadata)))
 
 
 def _parse_track(line: re.Match[str]) -> TrackInfo:

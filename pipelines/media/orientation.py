@@ -1,4 +1,4 @@
-"""How the pixels that a file stores lie, for programs that do not turn them upright as we do."""
+"""Maps upright coordinates to those of the pixels that a file stores, for programs that ignore rotation."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,18 +8,21 @@ import numpy as np
 
 from talkface.pipelines.arrays import Doubles, Image
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, finish_decoding, run_ffmpeg
+from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, run_decoder
 from talkface.pipelines.media.image.decoders import DECODE_ERRORS, find_decoder
 from talkface.pipelines.media.image.io import ORIENTATIONS, size_of
 from talkface.pipelines.media.video.decode import VIDEO_STREAM
 from talkface.pipelines.runtime.files import unreadable_error
 
-Size = tuple[int, int]  # width, height
-SEEK_MARGIN_SECONDS = 0.001  # seconds before a frame, so that rounding cannot pass it
+Size = tuple[int, int]  # (width, height)
+SEEK_MARGIN_SECONDS = 0.001  # Seeking aims this far before a frame, so that rounding cannot skip it.
 
 
 def picture_to_stored(path: Path, display_size: Size) -> Doubles:
-    """The matrix [2, 3] from the upright picture to the stored one. A file that has gone is upright."""
+    """Returns the matrix [2, 3] from the upright picture to the stored one.
+
+    A file that can no longer be read is taken to be upright.
+    """
     orientation = 1
     with suppress(*DECODE_ERRORS):
         if read_header := find_decoder(path):
@@ -28,7 +31,7 @@ def picture_to_stored(path: Path, display_size: Size) -> Doubles:
 
 
 def video_to_stored(path: Path, display_size: Size, seconds: float, limits: Limits) -> Doubles:
-    """The same for a video's frames, whose stored pixels may not be square either.
+    """Returns the matrix [2, 3] from a displayed frame to the stored one, whose pixels may not be square.
 
     ffmpeg reports a rotation but not a mirroring, so the frame at `seconds`, which must not be blank, is
     decoded both ways and compared.
@@ -44,7 +47,7 @@ def video_to_stored(path: Path, display_size: Size, seconds: float, limits: Limi
 
 
 def scaling(old: Size, new: Size) -> Doubles:
-    """The matrix [3, 3] of a resize, with pixels' centres at whole numbers."""
+    """Returns the matrix [3, 3] of a resize, with pixel centres at whole numbers."""
     x, y = np.divide(new, old)
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
@@ -60,14 +63,12 @@ def _to_stored(orientation: int, display_size: Size, upright: Size) -> Doubles:
 
 
 def _read_grey_frame(path: Path, seconds: float, limits: Limits, autorotate: bool) -> Image:
-    """In grey, [height, width]."""
+    """Returns the frame at `seconds` in grey, as [height, width]."""
     options = {"ss": max(0, seconds - SEEK_MARGIN_SECONDS)} | ({} if autorotate else {"noautorotate": None})
     video = ffmpeg_input(path, limits, **options)[VIDEO_STREAM]
-    with run_ffmpeg(
-        video.output("pipe:", format="image2pipe", vcodec="pgm", pix_fmt="gray", vframes=1)
-    ) as process:
+    job = video.output("pipe:", format="image2pipe", vcodec="pgm", pix_fmt="gray", vframes=1)
+    with run_decoder(job, path, limits) as process:
         data = process.pipe.read()
-        finish_decoding(process, path, limits)
     if not data:
         raise unreadable_error(path, f"it has no frame at {seconds:g} s")
-    return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE))
+    return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE)

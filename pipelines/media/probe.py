@@ -1,4 +1,4 @@
-"""What a file holds, learned from its packets without decoding them: a header's duration can be a guess."""
+"""Measures a stream from its packets without decoding them, because a header's duration can be a guess."""
 
 import math
 import re
@@ -9,40 +9,46 @@ from pathlib import Path
 
 from talkface.pipelines.context import Context
 from talkface.pipelines.media import containers
-from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, finish_decoding, run_ffmpeg
+from talkface.pipelines.media.ffmpeg_process import FfmpegProcess, ffmpeg_input, run_decoder
 from talkface.pipelines.progress import Stage
-from talkface.pipelines.runtime.files import check_input, check_seconds, unreadable_error
+from talkface.pipelines.runtime.files import check_seconds, unreadable_error
 
 STATED_DURATION = re.compile(r"Duration: (\d+):(\d+):([\d.]+)")
 # A live recording may end anywhere.
 DEMUXER_ERROR = re.compile(r"\[in#.*(\[error\] (?!File ended prematurely)|Packet corrupt)")
-ONE_STREAM_FORMATS = ("flac", "mp3", "aiff", "wv", "ape")  # so the stated duration is that stream's
-MEASURED_FORMATS = ("ogg", "mpeg", "mpegts", "gif")  # ffmpeg measures their duration from what is there
-# Codecs in which a process of zeros is damage. In PCM, for one, it is silence.
+# In these formats, the stated duration is that of the only stream.
+ONE_STREAM_FORMATS = ("flac", "mp3", "aiff", "wv", "ape")
+# In these, ffmpeg measures the duration from what is there.
+MEASURED_FORMATS = ("ogg", "mpeg", "mpegts", "gif")
+# In these codecs, a run of zeros is damage. In PCM, for example, it is silence.
 COMPRESSED_CODECS = re.compile(
     r"aac.*|alac|e?ac3|amr.*|flac|mp[23]|opus|vorbis|wavpack|wma.*|"
     r"av1|flv1|gif|h264|hevc|mjpeg|m?s?mpeg.*|prores|theora|vp[89]|wmv.*"
 )
-MIN_ZERO_PACKET_BYTES = 16  # bytes; a shorter one can be a codec's way to say "no change"
-GAP_SECONDS = 0.25  # between packets; less is the jitter of timestamps
+MIN_ZERO_PACKET_BYTES = 16  # A shorter packet of zeros can be a codec's way to say "no change".
+PACKETS_PER_REPORT = 256
+GAP_SECONDS = 0.25  # A shorter gap between packets is only timestamp jitter.
 
-# How much may be missing from a file that is still used. Real files have the odd bad packet or stale header.
-STRAY_LOSS_SECONDS = 1.2  # one bad byte loses an Ogg page, which is a second
-STRAY_LOSS_FRACTION = 0.25  # of a recording too short to lose that much
-SHORTFALL_SECONDS = 0.15  # against a stated length: an encoder's padding, or a few MP3 frames
-LOSS_PER_SECOND = 0.001  # more of either, in a long file
-PADDING_BYTES, PADDING_FRACTION = 4096, 0.1  # of zeros, in a file that states no length
+# These say how much may be missing from a usable file. Real files have the odd bad packet or stale header.
+STRAY_LOSS_SECONDS = 1.2  # One bad byte loses an Ogg page, which lasts a second.
+STRAY_LOSS_FRACTION = 0.25  # A short recording may lose no more than this fraction of its length.
+SHORTFALL_SECONDS = 0.15  # An encoder's padding, or a few MP3 frames, may be missing from the stated length.
+LOSS_PER_SECOND = 0.001  # Each second of a file adds this to the loss and to the shortfall that are allowed.
+PADDING_BYTES = 4096  # A file may hold so many zeros as padding.
+PADDING_FRACTION = 0.1  # A larger file may hold this fraction of its size.
 
 
 @dataclass(frozen=True)
 class StreamInfo:
-    start: float  # seconds after the file's earliest stream
-    presentation_start: float  # the same, when its first packet is pts, which in a video is after it is dts
-    seconds: float  # at its end; decoding may trim a little
-    packet_seconds: float  # on average
-    layout: str  # of audio, in ffmpeg's words: "stereo", "5.1", or "9 channels" if they have no places
-    pixels: int  # of a video's frame
-    description: str  # ffmpeg's, with a video's colour space
+    """The measurements of one stream. Times are seconds after the start of the file's earliest stream."""
+
+    start: float  # The first packet is decoded at this time.
+    presentation_start: float  # It is shown at this time, which in a video can be later.
+    seconds: float  # The stream ends at this time, though decoding may trim a little.
+    packet_seconds: float  # This is the mean length of a packet.
+    layout: str  # This is an audio stream's channel layout, such as "stereo", "5.1" or "9 channels".
+    pixels: int  # This is the area of a video's frame.
+    description: str  # ffmpeg's description of the stream includes a video's colour space.
 
 
 @dataclass
@@ -57,26 +63,27 @@ class _PacketSummary:
 
 
 def probe(path: Path, stream: str, context: Context) -> StreamInfo | None:
-    """The file's `stream`, or None if it has none. Refuses a file that is damaged, cut off or too long."""
-    check_input(path, context.limits.bytes)
-    if containers.is_cut_off(path):
-        raise unreadable_error(path, "the file is cut off")
+    """Measures the file's `stream`, or returns None if it has none.
+
+    A file that is damaged, cut off or too long is refused.
+    """
+    containers.check_media_file(path, context.limits.bytes)
     job = ffmpeg_input(path, context.limits)[stream].output("pipe:", format="framecrc", codec="copy")
-    demuxer_errors, descriptions = 0, [""]
+    demuxer_errors, description = 0, ""
 
     def read_log(line: str) -> None:
-        nonlocal demuxer_errors
+        nonlocal demuxer_errors, description
         demuxer_errors += bool(DEMUXER_ERROR.match(line))
-        if re.match(r"\[info\] +Stream #0:0.*: (Audio|Video): ", line):  # the output's comes last
-            descriptions[0] = line
+        # The output's description comes last.
+        if re.match(r"\[info\] +Stream #0:0.*: (Audio|Video): ", line):
+            description = line
 
-    with run_ffmpeg(job, on_log=read_log) as process:
+    with run_decoder(job, path, context.limits, read_log) as process:
         packets = _read_packets(process.pipe, path, context)
-        finish_decoding(process, path, context.limits)
-    check_seconds(path, packets.end - 1, context.limits)  # decoding settles the last second
+    check_seconds(path, packets.end - 1, context.limits)  # The last second is checked when it is decoded.
     if not packets.count:
         return None
-    _check_intact(path, packets, "\n".join(process.log_start + list(process.warnings)), demuxer_errors)
+    _check_intact(path, packets, process, demuxer_errors)
     packet_seconds = (packets.end - packets.start - packets.gap_seconds) / packets.count
     layout = packets.header.get("channel_layout_name", "")
     pixels = math.prod(map(int, packets.header.get("dimensions", "0").split("x")))
@@ -87,7 +94,7 @@ def probe(path: Path, stream: str, context: Context) -> StreamInfo | None:
         packet_seconds,
         layout,
         pixels,
-        descriptions[0],
+        description,
     )
 
 
@@ -98,6 +105,7 @@ def check_loss(path: Path, lost_seconds: float, seconds: float) -> None:
 
 
 def _read_packets(lines: Iterable[bytes], path: Path, context: Context) -> _PacketSummary:
+    """Summarises ffmpeg's framecrc output, which has a header and then a line for each packet."""
     packets, time_base, next_dts = _PacketSummary(), 0.0, 0.0
     for line in map(bytes.decode, lines):
         if line.startswith("#"):
@@ -111,19 +119,21 @@ def _read_packets(lines: Iterable[bytes], path: Path, context: Context) -> _Pack
             packets.start, packets.presentation_start = dts, max(pts, 0)
         elif dts - next_dts > GAP_SECONDS:
             packets.gap_seconds += dts - next_dts
-        if int(checksum, 16) == 0 and int(size) >= MIN_ZERO_PACKET_BYTES:  # Adler-32, started from zero
+        # ffmpeg starts Adler-32 from zero, so zeros give zero.
+        if int(checksum, 16) == 0 and int(size) >= MIN_ZERO_PACKET_BYTES:
             packets.zeroed_seconds += length
         next_dts = dts + length
         packets.end = max(packets.end, max(dts, pts) + length)
-        if packets.count % 256 == 0:
+        if packets.count % PACKETS_PER_REPORT == 0:
             check_seconds(path, packets.end - 1, context.limits)
             context.report(Stage.CHECKING, packets.end, 0)
         packets.count += 1
     return packets
 
 
-def _check_intact(path: Path, packets: _PacketSummary, log: str, demuxer_errors: int) -> None:
-    container = "".join(re.findall(r"Input #0, (\w+)", log)[:1])
+def _check_intact(path: Path, packets: _PacketSummary, process: FfmpegProcess, demuxer_errors: int) -> None:
+    """Refuses a file whose packets, or ffmpeg's log of reading them, show that part of it is lost."""
+    container, log = process.container, "\n".join([*process.log_start, *process.warnings])
     stated = _stated_seconds(path, container, log)
     shortfall = max(0, stated - packets.end)
     if (stated and "File ended prematurely" in log) or (
@@ -137,14 +147,15 @@ def _check_intact(path: Path, packets: _PacketSummary, log: str, demuxer_errors:
         PADDING_BYTES, PADDING_FRACTION * path.stat().st_size
     )
     # Without a sign of damage, a gap is a pause in a call or a still screen, and a stream may end early.
-    if demuxer_errors or container == "flac" or (has_zeros and container == "avi"):  # these two log none
+    # ffmpeg logs no errors for damage to FLAC or AVI.
+    if demuxer_errors or container == "flac" or (has_zeros and container == "avi"):
         check_loss(path, packets.gap_seconds + shortfall, max(stated, packets.end))
     if has_zeros and not stated:
         raise unreadable_error(path, "it is damaged: part of it is only zeros, as in an unfinished download")
 
 
 def _stated_seconds(path: Path, container: str, log: str) -> float:
-    """The length that the file itself declares, or 0. Live recordings declare none."""
+    """Returns the length that the file itself declares, or 0. Live recordings declare none."""
     stated = STATED_DURATION.search(log)
     if not stated or "Estimating duration" in log:
         return 0

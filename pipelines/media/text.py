@@ -1,4 +1,4 @@
-"""Text files, in the encodings that editors and spreadsheets save."""
+"""Reads text files in the encodings that editors and spreadsheets save."""
 
 import locale
 from contextlib import suppress
@@ -8,7 +8,7 @@ import chardet
 
 from talkface.pipelines.runtime.files import check_input, unreadable_error
 
-# What Windows, macOS and DOS programs save as plain text. Rarer encodings would only add wrong guesses.
+# Windows, macOS and DOS programs save plain text in these. Rarer encodings would only add wrong guesses.
 ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
@@ -29,9 +29,9 @@ def read_text(path: Path, max_bytes: int) -> str:
     guesses = chardet.detect_all(
         data, ignore_threshold=True, max_bytes=len(data), include_encodings=ENCODINGS
     )
-    min_confidence = TIE_RATIO * guesses[0]["confidence"]
+    cutoff = TIE_RATIO * guesses[0]["confidence"]
     encodings = [
-        guess["encoding"] for guess in guesses if guess["encoding"] and guess["confidence"] >= min_confidence
+        guess["encoding"] for guess in guesses if guess["encoding"] and guess["confidence"] >= cutoff
     ]
     if not encodings:
         raise unreadable_error(path, "it is not plain text, so save it as CSV or as a .txt file, in UTF-8")

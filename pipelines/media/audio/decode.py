@@ -1,4 +1,4 @@
-"""The sound of any audio or video file."""
+"""Decodes the sound of any audio or video file."""
 
 import re
 from collections.abc import Generator
@@ -12,14 +12,16 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, finish_decoding, run_ffmpeg
+from talkface.pipelines.media.ffmpeg_process import ffmpeg_input, run_decoder
 from talkface.pipelines.media.header import read_header
 from talkface.pipelines.media.probe import StreamInfo, check_loss, probe
 from talkface.pipelines.runtime.files import check_seconds, unreadable_error
 
-SAMPLE_RATE = 16_000  # samples a second, as the networks hear them
+SAMPLE_RATE = 16_000  # The speech networks take so many samples a second.
 BLOCK_SAMPLES = 10 * SAMPLE_RATE
-SAMPLE_BYTES = 4
+SAMPLE_BYTES = 4  # Samples are float32.
+MIN_LATE_START_SECONDS = 0.005  # A track that starts later than this is preceded by silence.
+INVERTED_ENERGY_RATIO = 10  # A channel is inverted if the difference has so many times the sum's energy.
 # Fill gaps of 25 ms and more; in a downmix, keep every channel and do not clip.
 RESAMPLING = {"async": 1, "min_hard_comp": 0.025, "lfe_mix_level": 1, "rematrix_maxval": 1}
 
@@ -30,9 +32,11 @@ class NoAudioError(UnreadableFileError):
 
 @dataclass(frozen=True)
 class AudioTrack:
+    """Audio that has been checked and not yet decoded. Filters can be added to its `stream`."""
+
     path: Path
-    stream: Any  # an ffmpeg-python info, in the file's own rate and channels
-    seconds: float  # by its packets; decoding may trim a little
+    stream: Any  # This ffmpeg-python stream has the file's own sample rate and channels.
+    seconds: float  # The length is measured from the packets, so decoding may trim a little.
     stereo: bool
     packet_seconds: float
 
@@ -53,19 +57,19 @@ def open_audio(path: Path, context: Context = Context()) -> AudioTrack:
 
 
 def read_samples(track: AudioTrack, limits: Limits = Limits()) -> Generator[Floats]:
-    """Blocks of mono float32 at `SAMPLE_RATE`."""
+    """Yields blocks of mono samples at `SAMPLE_RATE`."""
     samples, channels = 0, 2 if track.stereo else 1
-    with run_ffmpeg(track.stream.output("pipe:", format="f32le", ar=SAMPLE_RATE, ac=channels)) as process:
+    job = track.stream.output("pipe:", format="f32le", ar=SAMPLE_RATE, ac=channels)
+    with run_decoder(job, track.path, limits) as process:
         while data := process.pipe.read(BLOCK_SAMPLES * channels * SAMPLE_BYTES):
             block = _downmix(np.frombuffer(data, "<f4").reshape(-1, channels))
             samples += len(block)
             check_seconds(track.path, samples / SAMPLE_RATE, limits)
-            if not np.isfinite(block).all():  # which the AAC encoder would refuse, halfway through
+            if not np.isfinite(block).all():  # The AAC encoder would refuse these halfway through a video.
                 raise unreadable_error(track.path, "some of its samples are not numbers")
             check_loss(track.path, process.lost_packets * track.packet_seconds, track.seconds)
             yield block
-        finish_decoding(process, track.path, limits)
-        check_loss(track.path, process.lost_packets * track.packet_seconds, track.seconds)
+    check_loss(track.path, process.lost_packets * track.packet_seconds, track.seconds)
     if not samples:
         raise _no_audio_error(track.path)
 
@@ -75,12 +79,12 @@ def _no_audio_error(path: Path) -> NoAudioError:
 
 
 def _align_to_timestamps(stream: Any, info: StreamInfo) -> Any:
-    """The sound as a player times it, with silence where it starts late or packets were lost."""
-    if unlabelled := re.match(r"(\d+) channels", info.layout):  # a recorder's microphones, say
+    """Times the audio as a player does, with silence where it starts late or where packets were lost."""
+    if unlabelled := re.match(r"(\d+) channels", info.layout):  # These may be a recorder's microphones.
         count = int(unlabelled[1])
         gains = "+".join(f"{count**-0.5:.4f}*c{channel}" for channel in range(count))
         stream = stream.filter("pan", args=f"mono|c0={gains}")
-    if info.start > 0.005:
+    if info.start > MIN_LATE_START_SECONDS:
         return stream.filter("aresample", first_pts=0, **RESAMPLING)
     # Where joined recordings change format, ffmpeg starts the filters anew: `first_pts` would pad from zero
     # again. So here only the small offset of a codec's delay is taken out.
@@ -88,8 +92,8 @@ def _align_to_timestamps(stream: Any, info: StreamInfo) -> Any:
 
 
 def _downmix(block: Floats) -> Floats:
-    """[samples, 1 or 2] -> [samples]"""
+    """Mixes audio [samples, 1 or 2] down to mono [samples]."""
     left, right = block[:, 0], block[:, -1]
     mid, side = (left + right) / 2, (left - right) / 2
-    # A miswired microphone records one channel upside down, and their sum is silence.
-    return side if np.square(side).sum() > 10 * np.square(mid).sum() else mid
+    # A miswired microphone records one channel inverted, and the sum of the two is silence.
+    return side if np.square(side).sum() > INVERTED_ENERGY_RATIO * np.square(mid).sum() else mid

@@ -1,4 +1,4 @@
-"""Changes to the track that a video carries."""
+"""Trims, retimes, mixes and joins audio tracks."""
 
 import wave
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from talkface.pipelines.errors import OutputError, os_errors_as
 from talkface.pipelines.media.audio.decode import AudioTrack, open_audio
 from talkface.pipelines.media.ffmpeg_process import run_ffmpeg
 
-MIX_RATE = 48_000  # Samples a second.
+MIX_RATE = 48_000  # Tracks are mixed at so many samples a second.
 JOIN_BLOCK_BYTES = 2**20
 MIX_FORMAT = {"sample_rates": MIX_RATE, "channel_layouts": "stereo", "sample_fmts": "fltp"}
 # The old track falls by about 18 dB under speech at a usual level, and comes back over half a second.
@@ -22,22 +22,21 @@ DUCKING = {"threshold": 0.01, "ratio": 10, "attack": 15, "release": 500}
 
 
 def pad_or_trim(track: AudioTrack, seconds: float) -> AudioTrack:
-    """Cut short, or followed by silence."""
+    """Returns the track cut short or followed by silence, so that it lasts `seconds`."""
     stream = track.stream.filter("apad", whole_dur=seconds).filter("atrim", end=seconds)
     return replace(track, stream=stream, seconds=seconds)
 
 
 def change_tempo(track: AudioTrack, speed: float) -> AudioTrack:
-    """At the same pitch."""
+    """Returns the track played `speed` times as fast, at the same pitch."""
     return replace(track, stream=track.stream.filter("atempo", speed), seconds=track.seconds / speed)
 
 
 def duck_under(speech: AudioTrack, old: AudioTrack) -> AudioTrack:
-    """The speech with the old track ducked under it. Both are equally long."""
+    """Mixes speech with the old sound, which is lowered while there is speech. Both must be equally long."""
     voice = speech.stream.filter("aformat", **MIX_FORMAT).asplit()
-    ducked = ffmpeg.filter(
-        [old.stream.filter("aformat", **MIX_FORMAT), voice[0]], "sidechaincompress", **DUCKING
-    )
+    background = old.stream.filter("aformat", **MIX_FORMAT)
+    ducked = ffmpeg.filter([background, voice[0]], "sidechaincompress", **DUCKING)
     mixed = ffmpeg.filter([voice[1], ducked], "amix", normalize=0, duration="first")
     return replace(speech, stream=mixed.filter("alimiter", level=0, latency=1), stereo=True)
 
@@ -62,12 +61,9 @@ def join_tracks(parts: Sequence[tuple[AudioTrack | None, float]]) -> Iterator[Au
             file.setparams((2, 2, MIX_RATE, 0, "NONE", ""))
             for (track, _), end in zip(parts, ends):
                 stream = track.stream if track else ffmpeg.input("anullsrc", format="lavfi")
-                stream = (
-                    stream.filter("aformat", **MIX_FORMAT)
-                    .filter("apad")
-                    .filter("atrim", end_sample=end - file.tell())
-                )
-                with run_ffmpeg(stream.output("pipe:", format="s16le")) as process:
+                padded = stream.filter("aformat", **MIX_FORMAT).filter("apad")
+                job = padded.filter("atrim", end_sample=end - file.tell()).output("pipe:", format="s16le")
+                with run_ffmpeg(job) as process:
                     while block := process.pipe.read(JOIN_BLOCK_BYTES):
                         file.writeframes(block)
                     if not process.finish():

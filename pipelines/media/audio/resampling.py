@@ -1,15 +1,15 @@
-"""Changes the rate of a stream of sound, in this process, since a pipe to ffmpeg would hold it back."""
+"""Resamples streaming audio in this process, because a pipe to ffmpeg would add latency."""
 
 import av
 import numpy as np
 
 from talkface.pipelines.arrays import Pcm16
 
-DELAY_SECONDS = 0.003  # more than the filter looks ahead, at any rate from 8 kHz
+DELAY_SECONDS = 0.003  # This exceeds the filter's lookahead at any rate from 8 kHz.
 
 
 class Resampler:
-    """Mono int16 in and out. The sound is delayed a little, so that each chunk gives all of its length."""
+    """Resamples mono audio chunk by chunk. A small delay lets each chunk yield its full length."""
 
     def __init__(self, rate: int, new_rate: int) -> None:
         self._rate, self._resampler = rate, av.AudioResampler("s16", "mono", new_rate)

@@ -1,4 +1,4 @@
-"""Frames with an alpha channel. In memory, their colour is multiplied by alpha."""
+"""Works on frames with an alpha channel. In memory, their colour is premultiplied by alpha."""
 
 import cv2
 

@@ -1,19 +1,19 @@
-"""The memory that the pictures open in this process may take together."""
+"""Limits the memory that all the pictures open in this process may take together."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Condition, get_ident
 
-WAIT_SECONDS = 0.2  # between calls of `on_wait`
+WAIT_SECONDS = 0.2  # `on_wait` is called at this interval.
 
 
 class MemoryBudget:
-    """Serves in order of arrival, so that small pictures cannot starve a large one."""
+    """Grants memory to threads in order of arrival, so that small pictures cannot starve a large one."""
 
     def __init__(self) -> None:
-        self._reservations: list[tuple[int, int]] = []  # thread, bytes
-        self._waiting: deque[int] = deque()  # threads
+        self._reservations: list[tuple[int, int]] = []  # (thread id, bytes)
+        self._waiting: deque[int] = deque()  # These are thread ids.
         self._changed = Condition()
 
     @contextmanager

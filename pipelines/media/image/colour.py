@@ -1,4 +1,4 @@
-"""From the samples that a picture file stores to the 8-bit sRGB that a viewer shows."""
+"""Converts the samples that a picture file stores to the 8-bit sRGB that a viewer shows."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,15 +10,15 @@ WHITE_LEVELS = {"uchar": 255, "ushort": 65535, "char": 127, "short": 32767}
 USUAL_WHITE_LEVELS = (1, 255, 65535)
 MAX_WHITE_LEVELS = {"int": 2**31 - 1, "uint": 2**32 - 1}
 LAB_SPACES = ("lab", "labs")
-PROFILE_SPACES = {
-    1: b"GRAY",
-    3: b"RGB ",
-    4: b"CMYK",
-}  # by the number of colours; at byte 16 of an ICC profile
+# For each number of colour channels, an ICC profile must name this colour space at its byte 16.
+PROFILE_SPACES = {1: b"GRAY", 3: b"RGB ", 4: b"CMYK"}
 
 
 def flatten(picture: pyvips.Image, reload: Callable[[], pyvips.Image]) -> pyvips.Image:
-    """With 8-bit or 16-bit samples, and on white. Wide samples take a first pass to find their range."""
+    """Returns the picture composited on white, with 8-bit or 16-bit samples.
+
+    Wider samples take a first pass, over the picture from `reload`, to find their range.
+    """
     if picture.interpretation in LAB_SPACES:
         picture = picture.colourspace("srgb").copy()
         picture.remove("icc-profile-data")
@@ -36,10 +36,10 @@ def flatten(picture: pyvips.Image, reload: Callable[[], pyvips.Image]) -> pyvips
 
 
 def to_srgb(picture: pyvips.Image) -> pyvips.Image:
-    """Of what `flatten` gives."""
+    """Converts the result of `flatten` to 8-bit sRGB, through its ICC profile if it has one."""
     profile = picture.get("icc-profile-data") if picture.get_typeof("icc-profile-data") else b""
     if profile[16:20] == PROFILE_SPACES[picture.bands]:
-        with suppress(pyvips.Error):  # viewers, too, pass over a profile that is damaged
+        with suppress(pyvips.Error):  # Viewers also ignore a damaged profile.
             return picture.icc_transform("srgb", embedded=True, intent="perceptual", depth=8)
     picture = picture.cast("uchar", shift=True)
     if picture.interpretation == "cmyk":
@@ -49,7 +49,7 @@ def to_srgb(picture: pyvips.Image) -> pyvips.Image:
 
 
 def _guess_white_level(picture: pyvips.Image) -> float:
-    """By the mean, because an HDR picture's highlights go far above its white."""
+    """Guesses the value of white from the mean, because HDR highlights go far above white."""
     mean = _finite(picture).avg()
     largest = MAX_WHITE_LEVELS.get(picture.format, 2**32 - 1)
     return next((white for white in USUAL_WHITE_LEVELS if mean <= white), largest)

@@ -1,7 +1,7 @@
-"""A decoder for each picture format, and the memory that it takes.
+"""Chooses a decoder for each picture format, and estimates the memory that it takes.
 
-libvips decodes a few rows at a time, and shrinks JPEG and WebP as it goes. Formats that its wheel lacks
-are decoded whole. The costs are measured by benchmarks/pictures.py.
+libvips decodes a few rows at a time, and shrinks JPEG and WebP as it goes. Formats that its wheel lacks are
+decoded whole. The costs are measured by benchmarks/pictures.py.
 """
 
 import os
@@ -22,28 +22,30 @@ from PIL.TiffImagePlugin import TiffImageFile
 
 from talkface.pipelines.media.containers import riff_chunks
 
-BUFFERED_ROWS = 4096  # that libvips holds, over all the steps from a decoder to a shrunk picture
-UNPACKED_BYTES_PER_PIXEL = 8.5  # a pixel, that stay taken once a picture has been decoded whole
+BUFFERED_ROWS = 4096  # libvips holds so many rows, over all the steps from a decoder to a shrunk picture.
+UNPACKED_BYTES_PER_PIXEL = 8.5  # This much stays in use once a picture has been decoded whole.
 JPEG_SHRINKS = (8, 4, 2, 1)
-VIPS_TIFF_COMPRESSIONS = (1, 2, 3, 4, 5, 7, 8, 32773, 32946)  # none, fax, LZW, JPEG, Deflate and PackBits
+# These are no compression, fax, LZW, JPEG, Deflate and PackBits.
+VIPS_TIFF_COMPRESSIONS = (1, 2, 3, 4, 5, 7, 8, 32773, 32946)
 
-pyvips.cache_set_max(0)  # its cache of operations would keep each decoder's memory, and its file open
-pyvips.concurrency_set(1)  # it sizes its buffers by this, and pictures are read on the caller's thread
+pyvips.cache_set_max(0)  # The cache of operations would keep each decoder's memory, and its file open.
+pyvips.concurrency_set(1)  # libvips sizes its buffers by this, and pictures are read on the caller's thread.
 
 
 @dataclass(frozen=True)
 class Decoder:
     """What a file's header says, and how to get its pixels."""
 
-    size: tuple[int, int]  # width and height, as stored
-    load: Callable[[], pyvips.Image]  # to be read once, from the top; shrunk by no more than was asked
-    reading_bytes: float  # of memory, while its rows are read
-    unpacking_bytes: float = 0  # before that, if it decodes the whole picture first
-    orientation: int = 1  # EXIF's
-    colours: dict[str, Any] = field(default_factory=dict)  # H.273's numbers, in a HEIC or an AVIF
+    size: tuple[int, int]  # This is the width and height as stored, before any rotation.
+    # The result can be read once, from the top. It is shrunk by no more than was asked.
+    load: Callable[[], pyvips.Image]
+    reading_bytes: float  # The decoder takes this much memory while its rows are read.
+    unpacking_bytes: float = 0  # It takes this much before that, if it decodes the whole picture first.
+    orientation: int = 1  # This is the EXIF orientation.
+    colours: dict[str, Any] = field(default_factory=dict)  # A HEIC or an AVIF has H.273's colour tags.
 
 
-# Given the stored size, how many times smaller each side may be.
+# This function takes the stored size, and returns how many times smaller each side may be.
 ShrinkFactor = Callable[[tuple[int, int]], float]
 
 
@@ -51,19 +53,18 @@ def _jpeg(path: Path, shrink: ShrinkFactor) -> Decoder:
     header = _load("jpeg", path)
     factor = next(factor for factor in JPEG_SHRINKS if factor <= min(shrink(_size(header)), *_size(header)))
     decoder_bytes = 0.0
-    if _metadata(header, "jpeg-multiscan"):  # progressive: two bytes for each sample, whatever the scale
+    # A progressive JPEG holds two bytes for each sample, whatever the scale.
+    if _metadata(header, "jpeg-multiscan"):
         is_subsampled = _metadata(header, "jpeg-chroma-subsample") == "4:2:0" and header.bands == 3
-        decoder_bytes = (
-            2 * _decoded_bytes(header) * (0.67 if is_subsampled else 1)
-        )  # libvips says so of 4:2:2 too
+        # libvips reports 4:2:2 as 4:2:0 too, so this allows for two thirds of the samples.
+        decoder_bytes = 2 * _decoded_bytes(header) * (0.67 if is_subsampled else 1)
     return _streaming(header, lambda: _load("jpeg", path, shrink=factor), decoder_bytes, 1 / factor)
 
 
 def _png(path: Path, _: ShrinkFactor) -> Decoder:
     header = _load("png", path)
-    return _streaming(
-        header, lambda: _load("png", path), _decoded_bytes(header) * _metadata(header, "interlaced")
-    )
+    decoder_bytes = _decoded_bytes(header) if _metadata(header, "interlaced") else 0
+    return _streaming(header, lambda: _load("png", path), decoder_bytes)
 
 
 def _webp(path: Path, shrink: ShrinkFactor) -> Decoder:
@@ -71,17 +72,18 @@ def _webp(path: Path, shrink: ShrinkFactor) -> Decoder:
     scale, pixels = 1 / min(shrink(_size(header)), *_size(header)), header.width * header.height
     with path.open("rb") as file:
         is_lossy = not {b"VP8L", b"ALPH", b"ANMF"} & {kind for kind, _ in riff_chunks(file, "little")}
-    # Two RGBA copies of the shrunk picture. A lossless picture, or alpha, is first unpacked whole.
+    # The decoder holds two RGBA copies of the shrunk picture. A lossless picture, or alpha, is first unpacked
+    # whole.
     decoder_bytes = path.stat().st_size + 8 * pixels * scale**2 + (0 if is_lossy else 5 * pixels)
     return _streaming(header, lambda: _load("webp", path, scale=scale), decoder_bytes, scale=0)
 
 
 def _tiff(path: Path, shrink: ShrinkFactor) -> Decoder:
-    import tifffile  # libvips does not tell the compression, or the height of a strip
+    import tifffile  # libvips reports neither the compression nor the height of a strip.
 
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
-    if page.bitspersample == 64:  # NumPy's own default, which neither libvips nor Pillow reads
+    if page.bitspersample == 64:  # This is NumPy's default, which neither libvips nor Pillow reads.
 
         def load() -> pyvips.Image:
             samples = tifffile.imread(path, key=0).astype(np.float32)
@@ -89,7 +91,7 @@ def _tiff(path: Path, shrink: ShrinkFactor) -> Decoder:
 
         return _in_memory((page.imagewidth, page.imagelength), load, 16 * page.samplesperpixel, path, {})
     is_8_bit_lab = page.photometric == tifffile.PHOTOMETRIC.CIELAB and page.bitspersample == 8
-    if page.compression not in VIPS_TIFF_COMPRESSIONS or is_8_bit_lab:  # on which libvips 8.18 fails
+    if page.compression not in VIPS_TIFF_COMPRESSIONS or is_8_bit_lab:  # libvips 8.18 fails on these.
         return _pillow(TiffImageFile, 13)(path, shrink)
     header = _load("tiff", path)
     is_read_by_rows = page.planarconfig == tifffile.PLANARCONFIG.CONTIG and not page.is_subsampled
@@ -105,7 +107,7 @@ def _gif(path: Path, _: ShrinkFactor) -> Decoder:
 
 
 def _heif(path: Path, _: ShrinkFactor) -> Decoder:
-    """HEIC and AVIF. Both decoders turn the picture upright themselves."""
+    """Opens a HEIC or an AVIF. Both decoders turn the picture upright themselves."""
     file = pillow_heif.open_heif(path)
     info = file.info
     is_avif = "avif" in pillow_heif.get_file_mimetype(path)
@@ -122,7 +124,10 @@ def _heif(path: Path, _: ShrinkFactor) -> Decoder:
 
 
 def _pillow(kind: type[ImageFile], pixel_bytes: int) -> Callable[[Path, ShrinkFactor], Decoder]:
-    """Not through `PIL.Image.open`, whose limit on pixels can only be set for the whole process."""
+    """Returns a function that opens one of Pillow's formats, at a cost of `pixel_bytes` for each pixel.
+
+    It avoids `PIL.Image.open`, whose limit on pixels can only be set for the whole process.
+    """
 
     def decoder(path: Path, _: ShrinkFactor) -> Decoder:
         def load() -> pyvips.Image:
@@ -138,7 +143,8 @@ def _pillow(kind: type[ImageFile], pixel_bytes: int) -> Callable[[Path, ShrinkFa
     return decoder
 
 
-# By their first bytes. Named one by one, because libvips and Pillow would also run SVG and PostScript.
+# Formats are recognised by their first bytes. They are listed one by one, because libvips and Pillow would
+# also run SVG and PostScript.
 DECODERS = {
     rb"\xff\xd8\xff": _jpeg,
     rb"\x89PNG": _png,
@@ -157,7 +163,7 @@ SUFFIXES = {
     ".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".jp2", ".j2k", ".jpc", ".jpf", ".jpx", ".j2c",
 }
 # fmt: on
-# Of a damaged file. Each library has its own.
+# The libraries raise all of these for damaged files.
 DECODE_ERRORS = (
     pyvips.Error,
     OSError,
@@ -172,13 +178,14 @@ DECODE_ERRORS = (
 
 
 def find_decoder(path: Path) -> Callable[[Path, ShrinkFactor], Decoder] | None:
+    """Returns the function that opens this file's format, or None if it is not a known picture format."""
     with path.open("rb") as file:
         start = file.read(16)
     return next((decoder for magic, decoder in DECODERS.items() if re.match(magic, start, re.DOTALL)), None)
 
 
 def _load(kind: str, path: Path, **options: Any) -> pyvips.Image:
-    # A source, because libvips would read options from brackets in a name.
+    # A source is used because libvips would read options from brackets in a file name.
     source = pyvips.Source.new_from_file(os.fsencode(path))
     loader = getattr(pyvips.Image, f"{kind}load_source")
     return loader(source, access="sequential", fail_on="error", **options)
@@ -187,11 +194,10 @@ def _load(kind: str, path: Path, **options: Any) -> pyvips.Image:
 def _streaming(
     header: pyvips.Image, load: Callable[[], pyvips.Image], decoder_bytes: float, scale: float = 1
 ) -> Decoder:
-    """`decoder_bytes` is the decoder's own bytes, and `scale` that of the rows which it gives."""
+    """Describes a decoder that streams rows at `scale`, and itself holds `decoder_bytes` of memory."""
     buffers = _decoded_bytes(header) / header.height * scale * min(BUFFERED_ROWS, 2 * header.height * scale)
-    return Decoder(
-        _size(header), load, decoder_bytes + buffers, orientation=_metadata(header, "orientation") or 1
-    )
+    orientation = _metadata(header, "orientation") or 1
+    return Decoder(_size(header), load, decoder_bytes + buffers, orientation=orientation)
 
 
 def _in_memory(
@@ -201,6 +207,7 @@ def _in_memory(
     path: Path,
     colours: dict[str, Any],
 ) -> Decoder:
+    """Describes a decoder that decodes the whole picture at once, with `pixel_bytes` for each pixel."""
     pixels, stored = size[0] * size[1], path.stat().st_size
     return Decoder(
         size, load, UNPACKED_BYTES_PER_PIXEL * pixels, pixel_bytes * pixels + stored, colours=colours
@@ -208,7 +215,7 @@ def _in_memory(
 
 
 def from_array(pixels: np.ndarray, profile: bytes | None = None) -> pyvips.Image:
-    """Shares the memory of `pixels`, if it can."""
+    """Wraps an array as a libvips image, which shares its memory if it can."""
     height, width = pixels.shape[:2]
     bands = pixels.size // (height * width)
     pixels = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))

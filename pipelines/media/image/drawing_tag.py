@@ -1,4 +1,4 @@
-"""The EXIF tag by which talkface knows its own contact sheets and annotated pictures."""
+"""Defines the EXIF tag by which talkface recognises its own contact sheets and annotated pictures."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ def is_drawing(path: Path) -> bool:
     try:
         with PIL.Image.open(path, formats=("PNG", "JPEG", "WEBP")) as picture:
             exif = PIL.Image.Exif()
-            exif.load(picture.info.get("exif", b""))  # `getexif` would decode a PNG that has none
+            exif.load(picture.info.get("exif", b""))  # `getexif` would decode a PNG that has no EXIF.
             return exif.get(Tag.Software) == SOFTWARE
     except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError):
         return False

@@ -1,4 +1,4 @@
-"""Pictures, read as a viewer shows them, in bounded memory."""
+"""Reads pictures as a viewer shows them, in bounded memory, and writes them."""
 
 import math
 from collections.abc import Iterator
@@ -30,14 +30,16 @@ from talkface.pipelines.media.image.decoders import (
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.files import atomic_write, check_input, unreadable_error
 
-# A picture over both is a decompression bomb: photos have under 30 pixels to a byte.
-BOMB_PIXELS, BOMB_PIXELS_PER_BYTE = 64_000_000, 100
-WORKING_PIXELS = Limits.pixels // 4  # a 50-megapixel photo stays whole, and the largest picture is halved
-WORKING_COPIES = 2.5  # of an open picture: itself, one turned or drawn on, and the detector's halvings
-BAND_PIXELS = 1_000_000  # decoded at a time
-MAX_BAND_ROWS = 128  # at most, of the stored picture
-# For each EXIF orientation: whether the stored picture is the upright one transposed, and the steps along
-# its rows and columns after that.
+# A picture that exceeds both of these is a decompression bomb. Photos have under 30 pixels to a byte.
+BOMB_PIXELS = 64_000_000
+BOMB_PIXELS_PER_BYTE = 100
+WORKING_PIXELS = Limits.pixels // 4  # A 50-megapixel photo stays whole, and the largest picture is halved.
+# Memory is reserved for the picture, a rotated or annotated copy, and the detector's pyramid.
+WORKING_COPIES = 2.5
+BAND_PIXELS = 1_000_000  # So many pixels are decoded at a time.
+MAX_BAND_ROWS = 128  # A band covers no more rows of the stored picture.
+# For each EXIF orientation, this says whether the stored picture is the upright one transposed, and gives
+# the steps along its rows and columns after that.
 ORIENTATIONS = {
     1: (False, 1, 1),
     2: (False, 1, -1),
@@ -52,13 +54,13 @@ ORIENTATIONS = {
 
 @dataclass(frozen=True)
 class Picture:
-    image: Image  # upright, in sRGB, on white, and perhaps shrunk
-    size: tuple[int, int]  # the width and height of the full picture, upright
+    image: Image  # It is upright, in sRGB, composited on white, and perhaps shrunk.
+    size: tuple[int, int]  # This is the width and height of the full picture, upright.
     path: Path | None = None
 
 
 def read_image(path: Path, context: Context = Context(), max_size: int | None = None) -> Image:
-    """The picture upright, in sRGB, on white, and shrunk until no side exceeds `max_size`."""
+    """Returns the picture upright, in sRGB, on white, and shrunk until no side exceeds `max_size`."""
 
     def shrink(size: tuple[int, int]) -> float:
         return max(1, max(size) / (max_size or math.inf))
@@ -69,7 +71,7 @@ def read_image(path: Path, context: Context = Context(), max_size: int | None = 
 
 @contextmanager
 def open_picture(path: Path, context: Context = Context()) -> Iterator[Picture]:
-    """The picture in at most `WORKING_PIXELS`, with memory set aside to work on it until the block ends.
+    """Opens a picture, shrunk to `WORKING_PIXELS`, and reserves memory to work on it until the block ends.
 
     It waits while other threads' pictures fill `limits.decode_bytes`. To give up, raise from `on_progress`.
     """
@@ -86,14 +88,14 @@ def size_of(image: Image) -> tuple[int, int]:
 
 
 def is_picture(path: Path) -> bool:
-    """By its first bytes, whatever its name."""
+    """Returns whether the file's first bytes are those of a picture, whatever its name."""
     with suppress(OSError):
         return path.is_file() and find_decoder(path) is not None
     return False
 
 
 def write_image(path: Path, image: Image) -> None:
-    """Saves in the format that the suffix names, with no metadata."""
+    """Saves a picture in the format that the suffix names, with no metadata."""
     suffix = path.suffix.lower()
     options = {"compression": 1} if suffix == ".png" else {"Q": 95}
     picture = from_array(image).copy(interpretation="srgb" if image.ndim == 3 else "b-w")
@@ -109,7 +111,7 @@ def write_image(path: Path, image: Image) -> None:
 def _open(path: Path, context: Context, shrink: ShrinkFactor, copies: float) -> Iterator[Picture]:
     decoder = _read_header(path, context.limits, shrink)
     factor = shrink(decoder.size)
-    width, height = (max(1, math.ceil(side / factor - 0.5)) for side in decoder.size)  # halves round down
+    width, height = (max(1, math.ceil(side / factor - 0.5)) for side in decoder.size)  # Halves round down.
     image_bytes = 3 * width * height
     needed = round(max(decoder.unpacking_bytes, decoder.reading_bytes + image_bytes, copies * image_bytes))
     if needed > context.limits.decode_bytes:
@@ -124,7 +126,7 @@ def _open(path: Path, context: Context, shrink: ShrinkFactor, copies: float) -> 
             image = _decode(decoder, width, height)
             if decoder.colours.get("transfer_characteristics") in HDR_TRANSFERS:
                 _tone_map(image, decoder.colours)
-        del decoder  # which may hold the whole picture
+        del decoder  # It may hold the whole picture.
         yield Picture(image, size, path)
 
 
@@ -159,14 +161,14 @@ def _orientation(decoder: Decoder) -> tuple[bool, int, int]:
 
 
 def _decode(decoder: Decoder, width: int, height: int) -> Image:
-    """The picture, shrunk to this stored size. Each band of rows goes straight to its upright place."""
+    """Decodes the picture, shrunk to this size before rotation. Each band is written directly upright."""
     is_transposed, row_step, column_step = _orientation(decoder)
     upright = np.empty((width, height, 3) if is_transposed else (height, width, 3), np.uint8)
     stored = (upright.swapaxes(0, 1) if is_transposed else upright)[::row_step, ::column_step]
     loaded = decoder.load()
     picture = flatten(loaded, decoder.load)
     if (picture.width, picture.height) != (width, height):
-        # Across first, so that the rows which are buffered to shrink downwards are short.
+        # The width is shrunk first, so that the rows which are buffered to shrink the height are short.
         picture = picture.resize(width / picture.width, vscale=1).resize(1, vscale=height / picture.height)
     region = pyvips.Region.new(to_srgb(picture))
     rows = max(1, min(BAND_PIXELS // width, MAX_BAND_ROWS * height // loaded.height))
@@ -177,6 +179,6 @@ def _decode(decoder: Decoder, width: int, height: int) -> Image:
 
 
 def _tone_map(image: Image, colours: dict[str, Any]) -> None:
-    """In place and in bands, because the filters take 40 bytes a pixel."""
+    """Tone-maps a picture in place. It works in bands, because the filters take 40 bytes a pixel."""
     for band in np.array_split(image, min(len(image), math.ceil(image.size / 3 / BAND_PIXELS))):
         band[:] = tone_map_picture(band, colours["color_primaries"], colours["transfer_characteristics"])

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import NDArray
 
-from talkface.pipelines.arrays import AnyFloats, Doubles, Floats, Integers, Mask, ScalarT
+from talkface.pipelines.arrays import AnyFloats, Floats, Integers, Mask, ScalarT
 
 LUMA: Floats = np.array([0.299, 0.587, 0.114], np.float32)  # These are BT.601's weights for RGB.
 RESIDUAL_WEIGHT = 4  # This weighs a colour's squared distance from any mixture of two others.
@@ -60,15 +60,18 @@ class Box(NamedTuple):
 
     def axes(self, size: tuple[int, int] | None = None) -> tuple[Floats, Floats]:
         """Returns x [width] and y [height, 1] of the pixel centres, once the box is resized to `size`."""
-        x, y = (
-            start - 0.5 + (np.arange(count, dtype=np.float32) + 0.5) * (length / count)
-            for start, length, count in zip(self[:2], self.size, size or self.size)
-        )
-        return x, y[:, None]
+        width, height = size or self.size
+        x = _pixel_centres(self.left, self.right, width)
+        return x, _pixel_centres(self.top, self.bottom, height)[:, None]
 
     def grid(self, size: tuple[int, int] | None = None) -> Floats:
         """Returns the same pixel centres as `axes`, as one array [height, width, 2]."""
         return np.stack(np.broadcast_arrays(*self.axes(size)), -1)
+
+
+def _pixel_centres(start: int, stop: int, count: int) -> Floats:
+    indices: Floats = np.arange(count, dtype=np.float32)
+    return start - 0.5 + (indices + 0.5) * ((stop - start) / count)
 
 
 def stack_frames(frames: NDArray[ScalarT]) -> NDArray[ScalarT]:
@@ -155,7 +158,7 @@ def _dot(first: AnyFloats, second: AnyFloats) -> Floats:
 
 
 @cache
-def _curve_matrix(points: int) -> Doubles:
+def _curve_matrix(points: int) -> AnyFloats:
     """Returns the matrix that maps a contour's points to a smooth curve with the same ends."""
     degree = points // 2 + 1
     weights = np.ones(points)
@@ -173,7 +176,8 @@ def contour_heights(points: AnyFloats, x: AnyFloats | Integers) -> Floats:
     xs, ys = curves.reshape(-1, CURVE_POINTS, 2).transpose(2, 0, 1)
     xs = np.maximum.accumulate(xs, 1)
     offsets = np.arange(len(xs))[:, None] * 1e5  # With the curves far apart on one axis, one call does all.
-    heights = np.interp(np.clip(x, xs[:, :1], xs[:, -1:]) + offsets, (xs + offsets).ravel(), ys.ravel())
+    clipped: AnyFloats = np.clip(x, xs[:, :1], xs[:, -1:])
+    heights = np.interp(clipped + offsets, (xs + offsets).ravel(), ys.ravel())
     return heights.astype(np.float32).reshape(*points.shape[:-2], -1)
 
 

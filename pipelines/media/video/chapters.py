@@ -1,4 +1,4 @@
-"""Chapters, and their form in ffmpeg's metadata files."""
+"""Defines chapters, and reads and writes them in ffmpeg's metadata format."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ SPECIAL = re.compile(r"[=;#\\\r\n]")
 
 
 class Chapter(NamedTuple):
-    start: float  # seconds
+    start: float  # Times are in seconds.
     end: float
     title: str
 
@@ -26,7 +26,7 @@ def fit_chapters(chapters: Iterable[Chapter], seconds: float) -> list[Chapter]:
 
 def parse_chapters(metadata: str) -> list[Chapter]:
     """Reads the chapters of a metadata file that ffmpeg wrote."""
-    sections: list[dict[str, str]] = [{}]  # the first has the file's own tags
+    sections: list[dict[str, str]] = [{}]  # The first section has the file's own tags.
     for line in METADATA_LINE.findall(metadata):
         if line == "[CHAPTER]":
             sections.append({})

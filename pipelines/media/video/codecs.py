@@ -1,4 +1,4 @@
-"""How each format is encoded, and the raw frames that its encoder is fed."""
+"""Sets how each format is encoded, and converts frames to the raw planes that its encoder takes."""
 
 from typing import Any, NamedTuple
 
@@ -9,32 +9,34 @@ from talkface.pipelines.arrays import Image
 from talkface.pipelines.media.video.formats import MOV, MP4, WEBM
 from talkface.pipelines.media.video.yuv import Colours, Frame, YuvFrame, half_size, to_rgb, to_ycbcr
 
-# ffmpeg's raw pixel formats, and the tags by which a container names them.
+# This maps ffmpeg's raw pixel formats to the tags by which a container names them.
 FOURCC = {"yuv420p": b"I420", "yuva420p": b"Y4\x0b\x08", "yuv444p": b"444P", "yuva444p": b"Y4\x00\x08"}
 
 
 class Codec(NamedTuple):
-    options: dict[str, Any]  # ffmpeg's, of the output
-    footage_options: dict[str, Any]  # what a dub leaves alone should lose nothing that can be seen
-    sample_rates: str  # that its players take
+    options: dict[str, Any]  # These are ffmpeg's output options.
+    # These raise the quality, so that what a dub leaves alone loses nothing visible.
+    footage_options: dict[str, Any]
+    sample_rates: str  # The format's players accept these rates.
     half_chroma: bool = True
 
     def pixel_format(self, alpha: bool) -> str:
         return f"yuv{'a' * alpha}{420 if self.half_chroma else 444}p"
 
     def colours(self, frame: Frame) -> Colours:
-        """Of what `planes` gives."""
+        """Returns the colour tags of the samples that `planes` gives for this frame."""
         return frame.colours if isinstance(frame, YuvFrame) and self.half_chroma else Colours()
 
     def planes(self, frame: Frame) -> bytes:
-        """Y, Cb, Cr and any alpha. This takes less than half the time of ffmpeg's conversion from RGB."""
+        """Returns the planes Y, Cb, Cr and any alpha, in less than half the time of ffmpeg's conversion."""
         even = 0, 0, frame.shape[1] // 2 * 2, frame.shape[0] // 2 * 2
         if isinstance(frame, YuvFrame) and self.half_chroma:
             return b"".join(np.ascontiguousarray(plane).data for plane in frame.planes(even))
         frame = to_rgb(frame, even)
         has_alpha = frame.shape[2] == 4
         full = chroma = _ycbcr(frame)
-        if self.half_chroma:  # while colour is multiplied by alpha, what is transparent tints nothing
+        # Halving while colour is premultiplied keeps transparent pixels from tinting others.
+        if self.half_chroma:
             chroma = _ycbcr(half_size(frame)) if has_alpha else half_size(full)
         planes = [(full, 0), (chroma, 1), (chroma, 2)] + [(frame, 3)] * has_alpha
         return b"".join(cv2.extractChannel(*plane).data for plane in planes)
@@ -44,7 +46,7 @@ CODECS = {
     MP4: Codec(
         {
             "vcodec": "libx264",
-            "preset": "superfast",  # at 1080p, two thirds of veryfast's time for twice the size
+            "preset": "superfast",  # At 1080p, this takes two thirds of veryfast's time, for twice the size.
             "crf": 20,
             "bf": 0,
             "acodec": "aac",
@@ -57,10 +59,10 @@ CODECS = {
     WEBM: Codec(
         {
             "vcodec": "libvpx-vp9",
-            "deadline": "realtime",  # with the next, a ninth of the default's time
+            "deadline": "realtime",  # With cpu-used, this takes a ninth of the default's time.
             "cpu-used": 8,
             "row-mt": 1,
-            "lag-in-frames": 0,  # at this deadline, looking ahead only takes memory
+            "lag-in-frames": 0,  # At this deadline, lookahead only takes memory.
             "crf": 22,
             "video_bitrate": 0,
             "acodec": "libopus",
@@ -80,7 +82,7 @@ CODECS = {
 
 
 def unpremultiply(frame: Image) -> Image:
-    """Files hold colour that is not multiplied by alpha."""
+    """Converts premultiplied RGBA to the straight alpha that files hold. RGB is returned as it is."""
     if frame.shape[2] == 3:
         return frame
     # Resampling can leave a colour above its alpha, which would wrap round.

@@ -1,4 +1,4 @@
-"""The frames of a video file, with their times."""
+"""Decodes the frames of a video file, with their times."""
 
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -15,12 +15,7 @@ import numpy as np
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.context import Context
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.ffmpeg_process import (
-    LOST_PACKET_LINE,
-    ffmpeg_input,
-    finish_decoding,
-    run_ffmpeg,
-)
+from talkface.pipelines.media.ffmpeg_process import LOST_PACKET_LINE, ffmpeg_input, run_decoder
 from talkface.pipelines.media.hdr import is_hdr, tone_map_stream
 from talkface.pipelines.media.header import Header, read_header
 from talkface.pipelines.media.image.alpha import on_white
@@ -29,46 +24,51 @@ from talkface.pipelines.media.video.yuv import LUMA_WEIGHTS, Colours, Frame, Yuv
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.files import check_seconds, unreadable_error
 
-VIDEO_STREAM = "V:0"  # the capital leaves out cover art
-FRAME_LINE = re.compile(r"\bn: *\d+ pts: *(-?\d+) pts_time:")  # from the showinfo filter
-COMMON_TAGS = "unknown|bt709|bt470m|bt470bg|smpte170m|iec61966-2-1"  # of primaries, or of a transfer curve
+VIDEO_STREAM = "V:0"  # The capital V leaves out cover art.
+FRAME_LINE = re.compile(r"\bn: *\d+ pts: *(-?\d+) pts_time:")  # The showinfo filter logs this.
+# These are the common tags for primaries and transfer curves.
+COMMON_TAGS = "unknown|bt709|bt470m|bt470bg|smpte170m|iec61966-2-1"
 FIELD_ORDER = r"(?:top|bottom) (?:coded )?first(?: \(swapped\))?"
 TELEVISION_SIZE = re.compile(r", \d+x(480|486|576|1080)\b")
 ALPHA_FORMAT = re.compile(r", (yuva|ayuv|gbrap|rgba|bgra|argb|abgr|ya\d|pal8)")
-WEBM_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # ffmpeg's own decoders ignore alpha
-MIN_OPAQUE_ALPHA = 250  # of 255, since lossy coding leaves an opaque picture a little short
-ALPHA_CHECK_SHRINK = 4
-# In a stream's description: "yuv420p(tv, smpte170m/bt709/bt709, progressive)". Three equal tags show as one.
+WEBM_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # ffmpeg's own decoders ignore alpha.
+MIN_OPAQUE_ALPHA = 250  # Lossy coding leaves an opaque picture a little short of 255.
+ALPHA_CHECK_SHRINK = 4  # Frames are checked for transparency with their sides divided by this.
+LOG_TIMEOUT_SECONDS = 60  # A frame's time is logged before its pixels are sent, so this is only a safeguard.
+# This matches "yuv420p(tv, smpte170m/bt709/bt709, progressive)". Three equal tags are shown as one.
 COMMON_YUV = re.compile(
     rf", yuvj?420p(?:\((tv|pc)?(?:, )?(?:({'|'.join(LUMA_WEIGHTS)})(?:/({COMMON_TAGS})/({COMMON_TAGS}))?)?"
     rf"(?:, )?(?:progressive|{FIELD_ORDER})?\))?,"
 )
-CHROMA_LOCATIONS = {b"C420jpeg": "center", b"C420mpeg2": "left", b"C420paldv": "topleft"}  # by Y4M's names
+# This maps Y4M's names to ffmpeg's.
+CHROMA_LOCATIONS = {b"C420jpeg": "center", b"C420mpeg2": "left", b"C420paldv": "topleft"}
 
 FrameT = TypeVar("FrameT")
-# What becomes of transparent frames: they are read as premultiplied RGBA, or as RGB on white.
+# Transparent frames are either kept, as premultiplied RGBA, or flattened to RGB on white.
 Transparency = Literal["kept", "flattened"]
 
 
 @dataclass(frozen=True)
 class Video:
+    """A video file that has been checked and not yet decoded."""
+
     path: Path
-    seconds: float  # at its end, by its packets
-    frame_seconds: float  # on average
-    pixels: int  # of a frame
+    seconds: float  # The video ends at this time, by its packets.
+    frame_seconds: float  # This is the mean length of a frame.
+    pixels: int  # This is the area of a frame.
     is_hdr: bool
-    colours: Colours | None  # if its frames are what a `YuvFrame` holds
+    colours: Colours | None  # This is set only if the frames fit a `YuvFrame`.
     header: Header
-    start: float  # seconds from the file's start, which may be the sound's, to the first frame
-    delay: float  # seconds that are added to ffmpeg's frame times
+    start: float  # The first frame is shown so many seconds after the file starts, perhaps with sound.
+    delay: float  # So many seconds are added to ffmpeg's frame times.
     may_be_interlaced: bool
-    has_alpha: bool  # whether it has the channel, which may still be opaque
-    decoder: str | None  # where ffmpeg's own choice will not do
-    transparency: Transparency | None = None  # set by `with_transparency`
+    has_alpha: bool  # The video has an alpha channel, which may still be opaque.
+    decoder: str | None  # This names a decoder, if ffmpeg's own choice will not do.
+    transparency: Transparency | None = None  # `with_transparency` sets this.
 
 
 def open_video(path: Path, context: Context = Context()) -> Video:
-    """Refuses a file that is cut off, too long or without video. Nothing is decoded yet, so it is quick."""
+    """Opens a video without decoding it, and refuses a file that is cut off, too long or has no video."""
     header = read_header(path, context.limits)
     track = header.video
     if not track or not (stream := probe(path, VIDEO_STREAM, context)):
@@ -99,9 +99,8 @@ def with_transparency(video: Video, keep: bool, context: Context) -> Video:
     """
     if not video.has_alpha:
         return video
-    with closing(
-        read_frames(replace(video, transparency="kept"), context.limits, ALPHA_CHECK_SHRINK)
-    ) as frames:
+    with_alpha = replace(video, transparency="kept")
+    with closing(read_frames(with_alpha, context.limits, ALPHA_CHECK_SHRINK)) as frames:
         for seconds, frame in frames:
             context.report(Stage.CHECKING, seconds, video.seconds)
             if frame[..., 3].min() < MIN_OPAQUE_ALPHA:
@@ -110,14 +109,13 @@ def with_transparency(video: Video, keep: bool, context: Context) -> Video:
 
 
 def _may_be_interlaced(description: str, container: str, codec: str) -> bool:
-    """A broadcast or a DVD can turn interlaced at any frame, and DV says so only in its frames.
+    """Returns whether the video needs the deinterlacer, which loses a frame wherever the size changes.
 
-    Other video skips the deinterlacer, which loses a frame wherever the picture changes size.
+    A broadcast or a DVD can turn interlaced at any frame, and DV says so only in its frames.
     """
     is_television = container in ("mpegts", "mpeg") or codec in ("mpeg2video", "dvvideo")
-    return bool(
-        re.search(FIELD_ORDER, description) or (is_television and TELEVISION_SIZE.search(description))
-    )
+    states_field_order = re.search(FIELD_ORDER, description)
+    return bool(states_field_order or (is_television and TELEVISION_SIZE.search(description)))
 
 
 def _parse_colours(description: str) -> Colours | None:
@@ -128,13 +126,10 @@ def _parse_colours(description: str) -> Colours | None:
 
 
 def _select_expression(frames: Sequence[int]) -> str:
-    """An expression of ffmpeg's, as a balanced tree, since it limits their depth."""
-    half = len(frames) // 2
-    return (
-        f"({_select_expression(frames[:half])}+{_select_expression(frames[half:])})"
-        if half
-        else f"eq(n,{frames[0]})"
-    )
+    """Returns an expression that selects these frames. It is a balanced tree, because ffmpeg limits depth."""
+    if not (half := len(frames) // 2):
+        return f"eq(n,{frames[0]})"
+    return f"({_select_expression(frames[:half])}+{_select_expression(frames[half:])})"
 
 
 def read_frames(
@@ -145,19 +140,20 @@ def read_frames(
     exact: bool = False,
     fps: float | None = None,
 ) -> Generator[tuple[float, Image]]:
-    """Each stored frame once, as (seconds from the file's start, picture): upright, with square pixels.
+    """Yields each stored frame once, with its time in seconds from the file's start.
 
-    Interlaced frames are deinterlaced.
-    Transparent frames are put on white, unless `video.transparency` is "kept".
+    Frames are upright and deinterlaced, and have square pixels. Transparent frames are put on white, unless
+    `video.transparency` is "kept".
+
     Both sides are divided by `shrink`.
-    `only` lists the numbers of the frames that are wanted, in order. The others are never converted.
-    With `fps`, the frames are those on show at that steady rate.
-    Without `exact`, colours come out a level too dark, in half the time.
+    `only` lists the indices of the frames that are wanted, in order. The others are never converted.
+    With `fps`, the frames are those on show at that constant rate.
+    Without `exact`, colours come out one level too dark, in half the time.
     """
     video = video if isinstance(video, Video) else open_video(video, Context(limits))
     stream = _select_frames(video, limits, only, fps)
     pixel_format = "rgba" if video.has_alpha else "rgb24"
-    if shrink > 1:  # early, because each later filter queues several frames
+    if shrink > 1:  # This comes early, because each later filter queues several frames.
         stream = stream.filter("scale", f"ceil(iw/{shrink})", f"ceil(ih/{shrink})", flags="area")
     if video.is_hdr:
         stream = tone_map_stream(stream, video.has_alpha)
@@ -171,7 +167,7 @@ def read_frames(
 def read_native_frames(
     video: Video, limits: Limits, only: Sequence[int] = ()
 ) -> Generator[tuple[float, Frame]]:
-    """As `read_frames` with `exact`, but the usual kind of video stays YUV, in a third of the time."""
+    """Works like `read_frames` with `exact`, but leaves common video in YUV, in a third of the time."""
     if not video.colours:
         return read_frames(video, limits, only=only, exact=True)
     stream = _select_frames(video, limits, only).filter("format", "yuv420p|yuvj420p")
@@ -179,10 +175,9 @@ def read_native_frames(
 
 
 def _select_frames(video: Video, limits: Limits, only: Sequence[int], fps: float | None = None) -> Any:
-    stream = ffmpeg_input(video.path, limits, **({"vcodec": video.decoder} if video.decoder else {}))[
-        VIDEO_STREAM
-    ]
-    if video.may_be_interlaced:  # first, because it needs each frame's neighbours, at their full size
+    options = {"vcodec": video.decoder} if video.decoder else {}
+    stream = ffmpeg_input(video.path, limits, **options)[VIDEO_STREAM]
+    if video.may_be_interlaced:  # This comes first, because it needs each frame's neighbours at full size.
         stream = stream.filter("bwdif", mode="send_frame", deint="interlaced")
     if video.delay:
         stream = stream.filter("setpts", f"PTS+round({video.delay:.6f}/TB)")
@@ -194,7 +189,8 @@ def _select_frames(video: Video, limits: Limits, only: Sequence[int], fps: float
 
 
 def _pam_frames(pipe: IO[bytes], keep_alpha: bool) -> Iterator[Image]:
-    while pipe.readline():  # "P7", then lines for WIDTH, HEIGHT, DEPTH, MAXVAL, TUPLTYPE and ENDHDR
+    # A header is "P7" and lines for WIDTH, HEIGHT, DEPTH, MAXVAL, TUPLTYPE and ENDHDR.
+    while pipe.readline():
         lines = [pipe.readline() for _ in range(6)]
         width, height, channels = (int(line.split()[1]) for line in lines[:3])
         if not _read_into(image := np.empty((height, width, channels), np.uint8), pipe):
@@ -204,7 +200,7 @@ def _pam_frames(pipe: IO[bytes], keep_alpha: bool) -> Iterator[Image]:
 
 
 def _y4m_frames(pipe: IO[bytes], colours: Colours) -> Iterator[YuvFrame]:
-    if not (header := pipe.readline().split()):  # "YUV4MPEG2 W640 H360 F25:1 Ip A1:1 C420mpeg2"
+    if not (header := pipe.readline().split()):  # It is like "YUV4MPEG2 W640 H360 F25:1 Ip A1:1 C420mpeg2".
         return
     size = int(header[1][1:]), int(header[2][1:])
     colours = colours._replace(chroma_location=CHROMA_LOCATIONS[header[6]])
@@ -219,10 +215,11 @@ def _read_into(array: Image, pipe: IO[bytes]) -> bool:
 def _decode(
     video: Video, limits: Limits, stream: Any, parse: Callable[[IO[bytes]], Iterator[FrameT]], **output: str
 ) -> Generator[tuple[float, FrameT]]:
+    """Runs ffmpeg on `stream`, and pairs the frames that `parse` reads from it with the times in its log."""
     path = video.path
     job = (
         stream
-        # Resized videos often have pixels that are all but square, and to mend that would triple the time.
+        # Resized videos often have almost square pixels, and correcting those would triple the time.
         .filter("scale", "if(lt(abs(sar-1),0.01),iw,round(iw*sar))", "ih")
         .filter("settb", "AVTB")
         .filter("showinfo", checksum=0)
@@ -236,17 +233,17 @@ def _decode(
         if frame := FRAME_LINE.search(line):
             started = True
             microseconds.put(frame[1])
-        elif started and LOST_PACKET_LINE.search(line):  # a broadcast's capture begins between key frames
+        # Losses before the first frame do not count, since a capture can begin between key frames.
+        elif started and LOST_PACKET_LINE.search(line):
             lost_frames += 1
 
     seconds = None
-    with run_ffmpeg(job, on_log=read_log) as process:
+    with run_decoder(job, path, limits, read_log) as process:
         for frame in parse(process.pipe):
-            seconds = int(microseconds.get(timeout=60)) / 1e6
+            seconds = int(microseconds.get(timeout=LOG_TIMEOUT_SECONDS)) / 1e6
             check_seconds(path, seconds, limits)
             check_loss(path, lost_frames * video.frame_seconds, video.seconds)
             yield seconds, frame
-        finish_decoding(process, path, limits)
-        check_loss(path, lost_frames * video.frame_seconds, video.seconds)
+    check_loss(path, lost_frames * video.frame_seconds, video.seconds)
     if seconds is None:
         raise unreadable_error(path, "it has no video")

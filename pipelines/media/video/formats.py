@@ -1,14 +1,14 @@
-"""The kinds of video file that are written."""
+"""Lists the formats in which videos are written."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 
 class VideoFormat(NamedTuple):
-    name: str  # ffmpeg's too
+    name: str  # This is also ffmpeg's name for the format.
     media_type: str
-    alpha: bool  # whether it can be transparent
-    signed: bool  # whether Content Credentials can be embedded in it
+    alpha: bool  # The format can be transparent.
+    signed: bool  # Content Credentials can be embedded in it.
 
     @property
     def suffix(self) -> str:
@@ -23,7 +23,7 @@ DEFAULT_FORMAT = MP4
 
 
 def format_of(name: str | Path) -> VideoFormat | None:
-    """The format that a file's name asks for."""
+    """Returns the format that a file's name asks for, or None if its suffix is unknown."""
     return next((candidate for candidate in FORMATS if str(name).lower().endswith(candidate.suffix)), None)
 
 

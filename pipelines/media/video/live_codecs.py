@@ -1,4 +1,4 @@
-"""Encodes live pictures one by one, in this process, since a pipe to ffmpeg holds a frame back."""
+"""Encodes live frames one by one in this process, because a pipe to ffmpeg would hold a frame back."""
 
 from fractions import Fraction
 from io import BytesIO
@@ -19,18 +19,18 @@ X264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "profile": "baseli
 X264_COLOURS = "colorprim=bt709:transfer=iec61966-2-1:colormatrix=bt709"
 JPEG_QUALITY = 80
 
-# An H.264 SEI message of the kind "user data, unregistered", which decoders pass over.
+# The tag is an H.264 SEI message of the kind "user data, unregistered", which decoders ignore.
 _TAG = UUID("6f1d3c52-8b7e-4a19-9c45-d2e87a61b3f4").bytes + AI_TAG.encode()
 TAG_SEI = b"\0\0\0\1\x06\x05" + bytes([len(_TAG)]) + _TAG + b"\x80"
 
 
 class Encoded(NamedTuple):
     data: bytes
-    is_key: bool  # it can be decoded without those before it
+    is_key: bool  # A key frame can be decoded without those before it.
 
 
 class H264Encoder:
-    """Annex B, one access unit a picture."""
+    """Encodes each frame as one H.264 access unit, in Annex B format."""
 
     def __init__(self, size: tuple[int, int], fps: float) -> None:
         self._x264 = x264 = av.CodecContext.create("libx264", "w")

@@ -1,4 +1,4 @@
-"""Content Credentials (C2PA) that say that a video was made, or edited, by AI."""
+"""Adds Content Credentials (C2PA), which say that a video was made or edited by AI."""
 
 import os
 from datetime import UTC, datetime, timedelta
@@ -55,9 +55,8 @@ class Signer:
             # Without each of these, a copy of the video is held in memory. Hashing it as a Merkle tree would
             # save more, but other validators report the result as altered.
             "core": {"backing_store_memory_threshold_in_mb": 8},
-            "verify": {
-                "verify_after_sign": media_type == "image/png"
-            },  # the trial has shown that the key works
+            # Only the trial in `__init__` is verified, which shows that the key works.
+            "verify": {"verify_after_sign": media_type == "image/png"},
         }
         with (
             c2pa.Context.from_dict(settings) as context,
@@ -78,7 +77,7 @@ def _manifest(edited: bool) -> dict[str, object]:
 
 
 def default_signer() -> Signer:
-    """Signs with the file that TALKFACE_SIGNING_KEY names, or else with a key made here on first use."""
+    """Returns a signer for the file that TALKFACE_SIGNING_KEY names, or else for a key made on first use."""
     if key_path := os.environ.get("TALKFACE_SIGNING_KEY"):
         return _load_signer(Path(key_path))
     return _load_signer(ensure_key(default_key_path()))
@@ -107,7 +106,10 @@ def _algorithm(key: object) -> str:
 
 
 def _new_credentials() -> bytes:
-    """A key, and its certificate from an authority that is then forgotten: C2PA refuses self-signed ones."""
+    """Returns a new key and its certificate, in PEM.
+
+    C2PA refuses self-signed certificates, so an authority is made to sign it and is then discarded.
+    """
     key, authority = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
     now = datetime.now(UTC)
     certificate = (
@@ -117,9 +119,10 @@ def _new_credentials() -> bytes:
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - timedelta(days=1))
-        .not_valid_after(now + timedelta(days=50 * 365))  # without a timestamp, marks expire with it
+        # Without a timestamp, signatures expire with the certificate.
+        .not_valid_after(now + timedelta(days=50 * 365))
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        .add_extension(x509.KeyUsage(True, *[False] * 8), critical=True)  # digital signatures only
+        .add_extension(x509.KeyUsage(True, *[False] * 8), critical=True)  # It is for digital signatures only.
         .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.EMAIL_PROTECTION]), critical=False)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.public_key()), False)

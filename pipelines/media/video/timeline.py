@@ -1,4 +1,4 @@
-"""Footage at another length: cut short, or carried on by playing its last steady stretch back and forth."""
+"""Changes the length of footage, by cutting it short or by playing its last steady stretch back and forth."""
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
@@ -16,14 +16,14 @@ from talkface.pipelines.media.video.decode import Video, read_frames, read_nativ
 from talkface.pipelines.media.video.yuv import Frame, samples_of
 
 TIME_SLACK_SECONDS = 1e-3  # Containers round their times.
-MAX_LOOP_SECONDS = 10  # the most that is played backwards
-MAX_LOOP_BYTES = 2**31  # and the most of it that waits on disk
-MAX_HOLD_SECONDS = 0.25  # footage that is carried on by no extra than this keeps its closing fade
+MAX_LOOP_SECONDS = 10  # No more of the footage is played backwards.
+MAX_LOOP_BYTES = 2**31  # No more of it is spooled to disk.
+MAX_HOLD_SECONDS = 0.25  # Footage that is extended by no more than this keeps its closing fade.
 
 
 class Timeline(NamedTuple):
-    frames: Integers  # of the footage, for each frame of the result
-    times: Doubles  # float64 seconds
+    frames: Integers  # For each frame of the result, this is the index of the footage's frame.
+    times: Doubles  # Each frame of the result is shown at this time, in seconds.
 
 
 def plan_timeline(
@@ -46,12 +46,10 @@ def plan_timeline(
 
 
 def _back_and_forth(loop: range, frame_bytes: int, frame_seconds: float) -> Integers:
-    """Returns the frames that follow the loop's last one: back, and then forth to it repeats."""
-    last, span = (
-        loop[-1],
-        min(len(loop) - 1, int(MAX_LOOP_SECONDS / frame_seconds), MAX_LOOP_BYTES // frame_bytes),
-    )
-    return last - span + np.abs(np.arange(1, max(2 * span, 1) + 1) % max(2 * span, 1) - span)
+    """Returns the frames that follow the loop's last one: back, and then forth to it again."""
+    span = min(len(loop) - 1, int(MAX_LOOP_SECONDS / frame_seconds), MAX_LOOP_BYTES // frame_bytes)
+    period = max(2 * span, 1)
+    return loop[-1] - span + np.abs(np.arange(1, period + 1) % period - span)
 
 
 def read_timeline(video: Video, timeline: Timeline, limits: Limits) -> Generator[tuple[int, Frame]]:
@@ -64,7 +62,7 @@ def read_timeline(video: Video, timeline: Timeline, limits: Limits) -> Generator
 def read_looped(
     video: Video, times: Doubles, loop: range, size: tuple[int, int], fps: float, limits: Limits
 ) -> Generator[tuple[int, Frame]]:
-    """As `play`, but `fps` times for each of the footage's seconds, and without end."""
+    """Yields the footage's frames and their indices without end, resampled to `fps`."""
     repeats = _back_and_forth(loop, 3 * size[0] * size[1], video.frame_seconds)
     ends = chain(times[1:], count(times[-1] + video.frame_seconds, video.frame_seconds))
     yielded = 0
@@ -78,6 +76,7 @@ def read_looped(
 def _play(
     video: Video, forward_count: int, repeats: Iterable[int], first_spooled: int, limits: Limits
 ) -> Generator[tuple[int, Frame]]:
+    """Yields the first `forward_count` frames and then `repeats`, none of which precedes `first_spooled`."""
     with TemporaryFile() as spool:
         with closing(read_native_frames(video, limits)) as frames:
             for frame, (_, image) in zip(range(forward_count), frames):

@@ -1,4 +1,4 @@
-"""Frames as most video stores them. Those of a dub pass through so, and only what changes is converted."""
+"""Holds frames as most video stores them, so that a dub converts only the pixels that it changes."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from talkface.pipelines.arrays import Doubles, Image, ScalarT
 
-Bounds = tuple[int, int, int, int]  # left, top, right, bottom; the last two are outside
+Bounds = tuple[int, int, int, int]  # (left, top, right, bottom), where the last two are exclusive.
 
-# Red's and blue's shares of luma. As in ffmpeg, video that does not say is BT.601.
+# These are the weights of red and blue in luma. As in ffmpeg, untagged video is BT.601.
 BT601 = 0.299, 0.114
 LUMA_WEIGHTS = {"bt709": (0.2126, 0.0722), "smpte170m": BT601, "bt470bg": BT601, "unknown": BT601}
 
@@ -29,31 +29,30 @@ class Colours(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class YuvFrame:
-    """Eight bits, with chroma at half size."""
+    """A frame in 8-bit YUV 4:2:0, which has chroma at half size."""
 
-    samples: Image  # flat: Y, then Cb, then Cr
-    size: tuple[int, int]  # width, height
+    samples: Image  # This flat array holds Y, then Cb, then Cr.
+    size: tuple[int, int]  # (width, height)
     colours: Colours
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """As it would be in RGB."""
+        """The shape that the frame would have in RGB."""
         return self.size[1], self.size[0], 3
 
     def copy(self) -> Self:
         return replace(self, samples=self.samples.copy())
 
     def planes(self, bounds: Bounds) -> list[Image]:
-        """Views of Y, Cb and Cr, within bounds whose left and top are even."""
+        """Returns views of Y, Cb and Cr, within bounds whose left and top are even."""
         (width, height), (left, top, right, bottom) = self.size, bounds
         luma = self.samples[: width * height].reshape(height, width)
         chroma = self.samples[width * height :].reshape(2, _half(height), _half(width))
-        return [
-            luma[top:bottom, left:right],
-            *chroma[:, top // 2 : _half(bottom), left // 2 : _half(right)],
-        ]
+        cb, cr = chroma[:, top // 2 : _half(bottom), left // 2 : _half(right)]
+        return [luma[top:bottom, left:right], cb, cr]
 
     def rgb(self, bounds: Bounds) -> Image:
+        """Converts a part of the frame to RGB."""
         left, top, right, bottom = bounds
         luma, *chroma = self.planes((left - left % 2, top - top % 2, right, bottom))
         doubled = (cv2.resize(plane, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST) for plane in chroma)
@@ -61,7 +60,10 @@ class YuvFrame:
         return cv2.transform(samples[top % 2 :, left % 2 :], _to_rgb(self.colours))
 
     def put(self, image: Image, bounds: Bounds) -> None:
-        """It adds the change from what was there, so pixels that are the same keep their very samples."""
+        """Writes RGB into a part of the frame.
+
+        Only the difference is converted and added, so unchanged pixels keep their exact samples.
+        """
         left, top, right, bottom = bounds
         change = cv2.subtract(image, self.rgb(bounds), dtype=cv2.CV_32F)
         change = cv2.transform(change, to_ycbcr(self.colours)[:, :3])
@@ -75,13 +77,13 @@ Frame = Image | YuvFrame
 
 
 def to_rgb(frame: Frame, bounds: Bounds | None = None) -> Image:
-    """Of all of a frame or a part: a view if it is RGB or RGBA already, and else converted."""
+    """Returns a frame, or a part of it, as RGB. A frame that is already RGB or RGBA gives a view."""
     left, top, right, bottom = bounds = bounds or (0, 0, frame.shape[1], frame.shape[0])
     return frame.rgb(bounds) if isinstance(frame, YuvFrame) else frame[top:bottom, left:right]
 
 
 def samples_of(frame: Frame) -> Image:
-    """The array that holds it."""
+    """Returns the array that holds the frame's samples."""
     return frame.samples if isinstance(frame, YuvFrame) else frame
 
 
@@ -95,7 +97,7 @@ def half_size(image: NDArray[ScalarT]) -> NDArray[ScalarT]:
 
 @cache
 def to_ycbcr(colours: Colours) -> Doubles:
-    """The matrix [3, 4] from RGB and a one."""
+    """Returns the affine matrix [3, 4] from RGB to YCbCr."""
     red, blue = LUMA_WEIGHTS[colours.matrix]
     luma = np.array([red, 1 - red - blue, blue])
     cb, cr = (np.eye(3)[2] - luma) / (2 - 2 * blue), (np.eye(3)[0] - luma) / (2 - 2 * red)
