@@ -1,4 +1,4 @@
-"""A photo of a person in, and where they appear in pictures and videos out."""
+"""Finds where the person in a photo appears in pictures and videos."""
 
 import warnings
 from collections.abc import Callable, Generator, Iterator
@@ -25,24 +25,24 @@ from talkface.pipelines.media.video.decode import open_video
 from talkface.pipelines.options.faces import DetectionOptions, FindOptions, ModelOptions
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
 from talkface.pipelines.runtime.files import optional_path
-from talkface.pipelines.tracking.appearances import FPS, find_person, thumbnail_jpeg
-from talkface.pipelines.tracking.people import crop_head
+from talkface.pipelines.tracking.appearances import SEARCH_FPS, find_person
+from talkface.pipelines.tracking.heads import crop_head
 from talkface.pipelines.tracking.tracks import DETECTOR_PIXELS, TrackerSettings, track_faces
 
-MAX_FACES = 32  # followed at once in a video, the largest
+MAX_FACES = 32  # This many faces are followed at once in a video, the largest.
 
 
 @dataclass(frozen=True)
 class Hit:
     file: Path
-    start: float | None  # seconds; None in a picture
+    start: float | None  # In seconds. It is None in a picture, and so is `end`.
     end: float | None
     similarity: float
-    box: list[float]  # left, top, right, bottom; in a video, at `start`
-    portrait: bytes = field(repr=False)  # a small JPEG of the face
+    box: list[float]  # Left, top, right and bottom. In a video, this is where the face is at `start`.
+    portrait: bytes = field(repr=False)  # This is a small JPEG of the face.
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON."""
+        """Returns the fields that JSON can hold."""
         times = {"start": self.start, "end": self.end}
         return {"file": str(self.file), **times, "similarity": round(self.similarity, 4), "box": self.box}
 
@@ -61,31 +61,29 @@ def find(
     on_note: Callable[[str], None] = lambda _: None,
     **options: Any,
 ) -> Generator[Hit]:
-    """The hits in these files and folders, as each file is done. The photo is checked at once.
+    """Yields the hits in these files and folders as each file is done. The photo is checked at once.
 
     `options` are the fields of `ModelOptions` and `FindOptions`. A file that cannot be read goes to
     `on_error`, which by default warns, and the rest are still done.
     """
-    chosen = ModelOptions.take(options)
-    wanted = FindOptions.parse(options)
+    model_options = ModelOptions.take(options)
+    find_options = FindOptions.parse(options)
     folder = optional_path(models)
     if not paths:
         raise InputError("Give at least one picture, video or folder to search.")
-    analyze_photo = partial(analyze, photo, models=folder, limits=limits, **chosen.model_dump())
-    found = analyze_photo()
-    faces = _any_way_up(found.faces, lambda: analyze_photo(rotate=True).faces)
-    face = choose_face(faces, wanted.face or 0, found.name)
-    if wanted.face is None and len(faces) > 1:
+    analyze_photo = partial(analyze, photo, models=folder, limits=limits, **model_options.model_dump())
+    analysis = analyze_photo()
+    faces = _any_way_up(analysis.faces, lambda: analyze_photo(rotate=True).faces)
+    face = choose_face(faces, find_options.face or 0, analysis.name)
+    if find_options.face is None and len(faces) > 1:
         box = " ".join(f"{side:.0f}" for side in face.box)
         on_note(
-            f"{found.name} has {len(faces)} faces, and the largest is used (face 0, box {box}). "
+            f"{analysis.name} has {len(faces)} faces, and the largest is used (face 0, box {box}). "
             "Choose with --face N."
         )
-    pack, recognizer = (
-        load_pack(chosen.pack, choose_runtime(chosen), folder),
-        recognizer_for(chosen, folder),
-    )
-    search = _Search(found.embed(face, recognizer), pack, recognizer, wanted, limits)
+    pack = load_pack(model_options.pack, choose_runtime(model_options), folder)
+    recognizer = recognizer_for(model_options, folder)
+    search = _Search(analysis.embed(face, recognizer), pack, recognizer, find_options, limits)
     return search.in_paths([Path(path) for path in paths], on_progress, on_error)
 
 
@@ -103,7 +101,7 @@ def _any_way_up(upright: list[Face], search_rotated: Callable[[], list[Face]]) -
 
 @dataclass(frozen=True)
 class _Search:
-    person: Floats
+    person: Floats  # This is the embedding of the face in the photo.
     pack: FacePack
     recognizer: Recognizer
     options: FindOptions
@@ -117,7 +115,7 @@ class _Search:
         self, paths: list[Path], on_progress: OnProgress, on_error: Callable[[Path, InputError], None]
     ) -> Generator[Hit]:
         total = 0
-        for total, _ in enumerate(walk(paths, lambda *_: None), 1):  # a list of them would grow
+        for total, _ in enumerate(walk(paths, lambda *_: None), 1):  # A list of the files would take memory.
             on_progress(Progress(Stage.CHECKING, total, 0))
 
         def report(done: int, within: Progress) -> None:
@@ -126,49 +124,40 @@ class _Search:
 
         for done, (path, was_named) in enumerate(walk(paths, on_error)):
             report(done, Progress(Stage.SEARCHING, 0, 0))
+            context = Context(self.limits, on_progress=partial(report, done))
             try:
                 kind = kind_of(path, self.limits)
                 if kind == "picture" and not was_named and is_drawing(path):
                     continue  # A contact sheet or an annotated copy only repeats other files' faces.
                 if kind == "picture":
-                    yield from self._in_picture(path, partial(report, done))
+                    yield from self._in_picture(path, context)
                 elif kind == "video" or was_named:
-                    yield from self._in_video(path, partial(report, done))
+                    yield from self._in_video(path, context)
             except InputError as error:
                 on_error(path, error)
 
-    def _in_picture(self, path: Path, on_progress: OnProgress) -> list[Hit]:
-        hits = []
+    def _in_picture(self, path: Path, context: Context) -> list[Hit]:
+        hits, on_progress = [], context.on_progress
         upright = DetectionOptions.parse({"detector_size": self.options.detector_size})
         rotated = upright.model_copy(update={"rotate": True})
-        with open_picture(path, Context(self.limits, on_progress=on_progress)) as picture:
-            search = partial(detect_in_picture, self.pack, picture, on_progress=on_progress)
-            faces = _any_way_up(search(upright), partial(search, rotated))
-            vectors = self.pack.runtime.map(partial(self.recognizer.embed, picture.image), faces, on_progress)
-            for face, vector in zip(faces, vectors):
-                similarity = self.recognizer.similarity(self.person, vector)
+        with open_picture(path, context) as picture:
+            detect = partial(detect_in_picture, self.pack, picture, on_progress=on_progress)
+            faces = _any_way_up(detect(upright), partial(detect, rotated))
+            embed = partial(self.recognizer.embed, picture.image)
+            for face, embedding in zip(faces, self.pack.runtime.map(embed, faces, on_progress)):
+                similarity = self.recognizer.similarity(self.person, embedding)
                 if similarity >= self.threshold:
                     box = rounded(face.resized(size_of(picture.image), picture.size).box)
                     hits.append(
-                        Hit(
-                            path,
-                            None,
-                            None,
-                            similarity,
-                            box,
-                            thumbnail_jpeg(crop_head(picture.image, face).image),
-                        )
+                        Hit(path, None, None, similarity, box, crop_head(picture.image, face).to_jpeg())
                     )
         return hits
 
-    def _in_video(self, path: Path, on_progress: OnProgress) -> Iterator[Hit]:
-        video = open_video(path, Context(self.limits, on_progress=on_progress))
-        tracking = TrackerSettings(MAX_FACES, self.options.detector_size or DETECTOR_PIXELS, search_seconds=0)
-        with closing(
-            track_faces(video, self.pack, tracking, Context(self.limits, on_progress=on_progress), FPS)
-        ) as frames:
+    def _in_video(self, path: Path, context: Context) -> Iterator[Hit]:
+        video = open_video(path, context)
+        settings = TrackerSettings(MAX_FACES, self.options.detector_size or DETECTOR_PIXELS, search_seconds=0)
+        with closing(track_faces(video, self.pack, settings, context, SEARCH_FPS)) as frames:
             matches = find_person(frames, self.person, self.recognizer, self.threshold)
-        for start, end, similarity, box, jpeg in matches:
-            yield Hit(
-                path, round(start, 2), round(min(end, video.seconds), 2), similarity, rounded(box), jpeg
-            )
+        for start, end, similarity, box, portrait in matches:
+            end = min(end, video.seconds)
+            yield Hit(path, round(start, 2), round(end, 2), similarity, rounded(box), portrait)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.context import Context
-from talkface.pipelines.errors import OptionError
+from talkface.pipelines.errors import NoFaceError, OptionError
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.faces.models.loading import load_recognizer
@@ -17,11 +17,12 @@ from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.options.subject import SubjectOptions
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.digests import file_digest
-from talkface.pipelines.tracking.footage import Footage, survey
-from talkface.pipelines.tracking.people import SpeakerSelection, optional_recognizer
-from talkface.pipelines.tracking.surveys import read_survey
+from talkface.pipelines.tracking.footage import Footage
+from talkface.pipelines.tracking.people import LoadRecognizer, optional_recognizer
+from talkface.pipelines.tracking.speaker import main_speaker, match_person, select_speaker
+from talkface.pipelines.tracking.survey import Survey, make_survey
+from talkface.pipelines.tracking.survey_file import read_survey
 
-MIN_VISIBLE_SECONDS = 0.3  # A shorter view of the mouth would be all fade.
 PHOTO_PIXELS = 1920  # A photo of the speaker is read with no side longer than this.
 
 
@@ -38,8 +39,17 @@ class FootageSource:
     def find_speaker(self, saved_survey: Path | None = None) -> Footage:
         """Makes the first pass over the video, unless `saved_survey` holds its result."""
         if saved_survey:
-            return read_survey(saved_survey, self.video, self.fingerprint())
-        return survey(self.video, self._selection(), MIN_VISIBLE_SECONDS, self.context)
+            return read_survey(saved_survey, self.video, self.fingerprint(), self.context)
+        name, models = self.options.recognizer, self.context.models
+        if self.photo:
+            recognizer = load_recognizer(name, builtin_pack(), models)
+            embedding = recognizer.embed(self.photo.image, self.photo.face)
+            survey = self._survey(lambda: recognizer)
+            person = match_person(survey, embedding, recognizer, self.video)
+        else:
+            survey = self._survey(lambda: optional_recognizer(name, builtin_pack(), models))
+            person = main_speaker(survey) if self.options.face is None else self.options.face
+        return select_speaker(survey, person, self.video)
 
     def fingerprint(self) -> str:
         """Identifies the files and the speaker. Surveys store it, so it must be the same in every release."""
@@ -55,14 +65,12 @@ class FootageSource:
     def fit_mesh(self, image: Image, near: Face) -> Face | None:
         return builtin_pack().measure(image, near)
 
-    def _selection(self) -> SpeakerSelection:
-        name, models = self.options.recognizer, self.context.models
-        if not self.photo:
-            return SpeakerSelection(
-                self.options.face, None, lambda: optional_recognizer(name, builtin_pack(), models)
-            )
-        recognizer = load_recognizer(name, builtin_pack(), models)
-        return SpeakerSelection(None, recognizer.embed(self.photo.image, self.photo.face), lambda: recognizer)
+    def _survey(self, load: LoadRecognizer) -> Survey:
+        survey = make_survey(self.video, load, self.context)
+        if not survey.tracks:
+            name = self.video.path.name
+            raise NoFaceError(f"No face was found in {name}: use a video with a clear view of the speaker.")
+        return survey
 
 
 def probe_footage(path: Path, photo: Path | None, options: SubjectOptions, context: Context) -> FootageSource:

@@ -1,1 +1,1 @@
-"""The first pass over a video, which finds its shots, its face tracks and its people."""
+"""Finds the shots, face tracks and people of a video, for dubs, driving videos and searches."""

@@ -1,15 +1,15 @@
-"""Where footage fades to or from a plain colour, judged by the contrast of its frames."""
+"""Finds where footage fades to or from a plain colour, by the contrast of its frames."""
 
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, true_spans
+from talkface.pipelines.arrays import Floats, Image, Mask, true_spans
 
-BLANK_LEVELS = 0.5  # a frame with less contrast is one plain colour
-WINDOW_SECONDS = 0.2  # contrast is compared across this time, so that repeated frames do not split a fade
-MIN_LOSS_PER_SECOND = 0.1  # as a share of the contrast; a slower change is taken for a change of light
-MIN_LOSS = 0.5  # the share of its contrast that the picture loses over a whole fade
-MAX_STEP = 0.6  # the share of that loss that one frame may take; a larger step is a cut
+BLANK_LEVELS = 0.5  # A frame with less contrast is one plain colour.
+WINDOW_SECONDS = 0.2  # Contrast is compared across this time, so that repeated frames do not split a fade.
+MIN_LOSS_PER_SECOND = 0.1  # A slower loss of this share of the contrast is taken for a change of light.
+MIN_LOSS = 0.5  # A whole fade takes at least this share of the picture's contrast.
+MAX_STEP = 0.6  # One frame may take this share of that loss. A larger step is a cut.
 
 
 def contrast(thumbnail: Image) -> float:
@@ -18,7 +18,7 @@ def contrast(thumbnail: Image) -> float:
 
 
 def loopable_frames(contrasts: Floats, cuts: list[int], frame_seconds: float) -> range:
-    """Returns the last stretch of footage that holds no cut, fade or blank frame.
+    """Returns the last range of frames that holds no cut, fade or blank frame.
 
     `cuts` holds the first frame of each shot, and then the number of frames.
     """
@@ -28,15 +28,15 @@ def loopable_frames(contrasts: Floats, cuts: list[int], frame_seconds: float) ->
     return range(max(start, *(cut for cut in cuts if cut < stop)), stop)
 
 
-def _fading_out(contrasts: Floats, frame_seconds: float) -> Floats:
-    """Returns a bool for each frame."""
+def _fading_out(contrasts: Floats, frame_seconds: float) -> Mask:
+    """Returns whether each frame is part of a fade to a plain colour."""
     window = max(1, round(WINDOW_SECONDS / frame_seconds))
     later = np.pad(contrasts, (0, window), "edge")[window:]
     falling = later < contrasts * (1 - MIN_LOSS_PER_SECOND * WINDOW_SECONDS)
     fading = np.zeros(len(contrasts), bool)
     for start, stop in true_spans(falling):
-        ramp = contrasts[start : stop + window]
-        loss, steps = ramp[0] - ramp.min(), -np.diff(ramp)
-        if loss >= MIN_LOSS * ramp[0] and steps.max() <= MAX_STEP * loss:
+        levels = contrasts[start : stop + window]
+        loss, steps = levels[0] - levels.min(), -np.diff(levels)
+        if loss >= MIN_LOSS * levels[0] and steps.max() <= MAX_STEP * loss:
             fading[start + 1 : stop + window] = True
     return fading

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Doubles, Integers
 
 
 class Reason(IntEnum):
@@ -37,16 +37,16 @@ EXPLANATIONS = {
 
 @dataclass(frozen=True)
 class Gap:
-    start: float  # seconds
+    start: float  # In seconds, like `end`.
     end: float
-    reason: str  # the name of a `Reason`, in lower case
+    reason: str  # This is the name of a `Reason`, in lower case.
 
     @property
     def explanation(self) -> str:
         return EXPLANATIONS[Reason[self.reason.upper()]]
 
 
-def find_gaps(reasons: Floats, times: Floats, seconds: float) -> list[Gap]:
+def find_gaps(reasons: Integers, times: Doubles, seconds: float) -> list[Gap]:
     """Groups frames into spans of one reason. They are shown at `times`, in a video that lasts `seconds`."""
     edges = [0, *(np.flatnonzero(reasons[1:] != reasons[:-1]) + 1), len(reasons)]
     times = np.append(times, seconds).round(3)

@@ -1,23 +1,26 @@
-"""Taking the jitter out of tracked keypoints."""
+"""Takes the jitter out of tracked values."""
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Floats, ScalarT
 
-SPREAD_SECONDS = 0.06
-REACH_SPREADS = 4  # of the filter, on each side
-JITTER = 0.02  # of the distance between the eyes; a larger difference is real motion
+KEYPOINT_SIGMA_SECONDS = 0.06
+KERNEL_RADIUS_SIGMAS = 4
+MAX_JITTER = 0.02  # This is a share of the distance between the eyes. A larger difference is real motion.
 
 
-def smooth(values: Floats, spread_frames: float) -> Floats:
-    """Along the first axis, without lag."""
-    taps = cv2.getGaussianKernel(2 * round(REACH_SPREADS * spread_frames) + 1, spread_frames)
+def smooth(values: NDArray[ScalarT], sigma_frames: float) -> NDArray[ScalarT]:
+    """Applies a Gaussian filter along the first axis, which adds no lag."""
+    kernel = cv2.getGaussianKernel(2 * round(KERNEL_RADIUS_SIGMAS * sigma_frames) + 1, sigma_frames)
     rows = values.reshape(len(values), -1)
-    return cv2.sepFilter2D(rows, -1, np.ones(1), taps, borderType=cv2.BORDER_REPLICATE).reshape(values.shape)
+    return cv2.sepFilter2D(rows, -1, np.ones(1), kernel, borderType=cv2.BORDER_REPLICATE).reshape(
+        values.shape
+    )
 
 
 def remove_jitter(keypoints: Floats, fps: float) -> Floats:
-    """Keypoints [frames, n, 2], the eyes first, smoothed without lag. Quick turns and cuts stay sharp."""
-    most = JITTER * np.linalg.norm(keypoints[:, 1] - keypoints[:, 0], axis=1)[:, None, None]
-    return keypoints + (smooth(keypoints, SPREAD_SECONDS * fps) - keypoints).clip(-most, most)
+    """Smooths keypoints [frames, n, 2], which start with the eyes. Quick turns and cuts stay sharp."""
+    limit = MAX_JITTER * np.linalg.norm(keypoints[:, 1] - keypoints[:, 0], axis=1)[:, None, None]
+    return keypoints + (smooth(keypoints, KEYPOINT_SIGMA_SECONDS * fps) - keypoints).clip(-limit, limit)

@@ -7,7 +7,7 @@ from talkface.pipelines.errors import NoFaceError
 from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.motion.driving import track_video
-from talkface.pipelines.tracking.shots import CutDetector
+from talkface.pipelines.tracking.shots import CutDetector, make_thumbnail
 from tests.media import make
 from training.faces import dlib_resnet
 
@@ -127,7 +127,11 @@ def test_motion_is_anchored_anew_at_a_cut(tmp_path, telling_apart):
 def test_cuts_are_found_in_real_footage_and_motion_is_no_cut(shared):
     def cuts(path):
         detector = CutDetector()
-        return [index for index, (_, frame) in enumerate(read_frames(path)) if detector.is_cut(frame)]
+        return [
+            index
+            for index, (_, frame) in enumerate(read_frames(path))
+            if detector.is_cut(make_thumbnail(frame))
+        ]
 
     assert len(cuts(shared / "hard/driver-with-cut.mp4")) == 1
     assert not cuts(shared / "hard/driver.mp4") + cuts(shared / "footage/hand.mp4")
@@ -146,7 +150,7 @@ def test_a_video_without_a_face_is_refused(tmp_path):
 def test_frames_that_are_shrunk_for_tracking_keep_their_coordinates(tmp_path, monkeypatch):
     path = make.video(tmp_path / "a.mp4", [make.head().repeat(2, 0).repeat(2, 1)] * 3)
     whole = track_video(path)
-    monkeypatch.setattr("talkface.pipelines.tracking.driver.TRACKED_PIXELS", 300 * 300)
+    monkeypatch.setattr("talkface.pipelines.tracking.driver.MAX_TRACKED_PIXELS", 300 * 300)
     halved = track_video(path)
     assert halved.size == whole.size == (448, 448)
     assert 0 < np.abs(halved.keypoints - whole.keypoints).max() < 3

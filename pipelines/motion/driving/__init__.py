@@ -1,4 +1,4 @@
-"""A face that was followed through a video, as a track."""
+"""Turns the face in a driving video into a `Track` of its motion."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, smoothstep
+from talkface.pipelines.arrays import Doubles, Floats, smoothstep
 from talkface.pipelines.context import Context
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import builtin_pack
@@ -24,13 +24,14 @@ from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.motion.timing import even_times, interpolate
 from talkface.pipelines.motion.track import Track
 from talkface.pipelines.progress import OnProgress, ignore
-from talkface.pipelines.tracking.driver import follow_person
+from talkface.pipelines.tracking.driver import follow_driver
 from talkface.pipelines.tracking.people import optional_recognizer
 from talkface.pipelines.tracking.smoothing import remove_jitter, smooth
 
-EASE_SECONDS = 0.5  # after a cut, the pose before it gives way over this time
-HEAD_SMOOTHING_SECONDS, EXPRESSION_SMOOTHING_SECONDS = 0.04, 0.025  # against the mesh's jitter
-READINGS_AT_ONCE = 256  # are joined into arrays, which take a twentieth of the memory
+EASE_SECONDS = 0.5  # After a cut, the pose before it gives way over this time.
+HEAD_SIGMA_SECONDS = 0.04  # Gaussian filters of these widths take out the mesh's jitter.
+EXPRESSION_SIGMA_SECONDS = 0.025
+BLOCK_FRAMES = 256  # This many frames' measurements are joined into arrays, in a twentieth of the memory.
 
 
 def track_video(
@@ -61,78 +62,82 @@ def track_driver(
 ) -> Track:
     """Does the work of `track_video`, for a video that has already been probed."""
     pack = pack or builtin_pack()
-    tracks: dict[int, _Shot] = defaultdict(_Shot)
-    times, size, shots = follow_person(
+    samples: dict[int, _Samples] = defaultdict(_Samples)  # Each key is the number of a face track.
+    times, size, shots = follow_driver(
         video,
         face,
         seconds,
         pack,
         lambda: optional_recognizer(recognizer, pack, context.models),
-        lambda track, time, found: tracks[track].add(time, found),
+        lambda number, time, found: samples[number].add(time, found),
         context,
     )
-    return _track_of([_Shot.join([tracks[track] for track in shot]) for shot in shots], times, size)
+    return _to_track([_Samples.join([samples[number] for number in shot]) for shot in shots], times, size)
 
 
 @dataclass
-class _Shot:
-    """The frames between two cuts that have the face."""
+class _Samples:
+    """What was measured of a face on each frame of one face track, or of one shot."""
 
     times: list[float] = field(default_factory=list)
-    keypoints: list[Floats] = field(default_factory=list)
-    readings: list[MeshMeasurements] = field(default_factory=list)  # none from a pack without a mesh
+    keypoints: list[Floats] = field(default_factory=list)  # Each holds the eyes and the nose.
+    measurements: list[MeshMeasurements] = field(default_factory=list)  # A pack without a mesh gives none.
 
     @classmethod
-    def join(cls, parts: list["_Shot"]) -> "_Shot":
+    def join(cls, parts: list["_Samples"]) -> "_Samples":
         return cls(*(list(chain(*lists)) for lists in zip(*(vars(part).values() for part in parts))))
 
     def add(self, seconds: float, face: Face) -> None:
         self.times.append(seconds)
         self.keypoints.append(face.keypoints[:3].copy())
         if face.mesh is not None:
-            self.readings.append(measure_mesh(face.mesh))
-            if len(self.times) % READINGS_AT_ONCE == 0:
-                self.readings[-READINGS_AT_ONCE:] = [MeshMeasurements.join(self.readings[-READINGS_AT_ONCE:])]
+            self.measurements.append(measure_mesh(face.mesh))
+            if len(self.times) % BLOCK_FRAMES == 0:
+                self.measurements[-BLOCK_FRAMES:] = [MeshMeasurements.join(self.measurements[-BLOCK_FRAMES:])]
 
 
-def _track_of(shots: list[_Shot], times: Floats, size: tuple[int, int]) -> Track:
-    """At the video's usual frame rate. Frames without the face are bridged."""
-    seen, (even, fps) = np.concatenate([shot.times for shot in shots]), even_times(times)
+def _to_track(shots: list[_Samples], times: Doubles, size: tuple[int, int]) -> Track:
+    """Resamples the shots to the video's usual frame rate, and interpolates frames without the face."""
+    face_times = np.concatenate([shot.times for shot in shots])
+    track_times, fps = even_times(times)
 
-    def continuous(values: Floats) -> Floats:
-        return interpolate(even, seen, _eased(values, seen, [len(shot.times) for shot in shots]))
+    def resample_across_cuts(values: Floats) -> Floats:
+        eased = _ease_cuts(values, face_times, [len(shot.times) for shot in shots])
+        return interpolate(track_times, face_times, eased)
 
-    keypoints = remove_jitter(continuous(_anchored([np.array(shot.keypoints) for shot in shots])), fps)
-    track = Track(keypoints, fps, size, missing=len(times) - len(seen))
-    if not shots[0].readings:
+    keypoints = resample_across_cuts(_align_shots([np.array(shot.keypoints) for shot in shots]))
+    track = Track(remove_jitter(keypoints, fps), fps, size, missing=len(times) - len(face_times))
+    if not shots[0].measurements:
         return track
-    motion = Motion.join([measurements_to_motion(MeshMeasurements.join(shot.readings)) for shot in shots])
-    quick = motion.map(lambda values: interpolate(even, seen, values))
-    steadier = quick.map(lambda values: smooth(values, EXPRESSION_SMOOTHING_SECONDS * fps))
+    motion = Motion.join([measurements_to_motion(MeshMeasurements.join(shot.measurements)) for shot in shots])
+    head_sigma, expression_sigma = HEAD_SIGMA_SECONDS * fps, EXPRESSION_SIGMA_SECONDS * fps
+    # Blinks and the opening of the lips are too quick to be smoothed.
+    unsmoothed = motion.map(lambda values: interpolate(track_times, face_times, values))
+    smoothed = unsmoothed.map(lambda values: smooth(values, expression_sigma))
     return replace(
         track,
-        head=motion.head.map(lambda values: smooth(continuous(values), HEAD_SMOOTHING_SECONDS * fps)),
+        head=motion.head.map(lambda values: smooth(resample_across_cuts(values), head_sigma)),
         expression=motion.expression.map(
-            lambda values: smooth(continuous(values), EXPRESSION_SMOOTHING_SECONDS * fps)
+            lambda values: smooth(resample_across_cuts(values), expression_sigma)
         ),
-        eyes=replace(steadier.eyes, blink=quick.eyes.blink),
-        lips=replace(quick.lips, shape_cm=steadier.lips.shape_cm),
+        eyes=replace(smoothed.eyes, blink=unsmoothed.eyes.blink),
+        lips=replace(unsmoothed.lips, shape_cm=smoothed.lips.shape_cm),
     )
 
 
-def _anchored(shots: list[Floats]) -> Floats:
-    """Each shot's keypoints [frames, 3, 2], moved so that its usual face lies on the first shot's."""
-    usual = [np.median(shot, 0) for shot in shots]
-    widths = [np.linalg.norm(face[1] - face[0]) for face in usual]
+def _align_shots(shots: list[Floats]) -> Floats:
+    """Joins the shots' keypoints [frames, 3, 2], with each median face moved onto the first shot's."""
+    medians = [np.median(shot, 0) for shot in shots]
+    eye_distances = [np.linalg.norm(face[1] - face[0]) for face in medians]
     later = (
-        (shot - face) * widths[0] / width + usual[0]
-        for shot, face, width in zip(shots[1:], usual[1:], widths[1:])
+        (shot - median) * eye_distances[0] / eye_distance + medians[0]
+        for shot, median, eye_distance in zip(shots[1:], medians[1:], eye_distances[1:])
     )
     return np.concatenate([shots[0], *later])
 
 
-def _eased(values: Floats, times: Floats, shot_lengths: list[int]) -> Floats:
-    """With the jump at each cut spread over the time after it."""
+def _ease_cuts(values: Floats, times: Doubles, shot_lengths: list[int]) -> Floats:
+    """Returns the values with the jump at each cut spread over the time after it."""
     values = values.copy()
     for cut in np.cumsum(shot_lengths[:-1], dtype=int):
         after = slice(cut, np.searchsorted(times, times[cut - 1] + EASE_SECONDS))
