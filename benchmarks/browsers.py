@@ -24,7 +24,7 @@ from benchmarks.server import serving
 
 WAIT_SECONDS = 180
 FIREFOX_PREFERENCES = {
-    "network.dns.disabled": True,  # so it can reach nothing but the server's own address
+    "network.dns.disabled": True,  # It can then reach nothing but the server's own address.
     "network.proxy.type": 0,
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
@@ -35,7 +35,7 @@ FIREFOX_PREFERENCES = {
     "extensions.update.enabled": False,
     "media.gmp-manager.updateEnabled": False,
     "dom.push.connection.enabled": False,
-    "media.navigator.streams.fake": True,  # a microphone that beeps
+    "media.navigator.streams.fake": True,  # This gives it a microphone that beeps.
     "media.navigator.permission.disabled": True,
 }
 # Each browser's driver and capabilities. WebKit's MiniBrowser has no traffic of its own to turn off.
@@ -55,10 +55,10 @@ class Browser:
         self.version = session["capabilities"]["browserVersion"]
 
     def send(self, command: str, method: str = "POST", **body: Any) -> Any:
-        answer = self._driver.request(method, self.path + command, json=body if method == "POST" else None)
-        if answer.is_error:
-            raise RuntimeError(f"{command}: {answer.text}")
-        return answer.json()["value"]
+        response = self._driver.request(method, self.path + command, json=body if method == "POST" else None)
+        if response.is_error:
+            raise RuntimeError(f"{command}: {response.text}")
+        return response.json()["value"]
 
     def evaluate(self, expression: str) -> Any:
         script = f"const $ = (selector) => document.querySelector(selector); return {expression}"
@@ -72,8 +72,8 @@ class Browser:
             time.sleep(0.1)
 
     def _element(self, selector: str) -> str:
-        [found] = self.send("/element", using="css selector", value=selector).values()
-        return f"/element/{found}"
+        [element_id] = self.send("/element", using="css selector", value=selector).values()
+        return f"/element/{element_id}"
 
     def click(self, selector: str) -> None:
         self.send(f"{self._element(selector)}/click")
@@ -88,7 +88,7 @@ class Browser:
 
 
 @contextmanager
-def opened(name: str) -> Iterator[Browser]:
+def open_browser(name: str) -> Iterator[Browser]:
     program, capabilities = BROWSERS[name]
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
@@ -157,14 +157,14 @@ def walk_through(browser: Browser, name: str, url: str, speech: Path) -> Iterato
     browser.until("$('#talk').open")
     watch = "() => (window.spoke ||= $('#talk-state').textContent === 'speaking')"
     browser.evaluate(f"new MutationObserver({watch}).observe($('#talk-state'), {{ childList: true }})")
-    browser.type("#words", "Hello.\ue007")  # and Enter
+    browser.type("#words", "Hello.\ue007")  # The last character is the Enter key.
     browser.until("window.spoke")
     browser.until("$('#talker').getContext('2d').getImageData(99, 99, 1, 1).data[0]")
     browser.screenshot(f"{name}-live")
     browser.click("#hang-up")
     yield "a saved avatar talks live"
 
-    if name == "firefox":  # the MiniBrowser has no stand-in for a microphone
+    if name == "firefox":  # The MiniBrowser has no fake microphone.
         browser.click("[name=source][value=audio]")
         browser.click("#record")
         browser.until("/Stop .[1-9]/.test($('#record').textContent)")
@@ -181,7 +181,7 @@ def main() -> None:
     with TemporaryDirectory() as folder, serving(Path(folder)) as service:
         speech = convert(SPEECH, Path(folder, "speech.wav"), t=1)
         for name in names:
-            with opened(name) as browser:
+            with open_browser(name) as browser:
                 for step in walk_through(browser, name, str(service.client.base_url), speech):
                     print(f"{name} {browser.version}: {step}", flush=True)
 

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
-from benchmarks.folds import WORK_HELP, unseen_clips
-from benchmarks.lite_quality import Video, by_lag
+from benchmarks.folds import WORK_HELP, held_out_clips
+from benchmarks.lite_quality import TrackedVideo, correlation_by_lag
 from benchmarks.measure import TALKFACE, measure, x264_seconds
 from benchmarks.samples import SPEECH, convert
 from talkface.pipelines import dub
@@ -19,47 +19,49 @@ from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.models.recognizer import Recognizer, load_folder
 from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.runtime.inference.sessions import Runtime
-from training.clips.dataset import FPS, Clip, track
+from training.clips.dataset import FPS, TrainingClip, track_meshes
 from training.faces import dlib_resnet
 
-FOOTAGE_SECONDS, MIN_SPEECH_SECONDS, MAX_SPEECH_SECONDS = 8, 4, 8
+FOOTAGE_SECONDS = 8  # This much of a clip is the footage, and the speech comes from what follows.
+MIN_SPEECH_SECONDS = 4
+MAX_SPEECH_SECONDS = 8
 OPEN_CM = 0.2
 SPEED_SECONDS = 30
 
 
-def decoded(path: Path) -> Video:
+def decode_video(path: Path) -> TrackedVideo:
     frames = [frame for _, frame in read_frames(path, exact=True)]
-    return Video(frames, track(frames))
+    return TrackedVideo(frames, track_meshes(frames))
 
 
-def outside_psnr(source: Video, result: Video) -> float:
+def outside_psnr(source: TrackedVideo, result: TrackedVideo) -> float:
     """Of all but the box from the eyes to the neck."""
     errors = []
     for before, after, mesh in zip(source.frames, result.frames, source.meshes):
         outside = np.ones(before.shape[:2], bool)
         (left, _), (right, bottom) = mesh[:, :2].min(0), mesh[:, :2].max(0)
         margin = (right - left) / 3
-        outside[
-            int(mesh[168, 1]) : int(bottom + margin), max(int(left - margin), 0) : int(right + margin)
-        ] = False
+        top = int(mesh[landmarks.NASION, 1])
+        outside[top : int(bottom + margin), max(int(left - margin), 0) : int(right + margin)] = False
         errors.append(np.square(cv2.absdiff(before, after)[outside], dtype=float).mean())
     return float(10 * np.log10(255**2 / np.mean(errors)))
 
 
-def quality(clip: Clip, folder: Path, recognizer: Recognizer) -> dict[str, float]:
+def quality(clip: TrainingClip, folder: Path, recognizer: Recognizer) -> dict[str, float]:
     footage = convert(clip.path, folder / "footage.mp4", t=FOOTAGE_SECONDS, crf=14, an=None)
     speech = convert(clip.path, folder / "speech.wav", ss=FOOTAGE_SECONDS, t=MAX_SPEECH_SECONDS)
     silence = convert(speech, folder / "silence.wav", af="volume=0")
-    source = decoded(footage)
+    source = decode_video(footage)
     spoken, silent = (
-        decoded(dub(footage, sound, folder / "dub.mp4", length="audio").output) for sound in (speech, silence)
+        decode_video(dub(footage, sound, folder / "dub.mp4", length="audio").output)
+        for sound in (speech, silence)
     )
-    truth = np.array(
+    real_gap = np.array(
         [landmarks.measure(mesh)[landmarks.GAP] for mesh in clip.meshes()[FOOTAGE_SECONDS * FPS :]]
     )
     first = source.frames[0]
     return {
-        "correlation": by_lag(spoken.column(landmarks.GAP), truth).max(),
+        "correlation": correlation_by_lag(spoken.column(landmarks.GAP), real_gap).max(),
         "open in silence (%)": 100 * (silent.column(landmarks.GAP) > OPEN_CM).mean(),
         "flicker, source (%)": source.flicker(),
         "flicker, dub (%)": spoken.flicker(),
@@ -71,10 +73,10 @@ def quality(clip: Clip, folder: Path, recognizer: Recognizer) -> dict[str, float
 
 def report_quality(clips: Path, work: Path, folder: Path) -> None:
     recognizer = load_folder(dlib_resnet.write(folder / "dlib"), Runtime())
-    listed = (clip for clip in unseen_clips(clips, work) if not clip.studio)
+    natural_clips = (clip for clip in held_out_clips(clips, work) if not clip.studio)
     rows = []
     for clip in (
-        clip for clip in listed if len(clip.meshes()) >= (FOOTAGE_SECONDS + MIN_SPEECH_SECONDS) * FPS
+        clip for clip in natural_clips if len(clip.meshes()) >= (FOOTAGE_SECONDS + MIN_SPEECH_SECONDS) * FPS
     ):
         rows.append(quality(clip, folder, recognizer))
         print(clip.speaker, *(f"{value:.2f}" for value in rows[-1].values()), flush=True)

@@ -31,7 +31,7 @@ from talkface.pipelines.tracking.tracks import track_frames
 from training.faces import dlib_resnet
 
 GROUP = Path(str(distribution("insightface").locate_file("insightface/data/images/t1.jpg")))
-ROUNDS = 5  # after one to warm up; each side is given its best
+ROUNDS = 5  # These follow one round to warm up. Each side's best is reported.
 
 
 def embed_all(recognizer: Path, images: list[Image]) -> int:
@@ -43,7 +43,9 @@ def track_all(frames: list[Image]) -> int:
     return sum(bool(frame.faces) for frame in track_frames(timed_frames, builtin_pack(), DRIVER))
 
 
-def race(label: str, ours: Callable[[list[Image]], int], python: str, peer: str, images: list[Image]) -> None:
+def time_against_peer(
+    label: str, ours: Callable[[list[Image]], int], python: str, peer: str, images: list[Image]
+) -> None:
     command = [python, "-I", str(Path(__file__).with_name("faces_peer.py")), peer]
     pipe, our_times, their_times = subprocess.PIPE, [], []
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
@@ -85,12 +87,12 @@ def main(
                 "six faces, 1280 px": [group],
                 "six faces, 1920 px": [cv2.resize(group, None, fx=1.5, fy=1.5)],
             }.items():
-                race(label, ours, dlib, "dlib", images)
+                time_against_peer(label, ours, dlib, "dlib", images)
     for clip in clips if clips and mediapipe else ():
         frames = [frame for _, frame in islice(read_frames(clip), 100)]
-        for shown in (frames, [_in_1080p(frame) for frame in frames]):
-            label = f"video, {shown[0].shape[1]}x{shown[0].shape[0]}"
-            race(label, track_all, mediapipe, "mediapipe", shown)
+        for images in (frames, [_in_1080p(frame) for frame in frames]):
+            label = f"video, {images[0].shape[1]}x{images[0].shape[0]}"
+            time_against_peer(label, track_all, mediapipe, "mediapipe", images)
 
 
 def _in_1080p(frame: Image) -> Image:

@@ -14,13 +14,14 @@ from talkface.pipelines.faces.models.loading import load_recognizer
 from talkface.pipelines.media.video.decode import read_frames
 from training.faces import dlib_resnet
 
-CLIPS_EACH, FRAMES = 4, slice(0, 75, 24)
+CLIPS_PER_PERSON = 4
+FRAMES = slice(0, 75, 24)  # These frames of each clip are compared.
 
 
 def report(clips: Path, name: str) -> None:
     samples, missed = [], 0
     for person in sorted({clip.parent for clip in clips.rglob("*.mp4")}):
-        for clip in sorted(person.glob("*.mp4"))[:CLIPS_EACH]:
+        for clip in sorted(person.glob("*.mp4"))[:CLIPS_PER_PERSON]:
             for _, frame in islice(read_frames(clip), FRAMES.start, FRAMES.stop, FRAMES.step):
                 faces = analyze(frame, embeddings=True, recognizer=name).faces
                 missed += not faces

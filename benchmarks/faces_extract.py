@@ -14,7 +14,7 @@ from benchmarks.measure import TALKFACE, measure
 from benchmarks.samples import EXAMPLES
 
 
-def fill(folder: Path, count: int) -> None:
+def write_test_images(folder: Path, count: int) -> None:
     """JPEGs of the two example portraits, each turned and sized its own way, from 300 to 700 px a side."""
     random = np.random.default_rng(0)
     portraits = [cv2.imread(str(EXAMPLES / name)) for name in ("astronaut.png", "grace_hopper.jpg")]
@@ -22,7 +22,7 @@ def fill(folder: Path, count: int) -> None:
         width, height = random.integers(300, 700, 2).tolist()
         matrix = cv2.getRotationMatrix2D((240, 170), random.uniform(-20, 20), random.uniform(0.7, 1.1))
         matrix[:, 2] += (width / 2 - 240, height / 2 - 170)
-        picture = cv2.warpAffine(portraits[number % 2], matrix, (width, height))  # type: ignore[arg-type]
+        picture = cv2.warpAffine(portraits[number % 2], matrix, (width, height))
         cv2.imwrite(str(folder / f"{number:06d}.jpg"), picture)
 
 
@@ -36,7 +36,7 @@ def main(counts: Annotated[list[int] | None, typer.Argument()] = None, size: int
     print("|---" * 6 + "|")
     for count in counts or (1000, 10000):
         with TemporaryDirectory() as source, TemporaryDirectory() as output:
-            fill(Path(source), count)
+            write_test_images(Path(source), count)
             before = children_cpu_seconds()
             run = measure(*TALKFACE, "extract", source, "-o", output, "--size", str(size), "--json")
         cpu_ms = 1000 * (children_cpu_seconds() - before) / count

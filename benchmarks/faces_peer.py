@@ -27,7 +27,7 @@ def dlib() -> Callable[[list[Any]], int]:
 def mediapipe() -> Callable[[list[Any]], int]:
     from mediapipe.python.solutions.face_mesh import FaceMesh
 
-    mesh = FaceMesh(refine_landmarks=True)  # the same 478-point network, tracking one face
+    mesh = FaceMesh(refine_landmarks=True)  # This is the same 478-point network, tracking one face.
     return lambda frames: sum(bool(mesh.process(frame).multi_face_landmarks) for frame in frames)
 
 

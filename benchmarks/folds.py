@@ -7,27 +7,29 @@ from unittest.mock import patch
 
 from safetensors.torch import load_file
 
-from training.clips.dataset import Clip, list_clips
+from training.clips.dataset import TrainingClip, list_clips
 from training.lips import export
-from training.lips.data.ground_truth import held_out, read_truths
+from training.lips.data.ground_truth import people_in_fold, read_labelled_clips
 
-WORK_HELP = "as training left it, with the folds' weights"
+WORK_HELP = "the work folder of training, with the folds' weights"
 
 
-def unseen_clips(folder: Path, work: Path) -> Iterator[Clip]:
+def held_out_clips(folder: Path, work: Path) -> Iterator[TrainingClip]:
     """Each labelled clip. Until the next, the speech models are a fold that never heard its person."""
     clips = {clip.name: clip for split in ("train", "test") for clip in list_clips(folder, split)}
-    truths, folds = read_truths(work), len(list(work.glob("reader/fold-*.safetensors")))
+    labelled, folds = read_labelled_clips(work), len(list(work.glob("offline/fold-*.safetensors")))
+    if not folds:
+        raise SystemExit(f"{work / 'offline'} has no folds. See docs/training.md for how to train them.")
     for fold in range(folds):
-        people = held_out(truths, fold, folds)
+        people = people_in_fold(labelled, fold, folds)
         with ExitStack() as stack:
             for name, model in export.MODELS.items():
                 network = exported(model, work / name / f"fold-{fold}.safetensors")
-                stack.enter_context(patch.object(model.user, "NETWORK", network))
-            yield from (clips[truth.name] for truth in truths if truth.person in people)
+                stack.enter_context(patch.object(model.runtime_module, "NETWORK", network))
+            yield from (clips[clip.name] for clip in labelled if clip.person in people)
 
 
-def exported(model: export.Model, weights: Path) -> Path:
+def exported(model: export.BundledModel, weights: Path) -> Path:
     network = weights.with_suffix(".onnx")
     if not network.exists() or network.stat().st_mtime < weights.stat().st_mtime:
         export.write(model, load_file(weights), network)

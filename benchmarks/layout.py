@@ -9,7 +9,7 @@ import psutil
 from benchmarks.measure import TALKFACE, cpu_seconds, measure
 from benchmarks.samples import PORTRAIT, SPEECH, convert
 
-CASES = {  # the first is the baseline
+CASES = {  # The first case is the baseline.
     "MP4": ["out.mp4"],
     "MP4, on a colour": ["out.mp4", "--background", "navy"],
     "transparent WebM": ["out.webm", "--background", "transparent"],

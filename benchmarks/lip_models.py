@@ -11,66 +11,68 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.folds import WORK_HELP, unseen_clips
+from benchmarks.folds import WORK_HELP, held_out_clips
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.lips.offline import OfflineLipModel
 from talkface.pipelines.motion.lips.prediction import LipPrediction
 from talkface.pipelines.motion.lips.streaming import StreamingLipModel
 from training.clips.dataset import list_clips
-from training.lips.data.audio import HOP, RATE, at_unit_level
+from training.lips.data.audio import HOP, RATE, normalize_level
 from training.lips.data.corpus import decode
-from training.lips.data.ground_truth import Truth, read_truths
+from training.lips.data.ground_truth import LabelledClip, read_labelled_clips
 from training.lips.metrics import best_lag, correlation, score
 
 MODES: dict[str, Callable[[], OfflineLipModel | StreamingLipModel]] = {
-    "file": OfflineLipModel,
-    "patient": partial(StreamingLipModel, prompt=False),
-    "prompt": StreamingLipModel,
+    "offline": OfflineLipModel,
+    "lookahead": partial(StreamingLipModel, False),
+    "low-latency": StreamingLipModel,
 }
-MUSIC_SECONDS = 30  # from the start of each piece
-MOVED_CM = 0.1
+MUSIC_SECONDS = 30  # This much is taken from the start of each piece.
+MOVED_CM = 0.1  # Lips with a wider gap count as open.
 
 
-def hear(samples: Floats, mode: str) -> LipPrediction:
-    listener = MODES[mode]()
-    return listener.push(samples).then(listener.flush())
+def predict(samples: Floats, mode: str) -> LipPrediction:
+    model = MODES[mode]()
+    return model.push(samples).then(model.flush())
 
 
 def cross_validate(folder: Path, work: Path) -> None:
-    truths = {truth.name: truth for truth in read_truths(work)}
-    made: dict[str, dict[Truth, Floats]] = {mode: {} for mode in MODES}
-    for clip in unseen_clips(folder, work):
+    labelled_clips = {labelled.name: labelled for labelled in read_labelled_clips(work)}
+    predictions: dict[str, dict[LabelledClip, Floats]] = {mode: {} for mode in MODES}
+    for clip in held_out_clips(folder, work):
         samples = clip.sound()
         for mode in MODES:
-            made[mode][truths[clip.name]] = np.column_stack(list(vars(hear(samples, mode).lips).values()))
-    # A stream that ran late would hide that at its own best lag, so it is given the file's.
-    lags = {truth: best_lag(controls, truth) for truth, controls in made["file"].items()}
+            predictions[mode][labelled_clips[clip.name]] = np.column_stack(
+                list(vars(predict(samples, mode).lips).values())
+            )
+    # A streaming model that ran late would hide that at its own best lag, so it gets the offline model's.
+    lags = {labelled: best_lag(controls, labelled) for labelled, controls in predictions["offline"].items()}
     for mode in MODES:
-        print(mode, score(made[mode], lags))
+        print(mode, score(predictions[mode], lags))
 
 
 def with_music(voices: list[Floats], pieces: list[Floats]) -> None:
     for mode in MODES:
-        gaps = np.concatenate([hear(piece, mode).lips.gap_cm for piece in pieces])
+        gaps = np.concatenate([predict(piece, mode).lips.gap_cm for piece in pieces])
         print(f"{mode}: lips open in {np.mean(gaps > MOVED_CM):.2%} of {len(pieces)} pieces of music")
-        alone = [hear(voice, mode).lips.gap_cm for voice in voices]
+        alone = [predict(voice, mode).lips.gap_cm for voice in voices]
         for below_db in (15, 5):
-            fits = []
+            correlations = []
             for voice, gap, piece in zip(voices, alone, pieces):
-                mixed = at_unit_level(voice) + at_unit_level(np.resize(piece, len(voice))) * 10 ** (
+                mixed = normalize_level(voice) + normalize_level(np.resize(piece, len(voice))) * 10 ** (
                     -below_db / 20
                 )
-                fits.append(correlation(hear(mixed, mode).lips.gap_cm, gap))
-            print(f"{mode}: over music {below_db} dB down, {np.mean(fits):.3f} with the voice alone")
+                correlations.append(correlation(predict(mixed, mode).lips.gap_cm, gap))
+            print(f"{mode}: over music {below_db} dB down, {np.mean(correlations):.3f} with the voice alone")
 
 
 def speed(samples: Floats) -> None:
-    hear(samples[:HOP], "file")  # loads the reader's network
-    listener, chunks, start = StreamingLipModel(), samples.reshape(-1, 2 * HOP), time.process_time()
+    predict(samples[:HOP], "offline")  # This loads the offline model's network.
+    model, chunks, start = StreamingLipModel(), samples.reshape(-1, 2 * HOP), time.process_time()
     for chunk in chunks:
-        listener.push(chunk)
+        model.push(chunk)
     middle = time.process_time()
-    hear(samples, "file")
+    predict(samples, "offline")
     print(f"a 40 ms push: {(middle - start) / len(chunks) * 1000:.1f} ms of CPU")
     print(f"a file: {len(samples) / RATE / (time.process_time() - middle):.0f} times real time")
 

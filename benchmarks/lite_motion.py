@@ -14,40 +14,40 @@ from scipy.spatial.transform import Rotation
 from benchmarks.samples import convert
 from talkface.pipelines import animate
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.geometry import canonical_mesh
 from talkface.pipelines.media.image.io import write_image
 from talkface.pipelines.media.video.decode import read_frames
-from training.clips.dataset import FPS, Clip, list_clips, track
+from training.clips.dataset import FPS, TrainingClip, list_clips, track_meshes
 
-NAMES = ("pitch", "yaw", "roll", "brow", "gaze", "gap", "width", "upper lip", "chin")
-RIGID = [
-    33,
-    133,
-    362,
-    263,
-    168,
-    6,
-    197,
-    127,
-    356,
-    162,
-    389,
-    10,
-    151,
-    67,
-    297,
-]  # eye corners, bridge, temples, forehead
-MIN_SECONDS, MAX_SECONDS = 8, 10
+MEASURE_NAMES = ("pitch", "yaw", "roll", "brow", "gaze", "gap", "width", "upper lip", "chin")
+UPPER_HEAD = [33, 133, 362, 263, 168, 6, 197, 127, 356, 162, 389, 10, 151, 67, 297]
+EYE_CORNERS = [lid[end] for lid in landmarks.UPPER_LIDS for end in (0, -1)]
+BROW_MIDDLES = [landmarks.BROWS[0][1], landmarks.BROWS[1][2]]
+MIN_SECONDS = 8  # Shorter clips are left out.
+MAX_SECONDS = 10  # Longer clips are cut to this.
 
 
-def measures(mesh: Floats) -> Floats:
-    """Angles in degrees, and lengths in hundredths of the distance between the outer corners of the eyes."""
-    seen, canonical = (points[RIGID] - points[RIGID].mean(0) for points in (mesh, canonical_mesh()))
-    rotation = Rotation.align_vectors(seen, canonical)[0]
-    x, y, _ = (rotation.inv().apply(mesh) * 100 / np.linalg.norm(mesh[263] - mesh[33])).T
-    corners = [33, 133, 362, 263]
-    brow, gaze = y[corners].mean() - y[[105, 334]].mean(), x[[468, 473]].mean() - x[corners].mean()
-    lengths = brow, gaze, y[14] - y[13], x[291] - x[61], y[0] - y[2], y[152] - y[2]
+def measure_face(mesh: Floats) -> Floats:
+    """Returns the nine measures that MEASURE_NAMES names.
+
+    Angles are in degrees, and lengths in hundredths of the distance between the outer corners of the eyes.
+    """
+    observed, canonical = (
+        points[UPPER_HEAD] - points[UPPER_HEAD].mean(0) for points in (mesh, canonical_mesh())
+    )
+    rotation = Rotation.align_vectors(observed, canonical)[0]
+    first_eye, second_eye = mesh[landmarks.OUTER_EYE_CORNERS]
+    x, y, _ = (rotation.inv().apply(mesh) * 100 / np.linalg.norm(second_eye - first_eye)).T
+    first_corner, second_corner = landmarks.MOUTH_CORNERS
+    lengths = (
+        y[EYE_CORNERS].mean() - y[BROW_MIDDLES].mean(),
+        x[list(landmarks.IRISES)].mean() - x[EYE_CORNERS].mean(),
+        y[landmarks.LOWER_LIP] - y[landmarks.UPPER_LIP],
+        x[second_corner] - x[first_corner],
+        y[landmarks.UPPER_LIP_TOP] - y[landmarks.NOSE_BASE],
+        y[landmarks.CHIN] - y[landmarks.NOSE_BASE],
+    )
     return np.array([*rotation.as_euler("xyz", degrees=True), *lengths])
 
 
@@ -60,20 +60,23 @@ def jitter(values: Floats) -> Floats:
     return np.abs(np.diff(values, 2, axis=0)).mean(0)
 
 
-def slopes(made: Floats, real: Floats) -> Floats:
+def slopes(rendered: Floats, real: Floats) -> Floats:
     """By least squares, both lightly smoothed: the mesh's jitter in `real` would flatten it."""
-    made, real = (gaussian_filter1d(values - values.mean(0), 1, axis=0) for values in (made, real))
-    return (made * real).sum(0) / np.square(real).sum(0)
+    rendered, real = (gaussian_filter1d(values - values.mean(0), 1, axis=0) for values in (rendered, real))
+    return (rendered * real).sum(0) / np.square(real).sum(0)
 
 
-def compare(clip: Clip, folder: Path, seed: int) -> dict[str, Floats]:
+def compare(clip: TrainingClip, folder: Path, seed: int) -> dict[str, Floats]:
     source = convert(clip.path, folder / "clip.mp4", t=MAX_SECONDS, codec="copy")
-    real = np.array([measures(mesh) for mesh in clip.meshes()[: MAX_SECONDS * FPS]])
+    real = np.array([measure_face(mesh) for mesh in clip.meshes()[: MAX_SECONDS * FPS]])
     # The portrait is a frame near the usual pose, with the lips together and the eyes open.
-    meshes, away = clip.meshes()[: len(real)], np.abs(real - np.median(real, 0))
-    eyes = np.linalg.norm(meshes[:, 159] - meshes[:, 145], axis=1)
-    restful = (away[:, :3].sum(1) + real[:, NAMES.index("gap")] - 20 * eyes / np.median(eyes)).argmin()
-    write_image(folder / "portrait.png", clip.frames()[restful])
+    meshes, deviation = clip.meshes()[: len(real)], np.abs(real - np.median(real, 0))
+    upper_lid, lower_lid = landmarks.UPPER_LIDS[0][4], landmarks.LOWER_LIDS[0][4]  # These are the middles.
+    eyes = np.linalg.norm(meshes[:, upper_lid] - meshes[:, lower_lid], axis=1)
+    most_neutral = (
+        deviation[:, :3].sum(1) + real[:, MEASURE_NAMES.index("gap")] - 20 * eyes / np.median(eyes)
+    ).argmin()
+    write_image(folder / "portrait.png", clip.frames()[most_neutral])
 
     def render(audio: Path | None, driving: Path | None) -> Floats:
         output = folder / "video.mp4"
@@ -87,14 +90,16 @@ def compare(clip: Clip, folder: Path, seed: int) -> dict[str, Floats]:
             fit="loop" if driving else "auto",
             mark=False,
         )
-        return np.array([measures(mesh) for mesh in track(frame for _, frame in read_frames(output))])
+        return np.array(
+            [measure_face(mesh) for mesh in track_meshes(frame for _, frame in read_frames(output))]
+        )
 
     spoken, driven = render(source, None), render(None, source)
     count = min(len(driven), len(real))
-    found = {"slope, driven": slopes(driven[:count], real[:count])}
+    results = {"slope, driven": slopes(driven[:count], real[:count])}
     for name, summary in {"spread": lambda values: values.std(0), "speed": speeds, "jitter": jitter}.items():
-        found |= {f"{name}, real": summary(real), f"{name}, ours": summary(spoken)}
-    return found
+        results |= {f"{name}, real": summary(real), f"{name}, ours": summary(spoken)}
+    return results
 
 
 def main() -> None:
@@ -112,11 +117,11 @@ def main() -> None:
         arguments.clips
     ]
     with TemporaryDirectory() as folder:
-        found = [compare(clip, Path(folder), seed) for seed, clip in enumerate(clips)]
-    rows = {name: np.median([each[name] for each in found], 0) for name in found[0]}
+        results = [compare(clip, Path(folder), seed) for seed, clip in enumerate(clips)]
+    rows = {name: np.median([each[name] for each in results], 0) for name in results[0]}
     for name in ("spread", "speed", "jitter"):
         rows[f"{name}, ratio"] = rows[f"{name}, ours"] / rows[f"{name}, real"]
-    print(f"Medians of {len(clips)} clips", *(f"{name:>9}" for name in NAMES))
+    print(f"Medians of {len(clips)} clips", *(f"{name:>9}" for name in MEASURE_NAMES))
     for name in sorted(rows):
         print(f"{name:19}", *(f"{value:9.2f}" for value in rows[name]))
 

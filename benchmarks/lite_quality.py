@@ -24,15 +24,17 @@ from talkface.pipelines.media.image.io import write_image
 from talkface.pipelines.media.image.raster import LUMA
 from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.runtime.inference.sessions import Runtime
-from training.clips.dataset import FPS, Clip, list_clips, read_sound, track
+from training.clips.dataset import FPS, TrainingClip, list_clips, read_sound, track_meshes
+from training.clips.reference_frame import ReferenceFrame
 from training.faces import dlib_resnet
-from training.lips.data.forced_alignment import closures, find, spell
-from training.mouth_denoiser.dataset import Reference
+from training.lips.data.forced_alignment import closures, find, recognize_letters
 
 PORTRAIT = Path(__file__).parents[1] / "examples/grace_hopper.jpg"
-LAGS = range(-8, 9)  # frames
-NEAR, SHUT = 0.09, 0.1  # lips are shut on a letter if within this many seconds they come this close, in cm
-REACH = 0.3  # seconds
+LAGS = range(-8, 9)  # These lags are tried, in frames.
+# The lips are closed on a letter if, within NEAR_LETTER_S of it, their gap falls below CLOSED_GAP_CM.
+NEAR_LETTER_S = 0.09
+CLOSED_GAP_CM = 0.1
+SPEECH_MARGIN_S = 0.3  # The lips may move for this long before the first letter and after the last.
 SENTENCES = {
     "en-us": "Maybe Peter bought a blue boat. We moved the food to a cool room by the map, too soon.",
     "de": "Mein Bruder packt am Abend bunte Blumen und Papier in die Mappe, bevor Paul mit dem Bus kommt.",
@@ -44,22 +46,22 @@ SENTENCES = {
 
 
 @dataclass(frozen=True)
-class Video:
+class TrackedVideo:
     frames: list[Image]
     meshes: Floats
 
     @classmethod
-    def render(cls, portrait: Path, sound: Path, folder: Path) -> "Video":
+    def render(cls, portrait: Path, sound: Path, folder: Path) -> "TrackedVideo":
         result = animate(portrait, sound, folder / "video.mp4", fps=FPS, seed=1, max_size=448, mark=False)
         frames = [frame for _, frame in read_frames(result.output)]
-        return cls(frames, track(frames))
+        return cls(frames, track_meshes(frames))
 
-    def column(self, which: int) -> Floats:
-        return np.array([landmarks.measure(mesh)[which] for mesh in self.meshes])
+    def column(self, index: int) -> Floats:
+        return np.array([landmarks.measure(mesh)[index] for mesh in self.meshes])
 
     def flicker(self) -> float:
         """The inside of the mouth against the mean of the frames either side, in % of the skin's light."""
-        reference = Reference(self.frames[0], self.meshes[0])
+        reference = ReferenceFrame(self.frames[0], self.meshes[0])
         _, crops, layout = reference.align(self.frames, self.meshes)
         inside = layout[:, 0] > 0.99
         change = np.abs(np.diff(crops.transpose(0, 2, 3, 1) @ LUMA, 2, axis=0)) / 2
@@ -67,66 +69,70 @@ class Video:
             100 * change[inside[2:] & inside[1:-1] & inside[:-2]].mean() / (reference.mouth.palette[0] @ LUMA)
         )
 
-    def distances(self, portrait: Image, recogniser: Recognizer) -> list[float]:
+    def distances(self, portrait: Image, recognizer: Recognizer) -> list[float]:
         """From the portrait's identity, on every twelfth frame."""
         pictures = (portrait, *self.frames[6::12])
-        first, *rest = (recogniser.embed(picture, find_faces(picture)[0]) for picture in pictures)
-        return [1 - recogniser.similarity(first, other) for other in rest]
+        first, *rest = (recognizer.embed(picture, find_faces(picture)[0]) for picture in pictures)
+        return [1 - recognizer.similarity(first, other) for other in rest]
 
 
 @cache
 def letters(sound: Path) -> tuple[str, Floats]:
-    return spell(read_sound(sound))
+    return recognize_letters(read_sound(sound))
 
 
-def by_lag(made: Floats, real: Floats) -> Floats:
+def correlation_by_lag(rendered: Floats, real: Floats) -> Floats:
     """The correlation at each of LAGS, by which the real picture follows ours."""
-    count = min(len(made), len(real))
+    count = min(len(rendered), len(real))
     spans = ((lag, max(0, -lag), min(count, count - lag)) for lag in LAGS)
-    return np.array([np.corrcoef(made[a:b], real[a + lag : b + lag])[0, 1] for lag, a, b in spans])
+    return np.array([np.corrcoef(rendered[a:b], real[a + lag : b + lag])[0, 1] for lag, a, b in spans])
 
 
-def least_near(values: Floats, times: Floats) -> Floats:
-    near = np.abs(np.arange(len(values)) / FPS - times[:, None]) < NEAR
+def minimum_near(values: Floats, times: Floats) -> Floats:
+    near = np.abs(np.arange(len(values)) / FPS - times[:, None]) < NEAR_LETTER_S
     return np.array([values[frames].min() for frames in near if frames.any()])
 
 
-def on_letters(video: Video, sound: Path, lag: int = 0) -> dict[str, list]:
+def score_letters(video: TrackedVideo, sound: Path, lag: int = 0) -> dict[str, list]:
     text, times = letters(sound)
     times = times + lag / FPS
     gap, width = video.column(landmarks.GAP), video.column(landmarks.WIDTH)
     return {
-        "shut on p, b, m": list(least_near(gap, closures(text, times)) < SHUT),
-        "shut on a, i": list(least_near(gap, find("[AI]", text, times)) < SHUT),
-        "width on oo, w (cm)": list(least_near(width, find("OO|W", text, times)) - np.median(width)),
+        "shut on p, b, m": list(minimum_near(gap, closures(text, times)) < CLOSED_GAP_CM),
+        "shut on a, i": list(minimum_near(gap, find("[AI]", text, times)) < CLOSED_GAP_CM),
+        "width on oo, w (cm)": list(minimum_near(width, find("OO|W", text, times)) - np.median(width)),
         "gap spread (cm)": [gap.std()],
     }
 
 
-def compare(clip: Clip, folder: Path, recogniser: Recognizer, rows: dict[tuple[str, str], list]) -> None:
-    real = Video(clip.frames(), clip.meshes())
+def compare(
+    clip: TrainingClip, folder: Path, recognizer: Recognizer, rows: dict[tuple[str, str], list]
+) -> None:
+    real = TrackedVideo(clip.frames(), clip.meshes())
     gap = real.column(landmarks.GAP)
     # The clip's own portrait is its most restful frame: eyes open, lips together.
     still = real.frames[np.argmin(gap - real.column(landmarks.EYE))]
     write_image(folder / "own.png", still)
-    own, sample = (Video.render(portrait, clip.path, folder) for portrait in (folder / "own.png", PORTRAIT))
-    lag = 0 if clip.studio else LAGS[by_lag(sample.column(landmarks.GAP), gap).argmax()]
-    for name, video in (("real", real), ("own portrait", own), ("sample portrait", sample)):
-        found = on_letters(video, clip.path, lag if video is real else 0)
+    same_person, sample = (
+        TrackedVideo.render(portrait, clip.path, folder) for portrait in (folder / "own.png", PORTRAIT)
+    )
+    lag = 0 if clip.studio else LAGS[correlation_by_lag(sample.column(landmarks.GAP), gap).argmax()]
+    for name, video in (("real", real), ("own portrait", same_person), ("sample portrait", sample)):
+        results = score_letters(video, clip.path, lag if video is real else 0)
         if video is not real:
-            curve = by_lag(video.column(landmarks.GAP), gap)
-            found["correlation"] = [curve[LAGS.index(0)] if clip.studio else curve.max()]
+            curve = correlation_by_lag(video.column(landmarks.GAP), gap)
+            results["correlation"] = [curve[LAGS.index(0)] if clip.studio else curve.max()]
             if clip.studio and abs(LAGS[curve.argmax()]) <= 2:
-                found["the same, if in sync"] = found["correlation"]
-            found["lags"] = [curve] if clip.studio else []
+                results["the same, if in sync"] = results["correlation"]
+            results["lags"] = [curve] if clip.studio else []
         elif clip.studio:
             # The best that lips which shut in silence could do: the real ones, around the speech.
-            start, stop = (letters(clip.path)[1][[0, -1]] + (-REACH, REACH)) * FPS
+            start, stop = (letters(clip.path)[1][[0, -1]] + (-SPEECH_MARGIN_S, SPEECH_MARGIN_S)) * FPS
             frames = np.arange(len(gap))
-            found["ceiling"] = [np.corrcoef(gap * ((frames >= start) & (frames <= stop)), gap)[0, 1]]
+            results["ceiling"] = [np.corrcoef(gap * ((frames >= start) & (frames <= stop)), gap)[0, 1]]
         if video is not sample:
-            found |= {"flicker (%)": [video.flicker()], "identity": video.distances(still, recogniser)}
-        for measure, values in found.items():
+            results |= {"flicker (%)": [video.flicker()], "identity": video.distances(still, recognizer)}
+        for measure, values in results.items():
             rows[f"{clip.set}, {name}", measure] += values
 
 
@@ -148,15 +154,15 @@ def main() -> None:
     rows: dict[tuple[str, str], list] = defaultdict(list)
     with TemporaryDirectory() as name:
         folder = Path(name)
-        recogniser = load_folder(dlib_resnet.write(folder / "dlib"), Runtime())
+        recognizer = load_folder(dlib_resnet.write(folder / "dlib"), Runtime())
         for clip in list_clips(arguments.folder, "test"):
-            compare(clip, folder, recogniser, rows)
+            compare(clip, folder, recognizer, rows)
         voices = [PORTRAIT.with_name("speech.wav"), *arguments.speech]
-        for language, text in SENTENCES.items() if shutil.which("espeak-ng") else ():
+        for language, text in SENTENCES.items() if shutil.index("espeak-ng") else ():
             voices.append(folder / f"espeak-{language}.wav")
             subprocess.run(["espeak-ng", "-v", language, "-s", "150", "-w", voices[-1], text], check=True)
         for voice in voices:
-            for measure, values in on_letters(Video.render(PORTRAIT, voice, folder), voice).items():
+            for measure, values in score_letters(TrackedVideo.render(PORTRAIT, voice, folder), voice).items():
                 rows[voice.stem, measure] = values
     report(rows)
 

@@ -18,9 +18,9 @@ import psutil
 from playwright.sync_api import sync_playwright
 from websockets.asyncio.client import connect
 
-from benchmarks.folds import WORK_HELP, unseen_clips
+from benchmarks.folds import WORK_HELP, held_out_clips
 from benchmarks.lite_quality import PORTRAIT as SAMPLE_PORTRAIT
-from benchmarks.lite_quality import Video, by_lag
+from benchmarks.lite_quality import TrackedVideo, correlation_by_lag
 from benchmarks.measure import cpu_seconds
 from benchmarks.samples import PORTRAIT, SPEECH, convert, pcm
 from benchmarks.server import Service, serving
@@ -29,14 +29,17 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.faces.landmarks import GAP
 from talkface.pipelines.live import Live, PreparedAvatar, prepare
 from talkface.pipelines.media.image.io import is_picture
-from training.clips.dataset import track
+from training.clips.dataset import track_meshes
 
-FPS, RATE = 25, 16000
-FRAME, CHUNK = RATE // FPS, RATE // 50  # samples; sound is pushed in chunks of 20 ms
-TURN_SECONDS, PAUSE_SECONDS = 2, 0.511  # so that turns start at every phase of the frames' clock
+FPS = 25
+RATE = 16000  # Samples per second.
+FRAME_SAMPLES = RATE // FPS
+CHUNK_SAMPLES = RATE // 50  # Audio is pushed in chunks of 20 ms.
+TURN_SECONDS = 2
+PAUSE_SECONDS = 0.511  # This makes turns start at every phase of the frames' clock.
 CHROMIUM = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"
 # Every sample is above zero, so each piece that the client plays is a frame of speech, in order.
-IN_THE_PAGE = """async ([url, turns, turn, pause]) => {
+PAGE_SCRIPT = """async ([url, turns, turn, pause]) => {
   const { connect } = await import("/static/live.js");
   const [pushed, pieces, pictures, starts] = [[], [], {}, []], start = AudioBufferSourceNode.prototype.start;
   AudioBufferSourceNode.prototype.start = function (when) {
@@ -66,7 +69,7 @@ IN_THE_PAGE = """async ([url, turns, turn, pause]) => {
 }"""
 
 
-def spread(milliseconds: Floats) -> str:
+def format_percentiles(milliseconds: Floats) -> str:
     return "median {:.0f} ms, 95th percentile {:.0f} ms".format(*np.percentile(milliseconds, [50, 95]))
 
 
@@ -79,11 +82,11 @@ def server(source: Path = PORTRAIT) -> Iterator[tuple[Service, str]]:
     """With a saved avatar's id."""
     with TemporaryDirectory() as folder, serving(Path(folder)) as service:
         files = {"image" if is_picture(source) else "video": (source.name, source.read_bytes())}
-        answer = service.client.post("/v1/avatars", files=files, headers={"Prefer": "wait"})
-        yield service, answer.raise_for_status().json()["id"]
+        response = service.client.post("/v1/avatars", files=files, headers={"Prefer": "wait"})
+        yield service, response.raise_for_status().json()["id"]
 
 
-def address(service: Service, avatar: str) -> str:
+def session_url(service: Service, avatar: str) -> str:
     return service.client.post("/v1/live", data={"avatar": avatar}).raise_for_status().json()["url"]
 
 
@@ -94,8 +97,8 @@ def delay(arguments: argparse.Namespace) -> None:
     def talk() -> None:
         for _ in range(int(arguments.seconds // TURN_SECONDS)):
             began = time.perf_counter()
-            for index, chunk in enumerate(turn.reshape(-1, CHUNK)):
-                sleep_until(began + index * CHUNK / RATE)
+            for index, chunk in enumerate(turn.reshape(-1, CHUNK_SAMPLES)):
+                sleep_until(began + index * CHUNK_SAMPLES / RATE)
                 pushed.append(time.perf_counter())
                 live.push(chunk)
             live.end_turn()
@@ -110,7 +113,8 @@ def delay(arguments: argparse.Namespace) -> None:
                 shown.append(time.perf_counter())
             elif not talker.is_alive() and not live.waiting_seconds:
                 break
-    print(f"Python, sound to its frame: {spread(1000 * (np.repeat(shown, FRAME // CHUNK) - pushed))}")
+    delays_ms = 1000 * (np.repeat(shown, FRAME_SAMPLES // CHUNK_SAMPLES) - pushed)
+    print(f"Python, sound to its frame: {format_percentiles(delays_ms)}")
 
 
 def chromium(arguments: argparse.Namespace) -> None:
@@ -120,18 +124,22 @@ def chromium(arguments: argparse.Namespace) -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM.split())
         page = browser.new_page()
         page.goto(str(service.client.base_url))
-        page.click("h1")  # or there is no sound
+        page.click("h1")  # The browser plays no sound before a click.
         page.evaluate("document.getElementById('talk').showModal()")
-        found = page.evaluate(
-            IN_THE_PAGE, [address(service, avatar), turns, turn.tolist(), 1000 * PAUSE_SECONDS]
+        timings = page.evaluate(
+            PAGE_SCRIPT, [session_url(service, avatar), turns, turn.tolist(), 1000 * PAUSE_SECONDS]
         )
-    frames = len(turn) // FRAME
-    heard = np.array([at + 1000 / FPS * i for at, size in found["pieces"] for i in range(size // FRAME)])
-    numbers = [start + index for start in found["starts"] for index in range(frames)]
-    shown = np.array([found["pictures"].get(str(number), np.nan) for number in numbers])
-    delays = np.repeat(shown, FRAME // CHUNK) - found["pushed"]
-    print(f"Chromium ({found['codec']}), sound to its frame: {spread(delays[np.isfinite(delays)])}")
-    print(f"between lips and sound: {spread(np.abs(shown - heard)[np.isfinite(shown)])}")
+    frames = len(turn) // FRAME_SAMPLES
+    played_ms = np.array(
+        [at + 1000 / FPS * i for at, size in timings["pieces"] for i in range(size // FRAME_SAMPLES)]
+    )
+    numbers = [start + index for start in timings["starts"] for index in range(frames)]
+    shown = np.array([timings["pictures"].get(str(number), np.nan) for number in numbers])
+    delays = np.repeat(shown, FRAME_SAMPLES // CHUNK_SAMPLES) - timings["pushed"]
+    print(
+        f"Chromium ({timings['codec']}), sound to its frame:", format_percentiles(delays[np.isfinite(delays)])
+    )
+    print(f"between lips and sound: {format_percentiles(np.abs(shown - played_ms)[np.isfinite(shown)])}")
     print(f"frames of speech not shown: {np.isnan(shown).sum()} of {len(shown)}")
 
 
@@ -146,7 +154,7 @@ def speed(arguments: argparse.Namespace) -> None:
     print(f"{arguments.seconds / wall:.1f} times real time; {arguments.seconds / cpu:.1f} by CPU time")
 
 
-async def arrivals(url: str, seconds: float) -> list[float]:
+async def frame_arrival_times(url: str, seconds: float) -> list[float]:
     """Of a speaking session's frames."""
     times: list[float] = []
     async with connect(url, proxy=None) as socket:
@@ -165,12 +173,12 @@ def served(arguments: argparse.Namespace) -> None:
     """The first frame of an avatar; then sessions together, alone and beside a render."""
 
     async def together(urls: list[str]) -> list[list[float]]:
-        return await asyncio.gather(*(arrivals(url, arguments.seconds) for url in urls))
+        return await asyncio.gather(*(frame_arrival_times(url, arguments.seconds) for url in urls))
 
     with server(arguments.source) as (service, avatar), TemporaryDirectory() as folder:
         for which in ("first", "second"):
             began = time.perf_counter()
-            [first] = asyncio.run(arrivals(address(service, avatar), 0))
+            [first] = asyncio.run(frame_arrival_times(session_url(service, avatar), 0))
             print(f"first frame of the server's {which} session: {first - began:.2f} s")
         for case in ("alone", "beside a render"):
             if case != "alone":
@@ -178,12 +186,14 @@ def served(arguments: argparse.Namespace) -> None:
                 service.wait(service.post(long).json()["id"], "progress")
             time.sleep(0.5)
             cpu = cpu_seconds(service.api)
-            sessions = asyncio.run(together([address(service, avatar) for _ in range(arguments.sessions)]))
+            sessions = asyncio.run(
+                together([session_url(service, avatar) for _ in range(arguments.sessions)])
+            )
             cores = (cpu_seconds(service.api) - cpu) / arguments.seconds
             slowest = min((len(times) - 1) / (times[-1] - times[0]) for times in sessions)
             gaps = 1000 * np.concatenate([np.diff(times) for times in sessions])
             print(f"{arguments.sessions} sessions {case}: at least {slowest:.1f} fps, on {cores:.2f} cores;")
-            print(f"  between frames: {spread(gaps)}, longest {gaps.max():.0f} ms")
+            print(f"  between frames: {format_percentiles(gaps)}, longest {gaps.max():.0f} ms")
 
 
 def hour(arguments: argparse.Namespace) -> None:
@@ -204,9 +214,9 @@ def hour(arguments: argparse.Namespace) -> None:
     print(f"memory after a tenth, and at the end: {megabytes[turns // 10]:.0f}, {megabytes[-1]:.0f} MB")
 
 
-def spoken_live(presenter: PreparedAvatar, sound: Floats, chunk_samples: int) -> Video:
+def render_live(avatar: PreparedAvatar, sound: Floats, chunk_samples: int) -> TrackedVideo:
     """A chunk is pushed before each frame."""
-    with Live(presenter, seed=1) as live:
+    with Live(avatar, seed=1) as live:
         frames = [live.read()]
         for start in range(0, len(sound), chunk_samples):
             live.push(sound[start : start + chunk_samples])
@@ -215,18 +225,18 @@ def spoken_live(presenter: PreparedAvatar, sound: Floats, chunk_samples: int) ->
         while not frames[-1].ends_turn:
             frames.append(live.read())
     images = [frame.image for frame in frames if frame.speaking and frame.image is not None]
-    return Video(images, track(images))
+    return TrackedVideo(images, track_meshes(images))
 
 
 def lips(arguments: argparse.Namespace) -> None:
     """The correlation of the drawn lips' gap with the real one's, on natural speech, in cross-validation."""
-    presenter, scores = prepare(SAMPLE_PORTRAIT, max_size=448), []
-    for clip in (clip for clip in unseen_clips(arguments.folder, arguments.work) if not clip.studio):
-        sound, real = pcm(clip.path), Video([], clip.meshes()).column(GAP)
+    avatar, scores = prepare(SAMPLE_PORTRAIT, max_size=448), []
+    for clip in (clip for clip in held_out_clips(arguments.folder, arguments.work) if not clip.studio):
+        sound, real = pcm(clip.path), TrackedVideo([], clip.meshes()).column(GAP)
         with TemporaryDirectory() as folder:
-            videos = [Video.render(SAMPLE_PORTRAIT, clip.path, Path(folder))]
-        videos += [spoken_live(presenter, sound, samples) for samples in (len(sound), FRAME)]
-        scores.append([by_lag(video.column(GAP), real).max() for video in videos])
+            videos = [TrackedVideo.render(SAMPLE_PORTRAIT, clip.path, Path(folder))]
+        videos += [render_live(avatar, sound, samples) for samples in (len(sound), FRAME_SAMPLES)]
+        scores.append([correlation_by_lag(video.column(GAP), real).max() for video in videos])
     file, early, paced = np.mean(scores, 0)
     print(
         f"{len(scores)} clips: file {file:.3f}; live {early:.3f} if pushed at once, {paced:.3f} at its pace"

@@ -24,14 +24,14 @@ from talkface.pipelines.speech.recording import open_speech
 from talkface.pipelines.tracking.tracks import track_frames
 
 FPS = 30
-TAIL = 12  # seconds, which hold a whole sentence
+TAIL_SECONDS = 12  # This much of the end holds a whole sentence.
 
 
 def last_lip_gaps(video: Path) -> tuple[Floats, Floats]:
     """The times of the last frames, and the gap between the lips in each."""
-    tracked = track_frames(deque(read_frames(video), maxlen=TAIL * FPS), builtin_pack())
+    tracked = track_frames(deque(read_frames(video), maxlen=TAIL_SECONDS * FPS), builtin_pack())
     rows = [
-        (t, landmarks.measure(face.mesh)[2])
+        (t, landmarks.measure(face.mesh)[landmarks.GAP])
         for t, *_, faces in tracked
         for face in faces.values()
         if face.mesh is not None
@@ -40,7 +40,7 @@ def last_lip_gaps(video: Path) -> tuple[Floats, Floats]:
     return times, gaps
 
 
-def lips_after_sound(video: Path, short: tuple[Floats, Floats]) -> tuple[float, float]:
+def lip_delay(video: Path, short: tuple[Floats, Floats]) -> tuple[float, float]:
     """By how many frames the lips are late in the last whole sentence, and how well they match there."""
     with open_speech(SPEECH) as sentence, open_speech(video) as sound:
         first = sound.samples - 2 * sentence.samples
@@ -66,7 +66,7 @@ def main(minutes: list[float] | None = None, size: int = 192) -> None:
             video = folder / "long.mp4"
             run = measure(*TALKFACE, "animate", portrait, audio, "-o", video, "--seed", "1")
             frames = sum(1 for _ in read_frames(video))
-            late, match = lips_after_sound(video, short)
+            late, match = lip_delay(video, short)
             print(f"{length:7g} {frames:7} {run.peak_mb:8.0f} {late:22.2f} {match:12.2f}", flush=True)
 
 

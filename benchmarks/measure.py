@@ -18,7 +18,7 @@ TALKFACE = [sys.executable, "-m", "talkface.app.cli.main"]
 
 class Measurement(NamedTuple):
     seconds: float
-    peak_mb: float  # resident, summed over the process tree, sampled ten times a second
+    peak_mb: float  # This is resident memory, summed over the process tree and sampled ten times a second.
     stdout: str
 
 

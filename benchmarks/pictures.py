@@ -2,7 +2,7 @@
 
 python -m benchmarks.pictures commands [--recognizer FOLDER]
 python -m benchmarks.pictures service
-    python -m benchmarks.pictures driver
+python -m benchmarks.pictures driver
 python -m benchmarks.pictures formats      (Linux only)
 """
 
@@ -29,8 +29,8 @@ from talkface.pipelines.media.image.io import open_picture
 
 # Each name, with its width and how it is saved. The height is three quarters of the width.
 LARGEST = {"200MP.jpg": (16320, {"Q": 80}), "63MP.webp": (9165, {"effort": 0})}
-COSTLIEST = {"50MP.webp": (8160, {"effort": 0})}  # nearly fills the service's memory for pictures
-FORMAT_WIDTH = 8960  # 60 megapixels, so it is searched at half size
+COSTLIEST = {"50MP.webp": (8160, {"effort": 0})}  # This nearly fills the service's memory for pictures.
+FORMAT_WIDTH = 8960  # This gives 60 megapixels, so the picture is searched at half size.
 VIPS_FORMATS: dict[str, dict[str, Any]] = {
     "baseline.jpg": {},
     "progressive.jpg": {"interlace": True},
@@ -49,7 +49,7 @@ PILLOW_FORMATS: dict[str, dict[str, Any]] = {
 }
 
 
-def group(width: int) -> pyvips.Image:
+def group_photo(width: int) -> pyvips.Image:
     """Two large faces, and one that is a ninetieth of the picture's width."""
     astronaut, grace = (
         pyvips.Image.new_from_file(str(path))[:3] for path in (PORTRAIT, EXAMPLES / "grace_hopper.jpg")
@@ -61,7 +61,7 @@ def group(width: int) -> pyvips.Image:
 
 def save(folder: Path, pictures: dict[str, tuple[int, dict[str, int]]]) -> list[Path]:
     for name, (width, options) in pictures.items():
-        group(width).write_to_file(str(folder / name), **options)
+        group_photo(width).write_to_file(str(folder / name), **options)
     return [folder / name for name in pictures]
 
 
@@ -92,7 +92,7 @@ def service(folder: Path) -> None:
         video = {"options": json.dumps({"face": 1, "max_size": 256})}
         with serving(folder, workers=1) as running, ThreadPoolExecutor(8) as pool:
             post = running.client.post
-            answers = [
+            responses = [
                 *(
                     pool.submit(post, "/v1/faces/analyze", files=image, data={"annotate": "true"})
                     for _ in range(2)
@@ -108,7 +108,7 @@ def service(folder: Path) -> None:
                     for _ in range(2)
                 ),
             ]
-            statuses = pool.submit(list, (answer.result().status_code for answer in answers))
+            statuses = pool.submit(list, (response.result().status_code for response in responses))
             server, worker = pool.map(peak_mb, [running.api.pid, running.workers[0].pid], [statuses] * 2)
         print(
             f"{path.name}: server {server:,.0f} MB, worker {worker:,.0f} MB, {statuses.result()}", flush=True
@@ -122,14 +122,14 @@ def driver(folder: Path) -> None:
     files = {"image": (PORTRAIT.name, PORTRAIT.read_bytes()), "driving_video": (clip.name, clip.read_bytes())}
     with serving(folder, workers=1) as running, ThreadPoolExecutor(3) as pool:
         running.post(SPEECH, VIDEO)
-        answer = pool.submit(running.client.post, "/v1/videos", files=files, headers=VIDEO)
-        server, worker = pool.map(peak_mb, [running.api.pid, running.workers[0].pid], [answer] * 2)
-    print(f"{clip.name}: server {server:,.0f} MB, worker {worker:,.0f} MB, {answer.result().status_code}")
+        response = pool.submit(running.client.post, "/v1/videos", files=files, headers=VIDEO)
+        server, worker = pool.map(peak_mb, [running.api.pid, running.workers[0].pid], [response] * 2)
+    print(f"{clip.name}: server {server:,.0f} MB, worker {worker:,.0f} MB, {response.result().status_code}")
 
 
 def formats(folder: Path) -> None:
     """What opening each picture takes, beside what is reserved for it."""
-    picture = group(FORMAT_WIDTH).copy_memory()
+    picture = group_photo(FORMAT_WIDTH).copy_memory()
     for name, options in VIPS_FORMATS.items():
         picture.write_to_file(str(folder / name), **options)
     pillow_heif.register_heif_opener()
@@ -137,10 +137,10 @@ def formats(folder: Path) -> None:
         PIL.Image.fromarray(picture.numpy()).save(folder / name, **settings)
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for name in VIPS_FORMATS | PILLOW_FORMATS:
-            print(f"{name}: {pool.submit(_opening, folder / name).result()}", flush=True)
+            print(f"{name}: {pool.submit(_measure_opening, folder / name).result()}", flush=True)
 
 
-def _opening(path: Path) -> str:
+def _measure_opening(path: Path) -> str:
     def megabytes(field: str) -> float:
         return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 

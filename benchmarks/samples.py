@@ -6,6 +6,8 @@ import ffmpeg
 import numpy as np
 from imageio_ffmpeg import get_ffmpeg_exe
 
+from talkface.pipelines.arrays import Pcm16
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PORTRAIT = EXAMPLES / "astronaut.png"
 SPEECH = EXAMPLES / "speech.wav"
@@ -18,7 +20,7 @@ def convert(source: Path, target: Path, *, loop: bool = False, **options: object
     return target
 
 
-def pcm(path: Path = SPEECH) -> np.ndarray:
+def pcm(path: Path = SPEECH) -> Pcm16:
     """As a live session takes it: mono int16, at 16 kHz."""
     job = ffmpeg.input(str(path)).output("-", format="s16le", ac=1, ar=16_000)
     return np.frombuffer(job.run(get_ffmpeg_exe(), quiet=True)[0], np.int16)

@@ -24,7 +24,7 @@ from talkface.pipelines.speech.tts.narration import plan_narration
 app = typer.Typer()
 
 LESSON = (EXAMPLES / "lesson.txt").read_text("utf-8")
-LESSON_SECONDS = 53  # about, in the default voice
+LESSON_SECONDS = 53  # The default voice takes about this long to read it.
 NOTICES = """Prof. Miller and Mrs. Green will see you at 4:45 p.m. on June 3, 1998.
 
 The ticket costs $18.75, and the programme is £4. Last year we raised $2 million.
@@ -45,10 +45,10 @@ def accuracy(voice: str = DEFAULT_VOICE, speed: float = 1) -> None:
     options = SpeechOptions.parse({"voice": voice, "speed": speed})
     for name, text in TEXTS.items():
         with plan_narration(text, options, Context()).open(Context()) as speech:
-            heard = " ".join(line.text for line in transcribe(speech, "en"))
+            recognized = " ".join(line.text for line in transcribe(speech, "en"))
             starts, ends = np.abs(time_errors(speech)).T * 1000
         # The normaliser would drop what is in brackets.
-        written, understood = (normalise(re.sub(r"[][()]", "", each)).split() for each in (text, heard))
+        written, understood = (normalise(re.sub(r"[][()]", "", each)).split() for each in (text, recognized))
         edits = SequenceMatcher(None, written, understood, autojunk=False).get_opcodes()
         wrong = [(written[a:b], understood[c:d]) for kind, a, b, c, d in edits if kind != "equal"]
         errors = sum(max(map(len, pair)) for pair in wrong)
@@ -63,10 +63,12 @@ def accuracy(voice: str = DEFAULT_VOICE, speed: float = 1) -> None:
 def time_errors(speech: Speech) -> list[tuple[float, float]]:
     """Of the start and end, in seconds, of each word that wav2vec2 spells as the script does."""
     ours, theirs = [word for line in speech.lines for word in line.words], recognised_words(speech)
-    said, heard = ([re.sub(r"[^A-Z']", "", word.text.upper()) for word in words] for words in (ours, theirs))
+    scripted, recognized = (
+        [re.sub(r"[^A-Z']", "", word.text.upper()) for word in words] for words in (ours, theirs)
+    )
     return [
         (ours[a + n].start - theirs[b + n].start, ours[a + n].end - theirs[b + n].end)
-        for a, b, size in SequenceMatcher(None, said, heard, autojunk=False).get_matching_blocks()
+        for a, b, size in SequenceMatcher(None, scripted, recognized, autojunk=False).get_matching_blocks()
         for n in range(size)
     ]
 
@@ -76,10 +78,10 @@ def recognised_words(speech: Speech) -> list[Word]:
     import torch
     from transformers import Wav2Vec2ForCTC
 
-    letters = "____|ETAONIHSRDLUMWCFGYPBVK'XJQZ"  # the model's outputs: blanks, a space, and letters
+    letters = "____|ETAONIHSRDLUMWCFGYPBVK'XJQZ"  # The model's outputs are blanks, a space, and letters.
     model = Wav2Vec2ForCTC.from_pretrained(locate("wav2vec2-base-960h"))
     path = ""
-    for start in range(0, speech.samples, 15 * SAMPLE_RATE):  # with a second of context on each side
+    for start in range(0, speech.samples, 15 * SAMPLE_RATE):  # Each has a second of context on both sides.
         samples = torch.from_numpy(speech.read(start - SAMPLE_RATE, start + 16 * SAMPLE_RATE))
         with torch.no_grad():
             best = model((samples / samples.std().clamp(1e-4))[None]).logits[0, 50 : 16 * 50].argmax(1)
@@ -141,14 +143,14 @@ def greetings(count: int = 100) -> None:
         for label, first in {"all": rows[0], "one row edited": "0,Zoe,May 1"}.items():
             Path(folder, "people.csv").write_text("\n".join(["id,name,date", first, *rows[1:]]))
             run = measure(*command, "--json", cwd=folder)
-            made = [
+            videos = [
                 line["result"]
                 for line in map(json.loads, run.stdout.splitlines())
                 if line["status"] == "rendered"
             ]
-            seconds = np.mean([result["frames"] / result["fps"] for result in made])
+            seconds = np.mean([result["frames"] / result["fps"] for result in videos])
             print(
-                f"{label}: {len(made)} of {seconds:.1f} s in {run.seconds:.1f} s, peak {run.peak_mb:.0f} MB"
+                f"{label}: {len(videos)} of {seconds:.1f} s in {run.seconds:.1f} s, peak {run.peak_mb:.0f} MB"
             )
 
 

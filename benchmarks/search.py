@@ -26,15 +26,15 @@ from talkface.pipelines.media.video.decode import open_video, read_frames
 from training.faces import dlib_resnet
 
 FPS = 30
-PEERS_THRESHOLD = 0.5  # so that both sides look for the same
-SHOT_SECONDS = (2.9, 1.7, 2.3, 1.1)  # in turn, so that the cuts fall between the frames that are looked at
-SMALL_FACE = (slice(10, 234), slice(112, 336))  # of the portrait
+PEER_THRESHOLD = 0.5  # Both sides use this, so that they look for the same matches.
+SHOT_SECONDS = (2.9, 1.7, 2.3, 1.1)  # Shots take these in turn, so that cuts fall between sampled frames.
+SMALL_FACE = (slice(10, 234), slice(112, 336))  # This crops the head from the portrait.
 
 app = typer.Typer(help=__doc__)
 
 
 @contextmanager
-def workplace() -> Iterator[tuple[Path, str]]:
+def temporary_workspace() -> Iterator[tuple[Path, str]]:
     """A folder, and the recogniser."""
     with TemporaryDirectory() as folder:
         yield Path(folder), str(dlib_resnet.write(Path(folder, "dlib")))
@@ -45,11 +45,11 @@ def montage(clips: list[Path], seconds: float, path: Path) -> list[tuple[float, 
     shots: list[Any] = []
     spans, now = [], 0.0
     while now < seconds:
-        which, length = len(shots) % len(clips), SHOT_SECONDS[len(shots) % len(SHOT_SECONDS)]
-        shot = ffmpeg.input(str(clips[which]), t=length + 1 + len(shots) / 1000).video.filter("fps", FPS)
+        clip_index, length = len(shots) % len(clips), SHOT_SECONDS[len(shots) % len(SHOT_SECONDS)]
+        shot = ffmpeg.input(str(clips[clip_index]), t=length + 1 + len(shots) / 1000).video.filter("fps", FPS)
         shot = shot.filter("scale", 1280, 720, force_original_aspect_ratio="decrease").filter("setsar", 1)
         shots.append(shot.filter("pad", 1280, 720, -1, -1).filter("trim", end_frame=round(length * FPS)))
-        spans += [(now, now + length)] * (which == 0)
+        spans += [(now, now + length)] * (clip_index == 0)
         now += length
     job = ffmpeg.concat(*shots).output(str(path), preset="veryfast", pix_fmt="yuv420p", r=FPS)
     job.run(get_ffmpeg_exe(), quiet=True)
@@ -65,34 +65,36 @@ def agreement(found: list[tuple[float, float]], spans: list[tuple[float, float]]
 @app.command()
 def speed(clips: list[Path], seconds: float = 60, dlib: Path | None = None) -> None:
     """Looks for the first clip's person in a montage of clips of 3 s or more. --dlib is the peer's Python."""
-    with workplace() as (folder, recognizer):
-        photo, video, me = folder / "photo.png", folder / "montage.mp4", psutil.Process()
+    with temporary_workspace() as (folder, recognizer):
+        photo, video, process = folder / "photo.png", folder / "montage.mp4", psutil.Process()
         spans = montage(clips, seconds, video)
         [(_, last)] = read_frames(clips[0], only=[74])
         write_image(photo, last)
         length = open_video(video).seconds
-        list(find(photo, photo, recognizer=recognizer))  # loads the models, as the peer's import does
+        list(find(photo, photo, recognizer=recognizer))  # This loads the models, as the peer's import does.
 
         def report(name: str, took: float, cpu: float, found: list[tuple[float, float]]) -> None:
             pace = f"{took:.2f} s ({length / took:.1f} times real time), {cpu:.2f} CPU s"
             print(f"{name}: {length:.0f} s in {pace}; {agreement(found, spans)}", flush=True)
 
-        cpu, began = cpu_seconds(me), time.perf_counter()
-        hits = find(photo, video, recognizer=recognizer, threshold=PEERS_THRESHOLD)
+        cpu, began = cpu_seconds(process), time.perf_counter()
+        hits = find(photo, video, recognizer=recognizer, threshold=PEER_THRESHOLD)
         found = [(hit.start or 0, hit.end or 0) for hit in hits]
-        report("find", time.perf_counter() - began, cpu_seconds(me) - cpu, found)
+        report("find", time.perf_counter() - began, cpu_seconds(process) - cpu, found)
         cold = measure(*TALKFACE, "find", photo, video, "--recognizer", recognizer)
         print(f"The command, cold: {cold.seconds:.2f} s, {cold.peak_mb:.0f} MB")
         if dlib:
-            cpu, peer = cpu_seconds(me), Path(__file__).with_name("search_peer.py")
+            cpu, peer = cpu_seconds(process), Path(__file__).with_name("search_peer.py")
             took, found = json.loads(measure(dlib, "-P", peer, get_ffmpeg_exe(), photo, video).stdout)
-            report("face_recognition (its CPU time includes starting)", took, cpu_seconds(me) - cpu, found)
+            report(
+                "face_recognition (its CPU time includes starting)", took, cpu_seconds(process) - cpu, found
+            )
 
 
 @app.command()
 def gallery(count: int = 100_000, rounds: int = 30) -> None:
     """What `count` people, of one random vector each, add to identifying a face."""
-    with workplace() as (folder, recognizer):
+    with temporary_workspace() as (folder, recognizer):
         image = read_image(PORTRAIT)
         few, many = (Gallery(folder / name, recognizer=recognizer) for name in ("few", "many"))
         for each in (few, many):
@@ -116,7 +118,7 @@ def gallery(count: int = 100_000, rounds: int = 30) -> None:
 @app.command()
 def files(counts: list[int]) -> None:
     """Peak memory over archives of so many small pictures, each tenth a hit and the rest blank."""
-    with workplace() as (folder, recognizer):
+    with temporary_workspace() as (folder, recognizer):
         write_image(photo := folder / "photo.jpg", read_image(PORTRAIT)[SMALL_FACE])
         write_image(blank := folder / "blank.jpg", np.zeros((32, 160, 3), np.uint8))
         for count in counts:
@@ -131,7 +133,7 @@ def minutes(
     clips: list[Path], counts: Annotated[list[float], typer.Option("--count")], height: int = 720
 ) -> None:
     """Peak memory over so many minutes of a montage, as in `speed`. The detector shrinks with --height."""
-    with workplace() as (folder, recognizer):
+    with temporary_workspace() as (folder, recognizer):
         montage(clips, 8, folder / "montage.mp4")
         short = convert(
             folder / "montage.mp4", folder / "short.mp4", vf=f"scale=-2:{height}", preset="veryfast"

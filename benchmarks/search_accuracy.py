@@ -1,6 +1,6 @@
-"""Both error rates of one against many, on a folder that has a subfolder of clips for each person.
+"""Measures both error rates of identification, on a folder with a subfolder of clips for each person.
 
-The people are dealt into two halves. A threshold is chosen on the first, and reported on the second.
+The people are split into two halves. A threshold is tuned on the first, and reported on the second.
 """
 
 from collections import Counter, defaultdict
@@ -22,7 +22,8 @@ from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.options.faces import IdentifyOptions, ModelOptions
 from training.faces import dlib_resnet
 
-CLIPS_EACH, FRAMES = 4, (0, 24, 48, 72)
+CLIPS_PER_PERSON = 4
+FRAMES = (0, 24, 48, 72)  # These frames of each clip are used.
 LARGE_GALLERIES = (100_000, 1_000_000)  # The default threshold is also tried as it is for this many faces.
 # HDTF folders that show one person (model-labelled).
 SAME_AS = {
@@ -46,7 +47,7 @@ People = dict[str, list[Sample]]
 def sample(clips: Path, recognizer: str) -> People:
     people: People = defaultdict(list)
     for folder in sorted({clip.parent for clip in clips.rglob("*.mp4")}):
-        for clip in sorted(folder.glob("*.mp4"))[:CLIPS_EACH]:
+        for clip in sorted(folder.glob("*.mp4"))[:CLIPS_PER_PERSON]:
             for _, frame in read_frames(clip, only=FRAMES):
                 for face in analyze(frame, embeddings=True, recognizer=recognizer).faces[:1]:
                     assert face.embedding is not None
@@ -70,10 +71,10 @@ def gallery_errors(people: People, recognizer: Recognizer, threshold: float) -> 
     for name, (first, *others) in people.items():
         without = index([other for other in people if other != name])
         for clip, vector in others:
-            answer = everyone.identify(vector, recognizer, options).name
+            identified = everyone.identify(vector, recognizer, options).name
             outcomes["stranger"].append(without.identify(vector, recognizer, options).name is not None)
-            outcomes["wrong"].append(answer not in (None, name))
-            outcomes["same clip" if clip == first.clip else "other clip"].append(answer is None)
+            outcomes["wrong"].append(identified not in (None, name))
+            outcomes["same clip" if clip == first.clip else "other clip"].append(identified is None)
     return [share(outcomes[kind]) for kind in ("stranger", "wrong", "other clip", "same clip")]
 
 
@@ -82,7 +83,9 @@ def find_errors(people: People, recognizer: str) -> str:
     counts: Counter[str] = Counter()
     for name, samples in people.items():
         own = {each.clip for each in samples} - {samples[0].clip}
-        strangers = [each for other, theirs in people.items() if other != name for each in theirs]
+        strangers = [
+            each for other, their_samples in people.items() if other != name for each in their_samples
+        ]
         distances = [np.linalg.norm(each.vector - samples[0].vector) for each in strangers]
         others = {strangers[int(np.argmin(distances))].clip}
         [(_, photo)] = read_frames(samples[0].clip, only=FRAMES[:1])
@@ -103,23 +106,24 @@ def report(clips: Path, name: str, with_find: bool) -> None:
         sample(clips, name),
         recognizer_for(ModelOptions.parse({"recognizer": name}), None),
     )
-    choosing, reported = ({key: people[key] for key in sorted(people)[half::2]} for half in (0, 1))
-    scores = false_pairs(choosing, recognizer)
+    tuning_people, test_people = ({key: people[key] for key in sorted(people)[half::2]} for half in (0, 1))
+    scores = false_pairs(tuning_people, recognizer)
     curve = NormalDist.from_samples(scores.tolist())
-    chosen = curve.inv_cdf(1 - SEARCH_FALSE_MATCH_RATE)
-    print(f"Chosen on {len(choosing)} people: {chosen:.3f}; their likest two have {scores.max():.3f}.")
+    tuned_threshold = curve.inv_cdf(1 - SEARCH_FALSE_MATCH_RATE)
+    print(f"Tuned on {len(tuning_people)} people: {tuned_threshold:.3f}.", end=" ")
+    print(f"The most similar two have {scores.max():.3f}.")
     print(f"The curve gives a false match rate of {1 - curve.cdf(recognizer.threshold):.0e} for pairs.")
-    print(f"Reported on {len(reported)} others:")
+    print(f"Reported on {len(test_people)} others:")
     print("| Threshold | False pairs | Strangers named | Wrong names | Unknown, other clip | Same clip |")
     print("|---|---|---|---|---|---|")
-    scores = false_pairs(reported, recognizer)
+    scores = false_pairs(test_people, recognizer)
     thresholds = {"pairs": recognizer.threshold, "default": recognizer.search_threshold}
     thresholds |= {f"{faces:,} faces": recognizer.gallery_threshold(faces) for faces in LARGE_GALLERIES}
     for kind, threshold in thresholds.items():
-        errors = [share(scores >= threshold), *gallery_errors(reported, recognizer, threshold)]
+        errors = [share(scores >= threshold), *gallery_errors(test_people, recognizer, threshold)]
         print(f"| {threshold:.2f} ({kind}) | {' | '.join(errors)} |", flush=True)
     if with_find:
-        print(find_errors(reported, name))
+        print(find_errors(test_people, name))
 
 
 def main(clips: Path, recognizer: str | None = None, with_find: bool = False) -> None:

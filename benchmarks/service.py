@@ -40,7 +40,7 @@ def speech(folder: Path, seconds: float) -> Path:
 def overhead(service: Service, folder: Path) -> None:
     for seconds in (1, 10):
         audio, pairs = speech(folder, seconds), []
-        for _ in range(10):  # in turn, so that both meet the same machine
+        for _ in range(10):  # The two alternate, so that both meet the same load on the machine.
             python = timed(animate, PORTRAIT, audio, folder / "out.mp4", seed=1)
             pairs.append((python, timed(service.post, audio, VIDEO, seed=1)))
         python, http, extra = map(median, zip(*[(a, b, b - a) for a, b in pairs[1:]]))
@@ -65,7 +65,8 @@ def polls(service: Service, folder: Path) -> None:
 
 def cancel(service: Service, folder: Path) -> None:
     long, short, times = speech(folder, 30), speech(folder, 0.2), []
-    for moment in (0, 0.3, 0.7, 1.2, 2, 3, 4, 5):  # seconds into the job: decoding, listening, rendering
+    # These are seconds into the job, which fall in its decoding, lip prediction and rendering.
+    for moment in (0, 0.3, 0.7, 1.2, 2, 3, 4, 5):
         running, waiting = (service.post(audio, fps=120).json()["id"] for audio in (long, short))
         service.wait(running, "started_at")
         time.sleep(moment)
@@ -82,28 +83,29 @@ def turns(service: Service, folder: Path, backlog: int = 1000, probes: int = 60)
         {"data_dir": service.data_dir, "database_url": os.getenv("TALKFACE_DATABASE_URL")}
     )
     store = Store(open_database(settings), open_storage(settings), settings)
-    audio, chance = speech(folder, 1), random.Random(0)
+    audio, rng = speech(folder, 1), random.Random(0)
     inputs = Inputs(folder, {"image": PORTRAIT.name, "audio": audio.name})
     busy = job_table.c.owner == "busy"
-    passed, waits, seconds = [], [], []
+    started_ahead, waits, seconds = [], [], []
     for _ in range(probes):
         # Straight into the store, since uploads could not outrun the worker by enough.
         for _ in range(backlog - len(store.find(busy, job_table.c.status == "queued"))):
             shutil.copy(PORTRAIT, inputs.path("image"))
             shutil.copy(audio, inputs.path("audio"))
             store.create(inputs, owner="busy", engine="lite", options={}, fingerprint="")
-        time.sleep(chance.random())  # to arrive at any moment of the job under way
+        time.sleep(rng.random())  # The job then arrives at any moment of the one under way.
         job = service.post(audio, {"Prefer": "wait=900"}).json()
         created, started, finished = (
             datetime.fromisoformat(job[f"{moment}_at"]).timestamp()
             for moment in ("created", "started", "finished")
         )
-        passed.append(len(store.find(busy, job_table.c.started_at.between(created, started))))
+        started_ahead.append(len(store.find(busy, job_table.c.started_at.between(created, started))))
         waits.append(started - created)
         seconds.append(finished - started)
     print(
-        f"behind {backlog} jobs of another key, {probes} times: {np.mean(passed):.2f} started first on "
-        f"average, {np.percentile(passed, 90):.0f} at p90, {max(passed)} at worst; "
+        f"behind {backlog} jobs of another key, {probes} times: "
+        f"{np.mean(started_ahead):.2f} started first on average, "
+        f"{np.percentile(started_ahead, 90):.0f} at p90, {max(started_ahead)} at worst; "
         f"waited {np.mean(waits):.2f} s for a job of {np.mean(seconds):.2f} s"
     )
 
@@ -164,7 +166,7 @@ def main(
                     part(service, folder)
         if "load" in only:
             load(folder, jobs, seconds, psutil.Process(postgres_pid) if postgres_pid else None)
-        if "turns" in only:  # last, since its backlog stays in Postgres
+        if "turns" in only:  # This runs last, since its backlog stays in Postgres.
             with serving(folder) as service:
                 turns(service, folder)
 

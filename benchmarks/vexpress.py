@@ -21,7 +21,7 @@ import torch
 
 from benchmarks import vexpress_workers
 from benchmarks.measure import measure, tree_mb
-from benchmarks.vexpress_cases import EXAMPLES, Job, Step, error, write_checkpoints, write_companions
+from benchmarks.vexpress_cases import EXAMPLES, Step, VideoCase, error, write_checkpoints, write_companions
 from talkface.pipelines.engines.vexpress.engine import VExpress
 from talkface.pipelines.engines.vexpress.models.ops import Ops
 from talkface.pipelines.engines.vexpress.networks import Networks, Setup
@@ -49,7 +49,7 @@ class Benchmark:
     def __init__(self, folder: Path, references: Path) -> None:
         self.folder, self.references, self.failed = folder, references, False
         self.engine = VExpress("cuda", folder)
-        self.video = Job(self.engine, folder)
+        self.video = VideoCase(self.engine, folder)
 
     def start(self) -> None:
         """From launching Python to an MP4 of one window and one step."""
@@ -96,7 +96,7 @@ class Benchmark:
             print(f"{kernel.device_time_total / 1000:7.1f} ms {kernel.count:4} x {kernel.key[:60]}")
 
     def job(self) -> None:
-        self._unload()  # so that the peak includes loading, and recording the graphs
+        self._unload()  # The peak then includes loading the networks and recording the graphs.
         self._job("job")
 
     def fast(self) -> None:
@@ -125,7 +125,7 @@ class Benchmark:
 
     def _workers(self, run: Callable[[Path, Path], dict[str, bool]]) -> None:
         self._unload()
-        with vexpress_workers.crowded_card():
+        with vexpress_workers.limit_gpu_memory():
             for claim, holds in run(self.folder, self.video.sound(32)).items():
                 print(f"{run.__name__}: {claim}{'' if holds else ': FAILED'}")
                 self.failed |= not holds
@@ -139,7 +139,7 @@ class Benchmark:
     def _job(self, name: str, frames: int = FRAMES, **options: object) -> None:
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
-        steps = 10 if options.get("preset") == "fast" else 2  # records every kind of step
+        steps = 10 if options.get("preset") == "fast" else 2  # This is enough to record every kind of step.
         self.video(min(frames, 24), **options | {"steps": steps})
         seconds = self.video(frames, **options)
         allocated, reserved = torch.cuda.max_memory_allocated() >> 20, torch.cuda.max_memory_reserved() >> 20
@@ -157,9 +157,11 @@ class Benchmark:
         path = self.references / f"{case}.npz"
         if not path.exists():
             return print(f"{case}: NOT CHECKED, since there is no {path}")
-        found = error(ours, np.load(path)["prediction"])
-        self.failed |= not found <= limit
-        return print(f"{case}: error {found:.1e}, limit {limit:.0e}{'' if found <= limit else ': FAILED'}")
+        difference = error(ours, np.load(path)["prediction"])
+        self.failed |= not difference <= limit
+        return print(
+            f"{case}: error {difference:.1e}, limit {limit:.0e}{'' if difference <= limit else ': FAILED'}"
+        )
 
 
 PARTS = ["start", "step", "profile", "job", "fast", "lengths", "portable", "plain", "low_memory"]

@@ -31,7 +31,7 @@ DATA = Path(__file__).parents[1] / "tests" / "vexpress" / "data"
 
 
 def _random(name: str) -> np.random.RandomState:
-    return np.random.RandomState(zlib.crc32(f"1:{name}".encode()))  # a stream that NumPy never changes
+    return np.random.RandomState(zlib.crc32(f"1:{name}".encode()))  # NumPy never changes this stream.
 
 
 def _weight(checkpoint: str, key: str, shape: list[int]) -> Floats:
@@ -69,7 +69,7 @@ def write_companions(models: Path) -> None:
         path = models / file
         path.parent.mkdir()
         save_file({key: _weight(file, key, shape) for key, shape in shapes.items()}, path)
-        path.with_name("config.json").touch()  # the folder is incomplete without it
+        path.with_name("config.json").touch()  # The folder counts as incomplete without it.
 
 
 class Step:
@@ -96,7 +96,7 @@ class Step:
         return torch.stack([unguided[0], guided[0]]).permute(0, 4, 1, 2, 3)
 
 
-class Job:
+class VideoCase:
     """A video of the sample portrait at 512 px, from keypoints and samples to the MP4."""
 
     def __init__(self, engine: VExpress, folder: Path) -> None:
@@ -112,7 +112,7 @@ class Job:
 
     def __call__(self, frames: int, **options: Any) -> float:
         """Seconds taken."""
-        chosen = AnimateOptions.parse({"engine": "vexpress", "framing": "whole", **options})
+        parsed_options = AnimateOptions.parse({"engine": "vexpress", "framing": "whole", **options})
         sway = 8 * np.sin(np.arange(frames)[:, None, None] / [9, 13])
         track = Track((self.portrait.face.keypoints[:3] + sway).astype(np.float32), 30)
         with open_speech(self.sound(frames)) as speech:
@@ -120,11 +120,11 @@ class Job:
             render_input = RenderInput(
                 frames,
                 42,
-                chosen.engine_options,
+                parsed_options.engine_options,
                 speech=speech,
                 track=track,
-                retarget=chosen.retarget,
-                fast_start=chosen.fast_start,
+                retarget=parsed_options.retarget,
+                fast_start=parsed_options.fast_start,
             )
             video = map(flatten, self.engine.prepare_portrait(self.portrait).render(render_input, Context()))
             write_video(self.folder / "out.mp4", video, (512, 512), 30, speech.original, mark=False)

@@ -16,17 +16,17 @@ from benchmarks.measure import TALKFACE
 from benchmarks.samples import PORTRAIT
 from benchmarks.server import serving
 
-FREE_BYTES = 11 * 2**30  # left on the card: enough for the defaults
+FREE_BYTES = 11 * 2**30  # This much is left on the card, which is enough for the defaults.
 SHORT: dict[str, Any] = {"engine": "vexpress", "steps": 2}
 LONG: dict[str, Any] = SHORT | {"steps": 200}
 TOO_LARGE = SHORT | {"resolution": 1024, "window": 32, "precision": "fp32"}
 JOBS = [SHORT, {"engine": "lite"}] * 10
-SETTLED = 4  # jobs, by when both engines are loaded and the graphs are recorded
+WARM_UP_JOBS = 4  # After these, both engines are loaded and the graphs are recorded.
 FLAT_MIB = 64
 
 
 @contextmanager
-def crowded_card() -> Iterator[None]:
+def limit_gpu_memory() -> Iterator[None]:
     """Takes all but `FREE_BYTES`, as another program might."""
     ballast = torch.empty(max(torch.cuda.mem_get_info()[0] - FREE_BYTES, 0), dtype=torch.uint8, device="cuda")
     yield
@@ -41,7 +41,7 @@ def used_mib() -> int:
 
 def is_flat(used: list[int]) -> bool:
     print("  MiB after each job:", *used)
-    return len(used) == len(JOBS) and max(used[SETTLED:]) - min(used[SETTLED:]) <= FLAT_MIB
+    return len(used) == len(JOBS) and max(used[WARM_UP_JOBS:]) - min(used[WARM_UP_JOBS:]) <= FLAT_MIB
 
 
 def batch(models: Path, speech: Path) -> dict[str, bool]:
@@ -66,7 +66,7 @@ def batch(models: Path, speech: Path) -> dict[str, bool]:
     with start() as process:
         used_after(1)
         process.send_signal(signal.SIGINT)
-    time.sleep(1)  # for the driver to take the memory back
+    time.sleep(1)  # This lets the driver take the memory back.
     return {
         "every row is rendered": all(row["status"] == "rendered" for row in usual),
         "vexpress uses the GPU": usual[0]["result"]["device"] == "cuda",
@@ -86,7 +86,7 @@ def service(models: Path, speech: Path) -> dict[str, bool]:
             return server.wait(server.post(speech, **options).json()["id"], "finished_at")
 
         usual, used = zip(*((finished(options), used_mib()) for options in JOBS))
-        said = server.log.read_text()
+        log = server.log.read_text()
         id = server.post(speech, **LONG).json()["id"]
         server.wait(id, "progress")
         beside = finished({"engine": "lite"})
@@ -99,7 +99,7 @@ def service(models: Path, speech: Path) -> dict[str, bool]:
             "every job succeeds": all(job["status"] == "succeeded" for job in usual),
             "vexpress uses the GPU": usual[0]["result"]["device"] == "cuda",
             "memory is flat": is_flat(list(used)),
-            "they need no low-memory mode": "low-memory" not in said,
+            "they need no low-memory mode": "low-memory" not in log,
             "lite runs beside vexpress": beside["status"] == "succeeded",
             "a cancel stops its job": (server.job(id)["status"], after_cancel["status"])
             == ("canceled", "succeeded"),

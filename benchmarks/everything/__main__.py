@@ -37,7 +37,7 @@ def main(
     if unknown := set(only or ()) - FEATURES.keys():
         raise typer.BadParameter(f"{min(unknown)} is not one of: {'; '.join(FEATURES)}")
     titles, began = only or list(FEATURES), time.perf_counter()
-    for package in ("app", "pipelines"):  # as installing does
+    for package in ("app", "pipelines"):  # Installing the package would compile these too.
         compileall.compile_dir(EXAMPLES.parent / package, quiet=1)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))

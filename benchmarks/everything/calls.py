@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Call = Callable[[], Any]
 
-NAME = "Speaker"  # of the person who is in each gallery from the start
+NAME = "Speaker"  # This person is in each gallery from the start.
 WAIT = {"Prefer": "wait=600"}
 
 
@@ -110,9 +110,9 @@ def find(photo: Path, path: Path) -> None:
 
 
 def gallery(inputs: Inputs) -> "Gallery":
-    made = pipelines.Gallery(inputs.new_path(), **recognizer())
-    made.add(NAME, inputs.photo)
-    return made
+    new_gallery = pipelines.Gallery(inputs.new_path(), **recognizer())
+    new_gallery.add(NAME, inputs.photo)
+    return new_gallery
 
 
 def add_people(client: Client, inputs: Inputs) -> Call:
@@ -121,7 +121,7 @@ def add_people(client: Client, inputs: Inputs) -> Call:
     ]
 
 
-def ask_of_people(method: str, route: str, client: Client, inputs: Inputs) -> Call:
+def request_people(method: str, route: str, client: Client, inputs: Inputs) -> Call:
     post(client, "/v1/people", {"name": NAME}, image=inputs.photo)
     return lambda: client.request(method, route).raise_for_status()
 
@@ -135,7 +135,7 @@ def predict(options: dict[str, Any], client: Client, inputs: Inputs) -> Call:
     """cog's request for what `animate` makes with these options."""
     from talkface.app.api.intake.data_uris import data_uri
 
-    sent = {
+    fields = {
         "reference_image": data_uri(inputs.photo, "image/jpeg"),
         "driving_audio": data_uri(inputs.speech, "audio/mp4"),
         "image_width": options["resolution"],
@@ -145,8 +145,8 @@ def predict(options: dict[str, Any], client: Client, inputs: Inputs) -> Call:
     }
 
     def prediction() -> None:
-        answer = client.post("/predictions", json={"input": sent}).raise_for_status().json()
-        if answer["status"] != "succeeded":
-            raise RuntimeError(answer["error"])
+        response = client.post("/predictions", json={"input": fields}).raise_for_status().json()
+        if response["status"] != "succeeded":
+            raise RuntimeError(response["error"])
 
     return prediction

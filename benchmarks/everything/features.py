@@ -14,7 +14,7 @@ from benchmarks.everything.calls import Call, post
 from benchmarks.everything.inputs import LARGE, SIZES, SMALL, TEN_TIMES, Inputs, Size
 from talkface import pipelines
 
-HTTP_FIELDS = {"portrait": "image", "driving": "driving_video"}  # where they differ from Python's
+HTTP_FIELDS = {"portrait": "image", "driving": "driving_video"}  # These differ from Python's names.
 TOY_VEXPRESS: dict[str, Any] = {"engine": "vexpress", "resolution": 64, "steps": 2, "fps": 2}
 
 
@@ -22,16 +22,18 @@ TOY_VEXPRESS: dict[str, Any] = {"engine": "vexpress", "resolution": 64, "steps":
 class Feature:
     """Each interface's function makes what the feature needs beforehand, and returns what is to be timed."""
 
-    baseline: tuple[str, ...]  # Names of the steps in `baseline.py`. It is empty if there is no fair one.
-    command: Callable[[Inputs], list[Any]] | None = None  # the words after `talkface`
+    baseline: tuple[str, ...]  # This names steps in `baseline.py`. It is empty if there is no fair baseline.
+    command: Callable[[Inputs], list[Any]] | None = None  # This returns the arguments after `talkface`.
     python: Callable[[Inputs], Call] | None = None
     http: Callable[[Client, Inputs], Call] | None = None
     sizes: tuple[Size, ...] = SIZES
     engine: str = "lite"
-    python_only: tuple[Size, ...] = ()  # sizes at which the other interfaces are left out, to save time
-    # It works on one thread, and over HTTP lasts as long as its speech. So it is timed in CPU time.
+    python_only: tuple[Size, ...] = ()  # At these sizes the other interfaces are left out, to save time.
+    # A paced feature works on one thread, and over HTTP lasts as long as its speech. So it is timed in CPU
+    # time.
     paced: bool = False
-    per_row: tuple[str, ...] = ()  # Steps that a batch takes for each row, whose clips are of the small size.
+    # A batch takes these steps for each row, whose clips are of the small size.
+    per_row: tuple[str, ...] = ()
 
 
 def video(
@@ -46,12 +48,12 @@ def video(
 
     def command(inputs: Inputs) -> list[Any]:
         named = paths(inputs) | options
-        unnamed = [named.pop(argument) for argument in (*speaker, "audio") if argument in named]
+        positional = [named.pop(argument) for argument in (*speaker, "audio") if argument in named]
         flags = [
             f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
             for name, value in named.items()
         ]
-        return [kind, *unnamed, "-o", inputs.new_path(suffix), *flags]
+        return [kind, *positional, "-o", inputs.new_path(suffix), *flags]
 
     def python(inputs: Inputs) -> Call:
         settings = {"output": inputs.new_path(suffix), "models": os.environ["TALKFACE_MODELS"]}
@@ -173,14 +175,14 @@ FEATURES = {
         ("SQLite",),
         lambda inputs: ["gallery", "list", "--gallery", calls.gallery(inputs).path],
         lambda inputs: calls.gallery(inputs).people,
-        partial(calls.ask_of_people, "GET", "/v1/people"),
+        partial(calls.request_people, "GET", "/v1/people"),
         sizes=(SMALL,),
     ),
     "gallery remove": Feature(
         ("SQLite",),
         lambda inputs: ["gallery", "remove", calls.NAME, "--gallery", calls.gallery(inputs).path],
         lambda inputs: partial(calls.gallery(inputs).remove, calls.NAME),
-        partial(calls.ask_of_people, "DELETE", f"/v1/people/{calls.NAME}"),
+        partial(calls.request_people, "DELETE", f"/v1/people/{calls.NAME}"),
         sizes=(SMALL,),
     ),
     "find in pictures": Feature(

@@ -9,7 +9,9 @@ from benchmarks.samples import convert
 from talkface import pipelines
 
 FOOTAGE_FPS = 25
-PICTURES, ROWS = 4, 2  # of an album and of a manifest, before `Size.times`
+# An album has this many pictures, and a manifest this many rows, before `Size.times` multiplies them.
+PICTURES = 4
+ROWS = 2
 SENTENCES = (
     "Come in.",
     "Sit down.",
@@ -22,16 +24,16 @@ SENTENCES = (
     "Well done.",
     "Go home.",
 )
-SENTENCE_SECONDS = 1  # about
+SENTENCE_SECONDS = 1  # Each sentence takes about this long to say.
 
 
 @dataclass(frozen=True)
 class Size:
     name: str
-    photo: tuple[int, int]  # no two sizes share one, because the work on a photo is cached by its pixels
+    photo: tuple[int, int]  # No two sizes share this, because the work on a photo is cached by its pixels.
     footage: tuple[int, int]
     sentences: int
-    times: int = 1  # how many times the usual count of faces, pictures and rows
+    times: int = 1  # This multiplies the usual count of faces, pictures and rows.
 
     @property
     def seconds(self) -> float:
@@ -42,7 +44,7 @@ WARM_UP = Size("warm-up", (300, 352), (426, 240), sentences=1)
 SMALL = Size("small", (360, 422), (640, 360), sentences=1)
 TEN_TIMES = Size("ten times", (362, 420), SMALL.footage, sentences=10, times=10)
 LARGE = Size("large", (3024, 3544), (1920, 1080), sentences=2)
-SIZES = SMALL, TEN_TIMES, LARGE  # by the memory that they take, since one process serves them in turn
+SIZES = SMALL, TEN_TIMES, LARGE  # They are in order of memory, since one process serves them in turn.
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,14 @@ class Inputs:
     photo: Path
     speech: Path
     script: Path
-    footage: Path  # as long as the speech
-    track: Path  # the footage's keypoints
-    slide: Path  # as large as the footage
-    crowd: Path  # the photo, `Size.times` times over
-    album: Path  # a folder of photos
+    footage: Path  # It is as long as the speech.
+    track: Path  # It holds the footage's keypoints.
+    slide: Path  # It is as large as the footage.
+    crowd: Path  # It shows the photo `Size.times` times over.
+    album: Path  # It is a folder of photos.
     manifest: Path
-    portrait_video: Path  # The photo saying the speech, for the baseline to encode again.
-    live_sized_video: Path  # The same at the size and rate of a live session.
+    portrait_video: Path  # It shows the photo saying the speech, for the baseline to encode again.
+    live_sized_video: Path  # It shows the same at the size and rate of a live session.
 
     def new_path(self, suffix: str = "") -> Path:
         return Path(mkdtemp(dir=self.photo.parent), f"out{suffix}")
@@ -81,7 +83,7 @@ def make_inputs(folder: Path, size: Size, portrait: Path, audio: Path, footage: 
     )
     (script := folder / "script.txt").write_text(" ".join(SENTENCES[: size.sentences]))
     grainy = f"hflip,{_fitted(size.footage)},noise=alls=4:allf=t"
-    shot = convert(
+    grainy_footage = convert(
         footage,
         folder / "footage.mp4",
         loop=True,
@@ -90,8 +92,8 @@ def make_inputs(folder: Path, size: Size, portrait: Path, audio: Path, footage: 
         t=size.seconds,
         preset="veryfast",
     )
-    save_track(track := folder / "track.npz", track_video(shot))
-    slide = convert(shot, folder / "slide.jpg", vf="vflip,gblur=sigma=8", vframes=1)
+    save_track(track := folder / "track.npz", track_video(grainy_footage))
+    slide = convert(grainy_footage, folder / "slide.jpg", vf="vflip,gblur=sigma=8", vframes=1)
     columns = min(size.times, 5)
     tiled = f"loop={size.times - 1}:1,tile={columns}x{size.times // columns}"
     crowd = convert(photo, folder / "crowd.jpg", vf=tiled, vframes=1, q=2)
@@ -102,7 +104,7 @@ def make_inputs(folder: Path, size: Size, portrait: Path, audio: Path, footage: 
     talking = pipelines.animate(photo, speech, folder / "talking.mp4", seed=1).output
     live_sized = pipelines.animate(photo, speech, folder / "live.mp4", seed=1, max_size=512, fps=25).output
     return Inputs(
-        size, photo, speech, script, shot, track, slide, crowd, album, manifest, talking, live_sized
+        size, photo, speech, script, grainy_footage, track, slide, crowd, album, manifest, talking, live_sized
     )
 
 

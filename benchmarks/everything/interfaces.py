@@ -19,13 +19,13 @@ from benchmarks.everything.inputs import Inputs
 from benchmarks.measure import TALKFACE, cpu_seconds, measure, peak_mb, tree_mb
 from benchmarks.server import Service
 
-Clock = Callable[[], float]  # in seconds
+Clock = Callable[[], float]  # A clock returns seconds.
 
 
 class Timing(NamedTuple):
     seconds: float
     peak_mb: float
-    added_mb: float | None = None  # to what a shared server held before
+    added_mb: float | None = None  # This is the rise over what a shared server held before.
 
 
 class Failure(NamedTuple):
@@ -33,7 +33,7 @@ class Failure(NamedTuple):
 
 
 Outcome = Timing | Failure
-_prepared: list[Call] = []  # in a warm process: what is to be timed next
+_prepared: list[Call] = []  # In a warm process, this holds the call that is to be timed next.
 
 
 def own_cpu_seconds() -> float:
@@ -46,7 +46,7 @@ def attempt(timing: Callable[..., Timing], *arguments: object) -> Outcome:
         return timing(*arguments)
     except httpx.HTTPStatusError as error:
         return Failure(f"{error.response.status_code}, {error.response.text}")
-    except Exception as error:  # any one feature may fail in any way, and the rest are still wanted
+    except Exception as error:  # Any one feature may fail in any way, and the rest are still wanted.
         return Failure(f"{type(error).__name__}, {error}")
 
 
@@ -102,7 +102,7 @@ def by_http(feature: Feature, service: Service, inputs: Inputs, clock: Clock) ->
         call()
         return now() - began
 
-    time.sleep(0.1)  # for the last job's memory to be given back
+    time.sleep(0.1)  # This lets the last job's memory be released.
     before = tree_mb(pid)
     with ThreadPoolExecutor() as pool:
         peak = peak_mb(pid, running := pool.submit(timed))

@@ -59,8 +59,8 @@ class Table:
             if feature.command and everywhere:
                 command = attempt(by_command, feature, inputs, self._clock)
             if feature.http and everywhere:
-                unseen = inputs.with_new_photo()
-                http = attempt(by_http, feature, self._server(feature.engine), unseen, self._clock)
+                fresh_inputs = inputs.with_new_photo()
+                http = attempt(by_http, feature, self._server(feature.engine), fresh_inputs, self._clock)
             warm, cold = self._baseline(feature, size)
             cells = _cell(command, cold), _cell(in_python.get(size), warm), _cell(http, warm)
             steps = " + ".join((*feature.per_row, *feature.baseline)) if size is feature.sizes[0] else ""

@@ -28,7 +28,7 @@ SAME_PERSON = (
 
 
 @dataclass(frozen=True)
-class Clip:
+class TrainingClip:
     path: Path
     speaker: str
     split: str
@@ -64,7 +64,7 @@ class Clip:
         """[frames, 478, 3], cached."""
         cached = cache_dir("clips") / f"{self.speaker}-{self.path.stem}-{self.path.stat().st_size}.npy"
         if not cached.exists():
-            np.save(cached, track(self.frames()))
+            np.save(cached, track_meshes(self.frames()))
         return np.load(cached)
 
 
@@ -73,7 +73,7 @@ def read_sound(path: Path) -> Floats:
         return sound.read(0, sound.samples)
 
 
-def track(frames: Iterable[Image]) -> Floats:
+def track_meshes(frames: Iterable[Image]) -> Floats:
     """The mesh of each frame. A frame without a face takes the nearest earlier one."""
     tracker = Tracker()
     meshes = [face.mesh if (face := tracker.step(frame)) else None for frame in frames]
@@ -81,11 +81,13 @@ def track(frames: Iterable[Image]) -> Floats:
     return np.stack([last := last if mesh is None else mesh for mesh in meshes])
 
 
-def list_clips(folder: Path, split: str) -> list[Clip]:
+def list_clips(folder: Path, split: str) -> list[TrainingClip]:
     with (folder / "clips.csv").open(encoding="utf-8-sig", newline="") as table:
         rows = list(csv.DictReader(table))
-    return [Clip(folder / row["file"], row["speaker"], split) for row in rows if row["split"] == split]
+    return [
+        TrainingClip(folder / row["file"], row["speaker"], split) for row in rows if row["split"] == split
+    ]
 
 
-def by_speaker(clips: list[Clip]) -> dict[str, list[Clip]]:
+def group_by_speaker(clips: list[TrainingClip]) -> dict[str, list[TrainingClip]]:
     return {name: [c for c in clips if c.speaker == name] for name in sorted({c.speaker for c in clips})}

@@ -10,6 +10,6 @@ class Tracker:
         self._last: Face | None = None
 
     def step(self, image: Image) -> Face | None:
-        followed = self._last and builtin_pack().follow(image, self._last)
-        self._last = followed or next(iter(find_faces(image)), None)
+        tracked = self._last and builtin_pack().follow(image, self._last)
+        self._last = tracked or next(iter(find_faces(image)), None)
         return self._last

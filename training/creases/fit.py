@@ -12,35 +12,43 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, smoothstep
 from talkface.pipelines.engines.lite.mouth.creases import ORIGIN, PATH, PIXELS_PER_CM, SIZE
 from talkface.pipelines.faces.geometry import fit_head_transform
-from talkface.pipelines.faces.landmarks import OUTER_BOTTOM, OUTER_TOP, frontalize, lip_gap, mouth_width
+from talkface.pipelines.faces.landmarks import (
+    OUTER_BOTTOM,
+    OUTER_TOP,
+    UPPER_LIP,
+    frontalize,
+    lip_gap,
+    mouth_width,
+)
 from talkface.pipelines.media.image.raster import LUMA, blur, distance_inside, sample
-from training.clips.dataset import Clip, list_clips
-from training.mouth_denoiser.dataset import Reference
+from training.clips.dataset import TrainingClip, list_clips
+from training.clips.reference_frame import ReferenceFrame
 
-MIN_PIXELS_PER_CM = 12
-MAX_FRAMES, EVERY = 200, 3
-BROAD_CM = 1.5  # broader changes are the room's light, as the head moves
-LIP_MARGIN_CM = 0.2  # the lips themselves are the denoiser's
-RIM_CM = 1.2  # the maps fade out over this
+MIN_PIXELS_PER_CM = 12  # Clips with smaller faces are left out.
+MAX_FRAMES = 200  # Only the start of each clip is used.
+FRAME_STRIDE = 3
+BROAD_CM = 1.5  # Broader changes come from the room's light as the head moves, so they are removed.
+LIP_MARGIN_CM = 0.2  # The lips themselves are left to the mouth denoiser.
+RIM_CM = 1.2  # The maps fade out over this distance from their edges.
 
 
-def slopes(clip: Clip) -> Floats:
+def fit_shading(clip: TrainingClip) -> Floats:
     """[height, width, 2], for one speaker."""
-    frames, meshes = clip.frames()[:MAX_FRAMES:EVERY], clip.meshes()[:MAX_FRAMES:EVERY]
+    frames, meshes = clip.frames()[:MAX_FRAMES:FRAME_STRIDE], clip.meshes()[:MAX_FRAMES:FRAME_STRIDE]
     shapes = np.array([frontalize(mesh) for mesh in meshes])
     controls = np.column_stack([lip_gap(shapes), mouth_width(shapes), np.ones(len(shapes))])
-    shut = int(controls[:, 0].argmin())
-    reference = Reference(frames[shut], meshes[shut])
+    most_closed = int(controls[:, 0].argmin())
+    reference = ReferenceFrame(frames[most_closed], meshes[most_closed])
     canvas, warp = reference.canvas, reference.mouth.warp
     x, y = (
         (np.arange(count) - origin) / PIXELS_PER_CM * canvas.pixels_per_cm
         for count, origin in zip(SIZE, ORIGIN)
     )
-    middle = reference.mouth.points[13] - warp.box[:2]
+    upper_lip = reference.mouth.points[UPPER_LIP] - warp.box[:2]
 
     changes = []
     for frame, mesh in zip(frames, meshes):
-        points, real = reference.lay_over(frame, mesh, warp.box)
+        points, real = reference.align_frame(frame, mesh, warp.box)
         change = np.log((real @ LUMA + 10) / (warp(points[None])[0, ..., :3] @ LUMA + 10))
         outline = (points[OUTER_TOP + OUTER_BOTTOM[::-1]] - warp.box[:2]).astype(np.int32)
         skin = smoothstep(
@@ -49,7 +57,7 @@ def slopes(clip: Clip) -> Floats:
             LIP_MARGIN_CM * canvas.pixels_per_cm,
         )
         change = blur(change * skin, canvas.pixels_per_cm / PIXELS_PER_CM / 2)
-        changes.append(sample(change, middle[0] + x, middle[1] + y[:, None]).ravel())
+        changes.append(sample(change, upper_lip[0] + x, upper_lip[1] + y[:, None]).ravel())
     return np.linalg.lstsq(controls, np.array(changes))[0][:2].T.reshape(*SIZE[::-1], 2)
 
 
@@ -57,14 +65,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds clips.csv")
     clips = list_clips(parser.parse_args().folder, "train")
-    each = np.array(
+    shadings = np.array(
         [
-            slopes(c)
+            fit_shading(c)
             for c in clips
             if not c.studio and fit_head_transform(c.meshes()[0])[0] > MIN_PIXELS_PER_CM
         ]
     )
-    maps = np.median(np.concatenate([each, each[:, :, ::-1]]), 0).astype(np.float32)
+    maps = np.median(np.concatenate([shadings, shadings[:, :, ::-1]]), 0).astype(np.float32)
     inside = distance_inside(np.pad(np.ones(SIZE[::-1]), 1))[1:-1, 1:-1] - 1
     fade = smoothstep(inside, 0, RIM_CM * PIXELS_PER_CM)[..., None]
     np.save(PATH, (maps - blur(maps, BROAD_CM * PIXELS_PER_CM)) * fade)

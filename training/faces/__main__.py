@@ -31,7 +31,8 @@ NETWORKS = [
     "palm_detection/palm_detection_lite",
     "hand_landmark/hand_landmark_lite",
 ]
-GEOMETRY = slice(3737848, 3757224)  # geometry_pipeline_metadata_landmarks.binarypb, in the packed assets
+# This is where geometry_pipeline_metadata_landmarks.binarypb lies in the packed assets.
+GEOMETRY = slice(3737848, 3757224)
 
 
 def fetch() -> list[BytesIO]:
@@ -46,11 +47,11 @@ def fetch() -> list[BytesIO]:
         packages = [next(Path(folder).glob(pattern)).read_bytes() for pattern in CHECKSUMS]
     for (pattern, checksum), package in zip(CHECKSUMS.items(), packages):
         if hashlib.sha256(package).hexdigest() != checksum:
-            sys.exit(f"{pattern} is not the file that the shipped models were made from.")
+            sys.exit(f"{pattern} is not the file that the bundled models were made from.")
     return [BytesIO(package) for package in packages]
 
 
-def remake() -> dict[str, bytes]:
+def convert_all() -> dict[str, bytes]:
     mediapipe_wheel, yuface_wheel, tarball = fetch()
     mediapipe, yuface = ZipFile(mediapipe_wheel), ZipFile(yuface_wheel)
     with tarfile.open(fileobj=tarball) as archive:
@@ -74,7 +75,7 @@ def remake() -> dict[str, bytes]:
 def main(check: bool = False, output: Path = BUNDLED_MODELS / "faces") -> None:
     """Rewrites the shipped files; or, with --check, exits 1 unless they are exactly what it would write."""
     differs = False
-    for name, content in remake().items():
+    for name, content in convert_all().items():
         path = output / name
         same = path.is_file() and path.read_bytes() == content
         differs |= not same

@@ -20,7 +20,7 @@ def region(graph: Graph, landmarks: str, options: dict[str, Any]) -> str:
     across = op("LpNormalization", op("Sub", right, left), axis=2)
     axes = op("Concat", across, op("MatMul", across, [[0.0, 1.0], [-1.0, 0.0]]), axis=1)
     subset = options["subset_idxs"]
-    points = op("Gather", flat, subset[: len(subset) // 2 * 2], axis=1)  # MediaPipe reads them in pairs
+    points = op("Gather", flat, subset[: len(subset) // 2 * 2], axis=1)  # MediaPipe reads them in pairs.
     level = op("MatMul", points, op("Transpose", axes, perm=[0, 2, 1]))
     low, high = op("ReduceMin", level, axes=[1]), op("ReduceMax", level, axes=[1])
     extent = op("Mul", op("Sub", high, low), [options["scale_x"], options["scale_y"]])
@@ -34,14 +34,16 @@ def as_region(matrix: np.ndarray) -> np.ndarray:
     return matrix[0, :2][:, [0, 1, 3]].T
 
 
-def apply(graph: Graph, points: Any, region: str) -> str:
+def transform_points(graph: Graph, points: Any, region: str) -> str:
     """Points [N, n, 2] of a region, in the coordinates of what it was cut from."""
     axes, origin = graph.op("Gather", region, [0, 1], axis=1), graph.op("Gather", region, [2], axis=1)
     return graph.op("Add", graph.op("MatMul", points, axes), origin)
 
 
-def sample(graph: Graph, features: str, region: str, size: list[int], cut: list[int]) -> str:
+def sample(graph: Graph, features: str, region: str, size: list[int], output_size: list[int]) -> str:
     """The region of a feature map of `size`, resampled to `cut`; both are (height, width)."""
-    centres = np.indices(cut)[::-1].reshape(2, -1).T[None] + 0.5
-    grid = graph.op("Sub", graph.op("Mul", apply(graph, centres, region), 2 / np.array(size[::-1])), 1.0)
-    return graph.op("GridSample", features, graph.op("Reshape", grid, [-1, *cut, 2]), align_corners=0)
+    centres = np.indices(output_size)[::-1].reshape(2, -1).T[None] + 0.5
+    grid = graph.op(
+        "Sub", graph.op("Mul", transform_points(graph, centres, region), 2 / np.array(size[::-1])), 1.0
+    )
+    return graph.op("GridSample", features, graph.op("Reshape", grid, [-1, *output_size, 2]), align_corners=0)

@@ -18,7 +18,7 @@ from talkface.pipelines.faces.models.recognizer import DESCRIPTION, RecognizerCo
 from training.faces.graph import Graph
 
 WEIGHTS = "face_recognition_models/models/dlib_face_recognition_resnet_model_v1.dat"
-HOW = RecognizerConfig(
+CONFIG = RecognizerConfig(
     size=150,
     # The mean place of our five keypoints in dlib's own face chips.
     template=((46.3, 45.8), (100.4, 45.7), (73.7, 76.9), (53.0, 106.7), (94.6, 106.7)),
@@ -27,19 +27,20 @@ HOW = RecognizerConfig(
     metric="euclidean",
     threshold=0.5,
 )
-BLOCKS = (3, 4, 3, 3, 1)  # residual blocks in each stage; every stage but the first begins by halving
+# These count each stage's residual blocks. Each stage after the first halves the size.
+BLOCKS = (3, 4, 3, 3, 1)
 
 
 def write(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     weights = Path(str(distribution("face_recognition_models").locate_file(WEIGHTS)))
     onnx.save(convert(weights.read_bytes()), folder / "dlib_resnet.onnx")
-    (folder / DESCRIPTION).write_text(HOW.model_dump_json(indent=2))
+    (folder / DESCRIPTION).write_text(CONFIG.model_dump_json(indent=2))
     return folder
 
 
 def convert(serialized: bytes) -> onnx.ModelProto:
-    graph = Graph(["N", 3, HOW.size, HOW.size])
+    graph = Graph(["N", 3, CONFIG.size, CONFIG.size])
     convolutions, affines = _layers(serialized, b"con_4"), _layers(serialized, b"affine_")
 
     def convolve(x: str, side: int) -> tuple[str, int, int]:
@@ -54,10 +55,10 @@ def convert(serialized: bytes) -> onnx.ModelProto:
         )
         return y, filters, (side + 2 * padding - rows) // stride + 1
 
-    def grown(x: str, channels: int, side: int) -> str:
+    def zero_pad(x: str, channels: int, side: int) -> str:
         return graph.op("Pad", x, [0, 0, 0, 0, 0, channels, side, side]) if channels or side else x
 
-    x, channels, side = convolve("input", HOW.size)
+    x, channels, side = convolve("input", CONFIG.size)
     x, side = graph.op("MaxPool", graph.op("Relu", x), kernel_shape=[3, 3], strides=[2, 2]), (side - 1) // 2
     for stage, blocks in enumerate(BLOCKS):
         for block in range(blocks):
@@ -66,7 +67,9 @@ def convert(serialized: bytes) -> onnx.ModelProto:
             if stage and not block:
                 x, side = graph.op("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2]), side // 2
             # dlib adds tensors of unlike shapes as if the smaller went on in zeros.
-            x = graph.op("Relu", graph.op("Add", grown(x, wider - channels, 0), grown(y, 0, side - inner)))
+            x = graph.op(
+                "Relu", graph.op("Add", zero_pad(x, wider - channels, 0), zero_pad(y, 0, side - inner))
+            )
             channels = wider
     last = next(_layers(serialized, b"fc_2"))
     outputs, inputs = _integer(last), _integer(last)
@@ -79,9 +82,9 @@ def convert(serialized: bytes) -> onnx.ModelProto:
 
 def _layers(serialized: bytes, tag: bytes) -> Iterator[BytesIO]:
     """A reader just past each layer's name, which is stored after its length."""
-    for found in re.finditer(re.escape(bytes([1, len(tag)]) + tag), serialized):
+    for match in re.finditer(re.escape(bytes([1, len(tag)]) + tag), serialized):
         reader = BytesIO(serialized)
-        reader.seek(found.end())
+        reader.seek(match.end())
         yield reader
 
 

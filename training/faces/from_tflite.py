@@ -10,9 +10,16 @@ from flatbuffers import flexbuffers
 from training.faces import attention
 from training.faces.graph import Graph
 
-TO_PLANES, TO_PIXELS = [0, 3, 1, 2], [0, 2, 3, 1]
+TO_CHANNELS_FIRST = [0, 3, 1, 2]
+TO_CHANNELS_LAST = [0, 2, 3, 1]
 TYPES = {tflite.TensorType.FLOAT32: "<f4", tflite.TensorType.FLOAT16: "<f2", tflite.TensorType.INT32: "<i4"}
-PLAIN = {"RELU": "Relu", "LOGISTIC": "Sigmoid", "HARD_SWISH": "HardSwish", "MUL": "Mul", "ADD": "Add"}
+SIMPLE_OPERATORS = {
+    "RELU": "Relu",
+    "LOGISTIC": "Sigmoid",
+    "HARD_SWISH": "HardSwish",
+    "MUL": "Mul",
+    "ADD": "Add",
+}
 
 
 def convert(flatbuffer: bytes) -> onnx.ModelProto:
@@ -43,39 +50,41 @@ class _Converter:
         return self._graph.model()
 
     def _shape(self, tensor: int) -> list[int]:
-        described = self._source.Tensors(tensor)
-        return [described.Shape(axis) for axis in range(described.ShapeLength())]
+        description = self._source.Tensors(tensor)
+        return [description.Shape(axis) for axis in range(description.ShapeLength())]
 
     def _value(self, tensor: int) -> Any:
         """A name in the new graph, or a constant's array."""
         if tensor in self._values:
             return self._values[tensor]
-        described = self._source.Tensors(tensor)
-        stored = self._model.Buffers(described.Buffer()).DataAsNumpy()
-        return stored.view(TYPES[described.Type()]).reshape(self._shape(tensor))
+        description = self._source.Tensors(tensor)
+        stored = self._model.Buffers(description.Buffer()).DataAsNumpy()
+        return stored.view(TYPES[description.Type()]).reshape(self._shape(tensor))
 
     def _translate(self, node: Any) -> Any:
         code = self._model.OperatorCodes(node.OpcodeIndex())
         kind = (code.CustomCode() or b"").decode() or tflite.opcode2name(code.BuiltinCode())
         inputs = [self._value(tensor) for tensor in node.InputsAsNumpy()]
         x, op, options = inputs[0], self._graph.op, _options(node)
-        before, after = self._shape(node.Inputs(0)), self._shape(node.Outputs(0))
+        input_shape, output_shape = self._shape(node.Inputs(0)), self._shape(node.Outputs(0))
         match kind:
             case "DEQUANTIZE":
                 return x.astype(np.float32)
             case "CONV_2D" | "DEPTHWISE_CONV_2D":
                 depthwise = kind.startswith("DEPTHWISE")
-                kernel = inputs[1].transpose([3, 0, 1, 2] if depthwise else TO_PLANES)
-                window = _window(options, kernel.shape[2:], before, after)
-                y = op("Conv", x, kernel, inputs[2], group=before[3] if depthwise else 1, **window)
-            case "AVERAGE_POOL_2D" if after[1:3] == [1, 1]:
+                kernel = inputs[1].transpose([3, 0, 1, 2] if depthwise else TO_CHANNELS_FIRST)
+                window = _window(options, kernel.shape[2:], input_shape, output_shape)
+                y = op("Conv", x, kernel, inputs[2], group=input_shape[3] if depthwise else 1, **window)
+            case "AVERAGE_POOL_2D" if output_shape[1:3] == [1, 1]:
                 y = op("GlobalAveragePool", x)
             case "MEAN" if inputs[1].tolist() == [1, 2]:
                 y = op("Flatten", op("GlobalAveragePool", x))
             case "FULLY_CONNECTED":
                 y = op("Gemm", *inputs, transB=1)
             case "MAX_POOL_2D":
-                window = _window(options, (options.FilterHeight(), options.FilterWidth()), before, after)
+                window = _window(
+                    options, (options.FilterHeight(), options.FilterWidth()), input_shape, output_shape
+                )
                 y = op("MaxPool", x, **window)
             case "Convolution2DTransposeBias":
                 y = op("ConvTranspose", x, inputs[1].transpose(3, 0, 1, 2), inputs[2], strides=[2, 2])
@@ -85,36 +94,47 @@ class _Converter:
                 slopes = inputs[1].reshape(-1, 1, 1, 1)
                 below = op("Relu", op("Conv", x, np.full_like(slopes, -1), group=len(slopes)))
                 y = op("Add", op("Conv", below, 1 - slopes, group=len(slopes)), x)
-            case "PAD" if not inputs[1][:3].any():  # more channels, by a convolution for the same reason
-                y = op("Conv", x, np.eye(after[3], before[3], -inputs[1][3, 0])[..., None, None])
+            case "PAD" if not inputs[1][:3].any():  # A convolution adds channels, for the same reason.
+                y = op("Conv", x, np.eye(output_shape[3], input_shape[3], -inputs[1][3, 0])[..., None, None])
             case "RESIZE_BILINEAR" if options.HalfPixelCenters():
-                y = op("Resize", x, "", [1, 1, after[1] / before[1], after[2] / before[2]], mode="linear")
+                y = op(
+                    "Resize",
+                    x,
+                    "",
+                    [1, 1, output_shape[1] / input_shape[1], output_shape[2] / input_shape[2]],
+                    mode="linear",
+                )
             case "RESHAPE":
                 y = op(
-                    "Reshape", op("Transpose", x, perm=TO_PIXELS) if len(before) == 4 else x, [-1, *after[1:]]
+                    "Reshape",
+                    op("Transpose", x, perm=TO_CHANNELS_LAST) if len(input_shape) == 4 else x,
+                    [-1, *output_shape[1:]],
                 )
-                y = op("Transpose", y, perm=TO_PLANES) if len(after) == 4 else y
-            case "CONCATENATION" if len(after) == 3:
+                y = op("Transpose", y, perm=TO_CHANNELS_FIRST) if len(output_shape) == 4 else y
+            case "CONCATENATION" if len(output_shape) == 3:
                 y = op("Concat", *inputs, axis=options.Axis())
             case "STRIDED_SLICE":
-                axes = [2, 3, 1] if len(before) == 4 else [*range(1, len(before))]
-                y = op("Slice", x, inputs[1][1:], inputs[1][1:] + after[1:], axes)
+                axes = [2, 3, 1] if len(input_shape) == 4 else [*range(1, len(input_shape))]
+                y = op("Slice", x, inputs[1][1:], inputs[1][1:] + output_shape[1:], axes)
             case "Landmarks2TransformMatrix":
                 y = attention.region(self._graph, x, flexbuffers.Loads(node.CustomOptionsAsNumpy().tobytes()))
             case "TransformTensorBilinear":
-                y = attention.sample(self._graph, x, inputs[1], before[1:3], after[1:3])
-            case "MUL" if after == [1, 4, 4]:
+                y = attention.sample(self._graph, x, inputs[1], input_shape[1:3], output_shape[1:3])
+            case "MUL" if output_shape == [1, 4, 4]:
                 y = op("Mul", x, attention.as_region(inputs[1]))
             case "TransformLandmarks":
-                y = attention.apply(self._graph, x, inputs[1])
+                y = attention.transform_points(self._graph, x, inputs[1])
             case _:
                 y = op(
-                    PLAIN[kind],
-                    *(v if isinstance(v, str) or v.ndim < 4 else v.transpose(TO_PLANES) for v in inputs),
+                    SIMPLE_OPERATORS[kind],
+                    *(
+                        v if isinstance(v, str) or v.ndim < 4 else v.transpose(TO_CHANNELS_FIRST)
+                        for v in inputs
+                    ),
                 )
         fused = options.FusedActivationFunction() if hasattr(options, "FusedActivationFunction") else 0
         if fused == tflite.ActivationFunctionType.RELU6:
-            return op("Clip", y, 0.0, 6.0)
+            return op("TrainingClip", y, 0.0, 6.0)
         return op({tflite.ActivationFunctionType.RELU: "Relu"}[fused], y) if fused else y
 
 
@@ -130,10 +150,10 @@ def _options(node: Any) -> Any:
 
 
 def _window(
-    options: Any, kernel: tuple[int, ...], before: list[int], after: list[int]
+    options: Any, kernel: tuple[int, ...], input_shape: list[int], output_shape: list[int]
 ) -> dict[str, list[int]]:
     """The padding is whatever gives the output's size, with the odd pixel at the end."""
     strides = np.array([options.StrideH(), options.StrideW()])
-    padding = np.maximum(0, (np.array(after[1:3]) - 1) * strides + kernel - before[1:3])
+    padding = np.maximum(0, (np.array(output_shape[1:3]) - 1) * strides + kernel - input_shape[1:3])
     pads = np.concatenate([padding // 2, padding - padding // 2])
     return {"kernel_shape": list(kernel), "strides": strides.tolist(), "pads": pads.tolist()}

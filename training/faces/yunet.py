@@ -38,7 +38,7 @@ def convert(library: bytes) -> onnx.ModelProto:
         x = unit(unit(x, f"backbone__model{stage}_dp1"), f"backbone__model{stage}_dp2")
         stages.append(x)
 
-    levels = stages[-3:]  # strides 8, 16 and 32
+    levels = stages[-3:]  # These have strides of 8, 16 and 32.
     for level in (2, 1, 0):
         if level < 2:
             nearest = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}

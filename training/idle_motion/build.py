@@ -20,37 +20,46 @@ from talkface.pipelines.motion.motion import Eyes, Lips, Motion
 from talkface.pipelines.tracking.smoothing import smooth
 from training.clips.dataset import list_clips
 
-JITTER_FRAMES = 1.3  # of the mesh, which is smoothed away
-DRIFT_SECONDS = 6  # slower changes of pose are taken out
-EVENNESS = 0.7  # how far each speaker's size of motion is brought to the median's
-YAW_GAIN, ROLL_GAIN = 1.08, 1.25  # give back what crossfades and the choice of near poses take away
-BROW_SHARE = 0.8  # the rest of their motion comes on stresses
-BLINK_FRAMES = 11  # a median over so many leaves the lids without their blinks
-MAX_LID = 0.2  # of a blink, either way
+JITTER_FRAMES = 1.3  # Smoothing of this deviation removes the mesh's jitter.
+DRIFT_SECONDS = 6  # Slower changes of pose are removed.
+AMPLITUDE_NORMALIZATION = 0.7  # At 1, every speaker would move as far as the median speaker.
+# These gains restore what crossfades and the choice of near poses take away in motion matching.
+YAW_GAIN = 1.08
+ROLL_GAIN = 1.25
+BROW_SHARE = 0.8  # The rest of the brows' motion is added on stressed syllables.
+BLINK_FRAMES = 11  # A median filter of this length removes blinks.
+MAX_LID = 0.2  # Between blinks, the lids move by at most this share of a blink.
 BROW_RANGE_CM = (-0.2, 0.45)
-HOLD_CM_PER_RAD = (0.7, -0.6)  # of yaw and of pitch: the irises' shift that keeps them on the viewer
-LEAD_FRAMES, LEAD_SHARE = 4, 0.8  # the eyes first go part of the way to where the head will be
-GLANCE_SHARE, MAX_GLANCE_CM = 0.4, 0.06  # of the speakers' own glances, many of which read a prompter
-BLINK_GAP_SECONDS = (1.8, 7)  # short clips hold too many of the short gaps
+COMPENSATION_CM_PER_RAD = (0.7, -0.6)  # The irises shift so with yaw and pitch, to stay on the viewer.
+# The eyes lead the head: they go LEAD_SHARE of the way to where it will be LEAD_FRAMES later.
+LEAD_FRAMES = 4
+LEAD_SHARE = 0.8
+GLANCE_SHARE = 0.4  # Only this share of a glance is kept, since many speakers read a teleprompter.
+MAX_GLANCE_CM = 0.06
+BLINK_GAP_SECONDS = (1.8, 7)  # Only gaps in this range are kept, since short clips have too many short ones.
 
 
-def spread(motion: Motion) -> float:
+def rotation_spread(motion: Motion) -> float:
     head = motion.head
     return float(np.sqrt(head.pitch_rad.var() + head.yaw_rad.var() + head.roll_rad.var()))
 
 
-def cleaned(motion: Motion, usual_spread: float) -> Motion:
+def clean_motion(motion: Motion, median_spread: float) -> Motion:
     steady = motion.map(lambda values: smooth(values, JITTER_FRAMES) - smooth(values, DRIFT_SECONDS * FPS))
-    head = steady.head.scaled((usual_spread / spread(steady)) ** EVENNESS)
+    head = steady.head.scaled((median_spread / rotation_spread(steady)) ** AMPLITUDE_NORMALIZATION)
     head = replace(head, yaw_rad=head.yaw_rad * YAW_GAIN, roll_rad=head.roll_rad * ROLL_GAIN)
     gaze = []
-    for seen, angle, hold in zip(
-        (motion.eyes.gaze_x_cm, motion.eyes.gaze_y_cm), (head.yaw_rad, head.pitch_rad), HOLD_CM_PER_RAD
+    for measured, angle, cm_per_rad in zip(
+        (motion.eyes.gaze_x_cm, motion.eyes.gaze_y_cm),
+        (head.yaw_rad, head.pitch_rad),
+        COMPENSATION_CM_PER_RAD,
     ):
-        seen = median_filter(seen, BLINK_FRAMES)
-        glance = (seen - np.polyval(np.polyfit(angle, seen, 1), angle)) * GLANCE_SHARE
-        coming = angle[np.minimum(np.arange(len(angle)) + LEAD_FRAMES, len(angle) - 1)] - angle
-        gaze.append(hold * (angle - LEAD_SHARE * coming) + glance.clip(-MAX_GLANCE_CM, MAX_GLANCE_CM))
+        measured = median_filter(measured, BLINK_FRAMES)
+        glance = (measured - np.polyval(np.polyfit(angle, measured, 1), angle)) * GLANCE_SHARE
+        upcoming_turn = angle[np.minimum(np.arange(len(angle)) + LEAD_FRAMES, len(angle) - 1)] - angle
+        gaze.append(
+            cm_per_rad * (angle - LEAD_SHARE * upcoming_turn) + glance.clip(-MAX_GLANCE_CM, MAX_GLANCE_CM)
+        )
     lids = smooth(median_filter(motion.eyes.blink, BLINK_FRAMES), JITTER_FRAMES)
     # A blink pulls the mesh's brows down with it.
     brows_cm = smooth(median_filter(steady.expression.brows_cm, (BLINK_FRAMES, 1)), JITTER_FRAMES)
@@ -61,12 +70,12 @@ def cleaned(motion: Motion, usual_spread: float) -> Motion:
     return replace(steady, lips=Lips.at_rest(len(motion)), head=head, eyes=eyes, expression=expression)
 
 
-def cues(gap_cm: Floats) -> Floats:
+def speech_cues(gap_cm: Floats) -> Floats:
     shares = 1 / (CUE_SECONDS * FPS)
     return np.column_stack([lfilter([share], [1, share - 1], gap_cm) for share in shares])
 
 
-def blinks(motions: list[Motion]) -> tuple[Floats, Floats]:
+def measure_blinks(motions: list[Motion]) -> tuple[Floats, Floats]:
     """The median blink, made to shut fully, and the times between blinks."""
     curves, gaps = [], []
     for lids in (motion.eyes.blink for motion in motions):
@@ -75,9 +84,9 @@ def blinks(motions: list[Motion]) -> tuple[Floats, Floats]:
         gaps += list(np.diff(peaks) / FPS)
     curve = np.median(curves, 0)
     curve -= np.linspace(curve[0], curve[-1], len(curve))
-    usual = [gap for gap in gaps if BLINK_GAP_SECONDS[0] <= gap <= BLINK_GAP_SECONDS[1]]
+    typical_gaps = [gap for gap in gaps if BLINK_GAP_SECONDS[0] <= gap <= BLINK_GAP_SECONDS[1]]
     # Held shut for a frame's time, so that no frame rate from 25 up misses it.
-    return np.insert(curve / curve.max(), curve.argmax(), 1).clip(0, 1), np.array(usual)
+    return np.insert(curve / curve.max(), curve.argmax(), 1).clip(0, 1), np.array(typical_gaps)
 
 
 def main() -> None:
@@ -88,13 +97,15 @@ def main() -> None:
         measurements_to_motion(MeshMeasurements.join([measure_mesh(mesh) for mesh in clip.meshes()]))
         for clip in clips
     ]
-    usual_spread = float(np.median([spread(motion) for motion in motions if len(motion) >= 8 * FPS]))
-    named = Motion.join([cleaned(motion, usual_spread) for motion in motions]).arrays()
-    named["cues"] = np.concatenate([cues(motion.lips.gap_cm) for motion in motions])
-    named["frames_left"] = np.concatenate([np.arange(len(motion))[::-1] for motion in motions])
-    named["blink"], named["blink_gaps_seconds"] = blinks(motions)
+    median_spread = float(
+        np.median([rotation_spread(motion) for motion in motions if len(motion) >= 8 * FPS])
+    )
+    arrays = Motion.join([clean_motion(motion, median_spread) for motion in motions]).arrays()
+    arrays["cues"] = np.concatenate([speech_cues(motion.lips.gap_cm) for motion in motions])
+    arrays["frames_left"] = np.concatenate([np.arange(len(motion))[::-1] for motion in motions])
+    arrays["blink"], arrays["blink_gaps_seconds"] = measure_blinks(motions)
     np.savez_compressed(
-        library.PATH, allow_pickle=False, **{k: v.astype(np.float16) for k, v in named.items()}
+        library.PATH, allow_pickle=False, **{k: v.astype(np.float16) for k, v in arrays.items()}
     )
 
 

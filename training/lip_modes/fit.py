@@ -1,6 +1,6 @@
 """Real lip motion as a few controls, and the modes that turn those back into a mesh.
 
-`python -m training.lip_modes.fit FOLDER` fits new modes, after which the speech model must be trained again.
+`python -m training.lip_modes.fit FOLDER` fits new modes, after which the lip models must be trained again.
 """
 
 import argparse
@@ -13,69 +13,76 @@ from talkface.pipelines.engines.lite.mouth.region import CROP, CROP_CM
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.geometry import canonical_mesh
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
-from training.clips.dataset import Clip, by_speaker, list_clips
+from training.clips.dataset import TrainingClip, group_by_speaker, list_clips
+from training.clips.reference_frame import ReferenceFrame
 from training.lips.data.ground_truth import GAP, TEETH, WIDTH
-from training.mouth_denoiser.dataset import Reference
 
 MODES = BUNDLED_MODELS / "lite/lip_modes.npy"
-FITTED = [*landmarks.INNER_TOP, *landmarks.INNER_BOTTOM, *landmarks.OUTER_TOP, *landmarks.OUTER_BOTTOM]
-FITTED += landmarks.JAW[4:-4]
+FITTED_POINTS = [*landmarks.INNER_TOP, *landmarks.INNER_BOTTOM, *landmarks.OUTER_TOP, *landmarks.OUTER_BOTTOM]
+FITTED_POINTS += landmarks.JAW[4:-4]
 CLIPS_PER_SPEAKER = 6
 
 
 def symmetric(shapes: Floats) -> Floats:
     """The mean of each shape [..., 468, 3] and its mirror image, which cancels what is left of the pose."""
     flip, mesh = np.array([-1, 1, 1], np.float32), canonical_mesh()
-    twin = np.linalg.norm(mesh[:, None] - mesh * flip, axis=2).argmin(1)
-    return (shapes + shapes[..., twin, :] * flip) / 2
+    mirror_index = np.linalg.norm(mesh[:, None] - mesh * flip, axis=2).argmin(1)
+    return (shapes + shapes[..., mirror_index, :] * flip) / 2
 
 
-def teeth_gap(clip: Clip) -> Floats:
+def teeth_gap(clip: TrainingClip) -> Floats:
     """[frames]: the height of what is not teeth, in the middle of the opening."""
     frames, meshes = clip.frames(), clip.meshes()
-    *_, layout = Reference(frames[0], meshes[0]).align(frames, meshes)
+    *_, layout = ReferenceFrame(frames[0], meshes[0]).align(frames, meshes)
     dark = (layout[:, 0] - layout[:, 1])[..., CROP[0] // 2 - 8 : CROP[0] // 2 + 8]
     return dark.sum(1).mean(1) * CROP_CM / CROP[0]
 
 
-def movements(clip: Clip) -> tuple[Floats, Floats]:
-    """The unposed mesh about its mean [frames, 468, 3], and the gap between the lips [frames]."""
-    shapes = symmetric(np.array([landmarks.frontalize(mesh)[:468] for mesh in clip.meshes()]))
+def mesh_motion(clip: TrainingClip) -> tuple[Floats, Floats]:
+    """Returns the frontal mesh minus its mean [frames, 468, 3], and the gap between the lips [frames]."""
+    frontal = [landmarks.frontalize(mesh)[: landmarks.NUM_SURFACE_POINTS] for mesh in clip.meshes()]
+    shapes = symmetric(np.array(frontal))
     return shapes - shapes.mean(0), landmarks.lip_gap(shapes)
 
 
-def measured(motion: Floats) -> Floats:
+def gap_and_width(motion: Floats) -> Floats:
     return np.column_stack([landmarks.lip_gap(motion), landmarks.mouth_width(motion)])
 
 
-def fitted(motion: Floats) -> Floats:
-    return motion[:, FITTED, :2].reshape(len(motion), -1)
+def fitted_coordinates(motion: Floats) -> Floats:
+    return motion[:, FITTED_POINTS, :2].reshape(len(motion), -1)
 
 
-def fit_modes(clips: list[Clip]) -> Floats:
+def fit_modes(clips: list[TrainingClip]) -> Floats:
     """[5, 468, 3]: what moves with the gap and the width, and three principal components of the rest."""
-    groups = by_speaker(clips).values()
-    motion = np.concatenate([movements(clip)[0] for group in groups for clip in group[:CLIPS_PER_SPEAKER]])
-    rest = fitted(motion) - measured(motion) @ np.linalg.lstsq(measured(motion), fitted(motion))[0]
-    directions = np.linalg.svd(rest, full_matrices=False)[2][: TEETH - 2]
-    controls = np.column_stack([measured(motion), rest @ directions.T])
-    return (
-        np.linalg.lstsq(controls, motion.reshape(len(motion), -1))[0].reshape(-1, 468, 3).astype(np.float32)
+    groups = group_by_speaker(clips).values()
+    motion = np.concatenate([mesh_motion(clip)[0] for group in groups for clip in group[:CLIPS_PER_SPEAKER]])
+    residual = (
+        fitted_coordinates(motion)
+        - gap_and_width(motion) @ np.linalg.lstsq(gap_and_width(motion), fitted_coordinates(motion))[0]
     )
+    directions = np.linalg.svd(residual, full_matrices=False)[2][: TEETH - 2]
+    controls = np.column_stack([gap_and_width(motion), residual @ directions.T])
+    modes = np.linalg.lstsq(controls, motion.reshape(len(motion), -1))[0]
+    return modes.reshape(-1, landmarks.NUM_SURFACE_POINTS, 3).astype(np.float32)
 
 
-def measure_controls(clips: list[Clip]) -> dict[Clip, Floats]:
+def measure_controls(clips: list[TrainingClip]) -> dict[TrainingClip, Floats]:
     """Each clip's controls [frames, 6] for the shipped modes, as if all speakers moved as far."""
-    modes, result, spreads = fitted(np.load(MODES)), {}, {}
+    modes, result, spreads = fitted_coordinates(np.load(MODES)), {}, {}
     for clip in clips:
-        motion, gap = movements(clip)
-        rest = (fitted(motion) - measured(motion) @ modes[:2]) @ np.linalg.pinv(modes[2:])
-        result[clip] = values = np.column_stack([measured(motion), rest, teeth_gap(clip)]).astype(np.float32)
+        motion, gap = mesh_motion(clip)
+        residual = (fitted_coordinates(motion) - gap_and_width(motion) @ modes[:2]) @ np.linalg.pinv(
+            modes[2:]
+        )
+        result[clip] = values = np.column_stack([gap_and_width(motion), residual, teeth_gap(clip)]).astype(
+            np.float32
+        )
         values[:, GAP] = np.maximum(gap - max(np.percentile(gap, 2), 0.02), 0)
         # Rest is where the lips are together, and not the clip's mean.
         values[:, WIDTH:TEETH] -= np.average(values[:, WIDTH:TEETH], 0, 1 / (values[:, GAP] + 0.1))
         values[:, TEETH] = np.minimum(values[:, TEETH], values[:, GAP])
-    for name, group in by_speaker(clips).items():
+    for name, group in group_by_speaker(clips).items():
         spreads[name] = np.concatenate([result[clip][:, GAP] for clip in group]).std()
     for clip, values in result.items():
         values[:, [GAP, TEETH]] *= np.median(list(spreads.values())) / spreads[clip.speaker]

@@ -1,4 +1,6 @@
-"""Teaches the listener network from a tape of labelled sound."""
+"""Trains the streaming lip network on the teacher's labels and on Whisper's features."""
+
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -7,97 +9,119 @@ from torch.nn import functional as F
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.lips.offline import WINDOW_STEPS
 from talkface.pipelines.motion.lips.prediction import HOP
-from training.lips.data.dataset import VOICELESS, Disguiser, Tape, sometimes, uniform
-from training.lips.data.ground_truth import Truth
-from training.lips.data.voice_augmentation import other_voices
+from training.lips.data.dataset import VOICELESS_SHARE, AudioDataset, Augmenter, bernoulli, uniform
+from training.lips.data.ground_truth import LabelledClip
+from training.lips.data.voice_augmentation import random_voice_transforms
 from training.lips.networks import outputs
 from training.lips.networks.gate import GATE_STEPS
 from training.lips.networks.outputs import LIPS, VOICE
-from training.lips.networks.spectrum import frames_of
-from training.lips.networks.streaming import DELAYS, WIDTH, ListenerNetwork, Memory, by_mode
+from training.lips.networks.spectrum import split_frames
+from training.lips.networks.streaming import DELAYS, WIDTH, StreamingLipNetwork, StreamMemory, by_mode
 from training.lips.optimization import compiled, fit, half_precision
 
-# A tape's labels are the lips, the voice's amplitude and Whisper's features.
-AMPLITUDE, PHONETICS = LIPS.stop, slice(LIPS.stop + 1, None)
-BATCH, DECAY = 40, 0.02
-FROM_WHISPER = ("network.conv", "network.layers")
-NEW_WEIGHTS_RATE = 5  # times that of the weights from Whisper
-LEVELS_DB = -52, -12  # of a recorded voice, against full scale
-MAX_JUMP_DB, JUMP_CHANCE = 14, 0.25
+# The columns of the dataset's labels are the lips, the voice's amplitude and Whisper's features.
+AMPLITUDE = LIPS.stop
+WHISPER_FEATURES = slice(LIPS.stop + 1, None)
+BATCH_SIZE = 40
+WEIGHT_DECAY = 0.02
+PRETRAINED_PREFIXES = ("network.conv", "network.layers")  # These weights start from Whisper's.
+NEW_WEIGHTS_RATE = 5  # The other weights have this many times their learning rate.
+LEVELS_DB = (-52, -12)  # A recorded voice is within this range, relative to full scale.
+JUMP_CHANCE = 0.25  # This is the chance that the level changes suddenly within a crop.
+MAX_JUMP_DB = 14
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Holds the settings of one stage of training."""
+
+    updates: int
+    learning_rate: float  # This is the peak rate of the weights that come from Whisper.
+    feature_weight: float  # This is the weight in the loss of the error in Whisper's features.
 
 
 class Student(nn.Module):
     """The network, and an output that only training uses: guessing Whisper's features keeps what it knew."""
 
-    def __init__(self, network: ListenerNetwork) -> None:
+    def __init__(self, network: StreamingLipNetwork) -> None:
         super().__init__()
-        self.network, self.phonetics = network, nn.Linear(WIDTH, WIDTH)
-        nn.init.eye_(self.phonetics.weight)
+        self.network = network
+        self.feature_head = nn.Linear(WIDTH, WIDTH)
+        nn.init.eye_(self.feature_head.weight)
 
     def loss(
-        self, frames: Tensor, labels: Tensor, voices: Tensor, memory: Memory, phonetics_weight: Tensor
+        self, frames: Tensor, labels: Tensor, voices: Tensor, memory: StreamMemory, feature_weight: Tensor
     ) -> Tensor:
         """Half of the batch is heard in each mode."""
-        prompt = (torch.arange(len(frames), device=frames.device) < len(frames) // 2)[:, None, None]
-        spectra, timbre, memory = self.network.hear(torch.unflatten(frames, 1, (-1, 2)), memory)
+        low_latency = (torch.arange(len(frames), device=frames.device) < len(frames) // 2)[:, None, None]
+        spectra, timbre, memory = self.network.extract_spectra(torch.unflatten(frames, 1, (-1, 2)), memory)
         with half_precision(frames):
-            output, features, _ = self.network.think(spectra @ voices, timbre @ voices, prompt, memory)
-            guess = self.phonetics(features)
+            output, features, _ = self.network.encode(spectra @ voices, timbre @ voices, low_latency, memory)
+            prediction = self.feature_head(features)
 
-        def late(values: Tensor, delays: tuple[int, ...] = DELAYS) -> Tensor:
-            return by_mode(prompt, (F.pad(values, (0, 0, by, -by), value=torch.nan) for by in delays))
+        def delayed(values: Tensor, delays: tuple[int, ...] = DELAYS) -> Tensor:
+            return by_mode(
+                low_latency, (F.pad(values, (0, 0, delay, -delay), value=torch.nan) for delay in delays)
+            )
 
-        wanted = late(outputs.targets(labels[..., LIPS], labels[..., AMPLITUDE]))
+        target = delayed(outputs.targets(labels[..., LIPS], labels[..., AMPLITUDE]))
         # Whisper's own step is the one after that which the lips describe.
-        phonetics = late(labels[..., PHONETICS], tuple(delay - 1 for delay in DELAYS))
-        counts = wanted[..., VOICE].nan_to_num() * phonetics[..., 0].isfinite()
-        error = (guess - phonetics.nan_to_num()).square().mean(2) * counts
-        return outputs.loss(output.float(), wanted) + error.mean() * phonetics_weight
+        teacher_features = delayed(labels[..., WHISPER_FEATURES], tuple(delay - 1 for delay in DELAYS))
+        mask = target[..., VOICE].nan_to_num() * teacher_features[..., 0].isfinite()
+        error = (prediction - teacher_features.nan_to_num()).square().mean(2) * mask
+        return outputs.loss(output.float(), target) + error.mean() * feature_weight
 
 
-def record(frames: Tensor) -> Tensor:
+def simulate_recording(frames: Tensor) -> Tensor:
     """At any level, which may jump or clip, and in 16 bits."""
     count = len(frames)
-    jump_db = uniform(count, -MAX_JUMP_DB, MAX_JUMP_DB) * sometimes(count, JUMP_CHANCE)
+    jump_db = uniform(count, -MAX_JUMP_DB, MAX_JUMP_DB) * bernoulli(count, JUMP_CHANCE)
     jumped = torch.linspace(0, 1, 2 * WINDOW_STEPS) > uniform(count, 0, 1)
     gain = 10 ** ((uniform(count, *LEVELS_DB) + jump_db * jumped) / 20)
     return ((frames * gain[..., None]).clamp(-1, 1) * 2**15).round() / 2**15
 
 
-def teach(
+def train_student(
     student: Student,
-    tape: Tape,
+    dataset: AudioDataset,
     labels: Tensor,
-    disguiser: Disguiser,
-    updates: int,
-    rate: float,
-    phonetics_weight: float,
+    augmenter: Augmenter,
+    schedule: Schedule,
 ) -> float:
-    student_loss, weight = compiled(Student.loss), torch.tensor(phonetics_weight)
+    student_loss, weight = compiled(Student.loss), torch.tensor(schedule.feature_weight)
 
     def loss() -> Tensor:
-        frames, targets = disguiser.draw_frames(tape, labels, BATCH, VOICELESS)
+        frames, targets = augmenter.draw_frames(dataset, labels, BATCH_SIZE, VOICELESS_SHARE)
         return student_loss(
-            student, record(frames), targets, other_voices(BATCH), Memory.empty(BATCH), weight
+            student,
+            simulate_recording(frames),
+            targets,
+            random_voice_transforms(BATCH_SIZE),
+            StreamMemory.empty(BATCH_SIZE),
+            weight,
         )
 
-    weights = student.train().named_parameters()
     rates = {
-        weight: rate * (1 if name.startswith(FROM_WHISPER) else NEW_WEIGHTS_RATE) for name, weight in weights
+        parameter: schedule.learning_rate * (1 if name.startswith(PRETRAINED_PREFIXES) else NEW_WEIGHTS_RATE)
+        for name, parameter in student.train().named_parameters()
     }
-    return fit(rates, loss, updates, DECAY)
+    return fit(rates, loss, schedule.updates, WEIGHT_DECAY)
 
 
 @torch.no_grad()
-def listen(network: ListenerNetwork, samples: Floats, prompt: bool, raw: bool = False) -> Tensor:
+def predict_recording(
+    network: StreamingLipNetwork, samples: Floats, low_latency: bool, raw: bool = False
+) -> Tensor:
     """[steps, k] for a whole recording, without the delay."""
-    delay = DELAYS[not prompt] + (0 if prompt or raw else GATE_STEPS)
-    frames = frames_of(F.pad(torch.tensor(samples), (0, delay * HOP))).unflatten(0, (-1, 2))
-    heard, _ = (network.eval().raw if raw else network.eval())(frames, torch.tensor([prompt]), Memory.empty())
-    return heard[delay:]
+    delay = DELAYS[not low_latency] + (0 if low_latency or raw else GATE_STEPS)
+    frames = split_frames(F.pad(torch.tensor(samples), (0, delay * HOP))).unflatten(0, (-1, 2))
+    predicted, _ = (network.eval().raw if raw else network.eval())(
+        frames, torch.tensor([low_latency]), StreamMemory.empty()
+    )
+    return predicted[delay:]
 
 
-def restore_range(network: ListenerNetwork, truths: list[Truth]) -> None:
-    for mode, prompt in enumerate((True, False)):
-        heard = (listen(network, truth.samples, prompt, raw=True) for truth in truths)
-        network.gain[mode], network.offset[mode] = outputs.real_range(truths, heard)
+def calibrate_range(network: StreamingLipNetwork, clips: list[LabelledClip]) -> None:
+    for mode, low_latency in enumerate((True, False)):
+        predicted = (predict_recording(network, clip.samples, low_latency, raw=True) for clip in clips)
+        network.gain[mode], network.offset[mode] = outputs.fit_gain_and_offset(clips, predicted)

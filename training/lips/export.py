@@ -17,43 +17,44 @@ from torch import Tensor, nn
 
 from talkface.pipelines.motion.lips import offline, streaming
 from talkface.pipelines.motion.lips.prediction import HOP
-from training.lips.networks.offline import ReaderNetwork
-from training.lips.networks.streaming import ListenerNetwork, Memory
-from training.lips.quantization import from_eight_bits
-from training.mouth_denoiser.export import to_onnx
+from training.lips.data.ground_truth import FINAL_MODEL
+from training.lips.networks.offline import OfflineLipNetwork
+from training.lips.networks.streaming import StreamingLipNetwork, StreamMemory
+from training.lips.quantization import dequantize_int8
+from training.onnx_export import to_onnx
 
 
-class Model(NamedTuple):
-    define: Callable[[], nn.Module]
-    user: ModuleType  # whose NETWORK is the file
-    inputs: tuple[Any, ...]
-    any_length: bool  # of the first input
+class BundledModel(NamedTuple):
+    network_class: Callable[[], nn.Module]
+    runtime_module: ModuleType  # This module runs the model, and its NETWORK is the path of the file.
+    inputs: tuple[Any, ...]  # These are examples to trace the network with.
+    any_length: bool  # This is true if the first input's length may vary.
 
 
 MODELS = {
-    "reader": Model(ReaderNetwork, offline, (torch.rand(offline.WINDOW_STEPS * HOP),), False),
-    "listener": Model(
-        ListenerNetwork,
+    "offline": BundledModel(OfflineLipNetwork, offline, (torch.rand(offline.WINDOW_STEPS * HOP),), False),
+    "streaming": BundledModel(
+        StreamingLipNetwork,
         streaming,
-        (torch.rand(7, 2, streaming.SPAN), torch.tensor([True]), Memory.empty()),
+        (torch.rand(7, 2, streaming.SPAN), torch.tensor([True]), StreamMemory.empty()),
         True,
     ),
 }
 
 
-def build(model: Model, weights: dict[str, Tensor]) -> nn.Module:
+def build(model: BundledModel, weights: dict[str, Tensor]) -> nn.Module:
     """From weights in eight bits."""
-    network = model.define()
-    network.load_state_dict(from_eight_bits(weights))
+    network = model.network_class()
+    network.load_state_dict(dequantize_int8(weights))
     return network.eval().requires_grad_(False)
 
 
-def write(model: Model, weights: dict[str, Tensor], path: Path) -> None:
-    varying = torch.export.ShapesCollection()
+def write(model: BundledModel, weights: dict[str, Tensor], path: Path) -> None:
+    dynamic_shapes = torch.export.ShapesCollection()
     if model.any_length:
-        varying[model.inputs[0]] = {0: torch.export.Dim.DYNAMIC}
+        dynamic_shapes[model.inputs[0]] = {0: torch.export.Dim.DYNAMIC}
     # Optimising would rename the weights.
-    exported = to_onnx(build(model, weights), model.inputs, dynamic_shapes=varying, optimize=False)
+    exported = to_onnx(build(model, weights), model.inputs, dynamic_shapes=dynamic_shapes, optimize=False)
     graph = exported.graph
     # The matrices go back to eight bits. ONNX Runtime multiplies them out once, as it loads the file.
     for matrix in [matrix for matrix in graph.initializer if f"{matrix.name}.scale" in weights]:
@@ -68,19 +69,25 @@ def write(model: Model, weights: dict[str, Tensor], path: Path) -> None:
     onnx.save(exported, path)
 
 
-def read_weights(model: Model) -> dict[str, Tensor]:
-    keys, tensors = model.define().state_dict(), onnx.load(model.user.NETWORK).graph.initializer
+def read_weights(model: BundledModel) -> dict[str, Tensor]:
+    keys, tensors = (
+        model.network_class().state_dict(),
+        onnx.load(model.runtime_module.NETWORK).graph.initializer,
+    )
     stored = {tensor.name.removesuffix(".int8"): tensor for tensor in tensors}
-    wanted = (name for name in stored if name.removesuffix(".scale") in keys)
-    return {name: torch.tensor(numpy_helper.to_array(stored[name])) for name in wanted}
+    names = (name for name in stored if name.removesuffix(".scale") in keys)
+    return {name: torch.tensor(numpy_helper.to_array(stored[name])) for name in names}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "work", type=Path, nargs="?", help="without it, the shipped weights get a new definition"
+        "work",
+        type=Path,
+        nargs="?",
+        help="holds the trained weights; without it, the bundled ones are exported again",
     )
     work = parser.parse_args().work
     for name, model in MODELS.items():
-        weights = load_file(work / name / "shipped.safetensors") if work else read_weights(model)
-        write(model, weights, model.user.NETWORK)
+        weights = load_file(work / name / f"{FINAL_MODEL}.safetensors") if work else read_weights(model)
+        write(model, weights, model.runtime_module.NETWORK)

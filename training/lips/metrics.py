@@ -6,10 +6,12 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND
-from training.lips.data.ground_truth import FPS, GAP, TEETH, WIDTH, Truth
+from training.lips.data.ground_truth import FPS, GAP, TEETH, WIDTH, LabelledClip
 
-LAGS = range(-8, 9)  # frames
-NEAR_S, SHUT_CM = 0.09, 0.1  # lips are shut on a letter if within this time they come this close
+LAGS = range(-8, 9)  # These lags are tried, in frames.
+# The lips are closed on a letter if, within NEAR_S of it, their gap falls below CLOSED_GAP_CM.
+NEAR_S = 0.09
+CLOSED_GAP_CM = 0.1
 
 
 def correlation(a: Floats, b: Floats) -> float:
@@ -17,29 +19,33 @@ def correlation(a: Floats, b: Floats) -> float:
     return float(np.corrcoef(a[known], b[known])[0, 1]) if a[known].std() else 0
 
 
-def at_frames(made: Floats, truth: Truth, lag: int) -> Floats:
-    times = (np.arange(len(truth.controls)) - lag) / FPS
-    return np.interp(times, np.arange(len(made)) / STEPS_PER_SECOND, made, np.nan, np.nan)
+def at_frames(predicted: Floats, clip: LabelledClip, lag: int) -> Floats:
+    times = (np.arange(len(clip.controls)) - lag) / FPS
+    return np.interp(times, np.arange(len(predicted)) / STEPS_PER_SECOND, predicted, np.nan, np.nan)
 
 
-def best_lag(made: Floats, truth: Truth) -> int:
+def best_lag(predicted: Floats, clip: LabelledClip) -> int:
     """In frames. Studio clips are in sync."""
-    lags = [0] if truth.studio else LAGS
-    return max(lags, key=lambda lag: correlation(at_frames(made[:, GAP], truth, lag), truth.controls[:, GAP]))
+    lags = [0] if clip.studio else LAGS
+    return max(
+        lags, key=lambda lag: correlation(at_frames(predicted[:, GAP], clip, lag), clip.controls[:, GAP])
+    )
 
 
-def score(made: dict[Truth, Floats], lags: dict[Truth, int] | None = None) -> dict[str, float]:
+def score(
+    predicted: dict[LabelledClip, Floats], lags: dict[LabelledClip, int] | None = None
+) -> dict[str, float]:
     """Means over clips, for controls [steps, CONTROLS]. Without `lags`, each clip is taken at its best."""
     results = defaultdict(list)
-    for truth, controls in made.items():
-        kind = "studio" if truth.studio else "natural"
-        lag = lags[truth] if lags else best_lag(controls, truth)
+    for clip, controls in predicted.items():
+        kind = "studio" if clip.studio else "natural"
+        lag = lags[clip] if lags else best_lag(controls, clip)
         for name, column in (("gap", GAP), ("width", WIDTH), ("teeth", TEETH)):
-            ours = at_frames(controls[:, column], truth, lag)
-            results[f"{kind} {name}"].append(correlation(ours, truth.controls[:, column]))
+            resampled = at_frames(controls[:, column], clip, lag)
+            results[f"{kind} {name}"].append(correlation(resampled, clip.controls[:, column]))
         gap, times = controls[:, GAP], np.arange(len(controls)) / STEPS_PER_SECOND
-        results[f"{kind} range"].append(gap.std() / truth.controls[:, GAP].std())
+        results[f"{kind} range"].append(gap.std() / clip.controls[:, GAP].std())
         results[f"{kind} shut"] += [
-            gap[abs(times - time) < NEAR_S].min() < SHUT_CM for time in truth.closures
+            gap[abs(times - time) < NEAR_S].min() < CLOSED_GAP_CM for time in clip.closures
         ]
     return {name: round(float(np.mean(values)), 3) for name, values in sorted(results.items())}

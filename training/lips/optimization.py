@@ -8,49 +8,51 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from training.lips.data.ground_truth import CONTROLS, SHUT
+from training.lips.data.ground_truth import CLOSURE, CONTROLS
 
-IMPORTANCE = (4, 1.2, 0.4, 0.4, 0.2, 1)  # of each control
-SHUT_IMPORTANCE = 1.5
-WARM_UP = 0.05  # of the updates
-RECENT_UPDATES = 50  # over which the loss is averaged
+CONTROL_LOSS_WEIGHTS = (4, 1.2, 0.4, 0.4, 0.2, 1)
+CLOSURE_LOSS_WEIGHT = 1.5
+WARM_UP = 0.05  # The learning rate rises over this share of the updates.
+RECENT_UPDATES = 50  # The reported loss is averaged over about this many updates.
 
 
 def on_gpu() -> bool:
     return torch.get_default_device().type == "cuda"
 
 
-def fit(rates: dict[nn.Parameter, float], loss: Callable[[], Tensor], updates: int, decay: float) -> float:
+def fit(
+    rates: dict[nn.Parameter, float], loss: Callable[[], Tensor], updates: int, weight_decay: float
+) -> float:
     """Minimises `loss`, which draws its own batch, and returns its mean over the last updates.
 
     `rates` gives each weight its highest learning rate.
     """
-    recent, alike = torch.zeros(()), defaultdict(list)
+    recent, by_settings = torch.zeros(()), defaultdict(list)
     for weight, rate in rates.items():
-        alike[rate, decay if weight.ndim == 2 else 0].append(weight)
+        by_settings[rate, weight_decay if weight.ndim == 2 else 0].append(weight)
     groups = [
-        {"params": group, "lr": torch.zeros(()), "weight_decay": key[1]} for key, group in alike.items()
+        {"params": group, "lr": torch.zeros(()), "weight_decay": key[1]} for key, group in by_settings.items()
     ]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True, capturable=on_gpu())
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True, capturable=on_gpu())
 
     def step() -> None:
-        optimiser.zero_grad()
+        optimizer.zero_grad()
         value = loss()
         value.backward()
         nn.utils.clip_grad_norm_(list(rates), 1)
-        optimiser.step()
+        optimizer.step()
         recent.lerp_(value.detach(), 1 / RECENT_UPDATES)
 
-    run = captured(step) if on_gpu() else step
+    run = capture_cuda_graph(step) if on_gpu() else step
     for done in range(updates):
         share = min(done / updates / WARM_UP, (1 + math.cos(math.pi * done / updates)) / 2)
-        for (rate, _), group in zip(alike, optimiser.param_groups):
+        for (rate, _), group in zip(by_settings, optimizer.param_groups):
             group["lr"].fill_(rate * share)
         run()
     return float(recent)
 
 
-def captured(step: Callable[[], None]) -> Callable[[], None]:
+def capture_cuda_graph(step: Callable[[], None]) -> Callable[[], None]:
     """As one CUDA graph, because networks this small spend most of a step launching kernels."""
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     torch.cuda.synchronize()
@@ -74,9 +76,9 @@ def half_precision(inputs: Tensor) -> torch.autocast:
 def lip_loss(
     output: Tensor,
     labels: Tensor,
-    habit: float,
+    mean_error_discount: float,
     weight: Tensor | float = 1,
-    shut_weight: float = 1,
+    closure_weight: float = 1,
     change_weight: float = 0.5,
 ) -> Tensor:
     """For [batch, steps, CONTROLS + 1], in units of each control's spread. NaN labels do not count.
@@ -85,10 +87,12 @@ def lip_loss(
     """
     weights, labels = labels.isfinite() * weight, labels.nan_to_num()
     error, known = (output - labels)[..., :CONTROLS], weights[..., :CONTROLS]
-    error = error - habit * (error * known).sum(1, keepdim=True) / (known.sum(1, keepdim=True) + 1)
+    error = error - mean_error_discount * (error * known).sum(1, keepdim=True) / (
+        known.sum(1, keepdim=True) + 1
+    )
     change = (error[:, 2:] - error[:, :-2]).square() * known[:, 2:] * known[:, :-2]
     errors = (error.square() * known).mean((0, 1)) + change_weight * change.mean((0, 1))
-    wanted, logit = labels[..., SHUT], output[..., SHUT]
-    shut = shut_weight * wanted * F.softplus(-logit) + (1 - wanted) * F.softplus(logit)
-    fit = torch.stack([error * importance for error, importance in zip(errors, IMPORTANCE)]).sum()
-    return fit + SHUT_IMPORTANCE * (shut * weights[..., SHUT]).mean()
+    target, logit = labels[..., CLOSURE], output[..., CLOSURE]
+    closure = closure_weight * target * F.softplus(-logit) + (1 - target) * F.softplus(logit)
+    fit = torch.stack([error * importance for error, importance in zip(errors, CONTROL_LOSS_WEIGHTS)]).sum()
+    return fit + CLOSURE_LOSS_WEIGHT * (closure * weights[..., CLOSURE]).mean()

@@ -3,17 +3,21 @@
 import torch
 from torch import Tensor
 
-LARGE = 10_000  # numbers
+MIN_QUANTIZED_NUMEL = 10_000  # Only tensors with more elements than this are quantized.
 
 
-def to_eight_bits(state: dict[str, Tensor]) -> dict[str, Tensor]:
-    small = dict(state)
+def quantize_int8(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    quantized = dict(state)
     for key, weight in state.items():
-        if weight.numel() > LARGE:
-            small[f"{key}.scale"] = scale = weight.abs().amax(tuple(range(1, weight.ndim)), True) / 127
-            small[key] = (weight / scale).round().to(torch.int8)
-    return small
+        if weight.numel() > MIN_QUANTIZED_NUMEL:
+            quantized[f"{key}.scale"] = scale = weight.abs().amax(tuple(range(1, weight.ndim)), True) / 127
+            quantized[key] = (weight / scale).round().to(torch.int8)
+    return quantized
 
 
-def from_eight_bits(small: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {key: small[key] * small.get(f"{key}.scale", 1) for key in small if not key.endswith(".scale")}
+def dequantize_int8(quantized: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {
+        key: quantized[key] * quantized.get(f"{key}.scale", 1)
+        for key in quantized
+        if not key.endswith(".scale")
+    }

@@ -12,97 +12,112 @@ from torch import Tensor, nn
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.lips.offline import WINDOW_STEPS
 from talkface.pipelines.motion.lips.prediction import HOP
-from training.lips.data.dataset import VOICELESS, Crops, sometimes
-from training.lips.data.ground_truth import unseen_people
-from training.lips.data.training_data import Lessons
+from training.lips.data.dataset import VOICELESS_SHARE, AudioCrops, bernoulli
+from training.lips.data.ground_truth import held_out_by_model
+from training.lips.data.training_data import TrainingData
 from training.lips.networks import outputs
-from training.lips.networks.features import Standardiser, join_middles, windows
-from training.lips.networks.head import Noise, make_head
-from training.lips.networks.offline import DILATIONS, FEATURES, LAYERS, MODEL, ReaderNetwork
+from training.lips.networks.features import Standardizer, join_window_centres, windows
+from training.lips.networks.head import FeatureNoise, make_head
+from training.lips.networks.offline import DILATIONS, FEATURES, LAYERS, MODEL, OfflineLipNetwork
 from training.lips.networks.whisper import download
 from training.lips.optimization import fit, half_precision
-from training.lips.quantization import from_eight_bits, to_eight_bits
+from training.lips.quantization import dequantize_int8, quantize_int8
 
-TAKES, TAKES_AT_ONCE = 2400, 4
-CLIPS_SHARE, CLEAN_SHARE = 0.3, 0.5  # of the takes
-CROP, BATCH, UPDATES = 64, 24, 2200
-LEARNING_RATE, DECAY = 2e-3, 0.5
-NOISE = Noise(shift=0.3, channels_dropped=0.4, steps_dropped=0.15)
+EXAMPLE_COUNT = 2400  # The features of this many windows are computed once, before training.
+FEATURE_BATCH_SIZE = 4
+CLIPS_SHARE = 0.3  # This share of the examples comes from the clips.
+CLEAN_SHARE = 0.5  # This share of the examples with a voice is not augmented.
+CROP_STEPS = 64
+BATCH_SIZE = 24
+UPDATES = 2200
+LEARNING_RATE = 2e-3
+WEIGHT_DECAY = 0.5
+NOISE = FeatureNoise(shift=0.3, channels_dropped=0.4, steps_dropped=0.15)
 
 
 @dataclass
-class Takes:
+class OfflineExamples:
     """Windows of the tape, many in disguise, as the reader's Whisper hears them."""
 
     features: Tensor  # [count, WINDOW_STEPS, FEATURES]
-    crops: list[Crops]
+    crops: list[AudioCrops]
 
     def labels(self, labels: Tensor) -> Tensor:
         return torch.cat([crops.labels(labels, torch.arange(WINDOW_STEPS) * HOP) for crops in self.crops])
 
 
-def untrained(lessons: Lessons) -> ReaderNetwork:
-    network = ReaderNetwork()
-    as_shipped = from_eight_bits(to_eight_bits(download(MODEL, max(LAYERS))))
-    network.whisper.load_state_dict(as_shipped)
-    network.standardise = Standardiser.fitted(network.encode, lessons.typical())
+def untrained_network(data: TrainingData) -> OfflineLipNetwork:
+    network = OfflineLipNetwork()
+    dequantized = dequantize_int8(quantize_int8(download(MODEL, max(LAYERS))))
+    network.whisper.load_state_dict(dequantized)
+    network.standardise = Standardizer.fitted(network.encode, data.calibration_audio())
     return network
 
 
-def make_takes(network: ReaderNetwork, lessons: Lessons) -> Takes:
-    tape = lessons.mix(lessons.allowed(set()), CLIPS_SHARE)
-    takes = Takes(torch.empty(TAKES, WINDOW_STEPS, FEATURES, dtype=torch.bfloat16), [])
-    for features in takes.features.split(TAKES_AT_ONCE):
-        disguised, crops = lessons.disguiser.draw(tape, len(features), VOICELESS)
-        clean = sometimes(len(features), CLEAN_SHARE) & (crops.stop > 0)  # silence alone would teach little
-        sound = torch.where(clean, crops.sound(tape), disguised)
+def make_examples(network: OfflineLipNetwork, data: TrainingData) -> OfflineExamples:
+    dataset = data.sampling_dataset(data.allowed_people(set()), CLIPS_SHARE)
+    examples = OfflineExamples(torch.empty(EXAMPLE_COUNT, WINDOW_STEPS, FEATURES, dtype=torch.bfloat16), [])
+    for features in examples.features.split(FEATURE_BATCH_SIZE):
+        augmented, crops = data.augmenter.draw(dataset, len(features), VOICELESS_SHARE)
+        # Crops without a voice are always augmented, since plain silence would teach little.
+        clean = bernoulli(len(features), CLEAN_SHARE) & (crops.stop > 0)
+        sound = torch.where(clean, crops.sound(dataset), augmented)
         features[:] = network.features(sound[:, : WINDOW_STEPS * HOP])
-        takes.crops.append(crops)
-    return takes
+        examples.crops.append(crops)
+    return examples
 
 
-def train_head(takes: Takes, lessons: Lessons, taught: Tensor, unseen: set[str]) -> nn.Module:
-    labels = takes.labels(torch.column_stack([lessons.with_real(taught), lessons.amplitude]))
-    wanted = outputs.targets(labels[..., :-1], labels[..., -1])
-    recordings = torch.cat([crops.recordings for crops in takes.crops])
-    allowed = lessons.mix(lessons.allowed(unseen), CLIPS_SHARE).chances[recordings].nonzero()
+def train_head(
+    examples: OfflineExamples, data: TrainingData, teacher_labels: Tensor, held_out: set[str]
+) -> nn.Module:
+    labels = examples.labels(
+        torch.column_stack([data.blend_with_ground_truth(teacher_labels), data.amplitude])
+    )
+    target = outputs.targets(labels[..., :-1], labels[..., -1])
+    recordings = torch.cat([crops.recordings for crops in examples.crops])
+    sampling_weights = data.sampling_dataset(data.allowed_people(held_out), CLIPS_SHARE).sampling_weights
+    allowed = sampling_weights[recordings].nonzero()
     head = make_head(FEATURES, DILATIONS, outputs.OUTPUTS)
 
     def loss() -> Tensor:
-        take = allowed[torch.randint(len(allowed), (BATCH,))]
-        steps = torch.randint(WINDOW_STEPS - CROP + 1, (BATCH, 1)) + torch.arange(CROP)
-        features = NOISE.added_to(takes.features[take, steps])
+        example = allowed[torch.randint(len(allowed), (BATCH_SIZE,))]
+        steps = torch.randint(WINDOW_STEPS - CROP_STEPS + 1, (BATCH_SIZE, 1)) + torch.arange(CROP_STEPS)
+        features = NOISE.added_to(examples.features[example, steps])
         with half_precision(features):
             output = head(features)
-        return outputs.loss(output.float(), wanted[take, steps])
+        return outputs.loss(output.float(), target[example, steps])
 
-    fit(dict.fromkeys(head.parameters(), LEARNING_RATE), loss, UPDATES, DECAY)
+    fit(dict.fromkeys(head.parameters(), LEARNING_RATE), loss, UPDATES, WEIGHT_DECAY)
     return head
 
 
 @torch.no_grad()
-def features_of(network: ReaderNetwork, samples: Floats) -> Tensor:
+def recording_features(network: OfflineLipNetwork, samples: Floats) -> Tensor:
     """[steps, FEATURES] for a whole recording."""
     recording = torch.tensor(samples)
-    return join_middles(torch.cat([network.features(some) for some, _ in windows(recording)]), recording)
+    return join_window_centres(
+        torch.cat([network.features(batch) for batch, _ in windows(recording)]), recording
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="gets reader/shipped.safetensors, and one for each fold")
+    parser.add_argument("work", type=Path, help="gets offline/final.safetensors, and one for each fold")
     work = parser.parse_args().work
     torch.manual_seed(0)
-    lessons, taught = Lessons(work), np.load(work / "taught.npz")
-    network = untrained(lessons)
-    takes = make_takes(network, lessons)
-    clips = {truth: features_of(network, truth.samples) for truth in lessons.natural(set())}
-    (work / "reader").mkdir(exist_ok=True)
-    for name, unseen in unseen_people(lessons.truths, folds=len(taught) - 1).items():
-        network.head = train_head(takes, lessons, torch.tensor(taught[name]), unseen).requires_grad_(False)
-        seen = lessons.natural(unseen)
-        heard = (network.head(clips[truth][None])[0] for truth in seen)
-        network.gain[:], network.offset[:] = outputs.real_range(seen, heard)
-        save_file(to_eight_bits(network.state_dict()), work / f"reader/{name}.safetensors")
+    data, teacher_labels = TrainingData(work), np.load(work / "teacher_labels.npz")
+    network = untrained_network(data)
+    examples = make_examples(network, data)
+    clip_features = {clip: recording_features(network, clip.samples) for clip in data.natural_clips(set())}
+    (work / "offline").mkdir(exist_ok=True)
+    for name, held_out in held_out_by_model(data.clips, folds=len(teacher_labels) - 1).items():
+        network.head = train_head(
+            examples, data, torch.tensor(teacher_labels[name]), held_out
+        ).requires_grad_(False)
+        training_clips = data.natural_clips(held_out)
+        predicted = (network.head(clip_features[clip][None])[0] for clip in training_clips)
+        network.gain[:], network.offset[:] = outputs.fit_gain_and_offset(training_clips, predicted)
+        save_file(quantize_int8(network.state_dict()), work / f"offline/{name}.safetensors")
 
 
 if __name__ == "__main__":

@@ -9,65 +9,69 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from training.lips.data.ground_truth import SHUT, unseen_people
-from training.lips.data.training_data import Lessons
-from training.lips.distillation import Student, restore_range, teach
-from training.lips.networks.features import Features, join_middles, windows
+from training.lips.data.ground_truth import CLOSURE, held_out_by_model
+from training.lips.data.training_data import TrainingData
+from training.lips.distillation import Schedule, Student, calibrate_range, train_student
+from training.lips.networks.features import FeatureExtractor, join_window_centres, windows
 from training.lips.networks.outputs import LIPS
-from training.lips.networks.streaming import ListenerNetwork
-from training.lips.networks.whisper import WhisperStart
-from training.lips.networks.whisper_init import LAYERS, start_from
-from training.lips.quantization import from_eight_bits, to_eight_bits
+from training.lips.networks.streaming import StreamingLipNetwork
+from training.lips.networks.whisper import WhisperEncoder
+from training.lips.networks.whisper_init import LAYERS, initialize_from_whisper
+from training.lips.quantization import dequantize_int8, quantize_int8
 
-# The updates, the learning rate and the weight of Whisper's features in the loss, for each stage.
-ADAPTING = 32000, 3e-4, 8.0
-LEARNING_LIPS = 3300, 1e-4, 4.0
-CLIPS_SHARE = 0.1  # of the crops, in the second stage; with many more, it learns the clips by heart
+ADAPTATION = Schedule(updates=32000, learning_rate=3e-4, feature_weight=8.0)
+FINE_TUNING = Schedule(updates=3300, learning_rate=1e-4, feature_weight=4.0)
+CLIPS_SHARE = 0.1  # In fine-tuning, this share of the crops comes from the clips. Many more would overfit.
 
 
-def whisper_labels(lessons: Lessons, whisper: WhisperStart) -> Tensor:
+def whisper_labels(data: TrainingData, whisper: WhisperEncoder) -> Tensor:
     """The tape's labels [steps, k], with the lips still unknown."""
-    features, samples = Features({whisper: (LAYERS,)}, lessons.typical()), lessons.tape.samples
-    heard = torch.cat([features(*batch) for batch in windows(samples, 64)])
+    features, samples = FeatureExtractor({whisper: (LAYERS,)}, data.calibration_audio()), data.dataset.samples
+    extracted = torch.cat([features(*batch) for batch in windows(samples, 64)])
     # The mean over windows is Whisper's code for the position, which the listener cannot know.
-    heard = join_middles(heard - heard.mean(0), samples)
-    return torch.column_stack([torch.full((len(heard), SHUT + 1), torch.nan), lessons.amplitude, heard])
+    extracted = join_window_centres(extracted - extracted.mean(0), samples)
+    return torch.column_stack(
+        [torch.full((len(extracted), CLOSURE + 1), torch.nan), data.amplitude, extracted]
+    )
 
 
-def adapt(lessons: Lessons, whisper: WhisperStart, labels: Tensor) -> Student:
+def adapt(data: TrainingData, whisper: WhisperEncoder, labels: Tensor) -> Student:
     """Teaches the stream to hear as Whisper does. It uses no clip, so every fold can start from it."""
-    samples, _ = next(windows(lessons.typical(), 32))
-    student = Student(start_from(whisper, samples))
-    tape = lessons.mix(lessons.allowed(set(lessons.people)), 0)
-    teach(student, tape, labels, lessons.disguiser, *ADAPTING)
+    samples, _ = next(windows(data.calibration_audio(), 32))
+    student = Student(initialize_from_whisper(whisper, samples))
+    dataset = data.sampling_dataset(data.allowed_people(set(data.people)), 0)
+    train_student(student, dataset, labels, data.augmenter, ADAPTATION)
     return student
 
 
-def learn_lips(student: Student, lessons: Lessons, labels: Tensor, unseen: set[str]) -> ListenerNetwork:
-    """Trains a copy of the student on the lips, without the `unseen` people's clips."""
-    student, tape = deepcopy(student), lessons.mix(lessons.allowed(unseen), CLIPS_SHARE)
-    teach(student, tape, labels, lessons.disguiser, *LEARNING_LIPS)
-    restore_range(student.network, lessons.natural(unseen))
+def fine_tune(
+    student: Student, data: TrainingData, labels: Tensor, held_out: set[str]
+) -> StreamingLipNetwork:
+    """Trains a copy of the student on the lips, without the held-out people's clips."""
+    student = deepcopy(student)
+    dataset = data.sampling_dataset(data.allowed_people(held_out), CLIPS_SHARE)
+    train_student(student, dataset, labels, data.augmenter, FINE_TUNING)
+    calibrate_range(student.network, data.natural_clips(held_out))
     return student.network
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="gets listener/shipped.safetensors, and one for each fold")
+    parser.add_argument("work", type=Path, help="gets streaming/final.safetensors, and one for each fold")
     work = parser.parse_args().work
     torch.set_default_device("cuda:0" if torch.cuda.is_available() else "cpu")
-    torch.backends.cuda.enable_cudnn_sdp(False)  # it would compile anew for the length of every clip
+    torch.backends.cuda.enable_cudnn_sdp(False)  # It would compile again for the length of every clip.
     torch.set_float32_matmul_precision("high")
     torch.manual_seed(0)
-    lessons, taught = Lessons(work), np.load(work / "taught.npz")
-    whisper = WhisperStart.of(from_eight_bits(load_file(work / "whisper.safetensors")))
-    labels = whisper_labels(lessons, whisper)
-    student = adapt(lessons, whisper, labels)
-    (work / "listener").mkdir(exist_ok=True)
-    for name, unseen in unseen_people(lessons.truths, folds=len(taught) - 1).items():
-        labels[:, LIPS] = lessons.with_real(torch.tensor(taught[name]))
-        network = learn_lips(student, lessons, labels, unseen)
-        save_file(to_eight_bits(network.state_dict()), work / f"listener/{name}.safetensors")
+    data, teacher_labels = TrainingData(work), np.load(work / "teacher_labels.npz")
+    whisper = WhisperEncoder.from_state(dequantize_int8(load_file(work / "whisper.safetensors")))
+    labels = whisper_labels(data, whisper)
+    student = adapt(data, whisper, labels)
+    (work / "streaming").mkdir(exist_ok=True)
+    for name, held_out in held_out_by_model(data.clips, folds=len(teacher_labels) - 1).items():
+        labels[:, LIPS] = data.blend_with_ground_truth(torch.tensor(teacher_labels[name]))
+        network = fine_tune(student, data, labels, held_out)
+        save_file(quantize_int8(network.state_dict()), work / f"streaming/{name}.safetensors")
 
 
 if __name__ == "__main__":

@@ -18,39 +18,40 @@ from talkface.pipelines.engines.lite.mouth.bank import (
 from talkface.pipelines.faces.geometry import fit_head_transform, head_pose, transform
 from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP, frontalize, lip_gap, mouth_width
 from talkface.pipelines.media.image.raster import Box, blur, contour_heights, coverage_between, sample
-from training.clips.dataset import Clip
+from training.clips.dataset import TrainingClip
 
-INCISORS_CM = np.array([0, 4.3, -4.6])  # roughly, in the canonical face
-MAX_TURN_DEGREES = 11  # from the clip's usual pose, and in yaw from the front
+INCISORS_CM = np.array([0, 4.3, -4.6])  # This is roughly where they are in the canonical face.
+MAX_TURN_DEGREES = 11  # Pitch is measured from the clip's median, and yaw from the front.
 MIN_GAP_CM = 0.45
-SEARCH_CM = 0.35  # how far from the mesh's guess the incisors are sought
+SEARCH_CM = 0.35  # The incisors are sought within this distance of the mesh's estimate.
 INCISORS_BOX = Box(int(ORIGIN[0]) - 18, ORIGIN[1] - 7, int(ORIGIN[0]) + 19, ORIGIN[1] + 3)
-SURE_MATCH = 0.6  # a correlation
-UPPER_LIP_CM = 0.2  # the mesh takes so much of the upper lip for the opening
-LIP_MARGIN_CM = 0.07  # is left out all round, since it may be lip too
-MAX_TEETH_CM = 0.8  # a match that shows more of the upper teeth has found the lower ones
-FLESH = np.array([0.8, 0.36, 0.38])  # the colour of a lit tongue
-CARRIED_LIGHT = (0.8, 0.3)  # of enamel and flesh, beyond what was seen
+MIN_MATCH_SCORE = 0.6  # Above this correlation, the incisors have been found.
+UPPER_LIP_CM = 0.2  # The mesh mistakes this much of the upper lip for the opening.
+LIP_MARGIN_CM = 0.07  # This much is left out all round, since it may be lip too.
+MAX_TEETH_CM = 0.8  # A match that shows more of the upper teeth has found the lower ones.
+FLESH = np.array([0.8, 0.36, 0.38])  # This is the colour of a lit tongue.
+EXTENDED_LIGHT = (0.8, 0.3)  # Enamel and flesh are dimmed to these shares beyond the visible opening.
 SIDE_TEETH_LIGHT = 0.75
-# Flesh that is brighter is lip, unless the gap is wide enough for a tongue.
-LIP_FLESH, TONGUE_GAP_CM = 0.3, (0.7, 1.2)
-MIN_FLESH = ([0.1, 1], [0.14, 0.3])  # by the height below the upper teeth, in centimetres: the tongue
-SHADOW_GAMMA = 0.8  # the clip's shadows are blacker than a photo's
+# Flesh that is brighter than LIP_FLESH is lip, unless the gap is wide enough to show a tongue.
+LIP_FLESH = 0.3
+TONGUE_GAP_CM = (0.7, 1.2)
+MIN_FLESH = ([0.1, 1], [0.14, 0.3])  # These are centimetres below the upper teeth, and the tongue's light.
+SHADOW_GAMMA = 0.8  # The clip's shadows are blacker than a photo's.
 MAX_MOUTHS = 48
 X, Y = Box(0, 0, *SIZE).axes()
 MIDDLE = np.abs(X - ORIGIN[0]) < 0.6 * PIXELS_PER_CM
 
 
-def to_bank(mesh: Floats, offset: Floats) -> Floats:
+def frame_to_bank_matrix(mesh: Floats, offset: Floats) -> Floats:
     """From the frame to the bank's pixels: level, frontal in scale, with the incisors at ORIGIN."""
     scale, rotation, origin = fit_head_transform(mesh)
     matrix = np.linalg.inv(scale * rotation[:2, :2]) * PIXELS_PER_CM
     return np.column_stack([matrix, ORIGIN - matrix @ (scale * rotation @ INCISORS_CM + origin)[:2] - offset])
 
 
-def cut(frame: Image, mesh: Floats, offset: Floats) -> tuple[Floats, Floats, Floats]:
+def crop_mouth(frame: Image, mesh: Floats, offset: Floats) -> tuple[Floats, Floats, Floats]:
     """The mouth's colours from 0 to 1, and the heights [width] of the upper and lower lips' inner edges."""
-    matrix = to_bank(mesh, offset)
+    matrix = frame_to_bank_matrix(mesh, offset)
     top, bottom = (contour_heights(transform(mesh[lip, :2], matrix), X) for lip in (INNER_TOP, INNER_BOTTOM))
     top += np.minimum(UPPER_LIP_CM * PIXELS_PER_CM, 0.3 * (bottom - top))
     return cv2.warpAffine(frame, matrix, SIZE, flags=cv2.INTER_CUBIC) / np.float32(255), top, bottom
@@ -71,8 +72,8 @@ def find_incisors(picture: Floats, top: Floats, bottom: Floats) -> Floats:
 
 def register(picture: Floats, incisors: Floats) -> tuple[Floats, float]:
     """How far the picture's `incisors` are from their place, and how well they match there."""
-    reach = round(SEARCH_CM * PIXELS_PER_CM)
-    around = Box(*np.add(INCISORS_BOX, (-reach, -reach, reach, reach))).of(picture)
+    search_px = round(SEARCH_CM * PIXELS_PER_CM)
+    around = Box(*np.add(INCISORS_BOX, (-search_px, -search_px, search_px, search_px))).of(picture)
     scores = cv2.resize(
         cv2.matchTemplate(around[..., 1], incisors, cv2.TM_CCOEFF_NORMED),
         None,
@@ -80,27 +81,27 @@ def register(picture: Floats, incisors: Floats) -> tuple[Floats, float]:
         fy=4,
         interpolation=cv2.INTER_CUBIC,
     )
-    _, score, _, place = cv2.minMaxLoc(scores)
-    return (np.array(place) - 1.5) / 4 - reach, score
+    _, score, _, location = cv2.minMaxLoc(scores)
+    return (np.array(location) - 1.5) / 4 - search_px, score
 
 
-def inside(lights: Floats, top: Floats, bottom: Floats) -> Floats:
+def extend_opening(components: Floats, top: Floats, bottom: Floats) -> Floats:
     """The opening alone, carried on up and down for lips that part further, and dark beyond the corners."""
     margin = np.minimum(LIP_MARGIN_CM * PIXELS_PER_CM, (bottom - top) / 2)
     rows = np.clip(Y, top + margin, bottom - margin)
-    carried = sample(lights, X, rows) * smoothstep(bottom - top, 1, 6)[:, None]
+    extended = sample(components, X, rows) * smoothstep(bottom - top, 1, 6)[:, None]
     beyond = smoothstep(np.abs(Y - rows), 0, 5)[..., None]
-    carried[..., 1] = np.minimum(
-        carried[..., 1], LIP_FLESH + smoothstep(bottom - top, *np.multiply(TONGUE_GAP_CM, PIXELS_PER_CM))
+    extended[..., 1] = np.minimum(
+        extended[..., 1], LIP_FLESH + smoothstep(bottom - top, *np.multiply(TONGUE_GAP_CM, PIXELS_PER_CM))
     )
-    return carried * (1 - beyond) + blur(carried, 0.7) * beyond * CARRIED_LIGHT
+    return extended * (1 - beyond) + blur(extended, 0.7) * beyond * EXTENDED_LIGHT
 
 
-def finished(lights: Floats, fullest: Floats) -> Floats:
+def fill_hidden_teeth(components: Floats, most_teeth: Floats) -> Floats:
     """With the upper teeth that the lips hid, from the `fullest` row, and with shadows lifted."""
-    row = fullest * (SIDE_TEETH_LIGHT * smoothstep(Y, ORIGIN[1] + 1, ORIGIN[1] - 1))[..., None]
+    row = most_teeth * (SIDE_TEETH_LIGHT * smoothstep(Y, ORIGIN[1] + 1, ORIGIN[1] - 1))[..., None]
     floor = np.interp((Y - ORIGIN[1]) / PIXELS_PER_CM, *MIN_FLESH)
-    enamel, flesh = np.moveaxis(np.maximum(lights, row), -1, 0) ** SHADOW_GAMMA
+    enamel, flesh = np.moveaxis(np.maximum(components, row), -1, 0) ** SHADOW_GAMMA
     return np.dstack([enamel, np.maximum(flesh, floor) * (1 - enamel)])
 
 
@@ -111,33 +112,43 @@ def make_bank(frames: list[Image], meshes: Floats) -> tuple[MouthShapes, Image]:
     gaps, widths = lip_gap(faces), mouth_width(faces)
     usable = np.flatnonzero((turns < MAX_TURN_DEGREES) & (gaps > MIN_GAP_CM))
     widest = usable[(gaps + widths)[usable].argmax()]
-    usual = find_incisors(*cut(frames[widest], meshes[widest], np.zeros(2)))
-    incisors = INCISORS_BOX.of(cut(frames[widest], meshes[widest], usual)[0])
+    base_offset = find_incisors(*crop_mouth(frames[widest], meshes[widest], np.zeros(2)))
+    incisors = INCISORS_BOX.of(crop_mouth(frames[widest], meshes[widest], base_offset)[0])
     enamel = np.percentile(incisors, 90, axis=(0, 1))
 
     rows, pictures = [], []
     for index in usable:
-        offset, score = register(cut(frames[index], meshes[index], usual)[0], incisors[..., 1].copy())
-        picture, top, bottom = cut(frames[index], meshes[index], usual + offset * (score > SURE_MATCH))
-        lights = unmix(picture, enamel)
+        offset, score = register(
+            crop_mouth(frames[index], meshes[index], base_offset)[0], incisors[..., 1].copy()
+        )
+        picture, top, bottom = crop_mouth(
+            frames[index], meshes[index], base_offset + offset * (score > MIN_MATCH_SCORE)
+        )
+        components = unmix(picture, enamel)
         upper, lower = ((lip[MIDDLE].mean() - ORIGIN[1]) / PIXELS_PER_CM for lip in (top, bottom))
-        upper_teeth = (lights[..., 0] * coverage_between(top, (top + bottom) / 2, Y))[:, MIDDLE].sum(0).mean()
+        upper_teeth = (
+            (components[..., 0] * coverage_between(top, (top + bottom) / 2, Y))[:, MIDDLE].sum(0).mean()
+        )
         # Teeth that are out of place would jump.
-        if upper > -MAX_TEETH_CM and lower > 0 and (score > SURE_MATCH if upper < 0 else upper_teeth < 1):
+        if (
+            upper > -MAX_TEETH_CM
+            and lower > 0
+            and (score > MIN_MATCH_SCORE if upper < 0 else upper_teeth < 1)
+        ):
             dark = (
-                (smoothstep(lights[..., 0], 0.35, 0.15) * coverage_between(top, bottom, Y))[:, MIDDLE]
+                (smoothstep(components[..., 0], 0.35, 0.15) * coverage_between(top, bottom, Y))[:, MIDDLE]
                 .sum(0)
                 .mean()
             )
             rows.append((upper, lower, dark / PIXELS_PER_CM, widths[index] - np.median(widths[gaps < 0.3])))
-            pictures.append(inside(lights, top, bottom))
+            pictures.append(extend_opening(components, top, bottom))
     shapes = MouthShapes(*np.array(rows, np.float32).T)
-    chosen = farthest_point_sample(shapes.as_points(), MAX_MOUTHS)
-    fullest = pictures[int((shapes.width_cm - 2 * shapes.upper_lip_cm).argmax())]
-    kept = np.array([finished(pictures[index], fullest) for index in chosen])
+    selected = farthest_point_sample(shapes.as_points(), MAX_MOUTHS)
+    most_teeth = pictures[int((shapes.width_cm - 2 * shapes.upper_lip_cm).argmax())]
+    kept = np.array([fill_hidden_teeth(pictures[index], most_teeth) for index in selected])
     # Upper teeth do not move, so what differs between the mouths there would only flicker.
     kept += (kept.mean(0) - kept) * smoothstep(Y, ORIGIN[1] + 3, ORIGIN[1])[..., None]
-    return shapes[chosen], (kept * 255).round().astype(np.uint8)
+    return shapes[selected], (kept * 255).round().astype(np.uint8)
 
 
 def main() -> None:
@@ -146,7 +157,7 @@ def main() -> None:
         "clip", type=Path, help="one speaker, with 18 pixels or more to a centimetre of the face"
     )
     path = parser.parse_args().clip
-    clip = Clip(path, path.parent.name, "train")
+    clip = TrainingClip(path, path.parent.name, "train")
     shapes, pictures = make_bank(clip.frames(), clip.meshes())
     np.savez_compressed(PATH, allow_pickle=False, pictures=pictures, **shapes.arrays())
 

@@ -13,37 +13,50 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional as F
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import AnyFloats, Floats, Image
 from talkface.pipelines.engines.lite.engine import MOUTH
 from talkface.pipelines.engines.lite.mouth.denoiser import MouthDenoiser
+from talkface.pipelines.engines.lite.mouth.region import crop
 from talkface.pipelines.faces.landmarks import GAP, measure
 from talkface.pipelines.media.image.raster import LUMA
 from talkface.pipelines.runtime.cpus import usable_cpus
-from training.clips.dataset import Clip, by_speaker, list_clips
-from training.mouth_denoiser.dataset import Reference
+from training.clips.dataset import TrainingClip, group_by_speaker, list_clips
+from training.clips.reference_frame import ReferenceFrame
 
-WINDOW = 8  # frames
-CLIPS_PER_SPEAKER, WINDOWS_PER_SPEAKER = 12, 120
-LEARNING_RATE, WARM_UP_STEPS, DECAY = 3e-3, 100, 0.05
-OPENING_WEIGHT, SHARP_WEIGHT = 8, 8  # what a pixel near the opening, and the sharpest clip, count beyond 1
-RESTRAINT = 0.15  # the weight of keeping the warp's gain smooth, and near 1
+WINDOW_FRAMES = 8
+CLIPS_PER_SPEAKER = 12
+WINDOWS_PER_SPEAKER = 120
+LEARNING_RATE = 3e-3
+WARM_UP_STEPS = 100
+WEIGHT_DECAY = 0.05
+OPENING_WEIGHT = 8  # A pixel near the mouth's opening counts this much more in the loss.
+SHARP_WEIGHT = 8  # The sharpest clips are sampled this much more often.
+GAIN_PENALTY_WEIGHT = 0.15  # The penalty keeps the gain that is applied to the warp smooth and near 1.
 
 
-def make_windows(clip: Clip, count: int) -> tuple[Floats, Floats]:
+def make_pairs(reference: ReferenceFrame, frames: list[Image], meshes: Floats) -> AnyFloats:
+    """Returns [frames, 14, height, width]: the reference warped to each frame, the layout, and the frame."""
+    points, real, layout = reference.align(frames, meshes)
+    warps = crop(reference.mouth.within(reference.mouth.warp(points)))[:, :3]
+    return np.concatenate([warps, layout, real], 1).astype(np.float16)
+
+
+def make_windows(clip: TrainingClip, count: int) -> tuple[AnyFloats, Floats]:
     """Pairs [count, frames, 14, h, w] and palettes [count, 2, 3], each from its own reference frame."""
     cv2.setNumThreads(1)
     threadpool_limits(1)
     random = np.random.default_rng(clip.path.stat().st_size)
     frames, meshes = clip.frames(), clip.meshes()
     gaps = np.array([measure(mesh)[GAP] for mesh in meshes]).clip(0)
-    shut = 1 / (gaps + 0.1)  # most portraits have their lips together
-    moving = np.convolve(gaps + 0.05, np.ones(WINDOW), "valid")
+    reference_weights = 1 / (gaps + 0.1)  # Most portraits have their lips together.
+    window_weights = np.convolve(gaps + 0.05, np.ones(WINDOW_FRAMES), "valid")
     pairs, palettes = [], []
     for _ in range(count):
-        index = random.choice(len(shut), p=shut / shut.sum())
-        start = random.choice(len(moving), p=moving / moving.sum())
-        reference = Reference(frames[index], meshes[index])
-        pairs.append(reference.pairs(frames[start : start + WINDOW], meshes[start : start + WINDOW]))
+        index = random.choice(len(reference_weights), p=reference_weights / reference_weights.sum())
+        start = random.choice(len(window_weights), p=window_weights / window_weights.sum())
+        reference = ReferenceFrame(frames[index], meshes[index])
+        window = slice(start, start + WINDOW_FRAMES)
+        pairs.append(make_pairs(reference, frames[window], meshes[window]))
         palettes.append(reference.mouth.palette)
     return np.array(pairs), np.array(palettes)
 
@@ -72,35 +85,39 @@ def augment(pairs: Tensor, palettes: Tensor) -> tuple[Tensor, Tensor, Tensor, Te
 def loss(network: MouthDenoiser, warp: Tensor, layout: Tensor, real: Tensor, palette: Tensor) -> Tensor:
     opening, windows = layout[:, :1], len(palette)
     # Rendering is one step from pure noise, so most of training is. A window shares its noise.
-    level = (torch.rand(windows, 1, 1, 1, device=warp.device) * 4).clamp(max=1).repeat_interleave(WINDOW, 0)
-    noise = torch.randn_like(real[::WINDOW]).repeat_interleave(WINDOW, 0)
+    level = (
+        (torch.rand(windows, 1, 1, 1, device=warp.device) * 4)
+        .clamp(max=1)
+        .repeat_interleave(WINDOW_FRAMES, 0)
+    )
+    noise = torch.randn_like(real[::WINDOW_FRAMES]).repeat_interleave(WINDOW_FRAMES, 0)
     noisy = torch.cat([torch.lerp(4 * (real - warp), noise, level), level.expand_as(opening)], 1)
     colour, gain, rim = network(warp, layout, noisy, palette).split([3, 1, 1], 1)
     error = torch.lerp(warp * gain, colour, torch.maximum(opening, rim)) - real
-    error = error / (palette[:, 0].mean(1) + 0.1).repeat_interleave(WINDOW)[:, None, None, None]
+    error = error / (palette[:, 0].mean(1) + 0.1).repeat_interleave(WINDOW_FRAMES)[:, None, None, None]
     weight = 1 + OPENING_WEIGHT * F.avg_pool2d(F.max_pool2d(opening, 7, 1, 3), 5, 1, 2)
     edges = sum(
         (error.diff(dim=axis).abs() * weight.narrow(axis, 1, error.shape[axis] - 1)).mean() for axis in (2, 3)
     )
     flicker = error.unflatten(0, (windows, -1)).diff(dim=1).abs().mean()
-    restraint = gain.log().abs().mean() + sum(4 * gain.diff(dim=axis).abs().mean() for axis in (2, 3))
-    return (error.abs() * weight).mean() + edges + flicker + RESTRAINT * restraint
+    gain_penalty = gain.log().abs().mean() + sum(4 * gain.diff(dim=axis).abs().mean() for axis in (2, 3))
+    return (error.abs() * weight).mean() + edges + flicker + GAIN_PENALTY_WEIGHT * gain_penalty
 
 
 def train(pairs: Tensor, palettes: Tensor, seconds: float, batch: int) -> MouthDenoiser:
     network = MouthDenoiser().to(pairs.device)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=DECAY, fused=True)
-    weights = 1 + SHARP_WEIGHT * pairs[:, 0, 10, 0, 0].float()  # the layout's last plane is the sharpness
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    weights = 1 + SHARP_WEIGHT * pairs[:, 0, 10, 0, 0].float()  # The layout's last plane is the sharpness.
     start, step = time.monotonic(), 0
     while (done := (time.monotonic() - start) / seconds) < 1:
         step += 1
-        optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(step / WARM_UP_STEPS, 1) * (1 - done)
-        chosen = torch.multinomial(weights, batch, replacement=True)
-        value = loss(network, *augment(pairs[chosen], palettes[chosen]))
-        optimiser.zero_grad()
+        optimizer.param_groups[0]["lr"] = LEARNING_RATE * min(step / WARM_UP_STEPS, 1) * (1 - done)
+        indices = torch.multinomial(weights, batch, replacement=True)
+        value = loss(network, *augment(pairs[indices], palettes[indices]))
+        optimizer.zero_grad()
         value.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
-        optimiser.step()
+        optimizer.step()
         if step % 250 == 0:
             print(f"step {step}: loss {value.item():.4f} at {time.monotonic() - start:.0f} s", flush=True)
     return network
@@ -114,8 +131,9 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=32, help="windows a step")
     arguments = parser.parse_args()
 
-    speakers = by_speaker(list_clips(arguments.folder, "train")).values()
-    groups = sorted((clips[:CLIPS_PER_SPEAKER] for clips in speakers), key=len)  # the longest jobs first
+    speakers = group_by_speaker(list_clips(arguments.folder, "train")).values()
+    # The longest jobs start first.
+    groups = sorted((clips[:CLIPS_PER_SPEAKER] for clips in speakers), key=len)
     # Speakers count equally, however many clips they have.
     jobs = [(clip, WINDOWS_PER_SPEAKER // len(group)) for group in groups for clip in group]
     with multiprocessing.get_context("spawn").Pool(usable_cpus()) as pool:

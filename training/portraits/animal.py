@@ -13,7 +13,7 @@ from training.portraits import mobilenet
 MAMMALS = [*range(101, 107), *range(147, 300), *range(330, 365), *range(385, 389)]
 
 
-class AnimalShare(nn.Module):
+class MammalProbability(nn.Module):
     def forward(self, logits: Tensor) -> Tensor:
         return logits.softmax(1)[:, MAMMALS].sum(1)
 
@@ -22,7 +22,7 @@ def build() -> nn.Module:
     weights = mobilenet.pretrained()
     weights["classifier.weight"] = weights["classifier.weight"][..., None, None]
     head, classifier = (mobilenet.convolution(weights, name) for name in ("conv_head", "classifier"))
-    return nn.Sequential(mobilenet.trunk(weights), head, nn.Hardswish(), classifier, AnimalShare())
+    return nn.Sequential(mobilenet.trunk(weights), head, nn.Hardswish(), classifier, MammalProbability())
 
 
 if __name__ == "__main__":

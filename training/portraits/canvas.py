@@ -3,14 +3,18 @@
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from talkface.pipelines.arrays import Floats
 
-SIDE_PX, SIDE_CM = 128, 16.0
+Positions = NDArray[np.complexfloating]
+
+SIDE_PX = 128
+SIDE_CM = 16.0
 PX_PER_CM = SIDE_PX / SIDE_CM
 _AXIS = (np.arange(SIDE_PX, dtype=np.float32) - (SIDE_PX - 1) / 2) / PX_PER_CM
-PLACES = (_AXIS + 1j * _AXIS[:, None]).astype(np.complex64)  # of the pixels
-X, Y = PLACES.real.copy(), PLACES.imag.copy()
+POSITIONS = (_AXIS + 1j * _AXIS[:, None]).astype(np.complex64)  # There is one for each pixel.
+X, Y = POSITIONS.real.copy(), POSITIONS.imag.copy()
 
 
 def noise(random: Generator, across: int, down: int | None = None) -> Floats:
@@ -19,15 +23,15 @@ def noise(random: Generator, across: int, down: int | None = None) -> Floats:
     return cv2.resize(cells, (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_CUBIC)
 
 
-def inside(depth_cm: Floats, edge_cm: float = 0.15) -> Floats:
+def soft_mask(depth_cm: Floats, edge_cm: float = 0.15) -> Floats:
     """The opacity of the shape in which `depth_cm` is positive."""
     return (depth_cm / edge_cm + 0.5).clip(0, 1)
 
 
-def from_segment(places: Floats, start: complex, end: complex) -> Floats:
+def distance_to_segment(positions: Positions, start: complex, end: complex) -> Floats:
     """Each place's distance from a line segment."""
-    along = ((places - start) / (end - start)).real.clip(0, 1)
-    return np.abs(places - start - along * (end - start))
+    along = ((positions - start) / (end - start)).real.clip(0, 1)
+    return np.abs(positions - start - along * (end - start))
 
 
 def superellipse(across: Floats, down: Floats, power: float) -> Floats:
@@ -56,5 +60,5 @@ def cartoon_skin(random: Generator) -> Floats:
     return np.array([250, 222, 200]) + random.normal(0, 8, 3)
 
 
-def direction(random: Generator) -> complex:
+def random_direction(random: Generator) -> complex:
     return complex(np.exp(2j * np.pi * random.random()))

@@ -10,11 +10,11 @@ from onnx import TensorProto, helper, numpy_helper, save
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from training.mouth_denoiser.export import to_onnx
+from training.onnx_export import to_onnx
 
 REPOSITORY = "timm/mobilenetv3_small_100.lamb_in1k"
-HALVING_STAGES = (0, 1, 2, 4)  # their first block has a stride of 2
-RELU_STAGES = (0, 1)  # the later ones use hard swish
+HALVING_STAGES = (0, 1, 2, 4)  # Their first block has a stride of 2.
+RELU_STAGES = (0, 1)  # The later stages use hard swish.
 Weights = dict[str, Tensor]
 
 
@@ -38,7 +38,7 @@ def batch_norm(weights: Weights, name: str) -> nn.BatchNorm2d:
     return layer
 
 
-class Normalise(nn.Module):
+class Normalize(nn.Module):
     """From RGB in 0 to 255, to ImageNet's mean and deviation."""
 
     def forward(self, x: Tensor) -> Tensor:
@@ -55,7 +55,7 @@ class SqueezeExcite(nn.Sequential):
         return x * super().forward(x)
 
 
-class Block(nn.Sequential):
+class InvertedResidual(nn.Sequential):
     """An inverted residual block. The very first one does not expand."""
 
     def __init__(self, weights: Weights, stage: int, index: int) -> None:
@@ -80,10 +80,10 @@ class Block(nn.Sequential):
 
 def trunk(weights: Weights) -> nn.Sequential:
     """Pictures [n, 3, side, side] to features [n, 576]."""
-    layers = [Normalise(), convolution(weights, "conv_stem", 2), batch_norm(weights, "bn1"), nn.Hardswish()]
+    layers = [Normalize(), convolution(weights, "conv_stem", 2), batch_norm(weights, "bn1"), nn.Hardswish()]
     for stage in range(5):
         present = takewhile(lambda index: f"blocks.{stage}.{index}.bn1.weight" in weights, count())  # noqa: B023
-        layers += [Block(weights, stage, index) for index in present]
+        layers += [InvertedResidual(weights, stage, index) for index in present]
     layers += [convolution(weights, "blocks.5.0.conv"), batch_norm(weights, "blocks.5.0.bn1"), nn.Hardswish()]
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1))
 

@@ -28,13 +28,16 @@ from talkface.pipelines.faces.models.classifiers import (
 )
 from talkface.pipelines.faces.models.mesh import keypoints
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
-from training.clips.dataset import Clip, by_speaker, list_clips
+from training.clips.dataset import TrainingClip, group_by_speaker, list_clips
 from training.portraits import augmentation, eyes, mobilenet, occluders
-from training.portraits.canvas import PX_PER_CM, SIDE_CM, SIDE_PX, blur, direction, paint, skin_colour
+from training.portraits.canvas import PX_PER_CM, SIDE_CM, SIDE_PX, blur, paint, random_direction, skin_colour
 
-CLIPS_PER_SPEAKER, FRAMES_PER_CLIP = 2, 16
-COVERED, CLEAR = 0.65, 0.25  # of the lips' area hidden; what lies between is not trained on
-# The output that each example of a batch trains, and its label.
+CLIPS_PER_SPEAKER = 2
+FRAMES_PER_CLIP = 16
+# These are shares of the lips' area that an occluder hides. Examples between the two are not trained on.
+MIN_COVERED_SHARE = 0.65
+MAX_CLEAR_SHARE = 0.25
+# Each example of a batch trains one output, and has one label.
 BATCH = (
     [(COVERED_MOUTH, True)] * 18
     + [(COVERED_MOUTH, False)] * 30
@@ -42,59 +45,64 @@ BATCH = (
     + [(ODD_EYES, False)] * 10
 )
 LEARNING_RATE = 1e-3
-OCCLUDERS = [occluders.mask] * 2 + [occluders.hand] * 4 + [occluders.microphone, occluders.thing]
+OCCLUDERS = [occluders.mask] * 2 + [occluders.hand] * 4 + [occluders.microphone, occluders.everyday_object]
 
 
-class Crops(NamedTuple):
+class FaceCrops(NamedTuple):
     mouth: Image
-    lips: Floats  # their opacity in `mouth`
+    lips: Floats  # This is the mask of the lips in `mouth`.
     eyes: Image
 
 
-class Expose(nn.Module):
+class NormalizeExposure(nn.Module):
     """Brings every picture to one brightness, so that dark skin or dim light hides nothing."""
 
     def forward(self, x: Tensor) -> Tensor:
         return x * 135 / (x.mean((1, 2, 3), keepdim=True) + 10)
 
 
-def real_crops(clips: list[Clip]) -> list[Crops]:
+def real_crops(clips: list[TrainingClip]) -> list[FaceCrops]:
     crops = []
-    for clip in (clip for theirs in by_speaker(clips).values() for clip in theirs[:CLIPS_PER_SPEAKER]):
+    for clip in (
+        clip
+        for speaker_clips in group_by_speaker(clips).values()
+        for clip in speaker_clips[:CLIPS_PER_SPEAKER]
+    ):
         frames, meshes = clip.frames(), clip.meshes()
         crops += [
-            _cut(frames[i], meshes[i]) for i in np.linspace(0, len(frames) - 1, FRAMES_PER_CLIP).astype(int)
+            _crop_parts(frames[i], meshes[i])
+            for i in np.linspace(0, len(frames) - 1, FRAMES_PER_CLIP).astype(int)
         ]
     return crops
 
 
-def _cut(frame: Image, mesh: Floats) -> Crops:
+def _crop_parts(frame: Image, mesh: Floats) -> FaceCrops:
     to_mouth, to_eyes = (crop_matrix(keypoints(mesh), part, SIDE_CM, SIDE_PX) for part in (MOUTH, EYES))
     outline = transform(mesh[OUTER_TOP + OUTER_BOTTOM, :2], to_mouth).round().astype(np.int32)
     lips = np.zeros((SIDE_PX, SIDE_PX), np.float32)
     cv2.fillConvexPoly(lips, cv2.convexHull(outline), 1)
-    return Crops(crop(frame, to_mouth, SIDE_PX), blur(lips, 0.08), crop(frame, to_eyes, SIDE_PX))
+    return FaceCrops(crop(frame, to_mouth, SIDE_PX), blur(lips, 0.08), crop(frame, to_eyes, SIDE_PX))
 
 
-def example(random: Generator, crops: Crops, output: int, label: bool) -> Image:
+def example(random: Generator, crops: FaceCrops, output: int, label: bool) -> Image:
     picture: Floats = (crops.mouth if output == COVERED_MOUTH else crops.eyes).astype(np.float32)
-    if random.random() < 0.3:  # darker skin
+    if random.random() < 0.3:  # This darkens the skin.
         picture = 255 * (picture / 255) ** random.uniform(1, 1.8) * random.uniform(0.45, 0.9)
     if output == COVERED_MOUTH:
         picture = _mouth(random, picture, crops.lips, covered=label)
     else:
-        picture = eyes.odd(random, picture) if label else eyes.ordinary(random, picture)
+        picture = eyes.unusual_eyes(random, picture) if label else eyes.ordinary_eyes(random, picture)
     picture = augmentation.restyle(random, picture).clip(0, 255).astype(np.uint8)
     return augmentation.degrade(random, _misalign(random, picture))
 
 
 def _mouth(random: Generator, picture: Floats, lips: Floats, covered: bool) -> Floats:
-    skin, look = skin_colour(picture), random.random()
-    if look < 0.3:
+    skin, style = skin_colour(picture), random.random()
+    if style < 0.3:
         picture = augmentation.beard(random, picture, lips)
-    elif look < 0.4:
+    elif style < 0.4:
         picture = augmentation.lipstick(random, picture, lips)
-    elif look < 0.52 and not covered:
+    elif style < 0.52 and not covered:
         picture = augmentation.drawn_mouth(random, picture)
     if covered or random.random() < 0.45:
         picture = _occlude(random, picture, lips, skin, covered)
@@ -105,9 +113,9 @@ def _occlude(random: Generator, picture: Floats, lips: Floats, skin: Floats, cov
     occluder = OCCLUDERS[random.integers(len(OCCLUDERS))]
     while True:
         distance = random.uniform(0, 2.4) if covered else random.uniform(3.5, 9)
-        colours, opacity = occluder(random, distance * direction(random), skin)
+        colours, opacity = occluder(random, distance * random_direction(random), skin)
         hidden = (opacity * lips).sum() / lips.sum()
-        if hidden > COVERED if covered else hidden < CLEAR:
+        if hidden > MIN_COVERED_SHARE if covered else hidden < MAX_CLEAR_SHARE:
             shadow = np.roll(blur(opacity, 0.4), random.integers(-3, 5, 2), (0, 1))
             return paint(paint(picture, 0, shadow * random.uniform(0, 0.6)), colours, opacity)
 
@@ -121,22 +129,22 @@ def _misalign(random: Generator, picture: Image) -> Image:
     return cv2.warpAffine(picture, matrix, (PART_PX, PART_PX), borderMode=cv2.BORDER_REPLICATE)
 
 
-def train(crops: list[Crops], steps: int, seed: int = 0) -> nn.Module:
+def train(crops: list[FaceCrops], steps: int, seed: int = 0) -> nn.Module:
     random = np.random.default_rng(seed)
     torch.manual_seed(seed)
     trunk = mobilenet.trunk(mobilenet.pretrained())
-    network = nn.Sequential(Expose(), trunk, nn.Dropout(0.2), nn.Conv2d(576, 2, 1))
-    optimiser = torch.optim.AdamW(network.parameters(), fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, steps, pct_start=0.1)
+    network = nn.Sequential(NormalizeExposure(), trunk, nn.Dropout(0.2), nn.Conv2d(576, 2, 1))
+    optimizer = torch.optim.AdamW(network.parameters(), fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, steps, pct_start=0.1)
     outputs, labels = torch.tensor(BATCH).T
     for step in range(steps):
         batch = [example(random, crops[random.integers(len(crops))], *kind) for kind in BATCH]
         pictures = torch.from_numpy(np.stack(batch)).permute(0, 3, 1, 2).float()
         logits = network(pictures)[range(len(BATCH)), outputs, 0, 0]
         loss = nn.functional.binary_cross_entropy_with_logits(logits, labels.float())
-        optimiser.zero_grad()
+        optimizer.zero_grad()
         loss.backward()
-        optimiser.step()
+        optimizer.step()
         schedule.step()
         if step % 50 == 0:
             print(f"step {step}: loss {loss.item():.3f}", flush=True)

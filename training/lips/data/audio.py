@@ -11,9 +11,9 @@ from scipy import signal
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.lips.prediction import HOP, STEPS_PER_SECOND
 
-RATE = HOP * STEPS_PER_SECOND  # samples in a second
-AUDIBLE = 0.1  # of the voice's typical amplitude
-STORED_LEVEL = 0.07  # in a file, which leaves room for peaks
+RATE = HOP * STEPS_PER_SECOND  # Samples per second.
+AUDIBLE_LEVEL = 0.1  # A step is audible above this share of the voice's typical amplitude.
+STORED_LEVEL = 0.07  # Files hold the voice at this amplitude, which leaves room for peaks.
 EQUALISER_HZ = (0, 100, 250, 500, 1000, 2000, 3500, 5500, RATE / 2)
 
 
@@ -22,15 +22,15 @@ def energies(samples: Floats) -> Floats:
     return samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(1)
 
 
-def at_unit_level(samples: Floats) -> Floats:
+def normalize_level(samples: Floats) -> Floats:
     """Scaled so that the voice's typical amplitude is 1, however much silence surrounds it."""
     energy = energies(samples)
     return samples * np.sqrt(energy).sum() / (energy.sum() + 1e-12)
 
 
 def write_opus(path: Path, samples: Floats, kbps: int) -> None:
-    """Hours of sound at unit level, small enough to send to a machine with a GPU."""
-    from imageio_ffmpeg import get_ffmpeg_exe  # that machine needs no ffmpeg
+    """Stores audio at unit level, compressed so that hours of it can be sent to a machine with a GPU."""
+    from imageio_ffmpeg import get_ffmpeg_exe  # It is imported late because that machine needs no ffmpeg.
 
     path.parent.mkdir(parents=True, exist_ok=True)
     command = f"-v error -y -f f32le -ar {RATE} -i - -c:a libopus -b:a {kbps}k -frame_duration 60".split()
@@ -61,14 +61,14 @@ def music(count: int, random: Generator) -> Floats:
     for _ in range(random.integers(2, 5)):
         length = int(beat * random.choice([1, 2, 4, 8]) * RATE)
         time = np.arange(length) / RATE
-        drum, root, bright = random.random() < 0.25, random.uniform(55, 500), random.uniform(0.7, 2.5)
+        drum, root, rolloff = random.random() < 0.25, random.uniform(55, 500), random.uniform(0.7, 2.5)
         envelope = np.exp(-time * random.uniform(*((10, 40) if drum else (0, 8))))
         envelope *= np.minimum(time / random.uniform(0.002, 0.05), 1) * random.uniform(0.3, 1)
-        wobble = time + np.sin(time * 35) * random.choice([0, 2e-4])
+        vibrato_time = time + np.sin(time * 35) * random.choice([0, 2e-4])
         for start in range(0, count, length):
             pitch = root * 2 ** (random.choice([0, 2, 4, 5, 7, 9, 12]) / 12)
             partials = np.arange(1, min(9, int(7000 / pitch)))[:, None]
-            tone = (np.sin(2 * np.pi * pitch * partials * wobble) / partials**bright).sum(0)
+            tone = (np.sin(2 * np.pi * pitch * partials * vibrato_time) / partials**rolloff).sum(0)
             note = (random.normal(size=length) if drum else tone) * envelope
             track[start : start + length] += note[: count - start]
     return equalise(track, random, 5)

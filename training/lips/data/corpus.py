@@ -22,7 +22,7 @@ from scipy.signal import resample_poly
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
-from training.lips.data.audio import at_unit_level, write_opus
+from training.lips.data.audio import normalize_level, write_opus
 
 # Name: the files, and how many minutes of them to take.
 SPEECH = {
@@ -37,9 +37,12 @@ SPEECH = {
     "ktuberling": ("ktuberling/sounds/*/*.ogg", 6),
 }
 DRASCULA_FORMAT = {"format": "RAW", "subtype": "PCM_U8", "samplerate": 11025, "channels": 1}
-QUEEN, QUEEN_MINUTES = "scummvm/flight-of-the-amazon-queen/queen.1c", 125
+QUEEN = "scummvm/flight-of-the-amazon-queen/queen.1c"
+QUEEN_MINUTES = 125
 PIPER_MINUTES = {"ljspeech": 45, "john": 55}
-ESPEAK_LANGUAGES, ESPEAK_MINUTES = ("en-us", "en-gb", "de", "es", "fr", "ru", "hi", "pt", "tr"), 7
+ESPEAK_LANGUAGES = ("en-us", "en-gb", "de", "es", "fr", "ru", "hi", "pt", "tr")
+ESPEAK_MINUTES = 7
+# The synthetic voices read sentences from these files of the `fortunes` package.
 TEXTS = [
     "literature",
     "fortunes",
@@ -64,13 +67,14 @@ MUSIC = (
     "games/wesnoth/*/data/core/music/*.ogg",
     "hyperrogue/music/*.ogg",
 )
-EXCERPTS, EXCERPT_SECONDS = 2, 6  # of each piece of music
+EXCERPTS = 2  # This many excerpts are taken from each piece of music.
+EXCERPT_SECONDS = 6
 EFFECTS = (
     "games/hedgewars/Data/Sounds/[a-gi-z]*.ogg",
     "tuxpaint/stamps/[hnv]*/**/*.ogg",
     "hyperrogue/sounds/*.ogg",
 )
-RUN = 5  # neighbouring files are mostly one voice, so they stay together
+SHUFFLE_BLOCK_FILES = 5  # Neighbouring files are mostly of one voice, so they are shuffled in blocks.
 SPEECH_KBPS = 12
 
 
@@ -88,12 +92,16 @@ def queen_lines(archive: Path) -> list[BytesIO]:
     data = archive.read_bytes()
     count = int.from_bytes(data[13:15])
     table = struct.iter_unpack(">12sxII", data[15 : 15 + 21 * count])
-    return [BytesIO(data[at : at + size]) for name, at, size in table if b".SB" in name and b"SS" not in name]
+    return [
+        BytesIO(data[offset : offset + size])
+        for name, offset, size in table
+        if b".SB" in name and b"SS" not in name
+    ]
 
 
 def shuffled(files: list[Path] | list[BytesIO], random: Generator) -> Iterator[Floats]:
-    for start in random.permutation(range(0, len(files), RUN)):
-        yield from map(decode, files[start : start + RUN])
+    for start in random.permutation(range(0, len(files), SHUFFLE_BLOCK_FILES)):
+        yield from map(decode, files[start : start + SHUFFLE_BLOCK_FILES])
 
 
 def sentences(share: Path, random: Generator) -> list[str]:
@@ -128,7 +136,7 @@ def join(lines: Iterable[Floats], minutes: float, random: Generator) -> Floats:
     """Lines at one level, without their own silences, and with pauses that are mostly short."""
     pieces, length = [], 0
     for line in lines:
-        line = at_unit_level(line)
+        line = normalize_level(line)
         audible = np.flatnonzero(np.abs(line) > 0.1)
         if len(audible):
             line = line[max(audible[0] - SAMPLE_RATE // 10, 0) : audible[-1] + SAMPLE_RATE // 10]
@@ -172,9 +180,10 @@ def main() -> None:
     }
     for name, (lines, minutes) in voices.items():
         write_opus(work / f"speech/{name}.opus", join(lines, minutes, random), SPEECH_KBPS)
-    for name, pieces in backgrounds.items():  # at the speech's rate, so that the codec tells nothing
+    # The backgrounds have the speech's bit rate, so that the codec's artefacts do not tell the two apart.
+    for name, pieces in backgrounds.items():
         write_opus(
-            work / f"background/{name}.opus", np.concatenate([*map(at_unit_level, pieces)]), SPEECH_KBPS
+            work / f"background/{name}.opus", np.concatenate([*map(normalize_level, pieces)]), SPEECH_KBPS
         )
 
 

@@ -17,23 +17,35 @@ from talkface.pipelines.motion.lips.streaming import OVERLAP, SPAN
 from training.lips.data.audio import EQUALISER_HZ, RATE
 from training.lips.optimization import compiled
 
-SAMPLES = 2**17  # hold a crop of WINDOW_STEPS at its slowest, and the room's echo
-PITCH, PACE, BACKGROUND_PITCH = 0.22, 0.15, 0.4  # the most change either way, as natural logarithms
-VOICELESS = 0.15  # of the crops, for a network that must know when to rest
-ECHO_CHANCE, ECHO_SECONDS, ECHO_LEVELS = 0.35, (0.1, 0.7), (0.05, 0.7)  # it falls 60 dB in that time
-MUSIC_CHANCE, MUSIC_ALONE_CHANCE, MUSIC_DB = 0.3, 0.85, (3, 30)  # with a voice, and without; below it
-NOISE_CHANCE, NOISE_DB = 0.55, (10, 55)
-BASS_HZ, TREBLE_HZ = (60, 350), (3400, 7800)  # a poor microphone's cut-offs
+CROP_SAMPLES = 2**17  # This holds a crop of WINDOW_STEPS at its slowest pace, and the room's echo.
+VOICELESS_SHARE = 0.15  # This share of the crops has no voice, so that a network learns when to rest.
+
+# These are the largest changes in either direction, as natural logarithms.
+MAX_LOG_PITCH = 0.22
+MAX_LOG_PACE = 0.15
+MAX_LOG_BACKGROUND_PITCH = 0.4
+
+# Each pair below is a range from which a value is drawn uniformly.
+ECHO_CHANCE = 0.35
+ECHO_SECONDS = (0.1, 0.7)  # The echo falls by 60 dB in this time.
+ECHO_LEVELS = (0.05, 0.7)  # This is the echo's amplitude relative to the voice.
+MUSIC_CHANCE = 0.3  # This applies to crops with a voice.
+MUSIC_ALONE_CHANCE = 0.85  # This applies to crops without one.
+MUSIC_DB = (3, 30)  # The music is this far below the voice.
+NOISE_CHANCE = 0.55
+NOISE_DB = (10, 55)  # The noise is this far below the voice.
+BASS_HZ = (60, 350)  # A poor microphone cuts off below this frequency.
+TREBLE_HZ = (3400, 7800)  # A poor microphone cuts off above this frequency.
 
 
 @dataclass
-class Tape:
+class AudioDataset:
     samples: Tensor  # [steps * HOP]
-    spans: Tensor  # [recordings, 2]: the first step of each, and the one after its last
-    chances: Tensor  # [recordings]: how often each is cropped
+    spans: Tensor  # [recordings, 2]: the first step of each, and the one after its last.
+    sampling_weights: Tensor  # [recordings]: the relative chance that a crop comes from each.
 
     @classmethod
-    def of(cls, recordings: list[Floats]) -> "Tape":
+    def from_recordings(cls, recordings: list[Floats]) -> "AudioDataset":
         lengths = torch.tensor([len(samples) // HOP for samples in recordings])
         samples = np.concatenate([samples[: len(samples) // HOP * HOP] for samples in recordings])
         stops = lengths.cumsum(0)
@@ -44,90 +56,96 @@ def uniform(count: int, low: float, high: float) -> Tensor:
     return low + (high - low) * torch.rand(count, 1)
 
 
-def sometimes(count: int, chance: float) -> Tensor:
+def bernoulli(count: int, chance: float) -> Tensor:
     return torch.rand(count, 1) < chance
 
 
-def factor(count: int, most: float) -> Tensor:
+def random_factor(count: int, max_log: float) -> Tensor:
     """Sometimes 1, and otherwise with a logarithm of up to `most` either way."""
-    return (uniform(count, -most, most) * sometimes(count, 0.8)).exp()
+    return (uniform(count, -max_log, max_log) * bernoulli(count, 0.8)).exp()
 
 
-def choose(chances: Tensor, count: int) -> Tensor:
-    chosen = torch.searchsorted(chances.cumsum(0), torch.rand(count) * chances.sum())
-    return chosen.clamp(max=len(chances) - 1)
+def sample_indices(sampling_weights: Tensor, count: int) -> Tensor:
+    indices = torch.searchsorted(sampling_weights.cumsum(0), torch.rand(count) * sampling_weights.sum())
+    return indices.clamp(max=len(sampling_weights) - 1)
 
 
 @dataclass
-class Crops:
+class AudioCrops:
     """Stretches of a tape, played at another speed. Each is silent outside its `start` and `stop`."""
 
     recordings: Tensor  # [count]
-    origin: Tensor  # [count, 1]: the tape's sample at which each begins
+    origin: Tensor  # [count, 1]: the dataset's sample at which each begins.
     speed: Tensor  # [count, 1]
-    start: Tensor  # [count, 1], in the tape's samples from the origin
+    start: Tensor  # [count, 1], in the dataset's samples from the origin.
     stop: Tensor
 
     @classmethod
-    def draw(cls, tape: Tape, speed: Tensor, cut: float) -> "Crops":
+    def draw(cls, dataset: AudioDataset, speed: Tensor, cut_chance: float) -> "AudioCrops":
         """With the chance `cut` a crop starts late, and with the same chance it stops early."""
         count, length = len(speed), WINDOW_STEPS * HOP
-        recordings = choose(tape.chances, count)
-        first, last = (tape.spans[recordings] * HOP).split(1, 1)
+        recordings = sample_indices(dataset.sampling_weights, count)
+        first, last = (dataset.spans[recordings] * HOP).split(1, 1)
         origin = first - length // 4 + (torch.rand(count, 1) * (last - first - length // 3)).long()
-        start = torch.maximum(first - origin, uniform(count, 0, 0.7) * length * sometimes(count, cut))
-        stop = torch.minimum(last - origin, (uniform(count, 0.2, 0.8) + 9 * ~sometimes(count, cut)) * length)
+        start = torch.maximum(first - origin, uniform(count, 0, 0.7) * length * bernoulli(count, cut_chance))
+        stop = torch.minimum(
+            last - origin, (uniform(count, 0.2, 0.8) + 9 * ~bernoulli(count, cut_chance)) * length
+        )
         return cls(recordings, origin, speed, start, stop)
 
     def read(self, values: Tensor, at: Tensor) -> Tensor:
         return values[at.clamp(0, len(values) - 1)]
 
-    def sound(self, tape: Tape) -> Tensor:
+    def sound(self, dataset: AudioDataset) -> Tensor:
         """[count, SAMPLES], by cubic interpolation."""
-        places = torch.arange(SAMPLES, device=self.speed.device) * self.speed
-        at, part = self.origin + places.long(), places.frac()
-        a, b, c, d = (self.read(tape.samples, at + offset) for offset in (-1, 0, 1, 2))
-        bend = (1 - part) * (2 * b - a - c) + part * (2 * c - b - d)
-        return (torch.lerp(b, c, part) + bend * part * (1 - part) / 2) * self.holds(places)
+        positions = torch.arange(CROP_SAMPLES, device=self.speed.device) * self.speed
+        at, fraction = self.origin + positions.long(), positions.frac()
+        a, b, c, d = (self.read(dataset.samples, at + offset) for offset in (-1, 0, 1, 2))
+        bend = (1 - fraction) * (2 * b - a - c) + fraction * (2 * c - b - d)
+        return (torch.lerp(b, c, fraction) + bend * fraction * (1 - fraction) / 2) * self.is_inside(positions)
 
-    def holds(self, places: Tensor) -> Tensor:
-        return (places >= self.start) & (places < self.stop)
+    def is_inside(self, positions: Tensor) -> Tensor:
+        return (positions >= self.start) & (positions < self.stop)
 
     def labels(self, labels: Tensor, moments: Tensor) -> Tensor:
         """The tape's `labels` [steps, k] at these samples of the crops [count, n]. NaN where silent."""
-        places = moments * self.speed
-        steps = (places + self.origin % HOP) / HOP
+        positions = moments * self.speed
+        steps = (positions + self.origin % HOP) / HOP
         at = self.origin // HOP + steps.long()
         before, after = (self.read(labels, at + offset).float() for offset in (0, 1))
         between = torch.lerp(before, after, steps.frac()[..., None])
-        return between.where(self.holds(places)[..., None], torch.nan)
+        return between.where(self.is_inside(positions)[..., None], torch.nan)
 
 
-class Disguiser:
+class Augmenter:
     """Gives speech another voice, pace, room, background and microphone."""
 
-    def __init__(self, backgrounds: Tape) -> None:
+    def __init__(self, backgrounds: AudioDataset) -> None:
         self._backgrounds = backgrounds
-        self._hertz = torch.fft.rfftfreq(SAMPLES, 1 / RATE)
+        self._hertz = torch.fft.rfftfreq(CROP_SAMPLES, 1 / RATE)
         hertz, knots = self._hertz.cpu().numpy(), np.eye(len(EQUALISER_HZ))
         self._bands = torch.tensor(np.stack([np.interp(hertz, EQUALISER_HZ, knot) for knot in knots])).float()
 
-    def draw(self, tape: Tape, count: int, voiceless: float = 0) -> tuple[Tensor, Crops]:
+    def draw(
+        self, dataset: AudioDataset, count: int, voiceless_share: float = 0
+    ) -> tuple[Tensor, AudioCrops]:
         """Samples [count, SAMPLES], and where they are from. Pitch and pace change together.
 
         A share `voiceless` of the crops have only a background. The rest have a voice near unit level.
         """
-        mute, pitch = sometimes(count, voiceless), factor(count, PITCH)
-        crops = Crops.draw(tape, pitch, cut=voiceless)
+        mute, pitch = bernoulli(count, voiceless_share), random_factor(count, MAX_LOG_PITCH)
+        crops = AudioCrops.draw(dataset, pitch, cut_chance=voiceless_share)
         crops.stop = crops.stop * ~mute
-        voice = torch.fft.rfft(compiled(Crops.sound)(crops, tape)) * self._room(count)
+        voice = torch.fft.rfft(compiled(AudioCrops.sound)(crops, dataset)) * self._room(count)
         sound = torch.fft.irfft((voice + self._music(mute) + self._noise(count)) * self._microphone(count))
         return sound, crops
 
-    def draw_frames(self, tape: Tape, labels: Tensor, count: int, voiceless: float) -> tuple[Tensor, Tensor]:
+    def draw_frames(
+        self, dataset: AudioDataset, labels: Tensor, count: int, voiceless_share: float
+    ) -> tuple[Tensor, Tensor]:
         """Frames [count, 2 * steps, SPAN], spaced for a pace of their own, and labels [count, steps, k]."""
-        sound, crops = self.draw(tape, count, voiceless)
-        starts = torch.arange(2 * WINDOW_STEPS) * (HOP / 2) * factor(count, PACE) / crops.speed
+        sound, crops = self.draw(dataset, count, voiceless_share)
+        starts = torch.arange(2 * WINDOW_STEPS) * (HOP / 2) * random_factor(count, MAX_LOG_PACE) / crops.speed
         frames = sound.unfold(1, SPAN, 1)[torch.arange(count)[:, None], starts.round().long()]
         return frames, crops.labels(labels, starts[:, ::2] + OVERLAP)
 
@@ -140,13 +158,15 @@ class Disguiser:
     def _room(self, count: int) -> Tensor:
         seconds = torch.arange(RATE // 2) / RATE
         echo = torch.randn(count, len(seconds)) * (-7 * seconds / uniform(count, *ECHO_SECONDS)).exp()
-        echo = F.normalize(echo) * uniform(count, *ECHO_LEVELS) * sometimes(count, ECHO_CHANCE)
-        return 1 + torch.fft.rfft(echo, SAMPLES)
+        echo = F.normalize(echo) * uniform(count, *ECHO_LEVELS) * bernoulli(count, ECHO_CHANCE)
+        return 1 + torch.fft.rfft(echo, CROP_SAMPLES)
 
     def _music(self, mute: Tensor) -> Tensor:
         count = len(mute)
-        speed = factor(count, BACKGROUND_PITCH)
-        music = compiled(Crops.sound)(Crops.draw(self._backgrounds, speed, cut=0.25), self._backgrounds)
+        speed = random_factor(count, MAX_LOG_BACKGROUND_PITCH)
+        music = compiled(AudioCrops.sound)(
+            AudioCrops.draw(self._backgrounds, speed, cut_chance=0.25), self._backgrounds
+        )
         gain = 10 ** (-uniform(count, *MUSIC_DB) / 20)
         gain = gain * (torch.rand(count, 1) < torch.where(mute, MUSIC_ALONE_CHANCE, MUSIC_CHANCE))
         return torch.fft.rfft(music * gain) * self._equaliser(count, 4)
@@ -154,11 +174,11 @@ class Disguiser:
     def _noise(self, count: int) -> Tensor:
         shape = self._equaliser(count, 5, uniform(count, 0, 45))
         shape = shape * shape.square().mean(1, keepdim=True).rsqrt()
-        gain = 10 ** (-uniform(count, *NOISE_DB) / 20) * sometimes(count, NOISE_CHANCE)
-        return torch.fft.rfft(torch.randn(count, SAMPLES) * gain) * shape
+        gain = 10 ** (-uniform(count, *NOISE_DB) / 20) * bernoulli(count, NOISE_CHANCE)
+        return torch.fft.rfft(torch.randn(count, CROP_SAMPLES) * gain) * shape
 
     def _microphone(self, count: int) -> Tensor:
         """Coloured, and sometimes cut off above or below. Adding RATE puts a cut-off out of hearing."""
-        treble = (uniform(count, *TREBLE_HZ) + RATE * sometimes(count, 0.75) - self._hertz) / 60
-        bass = (self._hertz - uniform(count, *BASS_HZ) + RATE * sometimes(count, 0.8)) / 25
+        treble = (uniform(count, *TREBLE_HZ) + RATE * bernoulli(count, 0.75) - self._hertz) / 60
+        bass = (self._hertz - uniform(count, *BASS_HZ) + RATE * bernoulli(count, 0.8)) / 25
         return self._equaliser(count, 3.5) * treble.sigmoid() * bass.sigmoid()

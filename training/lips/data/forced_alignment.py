@@ -11,22 +11,24 @@ from transformers import AutoTokenizer, Wav2Vec2ForCTC
 from talkface.pipelines.arrays import Floats
 
 MODEL = "facebook/wav2vec2-base-960h"
-STEP_S, FIRST_STEP_S = 0.02, 0.0125  # between its outputs, and to the middle of the first
+STEP_S = 0.02  # This is the time between the model's outputs.
+FIRST_STEP_S = 0.0125  # This is the time of the middle of its first output.
+SPECIAL_TOKENS = 4  # The first tokens of its vocabulary are not characters.
 
 
 @cache
-def _recogniser() -> tuple[Any, list[str]]:
+def _recognizer() -> tuple[Any, list[str]]:
     vocabulary = AutoTokenizer.from_pretrained(MODEL).get_vocab()
     return Wav2Vec2ForCTC.from_pretrained(MODEL), sorted(vocabulary, key=vocabulary.__getitem__)
 
 
-def spell(samples: Floats) -> tuple[str, Floats]:
+def recognize_letters(samples: Floats) -> tuple[str, Floats]:
     """The text, with | between words, and the time of each character."""
-    model, alphabet = _recogniser()
+    model, alphabet = _recognizer()
     with torch.inference_mode():
         normal = torch.from_numpy((samples - samples.mean()) / samples.std())
         best = model(normal[None].float()).logits[0].argmax(1).numpy()
-    starts = np.flatnonzero((best > 3) & (best != np.roll(best, 1)))  # the first four are not characters
+    starts = np.flatnonzero((best >= SPECIAL_TOKENS) & (best != np.roll(best, 1)))
     return "".join(alphabet[index] for index in best[starts]), FIRST_STEP_S + starts * STEP_S
 
 

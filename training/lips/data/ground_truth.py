@@ -12,24 +12,31 @@ from talkface.pipelines.motion.lips.prediction import HOP, STEPS_PER_SECOND
 from training.lips.data.audio import read_opus, write_opus
 
 FPS = 25
-GAP, WIDTH, TEETH, CONTROLS = 0, 1, 5, 6  # columns, in cm; the three between are the rest of the shape
-SHUT = CONTROLS  # one more column: 1 where a p, b or m shuts the lips
-JAW_SMOOTHING_S = 0.035  # the jaw is slower than the lips
-NEAR_LETTER_S, PARTED_CM = 0.07, 0.2
-VERSION, KBPS = 1, 20
+# These are the columns of the lip controls, in centimetres. Columns 2 to 4 are the rest of the lips' shape.
+GAP = 0
+WIDTH = 1
+TEETH = 5
+CONTROLS = 6  # This is the number of controls.
+CLOSURE = CONTROLS  # The targets have one more column, which is 1 where a p, b or m closes the lips.
+JAW_SMOOTHING_S = 0.035  # The jaw is slower than the lips.
+NEAR_LETTER_S = 0.07  # A closure is sought within this time of a recognized p, b or m.
+PARTED_CM = 0.2  # Lips that are further apart than this are open.
+VERSION = 1  # This is the format of clips.json.
+KBPS = 20  # The clips' audio is stored at this bit rate.
+FINAL_MODEL = "final"  # This names the model that is bundled, as opposed to those of the folds.
 
 
 @dataclass(frozen=True, eq=False)
-class Truth:
+class LabelledClip:
     name: str
     person: str
     studio: bool
     split: str
-    samples: Floats  # at unit level, in whole steps
+    samples: Floats  # The audio is at unit level, in whole steps.
     controls: Floats  # [frames, CONTROLS]
-    closures: list[float]  # seconds: each p, b and m
-    lag: float = 0  # seconds by which the picture follows the sound
-    matches: bool = True  # false if the sound fits the picture at no lag
+    closures: list[float]  # These are the times of each p, b and m, in seconds.
+    lag: float = 0  # The picture follows the sound by this many seconds.
+    matches: bool = True  # This is false if the sound fits the picture at no lag.
 
     def at(self, times: Floats) -> Floats:
         """The targets [len(times), CONTROLS + 1] for these seconds of the sound, NaN where unknown."""
@@ -40,41 +47,42 @@ class Truth:
         # The recogniser's timing is loose, so the lips say when in its neighbourhood they met.
         near = np.abs(times[:, None] - self.closures).min(1, initial=1) < NEAR_LETTER_S
         parted = columns[GAP] / PARTED_CM
-        shut = np.where(near, np.clip(2 - parted, 0, 1), np.where(parted >= 1, 0, np.nan))
-        return np.column_stack([*columns, shut]).astype(np.float32)
+        closure = np.where(near, np.clip(2 - parted, 0, 1), np.where(parted >= 1, 0, np.nan))
+        return np.column_stack([*columns, closure]).astype(np.float32)
 
 
-def write_truths(work: Path, truths: list[Truth]) -> None:
-    write_opus(work / "clips.opus", np.concatenate([truth.samples for truth in truths]), KBPS)
-    np.save(work / "controls.npy", np.concatenate([truth.controls for truth in truths]).astype(np.float16))
-    rows = [vars(t) | {"samples": len(t.samples), "controls": len(t.controls)} for t in truths]
+def write_labelled_clips(work: Path, clips: list[LabelledClip]) -> None:
+    write_opus(work / "clips.opus", np.concatenate([clip.samples for clip in clips]), KBPS)
+    np.save(work / "controls.npy", np.concatenate([clip.controls for clip in clips]).astype(np.float16))
+    rows = [vars(clip) | {"samples": len(clip.samples), "controls": len(clip.controls)} for clip in clips]
     (work / "clips.json").write_text(json.dumps({"version": VERSION, "clips": rows}), encoding="utf-8")
 
 
-def read_truths(work: Path) -> list[Truth]:
+def read_labelled_clips(work: Path) -> list[LabelledClip]:
     rows = json.loads((work / "clips.json").read_text(encoding="utf-8"))["clips"]
     joined = {"samples": read_opus(work / "clips.opus"), "controls": np.load(work / "controls.npy")}
     for field, values in joined.items():
         pieces = np.split(values.astype(np.float32), np.cumsum([row[field] for row in rows]))
         rows = [row | {field: piece} for row, piece in zip(rows, pieces)]
-    return [Truth(**row) for row in rows]
+    return [LabelledClip(**row) for row in rows]
 
 
-def step_times(truth: Truth) -> Floats:
-    return np.arange(len(truth.samples) // HOP) / STEPS_PER_SECOND
+def step_times(clip: LabelledClip) -> Floats:
+    return np.arange(len(clip.samples) // HOP) / STEPS_PER_SECOND
 
 
-def held_out(truths: list[Truth], fold: int, folds: int) -> set[str]:
+def people_in_fold(clips: list[LabelledClip], fold: int, folds: int) -> set[str]:
     """The people of a fold. They are dealt in order of their speech's kind and length, to even the folds."""
 
     def size(person: str) -> tuple[bool, int, str]:
-        own = [truth for truth in truths if truth.person == person]
-        return own[0].studio, sum(len(truth.samples) for truth in own), person
+        their_clips = [clip for clip in clips if clip.person == person]
+        return their_clips[0].studio, sum(len(clip.samples) for clip in their_clips), person
 
-    return set(sorted({truth.person for truth in truths}, key=size)[fold::folds])
+    return set(sorted({clip.person for clip in clips}, key=size)[fold::folds])
 
 
-def unseen_people(truths: list[Truth], folds: int) -> dict[str, set[str]]:
+def held_out_by_model(clips: list[LabelledClip], folds: int) -> dict[str, set[str]]:
     """The name of each model to train, and the people whom neither it nor its teacher may learn from."""
-    tested = {truth.person for truth in truths if truth.split != "train"}
-    return {"shipped": tested} | {f"fold-{fold}": held_out(truths, fold, folds) for fold in range(folds)}
+    test_people = {clip.person for clip in clips if clip.split != "train"}
+    by_fold = {f"fold-{fold}": people_in_fold(clips, fold, folds) for fold in range(folds)}
+    return {FINAL_MODEL: test_people} | by_fold

@@ -4,16 +4,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from training.lips.data.dataset import sometimes, uniform
+from training.lips.data.dataset import bernoulli, uniform
 from training.lips.networks.spectrum import BANDS
 
-ENVELOPE_BANDS = 2.5  # the deviation of a blur that removes the harmonics and leaves the formants
-SHIFT, BEND = 0.12, 1.2  # of the formants: a share of their band, and then bands at each knot
+ENVELOPE_BANDS = 2.5  # A blur of this deviation removes the harmonics and leaves the formants.
+SHIFT = 0.12  # The formants move by up to this share of their band's index.
+BEND = 1.2  # They also move by a random amount at each knot, with this deviation in bands.
 KNOTS = 6
-HARMONICS = 0.6, 1.3  # their depth, from a breathy voice to a pressed one
+HARMONICS = (0.6, 1.3)  # The harmonics' depth is scaled within this range, from breathy to pressed.
 
 
-def other_voices(count: int) -> Tensor:
+def random_voice_transforms(count: int) -> Tensor:
     """Matrices [count, BANDS, BANDS] for log spectra, which move the formants and not the pitch."""
     bands, same = torch.arange(BANDS), torch.eye(BANDS)
     envelope = torch.softmax(-((bands - bands[:, None]) / ENVELOPE_BANDS).square() / 2, 0)
@@ -23,4 +24,4 @@ def other_voices(count: int) -> Tensor:
     sources = (bands + shifts).clamp(0, BANDS - 1)
     moved = envelope @ (1 - (sources[:, None] - bands[:, None]).abs()).relu()
     changed = moved + (same - envelope) * uniform(count, *HARMONICS)[..., None]
-    return torch.where(sometimes(count, 0.75)[..., None], changed, same)
+    return torch.where(bernoulli(count, 0.75)[..., None], changed, same)

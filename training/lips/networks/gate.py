@@ -5,26 +5,27 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from training.lips.data.ground_truth import CONTROLS
-from training.lips.networks.outputs import VOICE, in_centimetres, ramp
+from training.lips.networks.outputs import VOICE, in_centimetres, linear_step
 
-COLUMNS = CONTROLS, 1, 1  # the controls in centimetres, how sure a voice is, and stress
-VOICE_CHANCES = 0.5, 0.9  # at which the lips start to move, and move fully
-# Lips part before a phrase, and a breath is no pause. So they also move, partly and then fully, if these
-# shares of the steps within GATE_STEPS have a voice.
-GATE_STEPS, GATE_SHARES = 20, (0.05, 0.25)
+COLUMNS = (CONTROLS, 1, 1)  # The outputs are the controls in centimetres, the voice's confidence, and stress.
+VOICE_CHANCES = (0.5, 0.9)  # At these probabilities of a voice, the lips start to move and move fully.
+# Lips part before a phrase, and a breath is not a pause. So the lips also start to move, and move fully, when
+# GATE_SHARES of the steps within GATE_STEPS have a voice.
+GATE_STEPS = 20
+GATE_SHARES = (0.05, 0.25)
 
 
 def ungated(raw: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
     """[steps, OUTPUTS] -> [steps, sum(COLUMNS)]."""
     voice, stress = raw[:, VOICE:].sigmoid().split(1, 1)
-    return torch.cat([in_centimetres(raw, gain, offset), ramp(voice, *VOICE_CHANCES), stress], 1)
+    return torch.cat([in_centimetres(raw, gain, offset), linear_step(voice, *VOICE_CHANCES), stress], 1)
 
 
 def gate(outputs: Tensor, context: Tensor, shares: tuple[float, float] = GATE_SHARES) -> Tensor:
     """How sure a voice is becomes how far the lips may move. `context` has 2 * GATE_STEPS more steps."""
-    controls, sure, stress = outputs.split(COLUMNS, 1)
+    controls, voice_confidence, stress = outputs.split(COLUMNS, 1)
     share = F.avg_pool1d(context[None, None, :, CONTROLS], 2 * GATE_STEPS + 1, 1)[0].T
-    talking = torch.maximum(sure, ramp(share, *shares))
+    talking = torch.maximum(voice_confidence, linear_step(share, *shares))
     return torch.cat([controls * talking, talking, stress], 1)
 
 

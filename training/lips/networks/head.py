@@ -9,14 +9,14 @@ from torch.nn import functional as F
 WIDTH = 128
 
 
-def taps(x: Tensor, dilation: int = 1, stride: int = 1) -> Tensor:
+def stack_taps(x: Tensor, dilation: int = 1, stride: int = 1) -> Tensor:
     """Three steps side by side, which makes a linear layer a convolution."""
     return torch.cat(
         [x[:, : -2 * dilation : stride], x[:, dilation:-dilation:stride], x[:, 2 * dilation :: stride]], 2
     )
 
 
-class Block(nn.Module):
+class HeadBlock(nn.Module):
     def __init__(self, dilation: int) -> None:
         super().__init__()
         self.dilation = dilation
@@ -25,17 +25,17 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         padded = F.pad(self.norm(x), (0, 0, self.dilation, self.dilation))
-        return x + self.mix(taps(padded, self.dilation))
+        return x + self.mix(stack_taps(padded, self.dilation))
 
 
 def make_head(features: int, dilations: tuple[int, ...], outputs: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(features, WIDTH), *map(Block, dilations), nn.Linear(WIDTH, outputs))
+    return nn.Sequential(nn.Linear(features, WIDTH), *map(HeadBlock, dilations), nn.Linear(WIDTH, outputs))
 
 
-class Noise(NamedTuple):
+class FeatureNoise(NamedTuple):
     """Makes features hard to learn by heart."""
 
-    shift: float  # the deviation of an offset to each channel
+    shift: float  # Each channel gets a random offset with this deviation.
     channels_dropped: float
     steps_dropped: float
 

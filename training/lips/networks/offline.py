@@ -9,28 +9,31 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from talkface.pipelines.motion.lips.prediction import HOP
-from training.lips.data.audio import AUDIBLE
+from training.lips.data.audio import AUDIBLE_LEVEL
 from training.lips.data.ground_truth import CONTROLS
-from training.lips.networks.features import Standardiser, side_by_side
+from training.lips.networks.features import Standardizer, concatenate_layers
 from training.lips.networks.gate import GATE_STEPS, gate, half_step_later, ungated
 from training.lips.networks.head import make_head
 from training.lips.networks.outputs import MIN_LEVEL, OUTPUTS
-from training.lips.networks.whisper import WhisperStart
+from training.lips.networks.whisper import WhisperEncoder
 
-MODEL, WIDTH, LAYERS = "openai/whisper-base", 512, (2, 3, 4)
-FEATURES, DILATIONS = WIDTH * len(LAYERS), (1, 2, 4, 8, 16, 1)
+MODEL = "openai/whisper-base"
+WIDTH = 512
+LAYERS = (2, 3, 4)  # The head reads these layers, which are numbered from 1.
+FEATURES = WIDTH * len(LAYERS)
+DILATIONS = (1, 2, 4, 8, 16, 1)  # The head has a block for each of these, in steps.
 
 
-class ReaderNetwork(nn.Module):
+class OfflineLipNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.whisper, self.standardise = WhisperStart(WIDTH, max(LAYERS)), Standardiser(FEATURES)
+        self.whisper, self.standardise = WhisperEncoder(WIDTH, max(LAYERS)), Standardizer(FEATURES)
         self.head = make_head(FEATURES, DILATIONS, OUTPUTS)
         # Regression shrinks motion towards its mean; these restore the real range.
         self.gain, self.offset = nn.Buffer(torch.ones(CONTROLS)), nn.Buffer(torch.zeros(CONTROLS))
 
     def encode(self, samples: Tensor) -> Tensor:
-        return side_by_side(self.whisper(samples), LAYERS)
+        return concatenate_layers(self.whisper(samples), LAYERS)
 
     def features(self, samples: Tensor) -> Tensor:
         """[batch, steps * HOP], at any level -> [batch, steps, FEATURES]."""
@@ -39,7 +42,7 @@ class ReaderNetwork(nn.Module):
         # Weighting by amplitude gives the voice's level, however much silence surrounds it.
         level = amplitude.square().sum(1, True) / amplitude.sum(1, True).clamp(min=MIN_LEVEL)
         level = level.clamp(min=MIN_LEVEL)
-        return self.standardise(self.encode(samples / level), amplitude > AUDIBLE * level)
+        return self.standardise(self.encode(samples / level), amplitude > AUDIBLE_LEVEL * level)
 
     def forward(self, samples: Tensor) -> Tensor:
         """[steps * HOP] -> [steps, 8]: the controls, talking and stress."""

@@ -10,7 +10,7 @@ from talkface.pipelines.motion.lips.streaming import OVERLAP, SPAN
 from training.lips.data.audio import RATE
 
 BANDS = 80
-FLOOR = 1e-4  # of a band's power, for a voice at unit level
+FLOOR = 1e-4  # This is added to each band's power, for a voice at unit level.
 
 
 def mel_filters() -> Floats:
@@ -22,7 +22,7 @@ def mel_filters() -> Floats:
     return np.column_stack([np.interp(bins, hertz, [0, 2 / np.ptp(hertz), 0]) for hertz in triangles])
 
 
-def frames_of(samples: Tensor) -> Tensor:
+def split_frames(samples: Tensor) -> Tensor:
     """[..., steps * HOP] -> [..., 2 * steps, SPAN]. A step's second frame ends where the step does."""
     return nn.functional.pad(samples, (OVERLAP, 0)).unfold(-1, SPAN, HOP // 2)
 
@@ -30,8 +30,8 @@ def frames_of(samples: Tensor) -> Tensor:
 class Spectrum(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        waves = np.fft.rfft(np.diag(np.hanning(SPAN + 1)[:-1]))  # a windowed DFT's matrix
-        waves -= waves.mean(0)  # deaf to a constant offset
+        waves = np.fft.rfft(np.diag(np.hanning(SPAN + 1)[:-1]))  # This is the matrix of a windowed DFT.
+        waves -= waves.mean(0)  # This removes its response to a DC offset.
         self.waves, self.filters = (
             nn.Buffer(torch.tensor(matrix, dtype=torch.float32), persistent=False)
             for matrix in (np.hstack([waves.real, waves.imag]), np.tile(mel_filters(), (2, 1)))

@@ -15,22 +15,26 @@ from torch.nn import functional as F
 
 from training.lips.data.ground_truth import CONTROLS
 from training.lips.networks.gate import COLUMNS, GATE_STEPS, gate, half_step_later, ungated
-from training.lips.networks.head import taps
+from training.lips.networks.head import stack_taps
 from training.lips.networks.outputs import MIN_LEVEL, OUTPUTS
 from training.lips.networks.spectrum import BANDS, Spectrum
 
-WIDTH, HEADS, NEURONS = 512, 8, 1024
-REACH = 48  # steps before the newest, for attention
-LOOK_AHEAD = ((1, 8), (1, 8), (0, 8))  # steps, for each layer: prompt, and patient
-DELAYS = tuple(1 + sum(steps) for steps in zip(*LOOK_AHEAD))  # the convolutions add one
-BIAS_SCALE = 10  # attention's biases are far larger than weights, and must learn as fast
-TOP_WIDTH, DILATIONS = 160, (1, 2, 4, 8, 16)
-LEVEL_STEPS = 150  # over which the voice's level and timbre are taken
-PROMPT_SHARES = 0.35, 0.55  # as GATE_SHARES, but the prompt mode has only the last 2 * GATE_STEPS
+WIDTH = 512
+HEADS = 8
+MLP_WIDTH = 1024
+ATTENTION_STEPS = 48  # Attention covers this many steps before the newest.
+LOOKAHEAD_STEPS = ((1, 8), (1, 8), (0, 8))  # Each layer has a pair: low-latency mode, then lookahead mode.
+DELAYS = tuple(1 + sum(steps) for steps in zip(*LOOKAHEAD_STEPS))  # The convolutions add one step.
+BIAS_SCALE = 10  # Attention's biases are far larger than weights, and must learn as fast.
+TOP_WIDTH = 160  # This is the width of the causal convolutions above the attention layers.
+DILATIONS = (1, 2, 4, 8, 16)  # There is a causal block for each of these, in steps.
+LEVEL_STEPS = 150  # The voice's level and timbre are averaged over this many steps.
+# These replace GATE_SHARES in the low-latency mode, which has only the last 2 * GATE_STEPS steps.
+LOW_LATENCY_GATE_SHARES = (0.35, 0.55)
 DROPOUT = 0.05
 
 
-class Memory(NamedTuple):
+class StreamMemory(NamedTuple):
     """All that is kept between calls, as [batch, steps, k]. Nothing in it outlasts twelve seconds."""
 
     levels: Tensor
@@ -40,71 +44,80 @@ class Memory(NamedTuple):
     outputs: Tensor
 
     @classmethod
-    def empty(cls, batch: int = 1) -> "Memory":
+    def empty(cls, batch: int = 1) -> "StreamMemory":
         shapes = (
             (LEVEL_STEPS - 1, 2 + BANDS),
             (3, BANDS),
-            (len(LOOK_AHEAD) * REACH, 3 * WIDTH),
+            (len(LOOKAHEAD_STEPS) * ATTENTION_STEPS, 3 * WIDTH),
             (2 * sum(DILATIONS), TOP_WIDTH),
             (2 * GATE_STEPS, sum(COLUMNS)),
         )
         return cls(*(torch.zeros(batch, *shape) for shape in shapes))
 
 
-def by_mode(prompt: Tensor, values: Iterable[Tensor]) -> Tensor:
+def by_mode(low_latency: Tensor, values: Iterable[Tensor]) -> Tensor:
     """The first of two values in the prompt mode, and the second in the patient one."""
-    when_prompt, when_patient = values
-    return torch.where(prompt, when_prompt, when_patient)
+    low_latency_value, lookahead_value = values
+    return torch.where(low_latency, low_latency_value, lookahead_value)
 
 
-def after(past: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+def prepend_past(past: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
     """`values` with their `past` in front, and the past of whatever follows."""
     joined = torch.cat([past.to(values.dtype), values], 1)
     return joined, joined[:, -past.shape[1] :]
 
 
 def running_mean(past: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-    joined, past = after(past, values)
+    joined, past = prepend_past(past, values)
     return F.avg_pool1d(joined.mT, LEVEL_STEPS, 1).mT, past
 
 
-def gate_stream(outputs: Tensor, prompt: Tensor, context: Tensor) -> Tensor:
+def gate_stream(outputs: Tensor, low_latency: Tensor, context: Tensor) -> Tensor:
     """`context` is `outputs` after their past. The patient mode's result is another `GATE_STEPS` late."""
-    controls, sure, stress = outputs.split(COLUMNS, 1)
+    controls, voice_confidence, stress = outputs.split(COLUMNS, 1)
     # The first 80 ms of a note can pass for a syllable, so the prompt mode waits for a second step to agree.
-    sure = torch.minimum(sure, context[2 * GATE_STEPS - 1 : -1, CONTROLS, None])
-    newest = gate(torch.cat([controls, sure, stress], 1), context, PROMPT_SHARES)
+    voice_confidence = torch.minimum(voice_confidence, context[2 * GATE_STEPS - 1 : -1, CONTROLS, None])
+    newest = gate(torch.cat([controls, voice_confidence, stress], 1), context, LOW_LATENCY_GATE_SHARES)
     middle = gate(half_step_later(context[GATE_STEPS : 1 - GATE_STEPS]), context)
-    return torch.where(prompt, newest, middle)
+    return torch.where(low_latency, newest, middle)
 
 
-class Layer(nn.Module):
-    def __init__(self, look_ahead: tuple[int, int]) -> None:
+class StreamingLayer(nn.Module):
+    def __init__(self, lookahead: tuple[int, int]) -> None:
         super().__init__()
-        self.look_ahead = look_ahead
+        self.lookahead = lookahead
         self.attention_norm, self.norm = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
         self.query, self.key_value, self.out = (nn.Linear(WIDTH, count * WIDTH) for count in (1, 2, 1))
-        self.distances = nn.Parameter(torch.zeros(2, HEADS, REACH + 1))  # a bias for each mode, oldest first
-        self.up, self.down = nn.Linear(WIDTH, NEURONS), nn.Linear(NEURONS, WIDTH)
+        # Each mode has a bias for each distance, with the oldest step first.
+        self.distances = nn.Parameter(torch.zeros(2, HEADS, ATTENTION_STEPS + 1))
+        self.up, self.down = nn.Linear(WIDTH, MLP_WIDTH), nn.Linear(MLP_WIDTH, WIDTH)
 
-    def forward(self, x: Tensor, prompt: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, low_latency: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         steps = x.shape[1]
-        joined, past = after(past, torch.cat([x, self.key_value(self.attention_norm(x))], 2))
+        joined, past = prepend_past(past, torch.cat([x, self.key_value(self.attention_norm(x))], 2))
         inputs, keys, values = joined.split(WIDTH, 2)
-        x = by_mode(prompt, (inputs[:, REACH - ahead : REACH - ahead + steps] for ahead in self.look_ahead))
+        x = by_mode(
+            low_latency,
+            (
+                inputs[:, ATTENTION_STEPS - ahead : ATTENTION_STEPS - ahead + steps]
+                for ahead in self.lookahead
+            ),
+        )
         parts = (self.query(self.attention_norm(x)), keys, values)
         q, k, v = (torch.unflatten(part, 2, (HEADS, -1)).transpose(1, 2) for part in parts)
-        bias = by_mode(prompt[..., None], self._band(steps).to(q.dtype))
+        bias = by_mode(low_latency[..., None], self._attention_bias(steps).to(q.dtype))
         x = x + self.out(F.scaled_dot_product_attention(q, k, v, bias).transpose(1, 2).flatten(2))
         return x + self.down(F.dropout(F.gelu(self.up(self.norm(x))), DROPOUT, self.training)), past
 
-    def _band(self, steps: int) -> Tensor:
+    def _attention_bias(self, steps: int) -> Tensor:
         """[2, HEADS, steps, REACH + steps]. Reading rows one shorter than they are shifts each by a step."""
         row = F.pad(self.distances * BIAS_SCALE, (0, steps), value=-1e4)
-        return row.repeat(1, 1, steps)[..., : steps * (REACH + steps)].reshape(2, HEADS, steps, REACH + steps)
+        return row.repeat(1, 1, steps)[..., : steps * (ATTENTION_STEPS + steps)].reshape(
+            2, HEADS, steps, ATTENTION_STEPS + steps
+        )
 
 
-class Block(nn.Module):
+class CausalBlock(nn.Module):
     def __init__(self, dilation: int) -> None:
         super().__init__()
         self.dilation = dilation
@@ -112,24 +125,24 @@ class Block(nn.Module):
         self.up, self.down = nn.Linear(3 * TOP_WIDTH, TOP_WIDTH), nn.Linear(TOP_WIDTH, TOP_WIDTH)
 
     def forward(self, x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        joined, past = after(past, self.norm(x).to(x.dtype))
-        return x + self.down(F.gelu(self.up(taps(joined, self.dilation)))), past
+        joined, past = prepend_past(past, self.norm(x).to(x.dtype))
+        return x + self.down(F.gelu(self.up(stack_taps(joined, self.dilation)))), past
 
 
-class ListenerNetwork(nn.Module):
+class StreamingLipNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.spectrum = Spectrum()
         self.conv1, self.conv2 = nn.Linear(3 * BANDS, WIDTH), nn.Linear(3 * WIDTH, WIDTH)
         self.timbre = nn.Linear(BANDS, WIDTH)
-        self.layers = nn.ModuleList(map(Layer, LOOK_AHEAD))
+        self.layers = nn.ModuleList(map(StreamingLayer, LOOKAHEAD_STEPS))
         self.narrow, self.modes = nn.Linear(WIDTH, TOP_WIDTH), nn.Parameter(torch.zeros(2, TOP_WIDTH))
-        self.blocks = nn.ModuleList(map(Block, DILATIONS))
+        self.blocks = nn.ModuleList(map(CausalBlock, DILATIONS))
         self.head = nn.Linear(TOP_WIDTH, OUTPUTS)
         # Regression shrinks motion towards its mean; these restore the real range, for each mode.
         self.gain, self.offset = nn.Buffer(torch.ones(2, CONTROLS)), nn.Buffer(torch.zeros(2, CONTROLS))
 
-    def hear(self, frames: Tensor, memory: Memory) -> tuple[Tensor, Tensor, Memory]:
+    def extract_spectra(self, frames: Tensor, memory: StreamMemory) -> tuple[Tensor, Tensor, StreamMemory]:
         """The spectra [batch, 3 + 2 * steps, BANDS] and their recent mean, whatever the sound's level."""
         frames = frames - frames.mean(3, keepdim=True)
         energy = frames.square().mean((2, 3))[..., None]
@@ -138,19 +151,21 @@ class ListenerNetwork(nn.Module):
         total = means[..., :1].clamp(min=MIN_LEVEL / LEVEL_STEPS)
         spectra = self.spectrum(frames / (means[..., 1:] / total).clamp(min=MIN_LEVEL)[..., None])
         timbre, timbres = running_mean(memory.levels[..., 2:], spectra.mean(2) * energy.sqrt())
-        spectra, past = after(memory.spectra, spectra.flatten(1, 2))
+        spectra, past = prepend_past(memory.spectra, spectra.flatten(1, 2))
         return spectra, timbre / total, memory._replace(levels=torch.cat([levels, timbres], 2), spectra=past)
 
-    def think(
-        self, spectra: Tensor, timbre: Tensor, prompt: Tensor, memory: Memory
-    ) -> tuple[Tensor, Tensor, Memory]:
+    def encode(
+        self, spectra: Tensor, timbre: Tensor, low_latency: Tensor, memory: StreamMemory
+    ) -> tuple[Tensor, Tensor, StreamMemory]:
         """The outputs [batch, steps, OUTPUTS], and the last layer's features. `prompt` is [batch, 1, 1]."""
-        x = F.gelu(self.conv2(taps(F.gelu(self.conv1(taps(spectra))), stride=2))) + self.timbre(timbre)
-        attention = list(memory.attention.split(REACH, 1))
+        x = F.gelu(self.conv2(stack_taps(F.gelu(self.conv1(stack_taps(spectra))), stride=2))) + self.timbre(
+            timbre
+        )
+        attention = list(memory.attention.split(ATTENTION_STEPS, 1))
         for index, layer in enumerate(self.layers):
-            x, attention[index] = layer(x, prompt, attention[index])
+            x, attention[index] = layer(x, low_latency, attention[index])
         features = F.layer_norm(x, (WIDTH,))
-        x = self.narrow(features) + by_mode(prompt, self.modes).to(x.dtype)
+        x = self.narrow(features) + by_mode(low_latency, self.modes).to(x.dtype)
         top = list(memory.top.split([2 * dilation for dilation in DILATIONS], 1))
         for index, block in enumerate(self.blocks):
             x, top[index] = block(x, top[index])
@@ -160,14 +175,16 @@ class ListenerNetwork(nn.Module):
             memory._replace(attention=torch.cat(attention, 1), top=torch.cat(top, 1)),
         )
 
-    def raw(self, frames: Tensor, prompt: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
-        spectra, timbre, memory = self.hear(frames[None], memory)
-        outputs, _, memory = self.think(spectra, timbre, prompt.reshape(1, 1, 1), memory)
+    def raw(self, frames: Tensor, low_latency: Tensor, memory: StreamMemory) -> tuple[Tensor, StreamMemory]:
+        spectra, timbre, memory = self.extract_spectra(frames[None], memory)
+        outputs, _, memory = self.encode(spectra, timbre, low_latency.reshape(1, 1, 1), memory)
         return outputs[0], memory
 
-    def forward(self, frames: Tensor, prompt: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
+    def forward(
+        self, frames: Tensor, low_latency: Tensor, memory: StreamMemory
+    ) -> tuple[Tensor, StreamMemory]:
         """[steps, 2, SPAN] -> [steps, 8]: the controls, talking and stress, late by `DELAYS` and the gate."""
-        raw, memory = self.raw(frames, prompt, memory)
-        outputs = ungated(raw, by_mode(prompt, self.gain), by_mode(prompt, self.offset))
-        context, past = after(memory.outputs, outputs[None])
-        return gate_stream(outputs, prompt, context[0]), memory._replace(outputs=past)
+        raw, memory = self.raw(frames, low_latency, memory)
+        outputs = ungated(raw, by_mode(low_latency, self.gain), by_mode(low_latency, self.offset))
+        context, past = prepend_past(memory.outputs, outputs[None])
+        return gate_stream(outputs, low_latency, context[0]), memory._replace(outputs=past)

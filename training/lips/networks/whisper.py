@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from training.lips.networks.spectrum import BANDS, Spectrum, frames_of
+from training.lips.networks.spectrum import BANDS, Spectrum, split_frames
 from training.lips.optimization import half_precision
 
 HEAD_WIDTH = 64
@@ -20,7 +20,7 @@ def download(model: str, layers: int) -> dict[str, Tensor]:
     return {key: weight for key, weight in state.items() if key.startswith(("conv", "layers"))}
 
 
-class Layer(nn.Module):
+class WhisperLayer(nn.Module):
     """Named as in the checkpoint."""
 
     def __init__(self, width: int) -> None:
@@ -41,26 +41,26 @@ class Layer(nn.Module):
         attended = F.scaled_dot_product_attention(queries, keys, values, bias)
         return x + self.self_attn["out_proj"](attended.transpose(1, 2).flatten(2))
 
-    def neurons(self, x: Tensor) -> Tensor:
+    def mlp_activations(self, x: Tensor) -> Tensor:
         return F.gelu(self.fc1(self.final_layer_norm(x)))
 
     def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
         x = self.attend(x, bias)
-        return x + self.fc2(self.neurons(x))
+        return x + self.fc2(self.mlp_activations(x))
 
 
-class WhisperStart(nn.Module):
+class WhisperEncoder(nn.Module):
     def __init__(self, width: int, layers: int) -> None:
         super().__init__()
         self.width = width
         self.spectrum = Spectrum()
         self.conv1 = nn.Conv1d(BANDS, self.width, 3, padding=1)
         self.conv2 = nn.Conv1d(self.width, self.width, 3, 2, padding=1)
-        self.layers = nn.ModuleList(Layer(self.width) for _ in range(layers))
+        self.layers = nn.ModuleList(WhisperLayer(self.width) for _ in range(layers))
         self.requires_grad_(False)
 
     @classmethod
-    def of(cls, state: dict[str, Tensor]) -> "WhisperStart":
+    def from_state(cls, state: dict[str, Tensor]) -> "WhisperEncoder":
         whisper = cls(len(state["conv1.bias"]), sum(key.endswith("fc1.bias") for key in state))
         whisper.load_state_dict(state)
         return whisper
@@ -74,7 +74,7 @@ class WhisperStart(nn.Module):
         return half_precision(samples) if self.training else nullcontext()
 
     def embed(self, samples: Tensor) -> Tensor:
-        spectra = self.spectrum(frames_of(samples))
+        spectra = self.spectrum(split_frames(samples))
         with self.precision(samples):
             return F.gelu(self.conv2(F.gelu(self.conv1(spectra.mT)))).mT.float()
 

@@ -8,34 +8,48 @@ from torch import Tensor, nn
 
 from talkface.pipelines.motion.lips.offline import WINDOW_STEPS
 from training.lips.networks import whisper
-from training.lips.networks.streaming import BIAS_SCALE, NEURONS, REACH, Layer, ListenerNetwork
+from training.lips.networks.streaming import (
+    ATTENTION_STEPS,
+    BIAS_SCALE,
+    MLP_WIDTH,
+    StreamingLayer,
+    StreamingLipNetwork,
+)
 
-MODEL, LAYERS = "openai/whisper-base", 3
-RIDGE = 0.1  # of a neuron's variance
+MODEL = "openai/whisper-base"
+LAYERS = 3
+RIDGE = 0.1  # The regression's penalty is this share of a neuron's variance.
 
 
 @torch.no_grad()
-def start_from(original: whisper.WhisperStart, samples: Tensor) -> ListenerNetwork:
+def initialize_from_whisper(original: whisper.WhisperEncoder, samples: Tensor) -> StreamingLipNetwork:
     """`samples` [batch, WINDOW_STEPS * HOP] are of typical speech."""
-    network, positions = ListenerNetwork(), original.positions(WINDOW_STEPS)
+    network, positions = StreamingLipNetwork(), original.positions(WINDOW_STEPS)
     for linear, conv in ((network.conv1, original.conv1), (network.conv2, original.conv2)):
         linear.load_state_dict(conv.state_dict() | {"weight": conv.weight.mT.flatten(1)})
     _set(network.timbre, torch.zeros(()), positions.mean(0))
 
     # The same speech goes through Whisper with its positions, and with only their mean.
     embedded = original.embed(samples)
-    placed, unplaced = embedded + positions, embedded + positions.mean(0)
+    with_positions, without_positions = embedded + positions, embedded + positions.mean(0)
     distance = torch.arange(WINDOW_STEPS) - torch.arange(WINDOW_STEPS)[:, None]
-    for ours, theirs in zip(network.layers, original.layers):
-        assert isinstance(ours, Layer) and isinstance(theirs, whisper.Layer)
-        # A bias for each distance, from -REACH to REACH, stands in for what the positions did to attention.
-        lost = _logits(theirs, placed) - _logits(theirs, unplaced)
-        biases = torch.stack([lost.diagonal(at, 1, 2).mean(1) for at in range(-REACH, REACH + 1)], 1)
-        biases -= biases.amax(1, keepdim=True)  # those that count stay near 0, where 16 bits are exact
-        bias = biases[:, (distance + REACH).clamp(0, 2 * REACH)].masked_fill(distance.abs() > REACH, -1e4)
-        _copy_attention(ours, theirs, biases)
-        _copy_neurons(ours, theirs, theirs.neurons(theirs.attend(unplaced, bias)).flatten(0, 1))
-        placed, unplaced = theirs(placed), theirs(unplaced, bias)
+    for layer, source in zip(network.layers, original.layers):
+        assert isinstance(layer, StreamingLayer) and isinstance(source, whisper.WhisperLayer)
+        # A bias for each distance, up to ATTENTION_STEPS either way, replaces the effect of the positions.
+        lost = _logits(source, with_positions) - _logits(source, without_positions)
+        biases = torch.stack(
+            [lost.diagonal(at, 1, 2).mean(1) for at in range(-ATTENTION_STEPS, ATTENTION_STEPS + 1)], 1
+        )
+        # The biases that matter stay near 0, where 16 bits are precise.
+        biases -= biases.amax(1, keepdim=True)
+        bias = biases[:, (distance + ATTENTION_STEPS).clamp(0, 2 * ATTENTION_STEPS)].masked_fill(
+            distance.abs() > ATTENTION_STEPS, -1e4
+        )
+        _copy_attention(layer, source, biases)
+        _prune_mlp(
+            layer, source, source.mlp_activations(source.attend(without_positions, bias)).flatten(0, 1)
+        )
+        with_positions, without_positions = source(with_positions), source(without_positions, bias)
     return network
 
 
@@ -44,28 +58,32 @@ def _set(layer: nn.Linear, weight: Tensor, bias: Tensor) -> None:
     layer.bias.copy_(bias)
 
 
-def _logits(layer: whisper.Layer, x: Tensor) -> Tensor:
+def _logits(layer: whisper.WhisperLayer, x: Tensor) -> Tensor:
     queries, keys, _ = layer.project(x)
     return (queries @ keys.mT).mean(0) / whisper.HEAD_WIDTH**0.5
 
 
-def _copy_attention(ours: Layer, theirs: whisper.Layer, biases: Tensor) -> None:
-    q, k, v, out = cast(Iterable[nn.Linear], theirs.self_attn.values())
-    for own, other in ((ours.attention_norm, theirs.self_attn_layer_norm), (ours.query, q), (ours.out, out)):
-        own.load_state_dict(other.state_dict())
-    _set(ours.key_value, torch.cat([k.weight, v.weight]), torch.cat([torch.zeros_like(v.bias), v.bias]))
-    for mode, ahead in enumerate(ours.look_ahead):
-        ours.distances[mode] = biases[:, ahead : ahead + REACH + 1] / BIAS_SCALE
+def _copy_attention(layer: StreamingLayer, source: whisper.WhisperLayer, biases: Tensor) -> None:
+    q, k, v, out = cast(Iterable[nn.Linear], source.self_attn.values())
+    for copy, other in (
+        (layer.attention_norm, source.self_attn_layer_norm),
+        (layer.query, q),
+        (layer.out, out),
+    ):
+        copy.load_state_dict(other.state_dict())
+    _set(layer.key_value, torch.cat([k.weight, v.weight]), torch.cat([torch.zeros_like(v.bias), v.bias]))
+    for mode, ahead in enumerate(layer.lookahead):
+        layer.distances[mode] = biases[:, ahead : ahead + ATTENTION_STEPS + 1] / BIAS_SCALE
 
 
-def _copy_neurons(ours: Layer, theirs: whisper.Layer, activity: Tensor) -> None:
+def _prune_mlp(layer: StreamingLayer, source: whisper.WhisperLayer, activations: Tensor) -> None:
     """Keeps the neurons that change the output most, and has them stand in for the rest by least squares."""
-    kept = (activity.std(0) * theirs.fc2.weight.norm(dim=0)).topk(NEURONS).indices
-    ours.norm.load_state_dict(theirs.final_layer_norm.state_dict())
-    _set(ours.up, theirs.fc1.weight[kept], theirs.fc1.bias[kept])
-    weight, mean = theirs.fc2.weight[:, kept], activity[:, kept].mean(0)
-    missing, x = theirs.fc2(activity) - activity[:, kept] @ weight.T, activity[:, kept] - mean
+    kept = (activations.std(0) * source.fc2.weight.norm(dim=0)).topk(MLP_WIDTH).indices
+    layer.norm.load_state_dict(source.final_layer_norm.state_dict())
+    _set(layer.up, source.fc1.weight[kept], source.fc1.bias[kept])
+    weight, mean = source.fc2.weight[:, kept], activations[:, kept].mean(0)
+    missing, x = source.fc2(activations) - activations[:, kept] @ weight.T, activations[:, kept] - mean
     covariance = x.T @ x
-    ridge = RIDGE * covariance.diagonal().mean() * torch.eye(NEURONS)
+    ridge = RIDGE * covariance.diagonal().mean() * torch.eye(MLP_WIDTH)
     extra = torch.linalg.solve((covariance + ridge).cpu(), (x.T @ missing).cpu()).T.to(weight)
-    _set(ours.down, weight + extra, missing.mean(0) - extra @ mean)
+    _set(layer.down, weight + extra, missing.mean(0) - extra @ mean)

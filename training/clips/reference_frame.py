@@ -5,16 +5,14 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas, make_canvas
-from talkface.pipelines.engines.lite.mouth.jaw import NOSE
 from talkface.pipelines.engines.lite.mouth.region import MouthRegion, crop
 from talkface.pipelines.engines.lite.mouth.teeth import teeth_probability
 from talkface.pipelines.faces.geometry import fit_similarity, transform
+from talkface.pipelines.faces.landmarks import RIGID_POINTS
 from talkface.pipelines.media.image.raster import Box, blur
 
-STILL = [*NOSE, 33, 133, 263, 362, 6, 168]
 
-
-class Reference:
+class ReferenceFrame:
     """A frame that stands in for the portrait."""
 
     def __init__(self, frame: Image, mesh: Floats) -> None:
@@ -22,25 +20,19 @@ class Reference:
         self.mouth = MouthRegion(self.canvas)
         self.sharpness = float(np.clip((self.canvas.pixels_per_cm / self.canvas.zoom - 7) / 11, 0, 1))
 
-    def lay_over(self, frame: Image, mesh: Floats, box: Box) -> tuple[Floats, Image]:
+    def align_frame(self, frame: Image, mesh: Floats, box: Box) -> tuple[Floats, Image]:
         """Another frame, with its eyes and nose on this one's: its mesh [478, 2], and its pixels in `box`."""
-        matrix = fit_similarity(mesh[STILL, :2], self.canvas.mesh[STILL, :2])
+        matrix = fit_similarity(mesh[RIGID_POINTS, :2], self.canvas.mesh[RIGID_POINTS, :2])
         points = transform(mesh[:, :2], matrix)
         matrix[:, 2] -= box[:2]
         return points, cv2.warpAffine(frame, matrix, box.size, borderMode=cv2.BORDER_REPLICATE)
 
     def align(self, frames: list[Image], meshes: Floats) -> tuple[Floats, Floats, Floats]:
         """Other frames laid over this one: their meshes [frames, 478, 2], crops and layouts."""
-        points, boxes = zip(*(self.lay_over(*each, self.mouth.box) for each in zip(frames, meshes)))
+        points, boxes = zip(*(self.align_frame(*each, self.mouth.box) for each in zip(frames, meshes)))
         crops = crop(np.stack(boxes))
         teeth = [
             blur(teeth_probability(picture, self.mouth.palette), 0.6)
             for picture in crops.transpose(0, 2, 3, 1)
         ]
         return np.stack(points), crops, self.mouth.layout(np.stack(points), np.stack(teeth), self.sharpness)
-
-    def pairs(self, frames: list[Image], meshes: Floats) -> Floats:
-        """[frames, 14, height, width]: the warp, the layout and the real picture."""
-        points, real, layout = self.align(frames, meshes)
-        warps = crop(self.mouth.within(self.mouth.warp(points)))[:, :3]
-        return np.concatenate([warps, layout, real], 1).astype(np.float16)
