@@ -1,4 +1,4 @@
-"""What a batch of short clips costs, against their warm render time plus one start-up."""
+"""Times a batch of short clips, against their warm render time plus one start-up."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +11,7 @@ from talkface.pipelines import animate
 
 
 def main(clips: int = 50, jobs: list[int] | None = None) -> None:
-    """Clips of 1 to 2 seconds on both example portraits. --jobs adds runs beside the default."""
+    """Renders clips of 1 to 2 seconds on both example portraits. --jobs adds runs beside the default."""
     with TemporaryDirectory() as name:
         folder = Path(name)
         portraits = PORTRAIT, EXAMPLES / "grace_hopper.jpg"

@@ -1,4 +1,4 @@
-"""The web page's main path in Firefox and WebKit: `python -m benchmarks.browsers [firefox] [webkit]`.
+"""Walks the web page's main path in other browsers: `python -m benchmarks.browsers [firefox] [webkit]`.
 
 Firefox needs `geckodriver` on PATH. WebKit needs WebKitGTK's `WebKitWebDriver`, GStreamer's libav plugin
 and a display, such as `xvfb-run`'s. Set SCREENSHOTS to a folder to keep pictures of the page.
@@ -38,7 +38,7 @@ FIREFOX_PREFERENCES = {
     "media.navigator.streams.fake": True,  # This gives it a microphone that beeps.
     "media.navigator.permission.disabled": True,
 }
-# Each browser's driver and capabilities. WebKit's MiniBrowser has no traffic of its own to turn off.
+# Each browser has a driver and capabilities. WebKit's MiniBrowser has no traffic of its own to turn off.
 BROWSERS: dict[str, tuple[str, dict[str, Any]]] = {
     "firefox": ("geckodriver", {"moz:firefoxOptions": {"args": ["-headless"], "prefs": FIREFOX_PREFERENCES}}),
     "webkit": ("WebKitWebDriver", {}),
@@ -46,7 +46,7 @@ BROWSERS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 class Browser:
-    """A session of the W3C WebDriver protocol."""
+    """Controls one session of the W3C WebDriver protocol."""
 
     def __init__(self, driver: httpx.Client, capabilities: dict[str, Any]) -> None:
         self._driver, self.path = driver, "/session"
@@ -79,7 +79,7 @@ class Browser:
         self.send(f"{self._element(selector)}/click")
 
     def type(self, selector: str, text: object) -> None:
-        """For a file's input, its path."""
+        """Types text into an element. A file input takes the file's path."""
         self.send(f"{self._element(selector)}/value", text=str(text))
 
     def screenshot(self, name: str) -> None:
@@ -121,7 +121,7 @@ def make_and_play(browser: Browser, title: str) -> None:
 
 
 def walk_through(browser: Browser, name: str, url: str, speech: Path) -> Iterator[str]:
-    """Each step's name, once it has worked."""
+    """Takes each step of the main path, and yields its name once it has worked."""
     browser.send("/window/rect", width=1200, height=1000)
     browser.send("/url", url=url)
     browser.until("$('#server')?.textContent === 'Ready'")

@@ -1,4 +1,4 @@
-"""How good and how quick a dub is: `python -m benchmarks.dub quality FOLDER`, or `... speed FOOTAGE`.
+"""Measures a dub's quality or speed: `python -m benchmarks.dub quality FOLDER`, or `... speed FOOTAGE`.
 
 For quality, one part of a clip is dubbed with another part's sound, so the true mouths are never in the bank.
 """
@@ -35,7 +35,7 @@ def decode_video(path: Path) -> TrackedVideo:
 
 
 def outside_psnr(source: TrackedVideo, result: TrackedVideo) -> float:
-    """Of all but the box from the eyes to the neck."""
+    """Returns the PSNR of everything outside the box from the eyes to the neck."""
     errors = []
     for before, after, mesh in zip(source.frames, result.frames, source.meshes):
         outside = np.ones(before.shape[:2], bool)
@@ -85,7 +85,7 @@ def report_quality(clips: Path, work: Path, folder: Path) -> None:
 
 
 def report_speed(source: Path, folder: Path, minutes: list[float]) -> None:
-    """The source is looped to each length, so each repeat is a shot of its own."""
+    """Times dubs of the source, looped to each length. Each repeat is a shot of its own."""
     cases = [(height, SPEED_SECONDS) for height in (720, 1080)] + [(360, 60 * each) for each in minutes]
     for height, seconds in cases:
         once = convert(

@@ -1,4 +1,4 @@
-"""Face analysis beside face_recognition (dlib), and video landmarks beside MediaPipe's FaceMesh.
+"""Times face analysis against face_recognition (dlib), and video landmarks against MediaPipe's FaceMesh.
 
 python -m benchmarks.faces --dlib ENV/bin/python --mediapipe ENV/bin/python CLIP...
 
@@ -50,7 +50,7 @@ def time_against_peer(
     pipe, our_times, their_times = subprocess.PIPE, [], []
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
         assert process.stdin and process.stdout
-        # As plain bytes, since the peer may have another NumPy.
+        # The images are sent as plain bytes, since the peer may have another version of NumPy.
         pickle.dump([(image.shape, image.tobytes()) for image in images], process.stdin)
         images = back_and_forth(images)
         for _ in range(ROUNDS + 1):

@@ -1,4 +1,4 @@
-"""Both error rates of `compare`, on a folder that has a subfolder of clips for each person, at any depth."""
+"""Measures both error rates of `compare`, on a folder with a subfolder of clips for each person."""
 
 from collections import Counter
 from itertools import combinations, islice
@@ -46,7 +46,7 @@ def report(clips: Path, name: str) -> None:
 
 
 def main(clips: Path, recognizer: str | None = None) -> None:
-    """--recognizer is sface or a folder; by default, dlib's ResNet."""
+    """Prints the error rates. --recognizer is sface or a folder, and is dlib's ResNet by default."""
     with TemporaryDirectory() as folder:
         report(clips, recognizer or str(dlib_resnet.write(Path(folder))))
 

@@ -1,4 +1,4 @@
-"""Whether `talkface extract` on many images has the memory, and the time per image, of few."""
+"""Measures whether the memory and time per image of `talkface extract` grow with the number of images."""
 
 import json
 from pathlib import Path
@@ -15,7 +15,7 @@ from benchmarks.samples import EXAMPLES
 
 
 def write_test_images(folder: Path, count: int) -> None:
-    """JPEGs of the two example portraits, each turned and sized its own way, from 300 to 700 px a side."""
+    """Writes JPEGs of the example portraits, each rotated and sized at random, 300 to 700 px a side."""
     random = np.random.default_rng(0)
     portraits = [cv2.imread(str(EXAMPLES / name)) for name in ("astronaut.png", "grace_hopper.jpg")]
     for number in range(count):

@@ -1,4 +1,4 @@
-"""A peer's side of `benchmarks.faces`, run by the peer's own Python: faces_peer.py NAME
+"""Runs a peer's side of `benchmarks.faces`, in the peer's own Python: faces_peer.py NAME
 
 It reads the images from stdin. Then, for each line, it works through them and prints the seconds and faces.
 """
@@ -13,14 +13,14 @@ import numpy as np
 
 
 def back_and_forth(images: list[Any]) -> list[Any]:
-    """Four times the work for the same memory, with no cut in a video."""
+    """Repeats the images forwards and backwards, which gives four times the work with no cut in a video."""
     return (images + images[::-1]) * 2
 
 
 def dlib() -> Callable[[list[Any]], int]:
     import face_recognition
 
-    # Its defaults, which are its quickest models: HOG, the 5-point predictor and no jitter.
+    # Its defaults are its quickest models: HOG, the 5-point predictor and no jitter.
     return lambda images: sum(len(face_recognition.face_encodings(image)) for image in images)
 
 

@@ -1,4 +1,4 @@
-"""Cross-validation of the speech models, in any benchmark that runs in this process."""
+"""Cross-validates the lip models, in any benchmark that runs in this process."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -15,7 +15,7 @@ WORK_HELP = "the work folder of training, with the folds' weights"
 
 
 def held_out_clips(folder: Path, work: Path) -> Iterator[TrainingClip]:
-    """Each labelled clip. Until the next, the speech models are a fold that never heard its person."""
+    """Yields each labelled clip, with the lip models replaced by those of the fold that held it out."""
     clips = {clip.name: clip for split in ("train", "test") for clip in list_clips(folder, split)}
     labelled, folds = read_labelled_clips(work), len(list(work.glob("offline/fold-*.safetensors")))
     if not folds:
@@ -30,6 +30,7 @@ def held_out_clips(folder: Path, work: Path) -> Iterator[TrainingClip]:
 
 
 def exported(model: export.BundledModel, weights: Path) -> Path:
+    """Returns the ONNX file of these weights, and exports it first if it is missing or out of date."""
     network = weights.with_suffix(".onnx")
     if not network.exists() or network.stat().st_mtime < weights.stat().st_mtime:
         export.write(model, load_file(weights), network)

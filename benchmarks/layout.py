@@ -1,4 +1,4 @@
-"""What backgrounds and formats cost, against a plain MP4: `python -m benchmarks.layout [--footage VIDEO]`."""
+"""Times backgrounds and formats against a plain MP4: `python -m benchmarks.layout [--footage VIDEO]`."""
 
 import argparse
 from pathlib import Path

@@ -1,6 +1,6 @@
-"""The speech models alone, before rendering: `python -m benchmarks.lip_models FOLDER WORK`.
+"""Scores the lip models alone, before rendering: `python -m benchmarks.lip_models FOLDER WORK`.
 
-Each person's clips are heard by the fold that never learnt from them.
+Each person's clips are scored with the fold that was not trained on them.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Whether lite's videos move as real speakers do: `python -m benchmarks.lite_motion FOLDER`.
+"""Compares the motion in lite's videos with real speakers': `python -m benchmarks.lite_motion FOLDER`.
 
 Nine measures are taken by the face mesh on decoded video, by a rigid fit that the engine does not use.
 """
@@ -52,7 +52,7 @@ def measure_face(mesh: Floats) -> Floats:
 
 
 def speeds(values: Floats) -> Floats:
-    """The mean change in a second, after the mesh's own jitter is smoothed away."""
+    """Returns the mean change in a second, after the mesh's own jitter is smoothed away."""
     return np.abs(np.diff(gaussian_filter1d(values, 1, axis=0), axis=0)).mean(0) * FPS
 
 
@@ -61,7 +61,7 @@ def jitter(values: Floats) -> Floats:
 
 
 def slopes(rendered: Floats, real: Floats) -> Floats:
-    """By least squares, both lightly smoothed: the mesh's jitter in `real` would flatten it."""
+    """Regresses `rendered` on `real`. Both are smoothed, since the mesh's jitter would flatten the slope."""
     rendered, real = (gaussian_filter1d(values - values.mean(0), 1, axis=0) for values in (rendered, real))
     return (rendered * real).sum(0) / np.square(real).sum(0)
 

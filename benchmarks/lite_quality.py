@@ -1,4 +1,4 @@
-"""How well the lite engine's videos match real ones: `python -m benchmarks.lite_quality FOLDER`.
+"""Compares the lite engine's videos with real ones: `python -m benchmarks.lite_quality FOLDER`.
 
 Everything is measured on the decoded MP4, by the same face mesh that measures the real clips.
 """
@@ -47,6 +47,8 @@ SENTENCES = {
 
 @dataclass(frozen=True)
 class TrackedVideo:
+    """Holds a video's frames and their face meshes."""
+
     frames: list[Image]
     meshes: Floats
 
@@ -57,10 +59,14 @@ class TrackedVideo:
         return cls(frames, track_meshes(frames))
 
     def column(self, index: int) -> Floats:
+        """Returns one of the measures of `landmarks.measure`, for every frame."""
         return np.array([landmarks.measure(mesh)[index] for mesh in self.meshes])
 
     def flicker(self) -> float:
-        """The inside of the mouth against the mean of the frames either side, in % of the skin's light."""
+        """Returns how far the mouth's inside differs from its neighbouring frames' mean.
+
+        The result is a percentage of the skin's brightness.
+        """
         reference = ReferenceFrame(self.frames[0], self.meshes[0])
         _, crops, layout = reference.align(self.frames, self.meshes)
         inside = layout[:, 0] > 0.99
@@ -70,7 +76,7 @@ class TrackedVideo:
         )
 
     def distances(self, portrait: Image, recognizer: Recognizer) -> list[float]:
-        """From the portrait's identity, on every twelfth frame."""
+        """Returns the distance from the portrait's identity, on every twelfth frame."""
         pictures = (portrait, *self.frames[6::12])
         first, *rest = (recognizer.embed(picture, find_faces(picture)[0]) for picture in pictures)
         return [1 - recognizer.similarity(first, other) for other in rest]
@@ -82,7 +88,7 @@ def letters(sound: Path) -> tuple[str, Floats]:
 
 
 def correlation_by_lag(rendered: Floats, real: Floats) -> Floats:
-    """The correlation at each of LAGS, by which the real picture follows ours."""
+    """Returns the correlation at each of LAGS, by which the real picture follows the rendered one."""
     count = min(len(rendered), len(real))
     spans = ((lag, max(0, -lag), min(count, count - lag)) for lag in LAGS)
     return np.array([np.corrcoef(rendered[a:b], real[a + lag : b + lag])[0, 1] for lag, a, b in spans])
@@ -110,7 +116,7 @@ def compare(
 ) -> None:
     real = TrackedVideo(clip.frames(), clip.meshes())
     gap = real.column(landmarks.GAP)
-    # The clip's own portrait is its most restful frame: eyes open, lips together.
+    # The portrait is the clip's most neutral frame, with the eyes open and the lips together.
     still = real.frames[np.argmin(gap - real.column(landmarks.EYE))]
     write_image(folder / "own.png", still)
     same_person, sample = (
@@ -126,7 +132,8 @@ def compare(
                 results["the same, if in sync"] = results["correlation"]
             results["lags"] = [curve] if clip.studio else []
         elif clip.studio:
-            # The best that lips which shut in silence could do: the real ones, around the speech.
+            # The ceiling is the best that lips which close in silence could do: the real ones, around the
+            # speech.
             start, stop = (letters(clip.path)[1][[0, -1]] + (-SPEECH_MARGIN_S, SPEECH_MARGIN_S)) * FPS
             frames = np.arange(len(gap))
             results["ceiling"] = [np.corrcoef(gap * ((frames >= start) & (frames <= stop)), gap)[0, 1]]

@@ -1,4 +1,4 @@
-"""The lite engine's speed: `python -m benchmarks.lite_speed`, or with `--gpu` for CUDA against the CPU."""
+"""Times the lite engine: `python -m benchmarks.lite_speed`. `--gpu` compares CUDA with the CPU."""
 
 import argparse
 import json
@@ -19,7 +19,7 @@ DEVICES: tuple[Device, ...] = "cuda", "cpu"
 
 
 def portraits(folder: Path) -> dict[str, Path]:
-    """The work grows with the face, so each size has a loose framing and a tight one."""
+    """Makes a loose and a tight framing at each size, since the work grows with the face."""
     hopper, paths = Image.open(EXAMPLES / "grace_hopper.jpg"), {"512, half length": PORTRAIT}
     for name, size in (("512, head and shoulders", (512, 512)), ("1080p, close-up", (1920, 1080))):
         paths[name] = folder / f"{size[1]}.png"
@@ -46,7 +46,7 @@ def whole_command(name: str, portrait: Path, speech: Path, output: Path, device:
 
 
 def against_gpu(cases: dict[str, Path], speech: Path, output: Path) -> None:
-    """The whole command on the sample, and then warm jobs in this process."""
+    """Times the whole command on the sample, and then warm jobs in this process, on each device."""
     import torch
 
     from talkface.pipelines import animate

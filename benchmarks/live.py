@@ -1,4 +1,7 @@
-"""Live sessions at 512 px and 25 fps: `python -m benchmarks.live delay|chromium|speed|served|hour|lips`."""
+"""Measures live sessions at 512 px and 25 fps.
+
+Run it as `python -m benchmarks.live delay|chromium|speed|served|hour|lips`.
+"""
 
 import argparse
 import asyncio
@@ -79,7 +82,7 @@ def sleep_until(moment: float) -> None:
 
 @contextmanager
 def server(source: Path = PORTRAIT) -> Iterator[tuple[Service, str]]:
-    """With a saved avatar's id."""
+    """Starts a server, and yields it with the id of a saved avatar."""
     with TemporaryDirectory() as folder, serving(Path(folder)) as service:
         files = {"image" if is_picture(source) else "video": (source.name, source.read_bytes())}
         response = service.client.post("/v1/avatars", files=files, headers={"Prefer": "wait"})
@@ -91,7 +94,7 @@ def session_url(service: Service, avatar: str) -> str:
 
 
 def delay(arguments: argparse.Namespace) -> None:
-    """From the push of each chunk to the return of the frame that holds it."""
+    """Measures the time from the push of each chunk to the return of the frame that holds it."""
     turn, pushed, shown = pcm()[: TURN_SECONDS * RATE], [], []
 
     def talk() -> None:
@@ -118,7 +121,10 @@ def delay(arguments: argparse.Namespace) -> None:
 
 
 def chromium(arguments: argparse.Namespace) -> None:
-    """To the canvas's drawing, and to the sound's output by the browser's own clock; no screen or speaker."""
+    """Measures the delay to the canvas and to the audio output, by the browser's own clock.
+
+    The delays of a screen and a loudspeaker are not included.
+    """
     turn, turns = pcm()[: TURN_SECONDS * RATE] | 1, int(arguments.seconds // TURN_SECONDS)
     with server() as (service, avatar), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM.split())
@@ -155,7 +161,7 @@ def speed(arguments: argparse.Namespace) -> None:
 
 
 async def frame_arrival_times(url: str, seconds: float) -> list[float]:
-    """Of a speaking session's frames."""
+    """Returns the time at which each frame of a speaking session arrives."""
     times: list[float] = []
     async with connect(url, proxy=None) as socket:
         for chunk in np.array_split(np.resize(pcm(), int(seconds * RATE)), int(seconds) + 1):
@@ -170,7 +176,7 @@ async def frame_arrival_times(url: str, seconds: float) -> list[float]:
 
 
 def served(arguments: argparse.Namespace) -> None:
-    """The first frame of an avatar; then sessions together, alone and beside a render."""
+    """Times an avatar's first frame, and then simultaneous sessions, alone and beside a render."""
 
     async def together(urls: list[str]) -> list[list[float]]:
         return await asyncio.gather(*(frame_arrival_times(url, arguments.seconds) for url in urls))
@@ -197,7 +203,10 @@ def served(arguments: argparse.Namespace) -> None:
 
 
 def hour(arguments: argparse.Namespace) -> None:
-    """The same turn again and again, unpaced, at rates that divide unevenly. One frame a second is drawn."""
+    """Checks for drift and leaks by repeating one turn, unpaced, at rates that divide unevenly.
+
+    One frame a second is drawn.
+    """
     rate, fps, turn = 22050, 29.97, np.resize(pcm(), 5 * 22050)
     samples, waits, megabytes = 0, [], []
     with Live(arguments.source, sample_rate=rate, fps=fps) as live:
@@ -215,7 +224,7 @@ def hour(arguments: argparse.Namespace) -> None:
 
 
 def render_live(avatar: PreparedAvatar, sound: Floats, chunk_samples: int) -> TrackedVideo:
-    """A chunk is pushed before each frame."""
+    """Renders the audio in a live session, pushing one chunk before each frame."""
     with Live(avatar, seed=1) as live:
         frames = [live.read()]
         for start in range(0, len(sound), chunk_samples):
@@ -229,7 +238,7 @@ def render_live(avatar: PreparedAvatar, sound: Floats, chunk_samples: int) -> Tr
 
 
 def lips(arguments: argparse.Namespace) -> None:
-    """The correlation of the drawn lips' gap with the real one's, on natural speech, in cross-validation."""
+    """Cross-validates the correlation of the rendered lips' gap with the real one, on natural speech."""
     avatar, scores = prepare(SAMPLE_PORTRAIT, max_size=448), []
     for clip in (clip for clip in held_out_clips(arguments.folder, arguments.work) if not clip.studio):
         sound, real = pcm(clip.path), TrackedVideo([], clip.meshes()).column(GAP)

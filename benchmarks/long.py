@@ -1,4 +1,4 @@
-"""Peak memory against the audio's length, and how far the lips are from the sound at the end.
+"""Measures peak memory against the audio's length, and the lip sync at the end of a long video.
 
 The audio is the example speech over and over, as a 44.1 kHz MP3. Its last whole sentence is found in the
 video's own sound. The lips of a short render of that sentence are then found in the video's own frames.
@@ -28,7 +28,7 @@ TAIL_SECONDS = 12  # This much of the end holds a whole sentence.
 
 
 def last_lip_gaps(video: Path) -> tuple[Floats, Floats]:
-    """The times of the last frames, and the gap between the lips in each."""
+    """Returns the times of the last frames, and the gap between the lips in each."""
     tracked = track_frames(deque(read_frames(video), maxlen=TAIL_SECONDS * FPS), builtin_pack())
     rows = [
         (t, landmarks.measure(face.mesh)[landmarks.GAP])
@@ -41,7 +41,7 @@ def last_lip_gaps(video: Path) -> tuple[Floats, Floats]:
 
 
 def lip_delay(video: Path, short: tuple[Floats, Floats]) -> tuple[float, float]:
-    """By how many frames the lips are late in the last whole sentence, and how well they match there."""
+    """Returns by how many frames the lips are late in the last whole sentence, and their correlation."""
     with open_speech(SPEECH) as sentence, open_speech(video) as sound:
         first = sound.samples - 2 * sentence.samples
         scores = correlate(sound.read(first, sound.samples), sentence.read(0, sentence.samples), "valid")

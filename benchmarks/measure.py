@@ -1,4 +1,4 @@
-"""Time and memory: of a call, or of a command with all the processes that it starts."""
+"""Measures the time and memory of a call, or of a command with all the processes that it starts."""
 
 import subprocess
 import sys
@@ -29,7 +29,7 @@ def timed(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> float:
 
 
 def cpu_seconds(*processes: psutil.Process) -> float:
-    """Used so far by these and all their descendants, living or not."""
+    """Returns the CPU time used so far by these processes and all their descendants, living or not."""
     total = 0.0
     for member in {member for p in processes for member in (p, *p.children(recursive=True))}:
         with suppress(psutil.NoSuchProcess):
@@ -38,7 +38,7 @@ def cpu_seconds(*processes: psutil.Process) -> float:
 
 
 def tree_mb(pid: int) -> float:
-    """Resident memory, now, of a process and its descendants."""
+    """Returns the present resident memory of a process and its descendants."""
     total = 0
     with suppress(psutil.Error):
         root = psutil.Process(pid)
@@ -49,7 +49,7 @@ def tree_mb(pid: int) -> float:
 
 
 def peak_mb(pid: int, work: Future[Any]) -> float:
-    """The most that `tree_mb` shows until `work` is done."""
+    """Returns the highest value of `tree_mb` until `work` is done."""
     peak = tree_mb(pid)
     while wait([work], timeout=0.1).not_done:
         peak = max(peak, tree_mb(pid))
@@ -57,7 +57,7 @@ def peak_mb(pid: int, work: Future[Any]) -> float:
 
 
 def measure(*command: str | Path, **popen: Any) -> Measurement:
-    """Runs the command to its end; raises if it fails."""
+    """Runs the command to its end, and raises an error if it fails."""
     with TemporaryFile("w+") as stdout:
         started = time.perf_counter()
         process = subprocess.Popen(command, stdout=stdout, **popen)
@@ -72,6 +72,6 @@ def measure(*command: str | Path, **popen: Any) -> Measurement:
 
 
 def x264_seconds(video: Path) -> float:
-    """To encode the video again, with x264's usual settings."""
+    """Returns the time to encode the video again, with x264's usual settings."""
     again = ["-an", "-c:v", "libx264", "-preset", "medium", "-crf", "18", "-f", "null", "-"]
     return measure(get_ffmpeg_exe(), "-v", "error", "-i", video, *again).seconds

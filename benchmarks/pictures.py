@@ -1,4 +1,4 @@
-"""Peak memory on very large pictures: of each command, of the service, and of each format's decoder.
+"""Measures peak memory on very large pictures, for each command, the service and each format's decoder.
 
 python -m benchmarks.pictures commands [--recognizer FOLDER]
 python -m benchmarks.pictures service
@@ -27,7 +27,7 @@ from talkface.pipelines.errors import LimitError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import open_picture
 
-# Each name, with its width and how it is saved. The height is three quarters of the width.
+# Each picture has a width and options for saving it. The height is three quarters of the width.
 LARGEST = {"200MP.jpg": (16320, {"Q": 80}), "63MP.webp": (9165, {"effort": 0})}
 COSTLIEST = {"50MP.webp": (8160, {"effort": 0})}  # This nearly fills the service's memory for pictures.
 FORMAT_WIDTH = 8960  # This gives 60 megapixels, so the picture is searched at half size.
@@ -50,7 +50,7 @@ PILLOW_FORMATS: dict[str, dict[str, Any]] = {
 
 
 def group_photo(width: int) -> pyvips.Image:
-    """Two large faces, and one that is a ninetieth of the picture's width."""
+    """Returns a picture with two large faces, and one that is a ninetieth of its width."""
     astronaut, grace = (
         pyvips.Image.new_from_file(str(path))[:3] for path in (PORTRAIT, EXAMPLES / "grace_hopper.jpg")
     )
@@ -85,7 +85,7 @@ def commands(folder: Path, recognizer: str) -> None:
 
 
 def service(folder: Path) -> None:
-    """Four requests at once: two analyses with a drawing, and two videos."""
+    """Sends four requests at once: two analyses with a drawing, and two videos."""
     speech = convert(SPEECH, folder / "speech.wav", t=0.5).read_bytes()
     for path in save(folder, LARGEST | COSTLIEST):
         image = {"image": (path.name, path.read_bytes())}
@@ -116,7 +116,7 @@ def service(folder: Path) -> None:
 
 
 def driver(folder: Path) -> None:
-    """An 8K driving video, sent to a worker that has its engine loaded."""
+    """Sends an 8K driving video to a worker that has its engine loaded."""
     options = {"vf": "scale=4320:4320,pad=7680:4320", "pix_fmt": "yuv420p", "preset": "superfast"}
     clip = convert(PORTRAIT, folder / "8K.mp4", loop=True, frames=24, **options)
     files = {"image": (PORTRAIT.name, PORTRAIT.read_bytes()), "driving_video": (clip.name, clip.read_bytes())}
@@ -128,7 +128,7 @@ def driver(folder: Path) -> None:
 
 
 def formats(folder: Path) -> None:
-    """What opening each picture takes, beside what is reserved for it."""
+    """Prints the memory that opening each picture takes, beside what is reserved for it."""
     picture = group_photo(FORMAT_WIDTH).copy_memory()
     for name, options in VIPS_FORMATS.items():
         picture.write_to_file(str(folder / name), **options)

@@ -1,4 +1,4 @@
-"""From a script to a video: how well the voice is understood and its words timed, and how long jobs take."""
+"""Measures videos made from scripts: the voice's intelligibility, its word times, and the jobs' speed."""
 
 import json
 import re
@@ -38,7 +38,7 @@ TEXTS = {"lesson": LESSON, "notices": NOTICES}
 
 @app.command()
 def accuracy(voice: str = DEFAULT_VOICE, speed: float = 1) -> None:
-    """Whisper's word error rate on the voice, and the voice's word times against wav2vec2's."""
+    """Prints Whisper's word error rate on the voice, and compares the voice's word times with wav2vec2's."""
     from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
 
     normalise = EnglishTextNormalizer({"programme": "program", "kilometers": "km", "kilograms": "kg"})
@@ -61,7 +61,7 @@ def accuracy(voice: str = DEFAULT_VOICE, speed: float = 1) -> None:
 
 
 def time_errors(speech: Speech) -> list[tuple[float, float]]:
-    """Of the start and end, in seconds, of each word that wav2vec2 spells as the script does."""
+    """Returns the errors, in seconds, in the start and end of each word that wav2vec2 recognizes exactly."""
     ours, theirs = [word for line in speech.lines for word in line.words], recognised_words(speech)
     scripted, recognized = (
         [re.sub(r"[^A-Z']", "", word.text.upper()) for word in words] for words in (ours, theirs)
@@ -74,7 +74,10 @@ def time_errors(speech: Speech) -> list[tuple[float, float]]:
 
 
 def recognised_words(speech: Speech) -> list[Word]:
-    """From the first to the last letter of each word in wav2vec2's best path, 50 steps a second."""
+    """Returns the words of wav2vec2's best path, each timed from its first letter to its last.
+
+    The model has 50 steps a second.
+    """
     import torch
     from transformers import Wav2Vec2ForCTC
 
@@ -94,7 +97,7 @@ def recognised_words(speech: Speech) -> list[Word]:
 
 @app.command()
 def lesson(minutes: list[float] | None = None, size: str = "1280x720") -> None:
-    """A lesson over a slide, with captions drawn and in a file, of about --minutes (by default 1 and 5)."""
+    """Times a captioned lesson over a slide, of about --minutes (by default 1 and 5)."""
     with TemporaryDirectory() as folder:
         for length in minutes or (1, 5):
             Path(folder, "script.txt").write_text(
@@ -124,7 +127,7 @@ def lesson(minutes: list[float] | None = None, size: str = "1280x720") -> None:
 
 @app.command()
 def greetings(count: int = 100) -> None:
-    """A batch of different greetings of about 5 s, from a cold start, and again with one row edited."""
+    """Times a batch of different greetings of about 5 s, from a cold start and then with one row edited."""
     names = product(("Ada", "Ben", "Chloe", "Dev", "Emma"), range(1, 29), ("May", "June", "July"))
     rows = [f"{n},{name},{month} {day}" for n, (name, day, month) in zip(range(count), names)]
     text = "Hello {name}, and welcome to the team. We will see you on the morning of {date}."

@@ -1,4 +1,4 @@
-"""The speed and memory of `find` and of a gallery, with dlib's ResNet."""
+"""Measures the speed and memory of `find` and of a gallery, with dlib's ResNet."""
 
 import json
 import os
@@ -35,7 +35,7 @@ app = typer.Typer(help=__doc__)
 
 @contextmanager
 def temporary_workspace() -> Iterator[tuple[Path, str]]:
-    """A folder, and the recogniser."""
+    """Yields a temporary folder and the path of a recognizer in it."""
     with TemporaryDirectory() as folder:
         yield Path(folder), str(dlib_resnet.write(Path(folder, "dlib")))
 
@@ -93,7 +93,7 @@ def speed(clips: list[Path], seconds: float = 60, dlib: Path | None = None) -> N
 
 @app.command()
 def gallery(count: int = 100_000, rounds: int = 30) -> None:
-    """What `count` people, of one random vector each, add to identifying a face."""
+    """Measures what `count` people, of one random vector each, add to the time to identify a face."""
     with temporary_workspace() as (folder, recognizer):
         image = read_image(PORTRAIT)
         few, many = (Gallery(folder / name, recognizer=recognizer) for name in ("few", "many"))
@@ -117,7 +117,7 @@ def gallery(count: int = 100_000, rounds: int = 30) -> None:
 
 @app.command()
 def files(counts: list[int]) -> None:
-    """Peak memory over archives of so many small pictures, each tenth a hit and the rest blank."""
+    """Measures peak memory over archives of this many small pictures. Each tenth is a hit."""
     with temporary_workspace() as (folder, recognizer):
         write_image(photo := folder / "photo.jpg", read_image(PORTRAIT)[SMALL_FACE])
         write_image(blank := folder / "blank.jpg", np.zeros((32, 160, 3), np.uint8))
@@ -132,7 +132,7 @@ def files(counts: list[int]) -> None:
 def minutes(
     clips: list[Path], counts: Annotated[list[float], typer.Option("--count")], height: int = 720
 ) -> None:
-    """Peak memory over so many minutes of a montage, as in `speed`. The detector shrinks with --height."""
+    """Measures peak memory over this many minutes of a montage. The detector's size follows --height."""
     with temporary_workspace() as (folder, recognizer):
         montage(clips, 8, folder / "montage.mp4")
         short = convert(

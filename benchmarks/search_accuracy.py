@@ -25,7 +25,7 @@ from training.faces import dlib_resnet
 CLIPS_PER_PERSON = 4
 FRAMES = (0, 24, 48, 72)  # These frames of each clip are used.
 LARGE_GALLERIES = (100_000, 1_000_000)  # The default threshold is also tried as it is for this many faces.
-# HDTF folders that show one person (model-labelled).
+# Each of these pairs of HDTF folders shows one person (model-labelled).
 SAME_AS = {
     "RD_Radio3": "RD_Radio10",
     "RD_Radio51": "RD_Radio10",
@@ -79,7 +79,7 @@ def gallery_errors(people: People, recognizer: Recognizer, threshold: float) -> 
 
 
 def find_errors(people: People, recognizer: str) -> str:
-    """Each person's first frame is looked for in their own other clips, and in the likest stranger's."""
+    """Searches for each person's first frame in their other clips and in the most similar other person's."""
     counts: Counter[str] = Counter()
     for name, samples in people.items():
         own = {each.clip for each in samples} - {samples[0].clip}
@@ -127,7 +127,10 @@ def report(clips: Path, name: str, with_find: bool) -> None:
 
 
 def main(clips: Path, recognizer: str | None = None, with_find: bool = False) -> None:
-    """--recognizer is sface or a folder; by default, dlib's ResNet. --with-find adds a minute."""
+    """Prints the error rates.
+
+    --recognizer is sface or a folder, and is dlib's ResNet by default. --with-find adds a minute.
+    """
     with TemporaryDirectory() as folder:
         report(clips, recognizer or str(dlib_resnet.write(Path(folder))), with_find)
 

@@ -1,4 +1,4 @@
-"""The usual loop over face_recognition, run by the peer's own Python: search_peer.py FFMPEG PHOTO VIDEO
+"""Runs the usual loop over face_recognition, in the peer's own Python: search_peer.py FFMPEG PHOTO VIDEO
 
 It is given what `find` has: five frames a second, 640 px wide. It prints the seconds and the appearances.
 """

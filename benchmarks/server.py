@@ -1,4 +1,4 @@
-"""A real `talkface serve`, for benchmarks to call."""
+"""Starts a real `talkface serve` for benchmarks to call."""
 
 import os
 import subprocess
@@ -36,7 +36,7 @@ class Service:
         return self.client.get(f"/v1/videos/{id}").raise_for_status().json()
 
     def wait(self, id: str, key: str) -> dict[str, Any]:
-        """The job, once `key` has a value."""
+        """Waits until the job's `key` has a value, and returns the job."""
         while not (job := self.job(id))[key]:
             time.sleep(0.05)
         return job
@@ -44,7 +44,7 @@ class Service:
 
 @contextmanager
 def serving(folder: Path, workers: int = 0, engine: str = "lite") -> Iterator[Service]:
-    """`talkface serve` as it comes, or with separate workers that share the cores."""
+    """Runs `talkface serve` with its default worker, or with separate workers that share the cores."""
     with TemporaryDirectory(dir=folder) as data, ExitStack() as stack:
         log = stack.enter_context((folder / "log").open("w"))
 

@@ -1,4 +1,4 @@
-"""The HTTP service on real processes: its overhead, polls, cancelling, turns, and 200 jobs from 20 clients.
+"""Measures the HTTP service's overhead, polling, cancelling and fairness, and 200 jobs from 20 clients.
 
 It uses SQLite and a temporary folder, unless TALKFACE_DATABASE_URL names an empty Postgres database.
 """
@@ -33,7 +33,7 @@ from talkface.pipelines.media.video.decode import read_frames
 
 
 def speech(folder: Path, seconds: float) -> Path:
-    """The example, cut or repeated."""
+    """Returns the example speech, cut or repeated to this length."""
     return convert(SPEECH, folder / f"{seconds}.wav", loop=True, t=seconds)
 
 
@@ -78,7 +78,7 @@ def cancel(service: Service, folder: Path) -> None:
 
 
 def turns(service: Service, folder: Path, backlog: int = 1000, probes: int = 60) -> None:
-    """One key's jobs, sent one at a time, while another key has a backlog of the same job."""
+    """Measures how long one key's jobs wait, sent one at a time, while another key has a backlog."""
     settings = Settings.parse(
         {"data_dir": service.data_dir, "database_url": os.getenv("TALKFACE_DATABASE_URL")}
     )
@@ -88,7 +88,7 @@ def turns(service: Service, folder: Path, backlog: int = 1000, probes: int = 60)
     busy = job_table.c.owner == "busy"
     started_ahead, waits, seconds = [], [], []
     for _ in range(probes):
-        # Straight into the store, since uploads could not outrun the worker by enough.
+        # The backlog goes straight into the store, since uploads could not outrun the worker by enough.
         for _ in range(backlog - len(store.find(busy, job_table.c.status == "queued"))):
             shutil.copy(PORTRAIT, inputs.path("image"))
             shutil.copy(audio, inputs.path("audio"))

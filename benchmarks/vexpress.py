@@ -34,7 +34,7 @@ animate(*files, engine="vexpress", device="cuda", steps=1, mark=False, models=mo
 
 
 def milliseconds(work: Callable[[], object], repeats: int = 12) -> float:
-    """A median, back to back, so that the card is at its power limit as it is in a job."""
+    """Returns the median time of back-to-back runs, which keep the card at its power limit as a job does."""
     for _ in "compiling", "recording":
         work()
     marks = [torch.cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
@@ -52,23 +52,23 @@ class Benchmark:
         self.video = VideoCase(self.engine, folder)
 
     def start(self) -> None:
-        """From launching Python to an MP4 of one window and one step."""
+        """Measures the time from launching Python to an MP4 of one window and one step."""
         files = [EXAMPLES / "astronaut.png", self.video.sound(24), self.folder / "start.mp4", self.folder]
         for name, fast_start in [("cold start", "0"), *[("warm start", "0")] * 2, ("fast start", "1")]:
             print(f"{name}: {measure(sys.executable, '-c', ANIMATE, *files, fast_start).seconds:.1f} s")
 
     def exact(self) -> None:
-        """The full-width networks in float32, on the CPU."""
+        """Checks the full-width networks in float32, on the CPU."""
         with TemporaryDirectory() as folder:
             networks = Networks(write_checkpoints(Path(folder), "full"), Setup("cpu", torch.float32))
             self._check("step_full", Step(networks, 4, 16, 16)(), 1e-4)
 
     def step(self) -> None:
-        """One guided step of one window, and one frame of the VAE, with the best kernels for this card."""
+        """Times one guided step of one window, and one frame of the VAE, with this card's best kernels."""
         self._step(self.engine.networks(TUNED))
 
     def portable(self) -> None:
-        """The step and the job with the kernels that other cards get."""
+        """Times the step and the job with the kernels that other cards get."""
         from talkface.pipelines.engines.vexpress.kernels.fused import FusedOps
 
         self._unload()
@@ -82,7 +82,7 @@ class Benchmark:
         self._step(Networks(self.folder, TUNED, Ops()))
 
     def profile(self) -> None:
-        """The kernels of one step, each run alone."""
+        """Profiles the kernels of one step, each run alone."""
         networks = self.engine.networks(TUNED)
         step, timestep = Step(networks, 24, 64, 64), torch.tensor(599.0, device="cuda")
         step()
@@ -103,14 +103,20 @@ class Benchmark:
         self._job("job, fast preset", preset="fast")
 
     def lengths(self) -> None:
-        """Memory, and compilation, at other lengths. Few steps, to be quick: each holds one more window."""
+        """Measures memory and compilation at other lengths.
+
+        It takes few steps, to be quick, and each step holds one more window.
+        """
         for frames in 7, 240, 960:
             before = len(list(self.folder.rglob("*.cubin")))
             self._job(f"{frames} frames, 2 steps", frames, steps=2, preset="fast")
             print(f"  new kernels: {len(list(self.folder.rglob('*.cubin'))) - before}")
 
     def low_memory(self) -> None:
-        """Unasked: with the allocator held to what an 8 GB card has free, then on running out of 11 GiB."""
+        """Checks that the low-memory mode starts by itself.
+
+        It first limits the allocator to what an 8 GB card has free, and then runs out of 11 GiB.
+        """
         for gib, resolution in (7, 512), (11, 1024):
             self._unload()
             torch.cuda.set_per_process_memory_fraction(gib * 2**30 / torch.cuda.mem_get_info()[1])

@@ -1,4 +1,4 @@
-"""Generated V-Express weights, and the cases that the authors' code was run on with them."""
+"""Generates V-Express weights, and defines the cases that the authors' code was run on with them."""
 
 import json
 import zlib
@@ -64,7 +64,7 @@ def write_checkpoints(models: Path, size: str = "small", dtype: torch.dtype = to
 
 
 def write_companions(models: Path) -> None:
-    """The VAE and wav2vec2 at their real sizes, with random weights: enough for timing."""
+    """Writes the VAE and wav2vec2 at their real sizes, with random weights, which is enough for timing."""
     for file, shapes in json.loads((DATA / "keys_companions.json").read_text()).items():
         path = models / file
         path.parent.mkdir()
@@ -73,7 +73,7 @@ def write_companions(models: Path) -> None:
 
 
 class Step:
-    """One guided step of one window, at timestep 599, on generated inputs."""
+    """Runs one guided step of one window, at timestep 599, on generated inputs."""
 
     def __init__(self, networks: Networks, frames: int, h: int, w: int) -> None:
         def normal(name: str, *shape: int) -> Tensor:
@@ -89,7 +89,7 @@ class Step:
         self.guide = Guide(video("kps_features", width, frames), normal("audio_tokens", frames, 5, 768))
 
     def __call__(self) -> Tensor:
-        """[2, 4, frames, h, w], unguided first."""
+        """Returns the predictions [2, 4, frames, h, w], with the unguided one first."""
         guided, unguided = self.networks.predict(
             self.latents, 599, self.memories, [(self.guide, None), (None, None)]
         )
@@ -97,21 +97,21 @@ class Step:
 
 
 class VideoCase:
-    """A video of the sample portrait at 512 px, from keypoints and samples to the MP4."""
+    """Renders a video of the sample portrait at 512 px, from keypoints and samples to the MP4."""
 
     def __init__(self, engine: VExpress, folder: Path) -> None:
         self.engine, self.folder = engine, folder
         self.portrait = read_portrait(EXAMPLES / "astronaut.png", Context(), 512)
 
     def sound(self, frames: int) -> Path:
-        """The sample speech, repeated or cut to that many frames."""
+        """Returns the sample speech, repeated or cut to that many frames."""
         path = self.folder / f"{frames}.wav"
         rate, samples = wavfile.read(EXAMPLES / "speech.wav")
         wavfile.write(path, rate, np.resize(samples, round(frames / 30 * rate)))
         return path
 
     def __call__(self, frames: int, **options: Any) -> float:
-        """Seconds taken."""
+        """Renders the video, and returns the seconds that it took."""
         parsed_options = AnimateOptions.parse({"engine": "vexpress", "framing": "whole", **options})
         sway = 8 * np.sin(np.arange(frames)[:, None, None] / [9, 13])
         track = Track((self.portrait.face.keypoints[:3] + sway).astype(np.float32), 30)
@@ -132,6 +132,6 @@ class VideoCase:
 
 
 def error(ours: Tensor, theirs: Tensor | Floats) -> float:
-    """Relative L2."""
+    """Returns the relative L2 error."""
     reference = torch.as_tensor(theirs).cpu().double()
     return float((ours.cpu().double() - reference).norm() / reference.norm())

@@ -1,4 +1,4 @@
-"""`talkface batch` and `talkface serve` on an NVIDIA GPU, with both engines, for `benchmarks.vexpress`."""
+"""Checks `talkface batch` and `talkface serve` with both engines on a GPU, for `benchmarks.vexpress`."""
 
 import json
 import os
@@ -35,7 +35,7 @@ def limit_gpu_memory() -> Iterator[None]:
 
 
 def used_mib() -> int:
-    """By the other processes, on a crowded card."""
+    """Returns the GPU memory that other processes use, within `limit_gpu_memory`."""
     return (FREE_BYTES - torch.cuda.mem_get_info()[0]) >> 20
 
 
@@ -45,7 +45,7 @@ def is_flat(used: list[int]) -> bool:
 
 
 def batch(models: Path, speech: Path) -> dict[str, bool]:
-    """What went as it should."""
+    """Runs a batch, and returns whether each claim about it holds."""
     manifest, out = models / "manifest.jsonl", models / "videos"
     rows = [{"portrait": str(PORTRAIT), "audio": str(speech), **row} for row in (*JOBS, TOO_LARGE, SHORT)]
     manifest.write_text("\n".join(json.dumps(row | {"output": f"{n}.mp4"}) for n, row in enumerate(rows)))
@@ -78,7 +78,7 @@ def batch(models: Path, speech: Path) -> dict[str, bool]:
 
 
 def service(models: Path, speech: Path) -> dict[str, bool]:
-    """What went as it should."""
+    """Runs the service, and returns whether each claim about it holds."""
     os.environ["TALKFACE_MODELS"] = str(models)
     with serving(models, engine="lite,vexpress") as server:
 

@@ -1,1 +1,4 @@
-"""Scripts that make every file in model_ckpts/."""
+"""Holds the scripts that make the files in model_ckpts/, with one folder for each model.
+
+`clips/` and `onnx_export.py` hold what several models share.
+"""

@@ -1,1 +1,3 @@
-"""Every feature through the command line, Python and HTTP, beside a baseline of bare codecs and networks."""
+"""Times every feature through the command line, Python and HTTP, beside a baseline of bare codecs and
+networks.
+"""

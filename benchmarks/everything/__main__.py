@@ -1,4 +1,4 @@
-"""`python -m benchmarks.everything`."""
+"""Runs the benchmark of every feature: `python -m benchmarks.everything`."""
 
 import compileall
 import os

@@ -1,4 +1,4 @@
-"""The features that take more than one call, or something made beforehand.
+"""Sets up the features that take more than one call, or need something made beforehand.
 
 The product is imported only where it is used, so that a warm process holds no more than a user's would.
 """
@@ -26,7 +26,7 @@ WAIT = {"Prefer": "wait=600"}
 
 
 def post(client: Client, route: str, fields: dict[str, Any] | None = None, **files: Path) -> Response:
-    """Waits for a video or an avatar."""
+    """Posts a form, and waits for the video or the avatar that it asks for."""
     fields = fields or {}
     media_type = {"webm": "video/webm", "mov": "video/quicktime"}.get(fields.get("format", ""), "video/mp4")
     uploads = {name: (path.name, path.read_bytes()) for name, path in files.items()}
@@ -46,7 +46,7 @@ def dub_surveyed(inputs: Inputs) -> Call:
 
 
 def save_avatar(client: Client, **speaker: Path) -> dict[str, str]:
-    """The field that names it."""
+    """Saves an avatar, and returns the form field that refers to it."""
     avatar = post(client, "/v1/avatars", {}, **speaker).json()
     if avatar["status"] != "ready":
         raise RuntimeError(f"The avatar is not ready: {avatar['error']}")
@@ -62,7 +62,7 @@ def animate_avatar(client: Client, inputs: Inputs) -> Call:
 
 
 def live(speaker: str, inputs: Inputs) -> Call:
-    """A whole session of one turn, unpaced. `speaker` is a field of `Inputs`."""
+    """Returns a call that runs a whole session of one turn, unpaced. `speaker` is a field of `Inputs`."""
     samples = pcm(inputs.speech)
 
     def session() -> None:
@@ -101,7 +101,7 @@ def keypoints(inputs: Inputs) -> Call:
 
 
 def recognizer() -> dict[str, Any]:
-    """Python's keyword for what the commands and the server take from the environment."""
+    """Returns, as a keyword, the recognizer that the commands and the server take from the environment."""
     return {"recognizer": os.environ["TALKFACE_RECOGNIZER"]}
 
 
@@ -132,7 +132,7 @@ def identify(client: Client, inputs: Inputs) -> Call:
 
 
 def predict(options: dict[str, Any], client: Client, inputs: Inputs) -> Call:
-    """cog's request for what `animate` makes with these options."""
+    """Returns a call that asks cog's route for the video that `animate` makes with these options."""
     from talkface.app.api.intake.data_uris import data_uri
 
     fields = {

@@ -1,4 +1,4 @@
-"""What is timed, how each interface asks for it, and the steps of its baseline."""
+"""Lists the features that are timed, how each interface asks for them, and their baselines' steps."""
 
 import os
 from collections.abc import Callable
@@ -39,7 +39,7 @@ class Feature:
 def video(
     kind: str, baseline: tuple[str, ...], files: dict[str, str], suffix: str = ".mp4", **options: Any
 ) -> Feature:
-    """`files` names the field of `Inputs` for each file argument of `animate` or `dub`."""
+    """Describes a call of `animate` or `dub`. `files` maps each file argument to a field of `Inputs`."""
     speaker = {"portrait": "photo"} if kind == "animate" else {"video": "footage"}
     files = speaker | ({} if "script" in files else {"audio": "speech"}) | files
 
@@ -71,18 +71,19 @@ def video(
 
 
 def form(route: str, **files: str) -> Callable[[Client, Inputs], Call]:
-    """`files` names the field of `Inputs` for each of the form's."""
+    """Describes a request with uploads. `files` maps each field of the form to a field of `Inputs`."""
     return lambda client, inputs: partial(
         post, client, route, **{name: getattr(inputs, field) for name, field in files.items()}
     )
 
 
 def without_large(feature: Feature) -> Feature:
-    """Where a large picture would add nothing to what another row shows."""
+    """Leaves out the large size, where it would add nothing to what another row shows."""
     return replace(feature, sizes=(SMALL, TEN_TIMES))
 
 
 def slow(feature: Feature) -> Feature:
+    """Times a slow feature only in Python at the two larger sizes."""
     return replace(feature, python_only=(TEN_TIMES, LARGE))
 
 

@@ -1,4 +1,4 @@
-"""The files that features are timed on, at each size."""
+"""Makes the files that features are timed on, at each size."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -66,7 +66,7 @@ class Inputs:
         return Path(mkdtemp(dir=self.photo.parent), f"out{suffix}")
 
     def with_new_photo(self) -> "Inputs":
-        """With a mark in the photo's corner, so that a shared server has not seen it before."""
+        """Returns a copy with a mark in the photo's corner, so that a shared server has not cached it."""
         mark = f"drawbox=w=iw/40:h=ih/40:t=fill:c={randrange(2**24):#08x}"
         return replace(self, photo=convert(self.photo, self.new_path(".jpg"), vf=mark, q=2))
 
@@ -109,7 +109,7 @@ def make_inputs(folder: Path, size: Size, portrait: Path, audio: Path, footage: 
 
 
 def make_footage(folder: Path, portrait: Path, audio: Path) -> Path:
-    """For want of real footage: the portrait talking, before a camera that sways."""
+    """Makes a substitute for real footage: the portrait talking, before a camera that sways."""
     speech = convert(audio, folder / "spoken.wav", loop=True, t=TEN_TIMES.seconds)
     talking = pipelines.animate(portrait, speech, folder / "talking.mp4", seed=1, fps=FOOTAGE_FPS).output
     return convert(talking, folder / "swaying.mp4", vf="rotate=0.04*sin(t)", preset="veryfast", crf=16)

@@ -37,7 +37,7 @@ _prepared: list[Call] = []  # In a warm process, this holds the call that is to 
 
 
 def own_cpu_seconds() -> float:
-    """A `Clock` that a busy machine disturbs less."""
+    """Returns the CPU time of this process tree, which is a `Clock` that a busy machine disturbs less."""
     return cpu_seconds(psutil.Process())
 
 

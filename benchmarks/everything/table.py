@@ -1,4 +1,4 @@
-"""A row for each feature and size, with each time also as a multiple of its baseline."""
+"""Makes a row for each feature and size, with each time also given as a multiple of its baseline."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack

@@ -45,7 +45,7 @@ def whisper():
 
 @pytest.fixture(scope="module")
 def data(shared, voice, tmp_path_factory):
-    """Four studio clips of each of two people, and the example speech."""
+    """Returns training data made of four studio clips of each of two people, and the example speech."""
     work, groups = tmp_path_factory.mktemp("work"), group_by_speaker(list_clips(shared / "lite", "train"))
     labelled = []
     for clip, controls in fit.measure_controls(groups["s1"][:4] + groups["s4"][:4]).items():

@@ -1,4 +1,4 @@
-"""A folder of talking clips, and the face mesh of each of their frames.
+"""Reads a folder of talking-head clips, and the face mesh of each of their frames.
 
 The folder holds `clips.csv` with the columns `file` (SET/SPEAKER/NAME.mp4 at the end of the path),
 `speaker` and `split` (train or test). Clips are at 25 frames a second, with one face.
@@ -18,7 +18,7 @@ from talkface.pipelines.speech.recording import open_speech
 from training.clips.tracking import Tracker
 
 FPS = 25
-# HDTF's labels that look like one person, whom cross-validation must keep on one side.
+# Each group holds HDTF speaker labels that look like one person. Cross-validation keeps a group in one fold.
 SAME_PERSON = (
     ("RD_Radio1", "RD_Radio34_007", "RD_Radio42"),
     ("RD_Radio2", "RD_Radio8", "RD_Radio11"),
@@ -29,17 +29,23 @@ SAME_PERSON = (
 
 @dataclass(frozen=True)
 class TrainingClip:
+    """Represents one row of `clips.csv`."""
+
     path: Path
     speaker: str
     split: str
 
     @property
     def set(self) -> str:
+        """Returns the name of the data set that the clip comes from."""
         return self.path.parts[-3]
 
     @property
     def studio(self) -> bool:
-        """GRID is in sync but has 51 words; other sets are natural speech, up to 3 frames out of sync."""
+        """Tells whether the clip is from GRID, which is in sync but has a vocabulary of only 51 words.
+
+        The other sets are natural speech, and are up to 3 frames out of sync.
+        """
         return self.set == "grid"
 
     @property
@@ -48,20 +54,21 @@ class TrainingClip:
 
     @property
     def person(self) -> str:
+        """Returns one name for all the speaker labels that show this person."""
         return next((labels[0] for labels in SAME_PERSON if self.speaker in labels), self.speaker)
 
     def sound(self) -> Floats:
         return read_sound(self.path)
 
     def frames(self) -> list[Image]:
-        # OpenCV's own decoder, so that the mouth can be trained on a machine without ffmpeg.
+        # OpenCV's own decoder lets the mouth denoiser be trained on a machine without ffmpeg.
         capture, frames = cv2.VideoCapture(str(self.path)), []
         while (read := capture.read())[0]:
             frames.append(cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB))
         return frames
 
     def meshes(self) -> Floats:
-        """[frames, 478, 3], cached."""
+        """Returns the face mesh of each frame, as [frames, 478, 3]. The result is cached on disk."""
         cached = cache_dir("clips") / f"{self.speaker}-{self.path.stem}-{self.path.stat().st_size}.npy"
         if not cached.exists():
             np.save(cached, track_meshes(self.frames()))
@@ -69,12 +76,13 @@ class TrainingClip:
 
 
 def read_sound(path: Path) -> Floats:
+    """Returns the whole audio of a file, as mono samples at 16 kHz."""
     with open_speech(path) as sound:
         return sound.read(0, sound.samples)
 
 
 def track_meshes(frames: Iterable[Image]) -> Floats:
-    """The mesh of each frame. A frame without a face takes the nearest earlier one."""
+    """Returns the mesh of each frame. A frame without a face takes the nearest earlier mesh."""
     tracker = Tracker()
     meshes = [face.mesh if (face := tracker.step(frame)) else None for frame in frames]
     last = next(mesh for mesh in meshes if mesh is not None)

@@ -1,4 +1,7 @@
-"""Training pairs for the mouth: one frame warped to another's lips, beside that other frame."""
+"""Aligns the frames of a clip on one of them, which stands in for a portrait.
+
+The mouth denoiser, the creases and the lip modes are all trained on frames that are aligned like this.
+"""
 
 import cv2
 import numpy as np
@@ -13,7 +16,7 @@ from talkface.pipelines.media.image.raster import Box, blur
 
 
 class ReferenceFrame:
-    """A frame that stands in for the portrait."""
+    """Holds a frame that stands in for the portrait."""
 
     def __init__(self, frame: Image, mesh: Floats) -> None:
         self.canvas: Canvas = make_canvas(cv2.cvtColor(frame, cv2.COLOR_RGB2RGBA), mesh, Box.around(mesh))
@@ -21,14 +24,17 @@ class ReferenceFrame:
         self.sharpness = float(np.clip((self.canvas.pixels_per_cm / self.canvas.zoom - 7) / 11, 0, 1))
 
     def align_frame(self, frame: Image, mesh: Floats, box: Box) -> tuple[Floats, Image]:
-        """Another frame, with its eyes and nose on this one's: its mesh [478, 2], and its pixels in `box`."""
+        """Aligns another frame on this one's eyes and nose.
+
+        It returns that frame's mesh [478, 2] and its pixels in `box`.
+        """
         matrix = fit_similarity(mesh[RIGID_POINTS, :2], self.canvas.mesh[RIGID_POINTS, :2])
         points = transform(mesh[:, :2], matrix)
         matrix[:, 2] -= box[:2]
         return points, cv2.warpAffine(frame, matrix, box.size, borderMode=cv2.BORDER_REPLICATE)
 
     def align(self, frames: list[Image], meshes: Floats) -> tuple[Floats, Floats, Floats]:
-        """Other frames laid over this one: their meshes [frames, 478, 2], crops and layouts."""
+        """Aligns other frames on this one, and returns their meshes [frames, 478, 2], crops and layouts."""
         points, boxes = zip(*(self.align_frame(*each, self.mouth.box) for each in zip(frames, meshes)))
         crops = crop(np.stack(boxes))
         teeth = [

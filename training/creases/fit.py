@@ -33,7 +33,7 @@ RIM_CM = 1.2  # The maps fade out over this distance from their edges.
 
 
 def fit_shading(clip: TrainingClip) -> Floats:
-    """[height, width, 2], for one speaker."""
+    """Returns [height, width, 2]: the change in log brightness per centimetre of lip gap and of width."""
     frames, meshes = clip.frames()[:MAX_FRAMES:FRAME_STRIDE], clip.meshes()[:MAX_FRAMES:FRAME_STRIDE]
     shapes = np.array([frontalize(mesh) for mesh in meshes])
     controls = np.column_stack([lip_gap(shapes), mouth_width(shapes), np.ones(len(shapes))])

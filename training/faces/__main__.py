@@ -1,4 +1,4 @@
-"""Remakes model_ckpts/faces from the makers' packages. Needs npm, and the dev extra."""
+"""Converts model_ckpts/faces from the makers' packages. It needs npm and the dev extra."""
 
 import hashlib
 import json
@@ -36,7 +36,7 @@ GEOMETRY = slice(3737848, 3757224)
 
 
 def fetch() -> list[BytesIO]:
-    """The three packages, in the order of CHECKSUMS. Nothing in them is installed or run."""
+    """Downloads the three packages, in the order of CHECKSUMS. Nothing in them is installed or run."""
     with TemporaryDirectory() as folder:
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
         subprocess.run([*pip, *PLATFORM, *WHEELS], cwd=folder, check=True)
@@ -52,6 +52,7 @@ def fetch() -> list[BytesIO]:
 
 
 def convert_all() -> dict[str, bytes]:
+    """Returns the content of each file, by its name."""
     mediapipe_wheel, yuface_wheel, tarball = fetch()
     mediapipe, yuface = ZipFile(mediapipe_wheel), ZipFile(yuface_wheel)
     with tarfile.open(fileobj=tarball) as archive:
@@ -73,7 +74,7 @@ def convert_all() -> dict[str, bytes]:
 
 
 def main(check: bool = False, output: Path = BUNDLED_MODELS / "faces") -> None:
-    """Rewrites the shipped files; or, with --check, exits 1 unless they are exactly what it would write."""
+    """Rewrites the bundled files. With --check, exits with 1 unless they are what it would write."""
     differs = False
     for name, content in convert_all().items():
         path = output / name

@@ -1,4 +1,4 @@
-"""MediaPipe's three custom operators, which give the lips and eyes a closer look, in standard ONNX.
+"""Implements in standard ONNX the three custom operators with which MediaPipe refines lips and eyes.
 
 A region is [N, 3, 2]: its x axis, its y axis and its origin, so that a point is [x, y, 1] @ region.
 """
@@ -11,7 +11,7 @@ from training.faces.graph import Graph
 
 
 def region(graph: Graph, landmarks: str, options: dict[str, Any]) -> str:
-    """The box around some landmarks [N, n, 3], turned so that two of them are level."""
+    """Returns the region around some landmarks [N, n, 3], rotated so that two of them are level."""
     op = graph.op
     flat = op("Gather", landmarks, [0, 1], axis=2)
     left, right = (
@@ -30,18 +30,18 @@ def region(graph: Graph, landmarks: str, options: dict[str, Any]) -> str:
 
 
 def as_region(matrix: np.ndarray) -> np.ndarray:
-    """The entries of MediaPipe's [1, 4, 4] matrix that a region keeps."""
+    """Returns the entries of MediaPipe's [1, 4, 4] matrix that make up a region."""
     return matrix[0, :2][:, [0, 1, 3]].T
 
 
 def transform_points(graph: Graph, points: Any, region: str) -> str:
-    """Points [N, n, 2] of a region, in the coordinates of what it was cut from."""
+    """Maps points [N, n, 2] of a region to the coordinates of the image that it was cropped from."""
     axes, origin = graph.op("Gather", region, [0, 1], axis=1), graph.op("Gather", region, [2], axis=1)
     return graph.op("Add", graph.op("MatMul", points, axes), origin)
 
 
 def sample(graph: Graph, features: str, region: str, size: list[int], output_size: list[int]) -> str:
-    """The region of a feature map of `size`, resampled to `cut`; both are (height, width)."""
+    """Resamples a region of a feature map of `size` to `output_size`. Both are (height, width)."""
     centres = np.indices(output_size)[::-1].reshape(2, -1).T[None] + 0.5
     grid = graph.op(
         "Sub", graph.op("Mul", transform_points(graph, centres, region), 2 / np.array(size[::-1])), 1.0

@@ -1,4 +1,4 @@
-"""dlib's face ResNet as a recogniser folder, for tests and benchmarks: real weights that need no hub.
+"""Converts dlib's face ResNet to a recognizer folder, which gives real weights without a download.
 
 python -m training.faces.dlib_resnet FOLDER
 """
@@ -20,7 +20,7 @@ from training.faces.graph import Graph
 WEIGHTS = "face_recognition_models/models/dlib_face_recognition_resnet_model_v1.dat"
 CONFIG = RecognizerConfig(
     size=150,
-    # The mean place of our five keypoints in dlib's own face chips.
+    # These are the mean positions of our five keypoints in dlib's own face chips.
     template=((46.3, 45.8), (100.4, 45.7), (73.7, 76.9), (53.0, 106.7), (94.6, 106.7)),
     mean=(122.782, 117.001, 104.298),
     std=256,
@@ -32,6 +32,7 @@ BLOCKS = (3, 4, 3, 3, 1)
 
 
 def write(folder: Path) -> Path:
+    """Writes the network and its description into the folder, and returns the folder."""
     folder.mkdir(parents=True, exist_ok=True)
     weights = Path(str(distribution("face_recognition_models").locate_file(WEIGHTS)))
     onnx.save(convert(weights.read_bytes()), folder / "dlib_resnet.onnx")
@@ -44,7 +45,10 @@ def convert(serialized: bytes) -> onnx.ModelProto:
     convolutions, affines = _layers(serialized, b"con_4"), _layers(serialized, b"affine_")
 
     def convolve(x: str, side: int) -> tuple[str, int, int]:
-        """(output, its channels, its side), with the affine layer that follows folded in."""
+        """Adds the next convolution with its affine layer folded in.
+
+        It returns the output, its number of channels and its side.
+        """
         layer = next(convolutions)
         values = _tensor(layer)
         filters, rows, columns, stride, _, padding, _ = (_integer(layer) for _ in range(7))
@@ -81,7 +85,7 @@ def convert(serialized: bytes) -> onnx.ModelProto:
 
 
 def _layers(serialized: bytes, tag: bytes) -> Iterator[BytesIO]:
-    """A reader just past each layer's name, which is stored after its length."""
+    """Yields a stream positioned just past each layer's name, which is stored after its length."""
     for match in re.finditer(re.escape(bytes([1, len(tag)]) + tag), serialized):
         reader = BytesIO(serialized)
         reader.seek(match.end())
@@ -89,7 +93,7 @@ def _layers(serialized: bytes, tag: bytes) -> Iterator[BytesIO]:
 
 
 def _integer(reader: BytesIO) -> int:
-    """A byte that gives the length, then that many bytes. None that is read here is negative."""
+    """Reads a byte that gives the length, and then that many bytes. No integer read here is negative."""
     return int.from_bytes(reader.read(reader.read(1)[0]), "little")
 
 

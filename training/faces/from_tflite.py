@@ -1,4 +1,4 @@
-"""MediaPipe's TensorFlow Lite networks as ONNX. Images become channels-first, and the batch size is free."""
+"""Converts MediaPipe's TensorFlow Lite networks to ONNX, with channels first and any batch size."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ def convert(flatbuffer: bytes) -> onnx.ModelProto:
 
 
 class _Converter:
-    """Tensors are known by their number in the source, and shapes are the source's: channels last."""
+    """Converts one model. Tensors are identified by their number in it, and its shapes are channels-last."""
 
     def __init__(self, flatbuffer: bytes) -> None:
         self._model = tflite.Model.GetRootAs(flatbuffer)
@@ -54,7 +54,7 @@ class _Converter:
         return [description.Shape(axis) for axis in range(description.ShapeLength())]
 
     def _value(self, tensor: int) -> Any:
-        """A name in the new graph, or a constant's array."""
+        """Returns the tensor's name in the new graph, or its array if it is a constant."""
         if tensor in self._values:
             return self._values[tensor]
         description = self._source.Tensors(tensor)
@@ -89,8 +89,8 @@ class _Converter:
             case "Convolution2DTransposeBias":
                 y = op("ConvTranspose", x, inputs[1].transpose(3, 0, 1, 2), inputs[2], strides=[2, 2])
             case "PRELU":
-                # x + (1 - slope) * relu(-x), as two depthwise convolutions: ONNX Runtime fuses the rest into
-                # them and keeps its blocked layout, which PRelu would leave at twice the cost.
+                # This is x + (1 - slope) * relu(-x), as two depthwise convolutions. ONNX Runtime fuses the
+                # rest into them and keeps its blocked layout, which PRelu would leave at twice the cost.
                 slopes = inputs[1].reshape(-1, 1, 1, 1)
                 below = op("Relu", op("Conv", x, np.full_like(slopes, -1), group=len(slopes)))
                 y = op("Add", op("Conv", below, 1 - slopes, group=len(slopes)), x)
@@ -152,7 +152,7 @@ def _options(node: Any) -> Any:
 def _window(
     options: Any, kernel: tuple[int, ...], input_shape: list[int], output_shape: list[int]
 ) -> dict[str, list[int]]:
-    """The padding is whatever gives the output's size, with the odd pixel at the end."""
+    """Returns a sliding window's attributes. Its padding gives the output's size, with the odd pixel last."""
     strides = np.array([options.StrideH(), options.StrideW()])
     padding = np.maximum(0, (np.array(output_shape[1:3]) - 1) * strides + kernel - input_shape[1:3])
     pads = np.concatenate([padding // 2, padding - padding // 2])

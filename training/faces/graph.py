@@ -1,4 +1,4 @@
-"""Building an ONNX graph one node at a time."""
+"""Builds an ONNX graph one node at a time."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ Shape = Sequence[int | str]
 
 
 class Graph:
-    """Values are known by name. The one input is called "input"."""
+    """Collects nodes whose values are identified by name. The only input is called "input"."""
 
     def __init__(self, input_shape: Shape) -> None:
         self._input = helper.make_tensor_value_info("input", onnx.TensorProto.FLOAT, input_shape)
@@ -37,7 +37,7 @@ class Graph:
         return model
 
     def _constant(self, values: np.ndarray) -> str:
-        # Half the file, where that loses nothing; the runtime folds the cast away when it loads the model.
+        # Half precision is used where it loses nothing. The runtime folds the cast away as it loads.
         halves = values.dtype.kind == "f" and values.size > 64 and (values.astype(np.float16) == values).all()
         kind = np.float16 if halves else np.float32 if values.dtype.kind == "f" else np.int64
         name = f"c{len(self._constants)}"

@@ -1,4 +1,4 @@
-"""The data that goes with the mesh, from MediaPipe's protocol buffers."""
+"""Extracts the tables that go with the face mesh from MediaPipe's protocol buffers."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 
 def canonical_face(metadata: bytes) -> dict[str, Any]:
-    """The arrays of a GeometryPipelineMetadata: the mean face, and the weighted points that fit its pose."""
+    """Returns a GeometryPipelineMetadata's arrays: the mean face, and the weighted points for its pose."""
     message = _fields(metadata)
     mesh = _fields(message[1][0])
     vertices = _floats(mesh[3]).reshape(-1, 5)
@@ -24,8 +24,8 @@ def canonical_face(metadata: bytes) -> dict[str, Any]:
 
 
 def attention_indices(library: bytes) -> list[list[int]]:
-    """The mesh points that the lip and eye outputs replace, from the graph in MediaPipe's library."""
-    # A LandmarksRefinementCalculator's entry: a run of field 1 as varints, then "leave z alone".
+    """Returns the mesh points that the lip and eye outputs replace, from MediaPipe's compiled graph."""
+    # An entry of LandmarksRefinementCalculator is a run of field 1 as varints, and then "leave z alone".
     runs = re.findall(rb"((?:\x08[\x80-\xff]?[\x00-\x7f]){71,80})\x12\x02\n\x00", library)
     return [_fields(run)[1] for run in runs]
 

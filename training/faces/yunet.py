@@ -1,4 +1,4 @@
-"""YuNet, from the weights that libfacedetection compiles into its library."""
+"""Builds YuNet from the weights that libfacedetection compiles into its library."""
 
 from io import BytesIO
 
@@ -12,7 +12,7 @@ HEADS = {"cls": 1, "obj": 1, "bbox": 4, "kps": 10}
 
 
 def convert(library: bytes) -> onnx.ModelProto:
-    """Its input is BGR from 0 to 255, with sides that 32 divides."""
+    """Returns the detector. Its input is BGR from 0 to 255, with sides that are multiples of 32."""
     arrays, graph = _exported_arrays(library), Graph(["N", 3, "H", "W"])
 
     def separable(x: str, name: str) -> str:

@@ -45,6 +45,7 @@ def rotation_spread(motion: Motion) -> float:
 
 
 def clean_motion(motion: Motion, median_spread: float) -> Motion:
+    """Removes jitter, drift, blinks and lip motion, and makes the gaze follow the head."""
     steady = motion.map(lambda values: smooth(values, JITTER_FRAMES) - smooth(values, DRIFT_SECONDS * FPS))
     head = steady.head.scaled((median_spread / rotation_spread(steady)) ** AMPLITUDE_NORMALIZATION)
     head = replace(head, yaw_rad=head.yaw_rad * YAW_GAIN, roll_rad=head.roll_rad * ROLL_GAIN)
@@ -71,12 +72,13 @@ def clean_motion(motion: Motion, median_spread: float) -> Motion:
 
 
 def speech_cues(gap_cm: Floats) -> Floats:
+    """Returns the lip gap averaged over each time scale in CUE_SECONDS, for motion matching."""
     shares = 1 / (CUE_SECONDS * FPS)
     return np.column_stack([lfilter([share], [1, share - 1], gap_cm) for share in shares])
 
 
 def measure_blinks(motions: list[Motion]) -> tuple[Floats, Floats]:
-    """The median blink, made to shut fully, and the times between blinks."""
+    """Returns the median blink, scaled to close fully, and the seconds between blinks."""
     curves, gaps = [], []
     for lids in (motion.eyes.blink for motion in motions):
         peaks, _ = find_peaks(lids, height=0.8, prominence=0.6, distance=FPS // 2)
@@ -85,7 +87,7 @@ def measure_blinks(motions: list[Motion]) -> tuple[Floats, Floats]:
     curve = np.median(curves, 0)
     curve -= np.linspace(curve[0], curve[-1], len(curve))
     typical_gaps = [gap for gap in gaps if BLINK_GAP_SECONDS[0] <= gap <= BLINK_GAP_SECONDS[1]]
-    # Held shut for a frame's time, so that no frame rate from 25 up misses it.
+    # The eyes stay closed for a frame's time, so that no frame rate from 25 up misses it.
     return np.insert(curve / curve.max(), curve.argmax(), 1).clip(0, 1), np.array(typical_gaps)
 
 

@@ -1,4 +1,4 @@
-"""Real lip motion as a few controls, and the modes that turn those back into a mesh.
+"""Reduces real lip motion to a few controls, and fits the modes that turn those back into a mesh.
 
 `python -m training.lip_modes.fit FOLDER` fits new modes, after which the lip models must be trained again.
 """
@@ -24,14 +24,14 @@ CLIPS_PER_SPEAKER = 6
 
 
 def symmetric(shapes: Floats) -> Floats:
-    """The mean of each shape [..., 468, 3] and its mirror image, which cancels what is left of the pose."""
+    """Averages each shape [..., 468, 3] with its mirror image, which cancels what is left of the pose."""
     flip, mesh = np.array([-1, 1, 1], np.float32), canonical_mesh()
     mirror_index = np.linalg.norm(mesh[:, None] - mesh * flip, axis=2).argmin(1)
     return (shapes + shapes[..., mirror_index, :] * flip) / 2
 
 
 def teeth_gap(clip: TrainingClip) -> Floats:
-    """[frames]: the height of what is not teeth, in the middle of the opening."""
+    """Returns each frame's gap between the teeth, in centimetres, in the middle of the mouth's opening."""
     frames, meshes = clip.frames(), clip.meshes()
     *_, layout = ReferenceFrame(frames[0], meshes[0]).align(frames, meshes)
     dark = (layout[:, 0] - layout[:, 1])[..., CROP[0] // 2 - 8 : CROP[0] // 2 + 8]
@@ -54,7 +54,7 @@ def fitted_coordinates(motion: Floats) -> Floats:
 
 
 def fit_modes(clips: list[TrainingClip]) -> Floats:
-    """[5, 468, 3]: what moves with the gap and the width, and three principal components of the rest."""
+    """Returns [5, 468, 3]: what moves with the gap and the width, and three principal components more."""
     groups = group_by_speaker(clips).values()
     motion = np.concatenate([mesh_motion(clip)[0] for group in groups for clip in group[:CLIPS_PER_SPEAKER]])
     residual = (
@@ -68,7 +68,7 @@ def fit_modes(clips: list[TrainingClip]) -> Floats:
 
 
 def measure_controls(clips: list[TrainingClip]) -> dict[TrainingClip, Floats]:
-    """Each clip's controls [frames, 6] for the shipped modes, as if all speakers moved as far."""
+    """Returns each clip's controls [frames, 6] for the bundled modes, with speakers scaled to one range."""
     modes, result, spreads = fitted_coordinates(np.load(MODES)), {}, {}
     for clip in clips:
         motion, gap = mesh_motion(clip)

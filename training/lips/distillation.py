@@ -41,7 +41,10 @@ class Schedule:
 
 
 class Student(nn.Module):
-    """The network, and an output that only training uses: guessing Whisper's features keeps what it knew."""
+    """Wraps the network with an output that only training uses.
+
+    That output predicts Whisper's features, which keeps the network from forgetting its pretraining.
+    """
 
     def __init__(self, network: StreamingLipNetwork) -> None:
         super().__init__()
@@ -52,7 +55,7 @@ class Student(nn.Module):
     def loss(
         self, frames: Tensor, labels: Tensor, voices: Tensor, memory: StreamMemory, feature_weight: Tensor
     ) -> Tensor:
-        """Half of the batch is heard in each mode."""
+        """Returns the loss of a batch, half of which runs in each mode."""
         low_latency = (torch.arange(len(frames), device=frames.device) < len(frames) // 2)[:, None, None]
         spectra, timbre, memory = self.network.extract_spectra(torch.unflatten(frames, 1, (-1, 2)), memory)
         with half_precision(frames):
@@ -73,7 +76,7 @@ class Student(nn.Module):
 
 
 def simulate_recording(frames: Tensor) -> Tensor:
-    """At any level, which may jump or clip, and in 16 bits."""
+    """Returns the frames as if recorded in 16 bits at a random level, which may jump or clip."""
     count = len(frames)
     jump_db = uniform(count, -MAX_JUMP_DB, MAX_JUMP_DB) * bernoulli(count, JUMP_CHANCE)
     jumped = torch.linspace(0, 1, 2 * WINDOW_STEPS) > uniform(count, 0, 1)
@@ -88,6 +91,7 @@ def train_student(
     augmenter: Augmenter,
     schedule: Schedule,
 ) -> float:
+    """Trains the student in place, and returns its final loss."""
     student_loss, weight = compiled(Student.loss), torch.tensor(schedule.feature_weight)
 
     def loss() -> Tensor:
@@ -112,7 +116,7 @@ def train_student(
 def predict_recording(
     network: StreamingLipNetwork, samples: Floats, low_latency: bool, raw: bool = False
 ) -> Tensor:
-    """[steps, k] for a whole recording, without the delay."""
+    """Returns the outputs [steps, k] for a whole recording, with the network's delay removed."""
     delay = DELAYS[not low_latency] + (0 if low_latency or raw else GATE_STEPS)
     frames = split_frames(F.pad(torch.tensor(samples), (0, delay * HOP))).unflatten(0, (-1, 2))
     predicted, _ = (network.eval().raw if raw else network.eval())(
@@ -122,6 +126,7 @@ def predict_recording(
 
 
 def calibrate_range(network: StreamingLipNetwork, clips: list[LabelledClip]) -> None:
+    """Sets each mode's gain and offset, so that the lips move as far as they did in these clips."""
     for mode, low_latency in enumerate((True, False)):
         predicted = (predict_recording(network, clip.samples, low_latency, raw=True) for clip in clips)
         network.gain[mode], network.offset[mode] = outputs.fit_gain_and_offset(clips, predicted)

@@ -1,4 +1,4 @@
-"""Turns trained weights into the ONNX files that ship: `python -m training.lips.export [WORK]`.
+"""Exports the lip models to the bundled ONNX files: `python -m training.lips.export [WORK]`.
 
 Those files are the only copy of the weights in the repository. `read_weights` gets them back.
 """
@@ -25,6 +25,8 @@ from training.onnx_export import to_onnx
 
 
 class BundledModel(NamedTuple):
+    """Describes how one lip model is exported."""
+
     network_class: Callable[[], nn.Module]
     runtime_module: ModuleType  # This module runs the model, and its NETWORK is the path of the file.
     inputs: tuple[Any, ...]  # These are examples to trace the network with.
@@ -43,13 +45,14 @@ MODELS = {
 
 
 def build(model: BundledModel, weights: dict[str, Tensor]) -> nn.Module:
-    """From weights in eight bits."""
+    """Returns the network with these quantized weights, ready for inference."""
     network = model.network_class()
     network.load_state_dict(dequantize_int8(weights))
     return network.eval().requires_grad_(False)
 
 
 def write(model: BundledModel, weights: dict[str, Tensor], path: Path) -> None:
+    """Writes the network to an ONNX file in which its weights stay quantized."""
     dynamic_shapes = torch.export.ShapesCollection()
     if model.any_length:
         dynamic_shapes[model.inputs[0]] = {0: torch.export.Dim.DYNAMIC}
@@ -70,6 +73,7 @@ def write(model: BundledModel, weights: dict[str, Tensor], path: Path) -> None:
 
 
 def read_weights(model: BundledModel) -> dict[str, Tensor]:
+    """Reads the quantized weights back from the model's bundled file."""
     keys, tensors = (
         model.network_class().state_dict(),
         onnx.load(model.runtime_module.NETWORK).graph.initializer,

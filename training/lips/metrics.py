@@ -1,4 +1,4 @@
-"""How well predicted lips match the clips, before any rendering."""
+"""Scores how well predicted lip controls match the clips, before any rendering."""
 
 from collections import defaultdict
 
@@ -20,12 +20,13 @@ def correlation(a: Floats, b: Floats) -> float:
 
 
 def at_frames(predicted: Floats, clip: LabelledClip, lag: int) -> Floats:
+    """Resamples one predicted control from steps to the clip's frames, delayed by `lag` frames."""
     times = (np.arange(len(clip.controls)) - lag) / FPS
     return np.interp(times, np.arange(len(predicted)) / STEPS_PER_SECOND, predicted, np.nan, np.nan)
 
 
 def best_lag(predicted: Floats, clip: LabelledClip) -> int:
-    """In frames. Studio clips are in sync."""
+    """Returns the lag, in frames, at which the gap correlates best. Studio clips are taken to be in sync."""
     lags = [0] if clip.studio else LAGS
     return max(
         lags, key=lambda lag: correlation(at_frames(predicted[:, GAP], clip, lag), clip.controls[:, GAP])
@@ -35,7 +36,7 @@ def best_lag(predicted: Floats, clip: LabelledClip) -> int:
 def score(
     predicted: dict[LabelledClip, Floats], lags: dict[LabelledClip, int] | None = None
 ) -> dict[str, float]:
-    """Means over clips, for controls [steps, CONTROLS]. Without `lags`, each clip is taken at its best."""
+    """Returns mean scores of each clip's controls [steps, CONTROLS]. Without `lags`, the best are used."""
     results = defaultdict(list)
     for clip, controls in predicted.items():
         kind = "studio" if clip.studio else "natural"

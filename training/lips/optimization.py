@@ -1,4 +1,4 @@
-"""The optimiser's loop, and the loss on the lips that all the speech models share."""
+"""Holds the training loop and the lip loss that the teacher and both lip models share."""
 
 import math
 from collections import defaultdict
@@ -53,7 +53,7 @@ def fit(
 
 
 def capture_cuda_graph(step: Callable[[], None]) -> Callable[[], None]:
-    """As one CUDA graph, because networks this small spend most of a step launching kernels."""
+    """Records the step as one CUDA graph, since networks this small spend most of it launching kernels."""
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
@@ -65,7 +65,10 @@ def capture_cuda_graph(step: Callable[[], None]) -> Callable[[], None]:
 
 
 def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """With its small operations fused, on a GPU. What it creates does not get the default device."""
+    """Compiles the function on a GPU, to fuse small operations.
+
+    Tensors that a compiled function creates do not get the default device.
+    """
     return torch.compile(function, dynamic=False) if on_gpu() else function
 
 
@@ -81,9 +84,10 @@ def lip_loss(
     closure_weight: float = 1,
     change_weight: float = 0.5,
 ) -> Tensor:
-    """For [batch, steps, CONTROLS + 1], in units of each control's spread. NaN labels do not count.
+    """Returns the loss of [batch, steps, CONTROLS + 1], with each control in units of its spread.
 
-    A share `habit` of each crop's mean error is forgiven: sound cannot tell how a speaker holds their lips.
+    NaN labels do not count. The share `mean_error_discount` of each crop's mean error is ignored, because
+    audio cannot tell how a speaker habitually holds their lips.
     """
     weights, labels = labels.isfinite() * weight, labels.nan_to_num()
     error, known = (output - labels)[..., :CONTROLS], weights[..., :CONTROLS]

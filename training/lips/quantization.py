@@ -1,4 +1,4 @@
-"""Weights in a quarter of the space: large matrices in 8 bits, with a scale for each output."""
+"""Quantizes large weight matrices to 8 bits, with a scale for each output channel."""
 
 import torch
 from torch import Tensor

@@ -1,4 +1,4 @@
-"""Trains the offline lip model on a GPU: `python -m training.lips.train_offline WORK`."""
+"""Trains the offline lip model on the CPU: `python -m training.lips.train_offline WORK`."""
 
 import argparse
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ NOISE = FeatureNoise(shift=0.3, channels_dropped=0.4, steps_dropped=0.15)
 
 @dataclass
 class OfflineExamples:
-    """Windows of the tape, many in disguise, as the reader's Whisper hears them."""
+    """Holds Whisper's features of windows of the dataset, many of which are augmented."""
 
     features: Tensor  # [count, WINDOW_STEPS, FEATURES]
     crops: list[AudioCrops]
@@ -93,7 +93,7 @@ def train_head(
 
 @torch.no_grad()
 def recording_features(network: OfflineLipNetwork, samples: Floats) -> Tensor:
-    """[steps, FEATURES] for a whole recording."""
+    """Returns the features [steps, FEATURES] of a whole recording."""
     recording = torch.tensor(samples)
     return join_window_centres(
         torch.cat([network.features(batch) for batch, _ in windows(recording)]), recording

@@ -25,10 +25,10 @@ CLIPS_SHARE = 0.1  # In fine-tuning, this share of the crops comes from the clip
 
 
 def whisper_labels(data: TrainingData, whisper: WhisperEncoder) -> Tensor:
-    """The tape's labels [steps, k], with the lips still unknown."""
+    """Returns the dataset's labels [steps, k], with NaN in the columns of the lips."""
     features, samples = FeatureExtractor({whisper: (LAYERS,)}, data.calibration_audio()), data.dataset.samples
     extracted = torch.cat([features(*batch) for batch in windows(samples, 64)])
-    # The mean over windows is Whisper's code for the position, which the listener cannot know.
+    # The mean over windows is Whisper's encoding of the position, which the streaming model cannot know.
     extracted = join_window_centres(extracted - extracted.mean(0), samples)
     return torch.column_stack(
         [torch.full((len(extracted), CLOSURE + 1), torch.nan), data.amplitude, extracted]
@@ -36,7 +36,7 @@ def whisper_labels(data: TrainingData, whisper: WhisperEncoder) -> Tensor:
 
 
 def adapt(data: TrainingData, whisper: WhisperEncoder, labels: Tensor) -> Student:
-    """Teaches the stream to hear as Whisper does. It uses no clip, so every fold can start from it."""
+    """Trains a student to reproduce Whisper's features. It uses no clip, so every fold can start from it."""
     samples, _ = next(windows(data.calibration_audio(), 32))
     student = Student(initialize_from_whisper(whisper, samples))
     dataset = data.sampling_dataset(data.allowed_people(set(data.people)), 0)

@@ -1,6 +1,7 @@
-"""Labels all the sound by a model too large to ship: `python -m training.lips.train_teacher WORK`.
+"""Trains the teacher, which labels all the audio: `python -m training.lips.train_teacher WORK`.
 
-The teacher is small networks on Whisper's and wav2vec2's features. They learn the lips from the clips.
+The teacher is an ensemble of small networks on Whisper's and wav2vec2's features, trained on the clips. It is
+too large to bundle.
 """
 
 import argparse
@@ -48,7 +49,7 @@ CLOSURE_WEIGHT = 2  # A missed p, b or m shows more than a needless one.
 
 @dataclass
 class TeacherExamples:
-    """Crops of the clips in disguise, as the large models hear them."""
+    """Holds the large models' features of augmented crops of the clips, with their labels."""
 
     features: Tensor  # [count, WINDOW_STEPS, layers * LAYER_WIDTH]
     labels: Tensor  # [count, WINDOW_STEPS, CONTROLS + 1]
@@ -61,7 +62,7 @@ def select_layers(features: Tensor, layers: tuple[int, int]) -> Tensor:
 
 class Teacher(nn.ModuleList):
     def forward(self, features: Tensor) -> Tensor:
-        """[batch, steps, k] -> the controls in their spreads, and the chance of p, b or m."""
+        """Maps features [batch, steps, k] to the standardized controls and the probability of a closure."""
         with half_precision(features):
             outputs = [member(select_layers(features, layers)) for member, layers in zip(self, MEMBERS)]
         mean = torch.stack(outputs).float().mean(0)

@@ -1,4 +1,4 @@
-"""Measures the values inside the cut-out's network, so that it can run in eight bits.
+"""Measures the range of the matting network's activations, so that it can run in eight bits.
 
 `python -m training.matting.calibrate` runs it on the two example portraits, in several lights and framings.
 """

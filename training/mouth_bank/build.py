@@ -43,14 +43,14 @@ MIDDLE = np.abs(X - ORIGIN[0]) < 0.6 * PIXELS_PER_CM
 
 
 def frame_to_bank_matrix(mesh: Floats, offset: Floats) -> Floats:
-    """From the frame to the bank's pixels: level, frontal in scale, with the incisors at ORIGIN."""
+    """Returns the matrix from the frame to the bank's pixels: level and frontal, with incisors at ORIGIN."""
     scale, rotation, origin = fit_head_transform(mesh)
     matrix = np.linalg.inv(scale * rotation[:2, :2]) * PIXELS_PER_CM
     return np.column_stack([matrix, ORIGIN - matrix @ (scale * rotation @ INCISORS_CM + origin)[:2] - offset])
 
 
 def crop_mouth(frame: Image, mesh: Floats, offset: Floats) -> tuple[Floats, Floats, Floats]:
-    """The mouth's colours from 0 to 1, and the heights [width] of the upper and lower lips' inner edges."""
+    """Returns the mouth's colours from 0 to 1, and the heights [width] of both lips' inner edges."""
     matrix = frame_to_bank_matrix(mesh, offset)
     top, bottom = (contour_heights(transform(mesh[lip, :2], matrix), X) for lip in (INNER_TOP, INNER_BOTTOM))
     top += np.minimum(UPPER_LIP_CM * PIXELS_PER_CM, 0.3 * (bottom - top))
@@ -58,12 +58,12 @@ def crop_mouth(frame: Image, mesh: Floats, offset: Floats) -> tuple[Floats, Floa
 
 
 def unmix(picture: Floats, enamel: Floats) -> Floats:
-    """[height, width, 2]: the amounts of enamel and of flesh that give each colour."""
+    """Returns [height, width, 2]: the amounts of enamel and of flesh that give each colour."""
     return (picture @ np.linalg.pinv(np.stack([enamel, FLESH]))).clip(0, 1).astype(np.float32)
 
 
 def find_incisors(picture: Floats, top: Floats, bottom: Floats) -> Floats:
-    """How far the point between their edges is from ORIGIN, in a mouth whose teeth are well apart."""
+    """Returns the offset from ORIGIN of the point between the incisors' edges, in a wide open mouth."""
     light = blur(picture[..., 1] * coverage_between(top, bottom, Y), 0.7)
     edge = int(np.diff(light[: int((top + bottom)[MIDDLE].mean() / 2) + 3, MIDDLE].mean(1)).argmin())
     seam = np.diff(light[edge - 4 : edge].mean(0), 2)[MIDDLE[1:-1]].argmax()
@@ -71,7 +71,7 @@ def find_incisors(picture: Floats, top: Floats, bottom: Floats) -> Floats:
 
 
 def register(picture: Floats, incisors: Floats) -> tuple[Floats, float]:
-    """How far the picture's `incisors` are from their place, and how well they match there."""
+    """Matches the `incisors` template, and returns its offset in the picture and its correlation."""
     search_px = round(SEARCH_CM * PIXELS_PER_CM)
     around = Box(*np.add(INCISORS_BOX, (-search_px, -search_px, search_px, search_px))).of(picture)
     scores = cv2.resize(
@@ -86,7 +86,10 @@ def register(picture: Floats, incisors: Floats) -> tuple[Floats, float]:
 
 
 def extend_opening(components: Floats, top: Floats, bottom: Floats) -> Floats:
-    """The opening alone, carried on up and down for lips that part further, and dark beyond the corners."""
+    """Keeps only the opening, extended up and down for lips that part further.
+
+    It is dark beyond the corners of the mouth.
+    """
     margin = np.minimum(LIP_MARGIN_CM * PIXELS_PER_CM, (bottom - top) / 2)
     rows = np.clip(Y, top + margin, bottom - margin)
     extended = sample(components, X, rows) * smoothstep(bottom - top, 1, 6)[:, None]
@@ -98,7 +101,7 @@ def extend_opening(components: Floats, top: Floats, bottom: Floats) -> Floats:
 
 
 def fill_hidden_teeth(components: Floats, most_teeth: Floats) -> Floats:
-    """With the upper teeth that the lips hid, from the `fullest` row, and with shadows lifted."""
+    """Adds the upper teeth that the lips hid, from the mouth that shows most teeth, and lifts shadows."""
     row = most_teeth * (SIDE_TEETH_LIGHT * smoothstep(Y, ORIGIN[1] + 1, ORIGIN[1] - 1))[..., None]
     floor = np.interp((Y - ORIGIN[1]) / PIXELS_PER_CM, *MIN_FLESH)
     enamel, flesh = np.moveaxis(np.maximum(components, row), -1, 0) ** SHADOW_GAMMA
@@ -106,6 +109,7 @@ def fill_hidden_teeth(components: Floats, most_teeth: Floats) -> Floats:
 
 
 def make_bank(frames: list[Image], meshes: Floats) -> tuple[MouthShapes, Image]:
+    """Returns the shapes and pictures of a varied set of the clip's open mouths, aligned on the incisors."""
     poses = np.array([head_pose(mesh) for mesh in meshes])
     faces = np.array([frontalize(mesh) for mesh in meshes])
     turns = np.hypot(poses[:, 0] - np.median(poses[:, 0]), poses[:, 1])

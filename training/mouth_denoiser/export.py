@@ -1,4 +1,4 @@
-"""Writes the mouth's ONNX file, which ships beside its weights. Run it after changing them or the network."""
+"""Exports the mouth denoiser to ONNX. Run it after changing the weights or the network."""
 
 from importlib import import_module
 

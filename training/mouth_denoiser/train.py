@@ -1,4 +1,4 @@
-"""Trains the mouth denoiser: `python -m training.mouth_denoiser.train FOLDER`. Meant for a GPU."""
+"""Trains the mouth denoiser, preferably on a GPU: `python -m training.mouth_denoiser.train FOLDER`."""
 
 import argparse
 import multiprocessing
@@ -42,7 +42,7 @@ def make_pairs(reference: ReferenceFrame, frames: list[Image], meshes: Floats) -
 
 
 def make_windows(clip: TrainingClip, count: int) -> tuple[AnyFloats, Floats]:
-    """Pairs [count, frames, 14, h, w] and palettes [count, 2, 3], each from its own reference frame."""
+    """Returns pairs [count, frames, 14, h, w] and palettes [count, 2, 3], each with its own reference."""
     cv2.setNumThreads(1)
     threadpool_limits(1)
     random = np.random.default_rng(clip.path.stat().st_size)
@@ -62,7 +62,10 @@ def make_windows(clip: TrainingClip, count: int) -> tuple[AnyFloats, Floats]:
 
 
 def augment(pairs: Tensor, palettes: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Other light and skin, grey pictures and mirror images -> warp, layout, real [B*T, ...], palette."""
+    """Varies the light, skin tone and saturation, and mirrors half of the windows.
+
+    It returns the warps, layouts and real frames, each [windows * frames, ...], and the palettes.
+    """
     count = len(pairs)
 
     def uniform(low: float, high: float, channels: int = 1) -> Tensor:

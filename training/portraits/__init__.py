@@ -1,1 +1,1 @@
-"""The two small networks that screen a portrait: one for animals, and one for its mouth and eyes."""
+"""Makes the two small classifiers that validate a portrait: one for animals, one for mouth and eyes."""

@@ -9,7 +9,8 @@ from talkface.pipelines.faces.models.classifiers import HEAD_PX
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 from training.portraits import mobilenet
 
-# Of ImageNet's classes. It has none for people, whom it may take for other primates, so those are left out.
+# These are ImageNet's classes. It has none for people, whom it may take for other primates, so those are left
+# out.
 MAMMALS = [*range(101, 107), *range(147, 300), *range(330, 365), *range(385, 389)]
 
 

@@ -1,4 +1,4 @@
-"""Changes that leave a mouth in view, and that the clips lack: beards, lipstick, drawings, poor cameras."""
+"""Adds what the clips lack without hiding the mouth: beards, lipstick, drawings and poor cameras."""
 
 import cv2
 import numpy as np
@@ -22,7 +22,7 @@ HAIR_COLOURS = np.array([[20, 17, 15], [70, 45, 28], [140, 80, 40], [190, 160, 1
 
 
 def beard(random: Generator, picture: Floats, lips: Floats) -> Floats:
-    """From stubble to a moustache that hangs over the upper lip."""
+    """Paints facial hair, from stubble to a moustache that hangs over the upper lip."""
     ragged = 0.2 * noise(random, 50, 12)
     droop = Y + random.uniform(0.5, 1.3) - random.uniform(0, 0.16) * X**2
     hair = soft_mask(
@@ -46,7 +46,7 @@ def lipstick(random: Generator, picture: Floats, lips: Floats) -> Floats:
 
 
 def drawn_mouth(random: Generator, picture: Floats) -> Floats:
-    """A cartoon's flat face with a line or a hole, which the mesh finds only roughly."""
+    """Paints a cartoon's flat face, with a line or a hole for a mouth that the mesh finds only roughly."""
     skin = skin_colour(picture) if random.random() < 0.4 else cartoon_skin(random)
     chin = random.uniform(2.5, 5.5) - Y - random.uniform(0.1, 0.9) * abs(X) - random.uniform(0.02, 0.1) * X**2
     ink, pen = skin * random.uniform(0.05, 0.65) * [1, 0.8, 0.8], random.uniform(0.04, 0.15)
@@ -70,7 +70,7 @@ def drawn_mouth(random: Generator, picture: Floats) -> Floats:
 
 
 def restyle(random: Generator, picture: Floats) -> Floats:
-    """Perhaps as an inked painting or a line drawing, then in other colours and light."""
+    """Sometimes turns the picture into a painting or a line drawing, and always varies colour and light."""
     style = random.random()
     if style < 0.3:
         grey = picture.mean(2)
@@ -91,7 +91,7 @@ def restyle(random: Generator, picture: Floats) -> Floats:
 
 
 def degrade(random: Generator, picture: Image) -> Image:
-    """Perhaps as a small face, and as a poor JPEG."""
+    """Sometimes lowers the picture's resolution, and sometimes compresses it as a poor JPEG."""
     size = picture.shape[:2]
     if random.random() < 0.4:
         small = int(random.integers(14, 70))

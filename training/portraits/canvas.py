@@ -1,4 +1,7 @@
-"""Painting on a crop of the mouth or the eyes. A place is a complex number: centimetres from its centre."""
+"""Holds helpers for painting on a crop of the mouth or the eyes.
+
+A position is a complex number, x + iy, in centimetres from the centre of the crop.
+"""
 
 import cv2
 import numpy as np
@@ -18,24 +21,24 @@ X, Y = POSITIONS.real.copy(), POSITIONS.imag.copy()
 
 
 def noise(random: Generator, across: int, down: int | None = None) -> Floats:
-    """Smooth noise of about unit deviation, with so many cells to a side."""
+    """Returns smooth noise of about unit deviation, with this many cells across and down."""
     cells = random.standard_normal((down or across, across), np.float32)
     return cv2.resize(cells, (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_CUBIC)
 
 
 def soft_mask(depth_cm: Floats, edge_cm: float = 0.15) -> Floats:
-    """The opacity of the shape in which `depth_cm` is positive."""
+    """Returns the opacity of the shape in which `depth_cm` is positive."""
     return (depth_cm / edge_cm + 0.5).clip(0, 1)
 
 
 def distance_to_segment(positions: Positions, start: complex, end: complex) -> Floats:
-    """Each place's distance from a line segment."""
+    """Returns each position's distance from a line segment."""
     along = ((positions - start) / (end - start)).real.clip(0, 1)
     return np.abs(positions - start - along * (end - start))
 
 
 def superellipse(across: Floats, down: Floats, power: float) -> Floats:
-    """1 on the outline, for distances in half-widths and half-heights. Powers above 2 make it squarer."""
+    """Returns 1 on the outline, for distances in half-widths and half-heights. Higher powers are squarer."""
     return (abs(across) ** power + abs(down) ** power) ** (1 / power)
 
 
@@ -52,7 +55,7 @@ def shaded(colour: Floats, light: Floats) -> Floats:
 
 
 def skin_colour(picture: Floats) -> Floats:
-    """Of the middle of the crop, most of which is skin."""
+    """Returns the median colour of the middle of the crop, most of which is skin."""
     return np.median(picture[32:88:4, 36:92:4].reshape(-1, 3), 0)
 
 

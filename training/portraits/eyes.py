@@ -1,4 +1,4 @@
-"""Eyes that the mesh cannot outline, and their near misses, painted on a crop of the eyes."""
+"""Paints unusual eyes that the mesh cannot outline, and similar ordinary ones, on a crop of the eyes."""
 
 import cv2
 import numpy as np
@@ -25,6 +25,7 @@ _MIRRORED = abs(X) - EYE_CM + 1j * Y  # These are the pixels' positions relative
 
 
 def unusual_eyes(random: Generator, picture: Floats) -> Floats:
+    """Paints dark glasses, or eyes that are magnified or drawn very large."""
     kind = random.random()
     if kind < 0.2:
         return _glasses(random, picture, tint=random.uniform(0.88, 1))
@@ -33,6 +34,7 @@ def unusual_eyes(random: Generator, picture: Floats) -> Floats:
 
 
 def ordinary_eyes(random: Generator, picture: Floats) -> Floats:
+    """Paints changes that must not count as unusual, such as clear glasses and make-up."""
     kind = random.random()
     if kind < 0.2:
         picture = _drawn(random, picture, huge=False)
@@ -46,7 +48,7 @@ def ordinary_eyes(random: Generator, picture: Floats) -> Floats:
 
 
 def _magnify(picture: Floats, factor: float) -> Floats:
-    """Each eye in its place, as on a doll or a rendered character."""
+    """Magnifies each eye where it is, as on a doll or a rendered character."""
     pull = _MIRRORED * (1 - 1 / factor) * np.exp(-((abs(_MIRRORED) / 3) ** 4))
     source = (POSITIONS - pull.real * np.sign(X) - 1j * pull.imag) * PX_PER_CM + (SIDE_PX - 1) * (0.5 + 0.5j)
     return cv2.remap(

@@ -1,4 +1,4 @@
-"""MobileNetV3-Small (Howard and others, 2019), read from timm's ImageNet weights, and its export."""
+"""Builds MobileNetV3-Small (Howard and others, 2019) from timm's ImageNet weights, and exports it."""
 
 from itertools import count, takewhile
 from pathlib import Path
@@ -39,7 +39,7 @@ def batch_norm(weights: Weights, name: str) -> nn.BatchNorm2d:
 
 
 class Normalize(nn.Module):
-    """From RGB in 0 to 255, to ImageNet's mean and deviation."""
+    """Normalizes RGB from 0 to 255 by ImageNet's mean and deviation."""
 
     def forward(self, x: Tensor) -> Tensor:
         mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None] * 255
@@ -56,7 +56,7 @@ class SqueezeExcite(nn.Sequential):
 
 
 class InvertedResidual(nn.Sequential):
-    """An inverted residual block. The very first one does not expand."""
+    """Implements an inverted residual block. The very first one does not expand."""
 
     def __init__(self, weights: Weights, stage: int, index: int) -> None:
         name, activation = f"blocks.{stage}.{index}", nn.ReLU if stage in RELU_STAGES else nn.Hardswish
@@ -79,7 +79,7 @@ class InvertedResidual(nn.Sequential):
 
 
 def trunk(weights: Weights) -> nn.Sequential:
-    """Pictures [n, 3, side, side] to features [n, 576]."""
+    """Returns the network that maps pictures [n, 3, side, side] to features [n, 576]."""
     layers = [Normalize(), convolution(weights, "conv_stem", 2), batch_norm(weights, "bn1"), nn.Hardswish()]
     for stage in range(5):
         present = takewhile(lambda index: f"blocks.{stage}.{index}.bn1.weight" in weights, count())  # noqa: B023
@@ -89,7 +89,7 @@ def trunk(weights: Weights) -> nn.Sequential:
 
 
 def export(network: nn.Module, side: int, path: Path) -> None:
-    """For one picture, with the weights stored in half precision."""
+    """Writes an ONNX file that takes one picture, with the weights stored in half precision."""
     model = to_onnx(network.eval(), (torch.zeros(1, 3, side, side),), input_names=["input"])
     del model.graph.value_info[:]
     for tensor in model.graph.initializer:

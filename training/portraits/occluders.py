@@ -1,4 +1,4 @@
-"""Things to put before a face. Each gives its colours [side, side, 3] and its opacity [side, side]."""
+"""Draws things that occlude a face. Each returns its colours [side, side, 3] and opacity [side, side]."""
 
 import numpy as np
 from numpy.random import Generator
@@ -24,7 +24,7 @@ MASK_COLOURS = np.array([[150, 195, 225], [235, 235, 235], [25, 25, 28], [120, 1
 
 
 def mask(random: Generator, centre: complex, skin: Floats) -> Occluder:
-    """A surgical mask or a scarf. Off the mouth, it has been pulled down under the chin."""
+    """Draws a surgical mask or a scarf. When it is off the mouth, it is pulled down under the chin."""
     on_mouth = abs(centre) < 2.5
     top = random.uniform(-6.5, -1.5) if on_mouth else random.uniform(1.8, 4)
     depth = Y - top - random.uniform(-0.02, 0.07) * X**2 + 0.2 * noise(random, 4)
@@ -54,7 +54,7 @@ def microphone(random: Generator, centre: complex, skin: Floats) -> Occluder:
 
 
 def everyday_object(random: Generator, centre: complex, skin: Floats) -> Occluder:
-    """A cup, a phone, a card or a ball."""
+    """Draws a shape like a cup, a phone, a card or a ball."""
     positions, power = (POSITIONS - centre) * random_direction(random), random.uniform(2, 8)
     across, down = positions.real / random.uniform(2.2, 6), positions.imag / random.uniform(2.2, 7)
     outline = superellipse(across, down, power)
@@ -63,7 +63,7 @@ def everyday_object(random: Generator, centre: complex, skin: Floats) -> Occlude
 
 
 def hand(random: Generator, centre: complex, skin: Floats) -> Occluder:
-    """Rounded fingers and a palm, lit as a relief. In the hand's own axes the fingers point along x."""
+    """Draws rounded fingers and a palm, lit as a relief. In the hand's axes the fingers point along x."""
     size = random.uniform(0.9, 1.4)
     positions = (POSITIONS - centre) * random_direction(random) / size + random.uniform(-2.5, 5)
     positions = (positions + 0.2 * (noise(random, 5) + 1j * noise(random, 5))).astype(np.complex64)
@@ -103,7 +103,7 @@ def _colour(random: Generator) -> Floats:
 
 
 def _material(random: Generator) -> Floats:
-    """Plain, woven or printed."""
+    """Returns the colours of a plain, woven or printed material."""
     base = random.choice(MASK_COLOURS) + random.normal(0, 8, 3) if random.random() < 0.5 else _colour(random)
     light = 1 + random.uniform(0, 0.15) * noise(random, 3) + random.uniform(0, 0.06) * noise(random, 100)
     colours = shaded(base, light)

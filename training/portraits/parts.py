@@ -121,7 +121,7 @@ def _occlude(random: Generator, picture: Floats, lips: Floats, skin: Floats, cov
 
 
 def _misalign(random: Generator, picture: Image) -> Image:
-    """The network's view, as a mesh that is a little wrong would cut it from a head that may be turned."""
+    """Crops the network's input as a slightly wrong mesh would, from a head that may be turned."""
     matrix: Floats = cv2.getRotationMatrix2D((0, 0), random.normal(0, 7), np.exp(random.normal(0, 0.13)))
     matrix *= PART_PX / PART_CM / PX_PER_CM
     matrix[0] *= random.choice([-1, 1]) * random.uniform(0.7, 1.15)

@@ -1,1 +1,1 @@
-"""The audio, labels and augmentation that the lip models are trained on."""
+"""Prepares the audio, labels and augmentation that the lip models are trained on."""

@@ -1,4 +1,4 @@
-"""Levels, the files that hold the training sound, and made-up noise and music."""
+"""Normalizes and stores the training audio, and synthesizes background noise and music."""
 
 import subprocess
 from pathlib import Path
@@ -18,12 +18,12 @@ EQUALISER_HZ = (0, 100, 250, 500, 1000, 2000, 3500, 5500, RATE / 2)
 
 
 def energies(samples: Floats) -> Floats:
-    """The variance of each step."""
+    """Returns the variance of each step."""
     return samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(1)
 
 
 def normalize_level(samples: Floats) -> Floats:
-    """Scaled so that the voice's typical amplitude is 1, however much silence surrounds it."""
+    """Scales the audio to unit level: the voice's typical amplitude is 1, whatever silence is around it."""
     energy = energies(samples)
     return samples * np.sqrt(energy).sum() / (energy.sum() + 1e-12)
 
@@ -43,20 +43,20 @@ def read_opus(path: Path) -> Floats:
 
 
 def equalise(samples: Floats, random: Generator, decibels: float, tilt: float = 0) -> Floats:
-    """Through a random smooth filter, which falls by `tilt` decibels from its bass to its treble."""
+    """Applies a random smooth filter, which falls by `tilt` decibels from its bass to its treble."""
     bands = len(EQUALISER_HZ)
     gains = random.normal(0, decibels, bands) - np.linspace(0, tilt, bands)
     return signal.fftconvolve(samples, signal.firwin2(129, EQUALISER_HZ, 10 ** (gains / 20), fs=RATE), "same")
 
 
 def noise(count: int, random: Generator) -> Floats:
-    """Hiss, rumble or hum."""
+    """Synthesizes `count` samples of hiss, rumble or hum."""
     hum = np.sin(np.arange(count) * 2 * np.pi * random.uniform(50, 400) / RATE) * random.exponential(0.1)
     return equalise(random.normal(size=count), random, 5, random.uniform(0, 40)) + hum * random.integers(2)
 
 
 def music(count: int, random: Generator) -> Floats:
-    """A few instruments on a beat, some of them drums."""
+    """Synthesizes `count` samples of a few instruments on a beat, some of them drums."""
     track, beat = np.zeros(count), random.uniform(0.12, 0.3)
     for _ in range(random.integers(2, 5)):
         length = int(beat * random.choice([1, 2, 4, 8]) * RATE)
@@ -75,5 +75,6 @@ def music(count: int, random: Generator) -> Floats:
 
 
 def background(count: int, random: Generator) -> Floats:
+    """Synthesizes `count` samples of music or noise, with a standard deviation of 1."""
     sound = (music if random.random() < 0.4 else noise)(count, random)
     return sound / sound.std()

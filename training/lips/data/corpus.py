@@ -1,4 +1,4 @@
-"""Gathers sound without video for the speech model: `python -m training.lips.data.corpus SHARE WORK`.
+"""Gathers audio without video for the lip models: `python -m training.lips.data.corpus SHARE WORK`.
 
 SHARE is a `usr/share` folder that holds the Debian packages named in docs/training.md.
 """
@@ -24,7 +24,7 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from training.lips.data.audio import normalize_level, write_opus
 
-# Name: the files, and how many minutes of them to take.
+# Each source of speech has a glob pattern for its files, and the number of minutes to take from them.
 SPEECH = {
     "fillets-cs": ("games/fillets-ng/sound/*/cs/*.ogg", 30),
     "fillets-nl": ("games/fillets-ng/sound/*/nl/*.ogg", 8),
@@ -88,7 +88,10 @@ def decode(file: Path | BytesIO, start: int = 0, frames: int = -1) -> Floats:
 
 
 def queen_lines(archive: Path) -> list[BytesIO]:
-    """The game's archive starts with a table of its files. Those named .SB are MP3s, nearly all speech."""
+    """Returns the game's dialogue.
+
+    The archive starts with a table of its files. Those named .SB are MP3s, and nearly all of them are speech.
+    """
     data = archive.read_bytes()
     count = int.from_bytes(data[13:15])
     table = struct.iter_unpack(">12sxII", data[15 : 15 + 21 * count])
@@ -133,7 +136,7 @@ def espeak(lines: list[str], random: Generator) -> Iterator[Floats]:
 
 
 def join(lines: Iterable[Floats], minutes: float, random: Generator) -> Floats:
-    """Lines at one level, without their own silences, and with pauses that are mostly short."""
+    """Joins lines at unit level, with their own silences trimmed and with mostly short pauses between."""
     pieces, length = [], 0
     for line in lines:
         line = normalize_level(line)

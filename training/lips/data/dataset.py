@@ -1,4 +1,4 @@
-"""Recordings laid end to end with their labels, and random crops of them in disguise.
+"""Holds recordings joined end to end, and draws random augmented crops of them with their labels.
 
 Batches have fixed shapes and never wait for the device, so that they can be part of a CUDA graph.
 """
@@ -40,12 +40,15 @@ TREBLE_HZ = (3400, 7800)  # A poor microphone cuts off above this frequency.
 
 @dataclass
 class AudioDataset:
+    """Holds recordings joined end to end."""
+
     samples: Tensor  # [steps * HOP]
     spans: Tensor  # [recordings, 2]: the first step of each, and the one after its last.
     sampling_weights: Tensor  # [recordings]: the relative chance that a crop comes from each.
 
     @classmethod
     def from_recordings(cls, recordings: list[Floats]) -> "AudioDataset":
+        """Joins the recordings, each cut to whole steps and weighted by its length."""
         lengths = torch.tensor([len(samples) // HOP for samples in recordings])
         samples = np.concatenate([samples[: len(samples) // HOP * HOP] for samples in recordings])
         stops = lengths.cumsum(0)
@@ -61,18 +64,19 @@ def bernoulli(count: int, chance: float) -> Tensor:
 
 
 def random_factor(count: int, max_log: float) -> Tensor:
-    """Sometimes 1, and otherwise with a logarithm of up to `most` either way."""
+    """Returns [count, 1] factors. Some are 1, and the others have a logarithm within ±`max_log`."""
     return (uniform(count, -max_log, max_log) * bernoulli(count, 0.8)).exp()
 
 
 def sample_indices(sampling_weights: Tensor, count: int) -> Tensor:
+    """Draws `count` indices with replacement, in proportion to their weights."""
     indices = torch.searchsorted(sampling_weights.cumsum(0), torch.rand(count) * sampling_weights.sum())
     return indices.clamp(max=len(sampling_weights) - 1)
 
 
 @dataclass
 class AudioCrops:
-    """Stretches of a tape, played at another speed. Each is silent outside its `start` and `stop`."""
+    """Describes stretches of a dataset, played at other speeds. Each is silent outside `start` and `stop`."""
 
     recordings: Tensor  # [count]
     origin: Tensor  # [count, 1]: the dataset's sample at which each begins.
@@ -82,7 +86,7 @@ class AudioCrops:
 
     @classmethod
     def draw(cls, dataset: AudioDataset, speed: Tensor, cut_chance: float) -> "AudioCrops":
-        """With the chance `cut` a crop starts late, and with the same chance it stops early."""
+        """Draws a crop for each speed. Each has `cut_chance` of starting late, and of stopping early."""
         count, length = len(speed), WINDOW_STEPS * HOP
         recordings = sample_indices(dataset.sampling_weights, count)
         first, last = (dataset.spans[recordings] * HOP).split(1, 1)
@@ -97,7 +101,7 @@ class AudioCrops:
         return values[at.clamp(0, len(values) - 1)]
 
     def sound(self, dataset: AudioDataset) -> Tensor:
-        """[count, SAMPLES], by cubic interpolation."""
+        """Returns the crops' audio [count, CROP_SAMPLES], resampled by cubic interpolation."""
         positions = torch.arange(CROP_SAMPLES, device=self.speed.device) * self.speed
         at, fraction = self.origin + positions.long(), positions.frac()
         a, b, c, d = (self.read(dataset.samples, at + offset) for offset in (-1, 0, 1, 2))
@@ -108,7 +112,10 @@ class AudioCrops:
         return (positions >= self.start) & (positions < self.stop)
 
     def labels(self, labels: Tensor, moments: Tensor) -> Tensor:
-        """The tape's `labels` [steps, k] at these samples of the crops [count, n]. NaN where silent."""
+        """Interpolates the dataset's `labels` [steps, k] at the samples `moments` [count, n] of the crops.
+
+        The result is NaN where a crop is silent.
+        """
         positions = moments * self.speed
         steps = (positions + self.origin % HOP) / HOP
         at = self.origin // HOP + steps.long()
@@ -118,7 +125,7 @@ class AudioCrops:
 
 
 class Augmenter:
-    """Gives speech another voice, pace, room, background and microphone."""
+    """Gives speech a random pitch, pace, room, background and microphone."""
 
     def __init__(self, backgrounds: AudioDataset) -> None:
         self._backgrounds = backgrounds
@@ -129,9 +136,10 @@ class Augmenter:
     def draw(
         self, dataset: AudioDataset, count: int, voiceless_share: float = 0
     ) -> tuple[Tensor, AudioCrops]:
-        """Samples [count, SAMPLES], and where they are from. Pitch and pace change together.
+        """Returns augmented audio [count, CROP_SAMPLES], and the crops that it comes from.
 
-        A share `voiceless` of the crops have only a background. The rest have a voice near unit level.
+        Pitch and pace change together. About `voiceless_share` of the crops have only a background, and the
+        rest have a voice near unit level.
         """
         mute, pitch = bernoulli(count, voiceless_share), random_factor(count, MAX_LOG_PITCH)
         crops = AudioCrops.draw(dataset, pitch, cut_chance=voiceless_share)
@@ -143,14 +151,17 @@ class Augmenter:
     def draw_frames(
         self, dataset: AudioDataset, labels: Tensor, count: int, voiceless_share: float
     ) -> tuple[Tensor, Tensor]:
-        """Frames [count, 2 * steps, SPAN], spaced for a pace of their own, and labels [count, steps, k]."""
+        """Returns augmented frames [count, 2 * steps, SPAN] and their labels [count, steps, k].
+
+        The spacing of the frames changes the pace independently of the pitch.
+        """
         sound, crops = self.draw(dataset, count, voiceless_share)
         starts = torch.arange(2 * WINDOW_STEPS) * (HOP / 2) * random_factor(count, MAX_LOG_PACE) / crops.speed
         frames = sound.unfold(1, SPAN, 1)[torch.arange(count)[:, None], starts.round().long()]
         return frames, crops.labels(labels, starts[:, ::2] + OVERLAP)
 
     def _equaliser(self, count: int, decibels: float, tilt: Tensor | float = 0) -> Tensor:
-        """A random smooth filter, which falls by `tilt` decibels from its bass to its treble."""
+        """Returns random smooth filters, which fall by `tilt` decibels from their bass to their treble."""
         bands = len(EQUALISER_HZ)
         gains = 10 ** ((torch.randn(count, bands) * decibels - torch.linspace(0, 1, bands) * tilt) / 20)
         return gains @ self._bands
@@ -178,7 +189,10 @@ class Augmenter:
         return torch.fft.rfft(torch.randn(count, CROP_SAMPLES) * gain) * shape
 
     def _microphone(self, count: int) -> Tensor:
-        """Coloured, and sometimes cut off above or below. Adding RATE puts a cut-off out of hearing."""
+        """Returns the frequency responses of random microphones, some of which cut off bass or treble.
+
+        Adding RATE to a cut-off moves it out of the audible range.
+        """
         treble = (uniform(count, *TREBLE_HZ) + RATE * bernoulli(count, 0.75) - self._hertz) / 60
         bass = (self._hertz - uniform(count, *BASS_HZ) + RATE * bernoulli(count, 0.8)) / 25
         return self._equaliser(count, 3.5) * treble.sigmoid() * bass.sigmoid()

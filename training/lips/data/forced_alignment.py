@@ -1,4 +1,4 @@
-"""When each letter is spoken, by wav2vec2's own recogniser."""
+"""Finds when each letter is spoken, with wav2vec2's speech recognizer."""
 
 import re
 from functools import cache
@@ -23,7 +23,7 @@ def _recognizer() -> tuple[Any, list[str]]:
 
 
 def recognize_letters(samples: Floats) -> tuple[str, Floats]:
-    """The text, with | between words, and the time of each character."""
+    """Returns the text, with | between words, and the time of each character in seconds."""
     model, alphabet = _recognizer()
     with torch.inference_mode():
         normal = torch.from_numpy((samples - samples.mean()) / samples.std())
@@ -33,9 +33,10 @@ def recognize_letters(samples: Floats) -> tuple[str, Floats]:
 
 
 def find(pattern: str, text: str, times: Floats) -> Floats:
+    """Returns the time at which each match of a regular expression starts."""
     return times[[match.start() for match in re.finditer(pattern, text)]]
 
 
 def closures(text: str, times: Floats) -> Floats:
-    """When p, b and m are said. "ph" is an f, and a doubled letter, "mb" or "mp" is one closure."""
+    """Returns the times of p, b and m. "ph" is an f, and a doubled letter, "mb" or "mp" is one closure."""
     return find(r"(?:P(?!H)|B|M)(?:\|?(?:P(?!H)|B|M))*", text, times)

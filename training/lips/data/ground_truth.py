@@ -1,4 +1,4 @@
-"""What the lips really did in each clip, beside its sound, and the files that keep both."""
+"""Holds each clip's audio with the measured motion of its lips, and splits the people into folds."""
 
 import json
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ FINAL_MODEL = "final"  # This names the model that is bundled, as opposed to tho
 
 @dataclass(frozen=True, eq=False)
 class LabelledClip:
+    """Holds a clip's audio and the ground truth of its lips."""
+
     name: str
     person: str
     studio: bool
@@ -39,12 +41,12 @@ class LabelledClip:
     matches: bool = True  # This is false if the sound fits the picture at no lag.
 
     def at(self, times: Floats) -> Floats:
-        """The targets [len(times), CONTROLS + 1] for these seconds of the sound, NaN where unknown."""
+        """Returns the targets [len(times), CONTROLS + 1] at these seconds of the audio, or NaN if unknown."""
         controls = self.controls.copy()
         controls[:, WIDTH + 1 :] = gaussian_filter1d(controls[:, WIDTH + 1 :], JAW_SMOOTHING_S * FPS, axis=0)
         frames = np.arange(len(controls)) / FPS - self.lag
         columns = [np.interp(times, frames, column, np.nan, np.nan) for column in controls.T]
-        # The recogniser's timing is loose, so the lips say when in its neighbourhood they met.
+        # The recognizer's timing is loose, so the gap decides when, near each letter, the lips met.
         near = np.abs(times[:, None] - self.closures).min(1, initial=1) < NEAR_LETTER_S
         parted = columns[GAP] / PARTED_CM
         closure = np.where(near, np.clip(2 - parted, 0, 1), np.where(parted >= 1, 0, np.nan))
@@ -72,7 +74,10 @@ def step_times(clip: LabelledClip) -> Floats:
 
 
 def people_in_fold(clips: list[LabelledClip], fold: int, folds: int) -> set[str]:
-    """The people of a fold. They are dealt in order of their speech's kind and length, to even the folds."""
+    """Returns the people whom a fold holds out.
+
+    They are assigned in turn, sorted by the kind and length of their speech, so that the folds are even.
+    """
 
     def size(person: str) -> tuple[bool, int, str]:
         their_clips = [clip for clip in clips if clip.person == person]
@@ -82,7 +87,7 @@ def people_in_fold(clips: list[LabelledClip], fold: int, folds: int) -> set[str]
 
 
 def held_out_by_model(clips: list[LabelledClip], folds: int) -> dict[str, set[str]]:
-    """The name of each model to train, and the people whom neither it nor its teacher may learn from."""
+    """Maps the name of each model to the people whom neither it nor its teacher may be trained on."""
     test_people = {clip.person for clip in clips if clip.split != "train"}
     by_fold = {f"fold-{fold}": people_in_fold(clips, fold, folds) for fold in range(folds)}
     return {FINAL_MODEL: test_people} | by_fold

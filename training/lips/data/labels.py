@@ -1,4 +1,4 @@
-"""Labels the clips for the speech model: `python -m training.lips.data.labels FOLDER WORK`."""
+"""Labels the clips for the lip models: `python -m training.lips.data.labels FOLDER WORK`."""
 
 import argparse
 from collections import Counter

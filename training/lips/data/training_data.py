@@ -1,4 +1,4 @@
-"""Everything that the teacher, the reader and the listener learn from, on the device."""
+"""Loads everything that the teacher and the two lip models are trained on, onto the default device."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,7 +20,11 @@ SYNTHETIC_BACKGROUNDS = 150  # Each lasts three seconds.
 
 
 class TrainingData:
-    """One tape has a recording for each person in the clips, and then the speech that has no video."""
+    """Holds the labelled clips, the speech that has no video, and the backgrounds for augmentation.
+
+    `dataset` has one recording for each person in `people`, followed by the speech without video.
+    `ground_truth` covers only the people's steps, with each control in units of its standard deviation.
+    """
 
     def __init__(self, work: Path) -> None:
         with ThreadPoolExecutor() as pool:
@@ -54,15 +58,16 @@ class TrainingData:
         )
 
     def calibration_audio(self) -> Tensor:
-        """A second from each of a hundred places in the speech without video."""
+        """Returns about a hundred seconds of audio, taken evenly from the speech without video."""
         seconds = self.dataset.samples[len(self.ground_truth) * HOP :].unfold(0, RATE, RATE)
         return seconds[:: max(len(seconds) // 100, 1)].flatten()
 
     def allowed_people(self, held_out: set[str]) -> Tensor:
+        """Returns a mask over `people` that is false for those who are held out."""
         return torch.tensor([person not in held_out for person in self.people])
 
     def blend_with_ground_truth(self, teacher_labels: Tensor) -> Tensor:
-        """The teacher's labels of the whole tape, moved towards the real lips where those are known."""
+        """Returns the teacher's labels, moved towards the ground truth where that is known."""
         labels = teacher_labels.to(torch.float32, copy=True)
         labels[: len(self.ground_truth)] += (
             GROUND_TRUTH_SHARE * (self.ground_truth - labels[: len(self.ground_truth)]).nan_to_num()
@@ -70,12 +75,16 @@ class TrainingData:
         return labels
 
     def natural_clips(self, held_out: set[str]) -> list[LabelledClip]:
+        """Returns the usable clips of natural speech, without those of the held-out people."""
         return [
             clip for clip in self.clips if clip.matches and not clip.studio and clip.person not in held_out
         ]
 
     def sampling_dataset(self, allowed_people: Tensor, clips_share: float) -> AudioDataset:
-        """The tape, with this share of its crops from the `allowed` people, and none from the others."""
+        """Returns the dataset, weighted so that `clips_share` of its crops come from the allowed people.
+
+        None come from the other people, and the rest come from the speech without video.
+        """
         clips, others = self._weights * allowed_people, self._lengths[len(self.people) :]
         sampling_weights = torch.cat(
             [clips_share * F.normalize(clips, 1, 0), (1 - clips_share) * others / others.sum()]

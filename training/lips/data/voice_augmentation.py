@@ -1,4 +1,4 @@
-"""Makes one voice into many, by changes to its spectrum that leave what the lips do alone."""
+"""Turns one voice into many, by changes to its spectrum that do not affect what the lips do."""
 
 import torch
 from torch import Tensor
@@ -15,7 +15,7 @@ HARMONICS = (0.6, 1.3)  # The harmonics' depth is scaled within this range, from
 
 
 def random_voice_transforms(count: int) -> Tensor:
-    """Matrices [count, BANDS, BANDS] for log spectra, which move the formants and not the pitch."""
+    """Returns matrices [count, BANDS, BANDS] for log spectra, which move the formants and not the pitch."""
     bands, same = torch.arange(BANDS), torch.eye(BANDS)
     envelope = torch.softmax(-((bands - bands[:, None]) / ENVELOPE_BANDS).square() / 2, 0)
     bends = F.interpolate(torch.randn(count, 1, KNOTS) * BEND, BANDS, mode="linear", align_corners=True)[:, 0]

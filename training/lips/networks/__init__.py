@@ -1,1 +1,1 @@
-"""The network definitions of the lip models and their teacher."""
+"""Defines the networks of the lip models and of their teacher."""

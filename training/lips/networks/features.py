@@ -1,4 +1,4 @@
-"""What large speech models make of a tape, in overlapping windows."""
+"""Extracts the features of pretrained speech models from long audio, in overlapping windows."""
 
 from collections.abc import Callable, Iterator
 
@@ -18,7 +18,7 @@ SpeechEncoder = Callable[[Tensor], list[Tensor]]
 
 
 def wav2vec2(model: str, layers: int) -> SpeechEncoder:
-    """Its first layers, with their steps at the same moments as Whisper's."""
+    """Returns an encoder of wav2vec2's first layers, whose steps fall at the same times as Whisper's."""
     from transformers import Wav2Vec2Model
 
     network = Wav2Vec2Model.from_pretrained(model, num_hidden_layers=layers).bfloat16().requires_grad_(False)
@@ -31,14 +31,17 @@ def wav2vec2(model: str, layers: int) -> SpeechEncoder:
 
 
 def windows(samples: Tensor, batch: int = 4) -> Iterator[tuple[Tensor, Tensor]]:
-    """Batches of samples [batch, WINDOW_STEPS * HOP], and of which steps are audible. See `join_middles`."""
+    """Yields batches of overlapping windows [batch, WINDOW_STEPS * HOP], with masks of the audible steps.
+
+    `join_window_centres` joins the results again.
+    """
     steps = F.pad(samples.view(-1, HOP), (0, 0, MARGIN_STEPS, WINDOW_STEPS - MARGIN_STEPS - 1))
     for batch_steps in steps.unfold(0, WINDOW_STEPS, STRIDE_STEPS).mT.split(batch):
         yield batch_steps.flatten(1), batch_steps.std(2) > AUDIBLE_LEVEL
 
 
 def join_window_centres(values: Tensor, samples: Tensor) -> Tensor:
-    """[windows, WINDOW_STEPS, k] -> [steps, k]."""
+    """Joins values [windows, WINDOW_STEPS, k] into [steps, k], without the windows' margins."""
     return values[:, MARGIN_STEPS:-MARGIN_STEPS].flatten(0, 1)[: len(samples) // HOP]
 
 
@@ -63,12 +66,12 @@ class Standardizer(nn.Module):
 
 
 def concatenate_layers(states: list[Tensor], layers: tuple[int, ...]) -> Tensor:
-    """`layers` count from 1."""
+    """Concatenates the features of these layers, which are numbered from 1."""
     return torch.cat([states[layer - 1] for layer in layers], 2).float()
 
 
 class FeatureExtractor:
-    """Some layers of some models, standardised."""
+    """Extracts and standardizes the features of chosen layers of one or more encoders."""
 
     def __init__(self, layers: dict[SpeechEncoder, tuple[int, ...]], calibration_audio: Tensor) -> None:
         self._layers = layers

@@ -1,4 +1,4 @@
-"""The last stage of the reader and the listener, which rests the lips in a pause."""
+"""Defines the last stage of both lip models, which brings the lips to rest in a pause."""
 
 import torch
 from torch import Tensor
@@ -16,13 +16,13 @@ GATE_SHARES = (0.05, 0.25)
 
 
 def ungated(raw: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
-    """[steps, OUTPUTS] -> [steps, sum(COLUMNS)]."""
+    """Converts raw outputs [steps, OUTPUTS] to the gate's input [steps, sum(COLUMNS)]."""
     voice, stress = raw[:, VOICE:].sigmoid().split(1, 1)
     return torch.cat([in_centimetres(raw, gain, offset), linear_step(voice, *VOICE_CHANCES), stress], 1)
 
 
 def gate(outputs: Tensor, context: Tensor, shares: tuple[float, float] = GATE_SHARES) -> Tensor:
-    """How sure a voice is becomes how far the lips may move. `context` has 2 * GATE_STEPS more steps."""
+    """Scales the controls by how surely someone is talking. `context` has 2 * GATE_STEPS more steps."""
     controls, voice_confidence, stress = outputs.split(COLUMNS, 1)
     share = F.avg_pool1d(context[None, None, :, CONTROLS], 2 * GATE_STEPS + 1, 1)[0].T
     talking = torch.maximum(voice_confidence, linear_step(share, *shares))
@@ -30,5 +30,8 @@ def gate(outputs: Tensor, context: Tensor, shares: tuple[float, float] = GATE_SH
 
 
 def half_step_later(outputs: Tensor) -> Tensor:
-    """What a frame should show, since it stays on the screen after its time. The result is a step shorter."""
+    """Resamples the outputs half a step later, since a frame stays on the screen after its time.
+
+    The result is one step shorter.
+    """
     return (outputs[:-1] + outputs[1:]) / 2

@@ -1,4 +1,4 @@
-"""A small network on a large model's features, which hears both ways."""
+"""Defines a small non-causal network of dilated convolutions, which runs on a speech model's features."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ WIDTH = 128
 
 
 def stack_taps(x: Tensor, dilation: int = 1, stride: int = 1) -> Tensor:
-    """Three steps side by side, which makes a linear layer a convolution."""
+    """Concatenates each step with its two neighbours, so that a linear layer acts as a convolution."""
     return torch.cat(
         [x[:, : -2 * dilation : stride], x[:, dilation:-dilation:stride], x[:, 2 * dilation :: stride]], 2
     )
@@ -33,7 +33,7 @@ def make_head(features: int, dilations: tuple[int, ...], outputs: int) -> nn.Mod
 
 
 class FeatureNoise(NamedTuple):
-    """Makes features hard to learn by heart."""
+    """Adds noise and dropout to features, which reduces overfitting."""
 
     shift: float  # Each channel gets a random offset with this deviation.
     channels_dropped: float

@@ -1,7 +1,7 @@
-"""The speech model for a file: a window of sound -> lips.
+"""Defines the offline lip model, which maps a window of audio to the motion of the lips.
 
-It is the start of Whisper's encoder, unchanged, under a small head. Those layers draw on the whole window,
-and lose much of what they know of the lips when they are held to a stream.
+It is the first layers of Whisper's encoder, frozen, under a small head. Those layers draw on the whole
+window, and lose much of what they know of the lips when they are restricted to a stream.
 """
 
 import torch
@@ -36,7 +36,7 @@ class OfflineLipNetwork(nn.Module):
         return concatenate_layers(self.whisper(samples), LAYERS)
 
     def features(self, samples: Tensor) -> Tensor:
-        """[batch, steps * HOP], at any level -> [batch, steps, FEATURES]."""
+        """Maps samples [batch, steps * HOP] at any level to features [batch, steps, FEATURES]."""
         samples = samples - samples.mean(1, True)
         amplitude = samples.unflatten(1, (-1, HOP)).std(2)
         # Weighting by amplitude gives the voice's level, however much silence surrounds it.
@@ -45,7 +45,7 @@ class OfflineLipNetwork(nn.Module):
         return self.standardise(self.encode(samples / level), amplitude > AUDIBLE_LEVEL * level)
 
     def forward(self, samples: Tensor) -> Tensor:
-        """[steps * HOP] -> [steps, 8]: the controls, talking and stress."""
+        """Maps samples [steps * HOP] to [steps, 8]: the controls, talking and stress."""
         raw = self.head(self.features(samples[None]))[0]
         outputs = ungated(raw, self.gain, self.offset)
         outputs = gate(outputs, F.pad(outputs, (0, 0, GATE_STEPS, GATE_STEPS)))

@@ -1,4 +1,4 @@
-"""What the reader and the listener both predict, how it is scored, and how it becomes the lips' controls."""
+"""Defines the outputs that both lip models share, their loss, and their conversion to centimetres."""
 
 from collections.abc import Iterable
 
@@ -46,7 +46,7 @@ def linear_step(values: Tensor, low: float, high: float) -> Tensor:
 
 
 def targets(lips: Tensor, amplitude: Tensor) -> Tensor:
-    """[batch, steps, OUTPUTS], from the labels of the lips and the voice's own amplitude [batch, steps]."""
+    """Returns targets [batch, steps, OUTPUTS], from the lips' labels and the clean voice's amplitude."""
     amplitude = amplitude.nan_to_num()
     audible = F.pad((amplitude > AUDIBLE_LEVEL).float(), (AFTER_VOICE, BEFORE_VOICE))
     near = F.max_pool1d(audible, AFTER_VOICE + BEFORE_VOICE + 1, 1)
@@ -56,7 +56,7 @@ def targets(lips: Tensor, amplitude: Tensor) -> Tensor:
 
 
 def loss(output: Tensor, target: Tensor) -> Tensor:
-    """For [batch, steps, OUTPUTS]. The lips and the stress count only where someone is talking."""
+    """Returns the loss of [batch, steps, OUTPUTS]. Lips and stress count only where someone is talking."""
     voice, stress = target[..., VOICE, None].nan_to_num(), target[..., STRESS, None].nan_to_num()
     return (
         lip_loss(
@@ -68,7 +68,7 @@ def loss(output: Tensor, target: Tensor) -> Tensor:
 
 
 def fit_gain_and_offset(clips: list[LabelledClip], outputs: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
-    """The gain and offset with which a network's `outputs` move as far as the lips did in these clips."""
+    """Returns the gain and offset with which `outputs` move as far as the lips did in these clips."""
     ground_truth = torch.cat([torch.tensor(clip.at(step_times(clip))[:, :CONTROLS]) for clip in clips])
     known = ground_truth[:, GAP].isfinite()
     ground_truth, raw = ground_truth[known], torch.cat(list(outputs))[known, :CONTROLS]
@@ -77,7 +77,7 @@ def fit_gain_and_offset(clips: list[LabelledClip], outputs: Iterable[Tensor]) ->
 
 
 def in_centimetres(raw: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
-    """[steps, OUTPUTS] -> the controls [steps, CONTROLS]."""
+    """Converts raw outputs [steps, OUTPUTS] to the controls [steps, CONTROLS]."""
     controls = (raw[:, :CONTROLS] * gain + offset) * NEW_VOICE_GAIN
     closure = torch.sigmoid((raw[:, CLOSURE, None] + CLOSURE_BIAS) * CLOSURE_SHARPNESS)
     mesh_gap = controls[:, GAP, None].relu()

@@ -1,4 +1,4 @@
-"""Whisper's log-mel spectrum, which the teacher and the listener both start from."""
+"""Computes Whisper's log-mel spectrum, which is the first stage of the teacher and of both lip models."""
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ FLOOR = 1e-4  # This is added to each band's power, for a voice at unit level.
 
 
 def mel_filters() -> Floats:
-    """[bins, BANDS]: triangles of equal area on Slaney's scale, which is linear up to 15 mel at 1 kHz."""
+    """Returns [bins, BANDS] triangles of equal area on Slaney's scale, which is linear up to 1 kHz."""
     mels = np.linspace(0, 15 + 27 * np.log(RATE / 2000) / np.log(6.4), BANDS + 2)
     edges = np.where(mels < 15, mels * 1000 / 15, 1000 * 6.4 ** ((mels - 15) / 27))
     bins = np.fft.rfftfreq(SPAN, 1 / RATE)
@@ -23,7 +23,7 @@ def mel_filters() -> Floats:
 
 
 def split_frames(samples: Tensor) -> Tensor:
-    """[..., steps * HOP] -> [..., 2 * steps, SPAN]. A step's second frame ends where the step does."""
+    """Splits [..., steps * HOP] into frames [..., 2 * steps, SPAN]. A step's second frame ends with it."""
     return nn.functional.pad(samples, (OVERLAP, 0)).unfold(-1, SPAN, HOP // 2)
 
 
@@ -38,6 +38,6 @@ class Spectrum(nn.Module):
         )
 
     def forward(self, frames: Tensor) -> Tensor:
-        """[..., SPAN] frames of a voice at unit level -> [..., BANDS], from -0.5 to about 1.3."""
+        """Maps frames [..., SPAN] of a voice at unit level to [..., BANDS], from -0.5 to about 1.3."""
         # Whisper's own floor follows the loudest frame, which would let one click change every feature.
         return ((frames @ self.waves).square() @ self.filters + FLOOR).log10() / 4 + 0.5

@@ -1,9 +1,10 @@
-"""The speech model for a stream: frames of sound -> lips.
+"""Defines the streaming lip model, which maps frames of audio to the motion of the lips as they arrive.
 
-It has the shape of the start of Whisper's encoder, whose weights it begins with. But its attention covers
-only the last second, and knows distances in place of positions. Each layer describes a step a little before
-the newest that it has heard, so it looks ahead by running late: a little in its prompt mode, and more in
-its patient one, which is for sound that comes early.
+It has the shape of the first layers of Whisper's encoder, and starts from their weights. But its attention
+covers only the last second, and has relative position biases in place of absolute positions.
+
+Each layer describes a step a little before the newest one, so the model looks ahead by delaying its output.
+The low-latency mode has a short delay. The lookahead mode, for audio that arrives early, has a longer one.
 """
 
 from collections.abc import Iterable
@@ -35,7 +36,7 @@ DROPOUT = 0.05
 
 
 class StreamMemory(NamedTuple):
-    """All that is kept between calls, as [batch, steps, k]. Nothing in it outlasts twelve seconds."""
+    """Holds the state between calls, each part as [batch, steps, k]. Nothing outlasts twelve seconds."""
 
     levels: Tensor
     spectra: Tensor
@@ -56,13 +57,13 @@ class StreamMemory(NamedTuple):
 
 
 def by_mode(low_latency: Tensor, values: Iterable[Tensor]) -> Tensor:
-    """The first of two values in the prompt mode, and the second in the patient one."""
+    """Selects the first of two values in the low-latency mode, and the second in the lookahead mode."""
     low_latency_value, lookahead_value = values
     return torch.where(low_latency, low_latency_value, lookahead_value)
 
 
 def prepend_past(past: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-    """`values` with their `past` in front, and the past of whatever follows."""
+    """Returns `values` with their `past` in front, and the past for the next call."""
     joined = torch.cat([past.to(values.dtype), values], 1)
     return joined, joined[:, -past.shape[1] :]
 
@@ -73,9 +74,12 @@ def running_mean(past: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def gate_stream(outputs: Tensor, low_latency: Tensor, context: Tensor) -> Tensor:
-    """`context` is `outputs` after their past. The patient mode's result is another `GATE_STEPS` late."""
+    """Gates `outputs`, given `context`, which is the same outputs with their past in front.
+
+    The result of the lookahead mode is delayed by another `GATE_STEPS`.
+    """
     controls, voice_confidence, stress = outputs.split(COLUMNS, 1)
-    # The first 80 ms of a note can pass for a syllable, so the prompt mode waits for a second step to agree.
+    # The first 80 ms of a note can pass for a syllable, so the low-latency mode waits for a second step.
     voice_confidence = torch.minimum(voice_confidence, context[2 * GATE_STEPS - 1 : -1, CONTROLS, None])
     newest = gate(torch.cat([controls, voice_confidence, stress], 1), context, LOW_LATENCY_GATE_SHARES)
     middle = gate(half_step_later(context[GATE_STEPS : 1 - GATE_STEPS]), context)
@@ -110,7 +114,10 @@ class StreamingLayer(nn.Module):
         return x + self.down(F.dropout(F.gelu(self.up(self.norm(x))), DROPOUT, self.training)), past
 
     def _attention_bias(self, steps: int) -> Tensor:
-        """[2, HEADS, steps, REACH + steps]. Reading rows one shorter than they are shifts each by a step."""
+        """Returns the banded bias [2, HEADS, steps, ATTENTION_STEPS + steps].
+
+        Reshaping to rows that are one shorter shifts each row by a step.
+        """
         row = F.pad(self.distances * BIAS_SCALE, (0, steps), value=-1e4)
         return row.repeat(1, 1, steps)[..., : steps * (ATTENTION_STEPS + steps)].reshape(
             2, HEADS, steps, ATTENTION_STEPS + steps
@@ -143,7 +150,7 @@ class StreamingLipNetwork(nn.Module):
         self.gain, self.offset = nn.Buffer(torch.ones(2, CONTROLS)), nn.Buffer(torch.zeros(2, CONTROLS))
 
     def extract_spectra(self, frames: Tensor, memory: StreamMemory) -> tuple[Tensor, Tensor, StreamMemory]:
-        """The spectra [batch, 3 + 2 * steps, BANDS] and their recent mean, whatever the sound's level."""
+        """Returns normalized spectra [batch, 3 + 2 * steps, BANDS], their recent mean, and the state."""
         frames = frames - frames.mean(3, keepdim=True)
         energy = frames.square().mean((2, 3))[..., None]
         means, levels = running_mean(memory.levels[..., :2], torch.cat([energy.sqrt(), energy], 2))
@@ -157,7 +164,10 @@ class StreamingLipNetwork(nn.Module):
     def encode(
         self, spectra: Tensor, timbre: Tensor, low_latency: Tensor, memory: StreamMemory
     ) -> tuple[Tensor, Tensor, StreamMemory]:
-        """The outputs [batch, steps, OUTPUTS], and the last layer's features. `prompt` is [batch, 1, 1]."""
+        """Returns the raw outputs [batch, steps, OUTPUTS], the last layer's features, and the state.
+
+        `low_latency` is [batch, 1, 1].
+        """
         x = F.gelu(self.conv2(stack_taps(F.gelu(self.conv1(stack_taps(spectra))), stride=2))) + self.timbre(
             timbre
         )
@@ -176,6 +186,7 @@ class StreamingLipNetwork(nn.Module):
         )
 
     def raw(self, frames: Tensor, low_latency: Tensor, memory: StreamMemory) -> tuple[Tensor, StreamMemory]:
+        """Returns the outputs [steps, OUTPUTS] of one stream before they are scaled and gated."""
         spectra, timbre, memory = self.extract_spectra(frames[None], memory)
         outputs, _, memory = self.encode(spectra, timbre, low_latency.reshape(1, 1, 1), memory)
         return outputs[0], memory
@@ -183,7 +194,10 @@ class StreamingLipNetwork(nn.Module):
     def forward(
         self, frames: Tensor, low_latency: Tensor, memory: StreamMemory
     ) -> tuple[Tensor, StreamMemory]:
-        """[steps, 2, SPAN] -> [steps, 8]: the controls, talking and stress, late by `DELAYS` and the gate."""
+        """Maps frames [steps, 2, SPAN] to [steps, 8]: the controls, talking and stress.
+
+        The result is delayed by `DELAYS` and by the gate.
+        """
         raw, memory = self.raw(frames, low_latency, memory)
         outputs = ungated(raw, by_mode(low_latency, self.gain), by_mode(low_latency, self.offset))
         context, past = prepend_past(memory.outputs, outputs[None])

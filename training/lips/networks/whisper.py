@@ -1,4 +1,4 @@
-"""The first layers of Whisper's encoder."""
+"""Implements the first layers of Whisper's encoder, for audio of any length."""
 
 from contextlib import AbstractContextManager, nullcontext
 
@@ -13,7 +13,7 @@ HEAD_WIDTH = 64
 
 
 def download(model: str, layers: int) -> dict[str, Tensor]:
-    """The encoder's weights up to this layer."""
+    """Returns the weights of the encoder's convolutions and of its first `layers` layers."""
     from transformers import WhisperModel
 
     state = WhisperModel.from_pretrained(model, encoder_layers=layers, decoder_layers=0).encoder.state_dict()
@@ -21,7 +21,7 @@ def download(model: str, layers: int) -> dict[str, Tensor]:
 
 
 class WhisperLayer(nn.Module):
-    """Named as in the checkpoint."""
+    """Implements one encoder layer, with its weights named as in the checkpoint."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -32,7 +32,7 @@ class WhisperLayer(nn.Module):
         self.fc1, self.fc2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
 
     def project(self, x: Tensor) -> list[Tensor]:
-        """The queries, keys and values [batch, heads, steps, HEAD_WIDTH]."""
+        """Returns the queries, keys and values, each [batch, heads, steps, HEAD_WIDTH]."""
         y = self.self_attn_layer_norm(x)
         return [self.self_attn[f"{n}_proj"](y).unflatten(2, (-1, HEAD_WIDTH)).transpose(1, 2) for n in "qkv"]
 
@@ -70,7 +70,7 @@ class WhisperEncoder(nn.Module):
         return torch.cat([angles.sin(), angles.cos()], 1)
 
     def precision(self, samples: Tensor) -> AbstractContextManager:
-        """Half while something is trained on it, which is quicker, and full as it ships."""
+        """Selects half precision in training, which is quicker, and full precision for export."""
         return half_precision(samples) if self.training else nullcontext()
 
     def embed(self, samples: Tensor) -> Tensor:
@@ -79,7 +79,7 @@ class WhisperEncoder(nn.Module):
             return F.gelu(self.conv2(F.gelu(self.conv1(spectra.mT)))).mT.float()
 
     def forward(self, samples: Tensor) -> list[Tensor]:
-        """[batch, steps * HOP] samples of a voice at unit level -> each layer's [batch, steps, width]."""
+        """Maps samples [batch, steps * HOP] at unit level to each layer's features [batch, steps, width]."""
         x = self.embed(samples)
         x = x + self.positions(x.shape[1])
         with self.precision(samples):

@@ -1,4 +1,4 @@
-"""Gives the listener network Whisper's weights to start from, as nearly as its shape allows."""
+"""Initializes the streaming lip network from Whisper's weights, as closely as its shape allows."""
 
 from collections.abc import Iterable
 from typing import cast
@@ -23,7 +23,7 @@ RIDGE = 0.1  # The regression's penalty is this share of a neuron's variance.
 
 @torch.no_grad()
 def initialize_from_whisper(original: whisper.WhisperEncoder, samples: Tensor) -> StreamingLipNetwork:
-    """`samples` [batch, WINDOW_STEPS * HOP] are of typical speech."""
+    """Returns a new network, calibrated on `samples` [batch, WINDOW_STEPS * HOP] of typical speech."""
     network, positions = StreamingLipNetwork(), original.positions(WINDOW_STEPS)
     for linear, conv in ((network.conv1, original.conv1), (network.conv2, original.conv2)):
         linear.load_state_dict(conv.state_dict() | {"weight": conv.weight.mT.flatten(1)})
