@@ -1,4 +1,4 @@
-"""Every expected failure: a stable code, and a sentence that says what to do."""
+"""Defines every expected failure. Each has a stable code, and a message that says what to do."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ class TalkfaceError(Exception):
 
 
 class InputError(TalkfaceError):
-    """The caller can mend it: exit code 2, or HTTP 4xx."""
+    """The caller can correct the input. This gives exit code 2, or an HTTP 4xx status."""
 
     code = "bad_input"
 
@@ -20,7 +20,7 @@ class UnreadableFileError(InputError):
 
 
 class NoFaceError(InputError):
-    """No face, or, in its subclasses, a portrait's face that cannot be made to speak."""
+    """No face was found. Its subclasses say why a portrait's face cannot be animated."""
 
     code = "no_face"
 
@@ -78,31 +78,32 @@ class DeviceError(TalkfaceError):
 
 
 class OutputError(TalkfaceError):
-    """The result could not be written: a full disk, say."""
+    """The result could not be written, for example because the disk is full."""
 
     code = "output_failed"
 
 
 class WorkerError(TalkfaceError):
-    """A process that did the work died or stalled, or met something unforeseen."""
+    """A worker process died, stalled or raised an unexpected exception."""
 
     code = "worker_failed"
 
 
 def reason(error: OSError) -> str:
+    """Returns the system's description of an error, in lower case, for use inside a sentence."""
     return str(error.strerror or error).lower()
 
 
 @contextmanager
 def os_errors_as(kind: type[TalkfaceError], what: str, advice: str = "") -> Iterator[None]:
-    """Turns an `OSError` into a sentence: `what`, then the system's reason."""
+    """Turns an `OSError` into an error of `kind`, which gives `what`, the system's reason and `advice`."""
     try:
         yield
     except OSError as error:
         raise kind(f"{what}: {reason(error)}. {advice}".rstrip()) from error
 
 
-# Our wording for pydantic's error types. The braces are filled in from an error's context.
+# This is our wording for pydantic's error types. The braces are filled in from an error's context.
 _FAULT_WORDING = {
     ("missing",): "it is required",
     ("extra_forbidden",): "there is none of this name",

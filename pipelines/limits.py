@@ -1,24 +1,26 @@
-"""The most that an input may be, and the most that it may ask for."""
+"""Defines the limits on the size of inputs and outputs."""
 
 from dataclasses import dataclass
 from math import inf
 
 from talkface.pipelines.errors import LimitError
 
-# What a pixel of one frame adds to a file, in bytes, for a talking head that fills the picture.
+# Each pixel of each frame adds about so many bytes to a file, for a talking head that fills the picture.
 BYTES_PER_PIXEL = {"mp4": 0.02, "webm": 0.02, "mov": 0.5}
 
 
 @dataclass(frozen=True)
 class Limits:
-    pixels: int = 210_000_000  # of a picture; phones reach 200 million
-    video_pixels: int = 36_000_000  # of a video's frame; 8K is 35 million
-    seconds: float = 4 * 3600  # of audio, video or keypoints
-    bytes: int = 32 * 2**30  # of an audio or video file
-    image_bytes: int = 512 * 2**20  # of a picture or keypoint file
-    decode_bytes: int = 3 * 2**30  # of memory, for all the pictures that a process has open at once
-    output_bytes: float = inf  # of a video that is made, as estimated before it is rendered
-    voice_bytes: float = inf  # of all the voices that have been downloaded to this machine
+    """The largest inputs and outputs that a job accepts. Anything larger raises a `LimitError`."""
+
+    pixels: int = 210_000_000  # A picture may have so many pixels. Phones reach 200 million.
+    video_pixels: int = 36_000_000  # A video frame may have so many pixels. 8K has 35 million.
+    seconds: float = 4 * 3600  # Audio, video or keypoints may last this long.
+    bytes: int = 32 * 2**30  # An audio or video file may be this large.
+    image_bytes: int = 512 * 2**20  # A picture or keypoint file may be this large.
+    decode_bytes: int = 3 * 2**30  # All the pictures open in a process may take this much memory.
+    output_bytes: float = inf  # A video may be this large, as estimated before it is rendered.
+    voice_bytes: float = inf  # All the voices downloaded to this machine may take this much space.
 
     def check_output(self, frames: int, size: tuple[int, int], format: str | None) -> None:
         """Refuses a video whose estimated size is over the limit. Without a format, it is an MP4."""

@@ -1,4 +1,4 @@
-"""How work reports on itself."""
+"""Defines how work reports its progress."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -9,28 +9,28 @@ class Stage(StrEnum):
     """What the work is doing. Code compares the members; their values are words for people."""
 
     STARTING = "starting"
-    CHECKING = "checking the input"  # counts seconds
-    READING_AUDIO = "reading the audio"  # seconds
-    SPEAKING = "reading the script aloud"  # sentences
-    TRANSCRIBING = "transcribing"  # seconds
-    TRACKING = "tracking the face"  # seconds
+    CHECKING = "checking the input"  # Counts seconds.
+    READING_AUDIO = "reading the audio"  # Counts seconds.
+    SPEAKING = "reading the script aloud"  # Counts sentences.
+    TRANSCRIBING = "transcribing"  # Counts seconds.
+    TRACKING = "tracking the face"  # Counts seconds.
     LOADING = "loading the engine"
-    PREPARING = "collecting mouths"  # seconds
-    RENDERING = "rendering"  # frames
-    CHECKING_ROWS = "checking the rows"  # rows of a batch
-    EXTRACTING = "extracting"  # pictures or frames
-    SEARCHING = "searching"  # files
+    PREPARING = "collecting mouths"  # Counts seconds.
+    RENDERING = "rendering"  # Counts frames.
+    CHECKING_ROWS = "checking the rows"  # Counts the rows of a batch.
+    EXTRACTING = "extracting"  # Counts pictures or frames.
+    SEARCHING = "searching"  # Counts files.
 
 
 class Progress(NamedTuple):
     stage: Stage
     done: float
-    total: float  # 0 while unknown
+    total: float  # This is 0 while it is unknown.
 
 
-# Called often, on the caller's thread. To cancel, raise from it: the work stops and cleans up.
+# This is called often, on the caller's thread. To cancel, raise from it: the work stops and cleans up.
 OnProgress = Callable[[Progress], None]
 
 
 def ignore(progress: Progress) -> None:
-    """The callback for callers who do not watch."""
+    """Does nothing. It is the default callback."""

@@ -88,13 +88,7 @@ def probe(path: Path, stream: str, context: Context) -> StreamInfo | None:
     layout = packets.header.get("channel_layout_name", "")
     pixels = math.prod(map(int, packets.header.get("dimensions", "0").split("x")))
     return StreamInfo(
-        packets.start,
-        packets.presentation_start,
-        packets.end,
-        packet_seconds,
-        layout,
-        pixels,
-        description,
+        packets.start, packets.presentation_start, packets.end, packet_seconds, layout, pixels, description
     )
 
 

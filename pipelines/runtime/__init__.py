@@ -1,1 +1,1 @@
-"""Devices, inference sessions and model files."""
+"""Manages devices, inference sessions, child processes, model files and output files."""

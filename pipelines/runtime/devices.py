@@ -1,4 +1,4 @@
-"""Which device runs the networks."""
+"""Chooses the device that runs PyTorch networks."""
 
 import logging
 import platform
@@ -10,23 +10,23 @@ from typing import Literal
 
 from talkface.pipelines.errors import DeviceError
 
-Chosen = Literal["cpu", "cuda", "mps"]
+ResolvedDevice = Literal["cpu", "cuda", "mps"]
 
 log = logging.getLogger(__name__)
 
 
 @cache
-def choose_device(device: str = "auto") -> Chosen:
-    """A device that has just run a convolution. A named one that cannot is a `DeviceError`."""
+def choose_device(device: str = "auto") -> ResolvedDevice:
+    """Returns a device that has just run a convolution. A named device that cannot raises `DeviceError`."""
     if device == "cpu":
         return "cpu"
     if device != "auto":
-        return _proven("cuda" if device == "cuda" else "mps")
+        return _verify("cuda" if device == "cuda" else "mps")
     # Importing torch takes seconds, so look for the driver first. Apple's GPU is used only when named.
     if not _has_nvidia_driver():
         return "cpu"
     try:
-        return _proven("cuda")
+        return _verify("cuda")
     except DeviceError as error:
         log.warning("Using the CPU. %s", error)
         return "cpu"
@@ -36,7 +36,7 @@ def _has_nvidia_driver() -> bool:
     return shutil.which("nvidia-smi") is not None or Path("/dev/nvidiactl").exists()
 
 
-def _proven(device: Literal["cuda", "mps"]) -> Chosen:
+def _verify(device: Literal["cuda", "mps"]) -> ResolvedDevice:
     if device == "cuda" and not _has_nvidia_driver():
         raise DeviceError(
             "No NVIDIA driver was found. Install it (in Docker, pass --gpus), or use --device cpu."

@@ -1,4 +1,4 @@
-"""Telling files apart by their content."""
+"""Identifies files by their content."""
 
 import hashlib
 from contextlib import suppress
@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def file_digest(path: Path) -> str | None:
-    """The SHA-256, or None for what cannot be read: whoever needs the file will say why."""
+    """Returns a file's SHA-256, or None if it cannot be read. Whoever needs the file will report why."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
@@ -15,10 +15,10 @@ def file_digest(path: Path) -> str | None:
 
 
 class Digests:
-    """`file_digest`, which reads a file again only after it has been written or replaced."""
+    """Caches `file_digest`, and reads a file again only after it has been written or replaced."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[Path, int, int, int, int], str | None] = {}
+        self._cache: dict[tuple[Path, int, int, int, int], str | None] = {}
 
     def __call__(self, path: Path) -> str | None:
         try:
@@ -26,6 +26,6 @@ class Digests:
         except OSError:
             return None
         key = path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        if key not in self._known:
-            self._known[key] = file_digest(path)
-        return self._known[key]
+        if key not in self._cache:
+            self._cache[key] = file_digest(path)
+        return self._cache[key]

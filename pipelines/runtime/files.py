@@ -1,4 +1,4 @@
-"""Checks on the files that are read, and all-or-nothing writing."""
+"""Checks input files, and writes output files atomically."""
 
 import os
 import shutil
@@ -11,13 +11,7 @@ from zlib import crc32
 
 from filelock import FileLock, Timeout
 
-from talkface.pipelines.errors import (
-    InputError,
-    LimitError,
-    OutputError,
-    UnreadableFileError,
-    os_errors_as,
-)
+from talkface.pipelines.errors import InputError, LimitError, OutputError, UnreadableFileError, os_errors_as
 from talkface.pipelines.limits import Limits
 
 StrPath = str | Path
@@ -32,9 +26,10 @@ def unreadable_error(path: Path, cause: str) -> UnreadableFileError:
 
 
 def check_input(path: Path, max_bytes: int) -> None:
+    """Refuses an input that is not a readable regular file, is empty, or is larger than `max_bytes`."""
     with os_errors_as(UnreadableFileError, f"Cannot read {path}"):
         status = path.stat()
-        if not S_ISREG(status.st_mode):  # a pipe or a device could block for ever
+        if not S_ISREG(status.st_mode):  # Reading a pipe or a device could block for ever.
             raise UnreadableFileError(f"Cannot read {path}: it is not a file.")
         path.open("rb").close()
     if status.st_size == 0:
@@ -55,7 +50,7 @@ def check_output(path: Path, *inputs: Path | None) -> None:
             raise InputError(f"Cannot write {path}: it is also an input, so choose another name.")
         if not (folder := path.resolve().parent).exists():
             raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-        # Only trying tells: permission bits know nothing of ACLs or read-only mounts.
+        # Permission bits do not show ACLs or read-only mounts, so this tries to write.
         TemporaryDirectory(prefix=_scratch_prefix(path), dir=folder).cleanup()
 
 
@@ -76,16 +71,17 @@ def write_errors(path: Path) -> AbstractContextManager[None]:
 
 @contextmanager
 def atomic_write(path: Path, parents: bool = False) -> Iterator[Path]:
-    """`atomic_output`, for a block that only writes: its every `OSError` is a failure to write `path`."""
+    """Works like `atomic_output`, and reports any `OSError` in the block as a failure to write `path`."""
     with atomic_output(path, parents) as draft, write_errors(path):
         yield draft
 
 
 @contextmanager
 def atomic_output(path: Path, parents: bool = False) -> Iterator[Path]:
-    """A place to make a file or folder, which becomes `path` only if the block ends well.
+    """Yields a temporary path for a file or folder, which replaces `path` only if the block succeeds.
 
-    The block's exceptions come out as they are, so it may run callbacks. Put `writing` round its writes.
+    The block's exceptions pass through unchanged, so it may run callbacks. Put `write_errors` around its
+    writes.
     """
     with write_errors(path):
         target = path.resolve()
@@ -102,28 +98,28 @@ def atomic_output(path: Path, parents: bool = False) -> Iterator[Path]:
 def _replace(target: Path, draft: Path) -> None:
     if draft.is_file():
         with draft.open("r+b") as file:
-            os.fsync(file.fileno())  # or a power cut could leave the name without the content
+            os.fsync(file.fileno())  # Otherwise a power cut could leave the name without the content.
     with suppress(FileNotFoundError):
         _copy_access(target, draft)
     if draft.is_dir() and target.is_dir():
-        target.rmdir()  # Windows does not rename onto a folder, even an empty one
+        target.rmdir()  # Windows does not rename onto a folder, even an empty one.
     draft.replace(target)
 
 
 def _copy_access(old: Path, new: Path) -> None:
-    """Whoever could read the old file can read the new one, and nobody else."""
+    """Copies permissions and ownership, so that exactly those who could read `old` can read `new`."""
     status = old.stat()
-    with suppress(PermissionError):  # FAT and some network shares keep no permissions
-        shutil.copystat(old, new)  # the mode and any ACL
+    with suppress(PermissionError):  # FAT and some network shares keep no permissions.
+        shutil.copystat(old, new)  # This copies the mode and any ACL.
     os.utime(new)
     if hasattr(os, "chown"):
-        with suppress(OSError):  # a member may set the group, and only root the owner
+        with suppress(OSError):  # A member of the group may set the group, but only root may set the owner.
             os.chown(new, -1, status.st_gid)
             os.chown(new, status.st_uid, -1)
 
 
 def remove_drafts(paths: Iterable[Path]) -> None:
-    """Clears what killed processes left of these outputs."""
+    """Removes the temporary folders that killed processes left beside these outputs."""
     targets = [path.resolve() for path in paths]
     prefixes = tuple(map(_scratch_prefix, targets))
     for folder in {target.parent for target in targets}:
@@ -133,5 +129,8 @@ def remove_drafts(paths: Iterable[Path]) -> None:
 
 
 def _scratch_prefix(path: Path) -> str:
-    """With a checksum of the name, which may itself be as long as a name can be."""
+    """Returns the prefix of an output's temporary folder.
+
+    It holds a checksum of the name, because the name itself may already be as long as a name can be.
+    """
     return f".talkface-{crc32(os.fsencode(path.name)):08x}-"

@@ -1,12 +1,12 @@
-"""Giving freed memory back after a large piece of work, or a process stays at its largest size."""
+"""Returns freed memory to the system, without which a process stays at its largest size."""
 
 import ctypes
 import platform
 
-GLIBC = platform.libc_ver()[0] == "glibc"  # it keeps freed frames, where other allocators return them
+GLIBC = platform.libc_ver()[0] == "glibc"  # glibc keeps freed frames, which other allocators return.
 
 
 def release_memory() -> None:
-    """Takes about 10 ms. Other threads may be at work."""
+    """Returns freed memory to the system, in about 10 ms. It is safe while other threads are working."""
     if GLIBC:
         ctypes.CDLL(None).malloc_trim(0)

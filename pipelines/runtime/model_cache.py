@@ -1,4 +1,4 @@
-"""Model files that are slow to convert, and so are kept in the cache."""
+"""Caches model files that are slow to convert."""
 
 import hashlib
 from collections.abc import Callable
@@ -9,11 +9,14 @@ from talkface.pipelines.runtime.files import atomic_write
 from talkface.pipelines.runtime.paths import cache_dir
 
 
-def cached_conversion(original: Path, convert: Callable[[Path], bytes], recipe: str) -> Path:
-    """Converts it the first time, and again if the file or the `recipe` (the conversion's name) changes."""
+def cached_conversion(original: Path, convert: Callable[[Path], bytes], conversion: str) -> Path:
+    """Returns the path of a converted model, and converts it if the cache has no current copy.
+
+    `conversion` identifies what `convert` does. A change to it, or to the original, converts the file again.
+    """
     status = original.stat()
-    changed = int(status.st_mtime)  # a container image keeps only whole seconds
-    key = hashlib.sha256(repr((str(original.resolve()), status.st_size, changed, recipe)).encode())
+    modified = int(status.st_mtime)  # A container image keeps only whole seconds.
+    key = hashlib.sha256(repr((str(original.resolve()), status.st_size, modified, conversion)).encode())
     with os_errors_as(OutputError, "Cannot write in the cache folder (TALKFACE_CACHE_DIR)"):
         path = cache_dir("converted") / f"{key.hexdigest()[:16]}{original.suffix}"
     if not path.is_file():

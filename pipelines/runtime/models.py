@@ -1,6 +1,5 @@
-"""Where model files come from: a folder that the user names, or the Hugging Face hub."""
+"""Finds model files in a folder that the user names, or downloads them from the Hugging Face hub."""
 
-import hashlib
 import logging
 import tomllib
 from dataclasses import dataclass
@@ -8,30 +7,31 @@ from importlib.resources import files
 from pathlib import Path
 
 from talkface.pipelines.errors import ModelError
+from talkface.pipelines.runtime.digests import file_digest
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS, cache_root, is_writable
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelSpec:
     """An entry of configs/models.toml."""
 
     name: str
     repo: str
-    revision: str  # a commit, so that a later change to the repository cannot reach users
+    revision: str  # This is a commit, so that a later change to the repository cannot reach users.
     use: str
     licence: str
     megabytes: int
-    files: dict[str, str]  # name -> SHA-256, or ""
-    on_request: bool = False
-    other_suffix: str = ""
+    files: dict[str, str]  # This maps each file's name to its SHA-256, or to "" if it has none.
+    on_request: bool = False  # The model is downloaded only by `talkface models pull`.
+    other_suffix: str = ""  # A file is also accepted with this suffix in place of its own.
 
     def path(self, folder: Path, file: str) -> Path:
-        """Where `file` lies in `folder`, under either of its names."""
+        """Returns the path of `file` in `folder`, under either of its suffixes."""
         path = folder / file
         return path.with_suffix(self.other_suffix) if self.other_suffix and not path.is_file() else path
 
     def folder_of(self, path: Path, file: str) -> Path:
-        """The model's folder, from the path of a file that may lie in a subfolder."""
+        """Returns the model's folder, given the path of one of its files, which may be in a subfolder."""
         return path.parents[file.count("/")]
 
     def missing(self, folder: Path) -> list[str]:
@@ -43,16 +43,16 @@ class Model:
 
 
 REGISTRY = {
-    name: Model(name, **entry)
+    name: ModelSpec(name, **entry)
     for name, entry in tomllib.loads((files("talkface.configs") / "models.toml").read_text("utf-8")).items()
 }
 
 
 def find(name: str, models: Path | None = None) -> Path | None:
-    """The model's folder on this machine, complete or not: `models`/NAME, or else the hub's cache."""
-    model, own = REGISTRY[name], (models or BUNDLED_MODELS) / name
-    if own.is_dir():
-        return own
+    """Returns the model's folder, complete or not: `models`/NAME, or else the one in the hub's cache."""
+    model, local = REGISTRY[name], (models or BUNDLED_MODELS) / name
+    if local.is_dir():
+        return local
     paths = [path for file in model.files if (path := cached(model.repo, model.revision, file))]
     return model.folder_of(paths[0], next(iter(model.files))) if len(paths) == len(model.files) else None
 
@@ -65,6 +65,7 @@ def hub_caches() -> tuple[Path, Path]:
 
 
 def cached(repo: str, revision: str, file: str) -> Path | None:
+    """Returns the path of a file that has already been downloaded from the hub, or None."""
     from huggingface_hub import try_to_load_from_cache
 
     paths = (try_to_load_from_cache(repo, file, cache, revision) for cache in reversed(hub_caches()))
@@ -72,13 +73,13 @@ def cached(repo: str, revision: str, file: str) -> Path | None:
 
 
 def available(name: str, models: Path | None = None) -> bool:
-    """Whether the model can be used without a download."""
+    """Returns whether the model can be used without a download."""
     folder = find(name, models)
     return folder is not None and not REGISTRY[name].missing(folder)
 
 
 def locate(name: str, models: Path | None = None) -> Path:
-    """The folder that holds all the model's files; small, freely licensed models are fetched on first use."""
+    """Returns the folder with all the model's files. Small, freely licensed models download on first use."""
     model, folder = REGISTRY[name], find(name, models)
     if models and not models.is_dir():
         logging.getLogger(__name__).warning("There is no folder %s to look for %s in.", models, name)
@@ -92,32 +93,30 @@ def locate(name: str, models: Path | None = None) -> Path:
 
 def pull(name: str, models: Path | None = None) -> Path:
     """Downloads the model into `models`/NAME, or else to where `locate` looks, and checks it."""
-    model, own = REGISTRY[name], (models or BUNDLED_MODELS) / name
-    folder = own if models or own.is_dir() else None
+    model, local = REGISTRY[name], (models or BUNDLED_MODELS) / name
+    folder = local if models or local.is_dir() else None
     advice = (
         "Check the connection and the disk's free space, or put "
         f"{', '.join(model.files)} in DIR/{name} and pass --models DIR."
     )
     for file, checksum in model.files.items():
         path = download(model.repo, model.revision, file, advice, folder)
-        with path.open("rb") as stream:
-            intact = not checksum or hashlib.file_digest(stream, "sha256").hexdigest() == checksum
-        if not intact:
-            path.resolve().unlink()  # in the cache, `path` is a link to the content
+        if checksum and file_digest(path) != checksum:
+            path.resolve().unlink()  # In the cache, `path` is a link to the content.
             path.unlink(missing_ok=True)
             raise ModelError(f"{file} from {model.repo} has the wrong checksum and was removed. Try again.")
     return model.folder_of(path, file)
 
 
 def download(repo: str, revision: str, file: str, advice: str, folder: Path | None = None) -> Path:
-    """Into `folder`, or else the hub's cache."""
+    """Downloads one file into `folder`, or else into the hub's cache. An error ends with `advice`."""
     from huggingface_hub import hf_hub_download
 
-    usual, fallback = hub_caches()
-    cache = usual if folder or is_writable(usual) else fallback
+    default, fallback = hub_caches()
+    cache = default if folder or is_writable(default) else fallback
     try:
         return Path(hf_hub_download(repo, file, revision=revision, cache_dir=cache, local_dir=folder))
-    except Exception as error:  # the hub's client, its HTTP library and its Rust transfer share no base
+    except Exception as error:  # The hub's client, HTTP library and Rust transfer share no base class.
         raise ModelError(
             f"Could not download {file} from https://huggingface.co/{repo} ({type(error).__name__}). {advice}"
         ) from error

@@ -1,4 +1,4 @@
-"""Where talkface keeps files."""
+"""Locates the bundled models and the cache folders."""
 
 import os
 from importlib.resources import files
@@ -16,7 +16,7 @@ def cache_root() -> Path:
 
 
 def cache_dir(name: str) -> Path:
-    """A folder for what can be made again: exported graphs, compiled kernels."""
+    """Creates and returns a folder for files that can be made again, such as compiled kernels."""
     folder = cache_root() / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder

@@ -1,4 +1,4 @@
-"""Keeping a pool of threads busy, in order and in bounded memory, which `Executor.map` does not."""
+"""Works ahead of a consumer, in order and in bounded memory, which `Executor.map` does not do."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -7,41 +7,41 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
 
-A = TypeVar("A")
-B = TypeVar("B")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
-def map_ahead(pool: Executor, work: Callable[[A], B], items: Iterable[A], count: int) -> Iterator[B]:
-    """Each item's result, in order, while the pool works on the next `count`."""
+def map_ahead(pool: Executor, work: Callable[[T], R], items: Iterable[T], count: int) -> Iterator[R]:
+    """Yields each item's result in order, while the pool works on the next `count`."""
     return (future.result() for future in read_ahead((pool.submit(work, item) for item in items), count))
 
 
-def read_ahead(items: Iterable[A], count: int) -> Iterator[A]:
-    """Each item, once `count` more have been read. A failure to read comes after the items before it."""
-    waiting: deque[A] = deque()
+def read_ahead(items: Iterable[T], count: int) -> Iterator[T]:
+    """Yields each item once `count` more have been read. An error is raised after the items before it."""
+    buffered: deque[T] = deque()
     try:
         for item in items:
-            waiting.append(item)
-            if len(waiting) > count:
-                yield waiting.popleft()
+            buffered.append(item)
+            if len(buffered) > count:
+                yield buffered.popleft()
     except Exception:
-        yield from waiting
+        yield from buffered
         raise
-    yield from waiting
+    yield from buffered
 
 
 @contextmanager
-def prefetch(items: Iterable[A]) -> Iterator[Iterator[A]]:
-    """The items, each made on another thread while the last is in use. The first is begun at once."""
+def prefetch(items: Iterable[T]) -> Iterator[Iterator[T]]:
+    """Yields an iterator whose next item is computed on another thread. The first is started at once."""
     iterator = iter(items)
     with ThreadPoolExecutor(1) as pool:
 
-        def begin_next() -> Future[list[A]]:
+        def submit_next() -> Future[list[T]]:
             return pool.submit(list, islice(iterator, 1))
 
-        def results(coming: Future[list[A]]) -> Iterator[A]:
-            while made := coming.result():
-                coming = begin_next()
-                yield from made
+        def results(future: Future[list[T]]) -> Iterator[T]:
+            while batch := future.result():
+                future = submit_next()
+                yield from batch
 
-        yield results(begin_next())
+        yield results(submit_next())

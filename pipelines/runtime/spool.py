@@ -1,4 +1,4 @@
-"""A table in a temporary file, for what would otherwise make memory grow with a video's length."""
+"""Keeps a table in a temporary file, for data that would otherwise make memory grow with a video's length."""
 
 import weakref
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ BLOCK_ROWS = 1024
 
 
 class Spool:
-    """Rows of one NumPy type, which any thread may read. It is not mapped, as that would count as memory."""
+    """Rows of one dtype, which any thread may read. The file is not mapped, as that would count as memory."""
 
     def __init__(self, dtype: np.dtype, blocks: Iterable[Records] = ()) -> None:
         self.dtype, self._rows, self._lock = dtype, 0, Lock()

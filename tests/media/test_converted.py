@@ -4,7 +4,7 @@ from talkface.pipelines.errors import OutputError
 from talkface.pipelines.runtime.model_cache import cached_conversion
 
 
-def test_a_model_is_converted_again_only_when_it_or_the_recipe_changes(tmp_path, monkeypatch):
+def test_a_model_is_converted_again_only_when_it_or_the_conversion_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("TALKFACE_CACHE_DIR", str(tmp_path / "cache"))
     model, seen = tmp_path / "model.onnx", []
 
@@ -13,7 +13,7 @@ def test_a_model_is_converted_again_only_when_it_or_the_recipe_changes(tmp_path,
         return 2 * seen[-1]
 
     model.write_bytes(b"a")
-    assert [cached_conversion(model, doubled, recipe).read_bytes() for recipe in "112"] == [b"aa"] * 3
+    assert [cached_conversion(model, doubled, conversion).read_bytes() for conversion in "112"] == [b"aa"] * 3
     model.write_bytes(b"bc")
     assert cached_conversion(model, doubled, "2").read_bytes() == b"bcbc"
     assert seen == [b"a", b"a", b"bc"]

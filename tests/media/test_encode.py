@@ -63,7 +63,7 @@ def test_the_sound_is_the_original_not_the_working_copy(tmp_path):
         ("gap.mka", r"-af asetpts=PTS+gt(T\,0.1)*0.3/TB"),
     ],
 )
-def test_the_sound_is_in_time_with_what_the_engine_heard(tmp_path, name, options):
+def test_the_sound_is_in_time_with_the_engines_input(tmp_path, name, options):
     make.ffmpeg("-t 2 -i", make.SPEECH, options, tmp_path / name)
     with (
         open_speech(tmp_path / name) as heard,

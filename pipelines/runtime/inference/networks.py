@@ -1,6 +1,6 @@
-"""Runs one torch definition anywhere: as it is on a GPU, and as a shipped ONNX export on a CPU.
+"""Runs a torch network on any device: directly on a GPU, and as a bundled ONNX export on a CPU.
 
-Importing torch takes longer than rendering a short video, so on a CPU nothing does.
+Importing torch takes longer than rendering a short video, so nothing imports it on a CPU.
 """
 
 from collections.abc import Callable
@@ -27,19 +27,19 @@ class NetworkDefinition:
 
     module: str
     weights: Path
-    few_shapes: bool = False  # then a CUDA graph is kept for each
+    few_shapes: bool = False  # If the inputs have few shapes, a CUDA graph is kept for each.
 
     def build(self) -> Any:
         return import_module(self.module).build(self.weights).eval().requires_grad_(False)
 
     @property
     def graph(self) -> Path:
-        """The export, which training/mouth_denoiser/export.py writes."""
+        """The path of the ONNX export, which training/mouth_denoiser/export.py writes."""
         return self.weights.with_suffix(".onnx")
 
 
 def load_network(definition: NetworkDefinition, device: str, threads: int | None = None) -> Network:
-    """A thread-safe function from numpy arrays to a numpy array."""
+    """Loads a network as a thread-safe function from NumPy arrays to a NumPy array."""
     if device == "cpu":
         session = open_session(definition.graph, threads)
         names = [node.name for node in session.get_inputs()]

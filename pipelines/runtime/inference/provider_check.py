@@ -1,4 +1,4 @@
-"""Which providers really run.
+"""Checks which execution providers really run.
 
 ONNX Runtime lists the providers that were built in, not those that load. Each is tried in a process of its
 own, because a broken driver may crash or hang, and because the cause of a failure is only ever printed.
@@ -19,15 +19,15 @@ from talkface.pipelines.runtime.inference.providers import MIGRAPHX_UNTIMED, PRO
 from talkface.pipelines.runtime.inference.sessions import Runtime
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
-TIMEOUT = 180  # seconds; the trial may have to be compiled
-logger = logging.getLogger(__name__)
+TIMEOUT = 180  # This is in seconds. The trial may have to be compiled.
+log = logging.getLogger(__name__)
 
 
 @cache
 def choose_provider(name: str) -> str:
-    """The best provider that runs for "auto", with a warning for each installed one that does not.
+    """Returns the named provider if it runs, and raises if it does not.
 
-    Any other name must run.
+    For "auto", it returns the best one that runs, and warns of each installed one that does not.
     """
     if name != "auto":
         if name not in PROVIDERS:
@@ -39,7 +39,7 @@ def choose_provider(name: str) -> str:
         if not (cause := provider_failure(candidate)):
             break
         if built_in_providers(candidate):
-            logger.warning("Not using the %s provider: %s. %s", candidate, cause, provider_advice(candidate))
+            log.warning("Not using the %s provider: %s. %s", candidate, cause, provider_advice(candidate))
     return candidate
 
 
@@ -49,7 +49,7 @@ def built_in_providers(name: str) -> bool:
 
 @cache
 def provider_failure(name: str) -> str | None:
-    """Why the provider does not run, or None if it does."""
+    """Returns why the provider does not run, or None if it does."""
     if not built_in_providers(name):
         return "it is not in this build of ONNX Runtime"
     if name == "cpu":
@@ -65,6 +65,7 @@ def provider_failure(name: str) -> str | None:
 
 
 def provider_advice(name: str) -> str:
+    """Returns sentences that say what to install so that the provider runs."""
     provider = PROVIDERS[name]
     if built_in_providers(name) or provider.package == "onnxruntime":
         return f"It needs {provider.needs}."
@@ -74,16 +75,16 @@ def provider_advice(name: str) -> str:
     )
 
 
-def _cause(log: str, status: int) -> str:
-    """The line that names the fault, without the colours and C++ signatures around it."""
-    lines = re.sub(r"\x1b\[[0-9;]*m", "", log).strip().splitlines()
+def _cause(output: str, status: int) -> str:
+    """Returns the line of a trial's output that names the fault, without colour codes and C++ signatures."""
+    lines = re.sub(r"\x1b\[[0-9;]*m", "", output).strip().splitlines()
     for pattern in (
         r"\S+: cannot open shared object file",
         r"CUD\w+ failure \d+: [^;]+",
         r"depends on .+ missing",
     ):
-        if found := re.search(pattern, "\n".join(lines)):
-            return found[0].strip()
+        if match := re.search(pattern, "\n".join(lines)):
+            return match[0].strip()
     return lines[-1].rstrip(".") if lines and status == 1 else f"a trial run crashed with status {status}"
 
 
@@ -95,4 +96,4 @@ if __name__ == "__main__":
         )
     except TalkfaceError as error:
         sys.exit(str(error))
-    session.run(None, {"input": np.zeros((1, 3, 64, 64), np.float32)})  # a missing cuDNN shows only now
+    session.run(None, {"input": np.zeros((1, 3, 64, 64), np.float32)})  # A missing cuDNN shows only now.

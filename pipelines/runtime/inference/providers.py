@@ -1,4 +1,4 @@
-"""ONNX Runtime's execution providers: their names, settings and cures."""
+"""Lists ONNX Runtime's execution providers, with their settings and requirements."""
 
 import os
 from pathlib import Path
@@ -9,17 +9,18 @@ from talkface.pipelines.runtime.paths import cache_dir
 
 ProviderName = Literal["auto", "cpu", "cuda", "tensorrt", "migraphx", "directml", "coreml", "openvino"]
 
-MIGRAPHX_UNTIMED = "MIGRAPHX_SKIP_BENCHMARKING"  # a variable of the whole process: it has no option for this
+# MIGraphX has no session option for this, only an environment variable.
+MIGRAPHX_UNTIMED = "MIGRAPHX_SKIP_BENCHMARKING"
 
 
 class Provider(NamedTuple):
     runtime_name: str
-    package: str  # the build of ONNX Runtime that has it
-    needs: str  # what else it takes to load
-    compiles: bool = False  # anew for each input shape
+    package: str  # This build of ONNX Runtime has the provider.
+    needs: str  # This says what else it needs in order to load.
+    compiles: bool = False  # It compiles the model again for each input shape.
 
 
-# In the order that "auto" tries them. CUDA is before TensorRT, which compiles for minutes on first use.
+# "auto" tries them in this order. CUDA is before TensorRT, which compiles for minutes on first use.
 PROVIDERS = {
     "cuda": Provider(
         "CUDAExecutionProvider",
@@ -51,7 +52,7 @@ PROVIDERS = {
 
 
 def configure(name: str, model_key: str, threads: int, fast_start: bool) -> dict[str, str]:
-    """The provider's options. `model_key` must change whenever a compiled model would."""
+    """Returns the provider's options. `model_key` must change whenever a compiled model would."""
 
     def cache(leaf: str = model_key) -> str:
         # A kernel chosen untimed is stored like a tuned one, so the two never share a folder.

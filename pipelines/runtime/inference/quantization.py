@@ -9,73 +9,78 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from talkface.pipelines.arrays import Floats
-
-WEIGHT_STEPS = 63  # seven bits: on x86 without VNNI, a sum of two products would overflow with eight
-RUNTIME_OPS = "com.microsoft"  # ONNX Runtime's own operators
+# Weights have seven bits: on x86 without VNNI, a sum of two products would overflow with eight.
+MAX_WEIGHT = 63
+RUNTIME_OPS = "com.microsoft"  # This is the domain of ONNX Runtime's own operators.
 
 
 def quantize_int8(model: onnx.ModelProto, ranges: Mapping[str, Sequence[float]]) -> onnx.ModelProto:
-    """Its input, from 0 to 1, becomes uint8. `ranges` has the least and most of each value to quantise.
+    """Returns the model in 8-bit integers. Its input, from 0 to 1, becomes uint8.
 
-    From the first result that has no range, and is not just pooled or resized, it goes on in floats.
+    `ranges` has the minimum and maximum of each tensor to quantise. From the first result that has no range,
+    and is not just pooled or resized, the model continues in floats.
     """
-    [fed], graph = model.graph.input, _Graph(model.graph, ranges)
-    graph.set_range(fed.name, 0, 1)
-    fed.type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    [graph_input], graph = model.graph.input, _QuantizedGraph(model.graph, ranges)
+    graph.set_range(graph_input.name, 0, 1)
+    graph_input.type.tensor_type.elem_type = onnx.TensorProto.UINT8
     after_relu = {node.input[0]: node.output[0] for node in model.graph.node if node.op_type == "Relu"}
     for node in model.graph.node:
-        if node.op_type != "Relu":  # a range that starts at zero does its work
+        if node.op_type != "Relu":  # A range that starts at zero does a ReLU's work.
             graph.add(node, after_relu.get(node.output[0], node.output[0]))
     used = {name for node in graph.nodes for name in node.input}
     constants = [
         numpy_helper.from_array(graph.constants[name], name) for name in sorted(used & {*graph.constants})
     ]
     return helper.make_model(
-        helper.make_graph(graph.nodes, model.graph.name, [fed], model.graph.output, constants),
+        helper.make_graph(graph.nodes, model.graph.name, [graph_input], model.graph.output, constants),
         opset_imports=[helper.make_opsetid("", 12), helper.make_opsetid(RUNTIME_OPS, 1)],
         ir_version=7,
     )
 
 
-class _Graph:
+class _QuantizedGraph:
     def __init__(self, original: onnx.GraphProto, ranges: Mapping[str, Sequence[float]]) -> None:
         self.nodes: list[onnx.NodeProto] = []
-        self.constants = {each.name: numpy_helper.to_array(each) for each in original.initializer}
+        self.constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in original.initializer}
         self._ranges = ranges
-        self._steps: dict[str, tuple[str, str]] = {}  # of each 8-bit value: the names of its scale and zero
+        # This maps each 8-bit tensor to the names of its scale and zero point.
+        self._scaling: dict[str, tuple[str, str]] = {}
 
-    def set_range(self, name: str, least: float, most: float) -> tuple[str, str]:
-        scale = (most - least) / 255
-        self._steps[name] = (
+    def set_range(self, name: str, low: float, high: float) -> tuple[str, str]:
+        """Marks a tensor as 8-bit, and returns the names of its scale and zero point."""
+        scale = (high - low) / 255
+        self._scaling[name] = (
             self._constant(f"{name}.scale", np.array(scale, np.float32)),
-            self._constant(f"{name}.zero", np.array(round(-least / scale), np.uint8)),
+            self._constant(f"{name}.zero", np.array(round(-low / scale), np.uint8)),
         )
-        return self._steps[name]
+        return self._scaling[name]
 
     def add(self, node: onnx.NodeProto, result: str) -> None:
+        """Adds the node with `result` as its output, in its quantised form if that has a range."""
         kind, inputs, domain = node.op_type, list(node.input), ""
-        if kind in ("MaxPool", "Resize") and inputs[0] in self._steps:
-            self._steps[result] = self._steps[inputs[0]]
+        if kind in ("MaxPool", "Resize") and inputs[0] in self._scaling:
+            self._scaling[result] = self._scaling[inputs[0]]
         elif result in self._ranges:
-            steps = self.set_range(result, *self._ranges[result])
-            given = [part for name in inputs if name in self._steps for part in (name, *self._steps[name])]
+            scaling = self.set_range(result, *self._ranges[result])
+            quantized = [name for name in inputs if name in self._scaling]
+            operands = [part for name in quantized for part in (name, *self._scaling[name])]
             if kind == "Conv":
                 *weights, bias = self._weights(*inputs)
-                inputs = [*given, *weights, *steps, bias]
+                inputs = [*operands, *weights, *scaling, bias]
             else:
-                inputs, domain = [*steps, *given] if kind == "Concat" else [*given, *steps], RUNTIME_OPS
+                inputs = [*scaling, *operands] if kind == "Concat" else [*operands, *scaling]
+                domain = RUNTIME_OPS
             kind = f"QLinear{kind}"
         else:
-            inputs = [self._in_floats(name) for name in inputs]
+            inputs = [self._dequantize(name) for name in inputs]
         self.nodes.append(helper.make_node(kind, inputs, [result], domain=domain))
         self.nodes[-1].attribute.extend(node.attribute)
 
     def _weights(self, source: str, kernel: str, bias: str) -> list[str]:
-        """The kernel, its scales and zeros, one for each output channel, and the bias."""
+        """Returns the names of a quantised kernel, its per-channel scales and zero points, and its bias."""
         weights = self.constants[kernel]
-        scales = np.maximum(np.abs(weights).max((1, 2, 3)), 1e-6) / np.float32(WEIGHT_STEPS)
-        biases = self.constants[bias] / (scales * self.constants[self._steps[source][0]])
+        scales = np.maximum(np.abs(weights).max((1, 2, 3)), 1e-6) / np.float32(MAX_WEIGHT)
+        biases = self.constants[bias] / (scales * self.constants[self._scaling[source][0]])
         return [
             self._constant(kernel, (weights / scales[:, None, None, None]).round().astype(np.int8)),
             self._constant(f"{kernel}.scale", scales),
@@ -83,12 +88,14 @@ class _Graph:
             self._constant(f"{kernel}.bias", biases.round().astype(np.int32)),
         ]
 
-    def _in_floats(self, name: str) -> str:
-        if name not in self._steps:
+    def _dequantize(self, name: str) -> str:
+        if name not in self._scaling:
             return name
-        self.nodes.append(helper.make_node("DequantizeLinear", [name, *self._steps[name]], [f"{name}.float"]))
+        self.nodes.append(
+            helper.make_node("DequantizeLinear", [name, *self._scaling[name]], [f"{name}.float"])
+        )
         return f"{name}.float"
 
-    def _constant(self, name: str, value: Floats) -> str:
+    def _constant(self, name: str, value: np.ndarray) -> str:
         self.constants[name] = value
         return name

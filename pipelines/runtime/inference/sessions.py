@@ -1,4 +1,4 @@
-"""ONNX Runtime sessions that run where they were asked to, or fail."""
+"""Opens ONNX Runtime sessions that either run on the requested provider or fail."""
 
 import hashlib
 import threading
@@ -15,16 +15,15 @@ from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.inference.providers import PROVIDERS, configure
 
-A = TypeVar("A")
-B = TypeVar("B")
+T = TypeVar("T")
+R = TypeVar("R")
+
+RUNS_BETWEEN_REPORTS = 16  # Progress is reported this often, so that measuring a crowd can be cancelled.
 
 
 def open_session(path: Path, threads: int | None = None) -> ort.InferenceSession:
-    """A session on the CPU, by default with a thread for each usable one."""
+    """Opens a session on the CPU, by default with one thread for each usable CPU."""
     return Runtime(threads=threads or usable_cpus()).open(path)
-
-
-RUNS_BETWEEN_REPORTS = 16  # so that measuring a crowd can be canceled
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,9 @@ class Runtime:
     def compiles(self) -> bool:
         return PROVIDERS[self.provider].compiles
 
-    def map(self, work: Callable[[A], B], items: Sequence[A], on_progress: OnProgress = ignore) -> list[B]:
-        """Several small runs at once, which gains more than threads inside each would."""
-        results: list[B] = []
+    def map(self, work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress = ignore) -> list[R]:
+        """Calls `work` on several items at once, which gains more than threads inside each run would."""
+        results: list[R] = []
         with ThreadPoolExecutor(self.threads) as pool:
             run = map if min(self.threads, len(items)) < 2 else pool.map
             for start in range(0, len(items), RUNS_BETWEEN_REPORTS):
@@ -53,46 +52,54 @@ class Runtime:
     def open(
         self, path: Path, dimensions: Mapping[str, int] | None = None, large: bool = False
     ) -> ort.InferenceSession:
-        """`dimensions` fixes the model's named, free dimensions. `large` is for runs on whole pictures."""
+        """Opens a model. `dimensions` fixes its named, free dimensions.
+
+        Set `large` for a model that runs on whole pictures.
+        """
         if not path.is_file():
             raise ModelError(f"The model file {path} is missing.")
         options = ort.SessionOptions()
         options.log_severity_level = 3
         # A stated count also stops ONNX Runtime from pinning threads to CPUs outside a container's set.
         options.intra_op_num_threads = self.threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the cores are shared
+        # Other threads need the cores.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         pooled = large and self.provider == "cpu"
-        options.enable_cpu_mem_arena = pooled  # any other session would keep its largest use for ever
+        # An ordinary session's arena would stay at its largest size for ever.
+        options.enable_cpu_mem_arena = pooled
         for name, size in (dimensions or {}).items():
             options.add_free_dimension_override_by_name(name, size)
-        if self.provider == "openvino":  # it does better with the graph as written
+        if self.provider == "openvino":  # OpenVINO does better with the graph as written.
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         # DirectML cannot plan memory ahead, and for inputs of many lengths a plan doubles what is held.
         options.enable_mem_pattern = False
         if self.provider in ("cuda", "tensorrt"):
-            ort.preload_dlls()  # finds what pip installed; it prints failures, which the trial has ruled out
+            # This finds the libraries that pip installed. It prints failures, which the trial has ruled out.
+            ort.preload_dlls()
         key = _cache_key(path, dimensions) if self.compiles else ""
-        wanted = PROVIDERS[self.provider].runtime_name
-        providers = [(wanted, configure(self.provider, key, self.threads, self.fast_start))]
-        if self.provider == "tensorrt":  # or the nodes that it cannot run would fall to the CPU
+        runtime_name = PROVIDERS[self.provider].runtime_name
+        providers = [(runtime_name, configure(self.provider, key, self.threads, self.fast_start))]
+        # Without CUDA, the nodes that TensorRT cannot run would fall to the CPU.
+        if self.provider == "tensorrt":
             providers.append(
                 (PROVIDERS["cuda"].runtime_name, configure("cuda", key, self.threads, self.fast_start))
             )
-        kind = _PooledSession if pooled else ort.InferenceSession
+        session_class = _PooledSession if pooled else ort.InferenceSession
         if self.provider == "directml":
-            kind = _SerialSession
+            session_class = _SerialSession
         try:
-            session = kind(path, options, providers, enable_fallback=0)
-        except Exception as error:  # ONNX Runtime's errors have no narrower base
+            session = session_class(path, options, providers, enable_fallback=0)
+        except Exception as error:  # ONNX Runtime's errors have no narrower base class.
             cause = " ".join(str(error).split())
             raise ModelError(f"{path} cannot be loaded on the {self.provider} provider: {cause}") from None
-        if wanted not in session.get_providers():  # one whose libraries fail is only logged
+        # ONNX Runtime only logs a provider whose libraries fail to load.
+        if runtime_name not in session.get_providers():
             raise DeviceError(f"The {self.provider} provider did not load. Run `talkface doctor`.")
         return session
 
 
 class _SerialSession(ort.InferenceSession):
-    """DirectML allows one call at a time."""
+    """A session that takes one call at a time, as DirectML requires."""
 
     _lock = threading.Lock()
 

@@ -1,1 +1,1 @@
-"""Supervised child processes, for work that may crash or hang."""
+"""Runs work that may crash or hang in supervised child processes."""

@@ -1,4 +1,4 @@
-"""A process that works for this one, and can neither hang it, crash it nor outlive it.
+"""Runs work in a child process, which can neither hang this one, crash it nor outlive it.
 
 A thread that is stuck in native code cannot be stopped, and one that crashes takes the program with it. The
 standard library's process pools cannot tell a stall from work, and they run the caller's main script again.
@@ -20,8 +20,9 @@ import psutil
 from talkface.pipelines.errors import WorkerError
 from talkface.pipelines.progress import OnProgress, Progress
 
-TICK = 0.1  # seconds
-GRACE = 1.5  # for interrupted work to stop by itself, which keeps its models loaded
+TICK = 0.1  # A child is polled at this interval, in seconds.
+KILL_TIMEOUT_SECONDS = 10
+GRACE_SECONDS = 1.5  # Interrupted work has this long to stop by itself, which keeps its models loaded.
 
 Work = Callable[[Any, OnProgress], Any]
 
@@ -33,15 +34,16 @@ class Child:
     """
 
     def __init__(self, work: Work, environment: Mapping[str, str] = {}, quiet: bool = False) -> None:
-        self.progress: Progress | None = None  # the latest report on the item under way
+        self.progress: Progress | None = None  # This is the latest report on the current item.
         self._log = TemporaryFile() if quiet else None  # noqa: SIM115 (closed by `close`)
         command = [sys.executable, "-P", "-m", f"{__name__}_main"]
         self._process = Popen(
             command, stdin=PIPE, stdout=PIPE, stderr=self._log, env=os.environ | environment
         )
         self.pid = self._process.pid
-        self._in, self._out = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
-        self._thread = ThreadPoolExecutor(1)  # for the pipes, which may block
+        self._stdin = cast(IO[bytes], self._process.stdin)
+        self._stdout = cast(IO[bytes], self._process.stdout)
+        self._thread = ThreadPoolExecutor(1)  # This thread uses the pipes, which may block.
         self._thread.submit(self._send, work)
 
     @property
@@ -49,53 +51,53 @@ class Child:
         return self._process.poll() is None
 
     def submit(self, item: Any) -> Future[Any]:
-        """What `work` returns, or its `TalkfaceError`. Any other failure is a `WorkerError`."""
+        """Returns a future of the work's result or `TalkfaceError`. Any other failure is a `WorkerError`."""
         return self._thread.submit(self._call, item)
 
     def interrupt(self, future: Future[Any]) -> None:
-        """Stops the item under way at its next report, or else by ending the process."""
+        """Stops the item under way at its next report, or else by cause the process."""
         self._send(None)
-        if not wait([future], GRACE).done:
+        if not wait([future], GRACE_SECONDS).done:
             self.close()
 
     def close(self) -> None:
         """Ends the process at once, with those that it started."""
-        helpers: list[psutil.Process] = []
+        descendants: list[psutil.Process] = []
         with suppress(psutil.Error):
-            helpers = psutil.Process(self.pid).children(recursive=True) if self.alive else []
-        for process in (self._process, *helpers):
+            descendants = psutil.Process(self.pid).children(recursive=True) if self.alive else []
+        for process in (self._process, *descendants):
             with suppress(psutil.Error):
                 process.kill()
-        with suppress(TimeoutExpired):  # a process that is stuck in a driver may never end
-            self._process.wait(10)
+        with suppress(TimeoutExpired):  # A process that is stuck in a driver may never end.
+            self._process.wait(KILL_TIMEOUT_SECONDS)
             self._thread.shutdown(cancel_futures=True)
-            for file in filter(None, (self._in, self._out, self._log)):
-                with suppress(OSError):  # unsent bytes have nowhere to go
+            for file in filter(None, (self._stdin, self._stdout, self._log)):
+                with suppress(OSError):  # Unsent bytes have nowhere to go.
                     file.close()
 
     def _send(self, message: Any) -> None:
-        with suppress(OSError):  # it has died, as reading will find
-            pickle.dump(message, self._in, protocol=5)
-            self._in.flush()
+        with suppress(OSError):  # The child has died, as the next read will find.
+            pickle.dump(message, self._stdin, protocol=5)
+            self._stdin.flush()
 
     def _call(self, item: Any) -> Any:
         self._send([item])
         try:
-            while isinstance(reply := pickle.load(self._out), Progress):
+            while isinstance(reply := pickle.load(self._stdout), Progress):
                 self.progress = reply
         except (OSError, EOFError, pickle.UnpicklingError):
-            raise WorkerError(self._cause_of_death()) from None
+            raise WorkerError(self._describe_exit()) from None
         finally:
             self.progress = None
         if isinstance(reply, Exception):
             raise reply
         return reply
 
-    def _cause_of_death(self) -> str:
-        status, last_words = self._process.wait(), []
+    def _describe_exit(self) -> str:
+        status, last_line = self._process.wait(), []
         if self._log:
             self._log.seek(0)
-            last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+            last_line = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
         how = f"was ended by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
         hint = ", as happens when memory runs out" if status == -9 else ""
-        return ": ".join([f"its process {how}{hint}", *last_words])
+        return ": ".join([f"its process {how}{hint}", *last_line])

@@ -1,7 +1,7 @@
-"""The process behind a `Child`.
+"""The main program of the process that a `Child` starts.
 
-It reads the work, then each item in a list of its own, or None to interrupt one. For each item it writes any
-number of `Progress`, then the result or an exception.
+It reads the work, and then each item in a list of its own, or None to interrupt one. For each item it writes
+any number of `Progress` reports, and then the result or an exception.
 """
 
 import logging
@@ -21,15 +21,16 @@ from talkface.pipelines.runtime.processes.settings import configure_process
 
 class _Server:
     def __init__(self) -> None:
-        # Copies, so that what a library or a program reads or prints cannot mix with the messages.
-        self._in, self._out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        # The pipes are duplicated, so that what a library or a program reads or prints cannot mix with
+        # messages.
+        self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         self._items: SimpleQueue[Any] = SimpleQueue()
-        self._interrupted, self._reported = Event(), 0.0
+        self._interrupted, self._last_report_time = Event(), 0.0
 
     def run(self) -> None:
-        work = pickle.load(self._in)
+        work = pickle.load(self._input)
         Thread(target=self._listen, daemon=True).start()
         while True:
             try:
@@ -43,26 +44,26 @@ class _Server:
     def _listen(self) -> None:
         try:
             while True:
-                if message := pickle.load(self._in):
+                if message := pickle.load(self._input):
                     self._interrupted.clear()
                     self._items.put(message.pop())
                 else:
                     self._interrupted.set()
-        finally:  # the parent has gone, even if by kill -9
+        finally:  # The parent has ended, perhaps by kill -9.
             os._exit(1)
 
     def _report(self, progress: Progress) -> None:
         if self._interrupted.is_set():
             raise WorkerError("interrupted")
-        if time.monotonic() - self._reported > TICK:
-            self._reported = time.monotonic()
+        if time.monotonic() - self._last_report_time > TICK:
+            self._last_report_time = time.monotonic()
             self._send(progress)
 
     def _send(self, message: Any) -> None:
         try:
-            pickle.dump(message, self._out, protocol=5)
-            self._out.flush()
-        except OSError:  # likewise
+            pickle.dump(message, self._output, protocol=5)
+            self._output.flush()
+        except OSError:  # The parent has ended.
             os._exit(1)
 
 

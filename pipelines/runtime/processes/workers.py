@@ -1,4 +1,4 @@
-"""The supervision of child processes: starting and replacing them, and finding and wording their failures."""
+"""Supervises child processes: it starts and replaces them, and detects and describes their failures."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
@@ -12,15 +12,15 @@ from talkface.pipelines.progress import Progress
 from talkface.pipelines.runtime.prefetch import read_ahead
 from talkface.pipelines.runtime.processes.child import TICK, Child, Work
 
-OnWait = Callable[[], None]  # called often while waiting; it may raise to cancel
+OnWait = Callable[[], None]  # This is called often while waiting. It may raise to cancel.
 
 
 @dataclass(frozen=True)
 class Task:
-    item: Any  # what the work is called on
-    stall_seconds: float  # work that reports no progress for so long has hung
-    action: str  # begins the sentence of a failure: "The render"
-    subject: str = ""  # what it failed on, such as a file's name
+    item: Any  # The work is called on this.
+    stall_seconds: float  # Work that reports no progress for so long has hung.
+    action: str  # This begins a failure's message, as in "The render".
+    subject: str = ""  # This names what it failed on, such as a file.
 
 
 class WorkerProcess:
@@ -36,7 +36,7 @@ class WorkerProcess:
             self.child = self._new_child()
 
     def run(self, task: Task, on_wait: OnWait) -> Any:
-        """The work's result, or its `TalkfaceError`. Cancelling keeps the process, if the work stops."""
+        """Returns the work's result, or raises its error. Cancelling keeps the process if the work stops."""
         self.replace_if_dead()
         call = _Call(self.child, task)
         try:
@@ -62,7 +62,7 @@ class WorkerPool:
         return [report for worker in self._workers if (report := worker.child.progress)]
 
     def map(self, tasks: Iterable[Task], on_wait: OnWait) -> Iterator[Any]:
-        """Each task's result, in order, with two tasks a process in flight at most.
+        """Yields each task's result in order, with at most two tasks in flight for each process.
 
         The first failure is raised, and no process is replaced, so the work may keep state between tasks.
         """
@@ -72,27 +72,27 @@ class WorkerPool:
             yield call.result()
 
     def as_completed(self, tasks: Iterable[Task], on_wait: OnWait) -> Iterator[tuple[int, Any]]:
-        """Each task's index, and its result or `TalkfaceError`, as it ends. A failure stops no other task."""
+        """Yields each task's index and result or `TalkfaceError` as it ends. A failure stops no other."""
         waiting = enumerate(tasks)
         busy: dict[_Call, tuple[int, WorkerProcess]] = {}
 
-        def give_next_task(worker: WorkerProcess) -> None:
+        def submit_next_task(worker: WorkerProcess) -> None:
             if numbered := next(waiting, None):
                 index, task = numbered
                 worker.replace_if_dead()
                 busy[_Call(worker.child, task)] = index, worker
 
         for worker in self._workers:
-            give_next_task(worker)
+            submit_next_task(worker)
         while busy:
-            _tick(list(busy))
+            _poll(list(busy))
             for call in [call for call in busy if call.ended]:
                 index, worker = busy.pop(call)
                 try:
                     outcome = call.result()
                 except TalkfaceError as error:
                     outcome = error
-                give_next_task(worker)
+                submit_next_task(worker)
                 yield index, outcome
             on_wait()
 
@@ -107,33 +107,34 @@ class _Call:
     def __init__(self, child: Child, task: Task) -> None:
         self._child, self._task = child, task
         self._last_report: Progress | None = None
-        self._silent_ticks = 0  # not by the clock, or a machine's sleep would be taken for a stall
+        # Polls are counted, because by the clock a machine's sleep would look like a stall.
+        self._silent_polls = 0
         self.future = child.submit(task.item)
 
     @property
     def ended(self) -> bool:
-        return self.future.done() or self._silent_ticks * TICK >= self._task.stall_seconds
+        return self.future.done() or self._silent_polls * TICK >= self._task.stall_seconds
 
-    def count_tick(self) -> None:
+    def count_poll(self) -> None:
         report = self._child.progress
-        self._silent_ticks = self._silent_ticks + 1 if report is self._last_report else 0
+        self._silent_polls = self._silent_polls + 1 if report is self._last_report else 0
         self._last_report = report
 
     def wait(self, on_wait: OnWait) -> None:
-        _tick([self])
+        _poll([self])
         while not self.ended:
             on_wait()
-            _tick([self])
+            _poll([self])
 
     def result(self) -> Any:
-        """Of a call that has ended."""
+        """Returns the result of a call that has ended, or raises its failure."""
         if not self.future.done():
             self._child.close()
             raise self._failure("stalled", f"no progress for {self._task.stall_seconds:g} s")
         try:
             return self.future.result()
         except WorkerError as error:
-            self._child.close()  # after a crash, a device may never work again in that process
+            self._child.close()  # After a crash, a device may never work again in that process.
             raise self._failure("failed", str(error)) from None
 
     def _failure(self, how: str, cause: str) -> WorkerError:
@@ -141,8 +142,8 @@ class _Call:
         return WorkerError(f"{self._task.action} {how}{on}: {cause.rstrip('.')}.")
 
 
-def _tick(calls: list[_Call]) -> None:
-    """Waits for one tick, or less if a call returns."""
+def _poll(calls: list[_Call]) -> None:
+    """Waits for one polling interval, or less if a call returns."""
     if not wait([call.future for call in calls], TICK, FIRST_COMPLETED).done:
         for call in calls:
-            call.count_tick()
+            call.count_poll()
