@@ -31,6 +31,7 @@ from talkface.pipelines.errors import (
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+RETRY_SOON = {"Retry-After": "5"}  # The value is in seconds.
 _STATUSES = {
     "not_found": 404,
     "wrong_recognizer": 409,
@@ -75,12 +76,11 @@ class ApiError(Exception):
         field: str | None = None,
         reason: str | None = None,
     ) -> None:
-        self.field = field
         title = HTTPStatus(status).phrase
         self.problem = Problem(
             status=status, title=title, code=code, detail=detail, field=field, reason=reason
         )
-        self.headers = ({"Retry-After": "5"} if status in (429, 503) else {}) | (headers or {})
+        self.headers = (RETRY_SOON if status in (429, 503) else {}) | (headers or {})
 
     def response(self) -> JSONResponse:
         return JSONResponse(
@@ -95,6 +95,10 @@ def failure_status(code: str) -> int:
 
 def too_large(limit: int) -> ApiError:
     return ApiError(413, "too_large", f"The request is larger than the limit of {limit / 2**20:g} MB.")
+
+
+def not_in_storage(what: str) -> ApiError:
+    return ApiError(404, "not_found", f"The {what} is not in this server's storage.")
 
 
 def server_stopping() -> ApiError:
@@ -117,7 +121,8 @@ def handle_errors(app: FastAPI) -> None:
     async def answer(request: Request, error: Exception) -> JSONResponse:
         return as_api_error(request, error).response()
 
-    ours, fastapis = (ApiError, TalkfaceError), (RequestValidationError, HTTPException, ClientDisconnect)
+    ours = ApiError, TalkfaceError
+    fastapis = RequestValidationError, HTTPException, ClientDisconnect
     for kind in (*ours, *fastapis, OSError, sa.exc.OperationalError, sa.exc.TimeoutError, Exception):
         app.add_exception_handler(kind, answer)
 

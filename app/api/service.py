@@ -8,12 +8,13 @@ from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Annotated, Any, TypeVar
 
+from anyio import to_thread
 from fastapi import Depends, Request
 from sqlalchemy.exc import IntegrityError
 
 from talkface.app.api.intake.scheduler import Intake, raise_if_canceled
 from talkface.app.api.intake.sources import Source
-from talkface.app.api.problems import ApiError
+from talkface.app.api.problems import ApiError, not_in_storage
 from talkface.app.api.watcher import JobWatcher
 from talkface.app.defaults import WORKERS_OPTIONS, Defaults
 from talkface.app.jobs.inputs import Inputs
@@ -35,6 +36,7 @@ class Service:
         self.settings, self.defaults = settings, defaults
         # Work that is done while a request waits stops when that request is canceled.
         self.context = Context(settings.limits, settings.models, raise_if_canceled)
+        self.pipeline_arguments = vars(self.context)  # The public functions take its fields by name.
         self.watcher = JobWatcher(node)
         self.intake = Intake(settings, node.stopping)
 
@@ -42,63 +44,61 @@ class Service:
         self,
         request: Request,
         sources: Mapping[str, Source],
-        options: dict[str, Any],
+        given: dict[str, Any],
         avatar_id: str | None = None,
         *,
         needs_worker: bool,
         **fields: Any,
     ) -> JobRecord:
-        """Queues a job that is known to be fit to render, or returns the one that its key has made.
+        """Validates a request and queues its job, or returns the job that its idempotency key already has.
 
-        With `needs_worker`, for a caller who would wait for ever, it is refused if no worker can run it.
+        `fields` are columns of the job's row. A caller who would wait for the job without a time limit
+        passes `needs_worker`, and is then refused if no worker can run it.
         """
         owner, intake = request.state.owner, self.intake
-        fields["owner"], avatar = owner, None
+        fields["owner"] = owner
+        avatar = None
         if avatar_id:
             fields["avatar"] = avatar_id
-            if repeated := await intake.run_io(
-                owner, lambda: self._find_original_with_avatar(fields, sources, options)
+            if original := await intake.run_io(
+                owner, self._find_original_with_avatar, fields, sources, given
             ):
-                return repeated
-            avatar = await intake.run_io(owner, lambda: self.usable_avatar(owner, avatar_id))
-        kind = kind_of_request(sources, options, avatar)
-        chosen = self.defaults.video_of(kind, options, sources)
-        asked = _describe_request(fields, chosen, options)
-        options = chosen.model_dump(exclude_unset=True, exclude=set(SPEAKER_OPTIONS) if avatar else None)
+                return original
+            avatar = await intake.run_io(owner, self.usable_avatar, owner, avatar_id)
+        kind = kind_of_request(sources, given, avatar)
+        parsed = self.defaults.video_of(kind, given, sources)
+        description = _describe_request(fields, parsed, given)
+        options = parsed.model_dump(exclude_unset=True, exclude=set(SPEAKER_OPTIONS) if avatar else None)
         options |= avatar.options if avatar else {}
-        check, kept = (
-            (kind.check_speaker, kind.speaker_arguments(options))
-            if fields.get("is_avatar")
-            else (kind.check, options)
-        )
-        fields |= {"kind": kind.name, "engine": chosen.engine, "options": kept}
+        fields |= {"kind": kind.name, "engine": parsed.engine, "options": options}
+        check = kind.check
+        if fields.get("is_avatar"):
+            check, fields["options"] = kind.check_speaker, kind.speaker_arguments(options)
 
         def check_files(inputs: Inputs) -> None:
             files = {kind.files[0].name: None} | inputs.arguments()
-            if avatar and kind.prepare:  # its footage is not fetched, so its size comes from the first pass
+            if avatar and kind.prepare:  # Its footage is not fetched, so its size comes from the first pass.
                 files["prepared"] = avatar.result
-            models = {} if fields.get("is_avatar") else {"models": self.settings.models}  # for its voices
             try:
-                resolve_name(check)(
-                    **files, limits=self.settings.limits, on_progress=raise_if_canceled, **models, **options
-                )
+                resolve_name(check)(**files, **options, **self.pipeline_arguments)
             except InputError as error:
-                if avatar:  # whose files the intake does not know
+                if avatar:  # The intake rewords only the names of the request's own files.
                     raise type(error)(Inputs(inputs.folder, avatar.inputs).reword(str(error))) from None
                 raise
 
         with intake.cancel_if_abandoned(request):
-            fields["fingerprint"] = await intake.run_io(owner, lambda: _fingerprint(asked, sources))
-            if earlier := await intake.run_io(owner, lambda: self._admit(fields, needs_worker)):
-                return earlier
+            fields["fingerprint"] = await intake.run_io(owner, _fingerprint, description, sources)
+            if original := await intake.run_io(owner, self._admit, fields, needs_worker):
+                return original
             if fields.get("webhook_url"):
                 await intake.check_webhook(owner, fields["webhook_url"])
             async with intake.receive_files(owner, sources) as inputs:
                 checked = inputs
-                if avatar and not kind.prepare:  # a photo may not suit these options; footage is too large
-                    checked = await intake.run_io(owner, lambda: self._fetch_avatar(inputs, avatar))
-                await intake.run_cpu(owner, lambda: check_files(checked))
-                return await intake.run_io(owner, lambda: self._create(inputs, fields))
+                # An avatar's photo is checked again with these options. Footage is too large to fetch.
+                if avatar and not kind.prepare:
+                    checked = await intake.run_io(owner, self._fetch_avatar, inputs, avatar)
+                await intake.run_cpu(owner, check_files, checked)
+                return await intake.run_io(owner, self._create, inputs, fields)
 
     async def process_files(
         self,
@@ -112,14 +112,14 @@ class Service:
         with self.intake.cancel_if_abandoned(request):
             async with self.intake.receive_files(owner, sources) as inputs:
                 if avatar:
-                    await self.intake.run_io(owner, lambda: self._fetch_avatar(inputs, avatar))
+                    await self.intake.run_io(owner, self._fetch_avatar, inputs, avatar)
                     inputs.names.update(avatar.inputs)  # so that a refusal names them as they were sent
-                return await self.intake.run_cpu(owner, lambda: work(inputs))
+                return await self.intake.run_cpu(owner, work, inputs)
 
     def _admit(self, fields: dict[str, Any], needs_worker: bool) -> JobRecord | None:
         """The refusals that need no file; or the job, if this is a repeat."""
-        if earlier := self._find_original(fields):
-            return earlier
+        if original := self._find_original(fields):
+            return original
         self.store.check_capacity(fields["owner"], fields.get("is_avatar", False))
         if needs_worker and (cause := self.registry.why_unavailable(fields["engine"])):
             raise ApiError(503, "engine_unavailable", cause)
@@ -129,15 +129,15 @@ class Service:
         try:
             self.store.fetch(avatar, inputs.folder)
         except FileNotFoundError:
-            raise ApiError(404, "not_found", "The avatar is not in this server's storage.") from None
+            raise not_in_storage("avatar") from None
         return Inputs(inputs.folder, avatar.inputs | inputs.names)
 
     def _create(self, inputs: Inputs, fields: dict[str, Any]) -> JobRecord:
         try:
             job = self.store.create(inputs, **fields)
         except IntegrityError:  # a twin request got there first
-            if earlier := self._find_original(fields):
-                return earlier
+            if original := self._find_original(fields):
+                return original
             raise
         self.node.wake(job.engine)
         return job
@@ -149,8 +149,10 @@ class Service:
         job = self._find_by_key(fields)
         if job is None or job.avatar != fields["avatar"]:
             return None
-        asked = _describe_request(fields, self.defaults.video_of(KINDS[job.kind], options, sources), options)
-        return self._find_original(fields | {"fingerprint": _fingerprint(asked, sources)})
+        description = _describe_request(
+            fields, self.defaults.video_of(KINDS[job.kind], options, sources), options
+        )
+        return self._find_original(fields | {"fingerprint": _fingerprint(description, sources)})
 
     def _find_by_key(self, fields: dict[str, Any]) -> JobRecord | None:
         key = fields.get("idempotency_key")
@@ -190,8 +192,14 @@ class Service:
         notices = {engine: self.registry.why_unavailable(engine) for engine in engines}
         return [job.public(notices[job.engine] if job.status == "queued" else None) for job in jobs]
 
+    async def describe_one(self, job: JobRecord) -> Job:
+        """Does what `describe` does, for one job and without blocking the event loop."""
+        return (await to_thread.run_sync(self.describe, job))[0] if job.status == "queued" else job.public()
+
     async def wait(self, request: Request, job: JobRecord, seconds: float | None = None) -> JobRecord:
         """The job at its end, or as it is when time is up, the caller leaves or the server stops."""
+        if seconds == 0:
+            return job
         await request.close()  # its uploads' temporary files
         await request.state.upload_slot.aclose()
         with suppress(TimeoutError):
@@ -212,8 +220,10 @@ def not_found(is_avatar: bool) -> ApiError:
 
 def kind_of_request(sources: Mapping[str, Source], options: dict[str, Any], avatar: JobRecord | None) -> Kind:
     """Refuses files and options that do not go together."""
-    if own := sorted(WORKERS_OPTIONS & options.keys()):
-        raise OptionError(f"Bad option: {own[0]} is chosen by each worker, with its --{own[0]} setting.")
+    if reserved := sorted(WORKERS_OPTIONS & options.keys()):
+        raise OptionError(
+            f"Bad option: {reserved[0]} is chosen by each worker, with its --{reserved[0]} setting."
+        )
     if twice := [name for name in sources if name in options and name in OPTIONS]:
         raise OptionError(f"Bad option: {twice[0]} is given both as a file and as an option.")
     speakers = [kind.files[0].http_name for kind in KINDS.values()]

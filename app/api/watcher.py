@@ -10,6 +10,7 @@ from talkface.app.jobs.job import ACTIVE, JobRecord
 from talkface.app.jobs.node import Node
 
 REFRESH_SECONDS = 2  # a waiting job's notice, and its caller's connection, change without the job
+POLL_SPEEDUP = 4  # Jobs are polled this many times as often as the queue, because a caller is waiting.
 
 
 class JobWatcher:
@@ -43,10 +44,9 @@ class JobWatcher:
     async def _watch(self) -> None:
         while watched := dict(self._watched):
             with suppress(SQLAlchemyError):
-                revisions = await asyncio.to_thread(
-                    self.node.store.revisions, {j.id for j in watched.values()}
-                )
+                ids = {job.id for job in watched.values()}
+                revisions = await asyncio.to_thread(self.node.store.revisions, ids)
                 for event, job in watched.items():
                     if revisions.get(job.id) != job.revision:
                         event.set()
-            await asyncio.sleep(self.node.settings.poll_seconds / 4)  # somebody is waiting
+            await asyncio.sleep(self.node.settings.poll_seconds / POLL_SPEEDUP)

@@ -61,10 +61,9 @@ class Housekeeper:
             return
         try:
             if sqlite_file.rewrite(database):
+                remaining = installation.c.unerased - deletions
                 with database.begin() as connection:
-                    connection.execute(
-                        installation.update().values(unerased=installation.c.unerased - deletions)
-                    )
+                    connection.execute(installation.update().values(unerased=remaining))
         finally:
             self._next_rewrite = began + (time.monotonic() - began) / MAX_REWRITE_SHARE
 

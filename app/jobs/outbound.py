@@ -44,11 +44,11 @@ def is_allowed(address: IPv4Address | IPv6Address, networks: Networks = ()) -> b
         return True
     if isinstance(address, IPv4Address):
         return address.is_global and not address.is_multicast and not any(address in n for n in _INTERNAL)
-    carried = (
-        IPv4Address(address.packed[-4:]) if address in _NAT64 else address.ipv4_mapped or address.sixtofour
-    )
-    if carried:
-        return is_allowed(carried, networks)
+    # Some IPv6 addresses are routed to the IPv4 address that they contain.
+    if address in _NAT64:
+        return is_allowed(IPv4Address(address.packed[-4:]), networks)
+    if embedded := address.ipv4_mapped or address.sixtofour:
+        return is_allowed(embedded, networks)
     return address.is_global and address in _GLOBAL_UNICAST
 
 

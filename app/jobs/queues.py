@@ -11,10 +11,12 @@ from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
 from talkface.app.jobs.job import Event, JobRecord
 
-# DBOS runs only the workflows of its own version: a new value would strand the queue at an upgrade.
-APPLICATION, VERSION = "talkface", "1"
-WEBHOOKS = "webhooks"
-WEBHOOKS_AT_ONCE, WEBHOOKS_AT_ONCE_PER_KEY = 64, 8  # on each node
+APPLICATION = "talkface"
+# DBOS runs only the workflows of its own version, so a new value would strand the queue at an upgrade.
+VERSION = "1"
+WEBHOOKS = "webhooks"  # This is the queue's name.
+MAX_CONCURRENT_WEBHOOKS = 64  # This limit and the next apply to each node.
+MAX_CONCURRENT_WEBHOOKS_PER_KEY = 8
 WEBHOOK_POLL_SECONDS = 0.5
 FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
@@ -93,8 +95,8 @@ class Queues:
         # Registered first: after its launch, DBOS looks for new queues only once a second.
         self.client.register_queue(
             WEBHOOKS,
-            worker_concurrency=WEBHOOKS_AT_ONCE,
-            partition_worker_concurrency=WEBHOOKS_AT_ONCE_PER_KEY,
+            worker_concurrency=MAX_CONCURRENT_WEBHOOKS,
+            partition_worker_concurrency=MAX_CONCURRENT_WEBHOOKS_PER_KEY,
             polling_interval_sec=max(poll_seconds, WEBHOOK_POLL_SECONDS),
         )
         for engine in engines:

@@ -52,6 +52,12 @@ def _stored_inputs(job: JobRecord) -> set[str]:
     return {stored_name(*pair) for pair in job.inputs.items()}
 
 
+def _add_to_totals(connection: sa.Connection, job: JobRecord, seconds: float) -> None:
+    insert = upsert(connection, totals).values(engine=job.engine, status=job.status, jobs=1, seconds=seconds)
+    increase = {"jobs": totals.c.jobs + 1, "seconds": totals.c.seconds + seconds}
+    connection.execute(insert.on_conflict_do_update(index_elements=["engine", "status"], set_=increase))
+
+
 class Store:
     def __init__(self, database: sa.Engine, storage: Storage, settings: Settings) -> None:
         self.database, self.storage, self.settings = database, storage, settings
@@ -70,14 +76,14 @@ class Store:
         return next(iter(self.find(jobs.c.owner == owner, jobs.c.idempotency_key == key)), None)
 
     def revisions(self, ids: Collection[str]) -> dict[str, int]:
+        query = sa.select(jobs.c.id, jobs.c.revision).where(jobs.c.id.in_(ids))
         with self.database.connect() as connection:
-            return dict(
-                connection.execute(sa.select(jobs.c.id, jobs.c.revision).where(jobs.c.id.in_(ids))).all()
-            )
+            return dict(connection.execute(query).all())
 
     def check_capacity(self, owner: str, is_avatar: bool = False) -> None:
+        check = self._check_avatar_capacity if is_avatar else self._check_queue_capacity
         with self.database.connect() as connection:
-            (self._check_avatar_capacity if is_avatar else self._check_queue_capacity)(connection, owner, 1)
+            check(connection, owner, adding=1)
 
     def fetch(self, job: JobRecord, folder: Path) -> None:
         """Copies its inputs there."""
@@ -89,22 +95,15 @@ class Store:
     def create(self, inputs: Inputs, **fields: Any) -> JobRecord:
         """Raises IntegrityError if the idempotency key is in use."""
         now = time.time()
-        id = f"{int(now * 1e6):014x}{secrets.token_hex(9)}"  # sorts by time
+        id = f"{int(now * 1e6):014x}{secrets.token_hex(9)}"  # Ids sort by time.
+        row = {"id": id, "status": "queued", "workflow": "", "inputs": inputs.names, "created_at": now}
         with self.database.begin() as connection:
             connection.execute(leftovers.insert().values(job=id, due=now + TRANSFER_SECONDS))
         try:
             for role in inputs.names:
                 self.storage.put(id, inputs.path(role).name, inputs.path(role))
             with self.database.begin() as connection:
-                row = {
-                    "id": id,
-                    "status": "queued",
-                    "workflow": "",
-                    "inputs": inputs.names,
-                    "created_at": now,
-                    **fields,
-                }
-                connection.execute(jobs.insert().values(row))
+                connection.execute(jobs.insert().values(row | fields))
                 connection.execute(leftovers.delete().where(leftovers.c.job == id))
                 job = self._admit(connection, id)
         except Exception:
@@ -124,11 +123,10 @@ class Store:
 
     def retry(self, job: JobRecord) -> None:
         fresh = {"tries": 0, "error": None, "finished_at": None, "expires_at": None}
+        failed = sa.and_(jobs.c.id == job.id, jobs.c.status == "failed")
         with self.database.begin() as connection:
-            self._enqueue(
-                connection, sa.and_(jobs.c.id == job.id, jobs.c.status == "failed"), first=False, **fresh
-            )
-            self._check_queue_capacity(connection, job.owner, 0)
+            self._enqueue(connection, failed, first=False, **fresh)
+            self._check_queue_capacity(connection, job.owner)
 
     def delete(self, *ids: str, only_if: Condition = ALWAYS) -> None:
         """Leaves nothing of the jobs. What cannot be removed now, housekeeping removes later."""
@@ -167,7 +165,7 @@ class Store:
 
     def start_try(self, id: str, workflow: str, node: str) -> JobRecord | None:
         """For the node that DBOS gave the entry to. None if the job has ended or has a newer entry."""
-        due = sa.and_(jobs.c.id == id, jobs.c.workflow == workflow, jobs.c.status.in_(ACTIVE))
+        runnable = sa.and_(jobs.c.id == id, jobs.c.workflow == workflow, jobs.c.status.in_(ACTIVE))
         start = {
             "status": "running",
             "tries": jobs.c.tries + 1,
@@ -176,12 +174,12 @@ class Store:
             "started_at": time.time(),
         }
         with self.database.begin() as connection:
-            for job in self._update(connection, due & (jobs.c.tries < MAX_TRIES), **start):
+            for job in self._update(connection, runnable & (jobs.c.tries < MAX_TRIES), **start):
                 if job.tries == 1:
                     self._notify(connection, job, "start")
                 return job
         message = "The job's worker died. The files may be what kills it, or memory may be short."
-        self._give_up(id, due, Failure(code=WorkerError.code, message=message))
+        self._give_up(id, runnable, Failure(code=WorkerError.code, message=message))
         return None
 
     def report(self, job: JobRecord, stage: str, progress: float) -> bool:
@@ -268,15 +266,15 @@ class Store:
 
     def _admit(self, connection: sa.Connection, id: str) -> JobRecord:
         """Queues a new row, if its key has room for it."""
-        this = jobs.c.id == id
-        job = JobRecord(**connection.execute(jobs.select().where(this)).mappings().one())
+        this_job = jobs.c.id == id
+        job = JobRecord(**connection.execute(jobs.select().where(this_job)).mappings().one())
         if job.is_avatar:
             connection.execute(installation.select().with_for_update())  # so that twins count each other
-            self._check_avatar_capacity(connection, job.owner, 0)
+            self._check_avatar_capacity(connection, job.owner)
             if not KINDS[job.kind].prepare:
-                return self._update(connection, this, status="succeeded", progress=1)[0]
-        self._check_queue_capacity(connection, job.owner, 0)
-        return self._enqueue(connection, this, first=False)[0]
+                return self._update(connection, this_job, status="succeeded", progress=1)[0]
+        self._check_queue_capacity(connection, job.owner)
+        return self._enqueue(connection, this_job, first=False)[0]
 
     def _update(self, connection: sa.Connection, condition: Condition, **values: Any) -> list[JobRecord]:
         update = jobs.update().where(condition).values(revision=jobs.c.revision + 1, **values).returning(jobs)
@@ -306,11 +304,7 @@ class Store:
                 return False
             [job] = finished
             seconds = now - job.started_at.timestamp() if job.started_at else 0
-            count = upsert(connection, totals).values(
-                engine=job.engine, status=status, jobs=1, seconds=seconds
-            )
-            more = {"jobs": totals.c.jobs + 1, "seconds": totals.c.seconds + seconds}
-            connection.execute(count.on_conflict_do_update(index_elements=["engine", "status"], set_=more))
+            _add_to_totals(connection, job, seconds)
             connection.execute(leftovers.insert().values(job=job.id, due=now))
             if status == "canceled" and job.started_at:  # its worker may yet store a video, and then die
                 connection.execute(leftovers.insert().values(job=job.id, due=now + TRANSFER_SECONDS))
@@ -323,15 +317,13 @@ class Store:
         if job.webhook_url and event in job.webhook_events:
             self.queues.add_webhook(connection, job, event, job.new_webhook_id())
 
-    def _check_queue_capacity(self, connection: sa.Connection, owner: str, adding: int) -> None:
+    def _check_queue_capacity(self, connection: sa.Connection, owner: str, adding: int = 0) -> None:
         waiting = sa.select(sa.func.count()).where(jobs.c.status == "queued", jobs.c.owner == owner)
-        if connection.execute(waiting).scalar_one() + adding > self.settings.max_queue:
-            limit = self.settings.max_queue
-            raise QueueFullError(
-                f"The queue is full: {limit} of your jobs may wait at once. Try again shortly."
-            )
+        if connection.execute(waiting).scalar_one() + adding > (limit := self.settings.max_queue):
+            message = f"The queue is full: {limit} of your jobs may wait at once. Try again shortly."
+            raise QueueFullError(message)
 
-    def _check_avatar_capacity(self, connection: sa.Connection, owner: str, adding: int) -> None:
-        kept = sa.select(sa.func.count()).where(jobs.c.is_avatar, jobs.c.owner == owner)
-        if connection.execute(kept).scalar_one() + adding > (limit := self.settings.max_avatars):
+    def _check_avatar_capacity(self, connection: sa.Connection, owner: str, adding: int = 0) -> None:
+        avatars = sa.select(sa.func.count()).where(jobs.c.is_avatar, jobs.c.owner == owner)
+        if connection.execute(avatars).scalar_one() + adding > (limit := self.settings.max_avatars):
             raise TooManyAvatarsError(f"A key may keep {limit} avatars. Delete one to make room.")

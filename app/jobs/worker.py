@@ -33,12 +33,15 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 TRIAL_STALL_SECONDS = 1800  # a first render may download models and compile kernels
-FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 2, 60  # between trials that fail; it doubles
+FIRST_PAUSE_SECONDS = 2  # The pause after a failed trial starts at this, and doubles.
+MAX_PAUSE_SECONDS = 60
 REPORT_SECONDS = 0.2
 DATABASE_RETRY_SECONDS = 0.5
 STORAGE_RETRY_SECONDS = 2
-# How far a job's progress has come when it has tracked a driving video, surveyed footage, and rendered.
-TRACKED, SURVEYED, RENDERED = 0.1, 0.4, 0.99
+# These say how far a job's progress, from 0 to 1, has come at the end of each stage.
+PROGRESS_AFTER_TRACKING = 0.1  # This is for a driving video, or for loading a stored survey.
+PROGRESS_AFTER_SURVEY = 0.4
+PROGRESS_AFTER_RENDER = 0.99
 
 # The trial render is a few small frames of the web page's example.
 EXAMPLE = Path(str(files("talkface.app.web")))
@@ -121,21 +124,18 @@ class Worker:
         try:
             inputs.folder.mkdir(parents=True)
             survey = self._fetch(job, avatar, inputs.folder)
-            arguments = {
-                **job.options,
-                **inputs.arguments(),
-                **self._worker_arguments(kind),
-                "output": output,
-            }
+            arguments = job.options | inputs.arguments() | self._worker_arguments(kind) | {"output": output}
             if job.captions:
                 arguments["captions"] = inputs.folder / job.captions
+            function, tracking_share = kind.make, PROGRESS_AFTER_TRACKING
             if job.is_avatar:
-                call, tracked = Call(str(kind.prepare), arguments), RENDERED
+                function, tracking_share = str(kind.prepare), PROGRESS_AFTER_RENDER
             elif survey:
-                call, tracked = Call(kind.make, arguments | {"survey": survey}), TRACKED
-            else:
-                call, tracked = Call(kind.make, arguments), SURVEYED if kind.prepare else TRACKED
-            result = self.renderer.render(call, stall, self._reporter(job, tracked, inputs.folder))
+                arguments["survey"] = survey
+            elif kind.prepare:
+                tracking_share = PROGRESS_AFTER_SURVEY
+            reporter = self._reporter(job, tracking_share, inputs.folder)
+            result = self.renderer.render(Call(function, arguments), stall, reporter)
             self._check_size(output)
             for name in job.outputs:
                 self.store.storage.put(job.id, name, inputs.folder / name)
@@ -155,17 +155,20 @@ class Worker:
         except FileNotFoundError:
             if not self._despite_outage(self.store.is_current, job):
                 raise Interrupted from None
-            raise StorageError(
-                "The job's inputs are not in the worker's storage. Is --storage shared?"
-            ) from None
+            message = "The job's inputs are not in the worker's storage. Is --storage shared?"
+            raise StorageError(message) from None
         except StorageError as error:  # an outage, which costs the job no try
             log.warning("storage unavailable", extra={"cause": str(error)})
             self.stopping.wait(STORAGE_RETRY_SECONDS)
             raise Interrupted from None
 
-    def _reporter(self, job: JobRecord, tracked: float, folder: Path) -> Callable[[Progress], bool]:
-        spans = {Stage.TRACKING: (0, tracked), Stage.RENDERING: (tracked, RENDERED)}
-        every = max(REPORT_SECONDS, self.settings.poll_seconds)
+    def _reporter(self, job: JobRecord, tracking_share: float, folder: Path) -> Callable[[Progress], bool]:
+        """Returns a callback that records the job's progress, and says whether its render should go on."""
+        spans = {
+            Stage.TRACKING: (0, tracking_share),
+            Stage.RENDERING: (tracking_share, PROGRESS_AFTER_RENDER),
+        }
+        interval = max(REPORT_SECONDS, self.settings.poll_seconds)
         due, fraction, reported = 0.0, 0.0, ("", 0.0)
 
         def should_continue(progress: Progress) -> bool:
@@ -174,7 +177,7 @@ class Worker:
                 return False
             if time.monotonic() < due:
                 return True
-            due = time.monotonic() + every
+            due = time.monotonic() + interval
             with suppress(FileNotFoundError):  # a draft, in its subfolder, may be moved at any moment
                 self._check_size(*folder.glob("*/*"))
             if progress.stage in spans and progress.total:
@@ -215,8 +218,8 @@ class Worker:
             pass
 
     def _is_waiting_for_peer(self, job: JobRecord) -> bool:
-        now = self.store.get(job.id)
-        untouched = now is not None and (now.status, now.tries) == ("queued", job.tries)
+        latest = self.store.get(job.id)
+        untouched = latest is not None and (latest.status, latest.tries) == ("queued", job.tries)
         return untouched and self._has_peer()
 
     def _has_peer(self) -> bool:
@@ -240,27 +243,20 @@ class Worker:
 
     def _run_trial(self) -> None:
         folder = self.scratch / "trial"
-        output = folder / f"trial{DEFAULT_FORMAT.suffix}"
-        arguments = {
-            **TRIAL,
-            **ENGINES[self.engine].trial_options,
-            **self._worker_arguments(ANIMATE),
-            "output": output,
-        }
+        arguments = {**TRIAL, **ENGINES[self.engine].trial_options, **self._worker_arguments(ANIMATE)}
+        call = Call(ANIMATE.make, arguments | {"output": folder / f"trial{DEFAULT_FORMAT.suffix}"})
         self._remove_scratch(folder)
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            result = self.renderer.render(
-                Call(ANIMATE.make, arguments), TRIAL_STALL_SECONDS, lambda _: not self.stopping.is_set()
-            )
+            result = self.renderer.render(call, TRIAL_STALL_SECONDS, lambda _: not self.stopping.is_set())
         finally:
             self._remove_scratch(folder)
         self.device = result["device"]  # so that a GPU that fails later is not swapped for the CPU
 
     def _worker_arguments(self, kind: Kind) -> dict[str, Any]:
         options = {"engine": self.engine, "device": self.device, "recognizer": self.settings.recognizer}
-        taken = {name: value for name, value in options.items() if name in kind.options.model_fields}
-        return taken | {"models": self.settings.models, "limits": self.settings.limits}
+        accepted = {name: value for name, value in options.items() if name in kind.options.model_fields}
+        return accepted | {"models": self.settings.models, "limits": self.settings.limits}
 
     def _remove_scratch(self, folder: Path) -> None:
         """A renderer that was killed leaves its own temporary files too."""

@@ -40,10 +40,9 @@ class WorkerRegistry:
 
     def first(self) -> str | None:
         """The live node whose id sorts first."""
+        query = sa.select(sa.func.min(nodes.c.id)).where(nodes.c.alive_until >= self.now)
         with self.database.connect() as connection:
-            return connection.scalar(
-                sa.select(sa.func.min(nodes.c.id)).where(nodes.c.alive_until >= self.now)
-            )
+            return connection.scalar(query)
 
     def states(self, except_node: str = "") -> Counter[tuple[str, str]]:
         """How many live workers have each (engine, state)."""
@@ -53,9 +52,8 @@ class WorkerRegistry:
 
     def ready(self, except_node: str = "") -> dict[str, int]:
         """How many warm workers each engine has."""
-        return {
-            engine: count for (engine, state), count in self.states(except_node).items() if state == READY
-        }
+        states = self.states(except_node)
+        return {engine: count for (engine, state), count in states.items() if state == READY}
 
     def why_unavailable(self, engine: str) -> str | None:
         """Why no worker will run `engine`, or None if one will."""

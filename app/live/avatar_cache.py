@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from fastapi import Request
 
 from talkface.app.api.intake.forms import Sources
-from talkface.app.api.intake.scheduler import raise_if_canceled
-from talkface.app.api.problems import ApiError
+from talkface.app.api.problems import RETRY_SOON, ApiError, not_in_storage
 from talkface.app.api.service import Service, not_found
 from talkface.app.jobs.cancellation import canceled_by
 from talkface.app.jobs.inputs import Inputs
@@ -50,19 +49,17 @@ class AvatarCache:
         Sessions read the avatar's footage as they play, so its files stay until `cleanup` is closed.
         """
         owner, intake = request.state.owner, self._service.intake
-        avatar = await intake.run_io(owner, lambda: self._service.usable_avatar(owner, id))
+        avatar = await intake.run_io(owner, self._service.usable_avatar, owner, id)
         if avatar.status in ACTIVE:
-            raise ApiError(409, "avatar_preparing", "The avatar is not ready yet.", {"Retry-After": "5"})
+            raise ApiError(409, "avatar_preparing", "The avatar is not ready yet.", RETRY_SOON)
         copy = cleanup.enter_context(self._copies.hold(avatar.id))
         key = avatar.id, str(sorted(options.items()))
-        if kept := self._entries.get(key):
-            return kept.prepared, copy.deleted
+        if entry := self._entries.get(key):
+            return entry.prepared, copy.deleted
         with intake.cancel_if_abandoned(request), canceled_by(copy.deleted.wait()):
             async with copy.preparing:
                 if key not in self._entries:  # or else a twin request has prepared it meanwhile
-                    prepared = await intake.run_cpu(
-                        owner, lambda: self._fetch_and_prepare(avatar, copy, options)
-                    )
+                    prepared = await intake.run_cpu(owner, self._fetch_and_prepare, avatar, copy, options)
                     self._add(key, prepared)
                 return self._entries[key].prepared, copy.deleted
         raise not_found(is_avatar=True)
@@ -99,13 +96,11 @@ class AvatarCache:
                 copy.fetched = True
             return self._prepare(arguments.pop(kind.files[0].name), bool(kind.prepare), **arguments)
         except FileNotFoundError:
-            raise ApiError(404, "not_found", "The avatar is not in this server's storage.") from None
+            raise not_in_storage("avatar") from None
         except InputError as error:
             if copy.deleted.is_set():  # its files were erased while they were being read
                 raise not_found(is_avatar=True) from None
             raise ApiError(422, error.code, inputs.reword(str(error))) from None
 
     def _prepare(self, path: Path, footage: bool, **arguments: Any) -> PreparedAvatar:
-        settings = self._service.settings
-        arguments |= {"models": settings.models, "limits": settings.limits, "on_progress": raise_if_canceled}
-        return prepare(path, footage=footage, **arguments)
+        return prepare(path, footage=footage, **arguments, **self._service.pipeline_arguments)

@@ -12,7 +12,10 @@ SOCKET_PREFIX = "/v1/live/"
 MAX_MESSAGE_BYTES = 2**20
 # The picture's time and the sound's, in seconds; the sound's bytes; whether a key frame; whether speaking.
 FRAME_HEADER = struct.Struct("<ddI??2x")
-CLOSE_SILENT, CLOSE_FAILED, CLOSE_AVATAR_DELETED = 1008, 1011, 4404  # WebSocket close codes
+# These are the WebSocket's close codes.
+CLOSE_SILENT = 1008
+CLOSE_FAILED = 1011
+CLOSE_AVATAR_DELETED = 4404
 
 
 class Signal(OptionSet):

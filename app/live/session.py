@@ -33,6 +33,7 @@ MAX_UNACKED_SECONDS = 0.5  # with so many frames on their way, a client is sent 
 MAX_BUFFERED_SECONDS = 2  # of their sound is kept, to go with the next frame that it is sent
 ACK_TIMEOUT_SECONDS = 5  # a client that acknowledges nothing for so long has gone
 MAX_LATE_SECONDS = 0.08  # a frame that is so late is not drawn
+CLOSE_SECONDS = 1  # The closing handshake may take this long.
 MAX_EVENTS = 64  # between two frames; only a flood of bad messages makes more
 
 
@@ -41,12 +42,11 @@ class SocketSession:
         self._socket, self._live, self._codec = socket, live, codec
         self._feeder = InputFeeder(live, synthesizer, self._queue_error)
         self._thread = ThreadPoolExecutor(1)  # always the same one, as the engine keeps scratch space on it
-        self._encode: Callable[..., Encoded] = (
-            encode_jpeg if codec == "jpeg" else H264Encoder(live.size, live.fps)
-        )
-        self._buffered_audio: deque[bytes] = deque(
-            maxlen=ceil(MAX_BUFFERED_SECONDS * live.fps)
-        )  # each frame's audio
+        self._encode: Callable[..., Encoded] = encode_jpeg
+        if codec != "jpeg":
+            self._encode = H264Encoder(live.size, live.fps)
+        # This holds the audio of each frame since the last one that was sent.
+        self._buffered_audio: deque[bytes] = deque(maxlen=ceil(MAX_BUFFERED_SECONDS * live.fps))
         self._events: list[dict[str, Any]] = []
         self._played_samples = self._unacked = self._interrupts = 0
         self._in_turn = False
@@ -79,7 +79,7 @@ class SocketSession:
 
     async def _close(self, code: int, reason: str) -> None:
         with suppress(TimeoutError, WebSocketDisconnect, RuntimeError):  # the last, if it is closed already
-            await asyncio.wait_for(self._socket.close(code, reason), 1)
+            await asyncio.wait_for(self._socket.close(code, reason), CLOSE_SECONDS)
 
     async def _receive(self) -> None:
         while (message := await self._socket.receive())["type"] != "websocket.disconnect":
@@ -108,27 +108,21 @@ class SocketSession:
 
     async def _play(self) -> None:
         live, loop = self._live, asyncio.get_running_loop()
-        settings = {
-            "fps": live.fps,
-            "sample_rate": live.sample_rate,
-            "codec": self._codec,
-            "ai_generated": True,
-        }
-        await self._socket.send_json(
-            {"type": "started", "width": live.size[0], "height": live.size[1]} | settings
-        )
+        width, height = live.size
+        started = {"type": "started", "width": width, "height": height, "fps": live.fps}
+        started |= {"sample_rate": live.sample_rate, "codec": self._codec, "ai_generated": True}
+        await self._socket.send_json(started)
         start, last_drawn = time.monotonic(), -1
+        max_unacked = MAX_UNACKED_SECONDS * live.fps
         for index in count():
             due = start + index / live.fps
             await asyncio.sleep(due - time.monotonic())
             seconds = self._played_samples / live.sample_rate
             await self._confirm_interrupts(seconds)
-            # However late, the sound that is held must not overflow for want of a picture.
-            in_time = (
-                time.monotonic() - due < MAX_LATE_SECONDS
-                or index - last_drawn > MAX_UNACKED_SECONDS * live.fps
-            )
-            draw = in_time and self._unacked < MAX_UNACKED_SECONDS * live.fps
+            is_on_time = time.monotonic() - due < MAX_LATE_SECONDS
+            # A late session still draws now and then, or the buffered audio would overflow.
+            is_overdue = index - last_drawn > max_unacked
+            draw = (is_on_time or is_overdue) and self._unacked < max_unacked
             frame, picture = await loop.run_in_executor(self._thread, self._read, draw)
             await self._send_events(frame, seconds)
             self._buffered_audio.append(frame.audio.tobytes())
@@ -144,7 +138,8 @@ class SocketSession:
     async def _confirm_interrupts(self, seconds: float) -> None:
         """Between frames, so that none of the old sound follows the answer."""
         while self._interrupts:
-            self._interrupts, self._in_turn = self._interrupts - 1, False
+            self._interrupts -= 1
+            self._in_turn = False
             self._buffered_audio.clear()
             await self._socket.send_json({"type": "interrupted", "time": seconds})
 

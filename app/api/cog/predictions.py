@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from talkface.app.api.cog.route_class import INVALID, CogRoute
 from talkface.app.api.cog.schema import ENGINE, ID, Input, PredictionRequest
 from talkface.app.api.intake.sources import Source, from_data_uri, from_url
-from talkface.app.api.problems import ApiError, problem_responses
+from talkface.app.api.problems import ApiError, not_in_storage, problem_responses
 from talkface.app.api.service import Owner, Service, ServiceDep
 from talkface.app.jobs.job import ACTIVE, JobRecord
 from talkface.app.jobs.predictions import Prediction, prediction_json
@@ -98,7 +98,7 @@ def _answer(service: Service, job: JobRecord) -> Response:
     try:
         first = next(pieces)  # opens the video, while a failure can still be answered
     except FileNotFoundError:
-        raise ApiError(404, "not_found", "The video is not in this server's storage.") from None
+        raise not_in_storage("video") from None
 
     def body() -> Iterator[bytes]:
         with closing(pieces):

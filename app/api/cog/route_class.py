@@ -66,6 +66,7 @@ def _faults(error: Exception, api_error: ApiError) -> list[Fault]:
         return [
             Fault(loc=list(map(str, e["loc"])), msg=describe_fault(e), type=e["type"]) for e in error.errors()
         ]
-    within = ["input"] if api_error.field in Input.model_fields else []
-    place = ["body", *within, api_error.field] if api_error.field else ["body"]
-    return [Fault(loc=place, msg=api_error.problem.detail, type=api_error.problem.code)]
+    problem, location = api_error.problem, ["body"]
+    if problem.field:
+        location += ["input", problem.field] if problem.field in Input.model_fields else [problem.field]
+    return [Fault(loc=location, msg=problem.detail, type=problem.code)]

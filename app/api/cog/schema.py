@@ -11,8 +11,10 @@ from talkface.pipelines.options.video import AnimateOptions
 
 ENGINE = "vexpress"
 ID = described_pattern(r"^[\w.-]{1,200}$", "up to 200 letters, digits, dots, hyphens or underscores")
-MIN_SIDE, MAX_SIDE = 64, 2048  # pixels
-RESOLUTION_STEP, MAX_RESOLUTION = 64, 1024  # a larger video is rendered at this size and scaled
+MIN_SIDE_PIXELS = 64
+MAX_SIDE_PIXELS = 2048
+RESOLUTION_STEP_PIXELS = 64
+MAX_RESOLUTION_PIXELS = 1024  # A larger video is rendered at this size and then scaled.
 SEED_COUNT = 2**63  # the wrapper's generator takes any 64-bit number, signed or not
 RETARGET = {
     "standard": "fix_face",
@@ -35,14 +37,15 @@ OPTIONS = {
 
 # cog's client reads each input's `type`, so an optional one cannot be a union with null.
 _FILE = WithJsonSchema({"type": "string", "format": "uri"})
+_Side = Annotated[int, Field(ge=MIN_SIDE_PIXELS, le=MAX_SIDE_PIXELS)]
 _INTEGER = WithJsonSchema({"type": "integer"})
 
 
-def _option_field(name: str, default: float, **more: Any) -> Any:
+def _like_option(name: str, default: float, **settings: Any) -> Any:
     """A field with the range and description of the input's option, and the wrapper's default."""
     option = AnimateOptions.model_fields[OPTIONS[name]]
     limits = {k: getattr(rule, k) for rule in option.metadata for k in ("ge", "le") if hasattr(rule, k)}
-    return Field(default, description=f"The option {OPTIONS[name]}.", **limits, **more)
+    return Field(default, description=f"The option {OPTIONS[name]}.", **limits, **settings)
 
 
 def _number_inputs(schema: dict[str, Any]) -> None:
@@ -62,17 +65,17 @@ class Input(BaseModel):
     )
     use_video_audio: bool = Field(False, description="Take the sound from driving_video, if there is one.")
     motion_mode: Literal["standard", "gentle", "normal", "fast"] = "fast"
-    image_width: int = Field(512, ge=MIN_SIDE, le=MAX_SIDE, description="The larger side is the video's.")
-    image_height: int = Field(512, ge=MIN_SIDE, le=MAX_SIDE, description="The picture keeps its shape.")
-    reference_attention_weight: float = _option_field("reference_attention_weight", 0.95)
-    audio_attention_weight: float = _option_field("audio_attention_weight", 3.0)
-    num_inference_steps: int = _option_field("num_inference_steps", 25)
-    frames_per_second: float = _option_field("frames_per_second", 30)
-    guidance_scale: float = _option_field("guidance_scale", 3.5)
-    num_context_frames: int = _option_field("num_context_frames", 12)
-    context_stride: int = _option_field("context_stride", 1)
-    context_overlap: int = _option_field("context_overlap", 4, validate_default=True)
-    num_audio_padding_frames: int = _option_field("num_audio_padding_frames", 2)
+    image_width: _Side = Field(512, description="The larger side is the video's.")
+    image_height: _Side = Field(512, description="The picture keeps its shape.")
+    reference_attention_weight: float = _like_option("reference_attention_weight", 0.95)
+    audio_attention_weight: float = _like_option("audio_attention_weight", 3.0)
+    num_inference_steps: int = _like_option("num_inference_steps", 25)
+    frames_per_second: float = _like_option("frames_per_second", 30)
+    guidance_scale: float = _like_option("guidance_scale", 3.5)
+    num_context_frames: int = _like_option("num_context_frames", 12)
+    context_stride: int = _like_option("context_stride", 1)
+    context_overlap: int = _like_option("context_overlap", 4, validate_default=True)
+    num_audio_padding_frames: int = _like_option("num_audio_padding_frames", 2)
     seed: Annotated[int | None, _INTEGER] = Field(None, description="Random if not given.")
 
     @field_validator("driving_audio")
@@ -98,10 +101,11 @@ class Input(BaseModel):
 
     def options(self) -> dict[str, Any]:
         side = max(self.image_width, self.image_height)
+        resolution = round(side / RESOLUTION_STEP_PIXELS) * RESOLUTION_STEP_PIXELS
         options = {option: getattr(self, name) for name, option in OPTIONS.items()} | {
             "engine": ENGINE,
             "framing": "whole",
-            "resolution": min(round(side / RESOLUTION_STEP) * RESOLUTION_STEP, MAX_RESOLUTION),
+            "resolution": min(resolution, MAX_RESOLUTION_PIXELS),
             "max_size": side,
             "seed": None if self.seed is None else self.seed % SEED_COUNT,
         }

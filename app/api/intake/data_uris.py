@@ -17,7 +17,7 @@ from talkface.pipelines.media.image.io import write_image
 
 MAX_JSON_BYTES = 2**20  # apart from its data: URIs
 MAX_URIS = 8
-MAX_HEADER_LENGTH = 1024  # of what precedes a URI's comma
+MAX_HEADER_CHARACTERS = 1024  # of what precedes a URI's comma
 
 _OPENING = re.compile(rb'(?<!\\)"data:')
 # The content of a JSON string, up to its end or to an escape that has not wholly arrived.
@@ -70,7 +70,7 @@ class DataUri:
     def _decode(self, text: str) -> None:
         if self._base64 is None:
             header, comma, rest = text.partition(",")
-            if len(header) > MAX_HEADER_LENGTH:
+            if len(header) > MAX_HEADER_CHARACTERS:
                 raise ValueError("no comma")
             if not comma:
                 self._text = text
@@ -91,12 +91,12 @@ class JsonSplitter:
     def __init__(self) -> None:
         self.text = bytearray()
         self.uris: dict[str, DataUri] = {}
-        self._open: DataUri | None = None
+        self._current_uri: DataUri | None = None
         self._escape = b""  # the start of one, within the open URI
 
     def feed(self, chunk: bytes) -> None:
         while chunk:
-            chunk = self._feed_uri(self._open, chunk) if self._open else self._feed_text(chunk)
+            chunk = self._feed_uri(self._current_uri, chunk) if self._current_uri else self._feed_text(chunk)
 
     def close(self) -> None:
         for uri in self.uris.values():
@@ -107,15 +107,14 @@ class JsonSplitter:
         start = max(0, len(self.text) - len('"data'))
         self.text += chunk
         opening = _OPENING.search(self.text, start)
-        if (opening.start() if opening else len(self.text)) > MAX_JSON_BYTES or (
-            opening and len(self.uris) == MAX_URIS
-        ):
+        json_bytes = opening.start() if opening else len(self.text)
+        if json_bytes > MAX_JSON_BYTES or (opening and len(self.uris) == MAX_URIS):
             detail = f"The JSON may hold {MAX_URIS} data: URIs, and {MAX_JSON_BYTES >> 20} MB besides."
             raise ApiError(413, "too_large", detail)
         if not opening:
             return b""
         key, content = f"data#{secrets.token_hex(8)}", opening.start() + 1
-        self._open = self.uris[key] = DataUri(TemporaryFile())  # noqa: SIM115
+        self._current_uri = self.uris[key] = DataUri(TemporaryFile())  # noqa: SIM115
         rest = bytes(self.text[content:])
         self.text[content:] = key.encode()
         return rest
@@ -132,7 +131,7 @@ class JsonSplitter:
         except ValueError:
             raise ApiError(422, "bad_request", "The JSON is malformed, within a data: URI.") from None
         if rest.startswith(b'"'):
-            self._open = None
+            self._current_uri = None
             return rest
         self._escape = rest
         return b""

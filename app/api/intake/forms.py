@@ -27,13 +27,17 @@ def file_fields(files: Sequence[InputFile]) -> Any:
 
     uploads = {file.http_name: _upload_field(file) for file in files}
     annotations = uploads | {f"{name}_url": _Url for name in uploads}
-    pick.__signature__ = Signature(  # type: ignore[attr-defined]
-        [
-            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=a)
-            for name, a in annotations.items()
-        ]
-    )
+    parameters = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in annotations.items()
+    ]
+    pick.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     return Depends(pick)
+
+
+def is_filled(upload: UploadFile) -> bool:
+    """Returns whether a file was chosen. Browsers also send the fields that were left empty."""
+    return bool(upload.filename or upload.size)
 
 
 def _upload_field(file: InputFile) -> Any:
@@ -45,9 +49,7 @@ def _upload_field(file: InputFile) -> Any:
 
 def _source(file: InputFile, upload: UploadFile | str | None, url: str | None) -> Source | None:
     field = file.http_name
-    if (
-        upload and not isinstance(upload, str) and (upload.filename or upload.size)
-    ):  # browsers send unused fields empty
+    if upload and not isinstance(upload, str) and is_filled(upload):
         if url:
             raise InputError(f"Give {field} or {field}_url, not both.")
         return from_upload(field, upload.filename, upload.file)
@@ -66,7 +68,7 @@ def options_field(*schemas: str) -> Any:
 
 
 def read_options(
-    form: FormData, names: Collection[str], files: Sequence[InputFile], own_fields: Collection[str] = ()
+    form: FormData, names: Collection[str], files: Sequence[InputFile], route_fields: Collection[str] = ()
 ) -> dict[str, Any]:
     """The JSON object in `options`, and every field that is not the route's own. None is ever ignored."""
     if repeated := [name for name in form if len(form.getlist(name)) > 1]:
@@ -77,10 +79,13 @@ def read_options(
         options = None
     if not isinstance(options, dict):
         raise OptionError('Bad option: options must be a JSON object, such as {"seed": 1}.')
-    known = {"options", *own_fields, *(file.http_name + twin for file in files for twin in ("", "_url"))}
-    known -= {
-        file.http_name for file in files if file.or_option and isinstance(form.get(file.http_name), str)
+    known = {
+        "options",
+        *route_fields,
+        *(file.http_name + suffix for file in files for suffix in ("", "_url")),
     }
+    # A field such as `background` is an option when it holds text, and a file otherwise.
+    known -= {f.http_name for f in files if f.or_option and isinstance(form.get(f.http_name), str)}
     left_empty = {name for name in names if form.get(name) == ""}
     fields = {name: value for name, value in form.items() if name not in known | left_empty}
     if twice := sorted(fields.keys() & options.keys()):

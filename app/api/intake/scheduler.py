@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 import anyio
 from anyio import from_thread, to_thread
@@ -25,6 +25,7 @@ from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.memory import release_memory
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 NETWORK_SLOTS = 32  # downloads and look-ups of the URLs that callers give
 STORAGE_SLOTS = 16  # hashing, copying and storing files
@@ -53,22 +54,20 @@ class Intake:
                 yield
         finally:
             self._release_memory_when_quiet()
-        if scope.cancelled_caught and self.stopping.is_set():
-            raise server_stopping()
         if scope.cancelled_caught:
-            raise disconnected()
+            raise server_stopping() if self.stopping.is_set() else disconnected()
 
-    async def run_io(self, owner: str, work: Callable[[], T]) -> T:
+    async def run_io(self, owner: str, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Runs work that waits for the disk, the database or the bucket."""
         async with self._storage.slot(owner):
-            return await to_thread.run_sync(work, limiter=self._threads)
+            return await to_thread.run_sync(work, *arguments, limiter=self._threads)
 
-    async def run_cpu(self, owner: str, work: Callable[[], T]) -> T:
+    async def run_cpu(self, owner: str, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Runs work that decodes the caller's files."""
         seconds = self.settings.intake_seconds
         async with self._cpus.slot(owner):
             with anyio.move_on_after(seconds):
-                return await to_thread.run_sync(work, limiter=self._threads)
+                return await to_thread.run_sync(work, *arguments, limiter=self._threads)
         detail = f"Examining the files took more than {seconds:g} s. Send smaller ones, or try again later."
         raise ApiError(503, "timed_out", detail)
 
@@ -101,7 +100,7 @@ class Intake:
     async def _save(self, owner: str, source: Source, path: Path, remaining_bytes: int) -> int:
         """The bytes written. A download stops once they exceed `remaining_bytes`."""
         if isinstance(source, Upload):
-            return await self.run_io(owner, lambda: source.save(path))
+            return await self.run_io(owner, source.save, path)
         async with self._network.slot(owner):
             return await source.save(path, remaining_bytes, self.settings)
 

@@ -17,7 +17,7 @@ from talkface.app.jobs import outbound
 from talkface.app.settings import ServerSettings
 
 CHUNK_BYTES = 2**20
-MAX_NAME_LENGTH = 200
+MAX_NAME_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def from_url(field: str, url: str) -> Source:
 
 
 def _plain_name(path: str) -> str:
-    return "".join(filter(str.isprintable, PurePosixPath(path).name))[-MAX_NAME_LENGTH:]
+    return "".join(filter(str.isprintable, PurePosixPath(path).name))[-MAX_NAME_CHARACTERS:]
 
 
 def _bad_url(field: str, cause: str) -> ApiError:

@@ -15,11 +15,8 @@ async def refuse_unexpected(request: Request) -> None:
     if route.path in OPEN_PATHS:  # links and monitors add parameters of their own
         return
     query = request.query_params
-    known = (
-        [f.alias for f in get_flat_params(route.dependant) if isinstance(f.field_info, Query)]
-        if query
-        else []
-    )
+    parameters = get_flat_params(route.dependant) if query else []
+    known = [parameter.alias for parameter in parameters if isinstance(parameter.field_info, Query)]
     for name in query:
         if name not in known:
             advice = f"It takes {', '.join(known)}." if known else "It takes none."

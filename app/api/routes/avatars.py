@@ -58,22 +58,21 @@ async def create_avatar(
     avatar = await service.submit(
         request, sources, options, needs_worker=False, is_avatar=True, idempotency_key=key
     )
-    if wait_seconds:
-        avatar = await service.wait(request, avatar, wait_seconds)
+    avatar = await service.wait(request, avatar, wait_seconds)
     response.headers["Location"] = f"{router.prefix}/{avatar.id}"
     try:
         require_usable(avatar)
     except AvatarFailedError as error:
         raise ApiError(409, error.code, str(error), {"Location": response.headers["Location"]}) from None
     response.status_code = 202 if avatar.status in ACTIVE else 201
-    return (await to_thread.run_sync(_show, service, avatar))[0]
+    return Avatar.of(await service.describe_one(avatar))
 
 
 @router.get("")
 def list_avatars(service: ServiceDep, owner: Owner, limit: Limit = 20, after: After = None) -> AvatarPage:
     """This key's avatars, newest first."""
     found, cursor = service.page(owner, limit, after, jobs.c.is_avatar)
-    return AvatarPage(data=_show(service, *found), next=cursor)
+    return AvatarPage(data=[Avatar.of(job) for job in service.describe(*found)], next=cursor)
 
 
 @router.get("/{id}", responses=problem_responses(404))
@@ -81,9 +80,8 @@ async def get_avatar(
     request: Request, service: ServiceDep, avatar: AvatarDep, wait_seconds: WaitSeconds
 ) -> Avatar:
     """The avatar, and how far its preparation has come."""
-    if wait_seconds:
-        avatar = await service.wait(request, avatar, wait_seconds)
-    return (await to_thread.run_sync(_show, service, avatar))[0]
+    avatar = await service.wait(request, avatar, wait_seconds)
+    return Avatar.of(await service.describe_one(avatar))
 
 
 @router.delete("/{id}", status_code=204, responses=problem_responses(404))
@@ -91,7 +89,3 @@ async def delete_avatar(request: Request, service: ServiceDep, avatar: AvatarDep
     """Deletes it with its files. Its live sessions end and its unfinished jobs fail; finished videos stay."""
     await to_thread.run_sync(service.delete, avatar)
     await request.app.state.avatar_copies.erase_deleted()
-
-
-def _show(service: ServiceDep, *avatars: JobRecord) -> list[Avatar]:
-    return [Avatar.of(job) for job in service.describe(*avatars)]

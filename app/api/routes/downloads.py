@@ -6,12 +6,13 @@ from tempfile import TemporaryDirectory
 
 from fastapi.responses import FileResponse, Response, StreamingResponse
 
-from talkface.app.api.problems import ApiError
+from talkface.app.api.problems import ApiError, not_in_storage
 from talkface.app.jobs.job import JobRecord
 from talkface.app.jobs.persistence.storage import FolderStorage, Storage
 from talkface.pipelines.captions import convert_captions
 from talkface.pipelines.options.speech import CaptionFormat
 
+CHUNK_BYTES = 2**18
 CAPTION_TYPES = {"vtt": "text/vtt", "srt": "application/x-subrip"}
 
 
@@ -26,13 +27,13 @@ def download(storage: Storage, job: JobRecord, byte_range: str | None = None) ->
             return FileResponse(path, headers=headers, media_type=job.media_type, stat_result=path.stat())
         found = storage.open(job.id, job.video, byte_range)
     except FileNotFoundError:
-        raise ApiError(404, "not_found", "The video is not in this server's storage.") from None
+        raise not_in_storage("video") from None
     except IndexError:
         raise ApiError(416, "bad_range", "The range lies outside the video.") from None
 
     def chunks() -> Iterator[bytes]:
         with found["Body"] as body:
-            yield from iter(lambda: body.read(2**18), b"")
+            yield from iter(lambda: body.read(CHUNK_BYTES), b"")
 
     headers |= {
         "Accept-Ranges": "bytes",

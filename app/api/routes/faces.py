@@ -7,12 +7,10 @@ from pydantic import BaseModel, Field
 
 from talkface.app.api.intake.data_uris import picture_uri
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
-from talkface.app.api.intake.scheduler import raise_if_canceled
 from talkface.app.api.problems import problem_responses
 from talkface.app.api.routes.file_checks import CheckedFile
-from talkface.app.api.service import ServiceDep
+from talkface.app.api.service import Service, ServiceDep
 from talkface.app.jobs.inputs import Inputs
-from talkface.app.settings import ServerSettings
 from talkface.pipelines.analysis import Comparison, analyze, compare
 from talkface.pipelines.inspection import inspect_portrait
 from talkface.pipelines.media.image.io import open_picture
@@ -71,9 +69,7 @@ async def analyze_faces(
     def work(inputs: Inputs) -> Analysis:
         # Opened here, so that the drawing, too, is within the memory for pictures.
         with open_picture(inputs.path("image"), service.context) as picture:
-            found = analyze(
-                picture, on_progress=raise_if_canceled, **_models(service.settings), **parsed.model_dump()
-            )
+            found = analyze(picture, **_server_arguments(service), **parsed.model_dump())
             drawn = picture_uri(found.annotated()) if annotate else None
         return Analysis.model_validate(found.to_dict() | {"file": inputs.names["image"], "annotated": drawn})
 
@@ -88,15 +84,13 @@ async def compare_faces(
     options: Annotated[str, options_field("CompareOptions")] = "{}",
 ) -> Comparison:
     """Whether a face in each picture, the largest by default, is the same person."""
-    parsed = service.defaults.faces(
-        CompareOptions, read_options(await request.form(), CompareOptions.model_fields, TWO_PICTURES)
-    )
-    arguments = _models(service.settings) | parsed.model_dump()
-    return await service.process_files(
-        request,
-        sources,
-        lambda given: compare(given.path("a"), given.path("b"), on_progress=raise_if_canceled, **arguments),
-    )
+    given = read_options(await request.form(), CompareOptions.model_fields, TWO_PICTURES)
+    arguments = _server_arguments(service) | service.defaults.faces(CompareOptions, given).model_dump()
+
+    def work(inputs: Inputs) -> Comparison:
+        return compare(inputs.path("a"), inputs.path("b"), **arguments)
+
+    return await service.process_files(request, sources, work)
 
 
 @router.post("/speakers")
@@ -114,7 +108,6 @@ async def find_speakers(
     return await service.process_files(request, sources, work)
 
 
-def _models(settings: ServerSettings) -> dict[str, Any]:
-    """These name local folders, so they come from the settings and never from a request."""
-    own = settings.model_dump(include=set(ModelOptions.model_fields))
-    return own | {"models": settings.models, "limits": settings.limits}
+def _server_arguments(service: Service) -> dict[str, Any]:
+    """Returns the server's limits and models. Models are local folders, so a request never chooses them."""
+    return service.settings.model_dump(include=set(ModelOptions.model_fields)) | service.pipeline_arguments

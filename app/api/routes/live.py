@@ -5,12 +5,13 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, FastAPI, Form, Request, WebSocket
+from fastapi import APIRouter, FastAPI, Request, WebSocket
 from pydantic import BaseModel, Field
 
 from talkface.app.api.intake.fairness import FairSlots
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.problems import ApiError, problem_responses
+from talkface.app.api.routes.parameters import AvatarId
 from talkface.app.api.service import Owner, ServiceDep, not_found
 from talkface.app.defaults import Defaults
 from talkface.app.kinds import ANIMATE
@@ -70,9 +71,7 @@ async def create_live_session(
     service: ServiceDep,
     owner: Owner,
     sources: Annotated[Sources, file_fields(FILES)],
-    avatar: Annotated[
-        str | None, Form(description="An avatar's id, in place of `image`.", examples=[""])
-    ] = None,
+    avatar: AvatarId = None,
     options: Annotated[str | None, options_field(LiveOptions.__name__)] = None,
 ) -> LiveAddress:
     """Prepares an `image` or an `avatar`, and holds a place for it. The manual has the socket's protocol."""
@@ -81,7 +80,8 @@ async def create_live_session(
     defaults = live_defaults(service.defaults)
     if avatar:
         defaults.pop("face", None)
-    parsed, state, models = LiveOptions.parse(defaults | given), request.app.state, service.settings.models
+    parsed = LiveOptions.parse(defaults | given)
+    state, intake = request.app.state, service.intake
     if bool(avatar) == bool(sources):
         raise InputError("Give an image or an avatar, but not both. With curl, add -F image=@FILE.")
     if avatar and parsed.face is not None:
@@ -93,22 +93,20 @@ async def create_live_session(
     with ExitStack() as cleanup:
         cleanup.callback(state.session_slots.acquire(owner))
         for worker in service.node.workers.values():
-            await service.intake.run_io(owner, worker.renderer.lower_priority)
-        voice = NamedVoice(parsed.voice, models)
+            await intake.run_io(owner, worker.renderer.lower_priority)
+        voice = NamedVoice(parsed.voice, service.settings.models)
         if "voice" in parsed.model_fields_set:
-            await service.intake.run_io(owner, lambda: voice.check(service.settings.limits))
+            await intake.run_io(owner, voice.check, service.settings.limits)
+        cache, avatar_options = state.avatar_cache, options_of(AvatarOptions)
         if avatar:
-            prepared, deleted = await state.avatar_cache.prepare_avatar(
-                request, avatar, options_of(AvatarOptions), cleanup
-            )
+            prepared, deleted = await cache.prepare_avatar(request, avatar, avatar_options, cleanup)
         else:
-            prepared = await state.avatar_cache.prepare_image(request, sources, options_of(AvatarOptions))
-            deleted = asyncio.Event()
+            prepared, deleted = await cache.prepare_image(request, sources, avatar_options), asyncio.Event()
         session_options = options_of(SessionOptions)
         if prepared.footage and "liveliness" not in given:  # the server's default is for portraits
             session_options.pop("liveliness", None)
         try:
-            live = await service.intake.run_io(owner, lambda: Live(prepared, **session_options))
+            live = await intake.run_io(owner, lambda: Live(prepared, **session_options))
         finally:
             if deleted.is_set():  # which also explains a failure to find its footage
                 raise not_found(is_avatar=True)
@@ -130,7 +128,6 @@ async def _connect(socket: WebSocket) -> None:
     else:
         with reservation.cleanup:
             await socket.accept()
-            return await SocketSession(socket, reservation.live, reservation.synthesizer, codec).run(
-                reservation.avatar_deleted
-            )
+            session = SocketSession(socket, reservation.live, reservation.synthesizer, codec)
+            return await session.run(reservation.avatar_deleted)
     return await socket.send_denial_response(api_error.response())

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from fastapi import Depends, Header, Query
+from fastapi import Depends, Form, Header, Query
 
 from talkface.pipelines.errors import described_pattern
 
@@ -26,5 +26,8 @@ WaitSeconds = Annotated[int, Depends(_wait_seconds)]
 IdempotencyKey = Annotated[
     str | None, Header(max_length=255, description="Repeating a request with its key returns what it made.")
 ]
-Limit = Annotated[int, Query(ge=1, le=200, description="The most on the page.")]
+AvatarId = Annotated[
+    str | None, Form(description="An avatar's id, in place of the speaker's file.", examples=[""])
+]
+Limit = Annotated[int, Query(ge=1, le=200, description="The maximum number of entries on the page.")]
 After = Annotated[str | None, Query(pattern=PAGE_CURSOR, description="The last page's `next`.")]

@@ -6,7 +6,7 @@ from fastapi import APIRouter, File, Form, Query, Request, UploadFile
 from pydantic import BaseModel, Field
 from starlette.datastructures import FormData
 
-from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
+from talkface.app.api.intake.forms import Sources, file_fields, is_filled, options_field, read_options
 from talkface.app.api.intake.scheduler import raise_if_canceled
 from talkface.app.api.intake.sources import from_upload, from_url
 from talkface.app.api.problems import problem_responses
@@ -51,17 +51,10 @@ async def add_person(
 ) -> Person:
     """Adds a person, or more photos of one. If a photo is refused, none is added."""
     others = FormData([item for item in (await request.form()).multi_items() if item[0] not in PHOTO_FIELDS])
-    parsed = service.defaults.faces(
-        EnrolOptions, read_options(others, EnrolOptions.model_fields, [], ["name"])
-    )
-    photos = [
-        *(
-            from_upload("image", each.filename, each.file)
-            for each in image or ()
-            if each.filename or each.size
-        ),
-        *(from_url("image", url) for url in image_url or () if url),
-    ]
+    given = read_options(others, EnrolOptions.model_fields, [], ["name"])
+    parsed = service.defaults.faces(EnrolOptions, given)
+    uploads = [from_upload("image", file.filename, file.file) for file in image or () if is_filled(file)]
+    photos = [*uploads, *(from_url("image", url) for url in image_url or () if url)]
     if not 0 < len(photos) <= MAX_PHOTOS:
         raise InputError(f"Send from 1 to {MAX_PHOTOS} files named image. With curl, add -F image=@FILE.")
     sources = {f"image{number}": photo for number, photo in enumerate(photos)}

@@ -4,19 +4,18 @@ from pkgutil import resolve_name
 from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Form, Request
+from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from talkface.app.api.intake.data_uris import picture_uri
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
-from talkface.app.api.intake.scheduler import raise_if_canceled
 from talkface.app.api.problems import problem_responses
 from talkface.app.api.routes.file_checks import CHECKED_FILES, INSPECTORS, CheckedFile
+from talkface.app.api.routes.parameters import AvatarId
 from talkface.app.api.service import Owner, Service, ServiceDep, kind_of_request
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.job import JobRecord
 from talkface.app.kinds import FILES, KINDS, OPTIONS, Kind, VideoOptions
-from talkface.app.settings import ServerSettings
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.image.io import size_of
@@ -32,8 +31,6 @@ router = APIRouter(
 
 PREVIEW_FILES = [file for file in FILES if file.http_name in ("image", "video", "background", "font")]
 PREVIEW_PIXELS = 960  # of the longer side
-
-AvatarId = Annotated[str | None, Form(description="An avatar's id, in place of the speaker.", examples=[""])]
 
 
 class FramePreview(BaseModel):
@@ -82,7 +79,7 @@ async def preview_frame(
     parsed = service.defaults.video_of(kind, given | (record.options if record else {}), sources)
 
     def work(inputs: Inputs) -> FramePreview:
-        frame = _frame(kind, inputs, parsed, service.settings)
+        frame = _frame(kind, inputs, parsed, service)
         width, height = (side // 2 * 2 for side in size_of(frame))  # as the encoder cuts it
         small = unpremultiply(limit_size(frame[:height, :width], PREVIEW_PIXELS))
         return FramePreview(size=(width, height), picture=picture_uri(small))
@@ -94,12 +91,10 @@ async def _find(service: Service, owner: str, avatar: str | None) -> JobRecord |
     return await to_thread.run_sync(service.usable_avatar, owner, avatar) if avatar else None
 
 
-def _frame(kind: Kind, inputs: Inputs, options: VideoOptions, settings: ServerSettings) -> Image:
+def _frame(kind: Kind, inputs: Inputs, options: VideoOptions, service: Service) -> Image:
     names = {file.http_name: file.name for file in PREVIEW_FILES}
     files = {names[role]: inputs.path(role) for role in inputs.names if role in names}
     if not options.burn_captions:
         files.pop("font", None)
     arguments = options.model_dump(exclude_unset=True) | files
-    return resolve_name(kind.preview)(
-        **arguments, models=settings.models, limits=settings.limits, on_progress=raise_if_canceled
-    )
+    return resolve_name(kind.preview)(**arguments, **service.pipeline_arguments)

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Depends, Form, Header, Query, Request, Response
@@ -13,7 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.problems import ApiError, failure_status, problem_responses
 from talkface.app.api.routes.downloads import CAPTION_TYPES, download, download_captions
-from talkface.app.api.routes.parameters import NEXT_PAGE, After, IdempotencyKey, Limit, WaitSeconds
+from talkface.app.api.routes.parameters import NEXT_PAGE, After, AvatarId, IdempotencyKey, Limit, WaitSeconds
 from talkface.app.api.service import Owner, ServiceDep
 from talkface.app.jobs.job import ACTIVE, Job, JobRecord, Status
 from talkface.app.jobs.persistence.database import jobs
@@ -58,9 +58,7 @@ async def create_video(
     service: ServiceDep,
     wait_seconds: WaitSeconds,
     sources: Annotated[Sources, file_fields(FILES)],
-    avatar: Annotated[
-        str | None, Form(description="An avatar's id, in place of `image` or `video`.", examples=[""])
-    ] = None,
+    avatar: AvatarId = None,
     options: Annotated[str, options_field(*(kind.options.__name__ for kind in KINDS.values()))] = "{}",
     webhook_url: Annotated[
         str | None, Form(description="Gets a signed POST of the job when it ends.", examples=[""])
@@ -70,31 +68,22 @@ async def create_video(
     """Checks the files and queues a job. With `Accept: video/mp4`, waits and returns the video itself."""
     given = read_options(await request.form(), OPTIONS, FILES, ["avatar", "webhook_url"])
     accepted = [known for known in FORMATS if known.media_type in request.headers.get("accept", "")]
-    wants_video = bool(accepted)
     if accepted and DEFAULT_FORMAT not in accepted:
         given.setdefault("format", accepted[0].name)
     key = f"key:{idempotency_key}" if idempotency_key else None
-    job = await service.submit(
-        request,
-        sources,
-        given,
-        avatar,
-        needs_worker=wants_video,
-        idempotency_key=key,
-        webhook_url=webhook_url,
-    )
+    fields: dict[str, Any] = {"idempotency_key": key, "webhook_url": webhook_url}
+    job = await service.submit(request, sources, given, avatar, needs_worker=bool(accepted), **fields)
     location = {"Location": f"{router.prefix}/{job.id}"}
-    if wants_video:
+    if accepted:
         job = await service.wait(request, job)
         _require_video(job, location)
         video = await to_thread.run_sync(download, service.store.storage, job)
         video.headers.update(location)
         return video
-    if wait_seconds:
-        job = await service.wait(request, job, wait_seconds)
+    job = await service.wait(request, job, wait_seconds)
     response.headers.update(location)
     response.status_code = 202 if job.status in ACTIVE else 200
-    return (await to_thread.run_sync(service.describe, job))[0]
+    return await service.describe_one(job)
 
 
 @router.get("")
@@ -114,9 +103,7 @@ def list_videos(
 @router.get("/{id}", responses=problem_responses(404))
 async def get_video(request: Request, service: ServiceDep, job: JobDep, wait_seconds: WaitSeconds) -> Job:
     """The job's status and progress."""
-    if wait_seconds:
-        job = await service.wait(request, job, wait_seconds)
-    return (await to_thread.run_sync(service.describe, job))[0] if job.status == "queued" else job.public()
+    return await service.describe_one(await service.wait(request, job, wait_seconds))
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse, responses=problem_responses(404))
@@ -124,11 +111,11 @@ async def watch_video(service: ServiceDep, job: JobDep) -> AsyncIterator[Job]:
     """Server-sent events: the job now and at each change. The stream closes when the job ends."""
     last = None
     async for newer in service.watcher.follow(job):
-        shown = newer.public()
+        current = newer.public()
         with suppress(SQLAlchemyError):
-            [shown] = await to_thread.run_sync(service.describe, newer)
-        if shown != last:
-            yield (last := shown)
+            current = await service.describe_one(newer)
+        if current != last:
+            yield (last := current)
 
 
 @router.get(

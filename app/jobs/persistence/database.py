@@ -168,35 +168,34 @@ def _prepare(database: sa.Engine) -> None:
         else:  # other machines may be starting too
             connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('talkface'))")
         installation.create(connection, checkfirst=True)
-        found = connection.scalar(sa.select(installation.c.format))
-        if found is None:
+        stored_format = connection.scalar(sa.select(installation.c.format))
+        if stored_format is None:
             metadata.create_all(connection)
             connection.execute(installation.insert().values(format=FORMAT, secret=secrets.token_hex(32)))
-        elif found < FORMAT:
-            _upgrade(connection, found)
-        elif found > FORMAT:
+        elif stored_format < FORMAT:
+            _upgrade(connection, stored_format)
+        elif stored_format > FORMAT:
             raise DatabaseError(
-                f"The job database has format {found}, from a later talkface. Upgrade this one."
+                f"The job database has format {stored_format}, from a later talkface. Upgrade this one."
             )
 
 
-def _upgrade(connection: sa.Connection, found: int) -> None:
+def _upgrade(connection: sa.Connection, stored_format: int) -> None:
     # They would go on writing in the old format.
-    if alive := connection.scalars(
-        sa.select(nodes.c.id).where(nodes.c.alive_until > clock(connection))
-    ).all():
+    live_nodes = sa.select(nodes.c.id).where(nodes.c.alive_until > clock(connection))
+    if alive := connection.scalars(live_nodes).all():
         raise DatabaseError(
             f"The job database needs an upgrade, but an earlier talkface still uses it: {', '.join(alive)}. "
             "Stop those processes and start again. A killed one counts until its --lease-seconds are over."
         )
-    _add_what_is_missing(connection)
+    _add_missing_schema(connection)
     for format, change_data in UPGRADES.items():
-        if format > found and change_data:
+        if format > stored_format and change_data:
             change_data(connection)
     connection.execute(installation.update().values(format=FORMAT))
 
 
-def _add_what_is_missing(connection: sa.Connection) -> None:
+def _add_missing_schema(connection: sa.Connection) -> None:
     metadata.create_all(connection)
     for table in metadata.tables.values():
         present = {column["name"] for column in sa.inspect(connection).get_columns(table.name)}

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -97,12 +98,12 @@ class BucketStorage:
         try:
             yield
         except (Boto3Error, BotoCoreError, ClientError) as error:
-            status = (
-                error.response["ResponseMetadata"]["HTTPStatusCode"] if isinstance(error, ClientError) else 0
-            )
-            if status == 416:
+            status = None
+            if isinstance(error, ClientError):
+                status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            if status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 raise IndexError from error
-            if status == 404 and error.operation_name != "ListObjectsV2":
+            if status == HTTPStatus.NOT_FOUND and error.operation_name != "ListObjectsV2":
                 raise FileNotFoundError(f"The file is not in the bucket {self.bucket}.") from error
             raise StorageError(f"Cannot use the bucket {self.bucket}: {error}") from error
 
