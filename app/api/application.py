@@ -36,13 +36,14 @@ PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; media-src 'self' 
 
 
 def create_app(node: Node, settings: ServerSettings, defaults: Defaults, owners: set[str]) -> FastAPI:
+    """Builds the application. `owners` are the digests of the accepted API keys."""
     app = FastAPIOffline(
         title="talkface",
         summary="A face and speech in, a talking video out.",
         version=version("talkface"),
         redoc_url=None,
         dependencies=[Depends(refuse_unexpected)],
-        form_limits={"max_files": 8, "max_fields": 64},  # each part may hold a megabyte of memory
+        form_limits={"max_files": 8, "max_fields": 64},  # Each part may hold a megabyte of memory.
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"validatorUrl": None},
     )
@@ -82,7 +83,7 @@ def create_app(node: Node, settings: ServerSettings, defaults: Defaults, owners:
 
 
 def _complete_openapi(document: dict[str, Any], defaults: Defaults) -> dict[str, Any]:
-    """Adds what FastAPI cannot see: the AccessControl's key, and schemas that are only referred to."""
+    """Adds what FastAPI cannot see: the middleware's API key, and schemas that are only referred to."""
     components = document["components"]
     components["schemas"] |= {
         "Problem": Problem.model_json_schema(),
@@ -99,7 +100,10 @@ def _complete_openapi(document: dict[str, Any], defaults: Defaults) -> dict[str,
 
 
 def _inclusive_bounds(schema: dict[str, Any]) -> dict[str, Any]:
-    """cog's client parses OpenAPI 3.0, where the exclusive keywords are booleans, and fails on a number."""
+    """Turns exclusive bounds into inclusive ones.
+
+    The client of cog parses OpenAPI 3.0, where the exclusive keywords are booleans, and fails on a number.
+    """
     for keyword, inward in (("minimum", 1), ("maximum", -1)):
         if (bound := schema.pop(f"exclusive{keyword.title()}", None)) is not None:
             whole = schema.get("type") == "integer"

@@ -1,4 +1,4 @@
-"""API keys. Only their digests are stored, and a key's digest is the owner of its jobs."""
+"""Handles API keys. Only their digests are stored, and a key's digest is the owner of its jobs."""
 
 import hashlib
 import logging
@@ -11,7 +11,7 @@ from talkface.app.settings import ServerSettings, items
 
 log = logging.getLogger(__name__)
 
-GENERATED_KEY_FILE = "api-key.sha256"  # in the data folder
+GENERATED_KEY_FILE = "api-key.sha256"  # This file is in the data folder.
 KEY_ID_DIGITS = 12
 
 
@@ -20,7 +20,10 @@ def digest(key: str) -> str:
 
 
 def accepted_owners(settings: ServerSettings) -> set[str]:
-    """Empty when the server asks for no key."""
+    """Returns the digests of the accepted keys, after generating one if asked to.
+
+    The set is empty when the server asks for no key.
+    """
     given = {digest(key) for key in items(settings.api_keys)}
     if given or not settings.make_key:
         return given

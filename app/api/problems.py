@@ -1,4 +1,4 @@
-"""Every refusal and failure, as application/problem+json (RFC 9457)."""
+"""Turns every error into an application/problem+json response (RFC 9457)."""
 
 import logging
 from http import HTTPStatus
@@ -65,7 +65,7 @@ class Problem(BaseModel):
 
 
 class ApiError(Exception):
-    """`field` is the part of the request that is at fault, where that is known."""
+    """An error with its HTTP response. `field` is the part of the request that is at fault, if known."""
 
     def __init__(
         self,
@@ -107,17 +107,19 @@ def server_stopping() -> ApiError:
 
 
 def disconnected() -> ApiError:
-    """For the log and the metrics: nobody is left to read it."""
+    """Returns an error that only the log and the metrics will see, since the caller has left."""
     return ApiError(400, "disconnected", "The connection closed before the answer.")
 
 
 def problem_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """A route's `responses`, for OpenAPI."""
+    """Describes a route's error responses for OpenAPI."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {status: {"description": _STATUS_DESCRIPTIONS[status], "content": content} for status in statuses}
 
 
 def handle_errors(app: FastAPI) -> None:
+    """Makes the application answer every exception with a `Problem`."""
+
     async def answer(request: Request, error: Exception) -> JSONResponse:
         return as_api_error(request, error).response()
 
@@ -128,6 +130,7 @@ def handle_errors(app: FastAPI) -> None:
 
 
 def as_api_error(request: Request, error: Exception) -> ApiError:
+    """Chooses the status, code and message that a caller gets for an exception."""
     error = disk_error(error) or error
     match error:
         case ApiError():
@@ -142,7 +145,7 @@ def as_api_error(request: Request, error: Exception) -> ApiError:
         case OptionError(__context__=ValidationError() as faults):
             first = faults.errors()[0]
             reason = describe_fault(first)
-            # A rule that joins two options has no place, and starts with the name of one.
+            # A rule that joins two options has no location, but its message starts with the name of one.
             field = str(first["loc"][0]) if first["loc"] else reason.split()[0]
             return ApiError(
                 422, error.code, str(error), field=field if field in OPTIONS else None, reason=reason
@@ -164,6 +167,6 @@ def as_api_error(request: Request, error: Exception) -> ApiError:
             return ApiError(
                 503, "database_unavailable", "The job database is unavailable. Try again shortly."
             )
-        case OSError():  # uvicorn logs the other unforeseen errors itself
+        case OSError():  # Other unforeseen errors are logged by uvicorn itself.
             log.error("request failed", exc_info=error)
     return ApiError(500, "internal_error", "Something went wrong on the server; its log has more.")

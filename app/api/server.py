@@ -19,8 +19,9 @@ from talkface.pipelines.errors import InputError, os_errors_as
 from talkface.pipelines.faces.models.loading import choose_runtime, load_pack, load_recognizer
 from talkface.pipelines.options.faces import ModelOptions
 
-DRAIN_SECONDS = 5  # for downloads under way; Docker kills after 10
-OPEN_FILES = 2**14  # at the usual 1024, one key's waiting requests would leave no socket for another's
+DRAIN_SECONDS = 5  # Downloads get this long to finish at a stop. Docker kills a container after 10 s.
+# At the usual limit of 1024, one key's waiting requests would leave no socket for another key.
+OPEN_FILES = 2**14
 
 
 class _Server(uvicorn.Server):
@@ -31,7 +32,7 @@ class _Server(uvicorn.Server):
             ws="websockets-sansio",
             ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,
-            ws_ping_interval=None,  # a live session has its own acknowledgements
+            ws_ping_interval=None,  # A live session has its own acknowledgements.
             log_config=None,
             access_log=False,
             timeout_graceful_shutdown=DRAIN_SECONDS,
@@ -40,11 +41,12 @@ class _Server(uvicorn.Server):
         self.node = node
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self.node.stopping.set()  # requeues the running job, and ends the requests that wait for one
+        self.node.stopping.set()  # This requeues the running job, and ends the requests that wait for one.
         super().handle_exit(sig, frame)
 
 
 def run(settings: ServerSettings) -> None:
+    """Serves until the process is interrupted or terminated."""
     if not (is_loopback(settings.host) or settings.has_keys):
         raise InputError(
             f"Listening on {settings.host} would open the service to others. "
@@ -54,13 +56,13 @@ def run(settings: ServerSettings) -> None:
     _allow_many_connections()
     _load_face_models(settings)
     with _listen(settings) as listener, Node(settings, render=settings.worker) as node:
-        # Imported while the worker warms up, since each takes a second or two.
+        # This is imported while the worker warms up, since each takes a second or two.
         from talkface.app.api.application import create_app
 
         owners = accepted_owners(settings)
         report_withdrawn_keys(node.store.database, owners)
         server = _Server(create_app(node, settings, defaults, owners), node)
-        # uvicorn raises the signal again when it has stopped, and ours is a clean exit.
+        # After it has stopped, uvicorn raises the signal again. With this handler, that is a clean exit.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
@@ -69,7 +71,7 @@ def run(settings: ServerSettings) -> None:
 
 
 def _load_face_models(settings: ServerSettings) -> None:
-    """Those that the user chose, so that a bad one stops the server instead of failing each request."""
+    """Loads the models that the operator chose, so that a bad one stops the server at its start."""
     if settings.model_fields_set & set(ModelOptions.model_fields):
         pack = load_pack(settings.pack, choose_runtime(settings), settings.models)
         if settings.recognizer:
@@ -81,7 +83,7 @@ def _allow_many_connections() -> None:
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):  # macOS can have a lower limit than it reports
+        with suppress(ValueError, OSError):  # The real limit on macOS can be lower than the reported one.
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
 
 

@@ -1,4 +1,4 @@
-"""What the routes of both protocols share: submitting a job, finding it, and waiting for it."""
+"""Submits, finds and waits for jobs, on behalf of both the /v1 routes and cog's routes."""
 
 import asyncio
 import hashlib
@@ -31,6 +31,8 @@ T = TypeVar("T")
 
 
 class Service:
+    """The state and operations that routes share. Each server has one."""
+
     def __init__(self, node: Node, settings: ServerSettings, defaults: Defaults) -> None:
         self.node, self.store, self.registry = node, node.store, node.registry
         self.settings, self.defaults = settings, defaults
@@ -107,17 +109,17 @@ class Service:
         work: Callable[[Inputs], T],
         avatar: JobRecord | None = None,
     ) -> T:
-        """Runs brief `work` on the files and the avatar's, in this process, and keeps none of them."""
+        """Runs brief `work` in this process on the request's files and the avatar's, and keeps no file."""
         owner = request.state.owner
         with self.intake.cancel_if_abandoned(request):
             async with self.intake.receive_files(owner, sources) as inputs:
                 if avatar:
                     await self.intake.run_io(owner, self._fetch_avatar, inputs, avatar)
-                    inputs.names.update(avatar.inputs)  # so that a refusal names them as they were sent
+                    inputs.names.update(avatar.inputs)  # An error then names these files as they were sent.
                 return await self.intake.run_cpu(owner, work, inputs)
 
     def _admit(self, fields: dict[str, Any], needs_worker: bool) -> JobRecord | None:
-        """The refusals that need no file; or the job, if this is a repeat."""
+        """Makes the checks that need no file. Returns the original job if the request is a repeat."""
         if original := self._find_original(fields):
             return original
         self.store.check_capacity(fields["owner"], fields.get("is_avatar", False))
@@ -126,6 +128,7 @@ class Service:
         return None
 
     def _fetch_avatar(self, inputs: Inputs, avatar: JobRecord) -> Inputs:
+        """Copies the avatar's files beside the request's, and returns all of them."""
         try:
             self.store.fetch(avatar, inputs.folder)
         except FileNotFoundError:
@@ -135,7 +138,7 @@ class Service:
     def _create(self, inputs: Inputs, fields: dict[str, Any]) -> JobRecord:
         try:
             job = self.store.create(inputs, **fields)
-        except IntegrityError:  # a twin request got there first
+        except IntegrityError:  # A concurrent request with the same idempotency key was first.
             if original := self._find_original(fields):
                 return original
             raise
@@ -145,7 +148,7 @@ class Service:
     def _find_original_with_avatar(
         self, fields: dict[str, Any], sources: Mapping[str, Source], options: dict[str, Any]
     ) -> JobRecord | None:
-        """Finds the job that a request with an avatar repeats, even if that has since failed or gone."""
+        """Finds the job that a request repeats, even if its avatar has since failed or been deleted."""
         job = self._find_by_key(fields)
         if job is None or job.avatar != fields["avatar"]:
             return None
@@ -159,12 +162,14 @@ class Service:
         return self.store.with_key(fields["owner"], key) if key else None
 
     def _find_original(self, fields: dict[str, Any]) -> JobRecord | None:
+        """Returns the job that has this idempotency key, and refuses a key that had other input."""
         job = self._find_by_key(fields)
         if job and job.fingerprint != fields["fingerprint"]:
             raise ApiError(409, "idempotency_conflict", "This key was used for other input. Use a new key.")
         return job
 
     def find(self, owner: str, id: str, is_avatar: bool = False) -> JobRecord:
+        """Returns the owner's job or avatar, or raises a 404 error."""
         job = self.store.get(id) if id.isalnum() else None
         if job is None or (job.owner, job.is_avatar) != (owner, is_avatar):
             raise not_found(is_avatar)
@@ -176,7 +181,7 @@ class Service:
     def page(
         self, owner: str, limit: int, after: str | None, *conditions: Condition
     ) -> tuple[list[JobRecord], str | None]:
-        """Newest first, and the `after` of the next page if there is one."""
+        """Returns a page of jobs, newest first, and the cursor of the next page if there is one."""
         older = [jobs.c.id < after] if after else []
         found = self.store.find(jobs.c.owner == owner, *older, *conditions, limit=limit + 1)
         return found[:limit], found[limit - 1].id if len(found) > limit else None
@@ -188,6 +193,7 @@ class Service:
             self.store.fail_jobs_of(job)
 
     def describe(self, *jobs: JobRecord) -> list[Job]:
+        """Returns the jobs as callers see them, with a notice on those that no worker can run."""
         engines = {job.engine for job in jobs if job.status == "queued"}
         notices = {engine: self.registry.why_unavailable(engine) for engine in engines}
         return [job.public(notices[job.engine] if job.status == "queued" else None) for job in jobs]
@@ -197,10 +203,13 @@ class Service:
         return (await to_thread.run_sync(self.describe, job))[0] if job.status == "queued" else job.public()
 
     async def wait(self, request: Request, job: JobRecord, seconds: float | None = None) -> JobRecord:
-        """The job at its end, or as it is when time is up, the caller leaves or the server stops."""
+        """Returns the job when it ends, `seconds` have passed, the caller leaves or the server stops.
+
+        With None there is no time limit, and with 0 the job is returned at once.
+        """
         if seconds == 0:
             return job
-        await request.close()  # its uploads' temporary files
+        await request.close()  # This deletes the temporary files of its uploads.
         await request.state.upload_slot.aclose()
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
@@ -208,7 +217,7 @@ class Service:
                     job = newer
                     if await request.is_disconnected():
                         break
-        if job.is_avatar and job.status == "canceled":  # only its deletion cancels an avatar
+        if job.is_avatar and job.status == "canceled":  # An avatar is canceled only by its deletion.
             raise not_found(is_avatar=True)
         return job
 
@@ -219,7 +228,7 @@ def not_found(is_avatar: bool) -> ApiError:
 
 
 def kind_of_request(sources: Mapping[str, Source], options: dict[str, Any], avatar: JobRecord | None) -> Kind:
-    """Refuses files and options that do not go together."""
+    """Returns the kind of video that is asked for, and refuses files and options that conflict."""
     if reserved := sorted(WORKERS_OPTIONS & options.keys()):
         raise OptionError(
             f"Bad option: {reserved[0]} is chosen by each worker, with its --{reserved[0]} setting."
@@ -244,7 +253,7 @@ def _describe_request(fields: dict[str, Any], parsed: VideoOptions, given: dict[
 
 
 def _fingerprint(fields: dict[str, Any], sources: Mapping[str, Source]) -> str:
-    """Stored with the job: the same request must give the same one in every release."""
+    """Hashes a request. The hash is stored with the job, so it must be the same in every release."""
     request = [fields, {role: source.fingerprint() for role, source in sources.items()}]
     return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 

@@ -1,4 +1,4 @@
-"""Lets requests wait for jobs. One query a tick serves them all."""
+"""Lets requests wait for jobs. A single periodic query serves all of them."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,7 +9,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from talkface.app.jobs.job import ACTIVE, JobRecord
 from talkface.app.jobs.node import Node
 
-REFRESH_SECONDS = 2  # a waiting job's notice, and its caller's connection, change without the job
+# A job's notice and its caller's connection can change while its row does not, so waits wake this often.
+REFRESH_SECONDS = 2
 POLL_SPEEDUP = 4  # Jobs are polled this many times as often as the queue, because a caller is waiting.
 
 
@@ -20,11 +21,11 @@ class JobWatcher:
         self._task: asyncio.Task[None] | None = None
 
     async def follow(self, job: JobRecord) -> AsyncIterator[JobRecord]:
-        """The job now and at each change, until it ends or is deleted, or the server stops."""
+        """Yields the job now and at each change, until it ends or is deleted, or the server stops."""
         yield job
         while job.status in ACTIVE and not self.node.stopping.is_set():
             await self._changed(job)
-            with suppress(SQLAlchemyError):  # the job outlives an outage, so the wait does too
+            with suppress(SQLAlchemyError):  # The job survives a database outage, so the wait does too.
                 newer = await asyncio.to_thread(self.node.store.get, job.id)
                 # A deletion cancels the job first, but its row may be gone before that is seen.
                 job = newer or job.model_copy(update={"status": "canceled", "stage": None})

@@ -1,4 +1,4 @@
-"""Chores that nobody asks for: dead nodes' work, expired jobs, stray files, old queue entries."""
+"""Runs periodic maintenance: recovers dead nodes' work, and deletes expired jobs and what they leave."""
 
 import logging
 import time
@@ -12,8 +12,9 @@ from talkface.app.jobs.worker_registry import WorkerRegistry
 
 log = logging.getLogger(__name__)
 
-BATCH_ROWS = 500  # rows in one round of a chore
-MAX_REWRITE_SHARE = 0.01  # of the time, at most, in which SQLite's file is being rewritten and writers wait
+BATCH_ROWS = 500  # Each round of a task handles at most this many rows.
+# Writers wait while SQLite's file is rewritten, so that may take only this share of the time.
+MAX_REWRITE_SHARE = 0.01
 
 
 class Housekeeper:
@@ -22,7 +23,11 @@ class Housekeeper:
         self._next_rewrite = 0.0
 
     def recover_dead_nodes(self, *, trust_leases: bool) -> None:
-        """After a database outage all nodes look dead; `trust_leases` is false until they could speak."""
+        """Requeues the work of nodes that have left, or whose lease has expired.
+
+        After a database outage every lease looks expired, so `trust_leases` is false until the nodes have had
+        time to renew them.
+        """
         for node, left_cleanly in self.registry.overdue():
             if left_cleanly or trust_leases:
                 self.store.mark_as_queued(node)
@@ -50,10 +55,12 @@ class Housekeeper:
 
     def _delete_finished_entries(self) -> None:
         if workflows := self.store.queues.finished(BATCH_ROWS):
-            self.store.replace_entries(workflows)  # an unforeseen error may have ended one
+            # An unforeseen error may have ended an entry before its job.
+            self.store.replace_entries(workflows)
             self.store.queues.client.delete_workflows(workflows)
 
     def _erase_deleted_rows(self) -> None:
+        """Rewrites SQLite's file if rows have been deleted since the last rewrite."""
         database, began = self.store.database, time.monotonic()
         with database.connect() as connection:
             deletions = connection.scalar(sa.select(installation.c.unerased))

@@ -1,4 +1,4 @@
-"""A job's input files, as the pipeline takes them and as their sender knows them."""
+"""Translates between the names of a job's files on disk, in the pipelines, and as they were sent."""
 
 import os
 import re
@@ -12,21 +12,23 @@ _PARAMETERS = {file.http_name: file.name for file in FILES}
 
 
 def stored_name(role: str, sent_name: str) -> str:
-    """Only a plain suffix of the sender's name reaches a path."""
+    """Returns a file's name on disk. Only a plain suffix of the sender's name reaches a path."""
     suffix = PurePosixPath(sent_name).suffix.lower()
     return f"sent-{role}" + (suffix if re.fullmatch(r"\.[a-z0-9]{1,5}", suffix) else "")
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """A job's files in a local folder. A file's role is its field in the form, such as `image`."""
+
     folder: Path
-    names: dict[str, str]  # role -> name as sent
+    names: dict[str, str]  # This maps each role to the file's name as it was sent.
 
     def path(self, role: str) -> Path:
         return self.folder / stored_name(role, self.names[role])
 
     def arguments(self) -> dict[str, Any]:
-        """For a `Kind`'s functions."""
+        """Returns the files as keyword arguments for a `Kind`'s functions."""
         return {_PARAMETERS[role]: self.path(role) for role in self.names}
 
     def reword(self, message: str) -> str:

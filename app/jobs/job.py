@@ -1,4 +1,4 @@
-"""A job: what callers see of it, and what the service keeps.
+"""Defines a job as callers see it, and as the service stores it.
 
 An avatar is kept as a job that never expires and keeps its inputs. Its work, if any, is its kind's `prepare`.
 """
@@ -94,14 +94,14 @@ class JobRecord(Job):
     owner: str
     is_avatar: bool = False
     idempotency_key: str | None = None
-    fingerprint: str  # of the request, to tell a repeat from another use of its key
+    fingerprint: str  # This hash of the request tells a repeat from another use of its idempotency key.
     webhook_url: str | None = None
     webhook_events: list[Event]
-    prediction_id: str | None = None  # set when the job came through cog's protocol
-    workflow: str = ""  # the one queue entry that may run it
-    attempt: str | None = None  # the one render that may finish it
+    prediction_id: str | None = None  # This is set if the job came through cog's protocol.
+    workflow: str = ""  # This is the id of the only queue entry that may run the job.
+    attempt: str | None = None  # This is the id of the only attempt that may finish the job.
     node: str | None = None
-    revision: int = 0  # grows with every change
+    revision: int = 0  # This grows with every change.
 
     def public(self, notice: str | None = None) -> Job:
         return Job.model_validate(self.model_dump(include=set(Job.model_fields)) | {"notice": notice})
@@ -111,7 +111,7 @@ class JobRecord(Job):
         return f"msg_{secrets.token_hex(12)}-{self._entry_tag}"
 
     def is_current(self, webhook_id: str) -> bool:
-        """Whether a message is about the job's latest run. The ids of earlier releases have no tag."""
+        """Tells whether a message is about the job's latest run. The ids of earlier releases have no tag."""
         return webhook_id.partition("-")[2] in ("", self._entry_tag)
 
     @property
@@ -120,12 +120,12 @@ class JobRecord(Job):
 
     @property
     def video(self) -> str:
-        """Each attempt has its own file, so a worker that was given up on cannot overwrite a result."""
+        """The video's name. Each attempt has its own, so an abandoned worker cannot overwrite a result."""
         return f"{self.attempt}{format_named(self.options.get('format')).suffix}"
 
     @property
     def output(self) -> str:
-        """The file that its work makes."""
+        """The name of the file that the job makes: a video, or an avatar's survey."""
         return f"{self.attempt}.npz" if self.is_avatar else self.video
 
     @property
@@ -144,7 +144,10 @@ class JobRecord(Job):
 
 
 def require_usable(avatar: JobRecord | None) -> JobRecord:
-    """One that is still being prepared will do, since a job can make the first pass itself."""
+    """Returns the avatar unless it was deleted or has failed.
+
+    One that is still being prepared is usable, since a job can make the first pass itself.
+    """
     if avatar is None:
         raise AvatarDeletedError(AVATAR_DELETED.message)
     if avatar.error:

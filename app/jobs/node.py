@@ -1,4 +1,4 @@
-"""One process of the service. All nodes send webhooks and keep house; those with workers also render."""
+"""Runs one process of the service. Every node sends webhooks and does housekeeping, and some also render."""
 
 import logging
 import tempfile
@@ -26,13 +26,16 @@ from talkface.pipelines.engines import runnable_engines
 
 log = logging.getLogger(__name__)
 
-STOP_SECONDS = 15  # for each thread to end
-ROUNDS_PER_LEASE = 6  # of heartbeats and tasks
+STOP_SECONDS = 15  # Each thread gets this long to end.
+ROUNDS_PER_LEASE = 6  # Heartbeats and housekeeping run this many times in each lease.
 MAX_ROUND_SECONDS = 5
 
 
 class Node:
-    """Enter it to start. Leaving it requeues the running jobs without using up a try."""
+    """A context manager that runs the background threads.
+
+    Leaving it requeues the running jobs without using up a try.
+    """
 
     def __init__(self, settings: Settings, *, render: bool) -> None:
         self.settings = settings
@@ -55,7 +58,7 @@ class Node:
         self._threads: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
-        tempfile.tempdir = str(self.folder.uploads)  # where even a kill leaves nobody's files for long
+        tempfile.tempdir = str(self.folder.uploads)  # Files here are swept up even if the process is killed.
         try:
             with explaining_failure(self.store.database), reserve_freed(self.settings.data_dir):
                 self._join()
@@ -75,7 +78,7 @@ class Node:
         self.stopping.set()
         self._state_changed.set()
         for thread in self._threads:
-            thread.join(STOP_SECONDS)  # what is cut short is recovered, as after a crash
+            thread.join(STOP_SECONDS)  # Work that is cut short is recovered, as after a crash.
         self.store.queues.stop_listening()
         for worker in self.workers.values():
             worker.close()
@@ -84,14 +87,15 @@ class Node:
         self.folder.close()
 
     def wake(self, engine: str) -> None:
-        """Spares a new job the wait for this node's next look at the queue."""
+        """Makes this node poll an engine's queue at once, so that a new job need not wait."""
         if engine in self.workers:
             self.store.queues.poll_now(engine)
 
     def _join(self) -> None:
         self._renew_lease()
         self.store.mark_as_queued(self.id)
-        # Not by the default, or one process started without the flag would delete what the others keep.
+        # The default does not apply here, or a process started without the flag would delete what the others
+        # keep.
         if "retention_days" in self.settings.model_fields_set:
             self.store.shorten_retention()
         for worker in self.workers.values():
@@ -110,6 +114,7 @@ class Node:
         self._threads.append(thread)
 
     def _repeat(self, wake: threading.Event, *tasks: Callable[[], None]) -> None:
+        """Runs the tasks in rounds until the node stops. Setting `wake` starts the next round early."""
         while not self.stopping.is_set():
             for task in tasks:
                 try:

@@ -1,4 +1,4 @@
-"""Each process's own folder under nodes/, for callers' files while it works on them.
+"""Gives each process a folder under nodes/, for callers' files while it works on them.
 
 The process holds the folder's lock. A folder whose lock is free has no process, so any other may empty it.
 """
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class NodeFolder:
-    """The first free one. A restart gets its folder and id back, so its jobs are recovered at once."""
+    """Claims the first free folder. A restart gets its folder and id back, so its jobs resume at once."""
 
     def __init__(self, data_dir: Path) -> None:
         root = data_dir / "nodes"
@@ -58,7 +58,10 @@ def sweep(data_dir: Path) -> None:
 
 
 def _selection_lock(root: Path) -> BaseFileLock:
-    """Held while locks are tried, or a starting process could take a sweep for its folder's owner."""
+    """Returns the lock to hold while trying folders' locks.
+
+    Without it, a starting process could mistake a sweep for the owner of its folder.
+    """
     return FileLock(root / "lock")
 
 

@@ -1,4 +1,4 @@
-"""Requests to the URLs that callers give, which must not reach the server's own network."""
+"""Makes requests to the URLs that callers give, which must not reach the server's own network."""
 
 import socket
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -15,12 +15,12 @@ from talkface.pipelines.errors import InputError
 
 Networks = Sequence[IPv4Network | IPv6Network]
 
-CONNECT_SECONDS = 15  # for each of a host's addresses
+CONNECT_SECONDS = 15  # Each of a host's addresses gets this long.
 MAX_REDIRECTS = 5
 
 _NAT64 = IPv6Network("64:ff9b::/96")
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
-# Python calls these global: protocol assignments (before 3.11.10), and Azure's host agent.
+# Python calls these global: the protocol assignments (before 3.11.10), and Azure's host agent.
 _INTERNAL = [IPv4Network("192.0.0.0/24"), IPv4Network("168.63.129.16/32")]
 
 _tls = cache(httpx.create_ssl_context)
@@ -39,7 +39,7 @@ class StatusError(UrlError):
 
 
 def is_allowed(address: IPv4Address | IPv6Address, networks: Networks = ()) -> bool:
-    """Whether the address is public, or in one of `networks`."""
+    """Tells whether the address is public, or in one of `networks`."""
     if any(address in network for network in networks):
         return True
     if isinstance(address, IPv4Address):
@@ -62,7 +62,7 @@ async def check_url(url: str, networks: Networks, seconds: float) -> None:
 async def request(
     method: str, url: str, networks: Networks, seconds: float, **options: Any
 ) -> AsyncIterator[httpx.Response]:
-    """A successful response, not yet read. The look-up, redirects and the block together get `seconds`."""
+    """Yields a successful, unread response. The look-up, redirects and the block together get `seconds`."""
     client = httpx.AsyncClient(
         transport=_PinnedTransport(networks),
         timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
@@ -82,7 +82,7 @@ async def request(
 
 @contextmanager
 def _errors(url: str, seconds: float) -> Iterator[None]:
-    """Messages name the host alone, since a URL can hold a token."""
+    """Applies the time limit. A `UrlError` names only the host, since a URL can hold a token."""
     try:
         with anyio.move_on_after(seconds) as deadline:
             yield
@@ -96,7 +96,7 @@ def _errors(url: str, seconds: float) -> Iterator[None]:
 
 
 async def _resolve(url: httpx.URL, networks: Networks) -> list[str]:
-    """The addresses of the URL's host, if all of them are allowed."""
+    """Returns the addresses of the URL's host, if all of them are allowed."""
     if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 65536:
         raise httpx.InvalidURL("")
     look_up = partial(socket.getaddrinfo, url.raw_host, None, type=socket.SOCK_STREAM)
@@ -137,7 +137,8 @@ class _PinnedTransport(httpx.AsyncHTTPTransport):
             extensions={**request.extensions, "sni_hostname": request.url.raw_host.decode()},
         )
         response = await super().handle_async_request(pinned)
-        if response.has_redirect_location:  # httpx would read its whole body, however long, into memory
+        # Otherwise httpx would read its whole body, however long, into memory.
+        if response.has_redirect_location:
             await response.aclose()
             return httpx.Response(response.status_code, headers={"Location": response.headers["Location"]})
         return response

@@ -1,4 +1,4 @@
-"""What each API key has stored, and how an operator erases it or hands it to another key.
+"""Counts what each API key has stored, and lets an operator erase it or hand it to another key.
 
 The owner of a row is its key's digest, or the empty string if the server asked for no key.
 """
@@ -14,7 +14,7 @@ from talkface.app.jobs.persistence.database import is_sqlite, jobs, leftovers, n
 from talkface.app.jobs.store import Store
 from talkface.pipelines.gallery_owners import count_people, erase_gallery, transfer_gallery
 
-ERASE_BATCH_JOBS = 500  # jobs that are deleted in one transaction
+ERASE_BATCH_JOBS = 500  # This many are deleted in one transaction.
 
 
 @dataclass
@@ -53,7 +53,7 @@ def erase(store: Store, owner: str) -> None:
     with store.database.begin() as connection:
         erase_gallery(connection, owner)
     note_deletion(store.database)
-    if is_sqlite(store.database):  # housekeeping would do this, but no server need be running
+    if is_sqlite(store.database):  # Housekeeping would do this, but no server need be running.
         sqlite_file.rewrite(store.database)
 
 

@@ -1,4 +1,4 @@
-"""A job as cog's protocol shows it, in answers and in webhooks."""
+"""Presents a job as a prediction of cog's protocol, for responses and webhooks."""
 
 import base64
 from collections.abc import Generator
@@ -11,10 +11,10 @@ from pydantic import BaseModel, Field, WithJsonSchema
 from talkface.app.jobs.job import JobRecord
 from talkface.app.jobs.persistence.storage import FolderStorage, Storage
 
-CHUNK_BYTES = 3 * 2**16  # a multiple of three, so that the pieces of base64 join up
+CHUNK_BYTES = 3 * 2**16  # This is a multiple of three, so that the pieces of base64 join up.
 _STATUSES = {"queued": "starting", "running": "processing"}
 
-# cog's client saves the output to a file only if its schema is a plain string of this format.
+# The client of cog saves the output to a file only if its schema is a plain string of this format.
 OUTPUT_SCHEMA = {"type": "string", "format": "uri", "description": "The video, as a data: URI."}
 
 
@@ -31,7 +31,7 @@ class Prediction(BaseModel):
 
 
 def prediction_json(job: JobRecord, storage: Storage) -> Generator[bytes]:
-    """The `Prediction`, in pieces. A missing video raises before the first."""
+    """Yields the JSON of a `Prediction` in pieces. A missing video raises before the first piece."""
     prediction = _without_output(job)
     if not job.result:
         yield prediction.model_dump_json().encode()
@@ -61,7 +61,7 @@ def _without_output(job: JobRecord) -> Prediction:
 
 
 def _open_video(job: JobRecord, storage: Storage) -> BufferedReader:
-    """Buffered, so that only the last read is short."""
+    """Opens the video with buffering, so that only the last read is short."""
     if isinstance(storage, FolderStorage):
         return storage.path(job.id, job.video).open("rb")
     return BufferedReader(storage.open(job.id, job.video, None)["Body"])

@@ -1,4 +1,4 @@
-"""The queues, which are DBOS's. It gives each entry to one node, and puts back those of a node that has died.
+"""Queues jobs and webhooks with DBOS, which gives each entry to one node and requeues a dead node's.
 
 There is one queue for each engine, and one for webhooks. Each API key is a partition, and a node with room
 picks among the waiting partitions at random, so a key's backlog does not hold up another key.
@@ -20,16 +20,20 @@ MAX_CONCURRENT_WEBHOOKS_PER_KEY = 8
 WEBHOOK_POLL_SECONDS = 0.5
 FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
-RunJob = Callable[[str, str, str], None]  # of the job's id, its engine and its entry's id
-SendWebhook = Callable[[str, Event, str, int], None]  # of the job's id, event, message id and failures so far
+RunJob = Callable[[str, str, str], None]  # It takes the job's id, its engine and its entry's id.
+# It takes the job's id, the event, the message's id and the number of failures so far.
+SendWebhook = Callable[[str, Event, str, int], None]
 
 
 def partition_of(owner: str) -> str:
-    return owner or "-"  # a server without keys has one owner, whose name is empty
+    return owner or "-"  # A server without keys has one owner, whose name is empty.
 
 
 class Queues:
-    """Any process may add entries. They are stored, so their arguments are part of the database's format."""
+    """Adds entries, from any process.
+
+    They are stored, so their arguments are part of the database's format.
+    """
 
     def __init__(self, database: sa.Engine) -> None:
         self.database = database
@@ -41,7 +45,7 @@ class Queues:
         )
 
     def add_job(self, connection: sa.Connection, job: JobRecord, *, first: bool) -> None:
-        """`first` puts it before its key's other jobs."""
+        """Queues the job. With `first`, it goes before its key's other jobs."""
         options = _options("render", job.engine, job)
         options |= {"workflow_id": job.workflow, "priority": 1 if first else 2}
         self.client.enqueue_in_transaction(connection, options, job.id, job.engine)
@@ -69,7 +73,7 @@ class Queues:
     def listen(
         self, node: str, engines: Collection[str], poll_seconds: float, run_job: RunJob, send: SendWebhook
     ) -> None:
-        """Takes entries from now on, one at a time for each engine. First puts back those that `node` had."""
+        """Requeues the entries that `node` had, and then runs entries, one at a time for each engine."""
         DBOS(
             config={
                 "name": APPLICATION,
@@ -83,16 +87,17 @@ class Queues:
             }
         )
 
-        @DBOS.workflow(name="render", max_recovery_attempts=None)  # the job counts its tries
+        @DBOS.workflow(name="render", max_recovery_attempts=None)  # The job counts its own tries.
         def render(id: str, engine: str) -> None:
             DBOS.run_step(None, run_job, id, engine, str(DBOS.workflow_id))
 
         @DBOS.workflow(name="deliver")
         def deliver(id: str, event: Event, message_id: str, failures: int) -> None:
-            persistent = {"retries_allowed": True, "max_attempts": 20}  # through a database outage
+            # These retries outlast a database outage.
+            persistent = {"retries_allowed": True, "max_attempts": 20}
             DBOS.run_step(persistent, send, id, event, message_id, failures)  # type: ignore[call-overload]
 
-        # Registered first: after its launch, DBOS looks for new queues only once a second.
+        # Queues are registered before the launch, after which DBOS looks for new ones only once a second.
         self.client.register_queue(
             WEBHOOKS,
             worker_concurrency=MAX_CONCURRENT_WEBHOOKS,
@@ -103,7 +108,7 @@ class Queues:
             self.client.register_queue(
                 engine,
                 worker_concurrency=1,
-                partition_worker_concurrency=1,  # a limit on partitions is what makes DBOS choose among them
+                partition_worker_concurrency=1,  # This limit is what makes DBOS choose among partitions.
                 polling_interval_sec=poll_seconds,
             )
         DBOS.listen_queues([WEBHOOKS, *engines])
@@ -113,7 +118,7 @@ class Queues:
         DBOS.wake_queue(engine)
 
     def recover(self, node: str) -> bool:
-        """Puts back the entries that a dead node had, each in its old place. True if there were any."""
+        """Requeues a dead node's entries in their old order, and returns whether there were any."""
         return bool(DBOS.recover_workflows([node]))
 
     def stop_listening(self) -> None:

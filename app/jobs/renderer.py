@@ -1,4 +1,4 @@
-"""The process that holds an engine. Being apart, it can be killed when it hangs or its device fails."""
+"""Runs an engine in a child process, which can be killed when it hangs or its device fails."""
 
 import logging
 import os
@@ -35,7 +35,7 @@ class RenderProcess(WorkerProcess):
     def render(
         self, call: Call, stall_seconds: float, should_continue: Callable[[Progress], bool]
     ) -> dict[str, Any]:
-        """The work's result, or its error. `should_continue` is asked at every tick."""
+        """Returns the call's result or raises its error. `should_continue` is asked at every tick."""
 
         def on_wait() -> None:
             if not should_continue(self.child.progress or Progress(Stage.STARTING, 0, 0)):
@@ -44,9 +44,12 @@ class RenderProcess(WorkerProcess):
         return self.run(Task(call, stall_seconds, "The render"), on_wait)
 
     def lower_priority(self) -> None:
-        """Lowers its priority, and its programs'. That lasts, since only root could raise it again."""
+        """Lets live sessions go before this process and its children.
+
+        The change is permanent, since only root could raise the priority again.
+        """
         if sys.platform != "win32":
-            with suppress(psutil.Error, OSError):  # one may end meanwhile
+            with suppress(psutil.Error, OSError):  # A process may end meanwhile.
                 root = psutil.Process(self.child.pid)
                 for process in (root, *root.children(recursive=True)):
                     # On Linux each thread has a priority of its own.
@@ -57,18 +60,19 @@ class RenderProcess(WorkerProcess):
 
 
 def _render(call: Call, on_progress: OnProgress) -> dict[str, Any]:
+    """Runs in the child process. A `WorkerError` from here makes the worker replace that process."""
     configure_logs()
     try:
         return render(call, on_progress)
-    except (InputError, ModelError, OutputError):  # none of these harms the process
+    except (InputError, ModelError, OutputError):  # None of these harms the process.
         raise
-    except WorkerError as error:  # it may quote a library, and so the server's paths
+    except WorkerError as error:  # Its message may quote a library, and so the server's paths.
         log.info("render ended early", extra={"cause": str(error)})
         raise WorkerError("one of its steps crashed or stalled, and the worker's log has more") from None
-    except TalkfaceError as error:  # a device, which may work again in a new process
+    except TalkfaceError as error:  # A device has failed, and may work again in a new process.
         raise WorkerError(public_message(error)) from None
     except Exception as error:
         if is_full_disk(error):
             raise OutputError(FULL_DISK) from None
-        log.exception("render crashed")  # its words are for the log, not for the job's owner
+        log.exception("render crashed")  # The details are for the log, not for the job's owner.
         raise WorkerError(f"it crashed with {type(error).__name__}, and the worker's log has more") from None

@@ -1,4 +1,4 @@
-"""Every change to a job. Each is one transaction, together with the queue entries that it calls for."""
+"""Makes every change to a job. Each is one transaction, together with the queue entries that it needs."""
 
 import logging
 import secrets
@@ -25,9 +25,9 @@ from talkface.pipelines.sql import upsert
 
 log = logging.getLogger(__name__)
 
-# Counted in the job's row: DBOS counts every delivery of an entry, even one that a graceful stop ended.
+# Tries are counted in the job's row, because DBOS also counts a delivery that a graceful stop ended.
 MAX_TRIES = 3
-TRANSFER_SECONDS = 3600  # a file that was on its way to the storage has arrived by then, or never will
+TRANSFER_SECONDS = 3600  # A file on its way to the storage has arrived after this long, or never will.
 DAY_SECONDS = 86400
 
 Condition = sa.ColumnElement[bool]
@@ -44,7 +44,7 @@ class TooManyAvatarsError(TalkfaceError):
 
 
 def _is_current(job: JobRecord) -> Condition:
-    """True until the job is canceled, deleted or given to another worker."""
+    """Matches the job's row until it is canceled, deleted or given to another worker."""
     return sa.and_(jobs.c.id == job.id, jobs.c.attempt == job.attempt, jobs.c.status == "running")
 
 
@@ -64,7 +64,7 @@ class Store:
         self.queues = Queues(database)
 
     def find(self, *conditions: Condition, limit: int | None = None) -> list[JobRecord]:
-        """Newest first."""
+        """Returns the matching jobs, newest first."""
         query = jobs.select().where(*conditions).order_by(jobs.c.id.desc()).limit(limit)
         with self.database.connect() as connection:
             return [JobRecord(**row) for row in connection.execute(query).mappings()]
@@ -86,14 +86,14 @@ class Store:
             check(connection, owner, adding=1)
 
     def fetch(self, job: JobRecord, folder: Path) -> None:
-        """Copies its inputs there."""
+        """Copies the job's inputs into `folder`."""
         for name in _stored_inputs(job):
             self.storage.get(job.id, name, folder / name)
 
-    # What callers do.
+    # The API uses the following methods.
 
     def create(self, inputs: Inputs, **fields: Any) -> JobRecord:
-        """Raises IntegrityError if the idempotency key is in use."""
+        """Stores the inputs and queues a job. Raises `IntegrityError` if the idempotency key is in use."""
         now = time.time()
         id = f"{int(now * 1e6):014x}{secrets.token_hex(9)}"  # Ids sort by time.
         row = {"id": id, "status": "queued", "workflow": "", "inputs": inputs.names, "created_at": now}
@@ -116,7 +116,7 @@ class Store:
         def write() -> None:
             if self._finish(sa.and_(jobs.c.id == job.id, jobs.c.status.in_(ACTIVE)), "canceled"):
                 self.delete_unused_files(job.id)
-            if job.status == "queued":  # spares a worker the empty entry
+            if job.status == "queued":  # This spares a worker an entry with nothing to do.
                 self.queues.client.cancel_workflow(job.workflow)
 
         self._write_despite_full_disk(write, [job.id])
@@ -147,7 +147,7 @@ class Store:
         node_folder.sweep(self.settings.data_dir)
 
     def fail_jobs_of(self, avatar: JobRecord) -> None:
-        """Of one that has been deleted. A job that this misses is failed by its worker."""
+        """Fails the unfinished jobs of a deleted avatar. A job that this misses is failed by its worker."""
         unfinished = sa.and_(
             jobs.c.status.in_(ACTIVE), jobs.c.owner == avatar.owner, jobs.c.avatar == avatar.id
         )
@@ -156,15 +156,15 @@ class Store:
                 self.delete_unused_files(job.id)
 
     def shorten_retention(self) -> None:
-        """Holds the jobs that have already ended to the present setting, where that is shorter."""
+        """Applies the current retention to the jobs that have already ended, where it is shorter."""
         expiry = jobs.c.finished_at + self.settings.retention_days * DAY_SECONDS
         with self.database.begin() as connection:
             connection.execute(jobs.update().where(jobs.c.expires_at > expiry).values(expires_at=expiry))
 
-    # What workers do.
+    # Workers use the following methods.
 
     def start_try(self, id: str, workflow: str, node: str) -> JobRecord | None:
-        """For the node that DBOS gave the entry to. None if the job has ended or has a newer entry."""
+        """Starts the job on `node`. Returns None if it has ended, has a newer entry or has no try left."""
         runnable = sa.and_(jobs.c.id == id, jobs.c.workflow == workflow, jobs.c.status.in_(ACTIVE))
         start = {
             "status": "running",
@@ -183,7 +183,7 @@ class Store:
         return None
 
     def report(self, job: JobRecord, stage: str, progress: float) -> bool:
-        """False when the render should stop."""
+        """Records progress, and returns whether the render should go on."""
         with self.database.begin() as connection:
             return bool(self._update(connection, _is_current(job), stage=stage, progress=progress))
 
@@ -200,7 +200,7 @@ class Store:
         self.delete_unused_files(job.id)
 
     def fail_try(self, job: JobRecord, failure: Failure) -> None:
-        """For a failure that another try may not meet."""
+        """Requeues the job after a failure that may not recur, unless that was its last try."""
         if job.tries >= MAX_TRIES:
             self._give_up(job.id, _is_current(job), failure)
         else:
@@ -208,7 +208,7 @@ class Store:
                 self._enqueue(connection, _is_current(job), first=True)
 
     def refund_try(self, job: JobRecord) -> None:
-        """For a try that was stopped through no fault of the job's."""
+        """Requeues a job that was stopped through no fault of its own, without counting the try."""
         with self.database.begin() as connection:
             self._enqueue(connection, _is_current(job), first=True, tries=jobs.c.tries - 1)
 
@@ -220,7 +220,7 @@ class Store:
             self._enqueue(connection, stranded, first=True)
 
     def mark_as_queued(self, node: str) -> None:
-        """A dead node's jobs are no longer running. It is DBOS that puts their entries back."""
+        """Marks a dead node's running jobs as queued. DBOS requeues their entries."""
         with self.database.begin() as connection:
             running = sa.and_(jobs.c.status == "running", jobs.c.node == node)
             self._update(connection, running, **WAITING)
@@ -232,7 +232,7 @@ class Store:
             self.queues.add_webhook(connection, job, event, message_id, failures, delay_seconds)
 
     def end_webhooks(self, job: JobRecord) -> None:
-        """For a receiver that wants no more of this job."""
+        """Stops the job's webhooks, for a receiver that wants no more."""
         with self.database.begin() as connection:
             self._update(connection, jobs.c.id == job.id, webhook_events=[])
 
@@ -260,7 +260,7 @@ class Store:
             if not is_full_disk(error.orig):
                 raise
             with sqlite_file.reserve_freed(self.settings.data_dir):
-                for id in ids:  # the reserve may be spent
+                for id in ids:  # The reserve may have been used up already.
                     self.storage.delete(id, keep=set())
                 write()
 
@@ -269,7 +269,8 @@ class Store:
         this_job = jobs.c.id == id
         job = JobRecord(**connection.execute(jobs.select().where(this_job)).mappings().one())
         if job.is_avatar:
-            connection.execute(installation.select().with_for_update())  # so that twins count each other
+            # This lock makes concurrent requests count each other.
+            connection.execute(installation.select().with_for_update())
             self._check_avatar_capacity(connection, job.owner)
             if not KINDS[job.kind].prepare:
                 return self._update(connection, this_job, status="succeeded", progress=1)[0]
@@ -295,6 +296,7 @@ class Store:
             self.delete_unused_files(id)
 
     def _finish(self, condition: Condition, status: Status, **values: Any) -> bool:
+        """Ends the job that matches `condition`, and returns whether there was one."""
         now = time.time()
         expiry = now + self.settings.retention_days * DAY_SECONDS
         values = {"stage": None, "finished_at": now, "expires_at": expiry} | values
@@ -306,7 +308,7 @@ class Store:
             seconds = now - job.started_at.timestamp() if job.started_at else 0
             _add_to_totals(connection, job, seconds)
             connection.execute(leftovers.insert().values(job=job.id, due=now))
-            if status == "canceled" and job.started_at:  # its worker may yet store a video, and then die
+            if status == "canceled" and job.started_at:  # Its worker may still store a video, and then die.
                 connection.execute(leftovers.insert().values(job=job.id, due=now + TRANSFER_SECONDS))
             self._notify(connection, job, "completed")
         code = job.error and job.error.code

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = (1, 5, 30, 300, 1800, 7200, 18000, 36000)
 MAX_RETRY_AFTER_SECONDS = 86400
-MIN_BYTES_PER_SECOND = 2**18  # a prediction holds its video, so a longer one gets more time
+MIN_BYTES_PER_SECOND = 2**18  # A prediction contains its video, so a larger one gets more time.
 
 
 def signing_secret(database: sa.Engine, owner: str) -> str:
@@ -34,7 +34,7 @@ def signing_secret(database: sa.Engine, owner: str) -> str:
 
 
 def _signing_key(database: sa.Engine, owner: str) -> bytes:
-    """Each API key has its own, so that no caller can forge another's webhook."""
+    """Derives a key for each owner, so that no caller can forge another's webhook."""
     with database.connect() as connection:
         root = connection.execute(sa.select(installation.c.secret)).scalar_one()
     return hmac.digest(root.encode(), owner.encode(), "sha256")
@@ -43,12 +43,12 @@ def _signing_key(database: sa.Engine, owner: str) -> bytes:
 def deliver(
     store: Store, id: str, event: Event, message_id: str, failures: int, stopping: threading.Event
 ) -> None:
-    """One try. The next is a delayed queue entry, which outlives this process."""
+    """Tries once to send a webhook. A retry is a delayed queue entry, which outlives this process."""
     job = store.get(id)
     if job is None or event not in job.webhook_events or (job.status in ACTIVE) != (event == "start"):
-        return  # deleted, no longer wanted, or overtaken by a later event
+        return  # The job is deleted, or the event is unwanted or overtaken by a later one.
     if event == "completed" and not job.is_current(message_id):
-        return  # the job was retried, and its new end has a message of its own
+        return  # The job was retried, and its new end has a message of its own.
 
     try:
         if asyncio.run(_send_unless_stopped(store, job, message_id, stopping)):
@@ -68,7 +68,7 @@ def deliver(
 
 
 def retry_after(response: httpx.Response) -> float:
-    """The seconds that the header asks for, as a number or as a date; 0 if it asks for none."""
+    """Returns the seconds that Retry-After asks for, as a number or a date, or 0 if it asks for none."""
     text, seconds = response.headers.get("retry-after", ""), 0.0
     with suppress(ValueError, OverflowError):
         seconds = int(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time.time()
@@ -84,7 +84,7 @@ async def _send_unless_stopped(
 
 
 async def _send(store: Store, job: JobRecord, message_id: str) -> None:
-    """The body is made twice, to sign it and to send it, so that a video is never held in memory."""
+    """Posts the message. Its body is made twice, to sign and to send, so a video is never held in memory."""
     timestamp, size = str(int(time.time())), 0
     signature = hmac.new(
         _signing_key(store.database, job.owner), f"{message_id}.{timestamp}.".encode(), "sha256"
@@ -114,4 +114,4 @@ async def _body(store: Store, job: JobRecord) -> AsyncIterator[bytes]:
     with closing(prediction_json(job, store.storage)) as chunks:
         for chunk in chunks:
             yield chunk
-            await asyncio.sleep(0)  # lets a stop in
+            await asyncio.sleep(0)  # This lets a stop cancel the sending.

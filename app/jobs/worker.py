@@ -32,7 +32,7 @@ from talkface.pipelines.runtime.processes.child import TICK
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-TRIAL_STALL_SECONDS = 1800  # a first render may download models and compile kernels
+TRIAL_STALL_SECONDS = 1800  # A first render may download models and compile kernels.
 FIRST_PAUSE_SECONDS = 2  # The pause after a failed trial starts at this, and doubles.
 MAX_PAUSE_SECONDS = 60
 REPORT_SECONDS = 0.2
@@ -72,7 +72,7 @@ class Worker:
         return self.state == READY and self.renderer.child.alive and not self.stopping.is_set()
 
     def keep_warm(self) -> None:
-        """Until the node stops: gives each new renderer a trial, before it gets jobs."""
+        """Gives each new render process a trial before it gets jobs, until the node stops."""
         pause = FIRST_PAUSE_SECONDS
         while not self.stopping.wait(TICK):
             with self._renderer_lock:
@@ -80,7 +80,7 @@ class Worker:
             if failed:
                 self.stopping.wait(pause)
             pause = min(2 * pause, MAX_PAUSE_SECONDS) if failed else FIRST_PAUSE_SECONDS
-        with self._renderer_lock:  # so that the node waits for the job under way to be put back
+        with self._renderer_lock:  # Taking the lock makes the node wait until the running job is requeued.
             self.renderer.close()
 
     def run_entry(self, id: str, workflow: str) -> None:
@@ -99,7 +99,7 @@ class Worker:
             pass
 
     def close(self) -> None:
-        """Once the queue offers no more entries."""
+        """Ends the render process. Call this once the queue offers no more entries."""
         self.renderer.close()
         self._closed.set()
 
@@ -109,7 +109,8 @@ class Worker:
         inputs = Inputs(self.scratch / str(job.attempt), (avatar.inputs if avatar else {}) | job.inputs)
         try:
             result = self._render(job, require_usable(avatar) if job.avatar else None, inputs)
-        except Interrupted:  # by a stop; after a cancel, this changes nothing
+        except Interrupted:
+            # The node is stopping. If the job was canceled instead, the refund changes nothing.
             self._despite_outage(self.store.refund_try, job)
         except (TalkfaceError, OSError) as raised:
             error = _as_public_error(raised)
@@ -140,11 +141,11 @@ class Worker:
             for name in job.outputs:
                 self.store.storage.put(job.id, name, inputs.folder / name)
             return result
-        finally:  # before any write to the database, which may be on the same full disk
+        finally:  # This precedes any write to the database, which may be on the same full disk.
             self._remove_scratch(inputs.folder)
 
     def _fetch(self, job: JobRecord, avatar: JobRecord | None, folder: Path) -> Path | None:
-        """Copies the job's files there. Returns the avatar's survey, if it has one yet."""
+        """Copies the job's files into `folder`, and returns the avatar's survey if it has one yet."""
         try:
             for each in filter(None, (job, avatar)):
                 self.store.fetch(each, folder)
@@ -157,7 +158,7 @@ class Worker:
                 raise Interrupted from None
             message = "The job's inputs are not in the worker's storage. Is --storage shared?"
             raise StorageError(message) from None
-        except StorageError as error:  # an outage, which costs the job no try
+        except StorageError as error:  # A storage outage does not cost the job a try.
             log.warning("storage unavailable", extra={"cause": str(error)})
             self.stopping.wait(STORAGE_RETRY_SECONDS)
             raise Interrupted from None
@@ -178,7 +179,8 @@ class Worker:
             if time.monotonic() < due:
                 return True
             due = time.monotonic() + interval
-            with suppress(FileNotFoundError):  # a draft, in its subfolder, may be moved at any moment
+            # An unfinished video, in its subfolder, may be moved at any moment.
+            with suppress(FileNotFoundError):
                 self._check_size(*folder.glob("*/*"))
             if progress.stage in spans and progress.total:
                 start, end = spans[progress.stage]
@@ -186,7 +188,7 @@ class Worker:
             before, reported = reported, (progress.stage, fraction)
             try:
                 return self.store.is_current(job) if before == reported else self.store.report(job, *reported)
-            except OperationalError:  # the database will be back; the render is worth keeping
+            except OperationalError:  # The database will be back, and the render is worth keeping.
                 return True
 
         return should_continue
@@ -198,7 +200,7 @@ class Worker:
             raise LimitError(f"The video grew past the limit of {limit:g} GB. Ask for a smaller one.")
 
     def _record_failure(self, job: JobRecord, error: TalkfaceError, failure: Failure) -> None:
-        if self.stopping.is_set():  # the signal reached ffmpeg too
+        if self.stopping.is_set():  # The stop signal also reached ffmpeg, and probably caused this.
             self._despite_outage(self.store.refund_try, job)
             return
         if not isinstance(error, InputError | ModelError):
@@ -226,7 +228,8 @@ class Worker:
         return self.engine in self.registry.ready(except_node=self.node)
 
     def _warm_up(self) -> bool:
-        if self.state == READY:  # its renderer has died
+        """Runs a trial render, records the worker's new state, and returns whether it is ready."""
+        if self.state == READY:  # Its render process has died.
             self._set_state(STARTING)
         try:
             self._run_trial()
@@ -235,7 +238,7 @@ class Worker:
         except (TalkfaceError, OSError) as error:
             log.error("engine does not work", extra={"engine": self.engine, "cause": full_message(error)})
             self._set_state(public_message(_as_public_error(error)))
-            self.renderer.close()  # a failed device may need a new process
+            self.renderer.close()  # A failed device may need a new process.
             return False
         log.info("worker ready", extra={"engine": self.engine, "pid": self.renderer.child.pid})
         self._set_state(READY)
@@ -251,7 +254,8 @@ class Worker:
             result = self.renderer.render(call, TRIAL_STALL_SECONDS, lambda _: not self.stopping.is_set())
         finally:
             self._remove_scratch(folder)
-        self.device = result["device"]  # so that a GPU that fails later is not swapped for the CPU
+        # The device is fixed now, so that a GPU that fails later is not swapped for the CPU.
+        self.device = result["device"]
 
     def _worker_arguments(self, kind: Kind) -> dict[str, Any]:
         options = {"engine": self.engine, "device": self.device, "recognizer": self.settings.recognizer}
@@ -259,9 +263,10 @@ class Worker:
         return accepted | {"models": self.settings.models, "limits": self.settings.limits}
 
     def _remove_scratch(self, folder: Path) -> None:
-        """A renderer that was killed leaves its own temporary files too."""
+        """Deletes `folder`, and also the temporary files of a render process that was killed."""
         shutil.rmtree(folder if self.renderer.child.alive else self.scratch, ignore_errors=True)
-        if folder.exists():  # it has become read-only; each trial from now on tries again
+        # The folder has become read-only, so the worker is unready until a trial succeeds.
+        if folder.exists():
             self.renderer.close()
 
     def _set_state(self, state: str) -> None:
@@ -269,7 +274,7 @@ class Worker:
         self._state_changed.set()
 
     def _despite_outage(self, call: Callable[..., T], *arguments: Any) -> T:
-        """Waits out a database outage."""
+        """Calls `call` again until the database answers or the node stops."""
         while True:
             try:
                 return call(*arguments)
@@ -279,7 +284,7 @@ class Worker:
 
 
 def _as_public_error(error: TalkfaceError | OSError) -> TalkfaceError:
-    """In words for a job's owner, without the server's paths."""
+    """Rewords an error for a job's owner, without the server's paths."""
     if isinstance(error, StorageError):
         log.warning("storage unavailable", extra={"cause": str(error)})
         return StorageError("The worker cannot use the file storage. Its log has more.")

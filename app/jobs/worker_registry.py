@@ -1,4 +1,4 @@
-"""Which processes are alive, and which engines they can run. DBOS has no heartbeat, so each holds a lease."""
+"""Records which nodes are alive and which engines they run. DBOS has no heartbeat, so each holds a lease."""
 
 from collections import Counter
 
@@ -25,7 +25,7 @@ class WorkerRegistry:
             connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=values))
 
     def overdue(self) -> list[tuple[str, bool]]:
-        """Nodes past their time, and whether each said goodbye."""
+        """Returns the nodes whose lease has ended, and whether each one left cleanly."""
         query = sa.select(nodes.c.id, nodes.c.alive_until).where(nodes.c.alive_until < self.now)
         with self.database.connect() as connection:
             return [(node, until == 0) for node, until in connection.execute(query)]
@@ -39,24 +39,24 @@ class WorkerRegistry:
             connection.execute(nodes.delete().where(nodes.c.id == node, nodes.c.alive_until < self.now))
 
     def first(self) -> str | None:
-        """The live node whose id sorts first."""
+        """Returns the live node whose id sorts first."""
         query = sa.select(sa.func.min(nodes.c.id)).where(nodes.c.alive_until >= self.now)
         with self.database.connect() as connection:
             return connection.scalar(query)
 
     def states(self, except_node: str = "") -> Counter[tuple[str, str]]:
-        """How many live workers have each (engine, state)."""
+        """Counts the live workers by engine and state."""
         query = sa.select(nodes.c.engines).where(nodes.c.alive_until >= self.now, nodes.c.id != except_node)
         with self.database.connect() as connection:
             return Counter(pair for engines in connection.scalars(query) for pair in engines.items())
 
     def ready(self, except_node: str = "") -> dict[str, int]:
-        """How many warm workers each engine has."""
+        """Counts the warm workers of each engine."""
         states = self.states(except_node)
         return {engine: count for (engine, state), count in states.items() if state == READY}
 
     def why_unavailable(self, engine: str) -> str | None:
-        """Why no worker will run `engine`, or None if one will."""
+        """Says why no worker will run `engine`, or returns None if one will."""
         states = {state for name, state in self.states() if name == engine}
         if states & {READY, STARTING}:
             return None

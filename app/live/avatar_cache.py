@@ -1,4 +1,4 @@
-"""Prepares who speaks, and keeps an avatar prepared for its next session."""
+"""Prepares a session's portrait or footage, and caches prepared avatars for later sessions."""
 
 import asyncio
 from contextlib import ExitStack, suppress
@@ -19,19 +19,20 @@ from talkface.pipelines.errors import InputError
 from talkface.pipelines.live import PreparedAvatar, prepare
 
 CACHE_SECONDS = 600
-MAX_CACHED = 8  # presenters
+MAX_CACHED = 8  # This counts prepared avatars.
 
 
 class _CacheEntry(NamedTuple):
     prepared: PreparedAvatar
-    cleanup: ExitStack  # lets go of the avatar's copy
+    cleanup: ExitStack  # Closing this releases the avatar's local copy.
     expiry: asyncio.Task[None]
 
 
 class AvatarCache:
     def __init__(self, service: Service, copies: AvatarCopies) -> None:
         self._service, self._copies = service, copies
-        self._entries: dict[tuple[str, str], _CacheEntry] = {}  # by avatar and options, oldest first
+        # The keys are an avatar's id and options, oldest first.
+        self._entries: dict[tuple[str, str], _CacheEntry] = {}
 
     async def prepare_image(
         self, request: Request, sources: Sources, options: dict[str, Any]
@@ -44,7 +45,7 @@ class AvatarCache:
     async def prepare_avatar(
         self, request: Request, id: str, options: dict[str, Any], cleanup: ExitStack
     ) -> tuple[PreparedAvatar, asyncio.Event]:
-        """Returns the prepared, and an event that is set if the avatar is deleted.
+        """Returns the prepared avatar, and an event that is set if the avatar is deleted.
 
         Sessions read the avatar's footage as they play, so its files stay until `cleanup` is closed.
         """
@@ -58,7 +59,7 @@ class AvatarCache:
             return entry.prepared, copy.deleted
         with intake.cancel_if_abandoned(request), canceled_by(copy.deleted.wait()):
             async with copy.preparing:
-                if key not in self._entries:  # or else a twin request has prepared it meanwhile
+                if key not in self._entries:  # A concurrent request may have prepared it meanwhile.
                     prepared = await intake.run_cpu(owner, self._fetch_and_prepare, avatar, copy, options)
                     self._add(key, prepared)
                 return self._entries[key].prepared, copy.deleted
@@ -98,7 +99,7 @@ class AvatarCache:
         except FileNotFoundError:
             raise not_in_storage("avatar") from None
         except InputError as error:
-            if copy.deleted.is_set():  # its files were erased while they were being read
+            if copy.deleted.is_set():  # Its files were erased while they were being read.
                 raise not_found(is_avatar=True) from None
             raise ApiError(422, error.code, inputs.reword(str(error))) from None
 

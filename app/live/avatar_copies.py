@@ -1,4 +1,4 @@
-"""A server's temporary copies of the avatars that speak live, which go when their avatar is deleted."""
+"""Keeps local copies of the avatars that live sessions use, and erases a copy when its avatar is deleted."""
 
 import asyncio
 import shutil
@@ -11,16 +11,16 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from talkface.app.jobs.store import Store
 
-DELETION_POLL_SECONDS = 0.5  # how often to look for avatars that another server has deleted
+DELETION_POLL_SECONDS = 0.5  # This is how often to look for avatars that another server has deleted.
 
 
 class AvatarCopy:
-    """One avatar's files, shared by all of its presenters, tickets and sessions."""
+    """One avatar's files, which its cache entries, reservations and sessions share."""
 
     def __init__(self) -> None:
         self.folder = Path(mkdtemp())
         self.fetched = False
-        self.preparing = asyncio.Lock()  # held while the files are fetched or a prepared is made of them
+        self.preparing = asyncio.Lock()  # This is held while the files are fetched or prepared.
         self.deleted = asyncio.Event()
         self.holders = 0
 
@@ -29,11 +29,11 @@ class AvatarCopy:
 
 
 class AvatarCopies:
-    """Only the event loop's thread may use this."""
+    """The copies on one server. Only the event loop's thread may use this."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._copies: dict[str, AvatarCopy] = {}  # by the avatar's id
+        self._copies: dict[str, AvatarCopy] = {}  # The keys are the avatars' ids.
         self._polling: asyncio.Task[None] | None = None
 
     @contextmanager
@@ -51,13 +51,14 @@ class AvatarCopies:
             copy.holders -= 1
             if not copy.holders:
                 del self._copies[avatar_id]
-                with suppress(RuntimeError):  # a server that has stopped empties its whole folder
+                with suppress(RuntimeError):  # A server that has stopped empties its whole folder anyway.
                     loop.run_in_executor(None, copy.erase)
 
     async def erase_deleted(self) -> None:
         """Erases the copies of avatars that the database no longer has, and tells their holders."""
         copies = dict(self._copies)
-        with suppress(SQLAlchemyError):  # sessions go on through an outage, in which nothing can be deleted
+        # Sessions continue through a database outage, during which nothing can be deleted.
+        with suppress(SQLAlchemyError):
             existing = await asyncio.to_thread(self._store.revisions, list(copies)) if copies else {}
             for avatar_id in copies.keys() - existing.keys():
                 copies[avatar_id].deleted.set()

@@ -1,4 +1,4 @@
-"""Gives a session its sound, text and ends of turns in the order in which they came."""
+"""Gives a session its audio, text and ends of turns in the order in which they came."""
 
 import asyncio
 import logging
@@ -13,9 +13,9 @@ from talkface.pipelines.live import Live
 
 log = logging.getLogger(__name__)
 
-MAX_QUEUED_BYTES = 4 * MAX_MESSAGE_BYTES  # of messages behind a text that is being read
-MESSAGE_OVERHEAD_BYTES = 500  # what even an empty one takes
-READ_AHEAD_SECONDS = 10  # text is turned into sound no further ahead than this
+MAX_QUEUED_BYTES = 4 * MAX_MESSAGE_BYTES  # This limits the messages that wait behind a text being spoken.
+MESSAGE_OVERHEAD_BYTES = 500  # Even an empty message takes this much memory.
+READ_AHEAD_SECONDS = 10  # Text is synthesised no further ahead than this.
 
 Input = bytes | Text | Signal
 

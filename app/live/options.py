@@ -1,4 +1,4 @@
-"""The options of POST /v1/live, and the server's defaults for them."""
+"""Declares the options of POST /v1/live, and finds the server's defaults for them."""
 
 from typing import Any
 

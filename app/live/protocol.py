@@ -1,4 +1,4 @@
-"""The messages of a session's WebSocket."""
+"""Declares the messages of a session's WebSocket."""
 
 import struct
 from typing import Annotated, Literal
@@ -10,7 +10,8 @@ from talkface.pipelines.options.base import OptionSet
 
 SOCKET_PREFIX = "/v1/live/"
 MAX_MESSAGE_BYTES = 2**20
-# The picture's time and the sound's, in seconds; the sound's bytes; whether a key frame; whether speaking.
+# A frame starts with the picture's time and the audio's time in seconds, the audio's length in bytes, whether
+# it is a key frame, and whether the avatar is speaking.
 FRAME_HEADER = struct.Struct("<ddI??2x")
 # These are the WebSocket's close codes.
 CLOSE_SILENT = 1008

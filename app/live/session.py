@@ -29,19 +29,20 @@ from talkface.pipelines.media.video.live_codecs import Encoded, H264Encoder, enc
 
 log = logging.getLogger(__name__)
 
-MAX_UNACKED_SECONDS = 0.5  # with so many frames on their way, a client is sent no more
-MAX_BUFFERED_SECONDS = 2  # of their sound is kept, to go with the next frame that it is sent
-ACK_TIMEOUT_SECONDS = 5  # a client that acknowledges nothing for so long has gone
-MAX_LATE_SECONDS = 0.08  # a frame that is so late is not drawn
+MAX_UNACKED_SECONDS = 0.5  # No more frames are sent while this much video is unacknowledged.
+MAX_BUFFERED_SECONDS = 2  # This much of the skipped frames' audio is kept, to go with the next frame.
+ACK_TIMEOUT_SECONDS = 5  # A client that acknowledges nothing for this long is taken to have left.
+MAX_LATE_SECONDS = 0.08  # A frame that is later than this is not drawn.
 CLOSE_SECONDS = 1  # The closing handshake may take this long.
-MAX_EVENTS = 64  # between two frames; only a flood of bad messages makes more
+MAX_EVENTS = 64  # This limits the events between two frames, which only a flood of bad messages reaches.
 
 
 class SocketSession:
     def __init__(self, socket: WebSocket, live: Live, synthesizer: Synthesizer, codec: str) -> None:
         self._socket, self._live, self._codec = socket, live, codec
         self._feeder = InputFeeder(live, synthesizer, self._queue_error)
-        self._thread = ThreadPoolExecutor(1)  # always the same one, as the engine keeps scratch space on it
+        # Frames are always drawn on the same thread, because the engine keeps scratch space there.
+        self._thread = ThreadPoolExecutor(1)
         self._encode: Callable[..., Encoded] = encode_jpeg
         if codec != "jpeg":
             self._encode = H264Encoder(live.size, live.fps)
@@ -61,7 +62,7 @@ class SocketSession:
                     tasks += map(asyncio.create_task, [self._receive(), self._play(), avatar_deleted.wait()])
                     await next(asyncio.as_completed(tasks))
             if avatar_deleted.is_set():
-                for task in tasks:  # so that no frame is sent while the socket closes
+                for task in tasks:  # No frame may be sent while the socket closes.
                     task.cancel()
                 await self._close(CLOSE_AVATAR_DELETED, "The avatar was deleted.")
         except WebSocketDisconnect:
@@ -78,7 +79,8 @@ class SocketSession:
             self._thread.shutdown(wait=False)
 
     async def _close(self, code: int, reason: str) -> None:
-        with suppress(TimeoutError, WebSocketDisconnect, RuntimeError):  # the last, if it is closed already
+        # RuntimeError means that the socket is closed already.
+        with suppress(TimeoutError, WebSocketDisconnect, RuntimeError):
             await asyncio.wait_for(self._socket.close(code, reason), CLOSE_SECONDS)
 
     async def _receive(self) -> None:
@@ -136,7 +138,7 @@ class SocketSession:
         return frame, self._encode(frame.image) if draw else None
 
     async def _confirm_interrupts(self, seconds: float) -> None:
-        """Between frames, so that none of the old sound follows the answer."""
+        """Confirms interrupts between frames, so that none of the old audio follows a confirmation."""
         while self._interrupts:
             self._interrupts -= 1
             self._in_turn = False

@@ -1,4 +1,4 @@
-"""A server's places for sessions, and the addresses that wait to be used."""
+"""Limits a server's live sessions, and holds those that are prepared but not yet connected."""
 
 import asyncio
 import secrets
@@ -17,20 +17,21 @@ TICKET_SECONDS = 15
 class Reservation(NamedTuple):
     live: Live
     synthesizer: Synthesizer
-    avatar_deleted: asyncio.Event  # never set for a session without an avatar
-    cleanup: ExitStack  # frees its place, and its copy of the avatar
+    avatar_deleted: asyncio.Event  # This is never set for a session without an avatar.
+    cleanup: ExitStack  # Closing this frees the session's slot and its copy of the avatar.
 
 
 class SessionSlots:
-    """For the event loop's thread alone."""
+    """Counts sessions by key. Only the event loop's thread may use this."""
 
     def __init__(self, max_sessions: int, max_per_key: int) -> None:
         self._max_sessions, self._max_per_key = max_sessions, max_per_key
         self._in_use: Counter[str] = Counter()
-        self._reservations: dict[str, tuple[Reservation, asyncio.Task[None]]] = {}  # each with its expiry
+        # Each reservation is stored by its ticket, with the task that expires it.
+        self._reservations: dict[str, tuple[Reservation, asyncio.Task[None]]] = {}
 
     def acquire(self, owner: str) -> Callable[[], None]:
-        """Returns what frees the place."""
+        """Takes a slot, and returns a function that frees it."""
         if self._in_use[owner] >= self._max_per_key and owner:
             detail = f"This key has its limit of {self._max_per_key} live sessions. End one, or try later."
             raise ApiError(429, "too_many_sessions", detail)

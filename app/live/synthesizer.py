@@ -1,4 +1,4 @@
-"""Turns a session's text into sound, taking turns with the sessions of other keys."""
+"""Turns a session's text into audio, taking turns with the sessions of other keys."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -7,12 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from talkface.app.api.intake.fairness import FairSlots
 from talkface.pipelines.arrays import Pcm16
 
-Say = Callable[[str], Iterator[Pcm16]]  # gives the sound of each sentence of a text
+Say = Callable[[str], Iterator[Pcm16]]  # It yields the audio of each sentence of a text.
 
 
 class Synthesizer:
-    """A server synthesizes one sentence at a time, and a thread that waits for that cannot be canceled.
+    """Synthesises one session's text.
 
+    A server synthesises one sentence at a time, and a thread that waits for its turn cannot be canceled.
     Sentences therefore wait in `slots`, which all sessions share. Each key has at most one sentence on a
     thread, and a session that closes or is interrupted withdraws the sentence that it had waiting.
     """
@@ -22,13 +23,14 @@ class Synthesizer:
         self._thread = ThreadPoolExecutor(1)
 
     async def next_sentence(self, sentences: Iterator[Pcm16]) -> Pcm16 | None:
-        """Returns the next sound from what `say` returned, or None after the last."""
+        """Returns the next sentence's audio from what `say` returned, or None after the last."""
         async with self._slots.slot(self._owner):
             synthesis = asyncio.get_running_loop().run_in_executor(self._thread, next, sentences, None)
             try:
                 return await asyncio.shield(synthesis)
             finally:
-                await asyncio.wait([synthesis])  # a canceled sentence keeps the slot until its thread is free
+                # A canceled sentence keeps the slot until its thread is free.
+                await asyncio.wait([synthesis])
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)

@@ -1,4 +1,4 @@
-"""cog's prediction protocol, over the same jobs."""
+"""Serves cog's prediction protocol, in which each prediction is an ordinary job."""
 
 import platform
 import secrets
@@ -51,7 +51,7 @@ async def predict(
 async def predict_once(
     id: PredictionId, body: PredictionRequest, request: Request, service: ServiceDep, prefer: Prefer = ""
 ) -> Response:
-    """As POST, but a repeat with the same id returns the same prediction."""
+    """Does the same as POST, but a repeat with the same id returns the same prediction."""
     if body.id not in (None, id):
         raise ApiError(422, "bad_request", "The body's id differs from the one in the URL.", field="id")
     job = await service.submit(
@@ -65,7 +65,7 @@ async def predict_once(
         webhook_events=body.webhook_events(),
     )
     for uri in request.state.data_uris.values():
-        uri.file.close()  # frees the disk before any wait
+        uri.file.close()  # This frees the disk before any wait.
     if "respond-async" not in prefer:
         job = await service.wait(request, job)
     return await to_thread.run_sync(_answer, service, job)
@@ -96,7 +96,7 @@ def _sources(given: Input, request: Request) -> dict[str, Source]:
 def _answer(service: Service, job: JobRecord) -> Response:
     pieces = prediction_json(job, service.store.storage)
     try:
-        first = next(pieces)  # opens the video, while a failure can still be answered
+        first = next(pieces)  # This opens the video, while a failure can still be reported.
     except FileNotFoundError:
         raise not_in_storage("video") from None
 
@@ -123,7 +123,7 @@ class CogHealth(BaseModel):
 
 @router.get("/health-check", response_model_exclude_none=True)
 def check_predictions(request: Request, service: ServiceDep) -> CogHealth:
-    """Whether a worker can run the vexpress engine."""
+    """Reports whether a worker can run the vexpress engine."""
     status, change = "STARTING", {"status": "starting", "logs": ""}
     if ENGINE in service.registry.ready():
         status, change = "READY", {"status": "succeeded", "logs": ""}

@@ -1,4 +1,4 @@
-"""How cog's routes differ from the others: files come inside JSON, and a 422 is a list of faults."""
+"""Adapts routes to cog's protocol, in which files come inside JSON and a 422 is a list of faults."""
 
 from collections.abc import Callable, Coroutine
 from contextlib import closing
@@ -32,7 +32,7 @@ INVALID: dict[int | str, dict[str, Any]] = {422: {"model": Faults, "description"
 
 
 class _SplitRequest(Request):
-    """Its body is the JSON without the data: URIs, which are in `state.data_uris`."""
+    """A request whose body is the JSON without its data: URIs, which are in `state.data_uris`."""
 
     async def body(self) -> bytes:
         return self.state.json

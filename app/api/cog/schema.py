@@ -1,4 +1,4 @@
-"""A prediction's request: the inputs of V-Express's Replicate wrapper, and the job that they ask for."""
+"""Declares the inputs of V-Express's Replicate wrapper, and translates them into a job's options."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -15,14 +15,14 @@ MIN_SIDE_PIXELS = 64
 MAX_SIDE_PIXELS = 2048
 RESOLUTION_STEP_PIXELS = 64
 MAX_RESOLUTION_PIXELS = 1024  # A larger video is rendered at this size and then scaled.
-SEED_COUNT = 2**63  # the wrapper's generator takes any 64-bit number, signed or not
+SEED_COUNT = 2**63  # The wrapper's generator takes any 64-bit number, signed or not.
 RETARGET = {
     "standard": "fix_face",
     "gentle": "offset_retarget",
     "normal": "offset_retarget",
     "fast": "naive_retarget",
 }
-# The inputs that pass straight on, and their options.
+# These inputs are passed on unchanged, as the options that are named here.
 OPTIONS = {
     "reference_attention_weight": "reference_weight",
     "audio_attention_weight": "audio_weight",
@@ -35,14 +35,14 @@ OPTIONS = {
     "num_audio_padding_frames": "audio_padding",
 }
 
-# cog's client reads each input's `type`, so an optional one cannot be a union with null.
+# The client of cog reads each input's `type`, so an optional input cannot be a union with null.
 _FILE = WithJsonSchema({"type": "string", "format": "uri"})
 _Side = Annotated[int, Field(ge=MIN_SIDE_PIXELS, le=MAX_SIDE_PIXELS)]
 _INTEGER = WithJsonSchema({"type": "integer"})
 
 
 def _like_option(name: str, default: float, **settings: Any) -> Any:
-    """A field with the range and description of the input's option, and the wrapper's default."""
+    """Returns a field with the range of the input's option, and the wrapper's default."""
     option = AnimateOptions.model_fields[OPTIONS[name]]
     limits = {k: getattr(rule, k) for rule in option.metadata for k in ("ge", "le") if hasattr(rule, k)}
     return Field(default, description=f"The option {OPTIONS[name]}.", **limits, **settings)
@@ -93,7 +93,7 @@ class Input(BaseModel):
         return overlap
 
     def files(self) -> dict[str, str]:
-        """The input that each of the job's files comes from."""
+        """Maps each of the job's files to the input that it comes from."""
         names = {"image": "reference_image", "audio": "driving_audio", "driving_video": "driving_video"}
         if self.use_video_audio and self.driving_video:
             del names["audio"]
@@ -109,7 +109,7 @@ class Input(BaseModel):
             "max_size": side,
             "seed": None if self.seed is None else self.seed % SEED_COUNT,
         }
-        if self.driving_video:  # the wrapper stretches any video to the audio's length
+        if self.driving_video:  # The wrapper stretches any video to the audio's length.
             options |= {"retarget": RETARGET[self.motion_mode], "fit": "stretch"}
         return options
 
@@ -126,7 +126,7 @@ class PredictionRequest(BaseModel):
     context: dict[str, str] | None = Field(None, description="cog's client sends it. The model reads none.")
 
     def webhook_events(self) -> list[Event]:
-        """The one output comes with the end, and nothing is logged before it."""
+        """Translates cog's events. The only output comes at the end, and nothing is logged before it."""
         wanted = set(self.webhook_events_filter or ("start", "completed"))
         causes: dict[Event, set[str]] = {"completed": {"completed", "output"}, "start": {"start"}}
         return [event for event, names in causes.items() if names & wanted]

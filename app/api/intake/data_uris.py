@@ -15,23 +15,23 @@ from talkface.app.api.problems import ApiError
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.media.image.io import write_image
 
-MAX_JSON_BYTES = 2**20  # apart from its data: URIs
+MAX_JSON_BYTES = 2**20  # This excludes its data: URIs.
 MAX_URIS = 8
-MAX_HEADER_CHARACTERS = 1024  # of what precedes a URI's comma
+MAX_HEADER_CHARACTERS = 1024  # The header is what precedes a URI's comma.
 
 _OPENING = re.compile(rb'(?<!\\)"data:')
-# The content of a JSON string, up to its end or to an escape that has not wholly arrived.
+# This matches the content of a JSON string, up to its end or to an escape that has not wholly arrived.
 _WHOLE_ESCAPES = re.compile(rb'(?:[^"\\]++|\\[^u]|\\u[^"]{4})*+')
 _WHITESPACE = b" \t\r\n\f"
 
 
 def data_uri(path: Path, media_type: str) -> str:
-    """For a small file."""
+    """Encodes a file as a data: URI. The file must be small, since it is read into memory."""
     return f"data:{media_type};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
 
 def picture_uri(image: Image) -> str:
-    """A JPEG, or a PNG if it has alpha."""
+    """Encodes a picture as the data: URI of a JPEG, or of a PNG if it has alpha."""
     kind = "png" if image.shape[2] == 4 else "jpeg"
     with TemporaryDirectory() as folder:
         write_image(path := Path(folder, f"picture.{kind}"), image)
@@ -39,14 +39,14 @@ def picture_uri(image: Image) -> str:
 
 
 class DataUri:
-    """Is fed a URI's text in pieces of any size, and writes its content to `file`."""
+    """Takes a URI's text in pieces of any size, and writes its content to `file`."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file
         self._hash = hashlib.sha256(b"'")
-        self._base64: bool | None = None  # unknown before the comma
-        self._text = ""  # an unfinished header or %XX
-        self._digits = b""  # an unfinished group of four
+        self._base64: bool | None = None  # This is unknown until the comma arrives.
+        self._text = ""  # This holds an unfinished header or %XX escape.
+        self._digits = b""  # This holds an unfinished group of four base64 digits.
         self._malformed = False
 
     def feed(self, text: str) -> None:
@@ -62,7 +62,7 @@ class DataUri:
         return self._base64 is not None and not (self._malformed or self._text or self._digits)
 
     def digest(self) -> str:
-        """The same as of any other URL's text."""
+        """Returns the hash that `RemoteFile.fingerprint` would give for the URI's text."""
         closed = self._hash.copy()
         closed.update(b"'")
         return closed.hexdigest()
@@ -86,13 +86,13 @@ class DataUri:
 
 
 class JsonSplitter:
-    """Is fed JSON in pieces. In `text`, each string that is a data: URI is replaced by its key in `uris`."""
+    """Takes JSON in pieces. In `text`, each string that is a data: URI is replaced by its key in `uris`."""
 
     def __init__(self) -> None:
         self.text = bytearray()
         self.uris: dict[str, DataUri] = {}
         self._current_uri: DataUri | None = None
-        self._escape = b""  # the start of one, within the open URI
+        self._escape = b""  # This holds an unfinished JSON escape within the current URI.
 
     def feed(self, chunk: bytes) -> None:
         while chunk:

@@ -1,4 +1,4 @@
-"""Shares a scarce thing between API keys, so that no key waits for another."""
+"""Shares a limited resource between API keys, so that no key waits for another."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -14,7 +14,8 @@ class FairSlots:
 
     def __init__(self, total: int) -> None:
         self.total = total
-        self._requests: dict[str, list[asyncio.Event]] = {}  # by key, oldest first; set once it has a slot
+        # Each key's requests are listed oldest first. An event is set once its request has a slot.
+        self._requests: dict[str, list[asyncio.Event]] = {}
 
     @asynccontextmanager
     async def slot(self, owner: str) -> AsyncIterator[None]:

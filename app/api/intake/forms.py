@@ -12,14 +12,14 @@ from talkface.app.api.intake.sources import Source, from_upload, from_url
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.options.files import InputFile
 
-Sources = dict[str, Source]  # by field
+Sources = dict[str, Source]  # The keys are the form's fields.
 
 # The empty example keeps the docs page from sending the word "string".
 _Url = Annotated[str | None, Form(description="In place of the upload: a URL or data: URI.", examples=[""])]
 
 
 def file_fields(files: Sequence[InputFile]) -> Any:
-    """A dependency that gives the form a field, and its `_url` twin, for each file, and returns `Sources`."""
+    """Returns a dependency that adds `NAME` and `NAME_url` to the form for each file, and gives `Sources`."""
 
     def pick(**fields: Any) -> Sources:
         picked = ((file, fields[file.http_name], fields[f"{file.http_name}_url"]) for file in files)
@@ -41,7 +41,7 @@ def is_filled(upload: UploadFile) -> bool:
 
 
 def _upload_field(file: InputFile) -> Any:
-    if file.or_option:  # `read_options` takes the text
+    if file.or_option:  # If the field holds text, `read_options` takes it.
         description = f"{file.description} Or, as text, the option of this name."
         return Annotated[UploadFile | str | None, File(description=description)]
     return Annotated[UploadFile | None, File(description=file.description)]
@@ -59,6 +59,7 @@ def _source(file: InputFile, upload: UploadFile | str | None, url: str | None) -
 
 
 def options_field(*schemas: str) -> Any:
+    """Declares the form's `options` field, which holds JSON of one of the named schemas."""
     references = [{"$ref": f"#/components/schemas/{schema}"} for schema in schemas]
     return Form(
         description=f"A JSON object of the {' or '.join(schemas)} schema. "
@@ -70,7 +71,10 @@ def options_field(*schemas: str) -> Any:
 def read_options(
     form: FormData, names: Collection[str], files: Sequence[InputFile], route_fields: Collection[str] = ()
 ) -> dict[str, Any]:
-    """The JSON object in `options`, and every field that is not the route's own. None is ever ignored."""
+    """Merges the JSON object in `options` with every field that is neither a file nor in `route_fields`.
+
+    Unknown fields are included, so that parsing the options refuses them.
+    """
     if repeated := [name for name in form if len(form.getlist(name)) > 1]:
         raise InputError(f"The form has more than one {repeated[0]}.")
     try:

@@ -1,4 +1,4 @@
-"""The work that a request needs before its answer: shared between keys, timed, and ended if unwanted."""
+"""Runs the work that a request needs before its response, with time limits and fair shares between keys."""
 
 import asyncio
 import math
@@ -27,13 +27,13 @@ from talkface.pipelines.runtime.memory import release_memory
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
-NETWORK_SLOTS = 32  # downloads and look-ups of the URLs that callers give
-STORAGE_SLOTS = 16  # hashing, copying and storing files
-QUIET_SECONDS = 1  # without a request with files, after which the memory that they used is given back
+NETWORK_SLOTS = 32  # These are for downloads and look-ups of the URLs that callers give.
+STORAGE_SLOTS = 16  # These are for hashing, copying and storing files.
+QUIET_SECONDS = 1  # Memory is returned to the system after this long without a request that has files.
 
 
 def raise_if_canceled(*_: object) -> None:
-    """For work on one of the intake's threads to call often."""
+    """Raises if the request was canceled. Work on the intake's threads takes it as `on_progress`."""
     from_thread.check_cancelled()
 
 
@@ -42,7 +42,7 @@ class Intake:
         self.settings, self.stopping = settings, stopping
         self._network, self._storage = FairSlots(NETWORK_SLOTS), FairSlots(STORAGE_SLOTS)
         self._cpus = FairSlots(usable_cpus())
-        # Apart from the server's own threads, so that a status poll never waits behind files.
+        # These threads are separate from the server's, so that a status poll never waits behind files.
         self._threads = anyio.CapacityLimiter(math.inf)
         self._release: asyncio.TimerHandle | None = None
 
@@ -63,7 +63,7 @@ class Intake:
             return await to_thread.run_sync(work, *arguments, limiter=self._threads)
 
     async def run_cpu(self, owner: str, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        """Runs work that decodes the caller's files."""
+        """Runs work that decodes the caller's files, within the time limit for intake."""
         seconds = self.settings.intake_seconds
         async with self._cpus.slot(owner):
             with anyio.move_on_after(seconds):
@@ -80,7 +80,7 @@ class Intake:
 
     @asynccontextmanager
     async def receive_files(self, owner: str, sources: Mapping[str, Source]) -> AsyncIterator[Inputs]:
-        """The files, in a temporary folder. A refusal from the block names them as their sender does."""
+        """Saves the files in a temporary folder. An error from the block names them as their sender did."""
         folder = TemporaryDirectory()
         inputs = Inputs(Path(folder.name), {role: source.name for role, source in sources.items()})
         try:
@@ -98,7 +98,7 @@ class Intake:
                 await to_thread.run_sync(folder.cleanup, limiter=self._threads)
 
     async def _save(self, owner: str, source: Source, path: Path, remaining_bytes: int) -> int:
-        """The bytes written. A download stops once they exceed `remaining_bytes`."""
+        """Returns the number of bytes written. A download stops once it exceeds `remaining_bytes`."""
         if isinstance(source, Upload):
             return await self.run_io(owner, source.save, path)
         async with self._network.slot(owner):

@@ -1,4 +1,4 @@
-"""A request's files, however they come: uploaded, inside a data: URI, or at a URL."""
+"""Represents a request's files, whether they are uploaded, inside a data: URI, or at a URL."""
 
 import hashlib
 from collections.abc import Iterator
@@ -24,10 +24,10 @@ MAX_NAME_CHARACTERS = 200
 class Upload:
     """A file that came with the request. Its methods block, and stop when the request is canceled."""
 
-    field: str  # as the caller's protocol names it
+    field: str  # This is the field's name in the caller's protocol.
     name: str
     file: IO[bytes]
-    digest: str | None = None  # of a data: URI's text
+    digest: str | None = None  # If the file came in a data: URI, this is the hash of its text.
 
     def fingerprint(self) -> str:
         if self.digest:
@@ -57,12 +57,13 @@ class RemoteFile:
     url: str
 
     def fingerprint(self) -> str:
-        """Of the URL's text, so that a repeated request downloads nothing."""
+        """Hashes the URL's text, so that a repeated request downloads nothing."""
         return hashlib.sha256(ascii(self.url).encode()).hexdigest()
 
     async def save(self, path: Path, max_bytes: int, settings: ServerSettings) -> int:
-        """The bytes received. It stops once they exceed `max_bytes`."""
-        headers = {"Accept-Encoding": "identity"}  # so that a small answer cannot unpack into a large one
+        """Downloads the file and returns the number of bytes received. It stops past `max_bytes`."""
+        # Compression is refused, because a small response could unpack into a large one.
+        headers = {"Accept-Encoding": "identity"}
         download = outbound.request(
             "GET", self.url, settings.networks, settings.intake_seconds, headers=headers
         )

@@ -7,12 +7,12 @@ from fastapi.params import Query
 from talkface.app.api.middleware.guard import OPEN_PATHS
 from talkface.app.api.problems import ApiError
 
-EMPTY_BODIES = (b"", b"{}", b"null")  # some clients send JSON with every POST
+EMPTY_BODIES = (b"", b"{}", b"null")  # Some clients send JSON with every POST.
 
 
 async def refuse_unexpected(request: Request) -> None:
     route = request.scope["route"]
-    if route.path in OPEN_PATHS:  # links and monitors add parameters of their own
+    if route.path in OPEN_PATHS:  # Links and monitors add parameters of their own.
         return
     query = request.query_params
     parameters = get_flat_params(route.dependant) if query else []

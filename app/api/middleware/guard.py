@@ -20,7 +20,7 @@ OPEN_FOLDERS = ("/static/", "/static-offline-docs/")
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
-    "Cross-Origin-Resource-Policy": "same-origin",  # other sites cannot embed a video
+    "Cross-Origin-Resource-Policy": "same-origin",  # Other sites cannot embed a video.
     "Cache-Control": "private, no-cache",
 }
 
@@ -32,13 +32,15 @@ def is_loopback(host: str) -> bool:
 
 
 def _socket_owner(scope: Scope) -> str:
-    """Browsers cannot give a socket a key. Its address stands for one, and its route checks that."""
+    """Lets a live socket through without a key, which browsers cannot send. Its route checks its ticket."""
     if not route_path(scope).startswith(SOCKET_PREFIX):
         raise ApiError(404, "not_found", "There is no WebSocket here. Get an address from POST /v1/live.")
     return ""
 
 
 class AccessControl:
+    """Refuses requests that are not allowed, and records the others' owner in `request.state`."""
+
     def __init__(self, app: ASGIApp, settings: ServerSettings, owners: set[str]) -> None:
         self.app, self.settings, self.owners = app, settings, owners
         # Without a key, a site could point its own name at 127.0.0.1 and read the jobs.
@@ -80,7 +82,7 @@ class AccessControl:
         if not self.owners or path in OPEN_PATHS or path.startswith(OPEN_FOLDERS):
             return ""
         scheme, _, key = headers.get("authorization", "").partition(" ")
-        # Digests are compared, so the time that it takes says nothing of a key.
+        # Digests are compared, so the time that it takes reveals nothing about a key.
         if scheme.lower() != "bearer" or (owner := digest(key.strip())) not in self.owners:
             detail = "Send a valid API key, as `Authorization: Bearer KEY`."
             raise ApiError(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})

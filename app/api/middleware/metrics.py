@@ -1,4 +1,4 @@
-"""Prometheus metrics, and a log line for each request."""
+"""Collects Prometheus metrics, and logs a line for each request."""
 
 import logging
 import time
@@ -30,7 +30,7 @@ def make_registry(node: Node) -> CollectorRegistry:
 
 
 class RequestMetrics:
-    """Notes a request by its route, never by its URL, which can hold anything."""
+    """Records a request by its route and never by its URL, which can hold anything."""
 
     def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
         self.app = app
@@ -54,7 +54,7 @@ class RequestMetrics:
 
 
 class _JobCollector(Collector):
-    """The whole service's figures, from the database: every API server reports the same."""
+    """Reads the whole service's figures from the database, so every API server reports the same."""
 
     def __init__(self, node: Node) -> None:
         self.node = node

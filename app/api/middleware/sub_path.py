@@ -30,7 +30,7 @@ class SubPath:
             await RedirectResponse(f"{self.root}/")(scope, receive, send)
             return
         if not scope["path"].startswith(f"{self.root}/"):
-            scope["path"] = self.root + scope["path"]  # in ASGI, `path` includes `root_path`
+            scope["path"] = self.root + scope["path"]  # In ASGI, `path` includes `root_path`.
         scope["root_path"] = self.root
         await self.app(scope, receive, send_with_root)
 

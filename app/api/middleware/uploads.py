@@ -1,4 +1,4 @@
-"""Bounds what requests' bodies hold: few are read at once, and one that stalls is ended."""
+"""Limits how many request bodies are read at once, and ends an upload that stalls."""
 
 import threading
 import time
@@ -12,12 +12,17 @@ from talkface.app.api.intake.fairness import FairSlots
 from talkface.app.api.problems import ApiError, server_stopping
 from talkface.app.jobs.cancellation import STOP_POLL_SECONDS
 
-UPLOAD_SLOTS = 128  # each may hold a few megabytes of memory, and its files, until it has been checked
-MIN_PROGRESS_BYTES = 2**15  # fewer in a whole time-out is a stall, so that a trickle cannot hold on for ever
+# Each upload may hold a few megabytes of memory, and its files, until it has been checked.
+UPLOAD_SLOTS = 128
+# An upload that sends less than this within the time-out has stalled, so a trickle cannot keep its slot.
+MIN_PROGRESS_BYTES = 2**15
 
 
 class UploadLimiter:
-    """A key's further requests wait, unread. A route that goes on to wait closes `state.upload_slot`."""
+    """Makes a key's requests wait, unread, while it has used its share of the upload slots.
+
+    A route that goes on to wait for a job frees its slot by closing `state.upload_slot`.
+    """
 
     def __init__(self, app: ASGIApp, seconds: float, stopping: threading.Event) -> None:
         self.app, self.seconds, self.stopping = app, seconds, stopping
@@ -33,16 +38,16 @@ class UploadLimiter:
 
 
 class _TimedReceive:
-    """Only the time spent waiting for the caller counts."""
+    """Wraps ASGI's `receive` with a time-out, which counts only the time spent waiting for the caller."""
 
     def __init__(self, receive: Receive, seconds: float, stopping: threading.Event) -> None:
         self._receive, self._seconds, self._stopping = receive, seconds, stopping
-        self._waited, self._received = 0.0, 0  # since the last progress
+        self._waited, self._received = 0.0, 0  # Both are counted since the last progress.
         self._more = True
 
     async def __call__(self) -> Message:
         if not self._more:
-            return await self._receive()  # waits for a disconnection, however long
+            return await self._receive()  # The body is complete, so this only waits for a disconnection.
         while not self._stopping.is_set():
             if self._waited > self._seconds:
                 detail = (

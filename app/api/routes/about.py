@@ -1,4 +1,4 @@
-"""What the server says of itself: health, readiness, metrics, capabilities, and the webhook secret."""
+"""Reports the server's health, readiness, metrics, capabilities, voices and webhook secret."""
 
 from typing import Any
 
@@ -74,13 +74,13 @@ def check_readiness(service: ServiceDep) -> Readiness:
 
 @router.get("/metrics", response_class=Response, responses=problem_responses(401))
 def get_metrics(request: Request) -> Response:
-    """Prometheus metrics."""
+    """Returns Prometheus metrics."""
     return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/v1/capabilities", responses=problem_responses(401, 503))
 def get_capabilities(service: ServiceDep) -> Capabilities:
-    """The engines that are ready, their options, and this server's limits."""
+    """Returns the engines that are ready, their options, and this server's limits."""
     names = [name for name in Capabilities.model_fields if name.startswith("max_")] + ["retention_days"]
     limits = {name: getattr(service.settings, name) for name in names}
     return Capabilities(
@@ -97,12 +97,12 @@ def get_capabilities(service: ServiceDep) -> Capabilities:
 
 @router.get("/v1/voices", responses=problem_responses(401, 503))
 def list_voices(service: ServiceDep) -> Voices:
-    """The voices that can read a script. A worker downloads one when it is first used."""
+    """Lists the voices that can read a script. A worker downloads one when it is first used."""
     listing = voices.list_voices(service.settings.models).items()
     return Voices(data=[Voice(name=voice.name, group=about.partition(",")[0]) for voice, about in listing])
 
 
 @router.get("/v1/webhook-secret", responses=problem_responses(401, 503))
 def get_webhook_secret(service: ServiceDep, owner: Owner) -> WebhookSecret:
-    """The secret that signs this key's webhooks, for any Standard Webhooks library."""
+    """Returns the secret that signs this key's webhooks, for any Standard Webhooks library."""
     return WebhookSecret(secret=signing_secret(service.store.database, owner))

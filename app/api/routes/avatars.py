@@ -1,4 +1,4 @@
-"""/v1/avatars: photos and footage that are sent and prepared once, for jobs to name."""
+"""Serves /v1/avatars: photos and footage that are sent and prepared once, for later jobs to name."""
 
 from typing import Annotated
 
@@ -70,7 +70,7 @@ async def create_avatar(
 
 @router.get("")
 def list_avatars(service: ServiceDep, owner: Owner, limit: Limit = 20, after: After = None) -> AvatarPage:
-    """This key's avatars, newest first."""
+    """Lists this key's avatars, newest first."""
     found, cursor = service.page(owner, limit, after, jobs.c.is_avatar)
     return AvatarPage(data=[Avatar.of(job) for job in service.describe(*found)], next=cursor)
 
@@ -79,7 +79,7 @@ def list_avatars(service: ServiceDep, owner: Owner, limit: Limit = 20, after: Af
 async def get_avatar(
     request: Request, service: ServiceDep, avatar: AvatarDep, wait_seconds: WaitSeconds
 ) -> Avatar:
-    """The avatar, and how far its preparation has come."""
+    """Returns the avatar, and how far its preparation has come."""
     avatar = await service.wait(request, avatar, wait_seconds)
     return Avatar.of(await service.describe_one(avatar))
 

@@ -1,4 +1,4 @@
-"""A finished video, whole or in ranges, and its captions, from either kind of storage."""
+"""Sends a finished video, whole or in ranges, and its captions, from either kind of storage."""
 
 from collections.abc import Iterator
 from pathlib import Path, PurePath

@@ -1,4 +1,4 @@
-"""/v1/faces: answered at once by the API server itself, which stores nothing."""
+"""Serves /v1/faces. The API server answers these requests itself, and stores nothing."""
 
 from typing import Annotated, Any
 
@@ -27,7 +27,7 @@ TWO_PICTURES = [InputFile(name, name, "A picture.", required=True) for name in (
 
 
 class FoundFace(BaseModel):
-    """In pixels of the upright picture. What is not known, or was not asked for, is left out."""
+    """A face, in pixels of the upright picture. What is not known, or was not asked for, is left out."""
 
     box: list[float] = Field(description="Left, top, right, bottom.")
     score: float
@@ -67,7 +67,7 @@ async def analyze_faces(
     parsed = service.defaults.faces(AnalyzeOptions, given)
 
     def work(inputs: Inputs) -> Analysis:
-        # Opened here, so that the drawing, too, is within the memory for pictures.
+        # The picture is opened here, so that the drawing also counts towards the memory limit for pictures.
         with open_picture(inputs.path("image"), service.context) as picture:
             found = analyze(picture, **_server_arguments(service), **parsed.model_dump())
             drawn = picture_uri(found.annotated()) if annotate else None
@@ -83,7 +83,7 @@ async def compare_faces(
     sources: Annotated[Sources, file_fields(TWO_PICTURES)],
     options: Annotated[str, options_field("CompareOptions")] = "{}",
 ) -> Comparison:
-    """Whether a face in each picture, the largest by default, is the same person."""
+    """Tells whether a face in each picture, the largest by default, is the same person."""
     given = read_options(await request.form(), CompareOptions.model_fields, TWO_PICTURES)
     arguments = _server_arguments(service) | service.defaults.faces(CompareOptions, given).model_dump()
 
@@ -97,8 +97,9 @@ async def compare_faces(
 async def find_speakers(
     request: Request, service: ServiceDep, sources: Annotated[Sources, file_fields(ONE_PICTURE)]
 ) -> Speakers:
-    """The faces that a video of this portrait could animate, for a person to choose among."""
-    OptionSet.parse(read_options(await request.form(), OptionSet.model_fields, ONE_PICTURE))  # it takes none
+    """Finds the faces that a video of this portrait could animate, for a person to choose among."""
+    # This refuses any option.
+    OptionSet.parse(read_options(await request.form(), OptionSet.model_fields, ONE_PICTURE))
     options = service.defaults.video({"face": 0})
 
     def work(inputs: Inputs) -> Speakers:

@@ -1,4 +1,4 @@
-"""/v1/live: a face that speaks as its sound or text arrives."""
+"""Serves /v1/live, in which a face speaks as its audio or text arrives."""
 
 import asyncio
 from contextlib import ExitStack
@@ -50,7 +50,7 @@ def install(app: FastAPI) -> None:
 
 
 def _max_live_per_key(settings: ServerSettings) -> int:
-    """Unless the operator says otherwise, a key leaves half of the places to the other keys."""
+    """Returns a key's limit on sessions, which by default leaves half of the slots to other keys."""
     if settings.max_live_per_key is not None:
         return settings.max_live_per_key
     has_several_keys = len(set(items(settings.api_keys))) > 1
@@ -74,7 +74,7 @@ async def create_live_session(
     avatar: AvatarId = None,
     options: Annotated[str | None, options_field(LiveOptions.__name__)] = None,
 ) -> LiveAddress:
-    """Prepares an `image` or an `avatar`, and holds a place for it. The manual has the socket's protocol."""
+    """Prepares an `image` or an `avatar`, and reserves a session. The manual has the socket's protocol."""
     given = read_options(await request.form(), LiveOptions.model_fields, FILES, ["avatar"])
     given = {name: value for name, value in given.items() if value is not None}
     defaults = live_defaults(service.defaults)
@@ -103,12 +103,12 @@ async def create_live_session(
         else:
             prepared, deleted = await cache.prepare_image(request, sources, avatar_options), asyncio.Event()
         session_options = options_of(SessionOptions)
-        if prepared.footage and "liveliness" not in given:  # the server's default is for portraits
+        if prepared.footage and "liveliness" not in given:  # The server's default is for portraits only.
             session_options.pop("liveliness", None)
         try:
             live = await intake.run_io(owner, lambda: Live(prepared, **session_options))
         finally:
-            if deleted.is_set():  # which also explains a failure to find its footage
+            if deleted.is_set():  # The deletion also explains any failure to read its footage.
                 raise not_found(is_avatar=True)
         synthesizer = Synthesizer(partial(voice.say, sample_rate=live.sample_rate), state.voice_slots, owner)
         ticket = state.session_slots.reserve(Reservation(live, synthesizer, deleted, cleanup.pop_all()))
@@ -117,9 +117,10 @@ async def create_live_session(
 
 
 async def _connect(socket: WebSocket) -> None:
+    """Redeems the ticket in a socket's address, and runs its session."""
     query, state, ticket = dict(socket.query_params), socket.app.state, socket.path_params["ticket"]
     if state.session_slots.is_reserved(ticket):
-        await state.avatar_copies.erase_deleted()  # another server may have deleted its avatar just now
+        await state.avatar_copies.erase_deleted()  # Another server may have just deleted its avatar.
     if (codec := query.pop("codec", CODECS[0])) not in CODECS or query:
         api_error = ApiError(422, "bad_request", f"The socket takes only codec, one of {', '.join(CODECS)}.")
     elif not (reservation := state.session_slots.redeem(ticket)):

@@ -1,4 +1,4 @@
-"""The headers and query parameters that jobs and avatars share."""
+"""Declares the headers, query parameters and form fields that several routes share."""
 
 import re
 from typing import Annotated

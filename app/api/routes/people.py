@@ -1,4 +1,4 @@
-"""/v1/people and /v1/faces/identify: a gallery of named people for each key. No photo is kept."""
+"""Serves /v1/people and /v1/faces/identify, with a gallery for each key. No photo is kept."""
 
 from typing import Annotated
 
@@ -22,7 +22,7 @@ from talkface.pipelines.options.faces import EnrolOptions, IdentifyOptions, Mode
 
 router = APIRouter(prefix="/v1", tags=["people"], responses=problem_responses(401, 422, 503))
 
-PHOTO_FIELDS = ("image", "image_url")  # these may be repeated
+PHOTO_FIELDS = ("image", "image_url")  # These fields may be repeated.
 MAX_PHOTOS = 8
 
 
@@ -73,14 +73,14 @@ def list_people(
     limit: Limit = 20,
     after: Annotated[str | None, Query(description="The last page's `next`.")] = None,
 ) -> PersonPage:
-    """This key's people, by name."""
+    """Lists this key's people by name."""
     found = request.app.state.people.page(owner, limit + 1, clean_name(after) if after else "")
     return PersonPage(data=found[:limit], next=found[limit - 1].name if len(found) > limit else None)
 
 
 @router.get("/people/{name:path}", responses=problem_responses(404))
 def get_person(request: Request, owner: Owner, name: str) -> Person:
-    """The person, and how many faces stand for them."""
+    """Returns the person, with the number of faces that are stored for them."""
     return request.app.state.people.get(owner, name)
 
 
@@ -100,7 +100,7 @@ async def identify_faces(
     sources: Annotated[Sources, file_fields(ONE_PICTURE)],
     options: Annotated[str, options_field("IdentifyOptions")] = "{}",
 ) -> Identification:
-    """Which of this key's people each face is."""
+    """Matches each face in the picture against this key's people."""
     given = read_options(await request.form(), IdentifyOptions.model_fields, ONE_PICTURE)
     parsed = service.defaults.faces(IdentifyOptions, given)
 

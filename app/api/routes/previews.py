@@ -1,4 +1,4 @@
-"""/v1/previews: what a form shows before its video is asked for. Nothing is stored."""
+"""Serves /v1/previews, which a form shows before its video is requested. Nothing is stored."""
 
 from pkgutil import resolve_name
 from typing import Annotated
@@ -30,7 +30,7 @@ router = APIRouter(
 )
 
 PREVIEW_FILES = [file for file in FILES if file.http_name in ("image", "video", "background", "font")]
-PREVIEW_PIXELS = 960  # of the longer side
+PREVIEW_PIXELS = 960  # This limits the longer side.
 
 
 class FramePreview(BaseModel):
@@ -47,7 +47,8 @@ async def check_file(
     avatar: AvatarId = None,
 ) -> CheckedFile:
     """Checks one file, or an avatar's, and says what it holds."""
-    OptionSet.parse(read_options(await request.form(), (), CHECKED_FILES, ["avatar"]))  # it takes none
+    # This refuses any option.
+    OptionSet.parse(read_options(await request.form(), (), CHECKED_FILES, ["avatar"]))
     if len(sources) + bool(avatar) != 1:
         raise InputError(f"Send one of {', '.join(INSPECTORS)} or avatar. With curl, add -F speaker=@FILE.")
     record = await _find(service, owner, avatar)
@@ -69,7 +70,7 @@ async def preview_frame(
     avatar: AvatarId = None,
     options: Annotated[str, options_field(*(kind.options.__name__ for kind in KINDS.values()))] = "{}",
 ) -> FramePreview:
-    """A frame as a job with these files and options would lay it out.
+    """Returns a frame as a job with these files and options would lay it out.
 
     For `video` or `background`, the `picture` that `/v1/previews/file` gave may stand for the whole video.
     """
@@ -80,7 +81,7 @@ async def preview_frame(
 
     def work(inputs: Inputs) -> FramePreview:
         frame = _frame(kind, inputs, parsed, service)
-        width, height = (side // 2 * 2 for side in size_of(frame))  # as the encoder cuts it
+        width, height = (side // 2 * 2 for side in size_of(frame))  # The encoder crops to even sides.
         small = unpremultiply(limit_size(frame[:height, :width], PREVIEW_PIXELS))
         return FramePreview(size=(width, height), picture=picture_uri(small))
 

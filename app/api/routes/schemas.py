@@ -1,4 +1,4 @@
-"""The JSON Schema of a video's options, with what a form needs to show them."""
+"""Builds the JSON Schema of a video's options, with the labels and examples that a form needs."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from talkface.app.kinds import Kind
 from talkface.pipelines.captions import LANGUAGES
 from talkface.pipelines.options.layout import BLUR, TRANSPARENT
 
-# Where an option's name would make a poor label.
+# These options' names would make poor labels.
 TITLES = {
     "burn_captions": "Captions on the video",
     "captions": "Caption file",
@@ -20,7 +20,7 @@ TITLES = {
     "retarget": "Retargeting",
     "text": "Script",
 }
-# The values to offer, where the option's type allows more than a menu can or should hold.
+# A form offers these values, where the option's type allows more than a menu should hold.
 EXAMPLES = {
     "background": [BLUR, TRANSPARENT],
     "language": LANGUAGES,

@@ -1,4 +1,4 @@
-"""/v1/videos: make, watch, fetch and remove jobs."""
+"""Serves /v1/videos, which makes, watches, fetches and removes jobs."""
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -94,7 +94,7 @@ def list_videos(
     after: After = None,
     status: Annotated[Status | None, Query(description="Only jobs in this state.")] = None,
 ) -> Page:
-    """This key's jobs, newest first."""
+    """Lists this key's jobs, newest first."""
     in_state = [jobs.c.status == status] if status else []
     found, cursor = service.page(owner, limit, after, ~jobs.c.is_avatar, *in_state)
     return Page(data=service.describe(*found), next=cursor)
@@ -102,13 +102,13 @@ def list_videos(
 
 @router.get("/{id}", responses=problem_responses(404))
 async def get_video(request: Request, service: ServiceDep, job: JobDep, wait_seconds: WaitSeconds) -> Job:
-    """The job's status and progress."""
+    """Returns the job's status and progress."""
     return await service.describe_one(await service.wait(request, job, wait_seconds))
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse, responses=problem_responses(404))
 async def watch_video(service: ServiceDep, job: JobDep) -> AsyncIterator[Job]:
-    """Server-sent events: the job now and at each change. The stream closes when the job ends."""
+    """Sends the job as a server-sent event, now and at each change. The stream closes when the job ends."""
     last = None
     async for newer in service.watcher.follow(job):
         current = newer.public()
@@ -132,7 +132,7 @@ def download_video(
     job: JobDep,
     range: Annotated[str | None, Header(description="Such as `bytes=0-1023`.")] = None,
 ) -> Response:
-    """The video of a job that has succeeded."""
+    """Returns the video of a job that has succeeded."""
     if job.status != "succeeded":
         raise ApiError(409, "no_video", f"The job has no video: its status is {job.status}.")
     return download(service.store.storage, job, range)
@@ -151,7 +151,7 @@ def get_captions(
     job: JobDep,
     format: Annotated[CaptionFormat | None, Query(description="Default: the job's, or vtt.")] = None,
 ) -> Response:
-    """Of a job that has succeeded, and had text, a script, `captions` or `burn_captions`."""
+    """Returns the captions of a job that succeeded and had text, a script, `captions` or `burn_captions`."""
     return download_captions(service.store.storage, job, format or job.options.get("captions") or "vtt")
 
 
@@ -182,7 +182,7 @@ def delete_video(service: ServiceDep, job: JobDep) -> None:
 
 
 def _require_video(job: JobRecord, location: dict[str, str]) -> None:
-    """For a caller that waited for the video."""
+    """Raises the error for a caller who waited for a video that was not made."""
     if job.status in ACTIVE:
         detail = f"The wait ended before the job did. Look for it at {location['Location']}."
         raise ApiError(503, "wait_interrupted", detail, location)

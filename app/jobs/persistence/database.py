@@ -1,4 +1,4 @@
-"""The job database: its tables, its format version, and how to open and upgrade it.
+"""Declares the job database's tables and format version, and opens and upgrades it.
 
 To change the format, edit the tables and add an entry to `UPGRADES`. Tables, columns and indexes that an
 older database lacks are made from their declarations, so a new column is nullable or has a `server_default`.
@@ -25,11 +25,11 @@ installation = sa.Table(
     metadata,
     sa.Column("format", sa.Integer, nullable=False),
     sa.Column("secret", sa.Text, nullable=False),
-    # Deletions since SQLite's file was last rewritten.
+    # This counts the deletions since SQLite's file was last rewritten.
     sa.Column("unerased", sa.Integer, nullable=False, server_default="1"),
 )
 
-# The columns of job.JobRecord. Times are seconds since 1970.
+# The columns are the fields of `JobRecord`. Times are seconds since 1970.
 jobs = sa.Table(
     "talkface_jobs",
     metadata,
@@ -52,7 +52,7 @@ jobs = sa.Table(
     sa.Index("talkface_jobs_by_is_avatar", "is_avatar", "owner", "id"),
 )
 
-# Jobs that may have files to delete. A row is written first, so a crash cannot strand an upload.
+# These jobs may have files to delete. A row is written first, so a crash cannot strand an upload.
 leftovers = sa.Table(
     "talkface_leftovers",
     metadata,
@@ -68,7 +68,7 @@ nodes = sa.Table(
     sa.Column("engines", sa.JSON, nullable=False),
 )
 
-# Running totals for /metrics, which outlive the jobs.
+# These running totals for /metrics outlive the jobs.
 totals = sa.Table(
     "talkface_totals",
     metadata,
@@ -82,9 +82,9 @@ declare_gallery_tables(metadata)
 
 
 def _partition_queue_entries(connection: sa.Connection) -> None:
-    """A partitioned queue never offers an entry that has no partition."""
+    """Gives each entry its owner's partition, since a partitioned queue never offers one without."""
     schema = None if is_sqlite(connection) else "dbos"
-    if not sa.inspect(connection).has_table("workflow_input", schema):  # its first start was cut short
+    if not sa.inspect(connection).has_table("workflow_input", schema):  # The first start was cut short.
         return
     entries, inputs = (
         sa.Table(name, sa.MetaData(schema), autoload_with=connection)
@@ -97,11 +97,11 @@ def _partition_queue_entries(connection: sa.Connection) -> None:
         connection.execute(entry.values(queue_partition_key=partition_of(owner or "")))
 
 
-# For each format, what changes the data of the one before it, or None if it only adds to the tables.
+# Each format has a function that converts the previous format's data, or None if it only adds to the tables.
 UPGRADES: dict[int, Callable[[sa.Connection], None] | None] = {
     2: _partition_queue_entries,
-    3: None,  # avatars
-    4: None,  # galleries
+    3: None,  # Format 3 adds avatars.
+    4: None,  # Format 4 adds galleries.
 }
 FORMAT = max(UPGRADES)
 
@@ -123,7 +123,7 @@ def open_database(settings: Settings) -> sa.Engine:
 
 @contextmanager
 def explaining_failure(database: sa.Engine) -> Iterator[None]:
-    """For a process that is starting."""
+    """Turns a driver's error into a `DatabaseError` for the operator of a process that is starting."""
     try:
         yield
     except sa.exc.DBAPIError as error:
@@ -136,7 +136,7 @@ def is_sqlite(database: sa.Engine | sa.Connection) -> bool:
 
 
 def clock(database: sa.Engine | sa.Connection) -> sa.ColumnElement[float]:
-    """The database's own time, since the machines' clocks may disagree."""
+    """Returns an expression for the database's own time, since the machines' clocks may disagree."""
     sqlite, postgres = "(julianday('now') - 2440587.5) * 86400", "extract(epoch from now())"
     return sa.literal_column(sqlite if is_sqlite(database) else postgres, sa.Double)
 
@@ -161,11 +161,11 @@ def _connect(settings: Settings) -> sa.Engine:
 
 
 def _prepare(database: sa.Engine) -> None:
-    """One transaction, so that an upgrade that is cut short changes nothing."""
+    """Makes or upgrades the tables in one transaction, so an interrupted upgrade changes nothing."""
     with database.begin() as connection:
-        if is_sqlite(connection):  # its driver begins no transaction for a change of tables
+        if is_sqlite(connection):  # Its driver begins no transaction for a change of tables.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-        else:  # other machines may be starting too
+        else:  # Other machines may be starting too.
             connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('talkface'))")
         installation.create(connection, checkfirst=True)
         stored_format = connection.scalar(sa.select(installation.c.format))
@@ -181,7 +181,7 @@ def _prepare(database: sa.Engine) -> None:
 
 
 def _upgrade(connection: sa.Connection, stored_format: int) -> None:
-    # They would go on writing in the old format.
+    # Nodes of the earlier release would go on writing in the old format.
     live_nodes = sa.select(nodes.c.id).where(nodes.c.alive_until > clock(connection))
     if alive := connection.scalars(live_nodes).all():
         raise DatabaseError(

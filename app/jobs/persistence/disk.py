@@ -1,4 +1,4 @@
-"""The two ways in which a disk refuses a write, whether a file or the database meets them."""
+"""Recognises a full or read-only disk, in the errors of both files and databases."""
 
 import errno
 import sqlite3
@@ -6,7 +6,7 @@ import sqlite3
 from talkface.pipelines.errors import OutputError, TalkfaceError
 
 FULL_DISK = "The server's disk is full. Try again when it has room."
-POSTGRES_DISK_FULL = "53100"  # an SQLSTATE
+POSTGRES_DISK_FULL = "53100"  # This is an SQLSTATE code.
 
 
 class ReadOnlyError(TalkfaceError):
@@ -28,8 +28,8 @@ def is_read_only(error: BaseException | None) -> bool:
 
 
 def disk_error(error: BaseException) -> TalkfaceError | None:
-    """What to tell a caller, if the disk is behind `error` or the error that a library wrapped in it."""
-    if isinstance(error, TalkfaceError):  # it has its own words
+    """Returns an error for the caller if the disk caused `error`, or the error that it wraps."""
+    if isinstance(error, TalkfaceError):  # It already has a suitable message.
         return None
     causes = (error, error.__cause__)
     if any(map(is_full_disk, causes)):

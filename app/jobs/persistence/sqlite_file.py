@@ -1,4 +1,4 @@
-"""The database as a local file: keeping it private, erasing what was deleted, and room to delete in."""
+"""Manages the database as a local file: its permissions, erasing deleted rows, and reserved disk space."""
 
 import os
 import shutil
@@ -12,15 +12,15 @@ from filelock import FileLock
 
 from talkface.app.jobs.persistence.disk import is_read_only
 
-BUSY_MS = 30_000  # the longest wait for another writer
-READER_MS = 1000  # the longest wait for readers to leave the log; writers wait behind it
-RESERVE_BYTES = 2**21  # enough log for a start, or for deleting a few hundred jobs
+BUSY_MS = 30_000  # This is the longest wait for another writer.
+READER_MS = 1000  # This is the longest wait for readers to leave the log. Writers wait meanwhile.
+RESERVE_BYTES = 2**21  # This is enough log for a start, or for deleting a few hundred jobs.
 
 
 def connect(data_dir: Path) -> sa.Engine:
     path = data_dir.resolve() / "jobs.sqlite"
     if not path.exists():
-        path.touch(0o600)  # SQLite gives its other files the same mode
+        path.touch(0o600)  # SQLite gives its other files the same mode.
     for file in path.parent.glob(f"{path.name}*"):
         make_private(file)
     url = sa.URL.create("sqlite", database=str(path))
@@ -33,12 +33,12 @@ def connect(data_dir: Path) -> sa.Engine:
 
 
 def make_private(path: Path) -> None:
-    with suppress(PermissionError, FileNotFoundError):  # some file systems have no modes
+    with suppress(PermissionError, FileNotFoundError):  # Some file systems have no modes.
         path.chmod(path.stat().st_mode & 0o700)
 
 
 def empty_log(database: sa.Engine) -> bool:
-    """Drops the write-ahead log, which holds old copies of rows. False if a reader still needs it."""
+    """Drops the write-ahead log, which holds old copies of rows. Returns False if a reader needs it."""
     with database.connect() as connection:
         connection.exec_driver_sql(f"PRAGMA busy_timeout={READER_MS}")
         try:
@@ -48,9 +48,10 @@ def empty_log(database: sa.Engine) -> bool:
 
 
 def rewrite(database: sa.Engine) -> bool:
-    """Leaves no trace of deleted rows: `secure_delete` misses the copies left when pages were rebalanced.
+    """Rewrites the file without any trace of deleted rows.
 
-    False if the disk has no room for a second copy, or the log could not be emptied.
+    `secure_delete` alone misses the copies that were left when pages were rebalanced. Returns False if the
+    disk has no room for a second copy, or the log could not be emptied.
     """
     path = Path(str(database.url.database))
     has_room = shutil.disk_usage(path.parent).free > 2 * path.stat().st_size + RESERVE_BYTES
@@ -62,7 +63,7 @@ def rewrite(database: sa.Engine) -> bool:
 
 @contextmanager
 def reserve_freed(data_dir: Path) -> Iterator[None]:
-    """Even a deletion writes to the log. A file holds some room back for that, and yields it to this block.
+    """Frees some reserved disk space for the block, because even a deletion writes to the log.
 
     One process at a time is in such a block.
     """
@@ -72,18 +73,19 @@ def reserve_freed(data_dir: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            with suppress(OSError), reserve.open("wb", buffering=0) as file:  # as much as fits
-                file.write(os.urandom(RESERVE_BYTES))  # a file system might compress zeros
+            # A full disk gets as much as fits.
+            with suppress(OSError), reserve.open("wb", buffering=0) as file:
+                file.write(os.urandom(RESERVE_BYTES))  # A file system might compress zeros.
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = "IMMEDIATE"
-    connection.execute("PRAGMA journal_mode=WAL")  # readers never wait for a writer
-    connection.execute("PRAGMA foreign_keys=ON")  # DBOS deletes by cascade
+    connection.execute("PRAGMA journal_mode=WAL")  # Readers then never wait for a writer.
+    connection.execute("PRAGMA foreign_keys=ON")  # DBOS deletes by cascade.
     connection.execute("PRAGMA secure_delete=ON")
 
 
 def _drop_if_read_only(context: sa.engine.ExceptionContext) -> None:
-    """A connection that was opened while the file was read-only would stay so for good."""
+    """Discards a connection that was opened while the file was read-only, since it would stay so."""
     if is_read_only(context.original_exception):
         context.is_disconnect = True

@@ -1,4 +1,4 @@
-"""Where a job's inputs and video are kept: a folder, or an S3-compatible bucket."""
+"""Keeps jobs' inputs and outputs in a folder or in an S3-compatible bucket."""
 
 import os
 import shutil
@@ -31,7 +31,7 @@ class FolderStorage:
         return self.root / job[-2:] / job / name
 
     def put(self, job: str, name: str, source: Path) -> None:
-        """Takes `source` away. No reader knows the name before this returns, so none sees half a file."""
+        """Moves `source` in. No reader knows the name before this returns, so none sees half a file."""
         target = self.path(job, name)
         # A shared root may be open to all. Its group keeps what the umask allows, for other machines' users.
         target.parent.mkdir(mode=0o770, parents=True, exist_ok=True)
@@ -53,7 +53,7 @@ class FolderStorage:
 
 
 class BucketStorage:
-    """The endpoint and credentials come from the usual AWS_* variables and files."""
+    """Keeps files in S3. The endpoint and credentials come from the usual AWS_* variables and files."""
 
     def __init__(self, url: str) -> None:
         import boto3
@@ -75,7 +75,7 @@ class BucketStorage:
             self.client.download_file(self.bucket, self._key(job, name), str(target))
 
     def open(self, job: str, name: str, byte_range: str | None) -> dict[str, Any]:
-        """S3's GetObject answer. Raises IndexError for a range past the end."""
+        """Returns the response of S3's GetObject. Raises `IndexError` for a range past the end."""
         ranged = {"Range": byte_range} if byte_range else {}
         with self._errors():
             return self.client.get_object(Bucket=self.bucket, Key=self._key(job, name), **ranged)
