@@ -256,15 +256,16 @@ def test_only_a_picture_that_cannot_be_decoded_smaller_is_refused_for_its_memory
 
 
 def test_a_picture_waits_for_the_memory_of_an_open_one():
-    limits = Limits(decode_bytes=3_000_000)  # for one
+    limits = Limits(decode_bytes=3_000_000)  # One picture fits.
 
     def give_up(progress):
         raise TimeoutError
 
+    impatient = Context(limits, on_progress=give_up)
     with ThreadPoolExecutor(1) as pool:
         with open_picture(make.PORTRAIT, Context(limits)), pytest.raises(TimeoutError):
-            pool.submit(read_image, make.PORTRAIT, limits, None, give_up).result()
-        assert pool.submit(read_image, make.PORTRAIT, limits, None, give_up).result().shape == (512, 512, 3)
+            pool.submit(read_image, make.PORTRAIT, impatient).result()
+        assert pool.submit(read_image, make.PORTRAIT, impatient).result().shape == (512, 512, 3)
 
 
 def test_limits():
