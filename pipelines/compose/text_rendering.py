@@ -1,9 +1,10 @@
-"""Draws captions on finished frames, in a font that ships or the user's own."""
+"""Draws captions on finished frames, in the bundled font or the user's own."""
 
 import io
 from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
@@ -17,19 +18,32 @@ from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.runtime.files import check_input, unreadable_error
-from talkface.pipelines.speech.subtitles.cues import Cue
+from talkface.pipelines.speech.lines import Line
 
-SHIPPED_FONT = Path(str(files("talkface.configs") / "fonts/DejaVuSans.ttf"))
+BUNDLED_FONT = Path(str(files("talkface.configs") / "fonts/DejaVuSans.ttf"))
 MAX_FONT_BYTES = 64 * 2**20
-EMS_HIGH, EMS_WIDE = 20, 26  # a frame is at least so many times the font's size
-BOTTOM_MARGIN, WIDEST = 0.05, 0.96  # of the frame
-LINE_EMS, PADDING_EMS = 1.35, 0.35
-TRIAL_PIXELS = 12  # the size at which a font is checked
-BOX = (0, 0, 0, 180)
+CHECK_SIZE_PIXELS = 12  # A font is checked at this size.
 
-UNDRAWN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\s]")
-# Writing that runs from the right, or whose letters change with their neighbours.
-SHAPED = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}\u0900-\u0dff\u0f00-\u109f\u1780-\u17ff]")
+
+@dataclass(frozen=True)
+class CaptionStyle:
+    """The layout of captions. An em is the font's size, which follows from the size of the frame."""
+
+    min_frame_height_ems: float = 20
+    min_frame_width_ems: float = 26
+    row_height_ems: float = 1.35
+    padding_ems: float = 0.35  # A row's box goes this far past each end of its text.
+    bottom_margin: float = 0.05  # This is a share of the frame's height.
+    max_width: float = 0.96  # The font shrinks until each row fits in this share of the frame's width.
+    box_rgba: tuple[int, int, int, int] = (0, 0, 0, 180)
+
+
+STYLE = CaptionStyle()
+
+INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\s]")
+VARIATION_SELECTOR = regex.compile(r"[\ufe00-\ufe0f]")
+# This is writing that runs from the right, or whose letters change with their neighbours.
+NEEDS_SHAPING = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}\u0900-\u0dff\u0f00-\u109f\u1780-\u17ff]")
 
 
 class FontError(InputError):
@@ -37,41 +51,43 @@ class FontError(InputError):
 
 
 class Font:
-    def __init__(self, path: Path | None) -> None:
-        from fontTools.ttLib import TTFont  # slow to import
+    """A validated TrueType or OpenType font, which is the bundled one if no path is given."""
 
-        self._path = path or SHIPPED_FONT
+    def __init__(self, path: Path | None) -> None:
+        from fontTools.ttLib import TTFont  # It is slow to import.
+
+        self._path = path or BUNDLED_FONT
         check_input(self._path, MAX_FONT_BYTES)
         self._bytes = self._path.read_bytes()
         try:
-            self._sized(TRIAL_PIXELS)
+            self._at_size(CHECK_SIZE_PIXELS)
             self._characters = set(TTFont(io.BytesIO(self._bytes), fontNumber=0, lazy=True).getBestCmap())
-        except Exception:  # fontTools raises many kinds for a damaged file
+        except Exception:  # fontTools raises many kinds of error for a damaged file.
             raise unreadable_error(self._path, "it is not a TrueType or OpenType font") from None
         if path:
             self._check_glyphs()
 
     def check(self, text: str) -> None:
         """Refuses text that would come out as empty boxes, or in the wrong order."""
-        missing = [c for c in dict.fromkeys(UNDRAWN.sub("", text)) if ord(c) not in self._characters]
+        missing = [c for c in dict.fromkeys(INVISIBLE.sub("", text)) if ord(c) not in self._characters]
         if missing:
             raise FontError(
                 f"The font {self._path.name} lacks {' '.join(missing[:10])}, which the captions need. "
                 "Give a font that has them."
             )
-        if SHAPED.search(text) and not features.check("raqm"):
+        if NEEDS_SHAPING.search(text) and not features.check("raqm"):
             raise FontError("Captions in this writing need the FriBiDi library (libfribidi0): install it.")
 
-    def draw(self, lines: Sequence[str], width: int, height: int) -> Layer:
-        """White lines on dark boxes, at the foot of a frame of this size."""
+    def draw(self, text: str, width: int, height: int) -> Layer:
+        """Draws each row of the text in white on a dark box, at the foot of a frame of this size."""
         with self._damage_as_bad_input():  # A font's hinting can fail at one size and not at another.
-            return self._draw(lines, width, height)
+            return self._draw(VARIATION_SELECTOR.sub("", text).split("\n"), width, height)
 
     def _check_glyphs(self) -> None:
         """Draws every character, because FreeType finds a damaged glyph only when it loads it."""
         with self._damage_as_bad_input():
             font = ImageFont.truetype(
-                io.BytesIO(self._bytes), TRIAL_PIXELS, layout_engine=ImageFont.Layout.BASIC
+                io.BytesIO(self._bytes), CHECK_SIZE_PIXELS, layout_engine=ImageFont.Layout.BASIC
             )
             blank = {c for c in map(chr, self._characters) if not font.getmask(c).getbbox()}
         # Damage can also leave a glyph empty, and a letter or digit without ink is as good as missing.
@@ -86,36 +102,35 @@ class Font:
         except (OSError, PIL.Image.DecompressionBombError) as error:
             raise unreadable_error(self._path, "the font is damaged") from error
 
-    def _draw(self, lines: Sequence[str], width: int, height: int) -> Layer:
-        lines = [regex.sub(r"[\ufe00-\ufe0f]", "", line) for line in lines]
-        size = min(height / EMS_HIGH, width / EMS_WIDE)
-        widest = max(map(self._sized(size).getlength, lines)) + 2 * PADDING_EMS * size
-        size *= min(1, WIDEST * width / widest)
-        font, line_height = self._sized(size), max(round(LINE_EMS * size), 1)
-        picture = PIL.Image.new("RGBA", (width, line_height * len(lines)))
-        pen = ImageDraw.Draw(picture)
-        for row, line in enumerate(lines):
-            half, top = font.getlength(line) / 2 + PADDING_EMS * size, row * line_height
-            pen.rectangle((width / 2 - half, top, width / 2 + half, top + line_height - 1), BOX)
-        for row, line in enumerate(lines):
-            pen.text((width / 2, (row + 0.5) * line_height), line, "white", font, anchor="mm")
+    def _draw(self, rows: Sequence[str], width: int, height: int) -> Layer:
+        size = min(height / STYLE.min_frame_height_ems, width / STYLE.min_frame_width_ems)
+        widest = max(map(self._at_size(size).getlength, rows)) + 2 * STYLE.padding_ems * size
+        size *= min(1, STYLE.max_width * width / widest)
+        font, row_height = self._at_size(size), max(round(STYLE.row_height_ems * size), 1)
+        picture = PIL.Image.new("RGBA", (width, row_height * len(rows)))
+        pen, middle = ImageDraw.Draw(picture), width / 2
+        for index, row in enumerate(rows):
+            half, top = font.getlength(row) / 2 + STYLE.padding_ems * size, index * row_height
+            pen.rectangle((middle - half, top, middle + half, top + row_height - 1), STYLE.box_rgba)
+        for index, row in enumerate(rows):  # The text comes last, so that no box covers a tall letter.
+            pen.text((middle, (index + 0.5) * row_height), row, "white", font, anchor="mm")
         picture = picture.crop(picture.getbbox())
-        left, top = (width - picture.width) // 2, round(height * (1 - BOTTOM_MARGIN)) - picture.height
+        left, top = (width - picture.width) // 2, round(height * (1 - STYLE.bottom_margin)) - picture.height
         return Layer(np.array(picture.convert("RGBa")), left, top)
 
-    def _sized(self, size: float) -> ImageFont.FreeTypeFont:
+    def _at_size(self, size: float) -> ImageFont.FreeTypeFont:
         return ImageFont.truetype(io.BytesIO(self._bytes), max(size, 1))
 
 
-def burn(
-    frames: Iterable[Frame], times: Iterable[float], cues: Sequence[Cue], font: Font
+def burn_cues(
+    frames: Iterable[Frame], times: Iterable[float], cues: Sequence[Line], font: Font
 ) -> Generator[Frame]:
-    """Draws on each frame, in place, the cue of its time."""
-    starts, drawn = [cue.start for cue in cues], -1
+    """Draws on each frame, in place, the cue that is due at its time."""
+    starts, drawn_index = [cue.start for cue in cues], -1
     for frame, seconds in zip(frames, times):
         index = bisect_right(starts, seconds) - 1
         if index >= 0 and seconds < cues[index].end:
-            if index != drawn:
-                caption, drawn = font.draw(cues[index].lines, frame.shape[1], frame.shape[0]), index
+            if index != drawn_index:
+                caption, drawn_index = font.draw(cues[index].text, frame.shape[1], frame.shape[0]), index
             paste(frame, caption)
         yield frame

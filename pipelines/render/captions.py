@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from talkface.pipelines.compose.text_rendering import Font, burn
+from talkface.pipelines.compose.text_rendering import Font, burn_cues
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.media.video.yuv import Frame
@@ -54,5 +54,5 @@ class Captions:
         if not self.font:
             return clip.frames
         cues = make_cues(clip.lines, clip.seconds)
-        self.font.check("".join(row for cue in cues for row in cue.lines))
-        return burn(clip.frames, clip.times, cues, self.font)
+        self.font.check("".join(cue.text for cue in cues))
+        return burn_cues(clip.frames, clip.times, cues, self.font)

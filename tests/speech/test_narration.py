@@ -19,7 +19,7 @@ from talkface.pipelines.progress import Stage
 from talkface.pipelines.speech.asr import transcription
 from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.speech.sources import probe_speech
-from talkface.pipelines.speech.subtitles.cues import read_vtt
+from talkface.pipelines.speech.subtitles.files import read_vtt
 from talkface.pipelines.speech.text.script import ScriptError
 from talkface.pipelines.speech.tts import narration
 from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
@@ -38,19 +38,21 @@ def words_of(lines):
     return [word for line in lines for word in line.words]
 
 
-def test_whisper_hears_the_script_at_its_times_and_nothing_in_silence_or_noise(monkeypatch):
+def test_whisper_transcribes_the_script_at_its_times_and_nothing_in_silence_or_noise(monkeypatch):
     samples, words = narrated("The garden is full of roses.\n\nWe water them every morning.")
     noise = np.random.default_rng(0).normal(0, 0.02, 10 * SAMPLE_RATE).astype(np.float32)
     recording = np.concatenate([np.zeros(10 * SAMPLE_RATE, np.float32), noise, samples])
-    monkeypatch.setattr(transcription, "PART_SECONDS", 18)
+    monkeypatch.setattr(transcription, "CHUNK_SECONDS", 18)
     monkeypatch.setattr(transcription, "SEARCH_SECONDS", 1)
     with TemporaryFile() as file:
         file.write(recording.tobytes())
-        heard = words_of(transcription.transcribe(Speech(None, len(recording), file)))
-    assert [re.sub(r"\W", "", word.text.lower()) for word in heard] == [
+        lines = transcription.transcribe(Speech(None, len(recording), file))
+    assert [len(line.words) for line in lines] == [6, 5]
+    transcribed = words_of(lines)
+    assert [re.sub(r"\W", "", word.text.lower()) for word in transcribed] == [
         re.sub(r"\W", "", word.text.lower()) for word in words
     ]
-    assert np.median([abs(theirs.end - 20 - ours.end) for theirs, ours in zip(heard, words)]) < 0.15
+    assert np.median([abs(theirs.end - 20 - ours.end) for theirs, ours in zip(transcribed, words)]) < 0.15
     pause = samples[round((words[5].end + 0.3) * SAMPLE_RATE) : round((words[6].start - 0.1) * SAMPLE_RATE)]
     assert len(pause) > SAMPLE_RATE / 2 and np.abs(pause).max() < 0.02
 
@@ -81,7 +83,7 @@ def test_a_script_becomes_a_captioned_video_and_then_a_dub(examples, tmp_path):
     (script := tmp_path / "script.txt").write_text("Pay Dr. Lee $5.", "utf-8-sig")
     animate(portrait, output=plain, script=script, captions=tmp_path / "words.vtt", **TINY)
     dub(plain, output=burnt, text="Good night.", burn_captions=True, captions="srt", length="audio")
-    assert [cue.lines for cue in read_vtt((tmp_path / "words.vtt").read_text())] == [("Pay Dr. Lee $5.",)]
+    assert [cue.text for cue in read_vtt((tmp_path / "words.vtt").read_text())] == ["Pay Dr. Lee $5."]
     assert (tmp_path / "burnt.srt").read_text().endswith("\nGood night.\n\n")
     videos = [cv2.VideoCapture(str(path)) for path in (plain, burnt)]
     before, after = ([video.read()[1] for _ in range(2)][-1].astype(int) for video in videos)
@@ -109,11 +111,11 @@ def test_each_cue_of_a_script_is_spoken_at_its_time(kind, tmp_path):
     with probe_speech(None, script, SpeechOptions(), Context()).open(Context()) as speech:
         assert [word.text.strip() for word in words_of(speech.lines)] == ["Hello.", "Bye."]
         assert [word.start for word in words_of(speech.lines)] == pytest.approx([1, 4], abs=0.2)
-        is_heard = [
+        is_audible = [
             np.abs(speech.read(second * SAMPLE_RATE, (second + 1) * SAMPLE_RATE)).max() > 0.05
             for second in range(5)
         ]
-    assert is_heard == [False, True, False, False, True]
+    assert is_audible == [False, True, False, False, True]
 
 
 def test_a_canceled_video_leaves_no_captions(examples, tmp_path):

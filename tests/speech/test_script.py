@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from talkface.pipelines.errors import LimitError, UnreadableFileError
 from talkface.pipelines.speech.text.script import (
     MAX_CHARACTERS,
-    SENTENCE_CHARACTERS,
+    MAX_SENTENCE_CHARACTERS,
     ScriptError,
     read_script,
     split_script,
 )
 
 
-def said(text, language="en"):
+def spoken_text(text, language="en"):
     sentences = (" ".join(token.spoken for token in each.tokens) for each in split_script(text, language))
     return " | ".join(" ".join(sentence.split()) for sentence in sentences)
 
@@ -38,7 +38,7 @@ def said(text, language="en"):
         ("On Jan. 2, 1999 or 21 May 2005", "On January 2nd, 19 99 or the 21st of May 2005"),
         ("2024-03-05 25/12/2024 3/4/2024", "March 5th, 20 24 December 25th, 20 24 3, 4, 20 24"),
         ("It is 20°C, -5, 3.14 or 12% of 5 km", "It is 20 degrees Celsius, -5, 3.14 or 12% of 5 kilometres"),
-        ("“Well…” she said... It\u2019s fine—really.", "Well, she said. | It's fine, really."),
+        ("“Well…” she spoken_text... It\u2019s fine—really.", "Well, she spoken_text. | It's fine, really."),
         ("Say [[h@loU]] {it} *now* (please) 😀", "Say, h@loU, it now, please,"),
         ("The \ufb01rst was 5℃", "The first was 5 degrees Celsius"),
         (
@@ -54,11 +54,11 @@ def said(text, language="en"):
     ],
 )
 def test_english_is_spelt_out(typed, spoken):
-    assert said(typed) == spoken
+    assert spoken_text(typed) == spoken
 
 
 def test_other_languages_keep_their_own_numbers():
-    assert said("Am 3. Mai zahlt Dr. Alt €5. Gut.", "de") == "Am 3 Mai zahlt Dr Alt 5 €. | Gut."
+    assert spoken_text("Am 3. Mai zahlt Dr. Alt €5. Gut.", "de") == "Am 3 Mai zahlt Dr Alt 5 €. | Gut."
 
 
 def test_a_blank_line_is_a_longer_pause():
@@ -89,7 +89,7 @@ def test_nothing_to_say_is_refused(text):
 def test_writing_that_the_voice_cannot_read_is_refused():
     with pytest.raises(ScriptError, match=r"你好.* line 2.*another voice"):
         split_script("Hello, π.\n你好", "en")
-    assert said("你好。再见", "zh") == "你 好。 | 再 见"
+    assert spoken_text("你好。再见", "zh") == "你 好。 | 再 见"
 
 
 def test_text_in_a_wrong_encoding_is_refused():
@@ -97,7 +97,7 @@ def test_text_in_a_wrong_encoding_is_refused():
         split_script(b"caf\xe9".decode(errors="surrogateescape"), "en")
 
 
-def test_the_limit():
+def test_a_script_over_the_limit_is_refused():
     with pytest.raises(LimitError, match="100,000"):
         split_script("a" * (MAX_CHARACTERS + 1), "en")
 
@@ -109,4 +109,6 @@ def test_any_text_keeps_its_spelling_and_holds_no_phoneme_markup(text, language)
     tokens = [token for sentence in sentences for token in sentence.tokens]
     assert "".join(token.written for token in tokens).split() == text.split()
     assert not any("[" in token.spoken or "<" in token.spoken for token in tokens)
-    assert all(sum(len(token.spoken) for token in each.tokens) <= SENTENCE_CHARACTERS for each in sentences)
+    assert all(
+        sum(len(token.spoken) for token in each.tokens) <= MAX_SENTENCE_CHARACTERS for each in sentences
+    )

@@ -14,8 +14,8 @@ from talkface.pipelines.speech.subtitles.cues import make_cues
 def test_each_language_is_captioned_in_its_own_language(shared):
     with open_speech(shared / "hard/two-languages.ogg") as speech:
         cues = make_cues(transcribe(speech), speech.seconds)
-    english = " ".join(line for cue in cues if cue.start < 5.5 for line in cue.lines)
-    german = " ".join(line for cue in cues if cue.start >= 5.5 for line in cue.lines)
+    english = " ".join(cue.text for cue in cues if cue.start < 5.5).replace("\n", " ")
+    german = " ".join(cue.text for cue in cues if cue.start >= 5.5).replace("\n", " ")
     assert "one photo" in english and "move my lips" in english
     assert german.startswith("Guten Morgen") and "über den Mond" in german
 

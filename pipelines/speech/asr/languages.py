@@ -15,7 +15,7 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 
 # The language can change only between utterances, so they are cut at short pauses.
-UTTERANCES = VadOptions(min_silence_duration_ms=200, max_speech_duration_s=10, speech_pad_ms=100)
+UTTERANCE_VAD = VadOptions(min_silence_duration_ms=200, max_speech_duration_s=10, speech_pad_ms=100)
 # An utterance's evidence is its log probability times its length in seconds, and a change of language
 # costs this much of it. So a short or doubtful utterance takes the language of its neighbours.
 CHANGE_COST = 6.0
@@ -24,27 +24,29 @@ MIN_PROBABILITY = 1e-3  # Whisper can be sure and wrong, so no language is ever 
 PADDING_SECONDS = 3
 
 
-class Span(NamedTuple):
-    start: int  # samples
+class LanguageSpan(NamedTuple):
+    """A stretch of a recording that is in one language. Its bounds are in samples."""
+
+    start: int
     stop: int
     language: str
 
 
-def split_by_language(model: WhisperModel, samples: Floats, previous: str | None) -> list[Span]:
+def split_by_language(model: WhisperModel, samples: Floats, previous: str | None) -> list[LanguageSpan]:
     """Returns spans that cover `samples`, or none if nobody speaks. `previous` was being spoken before."""
-    utterances = [(found["start"], found["end"]) for found in get_speech_timestamps(samples, UTTERANCES)]
+    utterances = [(span["start"], span["end"]) for span in get_speech_timestamps(samples, UTTERANCE_VAD)]
     if not utterances:
         return []
     evidence = [_evidence(model, samples[start:stop]) for start, stop in utterances]
-    languages = _likeliest_sequence(evidence, previous)
+    languages = _most_likely_sequence(evidence, previous)
     changes = [index for index in range(1, len(languages)) if languages[index] != languages[index - 1]]
     pauses = [(utterances[index - 1][1] + utterances[index][0]) // 2 for index in changes]
     edges = pairwise([0, *pauses, len(samples)])
-    return [Span(start, stop, languages[index]) for (start, stop), index in zip(edges, [0, *changes])]
+    return [LanguageSpan(start, stop, languages[index]) for (start, stop), index in zip(edges, [0, *changes])]
 
 
 def _evidence(model: WhisperModel, utterance: Floats) -> dict[str, float]:
-    """Scores each language."""
+    """Returns the evidence for each language."""
     encoding = model.encode(model.feature_extractor(np.pad(utterance, (0, PADDING_SECONDS * SAMPLE_RATE))))
     seconds = len(utterance) / SAMPLE_RATE
     return {
@@ -53,9 +55,9 @@ def _evidence(model: WhisperModel, utterance: Floats) -> dict[str, float]:
     }
 
 
-def _likeliest_sequence(evidence: list[dict[str, float]], previous: str | None) -> list[str]:
+def _most_likely_sequence(evidence: list[dict[str, float]], previous: str | None) -> list[str]:
     """Chooses each utterance's language by the Viterbi algorithm."""
-    # For each language, the score and the choices of the best sequence that ends in it.
+    # For each language, this holds the score and the choices of the best sequence that ends in it.
     best: dict[str, tuple[float, list[str]]] = {
         language: (0 if previous in (None, language) else -CHANGE_COST, []) for language in evidence[0]
     }

@@ -1,8 +1,12 @@
-"""The words of recorded speech, by Whisper. It runs in a child process, whose memory the render then has."""
+"""Transcribes recorded speech with Whisper.
+
+Whisper runs in a child process, so that its memory is free again before the video is rendered.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,13 +20,15 @@ from talkface.pipelines.progress import OnProgress, Stage
 from talkface.pipelines.runtime.processes.workers import Task, WorkerProcess
 from talkface.pipelines.speech.lines import Line, Word
 from talkface.pipelines.speech.recording import Speech
+from talkface.pipelines.speech.text.sentences import group_into_lines
 
 if TYPE_CHECKING:
     from faster_whisper.transcribe import Segment, WhisperModel
 
-PART_SECONDS, SEARCH_SECONDS = 120, 20  # a part ends at the quietest moment of its last seconds
-QUIET_SAMPLES = SAMPLE_RATE // 4
-STALL_SECONDS = 1800  # the first use downloads and converts the model
+CHUNK_SECONDS = 120  # A recording is transcribed in chunks of at most this length.
+SEARCH_SECONDS = 20  # A chunk ends at the quietest moment within this time of its limit.
+QUIET_SAMPLES = SAMPLE_RATE // 4  # Quietness is measured in windows of this length.
+STALL_SECONDS = 1800  # It is long because the first use downloads and converts the model.
 # A segment is dropped only if it fails both of these.
 MAX_NO_SPEECH_PROBABILITY = 0.6
 MIN_FIRST_WORD_PROBABILITY = 0.8
@@ -31,12 +37,19 @@ hi hr ht hu hy id is it ja jw ka kk km kn ko la lb ln lo lt lv mg mi mk ml mn mr
 ps pt ro ru sa sd si sk sl sn so sq sr su sv sw ta te tg th tk tl tr tt uk ur uz vi yi yo zh""".split()  # noqa: SIM905
 
 
-class _Part(NamedTuple):
+class _Chunk(NamedTuple):
     samples: Floats
     start_seconds: float
-    language: str | None  # that the user named
-    previous_language: str | None  # of the last words before this part
+    language: str | None  # This is the language that the user named.
+    previous_language: str | None  # This is the language of the last words before the chunk.
     models: Path | None
+
+
+class _Passage(NamedTuple):
+    """Consecutive words in one language."""
+
+    words: list[Word]
+    language: str
 
 
 def check_language(language: str | None) -> None:
@@ -45,78 +58,85 @@ def check_language(language: str | None) -> None:
 
 
 def transcribe(speech: Speech, language: str | None = None, context: Context = Context()) -> list[Line]:
-    """Transcribes all of it in `language`, or else each passage in the language that is spoken."""
-    words: list[Word] = []
-    previous_language = None
-    with closing(WorkerProcess(_recognise, quiet=True)) as worker:
-        for start, stop in _parts(speech):
-            part = _Part(
-                speech.read(start, stop), start / SAMPLE_RATE, language, previous_language, context.models
-            )
-            report = partial(context.report, Stage.TRANSCRIBING, start / SAMPLE_RATE, speech.seconds)
-            found, previous_language = worker.run(Task(part, STALL_SECONDS, "The transcription"), report)
-            words += found
-    return [Line.from_words(words)] if words else []
+    """Returns a line for each sentence, in `language` if it is given and otherwise in the one spoken."""
+    passages: list[_Passage] = []
+    with closing(WorkerProcess(_transcribe_chunk, quiet=True)) as worker:
+        for start, stop in _chunk_bounds(speech):
+            seconds, previous_language = start / SAMPLE_RATE, passages[-1].language if passages else None
+            chunk = _Chunk(speech.read(start, stop), seconds, language, previous_language, context.models)
+            report = partial(context.report, Stage.TRANSCRIBING, seconds, speech.seconds)
+            passages += worker.run(Task(chunk, STALL_SECONDS, "The transcription"), report)
+    # A sentence may go on from one chunk to the next, but it ends where the language changes.
+    return [
+        line
+        for spoken_language, group in groupby(passages, key=lambda passage: passage.language)
+        for line in group_into_lines([word for passage in group for word in passage.words], spoken_language)
+    ]
 
 
-def _parts(speech: Speech) -> Iterator[tuple[int, int]]:
+def _chunk_bounds(speech: Speech) -> Iterator[tuple[int, int]]:
+    """Yields the first sample of each chunk, and the one after its last."""
     start = 0
-    while (stop := start + PART_SECONDS * SAMPLE_RATE) < speech.samples:
-        search = stop - SEARCH_SECONDS * SAMPLE_RATE
-        power = np.square(speech.read(search, stop)).reshape(-1, QUIET_SAMPLES).sum(axis=1)
-        stop = search + int(power.argmin()) * QUIET_SAMPLES + QUIET_SAMPLES // 2
+    while (stop := start + CHUNK_SECONDS * SAMPLE_RATE) < speech.samples:
+        search_start = stop - SEARCH_SECONDS * SAMPLE_RATE
+        power = np.square(speech.read(search_start, stop)).reshape(-1, QUIET_SAMPLES).sum(axis=1)
+        stop = search_start + int(power.argmin()) * QUIET_SAMPLES + QUIET_SAMPLES // 2
         yield start, stop
         start = stop
     yield start, speech.samples
 
 
-def _recognise(part: _Part, on_progress: OnProgress) -> tuple[list[Word], str | None]:
-    """Returns the part's words, and the language in which it ends."""
+def _transcribe_chunk(chunk: _Chunk, on_progress: OnProgress) -> list[_Passage]:
+    """Runs in the child process."""
     from faster_whisper.vad import get_speech_timestamps
 
-    from talkface.pipelines.speech.asr.languages import Span, split_by_language
+    from talkface.pipelines.speech.asr.languages import LanguageSpan, split_by_language
     from talkface.pipelines.speech.asr.whisper import load_whisper
 
-    # Whisper invents words in silence and noise, so it hears only what Silero's detector takes for speech.
-    if not get_speech_timestamps(part.samples):
-        return [], part.previous_language
-    model = load_whisper(part.models)
-    if part.language:
-        spans = [Span(0, len(part.samples), part.language)]
+    # Whisper invents words in silence and noise, so it gets only what Silero's detector takes for speech.
+    if not get_speech_timestamps(chunk.samples):
+        return []
+    model = load_whisper(chunk.models)
+    if chunk.language:
+        spans = [LanguageSpan(0, len(chunk.samples), chunk.language)]
     else:
-        spans = split_by_language(model, part.samples, part.previous_language)
-    words, language = [], part.previous_language
+        spans = split_by_language(model, chunk.samples, chunk.previous_language)
+    passages, previous_language = [], chunk.previous_language
     for span in spans:
         # A new language is identified again from the whole span, which is surer than its utterances.
-        known = span.language if span.language in (part.language, language) else None
-        offset = part.start_seconds + span.start / SAMPLE_RATE
-        found, spoken = _read_words(model, part.samples[span.start : span.stop], known, offset)
-        if found and spoken != language:  # Chinese, Japanese and Thai words come without a space.
-            found[0], language = found[0]._replace(text=" " + found[0].text.lstrip()), spoken
-        words += found
-    return words, language
+        language = span.language if span.language in (chunk.language, previous_language) else None
+        offset_seconds = chunk.start_seconds + span.start / SAMPLE_RATE
+        passage = _run_whisper(model, chunk.samples[span.start : span.stop], language, offset_seconds)
+        if passage.words:
+            passages.append(passage)
+            previous_language = passage.language
+    return passages
 
 
-def _read_words(
-    model: "WhisperModel", samples: Floats, language: str | None, offset_seconds: float
-) -> tuple[list[Word], str]:
-    """Returns the words and their language, which is detected if it is not given."""
-    segments, about = model.transcribe(
+def _run_whisper(model: "WhisperModel", samples: Floats, language: str | None, offset: float) -> _Passage:
+    """Transcribes audio that starts at `offset` seconds. The language is detected if it is not given."""
+    segments, info = model.transcribe(
         samples,
         language=language,
-        temperature=0,  # so that a seed repeats the video
-        condition_on_previous_text=False,  # which lets one mistake repeat to the end
+        temperature=0,  # Without sampling, a seed always gives the same video.
+        condition_on_previous_text=False,  # Otherwise one mistake can repeat to the end.
         word_timestamps=True,
         vad_filter=True,
     )
-    heard = (word for segment in segments if not _is_invented(segment) for word in segment.words)
-    words = [Word(w.word, offset_seconds + float(w.start), offset_seconds + float(w.end)) for w in heard]
-    return words, about.language
+    words = [
+        Word(word.word, offset + float(word.start), offset + float(word.end))
+        for segment in segments
+        if not _is_hallucination(segment)
+        for word in segment.words
+        if word.word.strip()
+    ]
+    return _Passage(words, info.language)
 
 
-def _is_invented(segment: "Segment") -> bool:
-    """The detector takes some tones for speech, and Whisper then writes a stock phrase such as "You".
+def _is_hallucination(segment: "Segment") -> bool:
+    """Returns whether Whisper made the segment up.
 
+    The detector takes some tones for speech, and Whisper then writes a stock phrase such as "You".
     Such a phrase is predictable once it has begun, so only its first word shows Whisper's doubt.
     """
     doubtful = not segment.words or segment.words[0].probability < MIN_FIRST_WORD_PROBABILITY

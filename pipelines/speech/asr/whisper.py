@@ -1,4 +1,4 @@
-"""Whisper, on CTranslate2. Only the transcription's child process imports this."""
+"""Loads Whisper on CTranslate2. Only the transcription's child process imports this."""
 
 import shutil
 from functools import cache
@@ -21,10 +21,11 @@ MODEL = "whisper-small"
 class Whisper(WhisperModel):
     """Encodes the first window once, not once for its language and again for its words."""
 
-    _last: tuple[Floats, Any] | None = None  # a window's features, and their encoding
+    _last: tuple[Floats, Any] | None = None  # These are a window's features and their encoding.
 
     def detect_language(self, *, features: Floats, **options: Any) -> Any:
-        return super().detect_language(features=features[..., :-1], **options)  # as its words are read
+        # Transcription leaves out the last frame, so this does too, and the two windows are then equal.
+        return super().detect_language(features=features[..., :-1], **options)
 
     def encode(self, features: Floats) -> Any:
         if not self._last or not np.array_equal(features, self._last[0]):
@@ -34,6 +35,7 @@ class Whisper(WhisperModel):
 
 @cache
 def load_whisper(models: Path | None) -> Whisper:
+    """Loads the model, which is converted to 8-bit integers the first time that it is used."""
     converted = cache_dir("whisper") / f"{MODEL}-{REGISTRY[MODEL].files['model.safetensors'][:8]}"
     with FileLock(f"{converted}.lock"):
         if not converted.is_dir():
@@ -42,7 +44,7 @@ def load_whisper(models: Path | None) -> Whisper:
 
 
 def _convert(source: Path, converted: Path) -> None:
-    from ctranslate2.converters import TransformersConverter  # which imports PyTorch
+    from ctranslate2.converters import TransformersConverter  # It imports PyTorch, which is slow.
 
     with atomic_write(converted) as draft:
         TransformersConverter(str(source)).convert(str(draft), quantization="int8")

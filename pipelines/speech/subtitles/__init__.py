@@ -1,1 +1,1 @@
-"""Turns timed words into caption cues, and reads and writes subtitle files."""
+"""Turns lines of speech into caption cues, and reads and writes subtitle files."""

@@ -1,146 +1,126 @@
-"""Timed words become captions: cues of one or two lines, broken at phrases, as SRT or WebVTT."""
+"""Divides lines of speech into caption cues, which have one or two rows and are broken between phrases."""
 
-import html
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, dropwhile, pairwise
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from unicodedata import east_asian_width
 
-import pysubs2
 import regex
 
-from talkface.pipelines.options.speech import CaptionFormat
 from talkface.pipelines.speech.lines import Line, Word
 from talkface.pipelines.speech.subtitles.direction import is_right_to_left, mark_direction
+from talkface.pipelines.speech.subtitles.files import format_subtitles as as_text  # noqa: F401  TEMPORARY
+from talkface.pipelines.speech.subtitles.files import read_vtt  # noqa: F401  TEMPORARY
 from talkface.pipelines.speech.subtitles.line_breaks import join_into_phrases
 from talkface.pipelines.speech.text import english
 
-LINE_COLUMNS = 42  # a Chinese or Japanese character takes two
-LONGEST_SECONDS, SHORTEST_SECONDS = 7, 1
-PAUSE_SECONDS = 0.7  # no cue lasts through one
-LINGER_SECONDS = 0.3  # after the last word
-MIN_GAP_SECONDS = 0.2  # between cues; a shorter one would flicker
-# What a break costs.
-UNEVEN = 1.5  # if one part has nearly all
-AT_PUNCTUATION, BEFORE_CLAUSE, ELSEWHERE, INSIDE_PHRASE = 0, 0.4, 0.7, 1.4
+MAX_ROW_COLUMNS = 42  # A Chinese or Japanese character takes two columns.
+
+
+@dataclass(frozen=True)
+class CueTiming:
+    """The rules for how long a cue is shown."""
+
+    max_seconds: float = 7  # Words that take longer to say are divided between cues.
+    min_seconds: float = 1  # A cue stays this long, unless the next one is due.
+    max_pause_seconds: float = 0.7  # No cue lasts through a longer pause.
+    linger_seconds: float = 0.3  # A cue stays this long after its last word.
+    min_gap_seconds: float = 0.2  # A shorter gap between cues would flicker, so it is closed.
+    min_crowded_seconds: float = 0.01  # A cue has this long even if the next one starts with it.
+
+
+@dataclass(frozen=True)
+class BreakCosts:
+    """The cost of each kind of break between two rows or cues. The cheapest break is taken."""
+
+    at_punctuation: float = 0
+    before_clause: float = 0.4
+    elsewhere: float = 0.7
+    inside_phrase: float = 1.4
+    imbalance: float = 1.5  # This much is added if one side of the break has nearly all of the text.
+
+
+TIMING = CueTiming()
+COSTS = BreakCosts()
 
 CLAUSE_OPENER = regex.compile(
     r" (and|but|or|so|because|that|which|who|when|while|where|if|to|of|in|on|at|for|with|from|by|into)"
 )
-LEANS_FORWARD = regex.compile(r" (?i:a|an|the|of|to|in|on|at|for|and|my|your|our|its|their|[$£€]?[\d.,:]*\d)")
-SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}\W*$")
+# These words and numbers belong with the word after them.
+PHRASE_OPENER = regex.compile(r" (?i:a|an|the|of|to|in|on|at|for|and|my|your|our|its|their|[$£€]?[\d.,:]*\d)")
 PHRASE_END = regex.compile(r"[\p{Terminal_Punctuation}…\u2013\u2014)\]]\W*$")
-SHORTENED = regex.compile(r"(\p{L}\.){2,}|\p{Lu}\.")
+INITIALS = regex.compile(r"(\p{L}\.){2,}|\p{Lu}\.")
 COMBINING_MARK = regex.compile(r"\p{Mn}")
-# pysubs2 and many players take these for white space, or for a drawing that hides the whole cue.
-ASS_ESCAPE = regex.compile(r"\\(?=[hnNp])")
-SRT_MARKUP = regex.compile(r"<(?=/?[A-Za-z][^<>]*>)|\{(?=\\|[A-Za-z]:)")
 
 
-class Cue(NamedTuple):
-    start: float  # seconds
-    end: float
-    lines: tuple[str, ...]
+def make_cues(lines: Sequence[Line], seconds: float) -> list[Line]:
+    """Returns the cues for a video that lasts `seconds`. They are in order, and do not overlap.
 
-
-def make_cues(lines: Sequence[Line], seconds: float) -> list[Cue]:
-    """Of a video that lasts `seconds`. They are in order, and do not overlap."""
-    words = [word for line in lines for word in line.words if word.start < seconds and word.text.strip()]
-    found = [cue for sentence in _sentences(words) for cue in _fitted(list(join_into_phrases(sentence)))]
-    right_to_left = is_right_to_left(_line(words))
+    No cue spans two lines of speech. A cue's text has a line break between its rows.
+    """
+    spoken = [
+        cue
+        for line in lines
+        for words in _split_at_pauses([word for word in line.words if word.start < seconds])
+        for cue in _fit_into_cues(list(join_into_phrases(words)))
+    ]
+    right_to_left = is_right_to_left(" ".join(cue.text for cue in spoken))
     cues, last_end = [], 0.0
-    for cue, following in zip(found, [*(cue.start for cue in found[1:]), seconds]):
+    for cue, next_start in zip(spoken, [*(cue.start for cue in spoken[1:]), seconds]):
         start = max(cue.start, last_end)
-        wanted = max(cue.end + LINGER_SECONDS, start + SHORTEST_SECONDS)
-        end = following if following - wanted < MIN_GAP_SECONDS else wanted
-        last_end = max(end, start + 0.01)
-        cues.append(Cue(start, last_end, mark_direction(cue.lines, right_to_left)))
+        end = max(cue.end + TIMING.linger_seconds, start + TIMING.min_seconds)
+        if next_start - end < TIMING.min_gap_seconds:
+            end = next_start
+        last_end = max(end, start + TIMING.min_crowded_seconds)
+        cues.append(replace(cue, text=mark_direction(cue.text, right_to_left), start=start, end=last_end))
     return cues
 
 
-def as_text(cues: Sequence[Cue], kind: CaptionFormat) -> str:
-    """Returns the content of an SRT or WebVTT file."""
-    subtitles = pysubs2.SSAFile()
-    for cue in cues:
-        text = _escaped("\n".join(cue.lines), kind)
-        subtitles.append(pysubs2.SSAEvent(round(cue.start * 1000), round(cue.end * 1000), text))
-    return subtitles.to_string(kind, keep_ssa_tags=True)  # Otherwise it would drop all text in braces.
+def _split_at_pauses(words: Sequence[Word]) -> list[Sequence[Word]]:
+    pauses = [
+        index
+        for index, (word, next_word) in enumerate(pairwise(words), 1)
+        if next_word.start - word.end > TIMING.max_pause_seconds
+    ]
+    return [words[start:stop] for start, stop in pairwise([0, *pauses, len(words)])] if words else []
 
 
-def _escaped(text: str, kind: CaptionFormat) -> str:
-    """Keeps text from being taken for markup. Where there is no escape, a word joiner breaks the markup."""
-    text = ASS_ESCAPE.sub("\\g<0>\u2060", text)
-    return html.escape(text, quote=False) if kind == "vtt" else SRT_MARKUP.sub("\\g<0>\u2060", text)
+def _fit_into_cues(words: Sequence[Word]) -> Iterator[Line]:
+    """Yields one cue if the words fit on two rows. Otherwise it divides them at the cheapest break."""
+    columns_before = list(accumulate((_count_columns(word.text) for word in words), initial=0))
 
-
-def read_vtt(text: str) -> list[Cue]:
-    """Returns the cues of a file that talkface wrote, with or without cue numbers."""
-    cues = []
-    for block in text.strip().split("\n\n")[1:]:
-        times, *lines = dropwhile(str.isdigit, block.split("\n"))
-        start, end = map(_seconds, times.split(" --> "))
-        cues.append(Cue(start, end, tuple(map(html.unescape, lines))))
-    return cues
-
-
-def _seconds(clock: str) -> float:
-    hours, minutes, seconds = map(float, clock.split(":"))
-    return 3600 * hours + 60 * minutes + seconds
-
-
-def _sentences(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
-    start = 0
-    for index, (word, following) in enumerate(pairwise(words), 1):
-        stops = SENTENCE_END.search(word.text) and not following.text.lstrip()[0].islower()
-        if (stops and not _is_shortened(word, following)) or following.start - word.end > PAUSE_SECONDS:
-            yield words[start:index]
-            start = index
-    if words:
-        yield words[start:]
-
-
-def _is_shortened(word: Word, following: Word) -> bool:
-    text = word.text.lstrip(' ("“')
-    is_title = text.endswith(".") and english.ends_no_sentence("", text[:-1], following.text.strip())
-    return is_title or bool(SHORTENED.fullmatch(text))
-
-
-def _fitted(words: Sequence[Word]) -> Iterator[Cue]:
-    columns = list(accumulate(_columns(word.text) for word in words))
-    total, indent = columns[-1], [word.text.startswith(" ") for word in words]
+    def fits_on_row(start: int, stop: int) -> bool:
+        leading_space = words[start].text.startswith(" ")
+        return columns_before[stop] - columns_before[start] - leading_space <= MAX_ROW_COLUMNS
 
     def cost(index: int) -> float:
-        return (
-            _break_cost(words[index - 1], words[index]) + UNEVEN * (2 * columns[index - 1] / total - 1) ** 2
-        )
+        imbalance = (2 * columns_before[index] / columns_before[-1] - 1) ** 2
+        return _break_cost(words[index - 1], words[index]) + COSTS.imbalance * imbalance
 
-    def fits(index: int) -> bool:
-        return max(columns[index - 1] - indent[0], total - columns[index - 1] - indent[index]) <= LINE_COLUMNS
-
-    start, end, breaks = words[0].start, words[-1].end, range(1, len(words))
-    brief = end - start <= LONGEST_SECONDS
-    if not breaks or (brief and total - indent[0] <= LINE_COLUMNS):
-        yield Cue(start, end, (_line(words),))
-    elif brief and (index := min(filter(fits, breaks), key=cost, default=0)):
-        yield Cue(start, end, (_line(words[:index]), _line(words[index:])))
+    cue, breaks = Line.from_words(words), range(1, len(words))
+    is_brief = cue.end - cue.start <= TIMING.max_seconds
+    row_breaks = [index for index in breaks if fits_on_row(0, index) and fits_on_row(index, len(words))]
+    if not breaks or (is_brief and fits_on_row(0, len(words))):
+        yield cue
+    elif is_brief and row_breaks:
+        index = min(row_breaks, key=cost)
+        top, bottom = Line.from_words(words[:index]), Line.from_words(words[index:])
+        yield replace(cue, text=f"{top.text}\n{bottom.text}")
     else:
         index = min(breaks, key=cost)
-        yield from _fitted(words[:index])
-        yield from _fitted(words[index:])
+        yield from _fit_into_cues(words[:index])
+        yield from _fit_into_cues(words[index:])
 
 
-def _break_cost(word: Word, following: Word) -> float:
-    if LEANS_FORWARD.fullmatch(word.text) or _is_shortened(word, following):
-        return INSIDE_PHRASE
-    if PHRASE_END.search(word.text) or following.text.startswith((" (", " [")):
-        return AT_PUNCTUATION
-    return BEFORE_CLAUSE if CLAUSE_OPENER.fullmatch(following.text) else ELSEWHERE
+def _break_cost(word: Word, next_word: Word) -> float:
+    text = word.text.lstrip(' ("“')
+    is_title = text.endswith(".") and english.is_abbreviation("", text[:-1], next_word.text.strip())
+    if is_title or INITIALS.fullmatch(text) or PHRASE_OPENER.fullmatch(word.text):
+        return COSTS.inside_phrase
+    if PHRASE_END.search(word.text) or next_word.text.startswith((" (", " [")):
+        return COSTS.at_punctuation
+    return COSTS.before_clause if CLAUSE_OPENER.fullmatch(next_word.text) else COSTS.elsewhere
 
 
-def _columns(text: str) -> int:
-    spacing = COMBINING_MARK.sub("", text)
-    return sum(2 if east_asian_width(character) in "WF" else 1 for character in spacing)
-
-
-def _line(words: Sequence[Word]) -> str:
-    return "".join(word.text for word in words).strip()
+def _count_columns(text: str) -> int:
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in COMBINING_MARK.sub("", text))

@@ -1,17 +1,17 @@
-"""Keeps each line of captions in the direction of its language.
+"""Keeps each row of captions in the direction of its language.
 
-Players and Pillow take a line's direction from its first letter, so a Hebrew line that starts with a Latin
+Players and Pillow take a row's direction from its first letter, so a Hebrew row that starts with a Latin
 word would be laid out from the left. An invisible direction mark before that word corrects it.
 """
 
-from collections.abc import Sequence
-
 import regex
 
-LEFT_TO_RIGHT_MARK, RIGHT_TO_LEFT_MARK = "\u200e", "\u200f"
+LEFT_TO_RIGHT_MARK = "\u200e"
+RIGHT_TO_LEFT_MARK = "\u200f"
 RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 DIRECTIONAL = regex.compile(r"[\p{Bidi_Class=L}\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
-# Of the words that have letters. It is under half because Latin names are common in right-to-left text.
+# This is a share of the words that have letters.
+# It is under half because Latin names are common in right-to-left text.
 MIN_RIGHT_TO_LEFT_SHARE = 0.4
 
 
@@ -22,16 +22,16 @@ def is_right_to_left(text: str) -> bool:
     return count > 0 and count >= MIN_RIGHT_TO_LEFT_SHARE * len(words)
 
 
-def mark_direction(lines: Sequence[str], in_right_to_left_captions: bool) -> tuple[str, ...]:
-    """Adds a mark to those lines of a cue whose first letter would give the wrong direction."""
-    text = " ".join(lines)
+def mark_direction(text: str, in_right_to_left_captions: bool) -> str:
+    """Adds a mark to those rows of a cue whose first letter would give the wrong direction."""
     if not RIGHT_TO_LEFT.search(text):
-        return tuple(lines)
+        return text
     right_to_left = in_right_to_left_captions or is_right_to_left(text)
     mark = RIGHT_TO_LEFT_MARK if right_to_left else LEFT_TO_RIGHT_MARK
-    return tuple(line if _starts_right_to_left(line) == right_to_left else mark + line for line in lines)
+    rows = text.split("\n")
+    return "\n".join(row if _starts_right_to_left(row) == right_to_left else mark + row for row in rows)
 
 
-def _starts_right_to_left(line: str) -> bool:
-    first = DIRECTIONAL.search(line)
+def _starts_right_to_left(row: str) -> bool:
+    first = DIRECTIONAL.search(row)
     return bool(first and RIGHT_TO_LEFT.match(first[0]))

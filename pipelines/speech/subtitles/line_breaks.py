@@ -18,29 +18,29 @@ PARSERS = {
     r"[\p{Hiragana}\p{Katakana}]": cache(budoux.load_default_japanese_parser),
     r"\p{Han}": cache(budoux.load_default_simplified_chinese_parser),
 }
-MAX_PHRASE_GRAPHEMES = 20  # A longer phrase may not fit on a line, so it is cut.
+MAX_PHRASE_GRAPHEMES = 20  # A longer phrase may not fit on a row, so it is cut.
 PHRASE_PART = regex.compile(rf"\X{{1,{MAX_PHRASE_GRAPHEMES}}}\p{{P}}*")
 
 
 def join_into_phrases(words: Sequence[Word]) -> Iterator[Word]:
-    """Regroups a sentence's unspaced text, so that a line may break after any word that is returned."""
-    run: list[Word] = []
+    """Regroups a sentence's unspaced text, so that a row may break after any word that is returned."""
+    pieces: list[Word] = []
     for word in words:
-        if run and word.text.startswith(" "):
-            yield from _phrases(run)
-            run = []
-        run.append(word)
-    yield from _phrases(run)
+        if pieces and word.text.startswith(" "):
+            yield from _split_into_phrases(pieces)
+            pieces = []
+        pieces.append(word)
+    yield from _split_into_phrases(pieces)
 
 
-def _phrases(run: list[Word]) -> Iterator[Word]:
+def _split_into_phrases(pieces: list[Word]) -> Iterator[Word]:
     """Splits text that has no space inside it. Each piece's time is shared evenly among its characters."""
-    text = "".join(word.text for word in run)
+    text = "".join(word.text for word in pieces)
     load_parser = next((load for script, load in PARSERS.items() if regex.search(script, text)), None)
     if not load_parser:
-        yield from run
+        yield from pieces
         return
-    edges = [np.linspace(word.start, word.end, len(word.text) + 1).tolist() for word in run]
+    edges = [np.linspace(word.start, word.end, len(word.text) + 1).tolist() for word in pieces]
     starts = [seconds for times in edges for seconds in times[:-1]]
     ends = [seconds for times in edges for seconds in times[1:]]
     first = 0

@@ -4,7 +4,7 @@ import re
 
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 MONTH_NAMES = {month[:3]: month for month in MONTHS} | {"Sept": "September"} | {m: m for m in MONTHS}
-TITLES = {  # a name follows, so their full stop ends no sentence
+TITLES = {  # A name follows these, so their full stop does not end a sentence.
     "Dr": "Doctor",
     "Mr": "Mister",
     "Mrs": "Missus",
@@ -31,6 +31,7 @@ BEFORE_NUMBERS = {
     "p": "page",
     "pp": "pages",
 }
+# More of the sentence always follows these, whereas the trailing ones may end it.
 LEADING = {"e.g": "for example", "i.e": "that is", "vs": "versus", "approx": "approximately"}
 TRAILING = {
     "Jr": "Junior",
@@ -42,14 +43,14 @@ TRAILING = {
 }
 # After initials, these show that the full stop ended a sentence too.
 SENTENCE_OPENERS = {"The", "This", "That", "It", "We", "You", "He", "She", "They", "Then", "But", "So", "In"}
-CURRENCIES = {  # one, many, a hundredth, hundredths
+CURRENCIES = {  # Each has the singular and plural of its unit, and then those of its hundredth.
     "$": ("dollar", "dollars", "cent", "cents"),
     "£": ("pound", "pounds", "penny", "pence"),
     "€": ("euro", "euros", "cent", "cents"),
     "₹": ("rupee", "rupees", "paisa", "paise"),
     "¥": ("yen", "yen", "sen", "sen"),
 }
-SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
+SCALE_SUFFIXES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
 UNITS = {
     "km": "kilometre",
     "cm": "centimetre",
@@ -65,26 +66,32 @@ UNITS = {
     "GB": "gigabyte",
 }
 DEGREES = {"°C": "degrees Celsius", "°F": "degrees Fahrenheit"}
-YEARS = range(1500, 2100)  # other numbers of four digits are read as quantities
+YEARS = range(1500, 2100)  # Other numbers of four digits are read as quantities.
 
 NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 PRICE = re.compile(rf"(?:US)?([$£€₹¥])({NUMBER}|\.\d\d)((?i:k|m|bn?))?")
-LARGE = ("thousand", "million", "billion", "trillion")
-HALF_DAY = r"(?i:([ap])\.?m)"
+SCALE_WORDS = ("thousand", "million", "billion", "trillion")
+AM_PM = r"(?i:([ap])\.?m)"
 
 
-def ends_no_sentence(before: str, word: str, after: str) -> bool:
-    """Whether a full stop after `word` only marks it as short. Words come without their outer punctuation."""
+def is_abbreviation(before: str, word: str, after: str) -> bool:
+    """Returns whether a full stop after `word` marks an abbreviation, and so does not end the sentence.
+
+    All three words come without the punctuation around them.
+    """
     if word in BEFORE_NUMBERS or (word in MONTH_NAMES and word not in MONTHS):
         return after[:1].isdigit()
     return word in LEADING or (word in TITLES and not _is_street(before, word, after))
 
 
 def spell_out(before: str, word: str, after: str) -> str:
-    """What is said for `word`, given its neighbours."""
-    for reading in (_abbreviation, _price, _time, _date, _quantity):
-        if (said := reading(before, word, after)) is not None:
-            return said
+    """Returns what is said for `word`, given its neighbours.
+
+    The first rule that applies is used. A rule returns None if it does not apply.
+    """
+    for rule in (_abbreviation, _price, _time, _date, _quantity):
+        if (spoken := rule(before, word, after)) is not None:
+            return spoken
     return word.replace("²", " squared ").replace("³", " cubed ")
 
 
@@ -103,7 +110,7 @@ def _abbreviation(before: str, word: str, after: str) -> str | None:
         return BEFORE_NUMBERS[word]
     if word in MONTH_NAMES and (after[:1].isdigit() or before[:1].isdigit()):
         return MONTH_NAMES[word]
-    if word == "A" and before and not after.islower():  # the letter
+    if word == "A" and before and not after.islower():  # It is the letter, and not the article.
         return "eigh"
     if number := re.fullmatch(r"#(\d+)", word):
         return f"number {number[1]}"
@@ -111,16 +118,16 @@ def _abbreviation(before: str, word: str, after: str) -> str | None:
 
 
 def _price(before: str, word: str, after: str) -> str | None:
-    if word in LARGE and (price := PRICE.fullmatch(before)):
+    if word in SCALE_WORDS and (price := PRICE.fullmatch(before)):
         return f"{word} {CURRENCIES[price[1]][1]}"
     word = re.sub(r"^([$£€]\d+),(\d\d)$", r"\1.\2", word)
     if not (price := PRICE.fullmatch(re.sub(rf"^({NUMBER})([$£€])$", r"\2\1", word))):
         return None
     (one, many, hundredth, hundredths), amount = CURRENCIES[price[1]], price[2]
-    if after in LARGE:
+    if after in SCALE_WORDS:
         return amount
     if price[3]:
-        return f"{amount} {SCALES[price[3].lower()]} {many}"
+        return f"{amount} {SCALE_SUFFIXES[price[3].lower()]} {many}"
     whole, _, fraction = amount.partition(".")
     if len(fraction) not in (0, 2):
         return f"{amount} {many}"
@@ -132,21 +139,21 @@ def _price(before: str, word: str, after: str) -> str | None:
 
 
 def _time(before: str, word: str, after: str) -> str | None:
-    if before[:1].isdigit() and (half := re.fullmatch(HALF_DAY, word)):
-        return _half_day(half[1])
-    time = re.fullmatch(rf"([012]?\d)(?:([:.])([0-5]\d))?{HALF_DAY}?", word)
+    if before[:1].isdigit() and (half := re.fullmatch(AM_PM, word)):
+        return _am_pm(half[1])
+    time = re.fullmatch(rf"([012]?\d)(?:([:.])([0-5]\d))?{AM_PM}?", word)
     if not time:
         return None
     hour, separator, minutes, letter = int(time[1]), time[2], int(time[3] or 0), time[4]
-    has_half = letter or re.fullmatch(HALF_DAY, after)
-    if separator != ":" and not has_half:
+    has_am_pm = letter or re.fullmatch(AM_PM, after)
+    if separator != ":" and not has_am_pm:
         return None
-    on_the_hour = "" if has_half else "o'clock" if hour <= 12 else "hundred"
-    said = _two_digits(minutes) if minutes else on_the_hour
-    return " ".join(filter(None, (str(hour), said, letter and _half_day(letter))))
+    on_the_hour = "" if has_am_pm else "o'clock" if hour <= 12 else "hundred"
+    spoken = _two_digits(minutes) if minutes else on_the_hour
+    return " ".join(filter(None, (str(hour), spoken, letter and _am_pm(letter))))
 
 
-def _half_day(letter: str) -> str:
+def _am_pm(letter: str) -> str:
     return "eigh em" if letter in "aA" else "pee em"
 
 
@@ -158,7 +165,7 @@ def _date(before: str, word: str, after: str) -> str | None:
         month, day = sorted((first, second))
         if 1 <= month <= 12 and 12 < day <= 31:
             return f"{MONTHS[month - 1]} {_ordinal(day)}, {year}"
-        return f"{first}, {second}, {year}"  # either may be the month, so the listener decides
+        return f"{first}, {second}, {year}"  # Either may be the month, so the listener decides.
     if re.fullmatch(r"\d\d?", word) and 1 <= int(word) <= 31:
         if before in MONTH_NAMES:
             return _ordinal(int(word))
@@ -170,11 +177,9 @@ def _date(before: str, word: str, after: str) -> str | None:
 
 
 def _quantity(before: str, word: str, after: str) -> str | None:
-    if re.fullmatch(r"(\d-)?(\d{3}-){1,2}\d{4}", word) and not word.endswith("00"):  # a telephone number
+    if re.fullmatch(r"(\d-)?(\d{3}-){1,2}\d{4}", word) and not word.endswith("00"):  # It is a phone number.
         return ", ".join(" ".join(group) for group in word.split("-"))
-    if (
-        ends := re.fullmatch(r"([$£€]?\d[\d,.:]*(?i:[ap]m)?)[-\u2013]([$£€]?\d[^-\u2013]*)", word)
-    ) is not None:
+    if ends := re.fullmatch(r"([$£€]?\d[\d,.:]*(?i:[ap]m)?)[-\u2013]([$£€]?\d[^-\u2013]*)", word):
         return f"{spell_out(before, ends[1], '')} to {spell_out('', ends[2], after)}"
     if rate := re.fullmatch(r"([$£€][\d,.]+)/([a-z]+)", word):
         return f"{spell_out('', rate[1], '')} per {rate[2]}"
