@@ -29,7 +29,7 @@ def engine():
 
 @pytest.fixture(scope="session")
 def portraits(examples):
-    """Shut lips and glasses, and a wide smile."""
+    """Returns two portraits. Hopper has closed lips and glasses, and the astronaut has a wide smile."""
     return SimpleNamespace(
         hopper=read_image(examples / "grace_hopper.jpg")[:448, 64:448].copy(),
         astronaut=read_image(examples / "astronaut.png")[:256, 96:352].copy(),
@@ -38,7 +38,7 @@ def portraits(examples):
 
 @pytest.fixture(scope="session")
 def draw(engine):
-    """The frames of a picture, or of a prepared subject, in chunks of motion."""
+    """Returns a function that renders a picture, or a prepared subject, with given chunks of motion."""
 
     def run(subject, *chunks, seed=1):
         if isinstance(subject, np.ndarray):
@@ -51,6 +51,8 @@ def draw(engine):
 
 @pytest.fixture(scope="session")
 def render(draw):
+    """Returns a function that renders a picture with the motion generated for speech or a driving track."""
+
     def run(image, frames, speech=None, track=None, seed=1, fps=30, liveliness=1):
         driver = track and transfer_motion(track, portrait_of(image), None, liveliness, lips=not speech)
         motion = MotionGenerator(fps, seed, liveliness, driver).perform(
@@ -63,6 +65,8 @@ def render(draw):
 
 @pytest.fixture(scope="session")
 def expressions():
+    """Returns a function that tracks the face in some frames, and measures its expression on each."""
+
     def run(frames):
         tracker = Tracker()
         return np.array([measure(tracker.step(frame).mesh) for frame in frames])

@@ -1,3 +1,5 @@
+"""Tests what the lite engine draws for a portrait. Its dubs are tested in tests/dub."""
+
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkface.pipelines.engines.lite.engine import MOUTH
+from talkface.pipelines.engines.lite.engine import MOUTH, LitePortrait
 from talkface.pipelines.engines.lite.mouth.bank import bundled_bank
-from talkface.pipelines.engines.lite.portrait.background import separate
-from talkface.pipelines.engines.lite.portrait.head import invert
+from talkface.pipelines.engines.lite.portrait.background import separate_person
+from talkface.pipelines.engines.lite.portrait.head import invert_warp
 from talkface.pipelines.engines.lite.portrait.inpainting import inpaint
 from talkface.pipelines.engines.lite.portrait.prepared import split_portrait
 from talkface.pipelines.faces import landmarks
@@ -27,6 +29,11 @@ from talkface.pipelines.speech.recording import open_speech
 from tests.lite.conftest import portrait_of
 
 
+def prepare_with_mesh(image, mesh):
+    """Prepares a portrait whose face the detector would not find."""
+    return LitePortrait(split_portrait(image, mesh), load_network(MOUTH, "cpu"))
+
+
 @pytest.fixture(scope="module")
 def speech(examples):
     with open_speech(examples / "speech.wav") as opened:
@@ -35,7 +42,7 @@ def speech(examples):
 
 @pytest.fixture
 def posed(draw):
-    """Renders lip gaps, with other fields of the motion if given."""
+    """Returns a function that renders a frame for each lip gap, with any other fields of the motion."""
 
     def run(portrait, gaps, **fields):
         fields = {"gap_cm": gaps, "teeth_gap_cm": np.array(gaps) / 2} | fields
@@ -49,11 +56,11 @@ def posed(draw):
 
 
 @pytest.mark.parametrize("name", ["hopper", "astronaut"])
-def test_lips_shut_open_and_round_as_told(posed, portraits, expressions, name):
-    seen = expressions(posed(getattr(portraits, name), [0, 0.7, 1.4, 0.4], width_cm=[0, 0, 0, -0.9]))
-    shut, half, wide, _ = seen[:, landmarks.GAP]
+def test_lips_shut_open_and_round_as_requested(posed, portraits, expressions, name):
+    measured = expressions(posed(getattr(portraits, name), [0, 0.7, 1.4, 0.4], width_cm=[0, 0, 0, -0.9]))
+    shut, half, wide, _ = measured[:, landmarks.GAP]
     assert shut < 0.1 and half > 0.5 and wide > half + 0.2
-    assert seen[3, landmarks.WIDTH] < seen[1, landmarks.WIDTH] - 0.3
+    assert measured[3, landmarks.WIDTH] < measured[1, landmarks.WIDTH] - 0.3
 
 
 def test_rounded_lips_cover_the_teeth(posed, portraits):
@@ -68,8 +75,8 @@ def test_the_face_speaks_a_clip_that_it_never_trained_on(shared, render, portrai
     clip = list_clips(shared / "lite", "test")[0]
     real = expressions(clip.frames())[:, landmarks.GAP]
     with open_speech(clip.path) as speech:
-        made = expressions(render(portraits.hopper, len(real), speech, fps=25))[:, landmarks.GAP]
-    assert np.corrcoef(made, real)[0, 1] > 0.7
+        rendered = expressions(render(portraits.hopper, len(real), speech, fps=25))[:, landmarks.GAP]
+    assert np.corrcoef(rendered, real)[0, 1] > 0.7
 
 
 def test_a_seed_repeats_a_video(render, portraits, speech):
@@ -91,7 +98,7 @@ def test_the_head_turns_over_a_still_background(posed, portraits):
     left, right = posed(portrait, [0, 0], yaw_rad=[0.12, -0.12])
     a, b = (find_faces(frame)[0].keypoints for frame in (left, right))
     eyes, nose = (b - a)[:2, 0].mean(), (b - a)[2, 0]
-    assert nose > eyes + 3 > 10  # nearer things move further
+    assert nose > eyes + 3 > 10  # Nearer things move further.
     behind = cv2.dilate(coarse_matte(portrait), np.ones((41, 41))) < 0.05
     assert behind.mean() > 0.15
     assert (left[behind] != right[behind]).any(1).mean() < 0.01
@@ -101,7 +108,7 @@ def test_a_head_leaves_no_outline_on_a_plain_background(posed, portraits):
     portrait = portraits.astronaut
     (moved,) = posed(portrait, [0], x_cm=-2.5)
     vacated = (coarse_matte(portrait) > 0.02) & (cv2.dilate(coarse_matte(moved), np.ones((13, 13))) < 0.05)
-    vacated[150:] = vacated[:, :128] = False  # the wall beside the hair
+    vacated[150:] = vacated[:, :128] = False  # Only the wall beside the hair is checked.
     assert vacated.sum() > 300
     assert np.abs(cv2.Laplacian(cv2.blur(moved[..., 2], (2, 2)), cv2.CV_32F))[vacated].max() < 14
 
@@ -109,7 +116,8 @@ def test_a_head_leaves_no_outline_on_a_plain_background(posed, portraits):
 @pytest.mark.parametrize("scale", [1, 2.5])
 def test_a_moved_face_is_as_sharp_as_the_portrait(posed, portraits, scale):
     portrait = cv2.resize(portraits.hopper, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
-    portrait = cv2.add(portrait, np.random.default_rng(0).integers(0, 12, portrait.shape, np.uint8))  # grain
+    grain = np.random.default_rng(0).integers(0, 12, portrait.shape, np.uint8)
+    portrait = cv2.add(portrait, grain)
     forehead = Box.around(find_faces(portrait)[0].mesh[[67, 297, 9]])
     still, *moved = posed(portrait, [0] * 4, x_cm=[0, 0.02, 0.04, 0.06])
     assert np.abs(still.astype(int) - portrait).mean() < 2.5
@@ -137,7 +145,7 @@ def test_a_smile_keeps_its_own_teeth(posed, portraits):
     portrait = portraits.astronaut.copy()
     mesh = find_faces(portrait)[0].mesh
     x, y = ((mesh[82, :2] + mesh[87, :2]) / 2).round().astype(int)
-    portrait[y - 2 : y + 1, x - 1 : x + 2] = (60, 90, 255)  # a blue tooth
+    portrait[y - 2 : y + 1, x - 1 : x + 2] = (60, 90, 255)  # This paints one tooth blue.
     shut, *parted = posed(portrait, [0, 1, 1.5])[:, y - 1, x].astype(int)
     assert shut[2] < shut[0]
     assert all(colour[2] > colour[0] + 60 for colour in parted)
@@ -152,7 +160,7 @@ def test_a_face_cut_by_the_edge_renders(posed, portraits, rows):
 
 
 @pytest.mark.parametrize("side", [1, -1])
-def test_a_turn_of_twenty_degrees_reads_as_one(posed, portraits, side):
+def test_a_turn_of_twenty_degrees_measures_about_twenty(posed, portraits, side):
     frames = posed(portraits.astronaut, [0, 0], yaw_rad=[0, side * np.radians(20)])
     front, turned = (find_faces(frame)[0] for frame in frames)
     assert 15 < side * (turned.pose[1] - front.pose[1]) < 24
@@ -162,19 +170,19 @@ def test_a_turn_of_twenty_degrees_reads_as_one(posed, portraits, side):
 def test_inverting_a_warp_finds_where_each_point_came_from(seed, size):
     noise = np.random.default_rng(seed).uniform(-size, size, (4, 4, 2)).astype(np.float32)
     shifts = cv2.resize(noise, (60, 50), interpolation=cv2.INTER_CUBIC)
-    [sources] = invert(shifts[None], (30, 25))
+    [sources] = invert_warp(shifts[None], (30, 25))
     reached = sources + cv2.remap(shifts, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     assert np.abs(reached - Box(0, 0, 60, 50).grid())[5:-5, 5:-5].max() < 0.1
 
 
-def test_the_invented_background_carries_lines_on():
+def test_the_inpainted_background_carries_lines_on():
     stripes = np.tile(
         np.where(np.arange(200) // 14 % 2, 40, 200).astype(np.uint8)[:, None, None], (1, 240, 3)
     )
     hole = np.zeros((200, 240), bool)
     hole[50:, 90:150] = True
-    invented = inpaint(np.where(hole[..., None], np.uint8(255), stripes), hole, 8)
-    assert np.abs(invented.astype(int) - stripes)[50:190, 90:106].mean() < 15
+    inpainted = inpaint(np.where(hole[..., None], np.uint8(255), stripes), hole, 8)
+    assert np.abs(inpainted.astype(int) - stripes)[50:190, 90:106].mean() < 15
 
 
 def test_nothing_streaks_at_the_edge_of_a_tight_crop(posed, portraits):
@@ -188,7 +196,7 @@ def test_nothing_streaks_at_the_edge_of_a_tight_crop(posed, portraits):
 def test_a_hat_that_the_edge_cuts_moves_with_the_head(examples):
     portrait = read_image(examples / "grace_hopper.jpg")[60:390, 150:380].copy()
     mesh = find_faces(portrait)[0].mesh
-    person, _ = separate(portrait, mesh, fit_head_transform(mesh)[0])
+    person, _ = separate_person(portrait, mesh, fit_head_transform(mesh)[0])
     assert person[:50, 70:170, 3].min() > 200
 
 
@@ -198,24 +206,24 @@ def test_a_face_speaks_at_any_roll(posed, portraits, quarter_turns):
     mesh, side = find_faces(portrait)[0].mesh.copy(), len(portrait) - 1
     for _ in range(quarter_turns):
         mesh[:, 0], mesh[:, 1] = mesh[:, 1].copy(), side - mesh[:, 0]
-    [turned] = posed(split_portrait(np.rot90(portrait, quarter_turns).copy(), mesh), [1.2], **motion)
+    [turned] = posed(prepare_with_mesh(np.rot90(portrait, quarter_turns).copy(), mesh), [1.2], **motion)
     assert (
         np.abs(np.rot90(turned, -quarter_turns).astype(int) - posed(portrait, [1.2], **motion)[0]).mean() < 2
     )
 
 
 @given(st.integers(0, 1000))
-def test_the_choice_of_mouths_never_jumps(seed):
+def test_the_weights_of_retrieved_mouths_never_jump(seed):
     (bank, shapes), random = bundled_bank(), np.random.default_rng(seed)
     ends = shapes[random.choice(len(shapes), 2)]
-    chosen, weights = bank.nearest(ends.at(np.linspace(0, 1, 4000)).as_points())
-    shares = np.zeros((len(chosen), len(shapes)))
-    np.put_along_axis(shares, chosen, weights, 1)
-    np.testing.assert_allclose(shares.sum(1), 1, atol=1e-5)
-    assert np.abs(np.diff(shares, axis=0)).max() < 0.25
+    indices, weights = bank.nearest(ends.at(np.linspace(0, 1, 4000)).as_points())
+    all_weights = np.zeros((len(indices), len(shapes)))
+    np.put_along_axis(all_weights, indices, weights, 1)
+    np.testing.assert_allclose(all_weights.sum(1), 1, atol=1e-5)
+    assert np.abs(np.diff(all_weights, axis=0)).max() < 0.25
 
 
-def test_teeth_clench_and_part_as_told(posed, portraits):
+def test_teeth_clench_and_part_as_requested(posed, portraits):
     frames = posed(portraits.hopper, [1.2, 1.2], teeth_gap_cm=[0, 1.2])
     clenched, parted = (Box.around(find_faces(frame)[0].mesh[[82, 312, 14]]).of(frame) for frame in frames)
     assert clenched[..., 2].mean() > 1.2 * parted[..., 2].mean()
@@ -234,17 +242,17 @@ def test_a_silent_driver_moves_the_head_lids_brows_and_lips(render, portraits, e
     )
     noses = [find_faces(frame)[0].keypoints[2] for frame in frames[:2]]
     np.testing.assert_allclose(noses[1] - noses[0], (6, 0), atol=1.5)
-    seen = expressions(frames)
-    assert seen[2, landmarks.EYE] < 0.6 * seen[0, landmarks.EYE]
-    assert seen[3, landmarks.BROW] > seen[0, landmarks.BROW] + 0.1
-    assert seen[4, landmarks.GAP] > 1 > 0.1 > seen[0, landmarks.GAP]
+    measured = expressions(frames)
+    assert measured[2, landmarks.EYE] < 0.6 * measured[0, landmarks.EYE]
+    assert measured[3, landmarks.BROW] > measured[0, landmarks.BROW] + 0.1
+    assert measured[4, landmarks.GAP] > 1 > 0.1 > measured[0, landmarks.GAP]
 
 
-def test_the_shipped_graph_is_its_definition():
+def test_the_onnx_denoiser_matches_its_torch_definition():
     from talkface.pipelines.engines.lite.mouth.denoiser import EXAMPLE
 
     inputs = [np.random.default_rng(0).random(shape, np.float32) for shape in EXAMPLE.values()]
-    through_torch = load_network(MOUTH, "cpu:0")  # any name but "cpu" takes the GPU's path
+    through_torch = load_network(MOUTH, "cpu:0")  # Any name but "cpu" takes the GPU's path.
     np.testing.assert_allclose(load_network(MOUTH, "cpu")(*inputs), through_torch(*inputs), 1e-3, 1e-3)
 
 
@@ -252,11 +260,11 @@ def test_a_face_of_a_few_pixels_renders(posed, portraits):
     mesh = find_faces(portraits.astronaut)[0].mesh
     for side in range(20, 70, 2):
         portrait = cv2.resize(portraits.astronaut, (side, side), interpolation=cv2.INTER_AREA)
-        prepared = split_portrait(portrait, (mesh + 0.5) * side / 256 - 0.5)
+        prepared = prepare_with_mesh(portrait, (mesh + 0.5) * side / 256 - 0.5)
         assert np.abs(posed(prepared, [1, 1], width_cm=1)[0].astype(int) - portrait).mean() < 8
 
 
-def test_two_renders_share_one_subject_and_each_equals_its_lone_result(engine, draw, portraits, speech):
+def test_two_renders_share_one_subject_and_match_separate_renders(engine, draw, portraits, speech):
     subject = engine.prepare_portrait(portrait_of(portraits.astronaut))
     before = pickle.dumps(subject.parts)
 

@@ -1,4 +1,4 @@
-"""Describes the lite engine."""
+"""Describes the lite engine without importing it, so that options and limits can be checked quickly."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

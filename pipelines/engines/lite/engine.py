@@ -1,4 +1,8 @@
-"""The lite engine's side of the engine protocols. It spreads the frames of a render over the CPU's cores."""
+"""Implements the engine protocols for the lite engine, and spreads each render over the CPU's cores.
+
+Work that depends on earlier frames, such as retrieving a dub's mouths, runs in order on the caller's thread.
+The rest becomes one independent task for each frame. A live session runs the same tasks one at a time.
+"""
 
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -35,32 +39,34 @@ MOUTH = NetworkDefinition(
 MAX_THREADS = 8  # More threads would only wait for the interpreter's lock.
 MEMORY_BUDGET_BYTES = 600e6  # All of a render's threads share this.
 PORTRAITS_PER_THREAD = 9  # A thread's texture and queued frames take this many times the portrait's bytes.
-FRAMES_AHEAD_PER_THREAD = 2
+FRAMES_AHEAD_PER_THREAD = 2  # Rendering runs this far ahead of the consumer.
 
 
 @dataclass(frozen=True)
 class LitePortrait:
+    """A prepared portrait, which can be rendered to a video or drive a live session."""
+
     parts: PortraitParts
     denoiser: Network
 
     def render(self, render_input: RenderInput, context: Context) -> Generator[list[Layer]]:
-        affordable_threads = int(
-            MEMORY_BUDGET_BYTES / PORTRAITS_PER_THREAD / self.parts.head.background.nbytes
-        )
-        threads = max(1, min(usable_cpus(), MAX_THREADS, affordable_threads))
+        bytes_per_thread = PORTRAITS_PER_THREAD * self.parts.head.background.nbytes
+        threads = max(1, min(usable_cpus(), MAX_THREADS, int(MEMORY_BUDGET_BYTES / bytes_per_thread)))
         renderer = PortraitRenderer(self.parts, self.denoiser, render_input.seed)
         windows = in_windows(render_input.motion, renderer.window_frames(render_input.frames))
         with ThreadPoolExecutor(threads) as pool:
-            tasks = chain.from_iterable(map_ahead(pool, renderer.draw, windows, threads // 2 + 1))
+            tasks = chain.from_iterable(map_ahead(pool, renderer.frame_tasks, windows, threads // 2 + 1))
             yield from _run_in_order(tasks, pool, threads, render_input.frames, context)
 
     def start_session(self, seed: int) -> Callable[[Motion], list[Layer]]:
         renderer = PortraitRenderer(self.parts, self.denoiser, seed)
-        return lambda motion: renderer.draw(motion)[0]()
+        return lambda motion: renderer.frame_tasks(motion)[0]()
 
 
 @dataclass(frozen=True)
 class LiteFootage:
+    """Prepared footage, which can be dubbed to a video or drive a live session."""
+
     parts: FootageParts
 
     def render(
@@ -68,7 +74,7 @@ class LiteFootage:
     ) -> Generator[list[Layer]]:
         threads, retrieve = min(usable_cpus(), MAX_THREADS), MouthRetriever(self.parts)
         tasks = (
-            partial(dub_frame, self.parts, image, retrieve(index, frame_motion.lips))
+            partial(dub_frame, self.parts.bank, image, retrieve(index, frame_motion.lips))
             for (index, image), frame_motion in zip(frames, in_windows(motion, 1))
         )
         with ThreadPoolExecutor(threads) as pool:
@@ -76,22 +82,23 @@ class LiteFootage:
 
     def start_session(self) -> Callable[[int, Frame, Motion], list[Layer]]:
         retrieve = MouthRetriever(self.parts)
-        return lambda index, image, motion: dub_frame(self.parts, image, retrieve(index, motion.lips))
+        return lambda index, image, motion: dub_frame(self.parts.bank, image, retrieve(index, motion.lips))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return serialization.to_arrays(self.parts.mouths)
+        return serialization.to_arrays(self.parts.bank)
 
 
 class LiteEngine:
+    """Prepares portraits and footage. Only the mouth denoiser runs on `device`."""
+
     def __init__(self, device: str) -> None:
         self.device = device
         self._denoiser = load_network(MOUTH, device, threads=1)
 
     def prepare_portrait(self, portrait: Portrait) -> LitePortrait:
         assert portrait.face.mesh is not None
-        return LitePortrait(
-            split_portrait(portrait.foreground, portrait.face.mesh, portrait.can_blink), self._denoiser
-        )
+        parts = split_portrait(portrait.foreground, portrait.face.mesh, portrait.can_blink)
+        return LitePortrait(parts, self._denoiser)
 
     def prepare_footage(self, footage: Footage, reader: FootageReader) -> LiteFootage:
         return LiteFootage(analyze_footage(footage, reader, self._denoiser))

@@ -1,42 +1,47 @@
-"""A resting mouth for someone who never pauses in their footage.
+"""Provides a closed mouth for a speaker who never pauses in their footage.
 
-The mesh takes a small hole or a line of teeth for a part of the lips. So the few frames of running speech
-that it calls shut often are not, and no warp would shut them. They are left out, and a shut mouth is drawn.
+The mesh mistakes a small hole or a line of teeth for part of the lips. So the few frames of running speech
+that it measures as closed often are not, and no warp would close them. They are left out of the mouth bank,
+which then synthesizes a closed mouth.
 """
 
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.engines.lite.dub.neutral_shape import Heads
+from talkface.pipelines.arrays import Floats, Image, Mask
+from talkface.pipelines.engines.lite.dub.neutral_shape import HeadStates, lower_face_indices
 from talkface.pipelines.faces.landmarks import INNER_TOP, lip_height
 from talkface.pipelines.media.image.raster import alpha_blend, blur
-from talkface.pipelines.tracking.footage import LOWER_FACE_POINTS, to_full_mesh
+from talkface.pipelines.tracking.footage import to_full_mesh
 
-SHUT_CM, NEARLY_SHUT_CM = 0.06, 0.25  # of the gap that the mesh reads
-FULLER_CM = 0.3  # lips that are this much thicker than usual are pursed, or hide a gap
-MIN_SHUT = 3  # frames
-PAUSING_SHARE = 0.15  # with more of the frames nearly shut, that is how this person rests
-SEAM = [LOWER_FACE_POINTS.index(point) for point in INNER_TOP[2:-2]]
-SEAM_BAND_CM, SEAM_MEDIAN_CM, SEAM_SOFTENING = 0.8, 1.5, 0.6
+CLOSED_GAP_CM = 0.06  # A smaller gap in the mesh counts as closed.
+NEARLY_CLOSED_GAP_CM = 0.25
+MAX_THICKENING_CM = 0.3  # Lips that are thicker than usual by more than this are pursed, or hide a gap.
+MIN_CLOSED_FRAMES = 3  # With fewer surely closed frames, the speaker is taken never to pause.
+RESTING_FRACTION = 0.15  # But if this fraction of the frames is nearly closed, that is how they rest.
 
-
-def only_seem_shut(heads: Heads) -> Floats:
-    """[n] of bool. Where few frames are surely shut, none that is nearly so is trusted."""
-    gaps = heads.lips[:, 0]
-    thickness = lip_height(to_full_mesh(heads.silent[..., :2] + heads.speech[..., :2])) - gaps
-    shut, nearly = gaps < SHUT_CM, gaps < NEARLY_SHUT_CM
-    too_full = thickness > np.median(thickness) + FULLER_CM
-    if (shut & ~too_full).sum() < MIN_SHUT and nearly.mean() < PAUSING_SHARE:
-        return nearly
-    return shut & too_full
+LIP_LINE = lower_face_indices(INNER_TOP[2:-2])
+LIP_LINE_BAND_CM = 0.8  # A band of this height along a synthesized lip line is softened.
+MEDIAN_FILTER_CM = 1.5  # It is blended with a median filter of this size.
+MEDIAN_OPACITY = 0.6
+SUBPIXEL_BITS = 4  # OpenCV draws shapes at integer coordinates with this many fractional bits.
 
 
-def with_soft_seam(image: Image, points: Floats, pixels_per_cm: float) -> Image:
-    """Lips that were drawn shut keep a shadow and a glint of teeth, which look like a gap."""
-    band, seam = np.zeros(image.shape[:2], np.uint8), np.round(points[SEAM] * 16).astype(np.int32)
-    cv2.polylines(band, [seam], False, 255, max(round(SEAM_BAND_CM * pixels_per_cm), 1), cv2.LINE_AA, 4)
-    lips = cv2.medianBlur(image, 2 * round(SEAM_MEDIAN_CM * pixels_per_cm / 2) + 1)
-    return alpha_blend(
-        image, lips, blur(band, SEAM_BAND_CM * pixels_per_cm / 6) * np.float32(SEAM_SOFTENING / 255)
-    )
+def falsely_closed(heads: HeadStates) -> Mask:
+    """Marks the frames that may only seem closed. If few are surely closed, all that are near it count."""
+    gaps = heads.lips_cm[:, 0]
+    thickness = lip_height(to_full_mesh(heads.neutral_shape + heads.speech_offsets)) - gaps
+    closed, nearly_closed = gaps < CLOSED_GAP_CM, gaps < NEARLY_CLOSED_GAP_CM
+    too_thick = thickness > np.median(thickness) + MAX_THICKENING_CM
+    if (closed & ~too_thick).sum() < MIN_CLOSED_FRAMES and nearly_closed.mean() < RESTING_FRACTION:
+        return nearly_closed
+    return closed & too_thick
+
+
+def soften_lip_line(image: Image, points: Floats, pixels_per_cm: float) -> Image:
+    """Removes the shadow and glint of teeth that make synthesized closed lips look parted."""
+    line = np.round(points[LIP_LINE] * 2**SUBPIXEL_BITS).astype(np.int32)
+    band, band_pixels = np.zeros(image.shape[:2], np.uint8), LIP_LINE_BAND_CM * pixels_per_cm
+    cv2.polylines(band, [line], False, 255, max(round(band_pixels), 1), cv2.LINE_AA, SUBPIXEL_BITS)
+    filtered = cv2.medianBlur(image, 2 * round(MEDIAN_FILTER_CM * pixels_per_cm / 2) + 1)
+    return alpha_blend(image, filtered, blur(band, band_pixels / 6) * np.float32(MEDIAN_OPACITY / 255))

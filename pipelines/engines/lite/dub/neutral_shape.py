@@ -1,92 +1,108 @@
-"""Parts a tracked face into where the head is, the shape it would have in silence, and its old speech."""
+"""Splits a tracked face into the head's pose, the face's neutral shape, and the motion of its old speech.
+
+The lips' gap and width are measured on each frame, and what the lip modes predict from them is subtracted.
+Smoothing the remainder over time gives the neutral shape, which keeps slow changes of expression but has its
+lips closed. A dub adds its new speech to that shape.
+"""
 
 from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
+from numpy.typing import NDArray
 
-from talkface.pipelines.arrays import Floats
-from talkface.pipelines.faces.landmarks import lip_gap, mouth_width
+from talkface.pipelines.arrays import AnyFloats, Floats, Integers, Records
+from talkface.pipelines.faces.landmarks import LOWER_NOSE, lip_gap, mouth_width
 from talkface.pipelines.motion.motion import Series, lip_modes
-from talkface.pipelines.tracking.footage import LOWER_FACE_POINTS, NOSE, Footage, to_full_mesh
+from talkface.pipelines.tracking.footage import LOWER_FACE_POINTS, Footage, to_full_mesh
 from talkface.pipelines.tracking.smoothing import smooth
 
-# Of smoothing: the mesh's jitter goes, and what is left of the speech.
-POSE_SECONDS, SHAPE_SECONDS = 0.03, 0.3
-REACH_SECONDS = 4 * SHAPE_SECONDS  # no frame further away has a part in it
-USUAL_WIDTH_CM = 5.0
-BLOCK_FRAMES = 128  # are worked out at once, which takes a few milliseconds
+POSE_SMOOTHING_SECONDS = 0.03  # This removes the mesh's jitter.
+SHAPE_SMOOTHING_SECONDS = 0.3  # This removes what is left of the speech.
+CONTEXT_SECONDS = 4 * SHAPE_SMOOTHING_SECONDS  # No frame that is further away affects the smoothing.
+NEUTRAL_WIDTH_CM = 5.0  # The neutral shape's mouth has this width.
+BLOCK_FRAMES = 128  # This many frames are computed at once, which takes a few milliseconds.
 
 
 @dataclass(frozen=True, eq=False)
-class Heads(Series):
-    """Shapes are [n, len(POINTS), 3], unposed and in centimetres."""
+class HeadStates(Series):
+    """The speaker's head on some frames.
 
-    frame: Floats
-    axes: Floats  # [n, 3, 2]: from the unposed head to the picture
-    origin: Floats  # [n, 2]
-    silent: Floats  # the shape with the lips shut and of the usual width
-    speech: Floats  # what the old speech adds to that
-    lips: Floats  # [n, 2]: its gap, and its width against the usual
-    light: Floats  # [n, 3]
+    A shape is [n, len(LOWER_FACE_POINTS), 3], unposed and in centimetres.
+    """
 
-    def place(self, shapes: Floats) -> Floats:
-        """[n, points, 3] -> [n, points, 2] in the picture."""
-        return shapes @ self.axes + self.origin[:, None]
+    frame_index: Integers  # [n].
+    projection: AnyFloats  # [n, 3, 2]. Its rows are the head's axes in the picture, each a centimetre long.
+    origin: AnyFloats  # [n, 2], in the picture.
+    neutral_shape: NDArray[np.float16]  # Its lips are closed and of the neutral width.
+    speech_offsets: AnyFloats  # This is what the speech adds to the neutral shape.
+    lips_cm: AnyFloats  # [n, 2]: the gap, and the width relative to the neutral one.
+    log_colour: AnyFloats  # [n, 3]: the log of the face's mean colour.
 
-    def points(self) -> Floats:
-        """Where the face's points are, as it was filmed."""
-        return self.place(self.silent.astype(np.float32) + self.speech)
+    def project(self, shapes: AnyFloats) -> AnyFloats:
+        """Maps unposed points [n, points, 3] to the picture [n, points, 2]."""
+        return shapes @ self.projection + self.origin[:, None]
 
-
-def by_lips(lips: Floats) -> Floats:
-    """[n, 2] of gap and width -> [n, len(POINTS), 3]: how they move the face."""
-    return np.tensordot(lips, lip_modes()[:2, LOWER_FACE_POINTS], 1)
+    def filmed_points(self) -> AnyFloats:
+        """Returns [n, points, 2]: where the lower face's points are in the footage."""
+        return self.project(self.neutral_shape.astype(np.float32) + self.speech_offsets)
 
 
-class HeadReader:
-    """The head at each of the footage's sightings, worked out a block at a time. For one thread."""
+def lower_face_indices(mesh_points: list[int]) -> list[int]:
+    """Returns where these points of the mesh are in a shape, without repeats."""
+    return [LOWER_FACE_POINTS.index(point) for point in dict.fromkeys(mesh_points)]
+
+
+def lip_offsets(lips_cm: AnyFloats) -> Floats:
+    """Returns what changes of gap and width [n, 2] add to a shape, according to the lip modes."""
+    return np.tensordot(lips_cm, lip_modes()[:2, LOWER_FACE_POINTS], 1)
+
+
+class HeadStateReader:
+    """Computes head states from the footage's observations, a block at a time. It is not thread-safe."""
 
     def __init__(self, footage: Footage) -> None:
-        self._sightings, self._fps = footage.sightings, 1 / footage.video.frame_seconds
-        self._run_edges = [0, *accumulate(len(run.frames) for run in footage.runs)]
-        self._block: tuple[range, Heads] | None = None
+        self._observations = footage.sightings
+        self._fps = 1 / footage.video.frame_seconds
+        self._span_starts = [0, *accumulate(len(span.frames) for span in footage.runs)]
+        self._block: tuple[range, HeadStates] | None = None
 
-    def __call__(self, place: int) -> Heads:
-        """With one entry."""
-        if self._block is None or place not in self._block[0]:
-            self._block = self._block_at(place)
-        places, heads = self._block
-        return heads[[place - places.start]]
+    def read(self, row: int) -> HeadStates:
+        """Returns the state at one row of the observations, as a series of length 1."""
+        if self._block is None or row not in self._block[0]:
+            self._block = self._compute_block(row)
+        rows, states = self._block
+        return states[[row - rows.start]]
 
-    def _block_at(self, place: int) -> tuple[range, Heads]:
-        run = bisect_right(self._run_edges, place)
-        run_start, run_stop = self._run_edges[run - 1 : run + 1]
-        start = place - (place - run_start) % BLOCK_FRAMES
-        stop, margin = min(start + BLOCK_FRAMES, run_stop), int(REACH_SECONDS * self._fps) + 1
-        first, last = max(start - margin, run_start), min(stop + margin, run_stop)
-        heads = _silence(self._sightings.read(first, last), self._fps)
-        return range(start, stop), heads[start - first : stop - first]
+    def _compute_block(self, row: int) -> tuple[range, HeadStates]:
+        """Returns the block around a row, and its states. Smoothing stays within one visible span."""
+        span = bisect_right(self._span_starts, row)
+        span_start, span_stop = self._span_starts[span - 1 : span + 1]
+        start = row - (row - span_start) % BLOCK_FRAMES
+        stop = min(start + BLOCK_FRAMES, span_stop)
+        context_frames = int(CONTEXT_SECONDS * self._fps) + 1
+        first, last = max(start - context_frames, span_start), min(stop + context_frames, span_stop)
+        states = _decompose(self._observations.read(first, last), self._fps)
+        return range(start, stop), states[start - first : stop - first]
 
 
-def _silence(sightings: Floats, fps: float) -> Heads:
-    """Of frames in a row."""
-    meshes = to_full_mesh(sightings["shape"])
-    lips = np.column_stack([lip_gap(meshes), mouth_width(meshes) - USUAL_WIDTH_CM])
-    shapes = sightings["shape"].astype(np.float32)
-    silent = smooth(shapes - by_lips(lips), SHAPE_SECONDS * fps)
-    axes = smooth(sightings["scale"][:, None, None] * sightings["rotation"].mT[..., :2], POSE_SECONDS * fps)
-    # The new mouth hangs from the nose, which the mesh places more surely than the skull.
-    nose = [LOWER_FACE_POINTS.index(point) for point in NOSE]
-    seen = (shapes[:, nose].mean(1, keepdims=True) * sightings["scale"][:, None, None]) @ sightings[
-        "rotation"
-    ].mT
-    seen = smooth((seen[:, 0] + sightings["origin"])[:, :2], POSE_SECONDS * fps)
-    origin = seen - (silent[:, nose].mean(1, keepdims=True) @ axes)[:, 0]
-    speech = shapes - silent
+def _decompose(observations: Records, fps: float) -> HeadStates:
+    """Returns the head states of consecutive observations."""
+    pose_sigma, shape_sigma = POSE_SMOOTHING_SECONDS * fps, SHAPE_SMOOTHING_SECONDS * fps
+    shapes = observations["shape"].astype(np.float32)
+    meshes = to_full_mesh(shapes)
+    lips_cm = np.column_stack([lip_gap(meshes), mouth_width(meshes) - NEUTRAL_WIDTH_CM])
+    neutral = smooth(shapes - lip_offsets(lips_cm), shape_sigma)
+    scale, rotation = observations["scale"][:, None, None], observations["rotation"].mT
+    projection = smooth(scale * rotation[..., :2], pose_sigma)
+    # The new mouth is anchored to the nose, which the mesh locates more reliably than the skull.
+    nose = lower_face_indices(LOWER_NOSE)
+    filmed_nose = ((shapes[:, nose].mean(1, keepdims=True) * scale) @ rotation)[:, 0] + observations["origin"]
+    neutral_nose = (neutral[:, nose].mean(1, keepdims=True) @ projection)[:, 0]
+    origin = smooth(filmed_nose[:, :2], pose_sigma) - neutral_nose
+    speech = shapes - neutral
     speech -= speech[:, nose].mean(1, keepdims=True)
-    light = smooth(sightings["light"].astype(np.float32), SHAPE_SECONDS * fps)
-    return Heads(
-        sightings["frame"], axes, origin, silent.astype(np.float16), speech.astype(np.float16), lips, light
-    )
+    log_colour = smooth(observations["light"].astype(np.float32), shape_sigma)
+    compact_shapes = neutral.astype(np.float16), speech.astype(np.float16)
+    return HeadStates(observations["frame"], projection, origin, *compact_shapes, lips_cm, log_colour)

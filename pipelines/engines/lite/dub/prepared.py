@@ -1,41 +1,44 @@
-"""Footage, prepared for dubbing: where it takes new speech, and a bank of its mouths."""
+"""Prepares footage for dubbing: it decides how strongly each frame is dubbed, and builds the mouth bank."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, smoothstep
+from talkface.pipelines.arrays import Floats, Integers, smoothstep
 from talkface.pipelines.engines.lite.dub import serialization
-from talkface.pipelines.engines.lite.dub.mouth_bank import SpeakerMouthBank, collect_mouths
-from talkface.pipelines.engines.lite.dub.neutral_shape import HeadReader, Heads
+from talkface.pipelines.engines.lite.dub.mouth_bank import SpeakerMouthBank, build_mouth_bank
+from talkface.pipelines.engines.lite.dub.neutral_shape import HeadStateReader, HeadStates
 from talkface.pipelines.engines.protocols import FootageReader
 from talkface.pipelines.runtime.inference.networks import Network
 from talkface.pipelines.tracking.footage import Footage, VisibleSpan
 
-FADE_SECONDS = 0.16  # from the footage's own mouth to the new one, and back
-MAX_CANDIDATES = 2048  # frames, evenly spaced, from which the bank is chosen
+FADE_SECONDS = 0.16  # The change from the footage's own mouth to the new one, or back, takes this long.
+MAX_CANDIDATE_FRAMES = 2048  # The bank is selected from at most this many evenly spaced frames.
 
 
 @dataclass(frozen=True, eq=False)
 class FootageParts:
+    """What every dub of one piece of footage shares."""
+
     footage: Footage
-    strengths: Floats  # of the new speech at each of its sightings, from 0 to 1
-    places: Floats  # for each of its frames, the place among those, or -1
-    mouths: SpeakerMouthBank
+    rows: Integers  # [frames]: each frame's row in the footage's observations, or -1 if it is not dubbed.
+    strengths: Floats  # [rows]: from 0, which keeps the old speech, to 1, which replaces it.
+    bank: SpeakerMouthBank
 
 
 def analyze_footage(footage: Footage, reader: FootageReader, denoiser: Network) -> FootageParts:
-    strengths = np.concatenate([_strengths(run, 1 / footage.video.frame_seconds) for run in footage.runs])
-    if not (mouths := serialization.from_arrays(footage.prepared)):
-        # Near a cover, a mouth may be half hidden.
-        whole = np.flatnonzero(strengths >= min(strengths.max(), 1))
-        candidates = Heads.join(
-            list(map(HeadReader(footage), whole[:: 1 + len(whole) // MAX_CANDIDATES].tolist()))
-        )
-        mouths = collect_mouths(candidates, reader, denoiser)
-    return FootageParts(footage, strengths, footage.places(), mouths)
+    """Prepares footage. The mouth bank is built only if the footage's survey does not already hold it."""
+    strengths = np.concatenate([_strengths(span, 1 / footage.video.frame_seconds) for span in footage.runs])
+    if not (bank := serialization.from_arrays(footage.prepared)):
+        # Frames in a fade are near an occlusion, so their mouths may be half hidden.
+        clear_rows = np.flatnonzero(strengths >= min(strengths.max(), 1)).tolist()
+        step = 1 + len(clear_rows) // MAX_CANDIDATE_FRAMES
+        states = map(HeadStateReader(footage).read, clear_rows[::step])
+        bank = build_mouth_bank(HeadStates.join(list(states)), reader, denoiser)
+    return FootageParts(footage, footage.places(), strengths, bank)
 
 
-def _strengths(run: VisibleSpan, fps: float) -> Floats:
-    rise = smoothstep(np.arange(1, len(run.frames) + 1) / fps, 0, FADE_SECONDS).astype(np.float32)
-    return np.minimum(np.maximum(rise, not run.fades_in), np.maximum(rise[::-1], not run.fades_out))
+def _strengths(span: VisibleSpan, fps: float) -> Floats:
+    """Returns the strength on each frame of a span, which is 1 except where the span fades in or out."""
+    rise = smoothstep(np.arange(1, len(span.frames) + 1) / fps, 0, FADE_SECONDS).astype(np.float32)
+    return np.minimum(np.maximum(rise, not span.fades_in), np.maximum(rise[::-1], not span.fades_out))

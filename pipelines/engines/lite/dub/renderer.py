@@ -1,167 +1,143 @@
-"""Gives a frame of footage a new mouth: it warps the jaw, and blends in the nearest of the person's own."""
+"""Gives one frame of footage a new mouth.
+
+1. The target points are the frame's neutral shape plus the speech offsets of the retrieved exemplars,
+   corrected to the exact gap and width that are wanted.
+2. A thin-plate spline warps the frame's jaw and cheeks to those points.
+3. Each exemplar is warped to the same points, and they are averaged by weight.
+4. That mouth is matched to the colour of the surrounding skin, and laid over the face with a soft edge.
+"""
 
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, smoothstep
-from talkface.pipelines.engines.lite.dub.mouth_bank import MOUTH_REGION_POINTS
-from talkface.pipelines.engines.lite.dub.neutral_shape import by_lips
-from talkface.pipelines.engines.lite.dub.prepared import FootageParts
+from talkface.pipelines.arrays import AnyFloats, Floats, Image, smoothstep
+from talkface.pipelines.engines.lite.dub.closed_mouth import SUBPIXEL_BITS
+from talkface.pipelines.engines.lite.dub.mouth_bank import MOUTH_OUTLINE, Exemplar, SpeakerMouthBank
+from talkface.pipelines.engines.lite.dub.neutral_shape import lip_offsets, lower_face_indices
 from talkface.pipelines.engines.lite.dub.retrieval import RetrievedMouths
-from talkface.pipelines.engines.lite.mouth.jaw import thin_plate
+from talkface.pipelines.engines.lite.mouth.thin_plate import ThinPlateGrid
 from talkface.pipelines.engines.protocols import Layer
+from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.geometry import transform
 from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP, JAW, OUTER_BOTTOM, OUTER_TOP
 from talkface.pipelines.media.image.alpha import on_white, recolour
 from talkface.pipelines.media.image.raster import Box, alpha_blend, blur, push_pull_fill
 from talkface.pipelines.media.video.yuv import Frame, to_rgb
-from talkface.pipelines.tracking.footage import CHEEKBONES, LOWER_FACE_POINTS, NOSE
+
+# The splines' control points are those that stay still, alternate points of the lips and jaw, and the cheeks.
+STILL_POINTS = lower_face_indices(landmarks.LOWER_NOSE + landmarks.CHEEKBONES)
+_LIPS = [*INNER_TOP[1::2], *INNER_BOTTOM[1::2], *OUTER_TOP[::2], landmarks.UPPER_LIP_TOP, *OUTER_BOTTOM[1::2]]
+_JAW_AND_CHEEKS = JAW[1::2] + landmarks.MID_CHEEKS + landmarks.LOWER_CHEEKS
+CONTROLS = STILL_POINTS + lower_face_indices(_LIPS + _JAW_AND_CHEEKS)
+LIP_OUTLINE = lower_face_indices(OUTER_TOP + OUTER_BOTTOM[::-1])
+# These points of the unposed head surround the lower face. Nothing beyond them is touched.
+_LEFT_BOUNDARY_CM = [[-9.5, 0, 2], [-9.5, 6, 2], [-7, 11.5, 0]]
+_RIGHT_BOUNDARY_CM = [[7, 11.5, 0], [9.5, 6, 2], [9.5, 0, 2]]
+BOUNDARY_CM = np.array([*_LEFT_BOUNDARY_CM, [0, 14, -2], *_RIGHT_BOUNDARY_CM, [0, -0.5, -6]], np.float32)
+
+JAW_GRID_SIZE = (20, 20)  # The jaw's warp is computed at this size and then enlarged.
+MOUTH_GRID_SIZE = (36, 36)  # So are the mouth's warps, masks and colour gain, at this size.
+MASK_SUPERSAMPLING = 4  # Masks are drawn this many times larger, so that their edges move smoothly.
+BOUNDARY_FADE_CM = 0.7  # The jaw's motion fades out over about this distance inside the boundary.
+FEATHER_CM = 0.3  # The new mouth's edge is blurred by this much.
+LIP_MARGIN_CM = 0.25  # The lips' mask is blurred by this much. to keep them out of the colour matching.
+COLOUR_BLUR_CM = 0.9  # Colours are matched only on scales above this.
+MAX_COLOUR_GAIN = 1.6
+MIN_EXEMPLAR_WEIGHT = 0.03  # An exemplar with less is not worth warping.
+OPAQUE_STRENGTH = 0.35  # While the new speech is weaker than this, the old mouth shows through.
 
 
-def _among(points: list[int]) -> list[int]:
-    return [LOWER_FACE_POINTS.index(point) for point in dict.fromkeys(points)]
-
-
-STILL = _among([*NOSE, *CHEEKBONES])
-MOVING = _among(
-    [
-        *INNER_TOP[1::2],
-        *INNER_BOTTOM[1::2],
-        *OUTER_TOP[::2],
-        0,
-        *OUTER_BOTTOM[1::2],
-        *JAW[1::2],
-        205,
-        425,
-        192,
-        416,
-    ]
-)
-LIPS = _among([*OUTER_TOP, *OUTER_BOTTOM[::-1]])
-# Around the lower face, in the canonical face's centimetres: nothing beyond it is touched.
-RIM_CM = np.array(
-    [
-        [-9.5, 0, 2],
-        [-9.5, 6, 2],
-        [-7, 11.5, 0],
-        [0, 14, -2],
-        [7, 11.5, 0],
-        [9.5, 6, 2],
-        [9.5, 0, 2],
-        [0, -0.5, -6],
-    ],
-    np.float32,
-)
-JAW_GRID, MOUTH_GRID = (20, 20), (36, 36)  # the warps are worked out at these sizes and enlarged
-RIM_FADE_CM, FEATHER_CM, LIP_MARGIN_CM = 0.7, 0.3, 0.25
-MIN_WEIGHT = 0.03  # a mouth with less is not worth its warp
-COLOUR_BLUR_CM, MAX_GAIN = 0.9, 1.6
-BLEND_STRENGTH = 0.35  # while the new speech is weaker than this, the old pixels show through
-
-
-def dub_frame(speaker: FootageParts, image: Frame, choice: RetrievedMouths | None) -> list[Layer]:
-    """Frames share nothing, so threads can work on several at once."""
-    if choice is None:
+def dub_frame(bank: SpeakerMouthBank, image: Frame, retrieved: RetrievedMouths | None) -> list[Layer]:
+    """Returns the layers of a dubbed frame. It keeps no state, so threads can dub several at once."""
+    if retrieved is None:
         return [Layer(image)]
-    head, strength, wanted, chosen, weights = choice
-    donors = speaker.mouths.heads[chosen]
-    speech = np.tensordot(weights, donors.speech, 1) + by_lips(wanted - weights @ donors.lips)
-    [filmed], [target] = head.points(), head.place(head.silent + speech)
-    target = filmed + min(strength / BLEND_STRENGTH, 1) * (target - filmed)
-    target[STILL] = filmed[STILL]
+    head, strength, lips_cm, indices, weights = retrieved
+    opacity = min(strength / OPAQUE_STRENGTH, 1)
+    exemplar_heads = bank.heads[indices]
+    correction = lip_offsets(lips_cm - weights @ exemplar_heads.lips_cm)
+    speech_offsets = np.tensordot(weights, exemplar_heads.speech_offsets, 1) + correction
+    [filmed], [target] = head.filmed_points(), head.project(head.neutral_shape + speech_offsets)
+    target = filmed + opacity * (target - filmed)
+    target[STILL_POINTS] = filmed[STILL_POINTS]
 
-    pixels_per_cm, [rim] = float(np.linalg.norm(head.axes[0, 1])), head.place(RIM_CM)
-    box = Box.around(rim).within(Box(0, 0, *image.shape[1::-1]))
-    face = _move_jaw(to_rgb(image, box), box, filmed, target, rim, pixels_per_cm)
-    muzzle = Box.around(target[MOUTH_REGION_POINTS], 2 * FEATHER_CM * pixels_per_cm).within(box)
-    mouth = _blend_mouths(speaker, chosen, weights, target, muzzle, pixels_per_cm)
-    under = Box(*np.subtract(muzzle, box[:2] * 2)).of(face)
-    recolour(
-        under, _join(on_white(under), mouth, muzzle, target, pixels_per_cm, min(strength / BLEND_STRENGTH, 1))
-    )
-    if image.shape[2] == 4:  # as a layer, the new jaw would let the old one show through
+    pixels_per_cm = float(np.linalg.norm(head.projection[0, 1]))
+    [boundary] = head.project(BOUNDARY_CM)
+    face_box = Box.around(boundary).within(Box(0, 0, *image.shape[1::-1]))
+    face = _warp_jaw(to_rgb(image, face_box), face_box, filmed, target, boundary, pixels_per_cm)
+    mouth_box = Box.around(target[MOUTH_OUTLINE], 2 * FEATHER_CM * pixels_per_cm).within(face_box)
+    mouth = _blend_mouths([bank.exemplars[i] for i in indices], weights, target, mouth_box, pixels_per_cm)
+    old_mouth = mouth_box.relative_to(face_box).of(face)
+    recolour(old_mouth, _composite(on_white(old_mouth), mouth, mouth_box, target, pixels_per_cm, opacity))
+    if image.shape[2] == 4:
+        # In transparent footage, the old jaw would show through a layer, so the face replaces its pixels.
         dubbed = to_rgb(image).copy()
-        box.of(dubbed)[:] = face
+        face_box.of(dubbed)[:] = face
         return [Layer(dubbed)]
-    return [Layer(image), Layer(face, box.left, box.top)]
+    return [Layer(image), Layer(face, face_box.left, face_box.top)]
 
 
-def _warps(points: Floats, values: Floats, box: Box, size: tuple[int, int], pixels_per_cm: float) -> Floats:
-    """[*size[::-1], k]: smooth functions over the box, through `values` [n, k] at `points` [n, 2]."""
-    centre = points.mean(0)
-    points, grid = (
-        (each - centre).astype(np.float32) / np.float32(pixels_per_cm) for each in (points, box.grid(size))
-    )
-    return thin_plate(points[None], values[None], grid.reshape(-1, 2)).reshape(*size[::-1], -1)
-
-
-def _move_jaw(
-    image: Image, box: Box, filmed: Floats, target: Floats, rim: Floats, pixels_per_cm: float
+def _warp_jaw(
+    face: Image, box: Box, filmed: AnyFloats, target: AnyFloats, boundary: AnyFloats, pixels_per_cm: float
 ) -> Image:
-    """`image` is what lies in the box."""
-    points = np.vstack([target[STILL + MOVING], rim])
-    shifts = _warps(
-        points, np.vstack([(filmed - target)[STILL + MOVING], 0 * rim]), box, JAW_GRID, pixels_per_cm
-    )
-    shifts *= smoothstep(_mask(rim, box, JAW_GRID, RIM_FADE_CM * pixels_per_cm), 0.6, 1)[..., None]
-    grid = cv2.merge(np.meshgrid(*(np.arange(length, dtype=np.float32) for length in box.size)))
-    sources = cv2.add(cv2.resize(shifts, box.size), grid)
-    return cv2.remap(image, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    """Warps `face`, which is the frame's `box`, from the `filmed` points to the `target` ones."""
+    centre = np.vstack([target[CONTROLS], boundary]).mean(0)
+    splines = ThinPlateGrid(box.grid(JAW_GRID_SIZE), centre, pixels_per_cm)
+    [offsets] = splines.displacement(filmed[CONTROLS], target[None, CONTROLS], boundary)
+    inside = _soft_mask(boundary, box, JAW_GRID_SIZE, BOUNDARY_FADE_CM * pixels_per_cm)
+    offsets *= smoothstep(inside, 0.6, 1)[..., None]
+    identity_map = cv2.merge(np.meshgrid(*(np.arange(length, dtype=np.float32) for length in box.size)))
+    return _remap(face, cv2.add(cv2.resize(offsets, box.size), identity_map))
 
 
 def _blend_mouths(
-    speaker: FootageParts, chosen: Floats, weights: Floats, target: Floats, box: Box, pixels_per_cm: float
+    exemplars: list[Exemplar], weights: Floats, target: AnyFloats, box: Box, pixels_per_cm: float
 ) -> Image:
-    patches = [speaker.mouths.bank.pictures[index] for index in chosen]
-    theirs = np.hstack([transform(patch.points[STILL + MOVING], patch.matrix) for patch in patches])
-    warps = _warps(target[STILL + MOVING], theirs, box, MOUTH_GRID, pixels_per_cm)
+    """Returns the weighted mean of the exemplars in `box`, each warped to the `target` points."""
+    # The splines share their control points, so one fit gives every exemplar's map, as two channels each.
+    sources = np.hstack([transform(exemplar.points[CONTROLS], exemplar.matrix) for exemplar in exemplars])
+    splines = ThinPlateGrid(box.grid(MOUTH_GRID_SIZE), target[CONTROLS].mean(0), pixels_per_cm)
+    [maps] = splines.interpolate(target[None, CONTROLS], sources[None])
     blend, total = None, 0.0
-    for index, (patch, weight) in enumerate(zip(patches, weights.tolist())):
-        if weight > MIN_WEIGHT:
-            sources = cv2.resize(warps[..., 2 * index : 2 * index + 2], box.size)
-            mouth = cv2.remap(patch.image, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    for exemplar, weight, coarse_map in zip(exemplars, weights.tolist(), np.dsplit(maps, len(exemplars))):
+        if weight > MIN_EXEMPLAR_WEIGHT:
+            mouth = _remap(exemplar.image, cv2.resize(coarse_map, box.size))
             total += weight
-            blend = (
-                mouth
-                if blend is None
-                else cv2.addWeighted(blend, 1 - weight / total, mouth, weight / total, 0)
-            )
-    assert blend is not None
+            fraction = weight / total
+            blend = mouth if blend is None else cv2.addWeighted(blend, 1 - fraction, mouth, fraction, 0)
+    assert blend is not None  # The weights sum to 1, so the heaviest is always drawn.
     return blend
 
 
-def _join(face: Image, mouth: Image, box: Box, target: Floats, pixels_per_cm: float, opacity: float) -> Image:
-    """The mouth over the face, with its colours matched on the skin around the lips."""
-    inside = _mask(target[MOUTH_REGION_POINTS], box, MOUTH_GRID, FEATHER_CM * pixels_per_cm)
-    skin = smoothstep(inside, 0.3, 0.7) * smoothstep(
-        _mask(target[LIPS], box, MOUTH_GRID, LIP_MARGIN_CM * pixels_per_cm), 0.05, 0
-    )
-    spread = COLOUR_BLUR_CM * pixels_per_cm * MOUTH_GRID[0] / box.size[0]
-    theirs, ours = (
-        blur(
-            push_pull_fill(cv2.resize(image, MOUTH_GRID, interpolation=cv2.INTER_AREA) + np.float32(4), skin),
-            spread,
-        )
-        for image in (face, mouth)
-    )
-    gain = cv2.resize((theirs / ours).clip(1 / MAX_GAIN, MAX_GAIN), box.size)
-    return alpha_blend(
-        face,
-        cv2.multiply(mouth, gain, dtype=cv2.CV_8U),
-        cv2.resize(smoothstep(inside, 0.3, 0.95) * opacity, box.size),
-    )
+def _composite(
+    face: Image, mouth: Image, box: Box, target: AnyFloats, pixels_per_cm: float, opacity: float
+) -> Image:
+    """Lays `mouth` over `face`, with a smooth gain that matches their colours on the nearby skin."""
+    inside = _soft_mask(target[MOUTH_OUTLINE], box, MOUTH_GRID_SIZE, FEATHER_CM * pixels_per_cm)
+    lips = _soft_mask(target[LIP_OUTLINE], box, MOUTH_GRID_SIZE, LIP_MARGIN_CM * pixels_per_cm)
+    skin = smoothstep(inside, 0.3, 0.7) * smoothstep(lips, 0.05, 0)
+    sigma = COLOUR_BLUR_CM * pixels_per_cm * MOUTH_GRID_SIZE[0] / box.size[0]
+
+    def skin_tone(image: Image) -> Floats:
+        # A few levels are added to keep the ratio of two dark colours steady.
+        small = cv2.resize(image, MOUTH_GRID_SIZE, interpolation=cv2.INTER_AREA) + np.float32(4)
+        return blur(push_pull_fill(small, skin), sigma)
+
+    gain = (skin_tone(face) / skin_tone(mouth)).clip(1 / MAX_COLOUR_GAIN, MAX_COLOUR_GAIN)
+    matched = cv2.multiply(mouth, cv2.resize(gain, box.size), dtype=cv2.CV_8U)
+    return alpha_blend(face, matched, cv2.resize(smoothstep(inside, 0.3, 0.95) * opacity, box.size))
 
 
-def _mask(outline: Floats, box: Box, size: tuple[int, int], softness: float) -> Floats:
-    """[*size[::-1]]: the blurred inside of an outline. It is drawn finer, so that it moves smoothly."""
-    scale = 4 * np.divide(size, box.size)
-    corners = np.round(((outline - box[:2] + 0.5) * scale - 0.5) * 16).astype(np.int32)
-    fine = cv2.fillPoly(np.zeros((4 * size[1], 4 * size[0]), np.uint8), [corners], 255, cv2.LINE_AA, 4)
-    coarse = cv2.resize(fine, size, interpolation=cv2.INTER_AREA) / np.float32(255)
-    return cv2.GaussianBlur(
-        coarse,
-        (0, 0),
-        softness * scale[0] / 4,
-        sigmaY=softness * scale[1] / 4,
-        borderType=cv2.BORDER_CONSTANT,
-    )
+def _remap(image: Image, sampling_map: Floats) -> Image:
+    return cv2.remap(image, sampling_map, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _soft_mask(outline: AnyFloats, box: Box, size: tuple[int, int], sigma: float) -> Floats:
+    """Returns the inside of a polygon over `box`, at `size`, blurred by `sigma` of the frame's pixels."""
+    scale = np.divide(size, box.size)
+    corners = (outline - (box.left, box.top) + 0.5) * (MASK_SUPERSAMPLING * scale) - 0.5
+    fine = np.zeros(np.multiply(size[::-1], MASK_SUPERSAMPLING), np.uint8)
+    polygon = np.round(corners * 2**SUBPIXEL_BITS).astype(np.int32)
+    cv2.fillPoly(fine, [polygon], 255, cv2.LINE_AA, SUBPIXEL_BITS)
+    mask = cv2.resize(fine, size, interpolation=cv2.INTER_AREA) / np.float32(255)
+    sigma_x, sigma_y = sigma * scale
+    return cv2.GaussianBlur(mask, (0, 0), sigma_x, sigmaY=sigma_y, borderType=cv2.BORDER_CONSTANT)

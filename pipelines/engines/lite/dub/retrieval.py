@@ -1,50 +1,57 @@
-"""Which of a person's mouths each frame of a dub blends. Choices linger, or the teeth would flicker."""
+"""Retrieves the exemplars that each frame of a dub blends.
+
+Taking only the nearest neighbours on each frame would make the teeth flicker. So every exemplar keeps a
+weight that decays over time, and decays faster once its lip gap no longer fits. The weight that is freed goes
+to the current frame's nearest neighbours, and the heaviest few exemplars are drawn.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
-from talkface.pipelines.engines.lite.dub.mouth_bank import describe
-from talkface.pipelines.engines.lite.dub.neutral_shape import HeadReader, Heads
+from talkface.pipelines.arrays import AnyFloats, Floats, Integers
+from talkface.pipelines.engines.lite.dub.mouth_bank import mouth_features
+from talkface.pipelines.engines.lite.dub.neutral_shape import HeadStateReader, HeadStates
 from talkface.pipelines.engines.lite.dub.prepared import FootageParts
 from talkface.pipelines.motion.motion import Lips
 
-NEAREST, MAX_BLENDED = 6, 5  # mouths that join on each frame, and that are drawn
-LINGER_SECONDS = 0.4
-REACH = 7  # a mouth whose gap is this many visible differences from the wanted one has all but gone
+MAX_BLENDED = 5  # At most this many exemplars are drawn on a frame.
+DECAY_SECONDS = 0.4  # This is the time constant of a weight's decay.
+GAP_DECAY_UNITS = 3.5  # A weight also falls by a factor of e per frame when its gap feature is this far out.
 
 
 class RetrievedMouths(NamedTuple):
-    head: Heads  # with one entry
-    strength: float  # of the new speech
-    lips: Floats  # [1, 2]: the wanted gap and width
-    mouths: Floats  # their numbers in the bank
-    weights: Floats
+    """What the renderer needs to dub one frame."""
+
+    head: HeadStates  # This has length 1.
+    strength: float  # This runs from 0, which keeps the old speech, to 1.
+    lips_cm: AnyFloats  # [1, 2]: the gap and width to draw.
+    indices: Integers  # These are the exemplars' indices in the bank, with the heaviest first.
+    weights: Floats  # These sum to 1.
 
 
 class MouthRetriever:
-    """One render's state."""
+    """Holds the exemplars' weights for one render, and so must be called on its frames in order."""
 
-    def __init__(self, speaker: FootageParts) -> None:
-        self._speaker, self._weights = speaker, np.zeros(len(speaker.mouths.heads))
-        self._head_at = HeadReader(speaker.footage)
-        self._kept = np.exp(-speaker.footage.video.frame_seconds / LINGER_SECONDS)
+    def __init__(self, parts: FootageParts) -> None:
+        self._parts = parts
+        self._heads = HeadStateReader(parts.footage)
+        self._weights = np.zeros(len(parts.bank.heads))
+        self._decay = np.exp(-parts.footage.video.frame_seconds / DECAY_SECONDS)
 
-    def __call__(self, frame: int, lips: Lips) -> RetrievedMouths | None:
-        """For the next frame, whose `lips` have one entry. None if it passes through unchanged."""
-        speaker, bank = self._speaker, self._speaker.mouths.bank
-        if (place := int(speaker.places[frame])) < 0:
+    def __call__(self, frame_index: int, lips: Lips) -> RetrievedMouths | None:
+        """Returns the exemplars for one frame's `lips`, or None if that frame is not dubbed."""
+        if (row := int(self._parts.rows[frame_index])) < 0:
             return None
-        head, strength = self._head_at(place), speaker.strengths[place]
-        wanted = head.lips + strength * (speaker.mouths.wanted(lips) - head.lips)
-        point = describe(head, wanted)
-        [nearest], [weights] = bank.nearest(point, NEAREST)
-        self._weights *= self._kept * np.exp(-np.square(2 * (bank.points[:, 0] - point[0, 0]) / REACH))
-        self._weights[nearest] += (1 - self._weights.sum()) * weights
-        order = np.argsort(-self._weights, kind="stable")[: MAX_BLENDED + 1]
-        # Less the first that is left out, so that none joins or leaves with a jump.
-        drawn = self._weights[order[:MAX_BLENDED]] - self._weights[order[MAX_BLENDED:]].sum() + 1e-9
-        return RetrievedMouths(
-            head, strength, wanted, order[:MAX_BLENDED], (drawn / drawn.sum()).astype(np.float32)
-        )
+        bank, head, strength = self._parts.bank, self._heads.read(row), self._parts.strengths[row]
+        lips_cm = head.lips_cm + strength * (bank.to_speaker_range(lips) - head.lips_cm)
+        query = mouth_features(head, lips_cm)
+        [neighbours], [neighbour_weights] = bank.nearest(query)
+        gap_errors = bank.features[:, 0] - query[0, 0]
+        self._weights *= self._decay * np.exp(-np.square(gap_errors / GAP_DECAY_UNITS))
+        self._weights[neighbours] += (1 - self._weights.sum()) * neighbour_weights
+        order = np.argsort(-self._weights, kind="stable")
+        indices, runner_up = order[:MAX_BLENDED], order[MAX_BLENDED : MAX_BLENDED + 1]
+        # Subtracting the runner-up's weight lets each exemplar enter and leave the blend without a jump.
+        weights = self._weights[indices] - self._weights[runner_up].sum() + 1e-9
+        return RetrievedMouths(head, strength, lips_cm, indices, (weights / weights.sum()).astype(np.float32))

@@ -1,37 +1,40 @@
-"""A person's own mouths as plain arrays, since to collect them again would decode all their footage."""
+"""Converts a speaker's mouth bank to and from the arrays in a survey file.
+
+The bank is saved because building it again would decode all the footage. The keys are part of the survey
+format, and do not follow the names in the code.
+"""
 
 from collections.abc import Mapping
-from dataclasses import fields
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
 from talkface.pipelines.engines.lite.dub.mouth_bank import Exemplar, SpeakerMouthBank
-from talkface.pipelines.engines.lite.dub.neutral_shape import Heads
-from talkface.pipelines.engines.lite.mouth.bank import Bank
+from talkface.pipelines.engines.lite.dub.neutral_shape import HeadStates
 
-VERSION = 1  # it changes with what is saved, and with the bank's space
+VERSION = 1  # This must change whenever the arrays do, or the meaning of the bank's features.
+# These are the keys of the fields of HeadStates, in order.
+HEAD_KEYS = [f"heads.{name}" for name in ("frame", "axes", "origin", "silent", "speech", "lips", "light")]
 
 
-def to_arrays(mouths: SpeakerMouthBank) -> dict[str, Floats]:
-    images, matrices, points = zip(*mouths.bank.pictures)
-    return mouths.heads.arrays("heads.") | {
+def to_arrays(bank: SpeakerMouthBank) -> dict[str, np.ndarray]:
+    images, matrices, points = zip(*bank.exemplars)
+    return dict(zip(HEAD_KEYS, vars(bank.heads).values(), strict=True)) | {
         "lite_version": np.array(VERSION),
-        "bank": mouths.bank.points,
-        "pixels": np.concatenate(images, axis=None),
+        "bank": bank.features,
+        "pixels": np.concatenate(images, axis=None),  # The images differ in size, so they are flattened.
         "shapes": np.array([image.shape for image in images]),
         "matrices": np.array(matrices),
         "points": np.array(points),
-        "lips": np.array([mouths.gap_scale, mouths.shut_width_cm]),
+        "lips": np.array([bank.gap_scale, bank.closed_width_cm]),
     }
 
 
-def from_arrays(saved: Mapping[str, Floats]) -> SpeakerMouthBank | None:
-    """None if they are not of this version."""
+def from_arrays(saved: Mapping[str, np.ndarray]) -> SpeakerMouthBank | None:
+    """Returns the saved bank, or None if there is none of this version, in which case it is built again."""
     if saved.get("lite_version") != VERSION:
         return None
     pixels = np.split(saved["pixels"], np.cumsum(saved["shapes"].prod(1))[:-1])
     images = map(np.reshape, pixels, saved["shapes"])
-    patches = list(map(Exemplar, images, saved["matrices"], saved["points"]))
-    heads = Heads(*(saved[f"heads.{field.name}"] for field in fields(Heads)))
-    return SpeakerMouthBank(Bank(saved["bank"], patches), heads, *saved["lips"].tolist())
+    exemplars = list(map(Exemplar, images, saved["matrices"], saved["points"]))
+    heads = HeadStates(*(saved[key] for key in HEAD_KEYS))
+    return SpeakerMouthBank(saved["bank"], exemplars, heads, *saved["lips"].tolist())

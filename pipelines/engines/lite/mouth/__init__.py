@@ -1,1 +1,1 @@
-"""Draws the lower face in any lip shape, for portraits and for dubs."""
+"""Draws the lower face of a still picture in any lip shape. `lower_face` lists the steps in order."""

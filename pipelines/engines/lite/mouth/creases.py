@@ -1,46 +1,54 @@
-"""The light that speech changes around the mouth: the creases beside the nose, the cheeks and the chin."""
+"""Shades the creases that speech makes beside the nose, on the cheeks and on the chin.
+
+A warp moves skin but does not change its light. Two small maps, which training/creases fits by linear
+regression on real speakers, give the change in log light for each centimetre of the lips' gap and width.
+"""
 
 from functools import cache
 
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, smoothstep
+from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.mouth.region import MouthRegion
+from talkface.pipelines.engines.lite.mouth.thin_plate import border_fade
 from talkface.pipelines.media.image.raster import resize_frames, sample, stack_frames
 from talkface.pipelines.motion.motion import Lips
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
+# These describe the bundled maps.
 PATH = BUNDLED_MODELS / "lite/creases.npy"
-# The maps' scale and size, and the place in them of the middle of the shut lips.
-PIXELS_PER_CM, SIZE, ORIGIN = 4, (49, 41), (24, 20)
-GRID = (48, 48)  # the light is worked out at this size and enlarged
-STRENGTH = 1.5  # the maps are a mean of many faces, whose creases blur each other
-UNCHANGED = 128  # the level of a gain of 1
+PIXELS_PER_CM = 4
+SIZE = (49, 41)  # Width and height, in pixels.
+ORIGIN = (24, 20)  # This pixel is the middle of the closed lips.
+
+GRID_SIZE = (48, 48)  # The light is computed at this size and then enlarged.
+FADE_GRID_POINTS = (1, 5)  # The shading fades in between these distances from the grid's border.
+STRENGTH = 1.5  # The maps are amplified because they average many faces, whose creases blur each other.
+UNIT_GAIN = 128  # Gains are held in eight bits, and this level stands for 1.
 
 
 @cache
-def _maps() -> Floats:
-    """[height, width, 2]: the change in the log of the light, for a centimetre of the lips' gap and width."""
+def _load_maps() -> Floats:
+    """Returns [height, width, 2]: the map for the lips' gap, and the one for their width."""
     return np.load(PATH)
 
 
 class Creases:
-    def __init__(self, canvas: Canvas, mouth: MouthRegion, middle: Floats, relaxed_cm: float) -> None:
-        """`relaxed_cm` is how much narrower the resting mouth is than the portrait's."""
-        self._warmth = np.r_[mouth.warmth, 0].astype(np.float32)
-        cm = (mouth.warp.box.grid(GRID) - middle) / (canvas.pixels_per_cm * canvas.rotation.diagonal()[:2])
-        across, down = (smoothstep(np.minimum(np.arange(n), np.arange(n)[::-1]), 1, 5) for n in GRID)
-        maps = sample(_maps(), *np.moveaxis(cm * PIXELS_PER_CM + ORIGIN, -1, 0))
-        self._maps, self._relaxed_cm = (
-            (STRENGTH * maps * (down[:, None] * across)[..., None]).astype(np.float32),
-            relaxed_cm,
-        )
+    """The maps, fitted to one canvas. Its resting mouth is `narrowing_cm` narrower than the picture's."""
+
+    def __init__(self, canvas: Canvas, mouth: MouthRegion, lip_centre: Floats, narrowing_cm: float) -> None:
+        self._narrowing_cm = narrowing_cm
+        self._gamma = np.r_[mouth.shadow_gamma, 0].astype(np.float32)  # The zero leaves alpha unchanged.
+        foreshortening = canvas.rotation.diagonal()[:2]
+        grid_cm = (mouth.warp.box.grid(GRID_SIZE) - lip_centre) / (canvas.pixels_per_cm * foreshortening)
+        maps = sample(_load_maps(), *np.moveaxis(grid_cm * PIXELS_PER_CM + ORIGIN, -1, 0))
+        self._maps = (STRENGTH * maps * border_fade(GRID_SIZE, *FADE_GRID_POINTS)).astype(np.float32)
 
     def shade(self, warps: Image, lips: Lips) -> None:
-        """Relights RGBA lower faces, in place."""
-        logs = self._maps @ np.stack([lips.gap_cm, lips.width_cm - self._relaxed_cm], dtype=np.float32)
-        gains = UNCHANGED * np.exp(logs.transpose(2, 0, 1)[..., None] * self._warmth)
+        """Relights the warped lower faces [frames, height, width, 4] in place."""
+        log_gains = self._maps @ np.stack([lips.gap_cm, lips.width_cm - self._narrowing_cm], dtype=np.float32)
+        gains = UNIT_GAIN * np.exp(log_gains.transpose(2, 0, 1)[..., None] * self._gamma)
         gains = resize_frames((gains + 0.5).clip(0, 255).astype(np.uint8), (warps.shape[2], warps.shape[1]))
-        cv2.multiply(stack_frames(warps), stack_frames(gains), stack_frames(warps), 1 / UNCHANGED)
+        cv2.multiply(stack_frames(warps), stack_frames(gains), stack_frames(warps), 1 / UNIT_GAIN)

@@ -1,47 +1,60 @@
-"""The lower face of a canvas, in any shape of the lips."""
+"""Draws the lower face of a canvas for a window of lip motion.
+
+1. `lips` turns the lip model's controls into a target mesh for each frame.
+2. `jaw` warps the canvas's pixels to that mesh.
+3. `creases` shades the cheeks and chin.
+4. `interior` draws the teeth and tongue, from `bank` and from the portrait's own `teeth`.
+5. `denoiser` predicts the light around the lips and their wet rim.
+6. `region` composites those three over the warp.
+"""
 
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.mouth.creases import Creases
-from talkface.pipelines.engines.lite.mouth.interior import Interior
-from talkface.pipelines.engines.lite.mouth.lips import LipShapes
-from talkface.pipelines.engines.lite.mouth.opening import Opening
+from talkface.pipelines.engines.lite.mouth.interior import MouthInterior
+from talkface.pipelines.engines.lite.mouth.lips import LipRig
+from talkface.pipelines.engines.lite.mouth.opening import MouthOpening
 from talkface.pipelines.engines.lite.mouth.region import CROP, MouthRegion, crop
 from talkface.pipelines.faces.landmarks import UPPER_LIP
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.runtime.inference.networks import Network
 
-OPENING_MARGIN_CM = 0.35  # rows this far from the opening are redrawn
-TEETH_HINT = 0.7  # told of the teeth at less than full strength, the denoiser leaves no bright fringe
+OPENING_MARGIN_CM = 0.35  # The interior and the rim are drawn on the rows within this of the opening.
+TEETH_MASK_STRENGTH = 0.7  # With a mask at full strength, the denoiser leaves a bright fringe.
 
 
-def pure_noise(seed: int) -> Floats:
-    """What the denoiser takes its one step from, the same on every frame. The last channel is its level."""
+def initial_noise(seed: int) -> Floats:
+    """Returns the noise from which the denoiser takes its one step, which all frames share."""
     noise = np.random.default_rng(seed).standard_normal((1, 4, *CROP[::-1]), np.float32)
-    noise[:, 3] = 1
+    noise[:, 3] = 1  # The last channel is the noise level.
     return noise
 
 
 class LowerFace:
+    """The lower face of one canvas, which lies inside `box`. Threads may share it."""
+
     def __init__(self, canvas: Canvas) -> None:
-        self.mouth, self._pixels_per_cm = MouthRegion(canvas), canvas.pixels_per_cm
+        self.mouth = MouthRegion(canvas)
         self.box = self.mouth.warp.box
-        self._lips = LipShapes(canvas, self.mouth.points)
-        self._creases = Creases(canvas, self.mouth, self._lips.rest[UPPER_LIP], self._lips.relaxed_cm)
-        self._interior = Interior(canvas, self.mouth, self._lips.rest)
+        self._opening_margin = OPENING_MARGIN_CM * canvas.pixels_per_cm
+        self._rig = LipRig(canvas, self.mouth.points)
+        self._creases = Creases(canvas, self.mouth, self._rig.rest_mesh[UPPER_LIP], self._rig.narrowing_cm)
+        self._interior = MouthInterior(canvas, self.mouth, self._rig.rest_mesh)
 
     def draw(self, motion: Motion, denoiser: Network, noise: Floats) -> tuple[Image, Floats]:
-        """`self.box` of the canvas on each frame, and the meshes [frames, 468, 2] that it shows."""
-        mouth, shapes = self.mouth, self._lips.shapes(motion.lips, motion.expression.jaw_drop_cm)
-        warps, opening = mouth.warp(shapes), Opening.of(shapes, mouth.axes[0])
+        """Returns the box on each frame [frames, height, width, 4], and the meshes [frames, 468, 2] shown."""
+        mouth = self.mouth
+        meshes = self._rig.pose(motion.lips, motion.expression.jaw_drop_cm)
+        warps = mouth.warp(meshes)
         self._creases.shade(warps, motion.lips)
-        band = opening.rows(mouth.axes[1], OPENING_MARGIN_CM * self._pixels_per_cm)
-        interior = self._interior.draw(opening, motion.lips, band)
-        teeth = np.zeros((len(shapes), *mouth.box.size[::-1], 1), np.uint8)
-        teeth[:, band] = interior[..., 3:]
-        layout = mouth.layout(shapes, crop(teeth)[:, 0] * TEETH_HINT)
-        drawn = denoiser(crop(mouth.within(warps))[:, :3], layout, noise, mouth.palette[None])
-        mouth.paint(warps, opening, drawn, interior, band)
-        return warps, shapes
+        opening = MouthOpening.from_meshes(meshes, mouth.x)
+        rows = opening.rows(mouth.y, self._opening_margin)
+        interior = self._interior.draw(opening, motion.lips, rows)
+        teeth = np.zeros((len(meshes), *mouth.box.size[::-1], 1), np.uint8)
+        teeth[:, rows] = interior[..., 3:]
+        layout = mouth.layout(meshes, crop(teeth)[:, 0] * TEETH_MASK_STRENGTH)
+        denoised = denoiser(crop(mouth.within(warps))[:, :3], layout, noise, mouth.palette[None])
+        mouth.composite(warps, opening, denoised, interior, rows)
+        return warps, meshes

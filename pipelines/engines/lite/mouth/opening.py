@@ -1,4 +1,4 @@
-"""The space between the lips, on each frame of a window."""
+"""The opening between the lips, described by the height of each lip's inner edge in every pixel column."""
 
 from typing import NamedTuple
 
@@ -9,20 +9,25 @@ from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP
 from talkface.pipelines.media.image.raster import contour_heights
 
 
-class Opening(NamedTuple):
-    """Each is [frames, 1, columns], in the canvas's pixels."""
+def inner_lip_heights(meshes: Floats, x: Floats) -> tuple[Floats, Floats]:
+    """Returns the heights [..., len(x)] of the upper and lower lips' inner edges, for meshes [..., n, 2]."""
+    return contour_heights(meshes[..., INNER_TOP, :], x), contour_heights(meshes[..., INNER_BOTTOM, :], x)
+
+
+class MouthOpening(NamedTuple):
+    """The opening on each frame of a window. Each field is [frames, 1, columns], in the canvas's pixels."""
 
     top: Floats
     bottom: Floats
-    beyond: Floats  # how far the column is outside the mouth's corners; negative between them
+    beyond_corners: Floats  # This is the column's distance outside the corners, and negative between them.
 
     @classmethod
-    def of(cls, meshes: Floats, x: Floats) -> "Opening":
-        """Of `meshes` [frames, n, 2], at the columns `x`."""
-        top, bottom = (contour_heights(meshes[:, lip], x)[:, None] for lip in (INNER_TOP, INNER_BOTTOM))
+    def from_meshes(cls, meshes: Floats, x: Floats) -> "MouthOpening":
+        """Measures `meshes` [frames, n, 2] at the columns `x`."""
+        top, bottom = inner_lip_heights(meshes, x)
         left, right = (meshes[:, INNER_TOP[end], 0, None, None] for end in (0, -1))
-        return cls(top, bottom, np.maximum(left - x, x - right))
+        return cls(top[:, None], bottom[:, None], np.maximum(left - x, x - right))
 
     def rows(self, y: Floats, margin: float) -> slice:
-        """Those of the rows at `y` that come within `margin` of it on any frame."""
+        """Returns which of the rows at heights `y` [rows, 1] come within `margin` of it on any frame."""
         return slice(*np.searchsorted(y[:, 0], [self.top.min() - margin, self.bottom.max() + margin]))

@@ -1,120 +1,123 @@
-"""Parts the person from the background."""
+"""Separates the person from the background.
+
+A segmentation network gives a coarse matte. In a band along its edge, alpha is refined by where each pixel's
+colour lies between the nearby colours of the person and the background. The background is then inpainted
+behind the person, and its colour is taken out of the person's soft edge.
+"""
 
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, smoothstep
+from talkface.pipelines.arrays import AnyFloats, Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.portrait.inpainting import inpaint
 from talkface.pipelines.faces.geometry import fit_head_transform, head_pose
 from talkface.pipelines.matting.coarse import coarse_matte
-from talkface.pipelines.media.image.raster import (
-    LUMA,
-    Box,
-    alpha_blend,
-    blur,
-    distance_inside,
-    estimate_alpha,
-    push_pull_fill,
-)
+from talkface.pipelines.media.image import raster
+from talkface.pipelines.media.image.raster import LUMA, Box, blur, distance_inside, push_pull_fill
 
-SMOOTH_PIXELS_PER_CM = 8  # enough for what varies slowly
-CONTEXT_CM = (7, 11, 7, 0)  # around the face, that the network needs: left, up, right, down
-HAT_GAP_CM, HAT_FROM_CM = 5, (-6, -8)
-FACE_COVERED = 0.8  # a matte that holds less of the face has seen no person
-UNSURE_CM = (0.5, 1.2)  # inside and outside the network's edge, where colour decides
-PRIOR_LEVELS = 30  # colours closer than this tell less than the network does
-# What counts as none and as all of the person. They are generous: hair that is left behind shows most.
-NETWORK_RANGE, COLOUR_RANGE, ALPHA_RANGE = (0.15, 0.6), (0.05, 0.8), (0.03, 0.9)
-EDGE_BLUR_CM, EDGE_BLUR_PIXELS = 0.03, 0.6  # whichever is larger
-INVENTED_FROM_ALPHA, FRINGE_CM = 0.1, 0.3  # the background is invented under so much alpha, and this near it
-UNMIX_LEVELS = 25  # the most that is taken out: where the invented background is wrong, more would tint
-DETAIL_CM = 0.4
-PLAIN_LEVELS = (3, 1.8)  # of detail: from a background that shows its motion to one that does not
-STRAY_HAIR_CM = (1.1, 0.7)  # the margin that moves with the person over a plain background
+REDUCED_PIXELS_PER_CM = 8  # Whatever varies slowly is computed at this scale.
+
+# These govern the network's matte.
+CONTEXT_CM = (7, 11, 7, 0)  # The network needs this much around the face: left, up, right and down.
+HAT_GAP_CM = 5  # Gaps in a hat that are narrower than this are closed.
+HAT_FADE_CM = (-6, -8)  # That fades in between these heights on the head.
+MIN_FACE_COVERAGE = 0.8  # A matte that holds less of the face has found no person.
+
+# These govern the edge. Each range is stretched to an alpha from 0 to 1. They favour the person, because
+# hair that is left behind shows most.
+NETWORK_RANGE = (0.15, 0.6)
+COLOUR_RANGE = (0.05, 0.8)
+ALPHA_RANGE = (0.03, 0.9)
+BAND_INSIDE_CM = 0.5  # The band in which colour decides alpha starts this far inside the network's edge.
+BAND_OUTSIDE_CM = 1.2  # It ends this far outside.
+PRIOR_LEVELS = 30  # Two colours that are closer than this tell less than the network does.
+EDGE_BLUR_CM = 0.03  # Alpha is blurred by this much.
+MIN_EDGE_BLUR_PIXELS = 0.6
+INPAINT_ALPHA = 0.1  # The background is inpainted wherever alpha is above this.
+INPAINT_MARGIN_CM = 0.3  # It is also inpainted for this distance around.
+MAX_UNMIX_LEVELS = 25  # Taking out more of the background would tint the edge where the inpainting is wrong.
+
+# These govern the margin that moves with the person over a plain background.
+DETAIL_CM = 0.4  # Detail is whatever a blur of this size removes.
+PLAIN_LEVELS = (3, 1.8)  # With the first level of detail, motion shows. With the second, it does not.
+STRAY_HAIR_CM = (1.1, 0.7)  # The margin fades in between these distances outside the person.
 
 
-def separate(picture: Image, mesh: Floats, pixels_per_cm: float) -> tuple[Image, Image]:
-    """The person as RGBA, its colour multiplied by alpha, and the background. Together they give the picture.
+def separate_person(picture: Image, mesh: AnyFloats, pixels_per_cm: float) -> tuple[Image, Image]:
+    """Returns the person, as premultiplied RGBA, and the background. Together they give the picture.
 
-    Where no person is seen, as in some drawings, all of it is the person and the background bends instead.
+    Where no person is found, as in some drawings, all of it is the person, and so the background bends too.
     """
-    rough = _rough_matte(picture, mesh, pixels_per_cm)
-    face = cv2.fillConvexPoly(np.zeros_like(rough), cv2.convexHull(mesh[:, :2].astype(np.int32)), 1)
-    if rough[face > 0].mean() < FACE_COVERED:
+    matte = _network_matte(picture, mesh, pixels_per_cm)
+    face = cv2.fillConvexPoly(np.zeros_like(matte), cv2.convexHull(mesh[:, :2].astype(np.int32)), 1)
+    if matte[face > 0].mean() < MIN_FACE_COVERAGE:
         return cv2.cvtColor(picture, cv2.COLOR_RGB2RGBA), picture
-    rough = np.maximum(smoothstep(rough, *NETWORK_RANGE), face)
+    matte = np.maximum(smoothstep(matte, *NETWORK_RANGE), face)
 
-    scale = min(1, SMOOTH_PIXELS_PER_CM / pixels_per_cm)
-    small, small_rough = (
-        cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA).astype(np.float32)
-        for image in (picture, rough)
-    )
-    outside_cm = (distance_inside(small_rough < 0.5) - distance_inside(small_rough >= 0.5)) / (
-        pixels_per_cm * scale
-    )
+    scale = min(1, REDUCED_PIXELS_PER_CM / pixels_per_cm)
+    small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA).astype(np.float32)
+    inside = cv2.resize(matte, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) >= 0.5
+    # This is the signed distance from the person's edge, which is negative inside.
+    outside_cm = (distance_inside(~inside) - distance_inside(inside)) / (pixels_per_cm * scale)
+    alpha = np.maximum(_refine_by_colour(picture, matte, small, outside_cm, pixels_per_cm), face)
+    margin = cv2.resize(_stray_hair_margin(small, outside_cm, pixels_per_cm * scale), picture.shape[1::-1])
 
-    def enlarged(values: Floats) -> Floats:
-        return cv2.resize(values, picture.shape[1::-1])
-
-    margin = _plain_margin(small, outside_cm, pixels_per_cm * scale)
-    near = enlarged(push_pull_fill(small, smoothstep(outside_cm, -UNSURE_CM[0] / 2, -UNSURE_CM[0])))
-    far = enlarged(push_pull_fill(small, smoothstep(outside_cm, UNSURE_CM[1] / 2, UNSURE_CM[1])))
-    alpha = np.maximum(_by_colour(picture, near, far, rough, enlarged(outside_cm), pixels_per_cm), face)
     # Under the margin's own soft edge the real background stays, or its error would move as a halo.
-    margin = enlarged(margin)
-    beyond_cm = distance_inside((alpha < INVENTED_FROM_ALPHA) & (margin < 0.95)) / pixels_per_cm
-    behind = inpaint(picture, beyond_cm < FRINGE_CM, pixels_per_cm)
-    background = alpha_blend(picture, behind, smoothstep(beyond_cm, FRINGE_CM, FRINGE_CM / 2))
-    alpha = np.maximum(alpha, margin)
-    return _unmixed(picture, background, alpha), background
+    beyond_cm = distance_inside((alpha < INPAINT_ALPHA) & (margin < 0.95)) / pixels_per_cm
+    inpainted = inpaint(picture, beyond_cm < INPAINT_MARGIN_CM, pixels_per_cm)
+    opacity = smoothstep(beyond_cm, INPAINT_MARGIN_CM, INPAINT_MARGIN_CM / 2)
+    background = raster.alpha_blend(picture, inpainted, opacity)
+    return _unmix(picture, background, np.maximum(alpha, margin)), background
 
 
-def _unmixed(picture: Image, background: Image, alpha: Floats) -> Image:
-    """Premultiplied RGBA, with the background's share taken out of the edge's colours."""
-    person, edge = cv2.merge([picture, cv2.convertScaleAbs(alpha, alpha=255)]), (alpha > 0) & (alpha < 1)
-    seen, share = picture[edge].astype(np.float32), alpha[edge][:, None]
-    change = ((seen - background[edge]) * (1 - share) / share).clip(-UNMIX_LEVELS, UNMIX_LEVELS)
-    person[edge, :3] = (seen + change).clip(0, 255).round()
-    return cv2.cvtColor(person, cv2.COLOR_RGBA2mRGBA)
-
-
-def _rough_matte(picture: Image, mesh: Floats, pixels_per_cm: float) -> Floats:
-    """The network's, which needs the head upright and some room around it."""
-    whole, quarter_turns = Box(0, 0, *picture.shape[1::-1]), round(head_pose(mesh)[2] / 90)
-    wanted = Box.around(mesh, np.roll(CONTEXT_CM, quarter_turns) * pixels_per_cm)
-    left, top, right, bottom = np.maximum(np.subtract(wanted, whole) * (-1, -1, 1, 1), 0).tolist()
+def _network_matte(picture: Image, mesh: AnyFloats, pixels_per_cm: float) -> Floats:
+    """Runs the segmentation network, which needs the head upright and some room around it."""
+    picture_box, quarter_turns = Box(0, 0, *picture.shape[1::-1]), round(head_pose(mesh)[2] / 90)
+    context_box = Box.around(mesh, np.roll(CONTEXT_CM, quarter_turns) * pixels_per_cm)
+    left, top, right, bottom = np.maximum(np.subtract(context_box, picture_box) * (-1, -1, 1, 1), 0).tolist()
     padded = cv2.copyMakeBorder(picture, top, bottom, left, right, cv2.BORDER_REPLICATE)
     matte = np.rot90(coarse_matte(np.ascontiguousarray(np.rot90(padded, quarter_turns))), -quarter_turns)
-    matte = matte[top : top + whole.bottom, left : left + whole.right].copy()
-    # It also loses parts of a hat, so narrow gaps above the forehead are closed.
+    matte = matte[top : top + picture_box.bottom, left : left + picture_box.right].copy()
+    # The network loses parts of a hat, so narrow gaps above the forehead are closed.
     _, rotation, origin = fit_head_transform(mesh)
-    x, y = whole.axes()
-    above = smoothstep(
-        ((x - origin[0]) * rotation[0, 1] + (y - origin[1]) * rotation[1, 1]) / pixels_per_cm, *HAT_FROM_CM
-    )
-    closed = cv2.morphologyEx(
-        matte, cv2.MORPH_CLOSE, np.ones((2 * round(HAT_GAP_CM * pixels_per_cm / 2) + 1,) * 2)
-    )
-    return np.maximum(matte, closed * above.astype(np.float32))
+    x, y = picture_box.axes()
+    head_y_cm = ((x - origin[0]) * rotation[0, 1] + (y - origin[1]) * rotation[1, 1]) / pixels_per_cm
+    kernel = np.ones((2 * round(HAT_GAP_CM * pixels_per_cm / 2) + 1,) * 2)
+    closed = cv2.morphologyEx(matte, cv2.MORPH_CLOSE, kernel)
+    return np.maximum(matte, closed * smoothstep(head_y_cm, *HAT_FADE_CM).astype(np.float32))
 
 
-def _by_colour(
-    picture: Image, near: Floats, behind: Floats, rough: Floats, outside_cm: Floats, pixels_per_cm: float
-) -> Floats:
-    """Alpha at the edge: where each colour lies between the background's and the person's `near` it."""
-    unsure = (-UNSURE_CM[0] < outside_cm) & (outside_cm < UNSURE_CM[1])
-    share, evidence = estimate_alpha(picture[unsure], near[unsure], behind[unsure], PRIOR_LEVELS)
-    evidence *= smoothstep(outside_cm[unsure], -UNSURE_CM[0], 0) * smoothstep(
-        outside_cm[unsure], UNSURE_CM[1], 0
-    )
+def _refine_by_colour(
+    picture: Image, matte: Floats, small: Floats, outside_cm: Floats, pixels_per_cm: float
+) -> AnyFloats:
+    """Returns alpha, given the network's `matte`. `small` and `outside_cm` are at the reduced scale."""
+    # The colours of the person and of the background are each spread across the band, from their own side.
+    person = push_pull_fill(small, smoothstep(outside_cm, -BAND_INSIDE_CM / 2, -BAND_INSIDE_CM))
+    behind = push_pull_fill(small, smoothstep(outside_cm, BAND_OUTSIDE_CM / 2, BAND_OUTSIDE_CM))
+    size = picture.shape[1::-1]
+    person, behind, outside_cm = (cv2.resize(values, size) for values in (person, behind, outside_cm))
+    band = (outside_cm > -BAND_INSIDE_CM) & (outside_cm < BAND_OUTSIDE_CM)
+    estimate, weight = raster.estimate_alpha(picture[band], person[band], behind[band], PRIOR_LEVELS)
+    band_cm = outside_cm[band]
+    weight *= smoothstep(band_cm, -BAND_INSIDE_CM, 0) * smoothstep(band_cm, BAND_OUTSIDE_CM, 0)
     alpha = (outside_cm < 0).astype(np.float32)
-    alpha[unsure] = (evidence * smoothstep(share, *COLOUR_RANGE) + rough[unsure]) / (evidence + 1)
-    return smoothstep(blur(alpha, max(EDGE_BLUR_CM * pixels_per_cm, EDGE_BLUR_PIXELS)), *ALPHA_RANGE)
+    alpha[band] = (weight * smoothstep(estimate, *COLOUR_RANGE) + matte[band]) / (weight + 1)
+    return smoothstep(blur(alpha, max(EDGE_BLUR_CM * pixels_per_cm, MIN_EDGE_BLUR_PIXELS)), *ALPHA_RANGE)
 
 
-def _plain_margin(picture: Floats, outside_cm: Floats, pixels_per_cm: float) -> Floats:
-    """Nobody can see a plain background move, so there a wide margin takes in every stray hair."""
+def _stray_hair_margin(picture: Floats, outside_cm: Floats, pixels_per_cm: float) -> AnyFloats:
+    """Returns the alpha of a margin for stray hairs, where the background is too plain to show motion."""
     clear = smoothstep(outside_cm, *STRAY_HAIR_CM[::-1])
     detail = np.abs(picture @ LUMA - blur(push_pull_fill(picture, clear) @ LUMA, DETAIL_CM * pixels_per_cm))
-    around = blur(detail * clear, pixels_per_cm) / (blur(clear, pixels_per_cm) + 1e-3)
-    return smoothstep(outside_cm, *STRAY_HAIR_CM) * smoothstep(around, *PLAIN_LEVELS)
+    nearby_detail = blur(detail * clear, pixels_per_cm) / (blur(clear, pixels_per_cm) + 1e-3)
+    return smoothstep(outside_cm, *STRAY_HAIR_CM) * smoothstep(nearby_detail, *PLAIN_LEVELS)
+
+
+def _unmix(picture: Image, background: Image, alpha: AnyFloats) -> Image:
+    """Returns the person as premultiplied RGBA, with the background's colour taken out of the soft edge."""
+    person = cv2.merge([picture, cv2.convertScaleAbs(alpha, alpha=255)])
+    edge = (alpha > 0) & (alpha < 1)
+    mixed, edge_alpha = picture[edge].astype(np.float32), alpha[edge][:, None]
+    change = (mixed - background[edge]) * (1 - edge_alpha) / edge_alpha
+    person[edge, :3] = (mixed + change.clip(-MAX_UNMIX_LEVELS, MAX_UNMIX_LEVELS)).clip(0, 255).round()
+    return cv2.cvtColor(person, cv2.COLOR_RGBA2mRGBA)

@@ -1,4 +1,9 @@
-"""Lids and gaze. Only the eye and its lid are redrawn, so that glasses keep their shape."""
+"""Draws blinks and gaze. Only the eye and its upper lid are redrawn, so that glasses keep their shape.
+
+The eye is two layers, each a warp of the portrait. The eyeball slides to follow the gaze. The upper lid comes
+down over it, with its lashes moving rigidly and the skin above them stretching. That little skin would smear
+in a full blink, so it fades to a lid that is synthesized from the skin around the eye.
+"""
 
 import cv2
 import numpy as np
@@ -6,126 +11,121 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.faces.landmarks import IRISES, LOWER_LIDS, UPPER_LIDS
-from talkface.pipelines.media.image.raster import (
-    LUMA,
-    Box,
-    alpha_blend,
-    blur,
-    contour_heights,
-    coverage_between,
-    push_pull_fill,
-    sample,
-)
+from talkface.pipelines.media.image import raster
+from talkface.pipelines.media.image.raster import LUMA, Box, alpha_blend, blur, sample
 from talkface.pipelines.motion.motion import Eyes
 
-MARGIN_CM = (0.6, 1.0, 0.6, 0.6)  # left, up, right, down
-LASH_CM = 0.17  # the band above the eye that comes down as it is
-FOLD_CM = 0.55  # the skin up to here unfolds; nothing higher is touched
-CORNER_CM = (-0.45, 0.25)  # inside each corner, where the lid starts to follow and where it does so fully
-IRIS_RADIUS_CM, MAX_GAZE_CM = 0.55, 0.3
-BALL_EDGE_CM = (-0.06, 0.14)  # inside the lids, where the eyeball starts to move and where it does so fully
-SHUT_BELOW_CM = 0.02  # past the lower lid, so that no white is left
-MAX_WIDENING = -0.12  # of a blink; more would stretch the iris
-LID_PER_GAZE = 0.7  # the lid follows the iris up and down
-# By how far the lid is shut: the share of it that is skin from around the eye, as its own would smear.
-SPREAD_SKIN = ([0.1, 0.45, 1], [0, 0.55, 0.8])
-GRAIN, GRAIN_CM = 0.7, 0.12  # that skin takes so much of the detail below the eye that is finer than this
-LID_LIGHT = (0.82, 1.04)  # at its rim and on top of the eyeball
+MARGIN_CM = (0.6, 1.0, 0.6, 0.6)  # The box reaches this far beyond the lids: left, up, right and down.
+
+# These govern the eyeball.
+IRIS_RADIUS_CM = 0.55  # The iris moves rigidly, and the white on each side of it stretches.
+MAX_GAZE_CM = 0.3
+EYEBALL_FADE_CM = (-0.06, 0.14)  # Its motion fades in between these distances inside the lids.
+
+# These govern the lid's motion. Its closure runs from 0, as in the portrait, to 1.
+LASH_CM = 0.17  # A band of this height above the eye comes down without stretching.
+FOLD_CM = 0.55  # The skin up to this height unfolds, and nothing higher is touched.
+CORNER_FADE_CM = (-0.45, 0.25)  # The lid's motion fades in between these distances inside each corner.
+LID_EDGE_PIXELS = 0.6  # Its edge is soft for this distance on each side.
+OVERLAP_CM = 0.02  # A closed lid goes this far past the lower one, so that no white is left.
+MIN_CLOSURE = -0.12  # An eye that opened wider would stretch its iris.
+LID_PER_GAZE = 0.7  # The lid follows this fraction of the iris's motion up and down.
+
+# These govern the synthesized lid. A curve is some closures, and the opacity at each of them.
+SKIN_OPACITY_CURVE = ([0.1, 0.45, 1], [0, 0.55, 0.8])
+LASH_OPACITY_CURVE = ([0.3, 1], [0, 0.8])  # This is for the lashes that hang below the lid's edge.
 MIN_LASH_DARKNESS = 0.5
-LASHES_DOWN = ([0.3, 1], [0, 0.8])  # likewise: how strongly the lashes show below the lid's edge
+GRAIN_CM = 0.12  # Detail that is finer than this is borrowed from the cheek.
+GRAIN_STRENGTH = 0.7  # Its contrast is raised to this power.
+LID_RIM_LIGHT = 0.82  # The lid's light is scaled by this at its rim.
+LID_BULGE_LIGHT = 1.04  # It is scaled by this on top of the eyeball.
 
 
 class Eye:
+    """One eye, which lies inside `box` of the canvas. `side` is 0 for the picture's left, or 1."""
+
     def __init__(self, canvas: Canvas, side: int) -> None:
         pixels_per_cm = self._pixels_per_cm = canvas.pixels_per_cm
-        upper, lower = canvas.mesh[UPPER_LIDS[side]], canvas.mesh[LOWER_LIDS[side]]
-        self.box = Box.around(np.vstack([upper, lower]), tuple(pixels_per_cm * cm for cm in MARGIN_CM))
+        upper, lower = canvas.mesh[UPPER_LIDS[side], :2], canvas.mesh[LOWER_LIDS[side], :2]
+        self.box = Box.around(np.vstack([upper, lower]), np.multiply(MARGIN_CM, pixels_per_cm))
         self._source = self.box.of(canvas.image).copy()
-        corner = np.array(self.box[:2], np.float32)
+        # From here on, coordinates are relative to the box.
+        corner = np.array([self.box.left, self.box.top], np.float32)
         x, y = self._x, self._y = Box(0, 0, *self.box.size).axes()
-        self._top, bottom = (contour_heights(lid[:, :2] - corner, x) for lid in (upper, lower))
-        left, iris, right = (
-            canvas.mesh[[UPPER_LIDS[side][0], IRISES[side], UPPER_LIDS[side][-1]], 0] - corner[0]
-        )
-        inward_cm = np.minimum(x - left, right - x) / pixels_per_cm
-        self._span = smoothstep(inward_cm, *CORNER_CM)
-        self._travel = np.maximum(bottom - self._top + SHUT_BELOW_CM * pixels_per_cm * self._span, 0)
+        self._top, bottom = (raster.contour_heights(lid - corner, x) for lid in (upper, lower))
+        left, iris, right = np.array([upper[0, 0], canvas.mesh[IRISES[side], 0], upper[-1, 0]]) - corner[0]
+        inside_corners_cm = np.minimum(x - left, right - x) / pixels_per_cm
+        self._lid_weight = smoothstep(inside_corners_cm, *CORNER_FADE_CM)
+        # The lid's edge travels this many pixels in each column to close.
+        self._travel = np.maximum(bottom - self._top + OVERLAP_CM * pixels_per_cm * self._lid_weight, 0)
         self._height_cm = max(float(self._travel.max()) / pixels_per_cm, LASH_CM)
 
-        around_iris = [
-            left,
-            iris - IRIS_RADIUS_CM * pixels_per_cm,
-            iris + IRIS_RADIUS_CM * pixels_per_cm,
-            right,
-        ]
-        inside = smoothstep(np.minimum(y - self._top, bottom - y) / pixels_per_cm, *BALL_EDGE_CM)
-        self._ball = (inside * np.interp(x, around_iris, [0, 1, 1, 0])).astype(np.float32)
-        self._skin = self._lid_skin(canvas, bottom, inward_cm)
-        # How much the lashes darken the skin, at each height above the lid's edge.
+        iris_radius = IRIS_RADIUS_CM * pixels_per_cm
+        on_iris = np.interp(x, [left, iris - iris_radius, iris + iris_radius, right], [0, 1, 1, 0])
+        inside_lids = smoothstep(np.minimum(y - self._top, bottom - y) / pixels_per_cm, *EYEBALL_FADE_CM)
+        self._gaze_weight = (inside_lids * on_iris).astype(np.float32)
+        self._skin = self._synthesize_lid(canvas, bottom, inside_corners_cm)
+        # This is how much the lashes darken the skin, at each height above the lid's edge.
         light = self._source[..., :3] @ LUMA / (self._skin[..., :3] @ LUMA + 1)
         above_cm = (self._top - y) / pixels_per_cm
         darkness = np.maximum(1 - light, MIN_LASH_DARKNESS * smoothstep(above_cm, LASH_CM, 0))
-        self._lashes = (darkness * smoothstep(above_cm, 1.6 * LASH_CM, 0) * self._span).astype(np.float32)
-
-    def _lid_skin(self, canvas: Canvas, bottom: Floats, inward_cm: Floats) -> Image:
-        """Spread from around the eye, without dark lashes and frames, and with the grain of the cheek."""
-        pixels_per_cm, y, source = self._pixels_per_cm, self._y, self._source.astype(np.float32)
-        light = source[..., :3] @ LUMA
-        around = (
-            1
-            - coverage_between(self._top - 1.5 * LASH_CM * pixels_per_cm, bottom + LASH_CM * pixels_per_cm, y)
-            * self._span
-        )
-        bright = np.percentile(light[around > 0.5], 60)
-        known = (
-            around
-            * smoothstep(light, bright / 2, bright + 1) ** 2
-            * smoothstep((y - bottom) / pixels_per_cm, 0.3, -1)
-        )
-        skin = blur(push_pull_fill(source, known.astype(np.float32)), GRAIN_CM * pixels_per_cm)
-
-        below = 2 * bottom + 2 * LASH_CM * pixels_per_cm - y  # mirrored in a line under the lower lashes
-        cheek = sample(canvas.image, self._x + self.box.left, below + self.box.top)[..., :3] @ LUMA + 1
-        grain = (cheek / blur(cheek, GRAIN_CM * pixels_per_cm)).clip(0.88, 1.12) ** GRAIN
-        bulge = smoothstep(inward_cm, 0, 1) * smoothstep((y - self._top) / pixels_per_cm, -FOLD_CM, LASH_CM)
-        skin[..., :3] *= (grain * (LID_LIGHT[0] + (LID_LIGHT[1] - LID_LIGHT[0]) * bulge))[..., None]
-        return cv2.convertScaleAbs(skin)
+        darkness = darkness * smoothstep(above_cm, 1.6 * LASH_CM, 0) * self._lid_weight
+        self._lashes = darkness.astype(np.float32)
 
     def draw(self, motion: Eyes) -> Image:
-        """`self.box` of the canvas on each frame."""
-        x, y, pixels_per_cm, top = self._x, self._y, self._pixels_per_cm, self._top
-        gaze_x, gaze_y = (
-            cm.clip(-MAX_GAZE_CM, MAX_GAZE_CM)[:, None, None] for cm in (motion.gaze_x_cm, motion.gaze_y_cm)
-        )
+        """Returns the box on each frame, as [frames, height, width, 4]."""
+        x, y, top, pixels_per_cm = self._x, self._y, self._top, self._pixels_per_cm
+        gaze_x_cm = motion.gaze_x_cm.clip(-MAX_GAZE_CM, MAX_GAZE_CM)[:, None, None]
+        gaze_y_cm = motion.gaze_y_cm.clip(-MAX_GAZE_CM, MAX_GAZE_CM)[:, None, None]
         blink = motion.blink[:, None, None]
-        shut = (blink + (1 - blink) * LID_PER_GAZE * gaze_y / self._height_cm).clip(MAX_WIDENING, 1)
-        drop = shut * self._travel
+        closure = (blink + (1 - blink) * LID_PER_GAZE * gaze_y_cm / self._height_cm).clip(MIN_CLOSURE, 1)
+        drop = closure * self._travel
         edge = top + drop
 
-        # The lashes come down with the edge, and the skin above stretches. A rising lid stretches the eye.
-        fold, lashes = top - FOLD_CM * pixels_per_cm, top - LASH_CM * pixels_per_cm
-        unfolded = ((y - fold) / np.maximum(lashes + drop - fold, 1e-3)).clip(0, 1)
-        lid_y = y - drop * (1 - (1 - unfolded) ** 1.3)
-        eye_y = (
-            y
-            - gaze_y * pixels_per_cm * self._ball
-            - np.minimum(drop, 0) * smoothstep(y - top, self._travel / 2 + 1, 0)
-        )
-        ball = sample(self._source, x - gaze_x * pixels_per_cm * self._ball, eye_y)
-        eyes = alpha_blend(ball, sample(self._source, x, lid_y), smoothstep(y - edge, 0.6, -0.6))
+        # The lashes come down with the edge, and the skin between them and the fold stretches.
+        fold_y, lashes_y = top - FOLD_CM * pixels_per_cm, top - LASH_CM * pixels_per_cm
+        towards_lashes = ((y - fold_y) / np.maximum(lashes_y + drop - fold_y, 1e-3)).clip(0, 1)
+        lid = sample(self._source, x, y - drop * (1 - (1 - towards_lashes) ** 1.3))
+        # A rising lid stretches the top of the eyeball, since the portrait shows no more of it.
+        stretch = np.minimum(drop, 0) * smoothstep(y - top, self._travel / 2 + 1, 0)
+        eyeball_x = x - gaze_x_cm * pixels_per_cm * self._gaze_weight
+        eyeball_y = y - gaze_y_cm * pixels_per_cm * self._gaze_weight - stretch
+        eyeball = sample(self._source, eyeball_x, eyeball_y)
+        eyes = alpha_blend(eyeball, lid, smoothstep(y - edge, LID_EDGE_PIXELS, -LID_EDGE_PIXELS))
 
-        if (closing := np.flatnonzero(shut > SPREAD_SKIN[0][0])).size:
-            eyes[closing] = self._close(eyes[closing], shut[closing], edge[closing])
+        if (closing := np.flatnonzero(closure > SKIN_OPACITY_CURVE[0][0])).size:
+            eyes[closing] = self._overlay_lid(eyes[closing], closure[closing], y - edge[closing])
         return eyes
 
-    def _close(self, eyes: Image, shut: Floats, edge: Floats) -> Image:
-        y, pixels_per_cm = self._y, self._pixels_per_cm
-        lid = smoothstep((y - self._top) / pixels_per_cm, -FOLD_CM, -LASH_CM) * smoothstep(
-            (y - edge) / pixels_per_cm, -LASH_CM / 3, -1.6 * LASH_CM
-        )
-        share = lid * self._span * np.interp(shut, *SPREAD_SKIN).astype(np.float32)
-        eyes = alpha_blend(eyes, np.broadcast_to(self._skin, eyes.shape), share)
-        below = np.maximum(y - edge, 0)
-        lashes = sample(self._lashes, self._x, self._top - below) * smoothstep(y - edge, -0.6, 0.6)
-        eyes[..., :3] = eyes[..., :3] * (1 - lashes * np.interp(shut, *LASHES_DOWN))[..., None]
+    def _synthesize_lid(self, canvas: Canvas, bottom: Floats, inside_corners_cm: Floats) -> Image:
+        """Returns the box filled with skin from around the eye, with the cheek's grain and a bulge."""
+        pixels_per_cm, y, source = self._pixels_per_cm, self._y, self._source.astype(np.float32)
+        eye_top, eye_bottom = self._top - 1.5 * LASH_CM * pixels_per_cm, bottom + LASH_CM * pixels_per_cm
+        outside_eye = 1 - raster.coverage_between(eye_top, eye_bottom, y) * self._lid_weight
+        # Dark pixels are probably lashes or the frame of glasses, and skin above the eye is the best match.
+        light = source[..., :3] @ LUMA
+        skin_light = np.percentile(light[outside_eye > 0.5], 60)
+        bright = smoothstep(light, skin_light / 2, skin_light + 1) ** 2
+        known = outside_eye * bright * smoothstep((y - bottom) / pixels_per_cm, 0.3, -1)
+        skin = blur(raster.push_pull_fill(source, known.astype(np.float32)), GRAIN_CM * pixels_per_cm)
+
+        # The cheek is mirrored in a line under the lower lashes.
+        cheek_y = 2 * bottom + 2 * LASH_CM * pixels_per_cm - y
+        cheek = sample(canvas.image, self._x + self.box.left, cheek_y + self.box.top)[..., :3] @ LUMA + 1
+        grain = (cheek / blur(cheek, GRAIN_CM * pixels_per_cm)).clip(0.88, 1.12) ** GRAIN_STRENGTH
+        below_fold = smoothstep((y - self._top) / pixels_per_cm, -FOLD_CM, LASH_CM)
+        bulge = smoothstep(inside_corners_cm, 0, 1) * below_fold
+        skin[..., :3] *= (grain * (LID_RIM_LIGHT + (LID_BULGE_LIGHT - LID_RIM_LIGHT) * bulge))[..., None]
+        return cv2.convertScaleAbs(skin)
+
+    def _overlay_lid(self, eyes: Image, closure: Floats, below_edge: Floats) -> Image:
+        """Fades in the synthesized skin between the fold and the lashes, and hangs lashes below the edge."""
+        below_fold = smoothstep((self._y - self._top) / self._pixels_per_cm, -FOLD_CM, -LASH_CM)
+        above_lashes = smoothstep(below_edge / self._pixels_per_cm, -LASH_CM / 3, -1.6 * LASH_CM)
+        opacity = np.interp(closure, *SKIN_OPACITY_CURVE).astype(np.float32)
+        alpha = below_fold * above_lashes * self._lid_weight * opacity
+        eyes = alpha_blend(eyes, np.broadcast_to(self._skin, eyes.shape), alpha)
+        lashes = sample(self._lashes, self._x, self._top - np.maximum(below_edge, 0))
+        lashes = lashes * smoothstep(below_edge, -LID_EDGE_PIXELS, LID_EDGE_PIXELS)
+        eyes[..., :3] = eyes[..., :3] * (1 - lashes * np.interp(closure, *LASH_OPACITY_CURVE))[..., None]
         return eyes

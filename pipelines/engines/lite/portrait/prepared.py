@@ -1,4 +1,4 @@
-"""A portrait, taken apart so that it can be posed."""
+"""Splits a portrait into the parts that can be posed, and caches the result by the portrait's content."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -6,32 +6,33 @@ from functools import lru_cache
 import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.mouth.lower_face import LowerFace
 from talkface.pipelines.engines.lite.portrait.eyes import Eye
 from talkface.pipelines.engines.lite.portrait.head import HeadWarp
 from talkface.pipelines.runtime.memory import release_memory
 
-KEPT_PUPPETS = 2  # so that a batch or an avatar prepares its portrait once
+CACHED_PORTRAITS = 2  # With a cache, a batch or an avatar prepares its portrait only once.
 
 
 @dataclass(frozen=True, eq=False)
 class PortraitParts:
-    canvas: Canvas
+    """What every render of one portrait shares."""
+
     head: HeadWarp
     lower_face: LowerFace
-    eyes: tuple[Eye, ...]  # none if they are left as they are
+    eyes: tuple[Eye, ...]  # This is empty if the eyes are left as they are.
 
 
 def split_portrait(portrait: Image, mesh: Floats, can_blink: bool = True) -> PortraitParts:
-    return _puppet(portrait.tobytes(), portrait.shape, mesh.astype(np.float32).tobytes(), can_blink)
+    """Prepares an RGB or RGBA portrait, given its face's mesh [478, 3]."""
+    # Bytes can be hashed, and are a copy that the caller cannot change afterwards.
+    return _split_cached(portrait.tobytes(), portrait.shape, mesh.astype(np.float32).tobytes(), can_blink)
 
 
-@lru_cache(KEPT_PUPPETS)
-def _puppet(pixels: bytes, shape: tuple[int, ...], points: bytes, can_blink: bool) -> PortraitParts:
+@lru_cache(CACHED_PORTRAITS)
+def _split_cached(pixels: bytes, shape: tuple[int, ...], points: bytes, can_blink: bool) -> PortraitParts:
     mesh = np.frombuffer(points, np.float32).reshape(-1, 3)
     head = HeadWarp(np.frombuffer(pixels, np.uint8).reshape(shape), mesh)
-    canvas = head.canvas
-    eyes = (Eye(canvas, 0), Eye(canvas, 1)) if can_blink else ()
-    release_memory()  # the render's threads would not reuse what this one has freed
-    return PortraitParts(canvas, head, LowerFace(canvas), eyes)
+    eyes = (Eye(head.canvas, 0), Eye(head.canvas, 1)) if can_blink else ()
+    release_memory()  # The render's threads would not reuse the memory that this thread has freed.
+    return PortraitParts(head, LowerFace(head.canvas), eyes)

@@ -1,53 +1,52 @@
-"""One render of a puppet: its noise, and its threads' scratch space."""
+"""Renders a prepared portrait in two steps, both of which can run on any thread.
+
+The small parts (the lower face, the eyes and the head's coarse warp) are drawn for a whole window of frames
+at once. Full-size layers take far more memory, so each frame's are made by a task that runs when they are
+needed.
+"""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.engines.lite.mouth.lower_face import pure_noise
+from talkface.pipelines.engines.lite.mouth.lower_face import initial_noise
 from talkface.pipelines.engines.lite.portrait.prepared import PortraitParts
 from talkface.pipelines.engines.lite.portrait.texture import Texture
 from talkface.pipelines.engines.protocols import Layer
-from talkface.pipelines.media.image.raster import Box
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.runtime.inference.networks import Network
 
-# A long window keeps threads from queueing for the interpreter, and a short one saves memory.
-WINDOW_PIXELS = 750_000  # of the mouth, in all of a window's frames
-WINDOW_FRAMES = (8, 24)  # the least and the most
-MIN_WINDOWS = 4  # so that a short video, too, keeps several threads busy
+# A long window keeps threads from waiting for the interpreter's lock, and a short one saves memory.
+WINDOW_PIXELS = 750_000  # This is the budget for the mouth's box, summed over a window's frames.
+WINDOW_FRAMES_RANGE = (8, 24)
+MIN_WINDOWS = 4  # Even a short video should keep several threads busy.
 
 
 class PortraitRenderer:
-    def __init__(self, puppet: PortraitParts, denoiser: Network, seed: int) -> None:
-        self._puppet, self._denoiser, self._texture = puppet, denoiser, Texture(puppet.canvas)
-        self._noise = pure_noise(seed)
+    """Holds what belongs to one render: the denoiser's noise and each thread's texture."""
 
-    def window_frames(self, frames: int) -> int:
-        """For a video of so many."""
-        affordable = WINDOW_PIXELS / np.prod(self._puppet.lower_face.mouth.box.size)
-        return int(np.clip(min(affordable, frames / MIN_WINDOWS), *WINDOW_FRAMES))
+    def __init__(self, parts: PortraitParts, denoiser: Network, seed: int) -> None:
+        self._parts, self._denoiser = parts, denoiser
+        self._texture = Texture(parts.head.canvas)
+        self._noise = initial_noise(seed)
 
-    def draw(self, motion: Motion) -> list[Callable[[], list[Layer]]]:
-        """Draws a window's mouths and eyes. Each result makes a frame's layers, which are large, when called.
+    def window_frames(self, total_frames: int) -> int:
+        """Returns how many frames to draw at once, in a video of this length."""
+        affordable = WINDOW_PIXELS / np.prod(self._parts.lower_face.mouth.box.size)
+        return int(np.clip(min(affordable, total_frames / MIN_WINDOWS), *WINDOW_FRAMES_RANGE))
 
-        Windows and frames share nothing, so threads can work on several at once.
-        """
-        puppet = self._puppet
-        lower_faces, _ = puppet.lower_face.draw(motion, self._denoiser, self._noise)
-        patches = [(puppet.lower_face.box, lower_faces)]
-        patches += [(eye.box, eye.draw(motion.eyes)) for eye in puppet.eyes]
-        sources, seen = puppet.head.sources(motion)
-        sources = self._texture.place(sources)
-        return [
-            partial(
-                self._layers, [(box, patch[frame]) for box, patch in patches], sources[frame], seen[frame]
-            )
-            for frame in range(len(motion))
-        ]
+    def frame_tasks(self, motion: Motion) -> list[Callable[[], list[Layer]]]:
+        """Draws the small parts of a window, and returns a task for each frame that makes its layers."""
+        head, lower_face = self._parts.head, self._parts.lower_face
+        lower_faces, _ = lower_face.draw(motion, self._denoiser, self._noise)
+        patches = [(lower_face.box, lower_faces)]
+        patches += [(eye.box, eye.draw(motion.eyes)) for eye in self._parts.eyes]
+        maps, occupied = head.sampling_maps(motion)
+        maps = self._texture.from_canvas(maps)
 
-    def _layers(self, patches: list[tuple[Box, Image]], sources: Floats, seen: Image) -> list[Layer]:
-        head = self._puppet.head
-        return [Layer(head.background), *head.layers(self._texture.with_patches(patches), sources, seen)]
+        def make_layers(index: int) -> list[Layer]:
+            texture = self._texture.with_patches([(box, images[index]) for box, images in patches])
+            return [Layer(head.background), *head.layers(texture, maps[index], occupied[index])]
+
+        return [partial(make_layers, index) for index in range(len(motion))]

@@ -1,88 +1,100 @@
-"""Which points of the person follow the head, the body, the brows and the cheeks, and by how much."""
+"""Computes how far each point of the person moves with the head, the body, the brows and the cheeks.
+
+This is linear blend skinning. Each point gets a depth, from the face mesh or from an ellipsoid around it, and
+a fixed weight for each of ten motions: the head's three axes, the head's translation, the body's, the four
+ends of the brows, and the cheeks. A frame's displacements are then one matrix product.
+"""
 
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, smoothstep
+from talkface.pipelines.arrays import AnyFloats, Floats, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
+from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.geometry import canonical_triangles
-from talkface.pipelines.faces.landmarks import BROW_ENDS, CHEEKS, CHIN, LOWER_LIDS, UPPER_LIDS
 from talkface.pipelines.media.image.raster import blur, push_pull_fill, sample
 from talkface.pipelines.motion.head import PIVOT_CM, apply_pose
 from talkface.pipelines.motion.motion import Motion
 
-# Beyond the face, the head and its hair are taken for an ellipsoid, in the canonical face's centimetres.
+# These govern depth. Beyond the face, the head and its hair are taken to be an ellipsoid.
 SKULL_CENTRE_CM = np.array([0, -2.5, 2.5], np.float32)
 SKULL_RADII_CM = (9.5, 13, 8.5)
-RELIEF_RADII = 1.45  # the face's relief fades out by here, so that the chin does not fold over the neck
-DEPTH_PIXELS_PER_CM = 4
-# A warp brings no new cheek into view, so without these a turn would look smaller than it is.
-EXTRA_DEPTH, EXTRA_YAW = 0.25, 1.1
-DEPTH_BLUR_CM = 0.3  # a steeper slope would fold over in a turn
+RELIEF_RADII = 1.45  # The face's relief fades out by this many radii, or the chin would fold over the neck.
+DEPTH_PIXELS_PER_CM = 4  # The depth map has this resolution.
+DEPTH_BLUR_CM = 0.3  # A steeper slope would fold over in a turn.
+# A warp brings no new cheek into view, so without these two a turn would look smaller than it is.
+EXTRA_DEPTH = 0.25  # This fraction is added to each depth.
+YAW_GAIN = 1.1
+
+# These govern the head and the body.
 HEAD_HALF_WIDTH_CM = 9
-# In head radii: where the head's share starts to fall, and where it ends. Hair goes further than a neck.
-SHARE_ABOVE, SHARE_BELOW = (1.5, 2.4), (0.97, 1.7)
-SHOULDER_TURN = 0.1  # the share of the head's rotation that the shoulders follow
-SHOULDER_TRAVEL = 0.8  # and of the neck's travel
-BROW_SPREAD_CM = (2.0, 3.0)  # across, and up the forehead
-BETWEEN_BROWS, NOSE_BRIDGE = 8, 197
-BRIDGE_CONTRAST = 0.3  # of the skin's light
-FRAME_ABOVE_LIDS_CM = 1.0
+HAIR_FADE_RADII = (1.5, 2.4)  # Beside the head, its weight falls off between these multiples of its radius.
+NECK_FADE_RADII = (0.97, 1.7)  # Below the chin, it falls off between these.
+SHOULDER_ROTATION = 0.1  # The shoulders follow this fraction of the head's rotation.
+SHOULDER_TRANSLATION = 0.8  # They follow this fraction of the neck's translation.
+# As the room between the face and the picture's edge shrinks from the second to the first, the view starts to
+# follow the head, so that the face does not leave the picture.
+ROOM_RANGE_CM = (0.5, 5)
+
+# These govern the brows and the cheeks. A spread is a distance across and a distance up or down.
+BROW_SPREAD_CM = (2.0, 3.0)
 CHEEK_SPREAD_CM = (2.2, 2.0)
-# Of room between the face and the picture's edge. With less, the view follows the head so as not to run out.
-ROOM_CM = (0.5, 5)
+GLASSES_CONTRAST = 0.3  # A line across the nose with this fraction of the skin's light is a pair of glasses.
+GLASSES_ABOVE_LIDS_CM = 1.0  # Their frame is taken to reach this far above the lids.
 
 
-class Rig:
-    def __init__(self, canvas: Canvas, points: Floats, free: Floats, room_cm: float) -> None:
-        """For `points` [..., 2] of the canvas, each as `free` [...] to move as 0 to 1."""
+class HeadRig:
+    """Moves a grid of `points` [rows, columns, 2] on the canvas.
+
+    `mobility` [rows, columns] scales each point's motion, from 0 to 1. `room_cm` is the distance from the
+    face to the picture's nearest edge.
+    """
+
+    def __init__(self, canvas: Canvas, points: Floats, mobility: AnyFloats, room_cm: float) -> None:
         self._canvas = canvas
-        self._travel = float(smoothstep(np.array(room_cm), *ROOM_CM))
-        flat, mesh = points / np.float32(canvas.pixels_per_cm), canvas.mesh / np.float32(canvas.pixels_per_cm)
-        skull = canvas.place(SKULL_CENTRE_CM) / canvas.pixels_per_cm
-        solid = np.dstack([flat, _depth(mesh, skull, flat)]) * np.float32(canvas.pixels_per_cm)
-        unposed = (solid - canvas.origin) @ canvas.rotation / np.float32(canvas.pixels_per_cm)
-        head = _head_share(flat - skull[:2], mesh[CHIN, :2] - skull[:2])
-        head = (SHOULDER_TURN + (1 - SHOULDER_TURN) * head)[..., None]
-        shares = np.dstack(
-            [
-                unposed * head,
-                head,
-                np.ones_like(head),
-                _brows(mesh, flat, wears_glasses(canvas)),
-                _cheeks(mesh, flat),
-            ]
-        )
-        self._shares = (shares * free[..., None]).astype(np.float32)
+        self._view_tracking = 1 - float(smoothstep(np.array(room_cm), *ROOM_RANGE_CM))
+        pixels_per_cm = np.float32(canvas.pixels_per_cm)
+        # The helper functions take the canvas's coordinates in centimetres.
+        points, mesh = points / pixels_per_cm, canvas.mesh / pixels_per_cm
+        skull = canvas.project(SKULL_CENTRE_CM) / pixels_per_cm
+        with_depth = np.dstack([points, _depth(mesh, skull, points)]) * pixels_per_cm
+        unposed = (with_depth - canvas.origin) @ canvas.rotation / pixels_per_cm
+        head = _head_weight(points - skull[:2], mesh[landmarks.CHIN, :2] - skull[:2])
+        head = (SHOULDER_ROTATION + (1 - SHOULDER_ROTATION) * head)[..., None]
+        brows = _brow_weights(mesh, points, _wears_glasses(canvas))
+        weights = np.dstack([unposed * head, head, np.ones_like(head), brows, _cheek_weight(mesh, points)])
+        self._weights = (weights * mobility[..., None]).astype(np.float32)
 
-    def shifts(self, motion: Motion) -> Floats:
-        """[frames, ..., 2]: how far each point moves, in the canvas's pixels."""
-        place, up = self._canvas.place, np.array([0, -self._canvas.pixels_per_cm])
-        head = replace(motion.head, yaw_rad=motion.head.yaw_rad * EXTRA_YAW)
-        # A pose is affine, so the axes' ends and the origin tell all of it.
-        points = np.vstack([np.eye(4, 3), PIVOT_CM, SKULL_CENTRE_CM])
-        *axes, origin, neck, skull = (place(apply_pose(points, head)) - place(points))[..., :2].swapaxes(0, 1)
-        body = SHOULDER_TRAVEL * neck
-        everything = body + motion.shoulders_cm[:, None] * up - (1 - self._travel) * skull
+    def displacements(self, motion: Motion) -> Floats:
+        """Returns [frames, rows, columns, 2]: how far each point moves, in the canvas's pixels."""
+        project, up = self._canvas.project, np.array([0, -self._canvas.pixels_per_cm])
+        head = replace(motion.head, yaw_rad=motion.head.yaw_rad * YAW_GAIN)
+        # A pose is affine, so the motion of the origin and of the three axes' ends describes all of it.
+        probes = np.vstack([np.eye(4, 3), PIVOT_CM, SKULL_CENTRE_CM])
+        moved = project(apply_pose(probes, head)) - project(probes)
+        *axes, origin, neck, skull = moved[..., :2].swapaxes(0, 1)
+        shoulders = SHOULDER_TRANSLATION * neck
+        body = shoulders + motion.shoulders_cm[:, None] * up - self._view_tracking * skull
         raised = np.column_stack([motion.expression.brows_cm, motion.expression.cheeks_cm]).T[..., None] * up
-        moves = np.stack([*(axes - origin), origin - body, everything, *raised], 1, dtype=np.float32)
-        shifts = self._shares.reshape(-1, moves.shape[1]) @ moves
-        return shifts.reshape(len(motion), *self._shares.shape[:-1], 2)
+        motions = np.stack([*(axes - origin), origin - shoulders, body, *raised], 1, dtype=np.float32)
+        displacements = self._weights.reshape(-1, motions.shape[1]) @ motions
+        return displacements.reshape(len(motion), *self._weights.shape[:-1], 2)
 
 
-def wears_glasses(canvas: Canvas) -> bool:
-    """Whether a sharp line crosses the bridge of the nose."""
-    (x, top), bottom = canvas.mesh[BETWEEN_BROWS, :2], canvas.mesh[NOSE_BRIDGE, 1]
-    across, down = x + np.linspace(-0.4, 0.4, 5) * canvas.pixels_per_cm, np.linspace(top, bottom, 24)[:, None]
-    colours = sample(canvas.image, across, down)[..., :3].astype(np.float32)
-    lines = np.abs(colours[4:] + colours[:-4] - 2 * colours[2:-2]).mean((1, 2))
-    return bool(lines.max() > BRIDGE_CONTRAST * colours.mean())
+def _wears_glasses(canvas: Canvas) -> bool:
+    """Tells whether a sharp line crosses the bridge of the nose, by the second difference down the nose."""
+    (x, top), bottom = canvas.mesh[landmarks.BETWEEN_BROWS, :2], canvas.mesh[landmarks.NOSE_BRIDGE, 1]
+    columns = x + np.linspace(-0.4, 0.4, 5) * canvas.pixels_per_cm
+    colours = sample(canvas.image, columns, np.linspace(top, bottom, 24)[:, None])[..., :3].astype(np.float32)
+    contrast = np.abs(colours[4:] + colours[:-4] - 2 * colours[2:-2]).mean((1, 2))
+    return bool(contrast.max() > GLASSES_CONTRAST * colours.mean())
 
 
-def _depth(mesh: Floats, skull: Floats, points: Floats) -> Floats:
-    """The mesh's on the face, and the ellipsoid's around it. All is in centimetres on the canvas."""
+def _depth(mesh: Floats, skull: AnyFloats, points: Floats) -> Floats:
+    """Returns the depth at `points`, which is the mesh's on the face and the ellipsoid's around it."""
+    # The depth map reaches two radii from the skull's centre.
     corner = skull[:2] - 2 * np.array(SKULL_RADII_CM[:2], np.float32)
     width, height = (round(4 * radius * DEPTH_PIXELS_PER_CM) for radius in SKULL_RADII_CM[:2])
     across, down = np.linspace(-2, 2, width), np.linspace(-2, 2, height)[:, None]
@@ -91,43 +103,43 @@ def _depth(mesh: Floats, skull: Floats, points: Floats) -> Floats:
 
     face = np.full((height, width), np.inf, np.float32)
     triangles = mesh[canonical_triangles()]
-    triangles = triangles[np.argsort(-triangles[..., 2].mean(1))]  # the nearest are drawn last
-    corners = np.round((triangles[..., :2] - corner) * DEPTH_PIXELS_PER_CM).astype(np.int32)
-    for outline, depth in zip(corners, triangles[..., 2].mean(1).tolist()):
-        cv2.fillConvexPoly(face, outline, depth)
+    triangles = triangles[np.argsort(-triangles[..., 2].mean(1))]  # The nearest are drawn last.
+    outlines = np.round((triangles[..., :2] - corner) * DEPTH_PIXELS_PER_CM).astype(np.int32)
+    for outline, triangle_depth in zip(outlines, triangles[..., 2].mean(1).tolist()):
+        cv2.fillConvexPoly(face, outline, triangle_depth)
     on_face = np.isfinite(face)
     known = (on_face | (np.hypot(across, down) > RELIEF_RADII)).astype(np.float32)
     relief = push_pull_fill(np.where(on_face, face - ellipsoid, 0)[..., None].repeat(3, 2), known)[..., 0]
     depth = blur(ellipsoid + relief, DEPTH_BLUR_CM * DEPTH_PIXELS_PER_CM)
     depth += (depth - skull[2]) * EXTRA_DEPTH
-    at = ((points - corner) * DEPTH_PIXELS_PER_CM).astype(np.float32)
-    return cv2.remap(depth, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return sample(depth, *np.moveaxis((points - corner) * DEPTH_PIXELS_PER_CM, -1, 0))
 
 
-def _head_share(points: Floats, chin: Floats) -> Floats:
-    """From 1 on the head to 0 on the shoulders. Both are in centimetres from the skull's centre."""
+def _head_weight(points: AnyFloats, chin: AnyFloats) -> AnyFloats:
+    """Returns 1 on the head, falling to 0 on the shoulders. Positions are relative to the skull's centre."""
     across, down = np.moveaxis(points, -1, 0)
-    lower = smoothstep(down, 0, chin[1])
-    radius = np.hypot((across - chin[0] * lower) / HEAD_HALF_WIDTH_CM, np.maximum(down, 0) / (chin[1] + 1))
-    start, stop = (above + (below - above) * lower for above, below in zip(SHARE_ABOVE, SHARE_BELOW))
+    to_chin = smoothstep(down, 0, chin[1])
+    radius = np.hypot((across - chin[0] * to_chin) / HEAD_HALF_WIDTH_CM, np.maximum(down, 0) / (chin[1] + 1))
+    start, stop = (hair + (neck - hair) * to_chin for hair, neck in zip(HAIR_FADE_RADII, NECK_FADE_RADII))
     return smoothstep(radius, stop, start)
 
 
-def _brows(mesh: Floats, points: Floats, glasses: bool) -> Floats:
-    """[..., 4], for the ends of the brows. The lids' edges stay, and so does the frame of any `glasses`."""
-    ends = mesh[np.array(BROW_ENDS), :2].mean(1)
-    near = _nearness(points, ends, BROW_SPREAD_CM)
-    lids = mesh[np.ravel(UPPER_LIDS), 1].min()
-    still = lids - glasses * FRAME_ABOVE_LIDS_CM
-    above_lids = smoothstep(points[..., 1], still, min(ends[:, 1].mean() + 0.3, still - 0.5))
-    return near / np.maximum(near.sum(-1, keepdims=True), 0.5) * above_lids[..., None]
+def _brow_weights(mesh: Floats, points: Floats, wears_glasses: bool) -> AnyFloats:
+    """Returns [..., 4], for the four ends of the brows. The lids' edges and any glasses stay still."""
+    ends = mesh[np.array(landmarks.BROW_ENDS), :2].mean(1)
+    weights = _gaussians(points, ends, BROW_SPREAD_CM)
+    still_y = mesh[np.ravel(landmarks.UPPER_LIDS), 1].min() - wears_glasses * GLASSES_ABOVE_LIDS_CM
+    above_lids = smoothstep(points[..., 1], still_y, min(ends[:, 1].mean() + 0.3, still_y - 0.5))
+    return weights / np.maximum(weights.sum(-1, keepdims=True), 0.5) * above_lids[..., None]
 
 
-def _cheeks(mesh: Floats, points: Floats) -> Floats:
-    eyes = mesh[np.ravel(LOWER_LIDS), 1].min()
-    near = _nearness(points, mesh[np.array(CHEEKS), :2].mean(1), CHEEK_SPREAD_CM).sum(-1)
-    return near * smoothstep(points[..., 1], eyes - 0.3, eyes + 1)
+def _cheek_weight(mesh: Floats, points: Floats) -> AnyFloats:
+    """Returns the weight for both cheeks, which fades out at the eyes."""
+    eyes_y = mesh[np.ravel(landmarks.LOWER_LIDS), 1].min()
+    weight = _gaussians(points, mesh[np.array(landmarks.CHEEKS), :2].mean(1), CHEEK_SPREAD_CM).sum(-1)
+    return weight * smoothstep(points[..., 1], eyes_y - 0.3, eyes_y + 1)
 
 
-def _nearness(points: Floats, centres: Floats, spread: tuple[float, float]) -> Floats:
+def _gaussians(points: Floats, centres: Floats, spread: tuple[float, float]) -> Floats:
+    """Returns [..., len(centres)]: a weight that is 1 at each centre, and falls off over `spread`."""
     return np.exp(-np.square((points[..., None, :] - centres) / np.array(spread, np.float32)).sum(-1))

@@ -1,4 +1,8 @@
-"""The canvas at twice the portrait's size: bilinear samples of it are sharp, at a third of bicubic's cost."""
+"""The texture that the head's warp samples: the canvas, at twice the portrait's size.
+
+Bilinear samples of a picture that was enlarged bicubically are sharp, and cost a third as much as bicubic
+ones.
+"""
 
 import threading
 
@@ -9,28 +13,30 @@ from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.media.image.raster import Box
 
-RIM = 3  # a patch's outermost pixels lack the neighbours to be enlarged exactly, and never change
+BORDER_PIXELS = 3  # A patch's outermost pixels lack the neighbours to be enlarged exactly, and never change.
 
 
 class Texture:
     def __init__(self, canvas: Canvas) -> None:
-        self._canvas, self._scale = canvas.image, 2 // canvas.zoom
-        self._own = threading.local()  # each thread pastes on a copy of its own
+        self._canvas_image = canvas.image
+        self._scale = 2 // canvas.zoom  # A small face's canvas has been enlarged already.
+        self._local = threading.local()  # Each thread pastes on a copy of its own.
 
     def with_patches(self, patches: list[tuple[Box, Image]]) -> Image:
-        """It lasts until this thread's next call."""
-        if not hasattr(self._own, "image"):
-            self._own.image = self._enlarged(self._canvas.copy())
+        """Returns the texture with these boxes of the canvas replaced, until this thread's next call."""
+        if not hasattr(self._local, "image"):
+            self._local.image = self._enlarge(self._canvas_image.copy())
+        inner = slice(BORDER_PIXELS, -BORDER_PIXELS)
         for box, patch in patches:
-            target = Box(*np.multiply(box, self._scale)).of(self._own.image)
-            target[RIM:-RIM, RIM:-RIM] = self._enlarged(patch)[RIM:-RIM, RIM:-RIM]
-        return self._own.image
+            target = Box(*np.multiply(box, self._scale)).of(self._local.image)
+            target[inner, inner] = self._enlarge(patch)[inner, inner]
+        return self._local.image
 
-    def place(self, points: Floats) -> Floats:
-        """From the canvas's pixels."""
+    def from_canvas(self, points: Floats) -> Floats:
+        """Converts the canvas's coordinates to the texture's."""
         return (points + 0.5) * self._scale - 0.5
 
-    def _enlarged(self, image: Image) -> Image:
-        return (
-            image if self._scale == 1 else cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
-        )
+    def _enlarge(self, image: Image) -> Image:
+        if self._scale == 1:
+            return image
+        return cv2.resize(image, None, fx=self._scale, fy=self._scale, interpolation=cv2.INTER_CUBIC)
