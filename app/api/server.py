@@ -15,8 +15,8 @@ from talkface.app.defaults import Defaults
 from talkface.app.jobs.node import Node
 from talkface.app.live.protocol import MAX_MESSAGE_BYTES
 from talkface.app.settings import ServerSettings
+from talkface.pipelines.analysis import load_models
 from talkface.pipelines.errors import InputError, os_errors_as
-from talkface.pipelines.faces.models.loading import choose_runtime, load_pack, load_recognizer
 from talkface.pipelines.options.faces import ModelOptions
 
 DRAIN_SECONDS = 5  # Downloads get this long to finish at a stop. Docker kills a container after 10 s.
@@ -73,9 +73,7 @@ def run(settings: ServerSettings) -> None:
 def _load_face_models(settings: ServerSettings) -> None:
     """Loads the models that the operator chose, so that a bad one stops the server at its start."""
     if settings.model_fields_set & set(ModelOptions.model_fields):
-        pack = load_pack(settings.pack, choose_runtime(settings), settings.models)
-        if settings.recognizer:
-            load_recognizer(settings.recognizer, pack, settings.models)
+        load_models(settings, settings.models)
 
 
 def _allow_many_connections() -> None:

@@ -94,8 +94,7 @@ class Node:
     def _join(self) -> None:
         self._renew_lease()
         self.store.mark_as_queued(self.id)
-        # The default does not apply here, or a process started without the flag would delete what the others
-        # keep.
+        # Only an explicit setting applies, or a process without it would delete what the others keep.
         if "retention_days" in self.settings.model_fields_set:
             self.store.shorten_retention()
         for worker in self.workers.values():

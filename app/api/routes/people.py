@@ -16,8 +16,7 @@ from talkface.app.api.service import Owner, Service, ServiceDep
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.persistence.database import note_deletion
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.gallery import Person, Registry, clean_name
-from talkface.pipelines.identity.identification import Candidate
+from talkface.pipelines.gallery import Candidate, Person, Registry, clean_name
 from talkface.pipelines.options.faces import EnrolOptions, IdentifyOptions, ModelOptions
 
 router = APIRouter(prefix="/v1", tags=["people"], responses=problem_responses(401, 422, 503))
@@ -113,5 +112,5 @@ async def identify_faces(
 
 def _registry(request: Request, service: Service) -> Registry:
     settings = service.settings
-    options = ModelOptions.parse(settings.model_dump(include=set(ModelOptions.model_fields)))
+    options = ModelOptions.pick(settings)
     return Registry(request.app.state.people, request.state.owner, options, settings.models, settings.limits)
