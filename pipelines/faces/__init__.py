@@ -1,1 +1,1 @@
-"""Finding, measuring and recognising faces."""
+"""Detects, measures and recognises faces."""

@@ -1,7 +1,7 @@
 """Describes one face in one picture."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -26,7 +26,7 @@ class Face:
     pose: AnyFloats | None = None  # [3]: pitch, yaw and roll, as `geometry.head_pose` defines them.
     age: int | None = None
     gender: Literal["female", "male"] | None = None
-    embedding: Floats | None = None  # It has unit length.
+    embedding: Floats | None = None
 
     @property
     def centre(self) -> Floats:
@@ -61,12 +61,16 @@ class Face:
         def scale(points: Floats) -> Floats:  # A third coordinate is scaled as x is.
             return ((points + 0.5) * np.resize(factors, points.shape[-1]) - 0.5).astype(np.float32)
 
+        return replace(self.map_points(scale), box=scale(self.box).clip(0, np.float32(np.tile(new, 2))))
+
+    def map_points(self, move: Callable[[Floats], Floats]) -> "Face":
+        """Returns this face with `move` applied to its keypoints, mesh and landmarks, but not to its box."""
         fields: dict[str, Any] = {
-            name: scale(points)
+            name: move(points)
             for name in ("keypoints", "mesh", "landmarks", "landmarks68")
             if (points := getattr(self, name)) is not None
         }
-        return replace(self, box=scale(self.box).clip(0, np.float32(np.tile(new, 2))), **fields)
+        return replace(self, **fields)
 
     def distance(self, other: "Face") -> float:
         """Returns how far apart two faces are, in face sizes. A change of size counts too."""

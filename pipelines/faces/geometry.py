@@ -74,11 +74,6 @@ def affine(factor: complex, shift: complex) -> Doubles:
     return np.array([[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]])
 
 
-def invert_affine(matrix: AnyFloats) -> AnyFloats:
-    """Returns the inverse of a matrix [2, 3], in the same precision."""
-    return np.asarray(cv2.invertAffineTransform(matrix), matrix.dtype)
-
-
 def transform(points: AnyFloats | Integers, matrix: AnyFloats) -> Floats:
     """Applies a matrix [2, 3] to points [..., 2]."""
     return (points @ matrix[:, :2].T + matrix[:, 2]).astype(np.float32)
@@ -96,11 +91,11 @@ def crop(image: Image, matrix: AnyFloats, size: int, border: int = cv2.BORDER_RE
     halvings = int(np.log2(2 * MIN_WARP_SCALE / np.hypot(*matrix[0, :2])))
     if halvings > 0:  # Only the part of the image that the square needs is shrunk.
         step = 2**halvings
-        corners = transform(size * UNIT_SQUARE, invert_affine(matrix))
+        corners = transform(size * UNIT_SQUARE, cv2.invertAffineTransform(matrix))
         low = np.maximum(corners.min(0) // step - 1, 0).astype(int) * step
         high = np.minimum(corners.max(0) // step + 2, np.array(image.shape[1::-1]) // step).astype(int) * step
         if (high > low).all():
             image = resize_to(image[low[1] : high[1], low[0] : high[0]], (high - low) // step)
             x, y = low + (step - 1) / 2
             matrix = matrix @ np.array([[step, 0, x], [0, step, y], [0, 0, 1]])
-    return np.asarray(cv2.warpAffine(image, matrix, (size, size), borderMode=border))
+    return cv2.warpAffine(image, matrix, (size, size), borderMode=border)

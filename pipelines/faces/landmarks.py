@@ -57,6 +57,9 @@ ABOVE_MOUTH = [*INNER_TOP[1:-1], *OUTER_TOP[1:-1], *MOUTH_SIDES, *NOSE_AND_CHEEK
 BELOW_MOUTH = [*INNER_BOTTOM[1:-1], *OUTER_BOTTOM[1:-1], *MOUTH_SIDES, *JAW[1:-1], 199, 211, 431, 93, 323]
 RIGID_POINTS = [*NOSE_AND_CHEEKBONES, 33, 133, 263, 362, 6, NASION]  # These add the eyes' corners.
 
+# These are the eyes' corners, the bridge of the nose, the temples and the forehead, which follow the skull.
+UPPER_HEAD = [33, 133, 362, 263, NASION, 6, NOSE_BRIDGE, 127, 356, 162, 389, FOREHEAD, 151, 67, 297]
+
 # This outlines the skin that moves with speech, clockwise from under the nose.
 MOUTH_REGION = [2, 327, 423, 425, 411, 416, 364, 394, 369, 175, 140, 169, 135, 192, 187, 205, 203, 98]
 FACE_EXTREMES = [NOSE_TIP, FOREHEAD, CHIN, 234, 454]  # The last two are the sides of the face.

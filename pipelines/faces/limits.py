@@ -1,4 +1,4 @@
-"""The poses and expressions that an engine can start from."""
+"""Describes the poses and expressions that an engine can start from."""
 
 from dataclasses import dataclass
 from math import inf
@@ -6,9 +6,9 @@ from math import inf
 
 @dataclass(frozen=True)
 class FaceLimits:
-    """As the mesh measures them. A portrait past one is refused."""
+    """The most that an engine accepts of each, as the mesh measures it. A portrait past one is refused."""
 
-    yaw_degrees: float = inf  # the mesh reads a large turn as less than it is
+    yaw_degrees: float = inf  # The mesh reads a large turn as less than it is.
     roll_degrees: float = inf
     lip_gap_cm: float = inf
 

@@ -1,4 +1,4 @@
-"""A picture at a video's size, and the face in it that is to speak."""
+"""Reads a picture at a video's size, and selects the face in it that is to speak."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,15 +16,17 @@ from talkface.pipelines.faces.orientation import detect_in_any_orientation
 from talkface.pipelines.faces.validation import refuse_faceless
 from talkface.pipelines.media.image.io import open_picture, read_image, size_of
 
-ODD_EYES = 0.5  # the probability above which the eyes are left still
+UNUSUAL_EYES_PROBABILITY = 0.5  # Above this, the eyes are left still.
 
 
 @dataclass(frozen=True, eq=False)
 class Portrait:
+    """A picture and the face in it that speaks."""
+
     image: Image
-    face: Face  # with its mesh, which may be any way up
-    faces: list[Face]  # all of them, as `analyze` counts them
-    person: Image | None = None  # cut out for a new background: RGBA, its colour multiplied by alpha
+    face: Face  # It has a mesh, and may be any way up.
+    faces: list[Face]  # These are all the faces, in the order that `analyze` gives.
+    cutout: Image | None = None  # This is the foreground in premultiplied RGBA, for a new background.
 
     @property
     def size(self) -> tuple[int, int]:
@@ -32,37 +34,38 @@ class Portrait:
 
     @property
     def foreground(self) -> Image:
-        """What an engine draws."""
-        return self.image if self.person is None else self.person
+        """Returns the image that an engine animates: the cut-out if there is one, or the whole picture."""
+        return self.image if self.cutout is None else self.cutout
 
     def shrunk(self, zoom: float) -> "Portrait":
+        """Returns this portrait scaled by `zoom`, which is below 1, and rounded to even sides."""
         size = [2 * round(length * zoom / 2) for length in self.size]
         image, foreground = (
-            cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (self.image, self.foreground)
+            cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in (self.image, self.foreground)
         )
         faces = [face.resized(self.size, size) for face in self.faces]
-        person = None if self.person is None else foreground
-        return Portrait(image, self.face.resized(self.size, size), faces, person)
+        cutout = None if self.cutout is None else foreground
+        return Portrait(image, self.face.resized(self.size, size), faces, cutout)
 
     @cached_property
     def can_blink(self) -> bool:
-        """False where the mesh does not outline the eyes, as on a cartoon's huge ones or dark glasses."""
-        return unusual_eyes_probability(self.image, self.face.keypoints) <= ODD_EYES
+        """Tells whether the mesh outlines the eyes. It misses huge cartoon eyes and dark glasses."""
+        return unusual_eyes_probability(self.image, self.face.keypoints) <= UNUSUAL_EYES_PROBABILITY
 
 
 def read_portrait(path: Path, context: Context, max_size: int, face: int = 0) -> Portrait:
-    """With no side above `max_size`. Face number `face` is the one that speaks."""
+    """Reads a portrait with no side above `max_size`, in which face number `face` is to speak."""
     shrunk = read_image(path, context, max_size)
     # H.264 needs even sides, and losing a row is the only way there that stretches nothing.
     image = shrunk[: shrunk.shape[0] // 2 * 2, : shrunk.shape[1] // 2 * 2].copy()
     faces = find_faces(image, context.on_progress) if image.size else []
     if face or len(faces) > 1:
-        # Faces of nearly one size change places with the picture's size, so count them as `analyze` does.
+        # Faces of nearly one size swap order with the picture's size, so they are found as `analyze` does.
         with open_picture(path, context) as picture:
             if picture.image.shape != image.shape:
                 faces = [
-                    each.resized(size_of(picture.image), size_of(shrunk))
-                    for each in find_faces(picture.image, context.on_progress)
+                    found.resized(size_of(picture.image), size_of(shrunk))
+                    for found in find_faces(picture.image, context.on_progress)
                 ]
     if image.size:
         faces = detect_in_any_orientation(image, faces)

@@ -1,8 +1,6 @@
-"""Refuses a portrait that would give a wrong video, and names the cause.
+"""Refuses a portrait that would give a wrong video, and names the cause."""
 
-A false refusal is worse than a miss, so each threshold lies well beyond the portraits that work.
-"""
-
+from dataclasses import dataclass
 from typing import NoReturn
 
 import numpy as np
@@ -21,25 +19,41 @@ from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import fit_head_transform, head_pose, overlaps
 from talkface.pipelines.faces.landmarks import INNER_BOTTOM, frontalize, lip_gap
 from talkface.pipelines.faces.limits import FaceLimits
-from talkface.pipelines.faces.models import classifiers
 from talkface.pipelines.faces.models.builtin import builtin_pack
+from talkface.pipelines.faces.models.classifiers import MOUTH, animal_probability, mouth_occlusion_probability
 from talkface.pipelines.faces.models.hands import hand_occlusion_fraction
 from talkface.pipelines.faces.orientation import SURE_SCORE
 
-COVERED, ANIMAL = 0.9, 0.45  # probabilities
-SURELY_ANIMAL = 0.7  # where the picture is refused anyway, and only the wording is at stake
-BEHIND_HANDS = 0.4  # of the mouth; a hand on the cheek or chin reaches its corner at most
-MIN_MOUTH = 1 / 3  # of the lower lip, inside the picture
-LOWER_LIP_CM = 0.6  # below the lips' line, since the mesh pulls a line that is just outside into the picture
-STEEP_PITCH_DEGREES = 35  # past this, the network takes a chin or a beard for a cover
-PROFILE = 0.5  # the nose's distance from the face's midline, over the distance between the eyes
-MAIN_SUBJECT = 1.5  # a face so many times the speaker's size makes the speaker a bystander
-# The detector's scores above which a face that the mesh rejects is still taken to be one.
-PROFILE_SCORE, FACE_SCORE = 0.8, 0.88
-MIN_FACE_PX = 28  # a smaller face is a blur, which the networks take for a cover or an animal
-SECOND_LOOK_PX = 320  # the picture's longer side; enough for a main subject
 
-_CAUSES = {
+@dataclass(frozen=True)
+class Thresholds:
+    """The values past which a portrait is refused.
+
+    A false refusal is worse than a miss, so each lies well beyond the portraits that work.
+    """
+
+    occlusion_probability: float = 0.9  # Above this, the mouth is covered.
+    animal_probability: float = 0.45  # Above this, the face is an animal's.
+    # This applies instead where the picture is refused anyway, and only the wording is at stake.
+    sure_animal_probability: float = 0.7
+    max_hand_fraction: float = 0.4  # A hand on the cheek or chin hides less of the mouth than this.
+    min_lip_fraction: float = 1 / 3  # This much of the lower lip must be inside the picture.
+    max_pitch_degrees: float = 35  # Past this, the classifier takes a chin or a beard for an occlusion.
+    profile_offset: float = 0.5  # In a profile the nose is this far off the midline, in eye distances.
+    main_subject_ratio: float = 1.5  # A face so many times the speaker's size makes the speaker a bystander.
+    max_speaker_overlap: float = 0.5  # A detection that overlaps the speaker's box more is the speaker.
+    # A detection that the mesh rejects still counts as a face from these detector scores.
+    profile_score: float = 0.8
+    frontal_score: float = 0.88
+    min_face_px: int = 28  # A smaller face is a blur, which passes for an occlusion or an animal.
+
+
+THRESHOLDS = Thresholds()
+# The lower lip is tested this far below its inner edge, which the mesh pulls in if it is just out of view.
+LOWER_LIP_CM = 0.6
+MAIN_SUBJECT_DETECTOR_PX = 320  # This longer side is enough for the detector to see a main subject.
+
+_MESSAGES = {
     AnimalFaceError: "No person's face is clear in {}, and animals are not supported: use another picture.",
     HeadTurnedError: "The head in {} is turned too far: use one that faces the camera more.",
     HeadRotatedError: "The face in {} is sideways or upside down: rotate the picture for this engine.",
@@ -54,43 +68,41 @@ Fault = type[NoFaceError]
 def validate_portrait(image: Image, speaker: Face, faces: list[Face], limits: FaceLimits, name: str) -> None:
     """Raises a kind of `NoFaceError` unless `speaker`, one of `faces` in the picture `name`, can speak."""
     if speaker is faces[0] and (fault := _main_subject_fault(image, speaker)):
-        raise fault(_CAUSES[fault].format(name) + " To animate the smaller face, crop the picture to it.")
-    if fault := _fault(image, speaker, limits):
+        raise fault(_MESSAGES[fault].format(name) + " To animate the smaller face, crop the picture to it.")
+    if fault := _speaker_fault(image, speaker, limits):
         others = f" Or choose another of its {len(faces)} faces." if len(faces) > 1 else ""
-        raise fault(_CAUSES[fault].format(name) + others)
+        raise fault(_MESSAGES[fault].format(name) + others)
 
 
 def refuse_faceless(image: Image, name: str) -> NoReturn:
-    """For a picture in which the mesh fits no face."""
+    """Raises the error that best explains why the mesh fits no face in the picture `name`."""
     fault: Fault | None = None
-    if image.size and classifiers.animal_probability(image) > SURELY_ANIMAL:
+    if image.size and animal_probability(image) > THRESHOLDS.sure_animal_probability:
         fault = AnimalFaceError
     elif image.size and (face := _largest_detection(image)):
-        fault = _unmeshed_fault(image, face)
+        fault = _detection_fault(image, face)
     if fault:
-        raise fault(_CAUSES[fault].format(name))
+        raise fault(_MESSAGES[fault].format(name))
     raise NoFaceError(f"No face was found in {name}: use a picture with a clear view of one.")
 
 
-def _fault(image: Image, face: Face, limits: FaceLimits) -> Fault | None:
+def _speaker_fault(image: Image, face: Face, limits: FaceLimits) -> Fault | None:
+    """Returns the first reason why a face with a mesh cannot be animated, if there is one."""
     assert face.mesh is not None
     pitch, yaw, roll = np.abs(head_pose(face.mesh))
-    if _share_inside(_lower_lip(face.mesh), image) < MIN_MOUTH:
+    if _fraction_inside(_lower_lip(face.mesh), image) < THRESHOLDS.min_lip_fraction:
         return MouthOutsideError
-    if face.size < MIN_FACE_PX:
+    if face.size < THRESHOLDS.min_face_px:
         return None
-    if face.score < SURE_SCORE and classifiers.animal_probability(image, face.keypoints) > ANIMAL:
+    if face.score < SURE_SCORE and _is_animal(image, face):
         return AnimalFaceError
     if yaw > limits.yaw_degrees:
         return HeadTurnedError
     if roll > limits.roll_degrees:
         return HeadRotatedError
-    if (
-        pitch < STEEP_PITCH_DEGREES
-        and classifiers.mouth_occlusion_probability(image, face.keypoints) > COVERED
-    ):
+    if pitch < THRESHOLDS.max_pitch_degrees and _is_mouth_occluded(image, face):
         return MouthCoveredError
-    if hand_occlusion_fraction(image, face) > BEHIND_HANDS:
+    if hand_occlusion_fraction(image, face) > THRESHOLDS.max_hand_fraction:
         return MouthCoveredError
     if lip_gap(frontalize(face.mesh)) > limits.lip_gap_cm:
         return MouthOpenError
@@ -98,51 +110,59 @@ def _fault(image: Image, face: Face, limits: FaceLimits) -> Fault | None:
 
 
 def _main_subject_fault(image: Image, speaker: Face) -> Fault | None:
-    """Why the mesh passed over a far larger person than `speaker`, if it did."""
+    """Returns why the mesh rejected a face that is far larger than the speaker's, if there is one."""
     face = _largest_detection(image)
-    if face is None or face.size < MAIN_SUBJECT * speaker.size:
+    if face is None or face.size < THRESHOLDS.main_subject_ratio * speaker.size:
         return None
-    is_speaker = overlaps(face.box[None], speaker.box)[1].item() > 0.5
-    if is_speaker or face.score < (PROFILE_SCORE if _in_profile(face) else FACE_SCORE):
+    is_speaker = overlaps(face.box[None], speaker.box)[1].item() > THRESHOLDS.max_speaker_overlap
+    min_score = THRESHOLDS.profile_score if _is_in_profile(face) else THRESHOLDS.frontal_score
+    if is_speaker or face.score < min_score or _is_animal(image, face):  # A pet is never the main subject.
         return None
-    if (
-        classifiers.animal_probability(image, face.keypoints) > ANIMAL
-    ):  # a pet does not keep its owner from speaking
-        return None
-    return _unmeshed_fault(image, face) or NoFaceError
+    return _detection_fault(image, face) or NoFaceError
 
 
-def _unmeshed_fault(image: Image, face: Face) -> Fault | None:
-    if classifiers.animal_probability(image, face.keypoints) > SURELY_ANIMAL:
+def _detection_fault(image: Image, face: Face) -> Fault | None:
+    """Returns the likely reason why the mesh does not fit a detected face, if one is clear."""
+    if animal_probability(image, face.keypoints) > THRESHOLDS.sure_animal_probability:
         return AnimalFaceError
-    if _in_profile(face):
+    if _is_in_profile(face):
         return HeadTurnedError
-    if _share_inside(face.keypoints[classifiers.MOUTH], image) == 0:
+    if _fraction_inside(face.keypoints[MOUTH], image) == 0:
         return MouthOutsideError
-    if (
-        face.score >= PROFILE_SCORE
-        and classifiers.mouth_occlusion_probability(image, face.keypoints) > COVERED
-    ):
+    if face.score >= THRESHOLDS.profile_score and _is_mouth_occluded(image, face):
         return MouthCoveredError
     return None
 
 
+def _is_animal(image: Image, face: Face) -> bool:
+    return animal_probability(image, face.keypoints) > THRESHOLDS.animal_probability
+
+
+def _is_mouth_occluded(image: Image, face: Face) -> bool:
+    return mouth_occlusion_probability(image, face.keypoints) > THRESHOLDS.occlusion_probability
+
+
 def _largest_detection(image: Image) -> Face | None:
+    """Returns the largest face that the detector sees, whether or not the mesh would fit it."""
     pack = builtin_pack()
-    return max(pack.detect(image, SECOND_LOOK_PX, pack.min_score), key=lambda face: face.size, default=None)
+    faces = pack.detect(image, MAIN_SUBJECT_DETECTOR_PX, pack.min_score)
+    return max(faces, key=lambda face: face.size, default=None)
 
 
-def _in_profile(face: Face) -> bool:
+def _is_in_profile(face: Face) -> bool:
     left_eye, right_eye, nose, *mouth = face.keypoints @ np.array([1, 1j])
     eyes = (left_eye + right_eye) / 2
     down = np.mean(mouth) - eyes
-    return bool(abs(((nose - eyes) / down).imag) > PROFILE * abs(((right_eye - left_eye) / down).imag))
+    # After a division by `down`, the imaginary part is the distance across the face.
+    nose_offset, eye_distance = abs(((nose - eyes) / down).imag), abs(((right_eye - left_eye) / down).imag)
+    return bool(nose_offset > THRESHOLDS.profile_offset * eye_distance)
 
 
 def _lower_lip(mesh: Floats) -> Floats:
+    """Returns points [n, 2] along the lower lip."""
     pixels_per_cm, rotation, _ = fit_head_transform(mesh)
     return mesh[INNER_BOTTOM, :2] + LOWER_LIP_CM * pixels_per_cm * rotation[:2, 1]
 
 
-def _share_inside(points: Floats, image: Image) -> float:
+def _fraction_inside(points: Floats, image: Image) -> float:
     return float(((points >= 0) & (points < image.shape[1::-1])).all(1).mean())

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from talkface.pipelines.faces.geometry import canonical_mesh
-from talkface.pipelines.faces.models.mesh import POINTS_68
+from talkface.pipelines.faces.landmarks import POINTS_68
 from training.faces.graph import Graph
 
 PITCH, YAW = 10, 25  # of every face that the generated pack finds

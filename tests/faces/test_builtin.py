@@ -59,7 +59,7 @@ def test_a_larger_detector_finds_what_a_smaller_one_misses(group):
 def test_tiles_find_what_the_whole_picture_shows(group, monkeypatch, zoom):
     image = np.tile(cv2.resize(group, None, fx=zoom, fy=zoom), (3, 3, 1))[:2100, :3500]
     tiled = builtin_pack().detect(image, 3500, 0.7)
-    monkeypatch.setattr(yunet, "TILE", 4096)
+    monkeypatch.setattr(yunet, "TILE_PX", 4096)
     whole = builtin_pack().detect(image, 3500, 0.7)
     assert len(tiled) == len(whole) > 8
     assert all(min(np.abs(face.box - other.box).max() for other in whole) < 0.5 for face in tiled)

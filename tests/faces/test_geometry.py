@@ -13,7 +13,8 @@ from talkface.pipelines.extract.head_crop import (
     head_matrix,
 )
 from talkface.pipelines.faces import geometry
-from talkface.pipelines.faces.models.mesh import LIPS, POINTS_68
+from talkface.pipelines.faces.landmarks import POINTS_68
+from talkface.pipelines.faces.models.mesh import LIPS
 
 poses = st.tuples(st.floats(-60, 60), st.floats(-75, 75), st.floats(-175, 175))
 

@@ -5,7 +5,7 @@ import pytest
 
 from talkface.pipelines import analyze
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.faces.models.loading import KEPT_MODELS, load_pack, load_recognizer
+from talkface.pipelines.faces.models.loading import MAX_CACHED_MODELS, load_pack, load_recognizer
 from talkface.pipelines.runtime.inference.sessions import Runtime
 from tests.faces.models import write_recognizer
 
@@ -19,7 +19,7 @@ def test_models_stay_loaded_until_others_take_their_place(tmp_path):
 
     first = load(1)
     assert all(model() for model in first) and load(1) == first
-    for other in range(KEPT_MODELS):
+    for other in range(MAX_CACHED_MODELS):
         load(2 + other)
     gc.collect()
     assert not any(model() for model in first)

@@ -1,1 +1,1 @@
-"""The networks that detect, measure and recognise faces, and the code that loads them."""
+"""Holds the networks that detect, measure and recognise faces, and the code that loads them."""

@@ -1,4 +1,4 @@
-"""Whether a hand is before the mouth, by MediaPipe's palm detector and its 21 joints of a hand.
+"""Finds hands in front of the mouth, with MediaPipe's palm detector and its network for 21 joints.
 
 Fingers have skin's colour and the lips' lines, so a look at the mouth alone misses most hands.
 """
@@ -7,9 +7,10 @@ from functools import cache
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from onnxruntime import InferenceSession
 
-from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.arrays import Doubles, Floats, Image
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import affine, crop, transform
 from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP
@@ -17,21 +18,26 @@ from talkface.pipelines.faces.models.classifiers import MOUTH, crop_matrix
 from talkface.pipelines.runtime.inference.sessions import Runtime
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
-SEARCH_PX, SEARCH_CM = 192, 40.0  # the palm detector's view, round the mouth
+# These give the side of the palm detector's crop, which is centred on the mouth.
+SEARCH_PX = 192
+SEARCH_CM = 40.0
 PX_PER_CM = SEARCH_PX / SEARCH_CM
-HAND_PX, HAND_PALMS = 224, 2.6  # the joint network's view, and its side in palms
-PALM_LOGIT, PRESENT = -1.0, 0.7  # the detector proposes freely, and the joint network confirms
-CANDIDATES = 2
-REACH_PALMS = 2.2  # a hand whose centre is further from the mouth cannot cover it
-WRIST_CM = 2.0  # a wrist lies further outside the face; a dim face itself can pass for a fist
-FINGER_CM = 2.0  # its width
+# These give the side of the joint network's crop, in pixels and in palm sizes.
+HAND_PX = 224
+HAND_PALMS = 2.6
+MIN_PALM_LOGIT = -1.0  # This is low, since the joint network confirms what the detector proposes.
+MIN_PRESENCE = 0.7  # This is the joint network's probability of a hand.
+MAX_HANDS = 2
+REACH_PALMS = 2.2  # A hand whose centre is further from the mouth cannot cover it.
+MIN_WRIST_CM = 2.0  # A real wrist lies this far outside the face. A dim face can itself pass for a fist.
+FINGER_WIDTH_CM = 2.0
 # The wrist is joint 0; then come four joints for each finger, from the thumb's base.
 FINGERS = [[0, *range(base, base + 4)] for base in range(1, 21, 4)]
 PALM = [0, 1, 5, 9, 13, 17]
 
 
-def _anchors() -> Floats:
-    """The centre of the cell that each of the detector's outputs is measured from, as a complex number."""
+def _anchors() -> NDArray[np.complex128]:
+    """Returns the centre of the cell from which each of the detector's outputs is measured, as x + iy."""
     levels = []
     for stride, per_cell in [(8, 2), (16, 6)]:
         axis = np.arange(stride / 2, SEARCH_PX, stride)
@@ -43,34 +49,35 @@ _ANCHORS = _anchors()
 
 
 def hand_occlusion_fraction(
-    image: Image, face: Face, margin_cm: float = 0, present: float = PRESENT
+    image: Image, face: Face, margin_cm: float = 0, min_presence: float = MIN_PRESENCE
 ) -> float:
-    """Of the line between the lips, with each finger wider by `margin_cm` on both sides."""
+    """Returns the fraction of the lips' inner edges that hands hide. `margin_cm` widens each finger."""
     assert face.mesh is not None
     to_search = crop_matrix(face.keypoints, MOUTH, SEARCH_CM, SEARCH_PX)
     mesh = transform(face.mesh[:, :2], to_search)
     covered = np.zeros((SEARCH_PX, SEARCH_PX), np.uint8)
-    finger_px = round((FINGER_CM + 2 * margin_cm) * PX_PER_CM)
-    for joints in _find_hands(image, to_search, present):
+    finger_px = round((FINGER_WIDTH_CM + 2 * margin_cm) * PX_PER_CM)
+    for joints in _find_hands(image, to_search, min_presence):
         points = transform(joints, to_search).round().astype(np.int32)
-        if -cv2.pointPolygonTest(cv2.convexHull(mesh), points[0].tolist(), True) < WRIST_CM * PX_PER_CM:
-            continue
-        cv2.fillConvexPoly(covered, cv2.convexHull(points[PALM]), 1)
-        cv2.polylines(covered, list(points[FINGERS,]), False, 1, finger_px)
+        wrist_px = -cv2.pointPolygonTest(cv2.convexHull(mesh), points[0].tolist(), measureDist=True)
+        if wrist_px >= MIN_WRIST_CM * PX_PER_CM:
+            cv2.fillConvexPoly(covered, cv2.convexHull(points[PALM]), 1)
+            cv2.polylines(covered, list(points[FINGERS,]), False, 1, finger_px)
     x, y = mesh[INNER_TOP + INNER_BOTTOM].round().astype(int).clip(0, SEARCH_PX - 1).T
     return float(covered[y, x].mean())
 
 
-def _find_hands(image: Image, to_search: Floats, present: float) -> list[Floats]:
-    """The joints [21, 2] of each that is near the mouth, in the picture's pixels."""
-    offsets, logits = _run("palm_detection_lite", image, to_search, SEARCH_PX)
-    points = offsets[:, 0::2] + 1j * offsets[:, 1::2]  # the centre, the size, and seven joints
+def _find_hands(image: Image, to_search: Doubles, min_presence: float) -> list[Floats]:
+    """Returns the joints [21, 2] of each hand that is near the mouth, in the picture's pixels."""
+    offsets, logits = _predict("palm_detection_lite", image, to_search, SEARCH_PX)
+    points = offsets[:, 0::2] + 1j * offsets[:, 1::2]  # Each row has a centre, a size and seven joints.
     centres, logits, hands = _ANCHORS + points[:, 0], logits.ravel(), []
-    for _ in range(CANDIDATES):
+    for _ in range(MAX_HANDS):
         best = logits.argmax()
-        if logits[best] < PALM_LOGIT:
+        if logits[best] < MIN_PALM_LOGIT:
             break
-        size, up = offsets[best, 2:4].max(), points[best, 4] - points[best, 2]  # wrist to middle knuckle
+        size = offsets[best, 2:4].max()
+        up = points[best, 4] - points[best, 2]  # This leads from the wrist to the middle knuckle.
         up /= abs(up)
         centre = centres[best] + up * size / 2
         logits = np.where(abs(centres - centres[best]) < size / 2, -np.inf, logits)
@@ -78,8 +85,8 @@ def _find_hands(image: Image, to_search: Floats, present: float) -> list[Floats]
             continue
         factor = -1j / up * HAND_PX / (HAND_PALMS * size)
         to_hand = affine(factor, HAND_PX * (0.5 + 0.5j) - factor * centre) @ np.vstack([to_search, [0, 0, 1]])
-        joints, presence, *_ = _run("hand_landmark_lite", image, to_hand, HAND_PX)
-        if presence.item() > present:
+        joints, presence, *_ = _predict("hand_landmark_lite", image, to_hand, HAND_PX)
+        if presence.item() > min_presence:
             hands.append(transform(joints.reshape(21, 3)[:, :2], cv2.invertAffineTransform(to_hand)))
     return hands
 
@@ -89,7 +96,7 @@ def _session(name: str) -> InferenceSession:
     return Runtime().open(BUNDLED_MODELS / f"faces/{name}.onnx", {"N": 1})
 
 
-def _run(name: str, image: Image, matrix: Floats, side: int) -> list[Floats]:
+def _predict(name: str, image: Image, matrix: Doubles, side: int) -> list[Floats]:
     square = crop(image, matrix, side, cv2.BORDER_CONSTANT)
     planes = np.multiply(square.transpose(2, 0, 1)[None], np.float32(1 / 255), order="C")
     return [output[0] for output in _session(name).run(None, {"input": planes})]

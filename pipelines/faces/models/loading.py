@@ -1,4 +1,4 @@
-"""From the names that users give to loaded face models."""
+"""Loads face packs and recognisers by the names that users give."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -13,41 +13,53 @@ from talkface.pipelines.runtime.inference.sessions import Runtime
 from talkface.pipelines.runtime.models import locate
 
 INSIGHTFACE_RELEASE = "https://github.com/deepinsight/insightface/releases/tag/model-zoo"
-KEPT_MODELS = 2  # packs, and as many recognisers; the least recently used goes first
+MAX_CACHED_MODELS = 2  # This many packs stay loaded, and as many recognisers.
 
 
 def choose_runtime(options: PackOptions) -> Runtime:
+    """Returns the runtime on which the face networks run. The provider is tested first."""
     return Runtime(choose_provider(options.provider), face_threads(), options.fast_start)
 
 
-@lru_cache(KEPT_MODELS)
+@lru_cache(MAX_CACHED_MODELS)
 def load_pack(name: str, runtime: Runtime, models: Path | None = None) -> FacePack:
+    """Loads the built-in pack, or an insightface pack by its name or folder."""
     if name == "builtin":
         return BuiltinPack(runtime)
-    folder = pack_folder(name, models)
-    from talkface.pipelines.faces.models.insight import InsightPack  # insightface is slow to import
+    folder = _pack_folder(name, models)
+    from talkface.pipelines.faces.models.insight import InsightPack  # insightface is slow to import.
 
     return InsightPack(folder, runtime)
 
 
-@lru_cache(KEPT_MODELS)
+@lru_cache(MAX_CACHED_MODELS)
 def load_recognizer(name: str | None, pack: FacePack, models: Path | None = None) -> Recognizer:
-    if name is None and (own := pack.recognizer()):
-        return own
-    if name in (None, "sface"):
+    """Loads sface or a recogniser's folder. Without a name, it loads the pack's recogniser, or else sface."""
+    if name is None and (bundled := pack.recognizer()):
+        return bundled
+    if name is None or name == "sface":
         return load_sface(locate("sface", models), pack.runtime)
-    return load_folder(Path(str(name)).expanduser(), pack.runtime)
+    return load_folder(Path(name).expanduser(), pack.runtime)
 
 
-def recognizer_for(chosen: ModelOptions, models: Path | None) -> Recognizer:
-    return load_recognizer(chosen.recognizer, load_pack(chosen.pack, choose_runtime(chosen), models), models)
+def pack_for(options: PackOptions, models: Path | None) -> FacePack:
+    """Loads the pack that the options name, on their runtime."""
+    return load_pack(options.pack, choose_runtime(options), models)
 
 
-def pack_folder(name: str, models: Path | None) -> Path:
-    """Nothing is downloaded: insightface's weights are for non-commercial use, which is the user's choice."""
+def recognizer_for(options: ModelOptions, models: Path | None) -> Recognizer:
+    """Loads the recogniser that the options name."""
+    return load_recognizer(options.recognizer, pack_for(options, models), models)
+
+
+def _pack_folder(name: str, models: Path | None) -> Path:
+    """Returns the folder of an insightface pack.
+
+    Nothing is downloaded: insightface's weights are for non-commercial use, which is the user's choice.
+    """
     home = Path.home() / ".insightface" / "models"
     for folder in (Path(name).expanduser(), (models or home) / name, home / name):
-        for unzipped in (folder, folder / folder.name):  # some of the archives hold a folder of their own
+        for unzipped in (folder, folder / folder.name):  # Some archives contain a folder.
             if any(unzipped.glob("*.onnx")):
                 return unzipped
     raise ModelError(
