@@ -1,4 +1,4 @@
-"""The person alone, with none of the old background's colour at the edge."""
+"""Cuts out the foreground, with none of the old background's colour left at its edge."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, smoothstep
+from talkface.pipelines.arrays import Floats, Image, Integers, smoothstep
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.portrait import Portrait
@@ -14,73 +14,67 @@ from talkface.pipelines.matting.fine import fine_matte
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.image.raster import estimate_alpha, limit_size, push_pull_fill, sample
 
-COLOUR_SIDE = 400  # pixels, at which the colours on each side of the edge are found
-EDGE_SHARE = 0.003  # of the picture's longer side: how far colour may move the network's edge
-PRIOR_LEVELS = 40  # colours closer than this tell less than the network does
-ALPHA_RANGE = (0.06, 0.97)  # what counts as none and as all of the person
-FACE_COVERED = 0.9  # a matte that holds less of the face has seen no person
-FACE_CORE = 0.9  # of the mesh's size, which is solid whatever the matte says
+COLOUR_SIDE_PX = 400  # The colours on each side of the edge are estimated at this size.
+EDGE_FRACTION = 0.003  # Colour may move the matte's edge by this fraction of the picture's longer side.
+PRIOR_LEVELS = 40  # Colours that are closer than this tell less about alpha than the network does.
+MIN_ALPHA = 0.06  # A pixel with less becomes transparent.
+MAX_ALPHA = 0.97  # A pixel with more becomes opaque.
+MIN_FACE_COVERAGE = 0.9  # A matte that holds a smaller fraction of the face has failed.
+FACE_CORE_SCALE = 0.9  # The mesh, shrunk to this scale, is opaque whatever the matte says.
+ROW_POINTS = 1024  # Points are sampled in rows, since OpenCV samples no line that is longer than 32,767.
 
 
 def cut_out_portrait(portrait: Portrait, models: Path | None = None) -> Portrait:
+    """Returns the portrait with its `cutout`, or raises an `InputError` if the matte misses the face."""
     matte, face = fine_matte(portrait.image, models), face_core(portrait.face, portrait.image)
-    if matte[face > 0].mean() < FACE_COVERED:
+    if matte[face > 0].mean() < MIN_FACE_COVERAGE:
         raise InputError(
             "The background cannot be changed: the person in the portrait does not stand out from it."
         )
-    return replace(portrait, person=cut_out(portrait.image, np.maximum(matte, face)))
+    return replace(portrait, cutout=cut_out(portrait.image, np.maximum(matte, face)))
 
 
 def face_core(face: Face, image: Image) -> Floats:
-    """[height, width]: 1 well inside the face, and 0 elsewhere."""
+    """Returns [height, width], which is 1 well inside the face, and 0 elsewhere."""
     assert face.mesh is not None
     points = face.mesh[:, :2]
-    core = points.mean(0) + FACE_CORE * (points - points.mean(0))
+    core = points.mean(0) + FACE_CORE_SCALE * (points - points.mean(0))
     return cv2.fillConvexPoly(np.zeros(image.shape[:2], np.float32), cv2.convexHull(core.astype(np.int32)), 1)
 
 
 def cut_out(image: Image, matte: Floats) -> Image:
-    """RGBA, its colour multiplied by alpha. The `matte`, from 0 to 1, may be smaller than the picture."""
+    """Returns the foreground in premultiplied RGBA. The matte, from 0 to 1, may be smaller than the image."""
     opacity = cv2.resize(cv2.convertScaleAbs(matte, alpha=255), size_of(image))
-    reach = 2 * max(1, round(EDGE_SHARE * max(image.shape))) + 1
-    soft = cv2.blur(opacity, (reach, reach))
-    person = cv2.copyTo(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), cv2.inRange(soft, 255, 255))
-    edge = cv2.findNonZero(cv2.inRange(soft, 1, 254))
+    kernel_px = 2 * max(1, round(EDGE_FRACTION * max(image.shape))) + 1
+    blurred = cv2.blur(opacity, (kernel_px, kernel_px))
+    cutout = cv2.copyTo(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), cv2.inRange(blurred, 255, 255))
+    edge = cv2.findNonZero(cv2.inRange(blurred, 1, 254))
     if edge is None:
-        return person
+        return cutout
     x, y = edge.reshape(-1, 2).T.astype(np.intp)
-    near, behind = _colours_at(image, matte, x, y)
-    seen, alpha, soft = (
-        image[y, x].astype(np.float32),
-        opacity[y, x] / np.float32(255),
-        soft[y, x] / np.float32(255),
-    )
+    foreground, background = _unmixed_colours(image, matte, x, y)
+    observed = image[y, x].astype(np.float32)
+    prior, soft = opacity[y, x] / np.float32(255), blurred[y, x] / np.float32(255)
 
-    # Where the two colours differ, a pixel's place between them tells its alpha better than the network.
-    share, evidence = estimate_alpha(seen, near, behind, PRIOR_LEVELS)
-    evidence *= 4 * soft * (1 - soft) * np.minimum(2 * soft, 1) ** 2  # clutter outside must not pass for hair
-    alpha = (evidence * share + alpha) / (evidence + 1)
-    alpha = ((alpha - ALPHA_RANGE[0]) / (ALPHA_RANGE[1] - ALPHA_RANGE[0])).clip(0, 1)[:, None]
+    # Where the two colours differ, a pixel's position between them tells its alpha better than the network.
+    estimate, weight = estimate_alpha(observed, foreground, background, PRIOR_LEVELS)
+    weight *= 4 * soft * (1 - soft) * np.minimum(2 * soft, 1) ** 2  # Clutter outside must not pass for hair.
+    alpha = (weight * estimate + prior) / (weight + 1)
+    alpha = ((alpha - MIN_ALPHA) / (MAX_ALPHA - MIN_ALPHA)).clip(0, 1)[:, None]
 
-    # Forte and Pitié's estimate: the person's colour nearby, and its share of what the mixture leaves over.
-    colour = (near + alpha * (seen - behind - alpha * (near - behind))).clip(0, 255)
-    person[y, x] = np.hstack([colour * alpha, 255 * alpha]) + 0.5
-    return person
+    # Forte and Pitié's estimate adds the foreground's share of what the mixture leaves unexplained.
+    colour = (foreground + alpha * (observed - background - alpha * (foreground - background))).clip(0, 255)
+    cutout[y, x] = np.hstack([colour * alpha, 255 * alpha]) + 0.5
+    return cutout
 
 
-def _colours_at(image: Image, matte: Floats, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """The person's and the background's, each [points, 3], spread from where they are unmixed."""
-    small = limit_size(image, COLOUR_SIDE).astype(np.float32)
+def _unmixed_colours(image: Image, matte: Floats, x: Integers, y: Integers) -> list[Floats]:
+    """Returns the foreground's and the background's colours [points, 3], spread from where they are pure."""
+    small = limit_size(image, COLOUR_SIDE_PX).astype(np.float32)
     matte = cv2.resize(matte, size_of(small))
-    # Rows of points, since OpenCV samples no line that is longer than 32,767.
-    at = [
-        np.resize((axis + 0.5) * (new / old) - 0.5, (len(axis) // 1024 + 1, 1024))
+    rows = [
+        np.resize((axis + 0.5) * (new / old) - 0.5, (len(axis) // ROW_POINTS + 1, ROW_POINTS))
         for axis, new, old in zip((x, y), size_of(small), size_of(image))
     ]
-    near, behind = (
-        sample(push_pull_fill(small, cv2.erode(smoothstep(side, 0.9, 1), np.ones((3, 3)))), *at).reshape(
-            -1, 3
-        )[: len(x)]
-        for side in (matte, 1 - matte)
-    )
-    return near, behind
+    pure_regions = [cv2.erode(smoothstep(side, 0.9, 1), np.ones((3, 3))) for side in (matte, 1 - matte)]
+    return [sample(push_pull_fill(small, pure), *rows).reshape(-1, 3)[: len(x)] for pure in pure_regions]

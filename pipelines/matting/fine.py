@@ -1,65 +1,85 @@
-"""A matte that follows hair, from a large network."""
+"""Estimates a matte that follows hair with a large network, and repairs its failures with the coarse one."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, smoothstep
+from talkface.pipelines.arrays import Floats, Image, Mask, smoothstep
 from talkface.pipelines.matting.coarse import coarse_matte
 from talkface.pipelines.matting.network import INPUT, load_matte_network
 from talkface.pipelines.media.image.raster import resize_to
 
-SIDE = 1024  # of the network's input; the lengths below are in its pixels
-FOOTAGE_SIDE = 768  # takes 55% of the time. At 512 the network takes clutter for a part of the person
-KEPT_MATTES = 4  # so that a batch or an avatar cuts its portrait out once
-FINE_RANGE, ROUGH_RANGE = (0.08, 0.92), (0.3, 0.7)  # what counts as none and as all of the person
-MAX_UNSURE = 0.3  # of the person; above it, as on some tight close-ups, the network has failed
-HAIR_PIXELS = 40  # haze that is further from the solid person is background
-EDGE_PIXELS = 30  # and what is deeper inside is solid
-MIN_PART = 0.1  # of the largest part's area; less is a speck of the background
-# A part that only the rough matte has is kept if it is so thick, so small against the person and so sure.
-LOST_PIXELS, MAX_LOST, SURELY_LOST = 15, 0.2, 0.85
+SIDE_PX = 1024  # The matte is computed as a square of this side, which the network sees by default.
+FOOTAGE_SIDE = 768  # This takes 55% of the time. At 512, the network takes clutter for foreground.
+MAX_CACHED_MATTES = 4  # The cache lets a batch or an avatar cut its portrait out only once.
 
 
-def fine_matte(image: Image, models: Path | None = None, side: int = SIDE) -> Floats:
-    """[height, width] from 0 to 1, of the people in the foreground. The network sees a square of `side`."""
-    return resize_to(_matte(resize_to(image, (SIDE, SIDE)).tobytes(), models, side), image.shape[1::-1])
+@dataclass(frozen=True)
+class Cleanup:
+    """How the network's output becomes a matte. Lengths are in pixels of the square of `SIDE_PX`."""
+
+    # Each network's output is stretched so that these values become transparent and opaque.
+    fine_range: tuple[float, float] = (0.08, 0.92)
+    coarse_range: tuple[float, float] = (0.3, 0.7)
+    # The network has failed, as on some tight close-ups, if more of the foreground is translucent.
+    max_soft_fraction: float = 0.3
+    hair_px: int = 40  # Haze that is further from the solid foreground is background.
+    edge_px: int = 30  # What lies deeper inside the foreground is opaque.
+    min_part_fraction: float = 0.1  # A part with less of the largest part's area is a speck of background.
+    # A part that only the coarse matte has is restored if it is this thick, this small a fraction of the
+    # foreground, and this opaque on average.
+    min_missed_px: int = 15
+    max_missed_fraction: float = 0.2
+    min_missed_alpha: float = 0.85
 
 
-@lru_cache(KEPT_MATTES)
-def _matte(pixels: bytes, models: Path | None, side: int) -> Floats:
-    image = np.frombuffer(pixels, np.uint8).reshape(SIDE, SIDE, 3)
+CLEANUP = Cleanup()
+
+
+def fine_matte(image: Image, models: Path | None = None, side: int = SIDE_PX) -> Floats:
+    """Returns the foreground's matte [height, width], from 0 to 1. The network sees a square of `side`."""
+    pixels = resize_to(image, (SIDE_PX, SIDE_PX)).tobytes()  # Bytes can be a key of the cache.
+    return resize_to(_square_matte(pixels, models, side), image.shape[1::-1])
+
+
+@lru_cache(MAX_CACHED_MATTES)
+def _square_matte(pixels: bytes, models: Path | None, side: int) -> Floats:
+    image = np.frombuffer(pixels, np.uint8).reshape(SIDE_PX, SIDE_PX, 3)
     planes = resize_to(image, (side, side)).transpose(2, 0, 1)[None]
-    seen = load_matte_network(models).run(None, {INPUT: planes})[0][0, 0]
-    matte = smoothstep(resize_to(seen, (SIDE, SIDE)), *FINE_RANGE)
-    rough = coarse_matte(image)
-    if np.count_nonzero((matte > 0.02) & (matte < 0.9)) > MAX_UNSURE * np.count_nonzero(matte > 0.02):
-        return _cleaned(smoothstep(rough, *ROUGH_RANGE))
-    return _cleaned(np.maximum(matte, _lost_parts(matte > 0.5, rough) * smoothstep(rough, *ROUGH_RANGE)))
+    output = load_matte_network(models).run(None, {INPUT: planes})[0][0, 0]
+    matte = smoothstep(resize_to(output, (SIDE_PX, SIDE_PX)), *CLEANUP.fine_range)
+    coarse = coarse_matte(image)
+    fallback, visible = smoothstep(coarse, *CLEANUP.coarse_range), matte > 0.02
+    if np.count_nonzero(visible & (matte < 0.9)) > CLEANUP.max_soft_fraction * np.count_nonzero(visible):
+        return _clean(fallback)
+    return _clean(np.maximum(matte, _missed_parts(matte > 0.5, coarse) * fallback))
 
 
-def _lost_parts(solid: Floats, rough: Floats) -> Floats:
-    """1 around the shoulders and hands that the network dropped where the picture's bottom edge cuts them."""
-    square = np.ones((LOST_PIXELS, LOST_PIXELS))
-    lost = cv2.morphologyEx(((rough > 0.5) & ~solid).astype(np.uint8), cv2.MORPH_OPEN, square)
-    _, labels = cv2.connectedComponents(lost)
-    beside, parts = cv2.dilate(solid.astype(np.uint8), square) > 0, np.zeros_like(rough)
+def _missed_parts(solid: Mask, coarse: Floats) -> Floats:
+    """Returns 1 around the shoulders and hands that the network missed where the bottom edge cuts them."""
+    kernel = np.ones((CLEANUP.min_missed_px, CLEANUP.min_missed_px))
+    missed = cv2.morphologyEx(((coarse > 0.5) & ~solid).astype(np.uint8), cv2.MORPH_OPEN, kernel)
+    _, labels = cv2.connectedComponents(missed)
+    nearby, parts = cv2.dilate(solid.astype(np.uint8), kernel) > 0, np.zeros_like(coarse)
     for label in set(labels[-1].tolist()) - {0}:
         part = labels == label
-        if beside[part].any() and part.sum() < MAX_LOST * solid.sum() and rough[part].mean() > SURELY_LOST:
+        is_small = part.sum() < CLEANUP.max_missed_fraction * solid.sum()
+        if is_small and nearby[part].any() and coarse[part].mean() > CLEANUP.min_missed_alpha:
             parts[part] = 1
-    return cv2.blur(cv2.dilate(parts, square, iterations=3), square.shape)
+    return cv2.blur(cv2.dilate(parts, kernel, iterations=3), kernel.shape)
 
 
-def _cleaned(matte: Floats) -> Floats:
+def _clean(matte: Floats) -> Floats:
+    """Removes specks and haze from the background, and makes the inside of the foreground opaque."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats((matte > 0.5).astype(np.uint8))
     areas = stats[1:, cv2.CC_STAT_AREA]
-    solid = np.r_[False, areas >= MIN_PART * areas.max(initial=0)][labels]
+    solid = np.r_[False, areas >= CLEANUP.min_part_fraction * areas.max(initial=0)][labels]
     outside, inside = (
-        np.minimum(cv2.distanceTransform(part.astype(np.uint8), cv2.DIST_L2, 3), SIDE)
+        np.minimum(cv2.distanceTransform(part.astype(np.uint8), cv2.DIST_L2, 3), SIDE_PX)
         for part in (~solid, solid)
     )
-    matte = matte * smoothstep(outside, HAIR_PIXELS, 0)
-    return np.maximum(matte, smoothstep(inside, 0, EDGE_PIXELS))
+    matte = matte * smoothstep(outside, CLEANUP.hair_px, 0)
+    return np.maximum(matte, smoothstep(inside, 0, CLEANUP.edge_px))

@@ -1,4 +1,4 @@
-"""The Open Remove Background Model, an IS-Net, converted to run in 8-bit integers and at any size."""
+"""Loads the Open Remove Background Model, an IS-Net, converted to run in 8-bit integers and at any size."""
 
 import json
 from functools import lru_cache
@@ -15,27 +15,33 @@ from talkface.pipelines.runtime.models import locate
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 MODEL = "ormbg"
-INPUT = "pixel_values"  # uint8 [1, 3, height, width], RGB; the sides are multiples of 64
-RANGES = BUNDLED_MODELS / "portraits/ormbg_ranges.json"  # from training/matting/calibrate.py
-VERSION = 1  # of the conversion
+INPUT = "pixel_values"  # It is RGB uint8 [1, 3, height, width], and the sides are multiples of 64.
+RANGES = BUNDLED_MODELS / "portraits/ormbg_ranges.json"  # training/matting/calibrate.py writes it.
+CONVERSION_VERSION = 1  # Raise this when the conversion changes, so that cached copies are remade.
 
 
 def original_path(models: Path | None) -> Path:
+    """Returns the network as its makers publish it."""
     return locate(MODEL, models) / "onnx/model.onnx"
 
 
 def converted_path(models: Path | None) -> Path:
-    return cached_conversion(original_path(models), _convert, f"{VERSION} {RANGES.read_text()}")
+    """Returns the quantized network, which is made and cached on first use."""
+    return cached_conversion(original_path(models), _convert, f"{CONVERSION_VERSION} {RANGES.read_text()}")
 
 
 @lru_cache(1)
 def load_matte_network(models: Path | None) -> InferenceSession:
+    """Opens the quantized network, which then stays loaded."""
     return open_session(converted_path(models))
 
 
 def load_any_size(path: Path) -> Any:
-    """The network is all convolutions, but its file fixes the size of each step up. They become doublings."""
-    import onnx  # slow to import
+    """Loads the ONNX model and makes it accept any input size.
+
+    The network is fully convolutional, but its file fixes the size of each upsampling. Those now double.
+    """
+    import onnx  # It is slow to import.
 
     model = onnx.load(path)
     graph = model.graph
