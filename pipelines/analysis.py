@@ -1,4 +1,4 @@
-"""An image in, its faces out; and whether two images show one person."""
+"""Finds and measures the faces in an image, and tells whether two images show the same person."""
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
@@ -14,34 +14,36 @@ from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, NoFaceError
 from talkface.pipelines.faces.drawing import annotate
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.models.loading import choose_runtime, load_pack, load_recognizer
-from talkface.pipelines.faces.models.pack import detect_in_picture
+from talkface.pipelines.faces.models.loading import load_recognizer, pack_for, recognizer_for
+from talkface.pipelines.faces.models.pack import FacePack, detect_in_picture
 from talkface.pipelines.faces.models.recognizer import Recognizer
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import Picture, open_picture, size_of
 from talkface.pipelines.options.faces import AnalyzeOptions, CompareOptions, ModelOptions
 from talkface.pipelines.progress import OnProgress, ignore
-from talkface.pipelines.runtime.files import optional_path
+from talkface.pipelines.runtime.files import StrPath, optional_path
 
-Source = Path | str | Picture | Image  # a file, open or not, or RGB uint8 [height, width, 3]
+Source = Path | str | Picture | Image  # This is a file, an open picture, or RGB uint8 [height, width, 3].
 
 
 @dataclass(frozen=True)
 class Analysis:
-    file: str | None  # None for an array
-    size: tuple[int, int]  # the width and height of the upright picture, which the coordinates are in
-    image: Image = field(repr=False)  # what was searched: that picture, shrunk if it is very large
-    faces: list[Face]  # largest first
+    """The faces of one image, as `analyze` returns them."""
+
+    file: str | None  # It is None if the image was an array.
+    size: tuple[int, int]  # The coordinates are in this width and height, of the upright picture.
+    image: Image = field(repr=False)  # This is the upright picture, shrunk if it is very large.
+    faces: list[Face]  # The largest comes first.
     pack: str
     provider: str
 
     @property
     def name(self) -> str:
-        """For messages."""
+        """Returns what messages call the image."""
         return Path(self.file).name if self.file else "the image"
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON."""
+        """Returns the result, ready for JSON."""
         return {
             "file": self.file,
             "size": list(self.size),
@@ -51,31 +53,34 @@ class Analysis:
         }
 
     def embed(self, face: Face, recognizer: Recognizer) -> Floats:
+        """Returns the embedding of one of `faces`."""
         return recognizer.embed(self.image, face.resized(self.size, size_of(self.image)))
 
     def annotated(self) -> Image:
-        """`image` with the faces drawn on it."""
+        """Returns a copy of `image` with the faces drawn on it."""
         return annotate(self.image, [face.resized(self.size, size_of(self.image)) for face in self.faces])
 
 
 @dataclass(frozen=True)
 class Comparison:
-    similarity: float  # 1 for the same picture: the cosine, or 1 minus the Euclidean distance
+    """How alike two faces are, as `compare` returns it."""
+
+    similarity: float  # This is the cosine, or 1 minus the Euclidean distance. Equal pictures give 1.
     threshold: float
-    same: bool  # similarity >= threshold
+    same: bool  # It is true if the similarity reaches the threshold.
     metric: str
     recognizer: str
-    faces: tuple[int, int]  # how many each image has
+    faces: tuple[int, int]  # This counts the faces in each image.
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON."""
+        """Returns the result, ready for JSON."""
         return asdict(self)
 
 
 def analyze(
     image: Source,
     *,
-    models: Path | str | None = None,
+    models: StrPath | None = None,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
     **options: Any,
@@ -85,52 +90,63 @@ def analyze(
     `options` are the fields of `ModelOptions` and `AnalyzeOptions`. Models stay loaded between calls.
     `on_progress` is called only in a crowd, or while other threads' pictures fill the memory for decoding.
     """
-    chosen = ModelOptions.take(options)
-    wanted = AnalyzeOptions.parse(options)
-    folder = optional_path(models)
-    with _opened(image, Context(limits, on_progress=on_progress)) as picture:
-        pack = load_pack(chosen.pack, choose_runtime(chosen), folder)
-        if chosen.recognizer or wanted.embeddings:  # a wrong name is an error, whether or not it is used
-            recognizer = load_recognizer(chosen.recognizer, pack, folder)
-        faces = detect_in_picture(pack, picture, wanted, on_progress)
-        if wanted.embeddings:
-            embeddings = pack.runtime.map(partial(recognizer.embed, picture.image), faces, on_progress)
-            faces = [replace(face, embedding=embedding) for face, embedding in zip(faces, embeddings)]
-    if not wanted.landmarks:
+    context = Context(limits, optional_path(models), on_progress)
+    return analyze_image(image, ModelOptions.take(options), AnalyzeOptions.parse(options), context)
+
+
+def analyze_image(
+    image: Source, model_options: ModelOptions, options: AnalyzeOptions, context: Context
+) -> Analysis:
+    """Does the work of `analyze`, for callers whose options are already parsed."""
+    with _open_source(image, context) as picture:
+        pack = load_models(model_options, context.models)
+        faces = detect_in_picture(pack, picture, options, context.on_progress)
+        if options.embeddings:
+            embed = partial(recognizer_for(model_options, context.models).embed, picture.image)
+            vectors = pack.runtime.map(embed, faces, context.on_progress)
+            faces = [replace(face, embedding=vector) for face, vector in zip(faces, vectors)]
+    if not options.landmarks:
         faces = [replace(face, landmarks=None) for face in faces]
     faces = [face.resized(size_of(picture.image), picture.size) for face in faces]
     file = None if picture.path is None else image if isinstance(image, str) else str(picture.path)
     return Analysis(file, picture.size, picture.image, faces, pack.name, pack.runtime.provider)
 
 
+def load_models(options: ModelOptions, models: Path | None) -> FacePack:
+    """Loads and returns the face pack. A recogniser that the options name is loaded too, to validate it."""
+    pack = pack_for(options, models)
+    if options.recognizer:
+        load_recognizer(options.recognizer, pack, models)
+    return pack
+
+
 def compare(
     a: Source,
     b: Source,
     *,
-    models: Path | str | None = None,
+    models: StrPath | None = None,
     limits: Limits = Limits(),
     on_progress: OnProgress = ignore,
     **options: Any,
 ) -> Comparison:
-    """Whether a face in each image, the largest by default, is the same person.
+    """Tells whether a face in each image, the largest by default, is the same person.
 
     `options` are the fields of `ModelOptions` and `CompareOptions`. `on_progress` is as in `analyze`.
     """
-    chosen = ModelOptions.take(options)
-    wanted = CompareOptions.parse(options)
-    folder = optional_path(models)
-    pack = load_pack(chosen.pack, choose_runtime(chosen), folder)
+    model_options, parsed = ModelOptions.take(options), CompareOptions.parse(options)
+    context = Context(limits, optional_path(models), on_progress)
+    pack = pack_for(model_options, context.models)
 
-    def embed(source: Source, index: int, which: str) -> tuple[Floats, int]:
-        with _opened(source, Context(limits, on_progress=on_progress)) as picture:
-            faces = detect_in_picture(pack, picture, wanted, on_progress)
-            name = picture.path.name if picture.path else f"the {which} image"
-            face = choose_face(faces, index, name)
-            return load_recognizer(chosen.recognizer, pack, folder).embed(picture.image, face), len(faces)
+    def embed(source: Source, index: int, ordinal: str) -> tuple[Floats, int]:
+        """Returns the embedding of one face, and how many faces the image has."""
+        with _open_source(source, context) as picture:
+            faces = detect_in_picture(pack, picture, parsed, on_progress)
+            face = choose_face(faces, index, picture.path.name if picture.path else f"the {ordinal} image")
+            return recognizer_for(model_options, context.models).embed(picture.image, face), len(faces)
 
-    first, faces_a = embed(a, wanted.face_a, "first")
-    second, faces_b = embed(b, wanted.face_b, "second")
-    recognizer = load_recognizer(chosen.recognizer, pack, folder)
+    first, faces_a = embed(a, parsed.face_a, "first")
+    second, faces_b = embed(b, parsed.face_b, "second")
+    recognizer = recognizer_for(model_options, context.models)
     similarity = recognizer.similarity(first, second)
     return Comparison(
         similarity=similarity,
@@ -143,7 +159,7 @@ def compare(
 
 
 def choose_face(faces: list[Face], index: int, name: str) -> Face:
-    """`name` is their picture's, for a refusal."""
+    """Returns face number `index`, or raises a `NoFaceError` that calls the picture `name`."""
     if not faces:
         raise NoFaceError(f"No face was found in {name}: use a picture with a clear view of the face.")
     if index >= len(faces):
@@ -151,7 +167,8 @@ def choose_face(faces: list[Face], index: int, name: str) -> Face:
     return faces[index]
 
 
-def _opened(source: Source, context: Context) -> AbstractContextManager[Picture]:
+def _open_source(source: Source, context: Context) -> AbstractContextManager[Picture]:
+    """Opens a file, or validates an array."""
     if isinstance(source, Picture):
         return nullcontext(source)
     if isinstance(source, str | PathLike):

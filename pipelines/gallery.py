@@ -1,4 +1,4 @@
-"""Named people, and who among them is in a picture."""
+"""Keeps a gallery of named people, and identifies them in pictures."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,15 +9,16 @@ from typing import Any
 import sqlalchemy as sa
 from platformdirs import user_data_path
 
-from talkface.pipelines.analysis import Analysis, Source, analyze, choose_face
+from talkface.pipelines.analysis import Analysis, Source, analyze_image, choose_face
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, OptionError, OutputError, os_errors_as
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.loading import recognizer_for
-from talkface.pipelines.faces.models.recognizer import Recognizer
-from talkface.pipelines.identity.identification import Identity
+from talkface.pipelines.identity.identification import Candidate, Identity
 from talkface.pipelines.identity.store import GalleryStore, Person, clean_name, metadata
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.options.faces import (
+    AnalyzeOptions,
     CandidateOptions,
     DetectionOptions,
     EnrolOptions,
@@ -25,15 +26,20 @@ from talkface.pipelines.options.faces import (
     ModelOptions,
 )
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
-from talkface.pipelines.runtime.files import optional_path
+from talkface.pipelines.runtime.files import StrPath, optional_path
 
-APPLICATION_ID = int.from_bytes(b"tfGa")  # in the header of a gallery's SQLite file
+__all__ = ["Candidate", "Gallery", "GalleryStore", "Identity", "Person", "Registry", "clean_name"]
+
+APPLICATION_ID = int.from_bytes(b"tfGa")  # This marks the header of a gallery's SQLite file.
 VERSION = 1
-BUSY_SECONDS = 30  # the longest wait for another writer
+BUSY_SECONDS = 30  # This is the longest wait for another writer.
+FILE_OWNER = ""  # A file holds one gallery, which is stored under this owner.
 
 
 @dataclass(frozen=True)
 class IdentifiedFace(Identity):
+    """A face in a picture, with its identity."""
+
     face: Face
 
     def to_dict(self) -> dict[str, Any]:
@@ -42,131 +48,138 @@ class IdentifiedFace(Identity):
 
 @dataclass(frozen=True)
 class Registry:
-    """One owner's people in a database, with the models that read their photos."""
+    """One owner's gallery in a database, with the models that embed faces for it."""
 
-    people: GalleryStore
+    store: GalleryStore
     owner: str
-    chosen: ModelOptions
+    model_options: ModelOptions
     models: Path | None
     limits: Limits
 
     def add(
         self, name: str, photos: Sequence[Source], options: EnrolOptions, on_progress: OnProgress
     ) -> Person:
-        name, recognizer, vectors = clean_name(name), self._recognizer(), []
+        """Embeds one face from each photo, and stores them all under `name`."""
+        name, recognizer, vectors = clean_name(name), recognizer_for(self.model_options, self.models), []
         if not photos:
             raise InputError("Give at least one photo of the person.")
         for photo in photos:
-            found = self._analyze(photo, options, on_progress)
-            if options.face is None and len(found.faces) > 1:
+            analysis = self._analyze(photo, options, on_progress)
+            if options.face is None and len(analysis.faces) > 1:
                 raise OptionError(
-                    f"There are {len(found.faces)} faces in {found.name}: pick one with the face option, "
-                    "counted from 0, largest first."
+                    f"There are {len(analysis.faces)} faces in {analysis.name}: "
+                    "pick one with the face option, counted from 0, largest first."
                 )
-            vectors.append(found.embed(choose_face(found.faces, options.face or 0, found.name), recognizer))
-        return self.people.add(self.owner, name, vectors, recognizer)
+            face = choose_face(analysis.faces, options.face or 0, analysis.name)
+            vectors.append(analysis.embed(face, recognizer))
+        return self.store.add(self.owner, name, vectors, recognizer)
 
     def identify(
         self, image: Source | Analysis, options: IdentifyOptions, on_progress: OnProgress
     ) -> list[IdentifiedFace]:
-        recognizer = self._recognizer()
-        named: list[IdentifiedFace] = []
-        index = self.people.index(self.owner, recognizer)
-        found = image if isinstance(image, Analysis) else self._analyze(image, options, on_progress)
-        for face in found.faces:
-            on_progress(Progress(Stage.CHECKING, len(named), len(found.faces)))
-            identity = index.identify(found.embed(face, recognizer), recognizer, options)
-            named.append(IdentifiedFace(identity.name, identity.candidates, face))
-        return named
+        """Returns each face of the picture with its identity, largest first."""
+        recognizer = recognizer_for(self.model_options, self.models)
+        identified: list[IdentifiedFace] = []
+        index = self.store.index(self.owner, recognizer)
+        analysis = image if isinstance(image, Analysis) else self._analyze(image, options, on_progress)
+        for face in analysis.faces:
+            on_progress(Progress(Stage.CHECKING, len(identified), len(analysis.faces)))
+            identity = index.identify(analysis.embed(face, recognizer), recognizer, options)
+            identified.append(IdentifiedFace(identity.name, identity.candidates, face))
+        return identified
 
-    def _recognizer(self) -> Recognizer:
-        return recognizer_for(self.chosen, self.models)
-
-    def _analyze(self, image: Source, search: DetectionOptions, on_progress: OnProgress) -> Analysis:
-        options = self.chosen.model_dump() | search.searching() | {"landmarks": False}
-        return analyze(image, models=self.models, limits=self.limits, on_progress=on_progress, **options)
+    def _analyze(self, image: Source, options: DetectionOptions, on_progress: OnProgress) -> Analysis:
+        parsed = AnalyzeOptions(landmarks=False, **DetectionOptions.pick(options).model_dump())
+        context = Context(self.limits, self.models, on_progress)
+        return analyze_image(image, self.model_options, parsed, context)
 
 
 class Gallery:
-    """People's embeddings in one file, which keeps no photos. Threads and processes may share it.
+    """A file of named people's embeddings, which keeps no photos. Threads and processes may share it.
 
     `path` is by default in the user's data folder. `options` are the fields of `ModelOptions`.
     """
 
     def __init__(
         self,
-        path: Path | str | None = None,
+        path: StrPath | None = None,
         *,
-        models: Path | str | None = None,
+        models: StrPath | None = None,
         limits: Limits = Limits(),
         **options: Any,
     ) -> None:
-        chosen = ModelOptions.parse(options)
+        parsed = ModelOptions.parse(options)
         self.path = Path(path or user_data_path("talkface") / "gallery.sqlite").expanduser().absolute()
         url = sa.URL.create("sqlite", database=str(self.path))
         self._database = sa.create_engine(
             url, poolclass=sa.NullPool, hide_parameters=True, connect_args={"timeout": BUSY_SECONDS}
         )
-        self._registry = Registry(GalleryStore(self._database), "", chosen, optional_path(models), limits)
+        self._store = GalleryStore(self._database)
+        self._registry = Registry(self._store, FILE_OWNER, parsed, optional_path(models), limits)
         with os_errors_as(InputError, f"Cannot open the gallery {self.path}"):
             if not path:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
             if not self.path.exists():
                 self.path.touch(0o600)
-        with self._explaining():
-            self._prepare()
+        with self._database_errors():
+            self._create_or_validate()
 
     def add(self, name: str, *photos: Source, on_progress: OnProgress = ignore, **options: Any) -> Person:
         """Adds a person, or more photos of one. If a photo is refused, none is added.
 
         `options` are the fields of `EnrolOptions`.
         """
-        with self._explaining():
+        with self._database_errors():
             return self._registry.add(name, photos, EnrolOptions.parse(options), on_progress)
 
     def people(self) -> list[Person]:
-        with self._explaining():
-            return self._registry.people.page("")
+        """Returns everyone in the gallery, in the order of their names."""
+        with self._database_errors():
+            return self._store.page(FILE_OWNER)
 
     def is_empty(self) -> bool:
-        with self._explaining():
-            return not self._registry.people.page("", limit=1)
+        """Tells whether the gallery has nobody in it."""
+        with self._database_errors():
+            return not self._store.page(FILE_OWNER, limit=1)
 
     def remove(self, name: str) -> None:
-        with self._explaining():
-            self._registry.people.remove("", name)
+        """Removes a person, and erases their embeddings from the file."""
+        with self._database_errors():
+            self._store.remove(FILE_OWNER, name)
             with self._database.connect() as connection:
-                connection.exec_driver_sql("VACUUM")  # or the file's free pages would keep the vectors
+                connection.exec_driver_sql("VACUUM")  # Free pages would otherwise keep the vectors.
 
     def identify(
         self, image: Source | Analysis, *, on_progress: OnProgress = ignore, **options: Any
     ) -> list[IdentifiedFace]:
-        """Each face of a picture, largest first, or of what `analyze` made of one.
+        """Identifies each face of a picture or of an `Analysis`, largest first.
 
         `options` are the fields of `IdentifyOptions`.
         """
         if isinstance(image, Analysis):
-            CandidateOptions.parse(options)  # its faces have been found already
-        with self._explaining():
+            CandidateOptions.parse(options)  # This refuses detection options, since detection is done.
+        with self._database_errors():
             return self._registry.identify(image, IdentifyOptions.parse(options), on_progress)
 
-    def _prepare(self) -> None:
+    def _create_or_validate(self) -> None:
+        """Creates the tables in an empty file, and refuses a file that is not a gallery of this version."""
         with self._database.begin() as connection:
-            run = connection.exec_driver_sql
-            if not run("PRAGMA page_count").scalar():
-                run("BEGIN IMMEDIATE")  # another process may be making it too
+            execute = connection.exec_driver_sql
+            if not execute("PRAGMA page_count").scalar():
+                execute("BEGIN IMMEDIATE")  # Another process may be creating the tables too.
                 metadata.create_all(connection)
-                run(f"PRAGMA application_id={APPLICATION_ID}")
-                run(f"PRAGMA user_version={VERSION}")
-            if run("PRAGMA application_id").scalar() != APPLICATION_ID:
+                execute(f"PRAGMA application_id={APPLICATION_ID}")
+                execute(f"PRAGMA user_version={VERSION}")
+            if execute("PRAGMA application_id").scalar() != APPLICATION_ID:
                 raise InputError(f"{self.path} is not a gallery: choose another file.")
-            if (version := run("PRAGMA user_version").scalar()) != VERSION:
+            if (version := execute("PRAGMA user_version").scalar()) != VERSION:
                 raise InputError(
                     f"{self.path} has version {version}, from a later talkface. Upgrade this one."
                 )
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _database_errors(self) -> Iterator[None]:
+        """Turns the database's errors into ours, which name the file."""
         try:
             yield
         except sa.exc.DBAPIError as error:

@@ -1,1 +1,1 @@
-"""The parts of `talkface extract`, which saves aligned face crops and their masks."""
+"""Holds the parts of `talkface extract`, which saves aligned face crops and their masks."""

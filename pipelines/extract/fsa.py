@@ -1,15 +1,15 @@
-"""faceswap's alignments file, version 2.4: a compressed pickle, which is written and never loaded."""
+"""Writes faceswap's alignments file, version 2.4. It is a compressed pickle, so it is never loaded here."""
 
 import os
 import pickle
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import AnyFloats, Floats
 from talkface.pipelines.extract.alignments import Record
 from talkface.pipelines.faces.geometry import transform
 from talkface.pipelines.limits import Limits
@@ -17,9 +17,9 @@ from talkface.pipelines.media.orientation import picture_to_stored, video_to_sto
 from talkface.pipelines.runtime.files import atomic_write
 
 NAME = "alignments.fsa"
-# How a pickle names `numpy.array`. Any program that loads our arrays saves them as NumPy's own.
-OUR_ARRAY = b"\x8c\x05numpy\x94\x8c\x05array\x94"
-# For each of the 68 points, the one that it becomes in a mirror: jaw, brows, nose, eyes and lips.
+# A pickle names `numpy.array` like this. Any program that loads our arrays saves them as NumPy's own.
+PORTABLE_ARRAY_BYTES = b"\x8c\x05numpy\x94\x8c\x05array\x94"
+# This gives the mirror image of each of the 68 points, in the order jaw, brows, nose, eyes and lips.
 MIRRORED = [
     *range(16, -1, -1),
     *range(26, 16, -1),
@@ -31,11 +31,18 @@ MIRRORED = [
 
 
 def write_fsa(path: Path, records: Iterable[Record], source: Path, limits: Limits) -> None:
-    """`source` is the video, or the pictures' folder. faceswap reads pixels as stored, not upright."""
-    to_stored, frames = _stored_layout(source, limits), {}
+    """Writes the records of `source`, which is the video or the pictures' folder.
+
+    faceswap reads pixels as they are stored, not upright, so the points are mapped back to that orientation.
+    """
+    frames = {}
+    to_stored: AnyFloats | None = None
     for record in records:
-        matrix = to_stored(record) if record["faces"] else np.eye(2, 3)
-        faces = [_face(face, matrix) for face in record["faces"]]
+        faces = []
+        if record["faces"]:
+            if to_stored is None or "frame" not in record:  # All of a video's frames share one matrix.
+                to_stored = _to_stored(source, record, limits)
+            faces = [_face(face, to_stored) for face in record["faces"]]
         frames[record["name"]] = {"faces": faces, "video_meta": {}}
     content = {"__meta__": {"version": 2.4}, "__data__": frames}
     with atomic_write(path) as draft:
@@ -43,7 +50,7 @@ def write_fsa(path: Path, records: Iterable[Record], source: Path, limits: Limit
 
 
 def is_foreign(path: Path) -> bool:
-    """Whether there is a file that `write_fsa` did not write, such as one edited in faceswap since."""
+    """Tells whether there is a file that `write_fsa` did not write, such as one edited in faceswap since."""
     if not os.path.lexists(path):
         return False
     try:
@@ -51,26 +58,20 @@ def is_foreign(path: Path) -> bool:
     except (OSError, zlib.error):
         return True
     is_faceless = b"__meta__" in content and b"landmarks_xy" not in content
-    return OUR_ARRAY not in content and not is_faceless
+    return PORTABLE_ARRAY_BYTES not in content and not is_faceless
 
 
-def _stored_layout(source: Path, limits: Limits) -> Callable[[Record], Floats]:
-    of_video: Floats | None = None
-
-    def to_stored(record: Record) -> Floats:
-        nonlocal of_video
-        if "frame" in record:
-            if of_video is None:
-                of_video = video_to_stored(source, record["size"], record["seconds"], limits)
-            return of_video
-        if (path := source / record["name"]).suffix.lower() in (".tif", ".tiff"):
-            return np.eye(2, 3)  # the one format that faceswap's decoder, OpenCV, does turn
-        return picture_to_stored(path, record["size"])
-
-    return to_stored
+def _to_stored(source: Path, record: Record, limits: Limits) -> AnyFloats:
+    """Returns the matrix [2, 3] from a record's upright pixels to those that faceswap reads."""
+    if "frame" in record:
+        return video_to_stored(source, record["size"], record["seconds"], limits)
+    if (path := source / record["name"]).suffix.lower() in (".tif", ".tiff"):
+        return np.eye(2, 3)  # This is the one format that faceswap's decoder, OpenCV, turns upright.
+    return picture_to_stored(path, record["size"])
 
 
-def _face(face: Record, to_stored: Floats) -> Record:
+def _face(face: Record, to_stored: AnyFloats) -> Record:
+    """Converts one face of our alignments to faceswap's entry."""
     corners = transform(np.reshape(face["box"], (2, 2)), to_stored).clip(0)
     left, top, right, bottom = (round(float(side)) for side in (*corners.min(0), *corners.max(0)))
     points = transform(np.array(face["landmarks68"]), to_stored)
@@ -81,7 +82,7 @@ def _face(face: Record, to_stored: Floats) -> Record:
 
 
 class _PortableArray:
-    """Unpickles as float32 under NumPy 1 too, which cannot load NumPy 2's own pickles."""
+    """An array that unpickles as float32 under NumPy 1 too, which cannot load NumPy 2's own pickles."""
 
     def __init__(self, values: Floats) -> None:
         self._values = values

@@ -1,4 +1,4 @@
-"""The images and frames that `extract` has yet to do."""
+"""Lists and reads the pictures and video frames from which `extract` crops faces."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -13,30 +13,34 @@ from talkface.pipelines.media.image.decoders import SUFFIXES
 from talkface.pipelines.media.image.io import is_picture
 from talkface.pipelines.media.video.decode import open_video, read_native_frames
 from talkface.pipelines.media.video.yuv import Frame
-from talkface.pipelines.progress import OnProgress, Progress, Stage
+from talkface.pipelines.progress import OnProgress, Stage
 from talkface.pipelines.runtime.digests import file_digest
 
-STEM_BYTES = 200  # leaves room for a number and a suffix, within the 255 that file systems allow
+MAX_STEM_BYTES = 200  # This leaves room for a number and a suffix in the 255 that file systems allow.
 
 
 class Item(NamedTuple):
-    record: dict[str, Any]  # the start of its line in the alignments: name, stem…
+    """One picture or frame that is waiting to be processed."""
+
+    record: dict[str, Any]  # These are the first fields of its line in the alignments, such as its name.
     picture: Path | Frame
 
 
 class Listing(NamedTuple):
+    """The names in a folder, in sorted order."""
+
     folder: Path
-    pictures: list[str]  # sorted
-    others: list[str]  # subfolders, other kinds of file, and hidden pictures
+    pictures: list[str]
+    others: list[str]  # These are subfolders, other kinds of file, and hidden pictures.
 
 
 def is_video(path: Path) -> bool:
-    """A GIF on its own is one."""
+    """Tells whether a source is read as a video. A GIF is, unless it is part of a folder."""
     return not path.is_dir() and (path.suffix.lower() == ".gif" or not _counts_as_picture(path))
 
 
 def list_pictures(path: Path) -> Listing:
-    """A folder's pictures, whatever their names; or the one file."""
+    """Lists a folder's pictures, whatever their names. A file is listed as the only picture."""
     if not path.is_dir():
         return Listing(path.parent, [path.name], [])
     listing = Listing(path, [], [])
@@ -52,12 +56,12 @@ def list_pictures(path: Path) -> Listing:
 
 
 def _counts_as_picture(path: Path) -> bool:
-    """A name is enough, so that a damaged picture is reported."""
+    """Accepts a picture's suffix as well as its content, so that a damaged picture is reported."""
     return not path.is_dir() and (path.suffix.lower() in SUFFIXES or is_picture(path))
 
 
 def select_every(every: int, names: Iterable[str], earlier: dict[str, bool]) -> dict[str, bool]:
-    """Whether each picture is taken. New names continue the count, so that no earlier choice changes."""
+    """Returns whether each picture is taken. New names continue the count, so earlier choices stay."""
     selection = dict(earlier)
     skipped = len(list(takewhile(lambda taken: not taken, reversed(earlier.values())))) if earlier else every
     for name in names:
@@ -68,44 +72,45 @@ def select_every(every: int, names: Iterable[str], earlier: dict[str, bool]) -> 
 
 
 def picture_item(path: Path) -> Item:
-    """The digest is taken before the pixels, so a file that is replaced in between counts as changed."""
-    record = {"name": path.name, "stem": _short(path.stem), "bytes": byte_count(path)}
+    """Describes a picture before it is read, so a file that is replaced in between counts as changed."""
+    record = {"name": path.name, "stem": _shorten(path.stem), "bytes": byte_count(path)}
     return Item(record | {"sha256": file_digest(path)}, path)
 
 
 def byte_count(path: Path) -> int | None:
+    """Returns the size of a file, or None if it cannot be read."""
     try:
         return path.stat().st_size
-    except OSError:  # reading it will tell why
+    except OSError:  # The cause is reported when the file is opened.
         return None
 
 
 class FrameReader:
-    """Runs in a worker, where a decoder that hangs can be ended. Each call gives the next frame, or None."""
+    """Decodes every Nth frame that is not done. It runs in a worker, so a hung decoder can be ended."""
 
     def __init__(self, path: Path, limits: Limits, every: int, done: set[int]) -> None:
         self._path, self._limits, self._every, self._done = path, limits, every, done
         self._items: Iterator[tuple[Item, float]] | None = None
 
     def __call__(self, _: None, on_progress: OnProgress) -> tuple[Item, float] | None:
-        """(item, frames in all, roughly)"""
-        self._items = self._items or self._read(on_progress)
+        """Returns the next frame and an estimate of the video's frame count, or None at the end."""
+        self._items = self._items or self._read(Context(self._limits, on_progress=on_progress))
         return next(self._items, None)
 
-    def _read(self, on_progress: OnProgress) -> Iterator[tuple[Item, float]]:
-        video = open_video(self._path, Context(self._limits, on_progress=on_progress))
+    def _read(self, context: Context) -> Iterator[tuple[Item, float]]:
+        video = open_video(self._path, context)
         for index, (seconds, image) in enumerate(read_native_frames(video, self._limits)):
             total = max(index + 1, index * video.seconds / seconds) if index and seconds > 0 else 0
-            on_progress(Progress(Stage.EXTRACTING, index, total))  # or skipping would look like a stall
+            context.report(Stage.EXTRACTING, index, total)  # Skipping would otherwise look like a stall.
             if index % self._every == 0 and index + 1 not in self._done:
                 yield self._item(index + 1, seconds, image), total
 
     def _item(self, frame: int, seconds: float, image: Frame) -> Item:
-        stem = f"{_short(self._path.stem)}_{frame:06d}"  # as faceswap names frames
-        return Item(
-            {"name": stem + self._path.suffix, "stem": stem, "frame": frame, "seconds": seconds}, image
-        )
+        stem = f"{_shorten(self._path.stem)}_{frame:06d}"  # This is how faceswap names frames.
+        record = {"name": stem + self._path.suffix, "stem": stem, "frame": frame, "seconds": seconds}
+        return Item(record, image)
 
 
-def _short(stem: str) -> str:
-    return stem if len(os.fsencode(stem)) <= STEM_BYTES else stem[: STEM_BYTES // 4]
+def _shorten(stem: str) -> str:
+    """Cuts a long stem to a length that fits even at four bytes for each character."""
+    return stem if len(os.fsencode(stem)) <= MAX_STEM_BYTES else stem[: MAX_STEM_BYTES // 4]

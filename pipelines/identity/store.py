@@ -1,4 +1,4 @@
-"""Named people's embeddings in a SQL database. Each owner has a gallery of their own there.
+"""Stores named people's embeddings in a SQL database, in which each owner has a separate gallery.
 
 The tables are part of two formats: a gallery file's, and the job database's.
 """
@@ -19,11 +19,12 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import InputError, LimitError, UnknownPersonError, WrongRecognizerError
 from talkface.pipelines.faces.models.recognizer import Recognizer
 from talkface.pipelines.identity.identification import EmbeddingIndex, name_key
+from talkface.pipelines.sql import upsert
 
-NAME_CHARACTERS = 200
-MAX_FACES = 1_000_000  # in one gallery
-KEPT_INDEXES = 8  # galleries in memory; the least recently used goes first
-VECTOR = np.dtype("<f4")
+MAX_NAME_CHARACTERS = 200
+MAX_FACES = 1_000_000  # This is the limit for one gallery.
+MAX_CACHED_INDEXES = 8  # This many galleries stay in memory.
+VECTOR_DTYPE = np.dtype("<f4")
 
 metadata = sa.MetaData()
 
@@ -34,7 +35,7 @@ galleries = sa.Table(
     sa.Column("owner", sa.Text, primary_key=True),
     sa.Column("recognizer", sa.Text, nullable=False),
     sa.Column("recognizer_digest", sa.Text, nullable=False),
-    sa.Column("revision", sa.Text, nullable=False),  # random, and new with each change
+    sa.Column("revision", sa.Text, nullable=False),  # Each change sets a new random value.
 )
 
 faces = sa.Table(
@@ -42,42 +43,43 @@ faces = sa.Table(
     metadata,
     sa.Column("owner", sa.Text, primary_key=True),
     sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("digest", sa.Text, primary_key=True),  # of the vector, so that a repeated photo adds nothing
+    # This is a hash of the vector, so that a repeated photo adds nothing.
+    sa.Column("digest", sa.Text, primary_key=True),
     sa.Column("vector", sa.LargeBinary, nullable=False),
 )
 
 
 @dataclass(frozen=True)
 class Person:
+    """An entry of a gallery, as users see it listed."""
+
     name: str
-    faces: int  # how many embeddings stand for them
+    faces: int  # This counts their stored embeddings.
 
 
 def clean_name(name: str) -> str:
-    """One spelling for names that look the same: composed, and without spaces at the ends."""
+    """Validates a name, and returns it in Unicode's composed form and without spaces at the ends."""
     name = unicodedata.normalize("NFC", name).strip()
-    if not 0 < len(name) <= NAME_CHARACTERS:
-        raise InputError(f"A name must have from 1 to {NAME_CHARACTERS} characters.")
+    if not 0 < len(name) <= MAX_NAME_CHARACTERS:
+        raise InputError(f"A name must have from 1 to {MAX_NAME_CHARACTERS} characters.")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise InputError("A name must be one line of text, without control characters.")
     return name
 
 
-def upsert(connection: sa.Connection, table: sa.Table) -> Any:
-    """An INSERT that takes ON CONFLICT, which SQLAlchemy offers for each dialect apart."""
-    return getattr(sa.dialects, connection.dialect.name).insert(table)
-
-
 class GalleryStore:
-    """Safe to share between threads. Every call sees what other processes have committed."""
+    """The galleries of one database. Threads may share it, and it sees what other processes commit."""
 
     def __init__(self, database: sa.Engine) -> None:
         self._database = database
-        # An owner's index, by its revision.
-        self._slot: Callable[[str], dict[str, EmbeddingIndex]] = lru_cache(KEPT_INDEXES)(lambda _: {})
+        # For an owner, this returns a dictionary that holds at most one index, under its revision.
+        self._cache_for: Callable[[str], dict[str, EmbeddingIndex]] = lru_cache(MAX_CACHED_INDEXES)(
+            lambda _: {}
+        )
 
     def add(self, owner: str, name: str, vectors: Sequence[Floats], recognizer: Recognizer) -> Person:
-        name, blobs = clean_name(name), [vector.astype(VECTOR).tobytes() for vector in vectors]
+        """Adds embeddings to the person of this name, who may be new."""
+        name, blobs = clean_name(name), [vector.astype(VECTOR_DTYPE).tobytes() for vector in vectors]
         rows = [{"digest": hashlib.sha256(blob).hexdigest()[:16], "vector": blob} for blob in blobs]
         revised = {"revision": secrets.token_hex(16)}
         new = {"owner": owner, "recognizer": recognizer.name, "recognizer_digest": recognizer.digest}
@@ -94,41 +96,43 @@ class GalleryStore:
             return Person(spellings[0], _count(connection, owner, faces.c.name.in_(spellings)))
 
     def remove(self, owner: str, name: str) -> None:
-        name, own = clean_name(name), galleries.c.owner == owner
+        """Removes a person. A gallery that becomes empty forgets its recogniser."""
+        name, is_owned = clean_name(name), galleries.c.owner == owner
         with self._database.begin() as connection:
-            connection.execute(galleries.update().where(own).values(revision=secrets.token_hex(16)))
+            connection.execute(galleries.update().where(is_owned).values(revision=secrets.token_hex(16)))
             if not (spellings := _spellings(connection, owner, name)):
-                raise _unknown(name)
+                raise _unknown_person(name)
             connection.execute(faces.delete().where(faces.c.owner == owner, faces.c.name.in_(spellings)))
-            connection.execute(galleries.delete().where(own, ~sa.exists().where(faces.c.owner == owner)))
-        self._slot(owner).clear()
+            connection.execute(galleries.delete().where(is_owned, ~sa.exists().where(faces.c.owner == owner)))
+        self._cache_for(owner).clear()
 
     def get(self, owner: str, name: str) -> Person:
+        """Returns the person of this name, in any case or spacing, or raises an `UnknownPersonError`."""
         name = clean_name(name)
         with self._database.connect() as connection:
             if spellings := _spellings(connection, owner, name):
                 return Person(spellings[0], _count(connection, owner, faces.c.name.in_(spellings)))
-        raise _unknown(name)
+        raise _unknown_person(name)
 
     def page(self, owner: str, limit: int | None = None, after: str = "") -> list[Person]:
-        """In the database's order of names."""
+        """Returns up to `limit` people whose names come after `after`, in the database's order."""
         query = sa.select(faces.c.name, sa.func.count()).where(faces.c.owner == owner, faces.c.name > after)
         with self._database.connect() as connection:
             rows = connection.execute(query.group_by(faces.c.name).order_by(faces.c.name).limit(limit))
             return [Person(*row) for row in rows]
 
     def index(self, owner: str, recognizer: Recognizer) -> EmbeddingIndex:
-        """The gallery as it is now. Its vectors are read again only after a change."""
-        slot = self._slot(owner)
+        """Returns an index of the gallery as it is now. Its vectors are read again only after a change."""
+        cache = self._cache_for(owner)
         with self._database.connect() as connection:
             gallery = connection.execute(galleries.select().where(galleries.c.owner == owner)).first()
             if gallery is None:
-                slot.clear()
-                return EmbeddingIndex([], np.empty((0, 0), VECTOR))
+                cache.clear()
+                return EmbeddingIndex([], np.empty((0, 0), VECTOR_DTYPE))
             _check_recognizer(gallery, recognizer)
-            if index := slot.get(gallery.revision):
+            if index := cache.get(gallery.revision):
                 return index
-            slot.clear()
+            cache.clear()
             # It may have been emptied and begun again with another recogniser since.
             same = galleries.c.owner == owner, galleries.c.recognizer_digest == recognizer.digest
             query = sa.select(faces.c.name, faces.c.vector).where(faces.c.owner == owner)
@@ -136,8 +140,8 @@ class GalleryStore:
             for name, vector in connection.execute(query.where(sa.exists().where(*same))):
                 names.append(name)
                 data += vector
-        vectors = np.frombuffer(data, VECTOR).reshape(len(names), -1 if names else 0)
-        slot[gallery.revision] = index = EmbeddingIndex(names, vectors)
+        vectors = np.frombuffer(data, VECTOR_DTYPE).reshape(len(names), -1 if names else 0)
+        cache[gallery.revision] = index = EmbeddingIndex(names, vectors)
         return index
 
 
@@ -163,5 +167,5 @@ def _check_recognizer(gallery: sa.Row[Any], recognizer: Recognizer) -> None:
         )
 
 
-def _unknown(name: str) -> UnknownPersonError:
+def _unknown_person(name: str) -> UnknownPersonError:
     return UnknownPersonError(f"The gallery has nobody named {name}.")
