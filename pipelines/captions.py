@@ -4,11 +4,11 @@ from pathlib import Path
 
 from talkface.pipelines.options.speech import CaptionFormat
 from talkface.pipelines.speech.asr.transcription import LANGUAGES
-from talkface.pipelines.speech.subtitles.cues import as_text, read_vtt
+from talkface.pipelines.speech.subtitles.files import format_subtitles, read_vtt
 
 __all__ = ["LANGUAGES", "convert_captions"]
 
 
 def convert_captions(vtt_file: Path, format: CaptionFormat) -> str:
     """Returns the captions of a WebVTT file as text in `format`."""
-    return as_text(read_vtt(vtt_file.read_text("utf-8")), format)
+    return format_subtitles(read_vtt(vtt_file.read_text("utf-8")), format)
