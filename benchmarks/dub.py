@@ -48,6 +48,7 @@ def outside_psnr(source: TrackedVideo, result: TrackedVideo) -> float:
 
 
 def quality(clip: TrainingClip, folder: Path, recognizer: Recognizer) -> dict[str, float]:
+    """Dubs the start of a clip with its later speech and with silence, and scores both results."""
     footage = convert(clip.path, folder / "footage.mp4", t=FOOTAGE_SECONDS, crf=14, an=None)
     speech = convert(clip.path, folder / "speech.wav", ss=FOOTAGE_SECONDS, t=MAX_SPEECH_SECONDS)
     silence = convert(speech, folder / "silence.wav", af="volume=0")

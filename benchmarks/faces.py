@@ -46,6 +46,7 @@ def track_all(frames: list[Image]) -> int:
 def time_against_peer(
     label: str, ours: Callable[[list[Image]], int], python: str, peer: str, images: list[Image]
 ) -> None:
+    """Alternates talkface and a peer on the same images, and prints a row with each side's best time."""
     command = [python, "-I", str(Path(__file__).with_name("faces_peer.py")), peer]
     pipe, our_times, their_times = subprocess.PIPE, [], []
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:

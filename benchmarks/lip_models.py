@@ -32,11 +32,13 @@ MOVED_CM = 0.1  # Lips with a wider gap count as open.
 
 
 def predict(samples: Floats, mode: str) -> LipPrediction:
+    """Runs a new model of this mode over the whole recording."""
     model = MODES[mode]()
     return model.push(samples).then(model.flush())
 
 
 def cross_validate(folder: Path, work: Path) -> None:
+    """Prints each mode's scores on the clips that its folds held out."""
     labelled_clips = {labelled.name: labelled for labelled in read_labelled_clips(work)}
     predictions: dict[str, dict[LabelledClip, Floats]] = {mode: {} for mode in MODES}
     for clip in held_out_clips(folder, work):
@@ -52,6 +54,7 @@ def cross_validate(folder: Path, work: Path) -> None:
 
 
 def with_music(voices: list[Floats], pieces: list[Floats]) -> None:
+    """Prints how often music alone opens the lips, and how much it disturbs them under a voice."""
     for mode in MODES:
         gaps = np.concatenate([predict(piece, mode).lips.gap_cm for piece in pieces])
         print(f"{mode}: lips open in {np.mean(gaps > MOVED_CM):.2%} of {len(pieces)} pieces of music")
@@ -67,6 +70,7 @@ def with_music(voices: list[Floats], pieces: list[Floats]) -> None:
 
 
 def speed(samples: Floats) -> None:
+    """Prints the CPU time of the streaming model for each push, and the offline model's speed."""
     predict(samples[:HOP], "offline")  # This loads the offline model's network.
     model, chunks, start = StreamingLipModel(), samples.reshape(-1, 2 * HOP), time.process_time()
     for chunk in chunks:

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.samples import convert
 from talkface.pipelines import animate
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Doubles, Floats
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.geometry import canonical_mesh
 from talkface.pipelines.media.image.io import write_image
@@ -28,7 +28,7 @@ MIN_SECONDS = 8  # Shorter clips are left out.
 MAX_SECONDS = 10  # Longer clips are cut to this.
 
 
-def measure_face(mesh: Floats) -> Floats:
+def measure_face(mesh: Floats) -> Doubles:
     """Returns the nine measures that MEASURE_NAMES names.
 
     Angles are in degrees, and lengths in hundredths of the distance between the outer corners of the eyes.
@@ -51,22 +51,24 @@ def measure_face(mesh: Floats) -> Floats:
     return np.array([*rotation.as_euler("xyz", degrees=True), *lengths])
 
 
-def speeds(values: Floats) -> Floats:
+def speeds(values: Doubles) -> Doubles:
     """Returns the mean change in a second, after the mesh's own jitter is smoothed away."""
     return np.abs(np.diff(gaussian_filter1d(values, 1, axis=0), axis=0)).mean(0) * FPS
 
 
-def jitter(values: Floats) -> Floats:
+def jitter(values: Doubles) -> Doubles:
+    """Returns the mean size of the second difference between frames."""
     return np.abs(np.diff(values, 2, axis=0)).mean(0)
 
 
-def slopes(rendered: Floats, real: Floats) -> Floats:
+def slopes(rendered: Doubles, real: Doubles) -> Doubles:
     """Regresses `rendered` on `real`. Both are smoothed, since the mesh's jitter would flatten the slope."""
     rendered, real = (gaussian_filter1d(values - values.mean(0), 1, axis=0) for values in (rendered, real))
     return (rendered * real).sum(0) / np.square(real).sum(0)
 
 
-def compare(clip: TrainingClip, folder: Path, seed: int) -> dict[str, Floats]:
+def compare(clip: TrainingClip, folder: Path, seed: int) -> dict[str, Doubles]:
+    """Animates a frame of the clip by its speech and by its video, and compares both with the clip."""
     source = convert(clip.path, folder / "clip.mp4", t=MAX_SECONDS, codec="copy")
     real = np.array([measure_face(mesh) for mesh in clip.meshes()[: MAX_SECONDS * FPS]])
     # The portrait is a frame near the usual pose, with the lips together and the eyes open.
@@ -78,7 +80,7 @@ def compare(clip: TrainingClip, folder: Path, seed: int) -> dict[str, Floats]:
     ).argmin()
     write_image(folder / "portrait.png", clip.frames()[most_neutral])
 
-    def render(audio: Path | None, driving: Path | None) -> Floats:
+    def render(audio: Path | None, driving: Path | None) -> Doubles:
         output = folder / "video.mp4"
         animate(
             folder / "portrait.png",

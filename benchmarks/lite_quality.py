@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 
 from talkface.pipelines import animate
-from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.arrays import AnyFloats, Doubles, Floats, Image
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.faces.models.recognizer import Recognizer, load_folder
@@ -83,29 +83,31 @@ class TrackedVideo:
 
 
 @cache
-def letters(sound: Path) -> tuple[str, Floats]:
+def letters(sound: Path) -> tuple[str, Doubles]:
     return recognize_letters(read_sound(sound))
 
 
-def correlation_by_lag(rendered: Floats, real: Floats) -> Floats:
+def correlation_by_lag(rendered: AnyFloats, real: AnyFloats) -> Doubles:
     """Returns the correlation at each of LAGS, by which the real picture follows the rendered one."""
     count = min(len(rendered), len(real))
     spans = ((lag, max(0, -lag), min(count, count - lag)) for lag in LAGS)
     return np.array([np.corrcoef(rendered[a:b], real[a + lag : b + lag])[0, 1] for lag, a, b in spans])
 
 
-def minimum_near(values: Floats, times: Floats) -> Floats:
+def minimum_near(values: Floats, times: Doubles) -> Floats:
+    """Returns the lowest value within NEAR_LETTER_S of each of these times."""
     near = np.abs(np.arange(len(values)) / FPS - times[:, None]) < NEAR_LETTER_S
     return np.array([values[frames].min() for frames in near if frames.any()])
 
 
 def score_letters(video: TrackedVideo, sound: Path, lag: int = 0) -> dict[str, list]:
+    """Measures the lips at the letters that should close, open or round them."""
     text, times = letters(sound)
     times = times + lag / FPS
     gap, width = video.column(landmarks.GAP), video.column(landmarks.WIDTH)
     return {
-        "shut on p, b, m": list(minimum_near(gap, closures(text, times)) < CLOSED_GAP_CM),
-        "shut on a, i": list(minimum_near(gap, find("[AI]", text, times)) < CLOSED_GAP_CM),
+        "closed on p, b, m": list(minimum_near(gap, closures(text, times)) < CLOSED_GAP_CM),
+        "closed on a, i": list(minimum_near(gap, find("[AI]", text, times)) < CLOSED_GAP_CM),
         "width on oo, w (cm)": list(minimum_near(width, find("OO|W", text, times)) - np.median(width)),
         "gap spread (cm)": [gap.std()],
     }
@@ -114,13 +116,14 @@ def score_letters(video: TrackedVideo, sound: Path, lag: int = 0) -> dict[str, l
 def compare(
     clip: TrainingClip, folder: Path, recognizer: Recognizer, rows: dict[tuple[str, str], list]
 ) -> None:
+    """Animates two portraits with the clip's speech, and adds their scores and the clip's to `rows`."""
     real = TrackedVideo(clip.frames(), clip.meshes())
     gap = real.column(landmarks.GAP)
     # The portrait is the clip's most neutral frame, with the eyes open and the lips together.
     still = real.frames[np.argmin(gap - real.column(landmarks.EYE))]
-    write_image(folder / "own.png", still)
+    write_image(folder / "still.png", still)
     same_person, sample = (
-        TrackedVideo.render(portrait, clip.path, folder) for portrait in (folder / "own.png", PORTRAIT)
+        TrackedVideo.render(portrait, clip.path, folder) for portrait in (folder / "still.png", PORTRAIT)
     )
     lag = 0 if clip.studio else LAGS[correlation_by_lag(sample.column(landmarks.GAP), gap).argmax()]
     for name, video in (("real", real), ("own portrait", same_person), ("sample portrait", sample)):
@@ -132,8 +135,8 @@ def compare(
                 results["the same, if in sync"] = results["correlation"]
             results["lags"] = [curve] if clip.studio else []
         elif clip.studio:
-            # The ceiling is the best that lips which close in silence could do: the real ones, around the
-            # speech.
+            # The ceiling is the best that lips which close in silence could do:
+            # the real lips, around the speech.
             start, stop = (letters(clip.path)[1][[0, -1]] + (-SPEECH_MARGIN_S, SPEECH_MARGIN_S)) * FPS
             frames = np.arange(len(gap))
             results["ceiling"] = [np.corrcoef(gap * ((frames >= start) & (frames <= stop)), gap)[0, 1]]
@@ -165,7 +168,7 @@ def main() -> None:
         for clip in list_clips(arguments.folder, "test"):
             compare(clip, folder, recognizer, rows)
         voices = [PORTRAIT.with_name("speech.wav"), *arguments.speech]
-        for language, text in SENTENCES.items() if shutil.index("espeak-ng") else ():
+        for language, text in SENTENCES.items() if shutil.which("espeak-ng") else ():
             voices.append(folder / f"espeak-{language}.wav")
             subprocess.run(["espeak-ng", "-v", language, "-s", "150", "-w", voices[-1], text], check=True)
         for voice in voices:

@@ -28,7 +28,7 @@ from benchmarks.measure import cpu_seconds
 from benchmarks.samples import PORTRAIT, SPEECH, convert, pcm
 from benchmarks.server import Service, serving
 from talkface.app.live.protocol import FRAME_HEADER
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Doubles, Pcm16
 from talkface.pipelines.faces.landmarks import GAP
 from talkface.pipelines.live import Live, PreparedAvatar, prepare
 from talkface.pipelines.media.image.io import is_picture
@@ -72,7 +72,7 @@ PAGE_SCRIPT = """async ([url, turns, turn, pause]) => {
 }"""
 
 
-def format_percentiles(milliseconds: Floats) -> str:
+def format_percentiles(milliseconds: Doubles) -> str:
     return "median {:.0f} ms, 95th percentile {:.0f} ms".format(*np.percentile(milliseconds, [50, 95]))
 
 
@@ -150,6 +150,7 @@ def chromium(arguments: argparse.Namespace) -> None:
 
 
 def speed(arguments: argparse.Namespace) -> None:
+    """Measures how much faster than real time a speaking session renders."""
     with Live(arguments.source) as live:
         live.push(np.resize(pcm(), int(arguments.seconds * RATE)))
         live.read()
@@ -223,7 +224,7 @@ def hour(arguments: argparse.Namespace) -> None:
     print(f"memory after a tenth, and at the end: {megabytes[turns // 10]:.0f}, {megabytes[-1]:.0f} MB")
 
 
-def render_live(avatar: PreparedAvatar, sound: Floats, chunk_samples: int) -> TrackedVideo:
+def render_live(avatar: PreparedAvatar, sound: Pcm16, chunk_samples: int) -> TrackedVideo:
     """Renders the audio in a live session, pushing one chunk before each frame."""
     with Live(avatar, seed=1) as live:
         frames = [live.read()]

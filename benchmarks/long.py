@@ -15,7 +15,7 @@ from scipy.signal import correlate
 from benchmarks.measure import TALKFACE, measure
 from benchmarks.samples import PORTRAIT, SPEECH, convert
 from talkface.pipelines import animate
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Doubles
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
@@ -27,7 +27,7 @@ FPS = 30
 TAIL_SECONDS = 12  # This much of the end holds a whole sentence.
 
 
-def last_lip_gaps(video: Path) -> tuple[Floats, Floats]:
+def last_lip_gaps(video: Path) -> tuple[Doubles, Doubles]:
     """Returns the times of the last frames, and the gap between the lips in each."""
     tracked = track_frames(deque(read_frames(video), maxlen=TAIL_SECONDS * FPS), builtin_pack())
     rows = [
@@ -40,7 +40,7 @@ def last_lip_gaps(video: Path) -> tuple[Floats, Floats]:
     return times, gaps
 
 
-def lip_delay(video: Path, short: tuple[Floats, Floats]) -> tuple[float, float]:
+def lip_delay(video: Path, short: tuple[Doubles, Doubles]) -> tuple[float, float]:
     """Returns by how many frames the lips are late in the last whole sentence, and their correlation."""
     with open_speech(SPEECH) as sentence, open_speech(video) as sound:
         first = sound.samples - 2 * sentence.samples

@@ -62,18 +62,18 @@ def accuracy(voice: str = DEFAULT_VOICE, speed: float = 1) -> None:
 
 def time_errors(speech: Speech) -> list[tuple[float, float]]:
     """Returns the errors, in seconds, in the start and end of each word that wav2vec2 recognizes exactly."""
-    ours, theirs = [word for line in speech.lines for word in line.words], recognised_words(speech)
+    timed, reference = [word for line in speech.lines for word in line.words], recognized_words(speech)
     scripted, recognized = (
-        [re.sub(r"[^A-Z']", "", word.text.upper()) for word in words] for words in (ours, theirs)
+        [re.sub(r"[^A-Z']", "", word.text.upper()) for word in words] for words in (timed, reference)
     )
     return [
-        (ours[a + n].start - theirs[b + n].start, ours[a + n].end - theirs[b + n].end)
+        (timed[a + n].start - reference[b + n].start, timed[a + n].end - reference[b + n].end)
         for a, b, size in SequenceMatcher(None, scripted, recognized, autojunk=False).get_matching_blocks()
         for n in range(size)
     ]
 
 
-def recognised_words(speech: Speech) -> list[Word]:
+def recognized_words(speech: Speech) -> list[Word]:
     """Returns the words of wav2vec2's best path, each timed from its first letter to its last.
 
     The model has 50 steps a second.

@@ -14,7 +14,7 @@ import numpy as np
 import typer
 
 from talkface.pipelines import analyze, find
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Doubles, Floats, Mask
 from talkface.pipelines.faces.models.loading import recognizer_for
 from talkface.pipelines.faces.models.recognizer import SEARCH_FALSE_MATCH_RATE, Recognizer
 from talkface.pipelines.identity.identification import EmbeddingIndex
@@ -45,6 +45,7 @@ People = dict[str, list[Sample]]
 
 
 def sample(clips: Path, recognizer: str) -> People:
+    """Returns the embeddings of a few frames of each person's clips."""
     people: People = defaultdict(list)
     for folder in sorted({clip.parent for clip in clips.rglob("*.mp4")}):
         for clip in sorted(folder.glob("*.mp4"))[:CLIPS_PER_PERSON]:
@@ -55,7 +56,8 @@ def sample(clips: Path, recognizer: str) -> People:
     return people
 
 
-def false_pairs(people: People, recognizer: Recognizer) -> Floats:
+def false_pairs(people: People, recognizer: Recognizer) -> Doubles:
+    """Returns the similarity of every pair of samples that show different people."""
     pairs = (pair for a, b in combinations(people.values(), 2) for pair in product(a, b))
     return np.array([recognizer.similarity(a.vector, b.vector) for a, b in pairs])
 
@@ -82,22 +84,25 @@ def find_errors(people: People, recognizer: str) -> str:
     """Searches for each person's first frame in their other clips and in the most similar other person's."""
     counts: Counter[str] = Counter()
     for name, samples in people.items():
-        own = {each.clip for each in samples} - {samples[0].clip}
+        same_person = {each.clip for each in samples} - {samples[0].clip}
         strangers = [
             each for other, their_samples in people.items() if other != name for each in their_samples
         ]
         distances = [np.linalg.norm(each.vector - samples[0].vector) for each in strangers]
-        others = {strangers[int(np.argmin(distances))].clip}
+        other_person = {strangers[int(np.argmin(distances))].clip}
         [(_, photo)] = read_frames(samples[0].clip, only=FRAMES[:1])
-        hits = Counter(hit.file for hit in find(photo, *own, *others, recognizer=recognizer))
-        counts.update(own=len(own), missed=len(own - hits.keys()), split=sum(hits[clip] > 1 for clip in own))
-        counts.update(others=len(others), false=len(others & hits.keys()))
-    return "find: of {own} clips, {missed} missed and {split} split; {false} false of {others}".format_map(
-        counts
-    )
+        hits = Counter(hit.file for hit in find(photo, *same_person, *other_person, recognizer=recognizer))
+        counts.update(
+            same_person=len(same_person),
+            missed=len(same_person - hits.keys()),
+            split=sum(hits[clip] > 1 for clip in same_person),
+        )
+        counts.update(others=len(other_person), false=len(other_person & hits.keys()))
+    summary = "find: of {same_person} clips, {missed} missed and {split} split; {false} false of {others}"
+    return summary.format_map(counts)
 
 
-def share(outcomes: list[bool] | Floats) -> str:
+def share(outcomes: list[bool] | Mask) -> str:
     return f"{np.sum(outcomes)} of {len(outcomes):,}"
 
 

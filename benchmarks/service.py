@@ -38,6 +38,7 @@ def speech(folder: Path, seconds: float) -> Path:
 
 
 def overhead(service: Service, folder: Path) -> None:
+    """Measures what HTTP adds to the time that Python takes for the same video."""
     for seconds in (1, 10):
         audio, pairs = speech(folder, seconds), []
         for _ in range(10):  # The two alternate, so that both meet the same load on the machine.
@@ -48,6 +49,7 @@ def overhead(service: Service, folder: Path) -> None:
 
 
 def polls(service: Service, folder: Path) -> None:
+    """Measures the latency of status requests during a render."""
     id = service.post(speech(folder, 60), fps=120).json()["id"]
     while service.job(id)["stage"] != "rendering":
         time.sleep(0.05)
@@ -64,6 +66,7 @@ def polls(service: Service, folder: Path) -> None:
 
 
 def cancel(service: Service, folder: Path) -> None:
+    """Measures the time from cancelling a job to the start of the next one."""
     long, short, times = speech(folder, 30), speech(folder, 0.2), []
     # These are seconds into the job, which fall in its decoding, lip prediction and rendering.
     for moment in (0, 0.3, 0.7, 1.2, 2, 3, 4, 5):
@@ -111,6 +114,7 @@ def turns(service: Service, folder: Path, backlog: int = 1000, probes: int = 60)
 
 
 def load(folder: Path, jobs: int, seconds: float, postgres: psutil.Process | None) -> None:
+    """Measures throughput, CPU time and memory with 20 clients and two workers."""
     audio = speech(folder, seconds)
     with serving(folder, workers=2) as service:
         groups = {"API": [service.api], "workers": service.workers} | (

@@ -46,6 +46,8 @@ def milliseconds(work: Callable[[], object], repeats: int = 12) -> float:
 
 
 class Benchmark:
+    """Holds the engine. Each public method is a part that the command line can name."""
+
     def __init__(self, folder: Path, references: Path) -> None:
         self.folder, self.references, self.failed = folder, references, False
         self.engine = VExpress("cuda", folder)

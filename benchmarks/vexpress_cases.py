@@ -131,7 +131,7 @@ class VideoCase:
             return perf_counter() - started
 
 
-def error(ours: Tensor, theirs: Tensor | Floats) -> float:
+def error(actual: Tensor, expected: Tensor | Floats) -> float:
     """Returns the relative L2 error."""
-    reference = torch.as_tensor(theirs).cpu().double()
-    return float((ours.cpu().double() - reference).norm() / reference.norm())
+    reference = torch.as_tensor(expected).cpu().double()
+    return float((actual.cpu().double() - reference).norm() / reference.norm())

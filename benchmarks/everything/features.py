@@ -29,8 +29,8 @@ class Feature:
     sizes: tuple[Size, ...] = SIZES
     engine: str = "lite"
     python_only: tuple[Size, ...] = ()  # At these sizes the other interfaces are left out, to save time.
-    # A paced feature works on one thread, and over HTTP lasts as long as its speech. So it is timed in CPU
-    # time.
+    # A paced feature is timed in CPU time, because it works on one thread,
+    # and over HTTP it lasts as long as its speech.
     paced: bool = False
     # A batch takes these steps for each row, whose clips are of the small size.
     per_row: tuple[str, ...] = ()

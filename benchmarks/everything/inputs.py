@@ -29,6 +29,8 @@ SENTENCE_SECONDS = 1  # Each sentence takes about this long to say.
 
 @dataclass(frozen=True)
 class Size:
+    """Describes one size of input that every feature is timed at."""
+
     name: str
     photo: tuple[int, int]  # No two sizes share this, because the work on a photo is cached by its pixels.
     footage: tuple[int, int]
@@ -49,6 +51,8 @@ SIZES = SMALL, TEN_TIMES, LARGE  # They are in order of memory, since one proces
 
 @dataclass(frozen=True)
 class Inputs:
+    """Holds the input files of one size."""
+
     size: Size
     photo: Path
     speech: Path

@@ -42,6 +42,7 @@ def own_cpu_seconds() -> float:
 
 
 def attempt(timing: Callable[..., Timing], *arguments: object) -> Outcome:
+    """Runs a timing, and turns any error into a `Failure` for the table."""
     try:
         return timing(*arguments)
     except httpx.HTTPStatusError as error:
@@ -51,6 +52,7 @@ def attempt(timing: Callable[..., Timing], *arguments: object) -> Outcome:
 
 
 def by_command(feature: Feature, inputs: Inputs, clock: Clock) -> Timing:
+    """Times the feature as a cold command."""
     assert feature.command
     words = feature.command(inputs)
     with TemporaryFile("w+") as log:
@@ -91,6 +93,7 @@ def _run_prepared(clock: Clock) -> float:
 
 
 def by_http(feature: Feature, service: Service, inputs: Inputs, clock: Clock) -> Timing:
+    """Times the feature as requests to a warm server."""
     assert feature.http
     call, pid = feature.http(service.client, inputs), service.api.pid
 

@@ -90,6 +90,7 @@ def track_meshes(frames: Iterable[Image]) -> Floats:
 
 
 def list_clips(folder: Path, split: str) -> list[TrainingClip]:
+    """Returns the clips of one split, "train" or "test", in the order of `clips.csv`."""
     with (folder / "clips.csv").open(encoding="utf-8-sig", newline="") as table:
         rows = list(csv.DictReader(table))
     return [

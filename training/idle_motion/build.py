@@ -40,6 +40,7 @@ BLINK_GAP_SECONDS = (1.8, 7)  # Only gaps in this range are kept, since short cl
 
 
 def rotation_spread(motion: Motion) -> float:
+    """Returns how far the head turns about its mean pose, as a deviation in radians."""
     head = motion.head
     return float(np.sqrt(head.pitch_rad.var() + head.yaw_rad.var() + head.roll_rad.var()))
 

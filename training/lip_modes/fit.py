@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import AnyFloats, Floats
 from talkface.pipelines.engines.lite.mouth.region import CROP, CROP_CM
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.geometry import canonical_mesh
@@ -23,14 +23,14 @@ FITTED_POINTS += landmarks.JAW[4:-4]
 CLIPS_PER_SPEAKER = 6
 
 
-def symmetric(shapes: Floats) -> Floats:
+def symmetric(shapes: AnyFloats) -> AnyFloats:
     """Averages each shape [..., 468, 3] with its mirror image, which cancels what is left of the pose."""
     flip, mesh = np.array([-1, 1, 1], np.float32), canonical_mesh()
     mirror_index = np.linalg.norm(mesh[:, None] - mesh * flip, axis=2).argmin(1)
     return (shapes + shapes[..., mirror_index, :] * flip) / 2
 
 
-def teeth_gap(clip: TrainingClip) -> Floats:
+def teeth_gap(clip: TrainingClip) -> AnyFloats:
     """Returns each frame's gap between the teeth, in centimetres, in the middle of the mouth's opening."""
     frames, meshes = clip.frames(), clip.meshes()
     *_, layout = ReferenceFrame(frames[0], meshes[0]).align(frames, meshes)
@@ -38,22 +38,24 @@ def teeth_gap(clip: TrainingClip) -> Floats:
     return dark.sum(1).mean(1) * CROP_CM / CROP[0]
 
 
-def mesh_motion(clip: TrainingClip) -> tuple[Floats, Floats]:
+def mesh_motion(clip: TrainingClip) -> tuple[AnyFloats, AnyFloats]:
     """Returns the frontal mesh minus its mean [frames, 468, 3], and the gap between the lips [frames]."""
     frontal = [landmarks.frontalize(mesh)[: landmarks.NUM_SURFACE_POINTS] for mesh in clip.meshes()]
     shapes = symmetric(np.array(frontal))
     return shapes - shapes.mean(0), landmarks.lip_gap(shapes)
 
 
-def gap_and_width(motion: Floats) -> Floats:
+def gap_and_width(motion: AnyFloats) -> AnyFloats:
+    """Returns the first two controls of each frame, as [frames, 2]."""
     return np.column_stack([landmarks.lip_gap(motion), landmarks.mouth_width(motion)])
 
 
-def fitted_coordinates(motion: Floats) -> Floats:
+def fitted_coordinates(motion: AnyFloats) -> AnyFloats:
+    """Returns each frame's x and y of the points that the modes are fitted to, as one row."""
     return motion[:, FITTED_POINTS, :2].reshape(len(motion), -1)
 
 
-def fit_modes(clips: list[TrainingClip]) -> Floats:
+def fit_modes(clips: list[TrainingClip]) -> AnyFloats:
     """Returns [5, 468, 3]: what moves with the gap and the width, and three principal components more."""
     groups = group_by_speaker(clips).values()
     motion = np.concatenate([mesh_motion(clip)[0] for group in groups for clip in group[:CLIPS_PER_SPEAKER]])
@@ -78,7 +80,8 @@ def measure_controls(clips: list[TrainingClip]) -> dict[TrainingClip, Floats]:
         result[clip] = values = np.column_stack([gap_and_width(motion), residual, teeth_gap(clip)]).astype(
             np.float32
         )
-        values[:, GAP] = np.maximum(gap - max(np.percentile(gap, 2), 0.02), 0)
+        closed_gap = max(float(np.percentile(gap, 2)), 0.02)
+        values[:, GAP] = np.maximum(gap - closed_gap, 0)
         # Rest is where the lips are together, and not the clip's mean.
         values[:, WIDTH:TEETH] -= np.average(values[:, WIDTH:TEETH], 0, 1 / (values[:, GAP] + 0.1))
         values[:, TEETH] = np.minimum(values[:, TEETH], values[:, GAP])

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import AnyFloats, Doubles, Floats
 from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND
 from training.lips.data.ground_truth import FPS, GAP, TEETH, WIDTH, LabelledClip
 
@@ -14,12 +14,13 @@ NEAR_S = 0.09
 CLOSED_GAP_CM = 0.1
 
 
-def correlation(a: Floats, b: Floats) -> float:
+def correlation(a: AnyFloats, b: AnyFloats) -> float:
+    """Returns Pearson's correlation where both are finite, or 0 if `a` is constant."""
     known = np.isfinite(a + b)
     return float(np.corrcoef(a[known], b[known])[0, 1]) if a[known].std() else 0
 
 
-def at_frames(predicted: Floats, clip: LabelledClip, lag: int) -> Floats:
+def at_frames(predicted: Floats, clip: LabelledClip, lag: int) -> Doubles:
     """Resamples one predicted control from steps to the clip's frames, delayed by `lag` frames."""
     times = (np.arange(len(clip.controls)) - lag) / FPS
     return np.interp(times, np.arange(len(predicted)) / STEPS_PER_SECOND, predicted, np.nan, np.nan)
@@ -46,7 +47,7 @@ def score(
             results[f"{kind} {name}"].append(correlation(resampled, clip.controls[:, column]))
         gap, times = controls[:, GAP], np.arange(len(controls)) / STEPS_PER_SECOND
         results[f"{kind} range"].append(gap.std() / clip.controls[:, GAP].std())
-        results[f"{kind} shut"] += [
+        results[f"{kind} closed"] += [
             gap[abs(times - time) < NEAR_S].min() < CLOSED_GAP_CM for time in clip.closures
         ]
     return {name: round(float(np.mean(values)), 3) for name, values in sorted(results.items())}

@@ -7,6 +7,7 @@ MIN_QUANTIZED_NUMEL = 10_000  # Only tensors with more elements than this are qu
 
 
 def quantize_int8(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Returns the state with each large tensor in int8, and its scales under the key `NAME.scale`."""
     quantized = dict(state)
     for key, weight in state.items():
         if weight.numel() > MIN_QUANTIZED_NUMEL:
@@ -16,6 +17,7 @@ def quantize_int8(state: dict[str, Tensor]) -> dict[str, Tensor]:
 
 
 def dequantize_int8(quantized: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Reverses `quantize_int8`, apart from its rounding."""
     return {
         key: quantized[key] * quantized.get(f"{key}.scale", 1)
         for key in quantized

@@ -47,6 +47,7 @@ class OfflineExamples:
 
 
 def untrained_network(data: TrainingData) -> OfflineLipNetwork:
+    """Returns a network whose Whisper layers are rounded as they will be in the bundled file."""
     network = OfflineLipNetwork()
     dequantized = dequantize_int8(quantize_int8(download(MODEL, max(LAYERS))))
     network.whisper.load_state_dict(dequantized)
@@ -55,6 +56,7 @@ def untrained_network(data: TrainingData) -> OfflineLipNetwork:
 
 
 def make_examples(network: OfflineLipNetwork, data: TrainingData) -> OfflineExamples:
+    """Computes the features of random windows once, so that the head trains without running Whisper."""
     dataset = data.sampling_dataset(data.allowed_people(set()), CLIPS_SHARE)
     examples = OfflineExamples(torch.empty(EXAMPLE_COUNT, WINDOW_STEPS, FEATURES, dtype=torch.bfloat16), [])
     for features in examples.features.split(FEATURE_BATCH_SIZE):
@@ -70,6 +72,7 @@ def make_examples(network: OfflineLipNetwork, data: TrainingData) -> OfflineExam
 def train_head(
     examples: OfflineExamples, data: TrainingData, teacher_labels: Tensor, held_out: set[str]
 ) -> nn.Module:
+    """Trains a new head on the examples, without those of the held-out people."""
     labels = examples.labels(
         torch.column_stack([data.blend_with_ground_truth(teacher_labels), data.amplitude])
     )

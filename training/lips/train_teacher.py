@@ -57,10 +57,13 @@ class TeacherExamples:
 
 
 def select_layers(features: Tensor, layers: tuple[int, int]) -> Tensor:
+    """Returns the features of the two layers that one member of the ensemble reads."""
     return torch.cat([features.split(LAYER_WIDTH, 2)[layer] for layer in layers], 2)
 
 
 class Teacher(nn.ModuleList):
+    """Averages the members of the ensemble."""
+
     def forward(self, features: Tensor) -> Tensor:
         """Maps features [batch, steps, k] to the standardized controls and the probability of a closure."""
         with half_precision(features):
@@ -72,6 +75,7 @@ class Teacher(nn.ModuleList):
 def train_member(
     examples: TeacherExamples, layers: tuple[int, int], allowed_people: Tensor, updates: int
 ) -> nn.Module:
+    """Trains one member of the ensemble on the examples of the allowed people."""
     member = make_head(FEATURES, DILATIONS, CONTROLS + 1)
     labelled = (
         examples.labels[:, CROP_STEPS // 2 : -CROP_STEPS // 2, 0].isfinite()
@@ -100,6 +104,7 @@ def train_member(
 
 
 def make_examples(data: TrainingData, features: FeatureExtractor) -> TeacherExamples:
+    """Computes the features and labels of random augmented windows of the clips."""
     dataset, batches = data.sampling_dataset(data.allowed_people(set()), 1), []
     labels = torch.column_stack([data.ground_truth, data.amplitude[: len(data.ground_truth)]])
     for _ in range(EXAMPLE_COUNT // FEATURE_BATCH_SIZE):
@@ -111,7 +116,8 @@ def make_examples(data: TrainingData, features: FeatureExtractor) -> TeacherExam
 
 
 def large_models(calibration_audio: Tensor) -> FeatureExtractor:
-    whisper = WhisperEncoder.of(download(WHISPER, max(WHISPER_LAYERS)))
+    """Returns the extractor of the Whisper and wav2vec2 layers that the teacher reads."""
+    whisper = WhisperEncoder.from_state(download(WHISPER, max(WHISPER_LAYERS)))
     return FeatureExtractor(
         {whisper: WHISPER_LAYERS, wav2vec2(forced_alignment.MODEL, max(WAV2VEC2_LAYERS)): WAV2VEC2_LAYERS},
         calibration_audio,

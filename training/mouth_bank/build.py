@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, smoothstep
+from talkface.pipelines.arrays import AnyFloats, Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.mouth.bank import (
     ORIGIN,
     PATH,
@@ -42,14 +42,14 @@ X, Y = Box(0, 0, *SIZE).axes()
 MIDDLE = np.abs(X - ORIGIN[0]) < 0.6 * PIXELS_PER_CM
 
 
-def frame_to_bank_matrix(mesh: Floats, offset: Floats) -> Floats:
+def frame_to_bank_matrix(mesh: Floats, offset: AnyFloats) -> AnyFloats:
     """Returns the matrix from the frame to the bank's pixels: level and frontal, with incisors at ORIGIN."""
     scale, rotation, origin = fit_head_transform(mesh)
     matrix = np.linalg.inv(scale * rotation[:2, :2]) * PIXELS_PER_CM
     return np.column_stack([matrix, ORIGIN - matrix @ (scale * rotation @ INCISORS_CM + origin)[:2] - offset])
 
 
-def crop_mouth(frame: Image, mesh: Floats, offset: Floats) -> tuple[Floats, Floats, Floats]:
+def crop_mouth(frame: Image, mesh: Floats, offset: AnyFloats) -> tuple[AnyFloats, AnyFloats, AnyFloats]:
     """Returns the mouth's colours from 0 to 1, and the heights [width] of both lips' inner edges."""
     matrix = frame_to_bank_matrix(mesh, offset)
     top, bottom = (contour_heights(transform(mesh[lip, :2], matrix), X) for lip in (INNER_TOP, INNER_BOTTOM))
@@ -57,12 +57,12 @@ def crop_mouth(frame: Image, mesh: Floats, offset: Floats) -> tuple[Floats, Floa
     return cv2.warpAffine(frame, matrix, SIZE, flags=cv2.INTER_CUBIC) / np.float32(255), top, bottom
 
 
-def unmix(picture: Floats, enamel: Floats) -> Floats:
+def unmix(picture: AnyFloats, enamel: AnyFloats) -> AnyFloats:
     """Returns [height, width, 2]: the amounts of enamel and of flesh that give each colour."""
     return (picture @ np.linalg.pinv(np.stack([enamel, FLESH]))).clip(0, 1).astype(np.float32)
 
 
-def find_incisors(picture: Floats, top: Floats, bottom: Floats) -> Floats:
+def find_incisors(picture: AnyFloats, top: AnyFloats, bottom: AnyFloats) -> AnyFloats:
     """Returns the offset from ORIGIN of the point between the incisors' edges, in a wide open mouth."""
     light = blur(picture[..., 1] * coverage_between(top, bottom, Y), 0.7)
     edge = int(np.diff(light[: int((top + bottom)[MIDDLE].mean() / 2) + 3, MIDDLE].mean(1)).argmin())
@@ -70,7 +70,7 @@ def find_incisors(picture: Floats, top: Floats, bottom: Floats) -> Floats:
     return np.array([X[MIDDLE][seam], edge + 0.5]) - ORIGIN
 
 
-def register(picture: Floats, incisors: Floats) -> tuple[Floats, float]:
+def register(picture: AnyFloats, incisors: AnyFloats) -> tuple[AnyFloats, float]:
     """Matches the `incisors` template, and returns its offset in the picture and its correlation."""
     search_px = round(SEARCH_CM * PIXELS_PER_CM)
     around = Box(*np.add(INCISORS_BOX, (-search_px, -search_px, search_px, search_px))).of(picture)
@@ -85,7 +85,7 @@ def register(picture: Floats, incisors: Floats) -> tuple[Floats, float]:
     return (np.array(location) - 1.5) / 4 - search_px, score
 
 
-def extend_opening(components: Floats, top: Floats, bottom: Floats) -> Floats:
+def extend_opening(components: AnyFloats, top: AnyFloats, bottom: AnyFloats) -> AnyFloats:
     """Keeps only the opening, extended up and down for lips that part further.
 
     It is dark beyond the corners of the mouth.
@@ -100,7 +100,7 @@ def extend_opening(components: Floats, top: Floats, bottom: Floats) -> Floats:
     return extended * (1 - beyond) + blur(extended, 0.7) * beyond * EXTENDED_LIGHT
 
 
-def fill_hidden_teeth(components: Floats, most_teeth: Floats) -> Floats:
+def fill_hidden_teeth(components: AnyFloats, most_teeth: AnyFloats) -> AnyFloats:
     """Adds the upper teeth that the lips hid, from the mouth that shows most teeth, and lifts shadows."""
     row = most_teeth * (SIDE_TEETH_LIGHT * smoothstep(Y, ORIGIN[1] + 1, ORIGIN[1] - 1))[..., None]
     floor = np.interp((Y - ORIGIN[1]) / PIXELS_PER_CM, *MIN_FLESH)

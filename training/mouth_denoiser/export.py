@@ -11,6 +11,7 @@ from training.onnx_export import to_onnx
 
 
 def export(definition: NetworkDefinition) -> None:
+    """Writes the network's ONNX file, which accepts any number of frames."""
     inputs = tuple(torch.rand(shape) for shape in import_module(definition.module).EXAMPLE.values())
     dynamic_shapes = [{0: torch.export.Dim.DYNAMIC} if len(x) == len(inputs[0]) else None for x in inputs]
     onnx.save(to_onnx(definition.build(), inputs, dynamic_shapes=dynamic_shapes), definition.graph)

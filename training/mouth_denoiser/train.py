@@ -86,6 +86,7 @@ def augment(pairs: Tensor, palettes: Tensor) -> tuple[Tensor, Tensor, Tensor, Te
 
 
 def loss(network: MouthDenoiser, warp: Tensor, layout: Tensor, real: Tensor, palette: Tensor) -> Tensor:
+    """Returns the L1 loss on pixels, edges and changes between frames, plus the penalty on the gain."""
     opening, windows = layout[:, :1], len(palette)
     # Rendering is one step from pure noise, so most of training is. A window shares its noise.
     level = (
@@ -108,6 +109,7 @@ def loss(network: MouthDenoiser, warp: Tensor, layout: Tensor, real: Tensor, pal
 
 
 def train(pairs: Tensor, palettes: Tensor, seconds: float, batch: int) -> MouthDenoiser:
+    """Trains a new denoiser for this many seconds, on `batch` windows at each step."""
     network = MouthDenoiser().to(pairs.device)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     weights = 1 + SHARP_WEIGHT * pairs[:, 0, 10, 0, 0].float()  # The layout's last plane is the sharpness.

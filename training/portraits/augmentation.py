@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.arrays import AnyFloats, Image
 from training.portraits.canvas import (
     POSITIONS,
     X,
@@ -21,7 +21,7 @@ from training.portraits.canvas import (
 HAIR_COLOURS = np.array([[20, 17, 15], [70, 45, 28], [140, 80, 40], [190, 160, 110], [130] * 3, [225] * 3])
 
 
-def beard(random: Generator, picture: Floats, lips: Floats) -> Floats:
+def beard(random: Generator, picture: AnyFloats, lips: AnyFloats) -> AnyFloats:
     """Paints facial hair, from stubble to a moustache that hangs over the upper lip."""
     ragged = 0.2 * noise(random, 50, 12)
     droop = Y + random.uniform(0.5, 1.3) - random.uniform(0, 0.16) * X**2
@@ -40,12 +40,12 @@ def beard(random: Generator, picture: Floats, lips: Floats) -> Floats:
     return paint(picture, shaded(colour, light), hair * min(1, random.uniform(0.5, 1.6)))
 
 
-def lipstick(random: Generator, picture: Floats, lips: Floats) -> Floats:
+def lipstick(random: Generator, picture: AnyFloats, lips: AnyFloats) -> AnyFloats:
     tint = np.array([random.uniform(0.4, 1.3), random.uniform(0.1, 0.7), random.uniform(0.2, 0.9)])
     return paint(picture, picture * tint, lips)
 
 
-def drawn_mouth(random: Generator, picture: Floats) -> Floats:
+def drawn_mouth(random: Generator, picture: AnyFloats) -> AnyFloats:
     """Paints a cartoon's flat face, with a line or a hole for a mouth that the mesh finds only roughly."""
     skin = skin_colour(picture) if random.random() < 0.4 else cartoon_skin(random)
     chin = random.uniform(2.5, 5.5) - Y - random.uniform(0.1, 0.9) * abs(X) - random.uniform(0.02, 0.1) * X**2
@@ -69,7 +69,7 @@ def drawn_mouth(random: Generator, picture: Floats) -> Floats:
     return paint(picture, fill, soft_mask(opening - pen))
 
 
-def restyle(random: Generator, picture: Floats) -> Floats:
+def restyle(random: Generator, picture: AnyFloats) -> AnyFloats:
     """Sometimes turns the picture into a painting or a line drawing, and always varies colour and light."""
     style = random.random()
     if style < 0.3:

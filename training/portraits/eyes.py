@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import AnyFloats
 from training.portraits.canvas import (
     POSITIONS,
     PX_PER_CM,
@@ -24,7 +24,7 @@ EYE_CM = 3.2  # Each eye is this far from the crop's centre.
 _MIRRORED = abs(X) - EYE_CM + 1j * Y  # These are the pixels' positions relative to the nearer eye.
 
 
-def unusual_eyes(random: Generator, picture: Floats) -> Floats:
+def unusual_eyes(random: Generator, picture: AnyFloats) -> AnyFloats:
     """Paints dark glasses, or eyes that are magnified or drawn very large."""
     kind = random.random()
     if kind < 0.2:
@@ -33,7 +33,7 @@ def unusual_eyes(random: Generator, picture: Floats) -> Floats:
     return _glasses(random, picture, tint=0) if random.random() < 0.1 else picture
 
 
-def ordinary_eyes(random: Generator, picture: Floats) -> Floats:
+def ordinary_eyes(random: Generator, picture: AnyFloats) -> AnyFloats:
     """Paints changes that must not count as unusual, such as clear glasses and make-up."""
     kind = random.random()
     if kind < 0.2:
@@ -47,7 +47,7 @@ def ordinary_eyes(random: Generator, picture: Floats) -> Floats:
     return _glasses(random, picture, tint=random.uniform(0, 0.3)) if random.random() < 0.2 else picture
 
 
-def _magnify(picture: Floats, factor: float) -> Floats:
+def _magnify(picture: AnyFloats, factor: float) -> AnyFloats:
     """Magnifies each eye where it is, as on a doll or a rendered character."""
     pull = _MIRRORED * (1 - 1 / factor) * np.exp(-((abs(_MIRRORED) / 3) ** 4))
     source = (POSITIONS - pull.real * np.sign(X) - 1j * pull.imag) * PX_PER_CM + (SIDE_PX - 1) * (0.5 + 0.5j)
@@ -56,7 +56,7 @@ def _magnify(picture: Floats, factor: float) -> Floats:
     )
 
 
-def _drawn(random: Generator, picture: Floats, huge: bool) -> Floats:
+def _drawn(random: Generator, picture: AnyFloats, huge: bool) -> AnyFloats:
     skin = skin_colour(picture) if random.random() < 0.6 else cartoon_skin(random)
     if random.random() < 0.65 or not huge:
         flat = shaded(skin, 1 + 0.08 * random.random() * noise(random, 5))
@@ -91,7 +91,7 @@ def _drawn(random: Generator, picture: Floats, huge: bool) -> Floats:
     return picture
 
 
-def _glasses(random: Generator, picture: Floats, tint: float) -> Floats:
+def _glasses(random: Generator, picture: AnyFloats, tint: float) -> AnyFloats:
     positions, power = _MIRRORED - complex(0.2, random.uniform(0, 0.6)), random.uniform(2, 4)
     across, down = positions.real / random.uniform(2.2, 3), positions.imag / random.uniform(1.3, 2.5)
     depth = 2 * (1 - superellipse(across, down, power))

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import AnyFloats
 from training.portraits.canvas import (
     POSITIONS,
     PX_PER_CM,
@@ -19,11 +19,11 @@ from training.portraits.canvas import (
     superellipse,
 )
 
-Occluder = tuple[Floats, Floats]
+Occluder = tuple[AnyFloats, AnyFloats]
 MASK_COLOURS = np.array([[150, 195, 225], [235, 235, 235], [25, 25, 28], [120, 190, 190], [50, 60, 90]])
 
 
-def mask(random: Generator, centre: complex, skin: Floats) -> Occluder:
+def mask(random: Generator, centre: complex, skin: AnyFloats) -> Occluder:
     """Draws a surgical mask or a scarf. When it is off the mouth, it is pulled down under the chin."""
     on_mouth = abs(centre) < 2.5
     top = random.uniform(-6.5, -1.5) if on_mouth else random.uniform(1.8, 4)
@@ -40,7 +40,7 @@ def mask(random: Generator, centre: complex, skin: Floats) -> Occluder:
     return _material(random) * light[..., None], soft_mask(depth)
 
 
-def microphone(random: Generator, centre: complex, skin: Floats) -> Occluder:
+def microphone(random: Generator, centre: complex, skin: AnyFloats) -> Occluder:
     positions, radius = POSITIONS - centre, random.uniform(2, 3.8)
     handle = 20j * np.exp(1j * random.uniform(-1.4, 1.4))
     head = radius - distance_to_segment(positions, 0, complex(handle * random.uniform(0.001, 0.15)))
@@ -53,7 +53,7 @@ def microphone(random: Generator, centre: complex, skin: Floats) -> Occluder:
     return shaded(colour, light), soft_mask(depth)
 
 
-def everyday_object(random: Generator, centre: complex, skin: Floats) -> Occluder:
+def everyday_object(random: Generator, centre: complex, skin: AnyFloats) -> Occluder:
     """Draws a shape like a cup, a phone, a card or a ball."""
     positions, power = (POSITIONS - centre) * random_direction(random), random.uniform(2, 8)
     across, down = positions.real / random.uniform(2.2, 6), positions.imag / random.uniform(2.2, 7)
@@ -62,7 +62,7 @@ def everyday_object(random: Generator, centre: complex, skin: Floats) -> Occlude
     return _material(random) * light[..., None], soft_mask(4 * (1 - outline))
 
 
-def hand(random: Generator, centre: complex, skin: Floats) -> Occluder:
+def hand(random: Generator, centre: complex, skin: AnyFloats) -> Occluder:
     """Draws rounded fingers and a palm, lit as a relief. In the hand's axes the fingers point along x."""
     size = random.uniform(0.9, 1.4)
     positions = (POSITIONS - centre) * random_direction(random) / size + random.uniform(-2.5, 5)
@@ -94,15 +94,15 @@ def hand(random: Generator, centre: complex, skin: Floats) -> Occluder:
     return paint(colours, varnish, nails.clip(0, 1) * random.random()), soft_mask(smooth - 0.25, 0.25)
 
 
-def _rounded(distance: Floats, radius: float) -> Floats:
+def _rounded(distance: AnyFloats, radius: float) -> AnyFloats:
     return np.sqrt((radius**2 - distance**2).clip(0))
 
 
-def _colour(random: Generator) -> Floats:
+def _colour(random: Generator) -> AnyFloats:
     return random.uniform(0, 255, 3)
 
 
-def _material(random: Generator) -> Floats:
+def _material(random: Generator) -> AnyFloats:
     """Returns the colours of a plain, woven or printed material."""
     base = random.choice(MASK_COLOURS) + random.normal(0, 8, 3) if random.random() < 0.5 else _colour(random)
     light = 1 + random.uniform(0, 0.15) * noise(random, 3) + random.uniform(0, 0.06) * noise(random, 100)

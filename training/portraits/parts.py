@@ -14,7 +14,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.arrays import AnyFloats, Image
 from talkface.pipelines.faces.geometry import crop, transform
 from talkface.pipelines.faces.landmarks import OUTER_BOTTOM, OUTER_TOP
 from talkface.pipelines.faces.models.classifiers import (
@@ -50,7 +50,7 @@ OCCLUDERS = [occluders.mask] * 2 + [occluders.hand] * 4 + [occluders.microphone,
 
 class FaceCrops(NamedTuple):
     mouth: Image
-    lips: Floats  # This is the mask of the lips in `mouth`.
+    lips: AnyFloats  # This is the mask of the lips in `mouth`.
     eyes: Image
 
 
@@ -62,6 +62,7 @@ class NormalizeExposure(nn.Module):
 
 
 def real_crops(clips: list[TrainingClip]) -> list[FaceCrops]:
+    """Returns crops of the mouth and the eyes from a few frames of each speaker."""
     crops = []
     for clip in (
         clip
@@ -76,7 +77,7 @@ def real_crops(clips: list[TrainingClip]) -> list[FaceCrops]:
     return crops
 
 
-def _crop_parts(frame: Image, mesh: Floats) -> FaceCrops:
+def _crop_parts(frame: Image, mesh: AnyFloats) -> FaceCrops:
     to_mouth, to_eyes = (crop_matrix(keypoints(mesh), part, SIDE_CM, SIDE_PX) for part in (MOUTH, EYES))
     outline = transform(mesh[OUTER_TOP + OUTER_BOTTOM, :2], to_mouth).round().astype(np.int32)
     lips = np.zeros((SIDE_PX, SIDE_PX), np.float32)
@@ -85,18 +86,19 @@ def _crop_parts(frame: Image, mesh: Floats) -> FaceCrops:
 
 
 def example(random: Generator, crops: FaceCrops, output: int, label: bool) -> Image:
-    picture: Floats = (crops.mouth if output == COVERED_MOUTH else crops.eyes).astype(np.float32)
+    """Returns an augmented picture for which the network's `output` should give `label`."""
+    picture: AnyFloats = (crops.mouth if output == COVERED_MOUTH else crops.eyes).astype(np.float32)
     if random.random() < 0.3:  # This darkens the skin.
         picture = 255 * (picture / 255) ** random.uniform(1, 1.8) * random.uniform(0.45, 0.9)
     if output == COVERED_MOUTH:
         picture = _mouth(random, picture, crops.lips, covered=label)
     else:
         picture = eyes.unusual_eyes(random, picture) if label else eyes.ordinary_eyes(random, picture)
-    picture = augmentation.restyle(random, picture).clip(0, 255).astype(np.uint8)
-    return augmentation.degrade(random, _misalign(random, picture))
+    restyled = augmentation.restyle(random, picture).clip(0, 255).astype(np.uint8)
+    return augmentation.degrade(random, _misalign(random, restyled))
 
 
-def _mouth(random: Generator, picture: Floats, lips: Floats, covered: bool) -> Floats:
+def _mouth(random: Generator, picture: AnyFloats, lips: AnyFloats, covered: bool) -> AnyFloats:
     skin, style = skin_colour(picture), random.random()
     if style < 0.3:
         picture = augmentation.beard(random, picture, lips)
@@ -109,7 +111,9 @@ def _mouth(random: Generator, picture: Floats, lips: Floats, covered: bool) -> F
     return picture
 
 
-def _occlude(random: Generator, picture: Floats, lips: Floats, skin: Floats, covered: bool) -> Floats:
+def _occlude(
+    random: Generator, picture: AnyFloats, lips: AnyFloats, skin: AnyFloats, covered: bool
+) -> AnyFloats:
     occluder = OCCLUDERS[random.integers(len(OCCLUDERS))]
     while True:
         distance = random.uniform(0, 2.4) if covered else random.uniform(3.5, 9)
@@ -122,7 +126,7 @@ def _occlude(random: Generator, picture: Floats, lips: Floats, skin: Floats, cov
 
 def _misalign(random: Generator, picture: Image) -> Image:
     """Crops the network's input as a slightly wrong mesh would, from a head that may be turned."""
-    matrix: Floats = cv2.getRotationMatrix2D((0, 0), random.normal(0, 7), np.exp(random.normal(0, 0.13)))
+    matrix: AnyFloats = cv2.getRotationMatrix2D((0, 0), random.normal(0, 7), np.exp(random.normal(0, 0.13)))
     matrix *= PART_PX / PART_CM / PX_PER_CM
     matrix[0] *= random.choice([-1, 1]) * random.uniform(0.7, 1.15)
     matrix[:, 2] = PART_PX / 2 + random.normal(0, 4, 2) - matrix[:, :2].sum(1) * SIDE_PX / 2
@@ -130,6 +134,7 @@ def _misalign(random: Generator, picture: Image) -> Image:
 
 
 def train(crops: list[FaceCrops], steps: int, seed: int = 0) -> nn.Module:
+    """Fine-tunes MobileNet, and returns a network that gives both probabilities."""
     random = np.random.default_rng(seed)
     torch.manual_seed(seed)
     trunk = mobilenet.trunk(mobilenet.pretrained())

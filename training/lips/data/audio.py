@@ -2,14 +2,18 @@
 
 import subprocess
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import soundfile
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy import signal
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import AnyFloats, Doubles, Floats
 from talkface.pipelines.motion.lips.prediction import HOP, STEPS_PER_SECOND
+
+FloatT = TypeVar("FloatT", bound=np.floating)
 
 RATE = HOP * STEPS_PER_SECOND  # Samples per second.
 AUDIBLE_LEVEL = 0.1  # A step is audible above this share of the voice's typical amplitude.
@@ -17,18 +21,18 @@ STORED_LEVEL = 0.07  # Files hold the voice at this amplitude, which leaves room
 EQUALISER_HZ = (0, 100, 250, 500, 1000, 2000, 3500, 5500, RATE / 2)
 
 
-def energies(samples: Floats) -> Floats:
+def energies(samples: AnyFloats) -> AnyFloats:
     """Returns the variance of each step."""
     return samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(1)
 
 
-def normalize_level(samples: Floats) -> Floats:
+def normalize_level(samples: NDArray[FloatT]) -> NDArray[FloatT]:
     """Scales the audio to unit level: the voice's typical amplitude is 1, whatever silence is around it."""
     energy = energies(samples)
     return samples * np.sqrt(energy).sum() / (energy.sum() + 1e-12)
 
 
-def write_opus(path: Path, samples: Floats, kbps: int) -> None:
+def write_opus(path: Path, samples: AnyFloats, kbps: int) -> None:
     """Stores audio at unit level, compressed so that hours of it can be sent to a machine with a GPU."""
     from imageio_ffmpeg import get_ffmpeg_exe  # It is imported late because that machine needs no ffmpeg.
 
@@ -39,23 +43,24 @@ def write_opus(path: Path, samples: Floats, kbps: int) -> None:
 
 
 def read_opus(path: Path) -> Floats:
+    """Reads what `write_opus` stored, at unit level."""
     return soundfile.read(path, dtype="float32")[0] / STORED_LEVEL
 
 
-def equalise(samples: Floats, random: Generator, decibels: float, tilt: float = 0) -> Floats:
+def equalise(samples: Doubles, random: Generator, decibels: float, tilt: float = 0) -> Doubles:
     """Applies a random smooth filter, which falls by `tilt` decibels from its bass to its treble."""
     bands = len(EQUALISER_HZ)
     gains = random.normal(0, decibels, bands) - np.linspace(0, tilt, bands)
     return signal.fftconvolve(samples, signal.firwin2(129, EQUALISER_HZ, 10 ** (gains / 20), fs=RATE), "same")
 
 
-def noise(count: int, random: Generator) -> Floats:
+def noise(count: int, random: Generator) -> Doubles:
     """Synthesizes `count` samples of hiss, rumble or hum."""
     hum = np.sin(np.arange(count) * 2 * np.pi * random.uniform(50, 400) / RATE) * random.exponential(0.1)
     return equalise(random.normal(size=count), random, 5, random.uniform(0, 40)) + hum * random.integers(2)
 
 
-def music(count: int, random: Generator) -> Floats:
+def music(count: int, random: Generator) -> Doubles:
     """Synthesizes `count` samples of a few instruments on a beat, some of them drums."""
     track, beat = np.zeros(count), random.uniform(0.12, 0.3)
     for _ in range(random.integers(2, 5)):
@@ -74,7 +79,7 @@ def music(count: int, random: Generator) -> Floats:
     return equalise(track, random, 5)
 
 
-def background(count: int, random: Generator) -> Floats:
+def background(count: int, random: Generator) -> Doubles:
     """Synthesizes `count` samples of music or noise, with a standard deviation of 1."""
     sound = (music if random.random() < 0.4 else noise)(count, random)
     return sound / sound.std()

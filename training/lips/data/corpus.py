@@ -79,6 +79,7 @@ SPEECH_KBPS = 12
 
 
 def decode(file: Path | BytesIO, start: int = 0, frames: int = -1) -> Floats:
+    """Returns a file's audio, or a range of its frames, as mono samples at 16 kHz."""
     if isinstance(file, Path) and file.suffix == ".g722":
         command = [get_ffmpeg_exe(), "-v", "error", "-f", "g722", "-i", str(file), "-f", "f32le", "-"]
         return np.frombuffer(subprocess.check_output(command), np.float32)
@@ -103,11 +104,13 @@ def queen_lines(archive: Path) -> list[BytesIO]:
 
 
 def shuffled(files: list[Path] | list[BytesIO], random: Generator) -> Iterator[Floats]:
+    """Yields the audio of the files, in shuffled blocks of neighbours."""
     for start in random.permutation(range(0, len(files), SHUFFLE_BLOCK_FILES)):
         yield from map(decode, files[start : start + SHUFFLE_BLOCK_FILES])
 
 
 def sentences(share: Path, random: Generator) -> list[str]:
+    """Returns plain English sentences for the synthetic voices to read, in random order."""
     text = " ".join(
         " ".join((share / "games/fortunes" / name).read_text(encoding="utf-8") for name in TEXTS).split()
     )
@@ -115,6 +118,7 @@ def sentences(share: Path, random: Generator) -> list[str]:
 
 
 def piper(name: str, lines: list[str], random: Generator) -> Iterator[Floats]:
+    """Yields the lines as one of Piper's voices says them, each at a random pace."""
     from piper import PiperVoice, SynthesisConfig
 
     model = f"en/en_US/{name}/medium/en_US-{name}-medium.onnx"
@@ -126,6 +130,7 @@ def piper(name: str, lines: list[str], random: Generator) -> Iterator[Floats]:
 
 
 def espeak(lines: list[str], random: Generator) -> Iterator[Floats]:
+    """Yields the lines as eSpeak says them, each in a random language, voice and pace."""
     with TemporaryDirectory() as folder:
         path = Path(folder) / "line.wav"
         for line in lines:
@@ -153,6 +158,7 @@ def join(lines: Iterable[Floats], minutes: float, random: Generator) -> Floats:
 
 
 def excerpts(path: Path, random: Generator) -> Iterator[Floats]:
+    """Yields random excerpts of a piece of music, or none if the piece is short."""
     info = soundfile.info(path)
     frames = EXCERPT_SECONDS * info.samplerate
     for start in random.integers(info.frames - frames, size=EXCERPTS) if info.frames > 3 * frames else ():

@@ -3,6 +3,7 @@
 Batches have fixed shapes and never wait for the device, so that they can be part of a CUDA graph.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import AnyFloats
 from talkface.pipelines.motion.lips.offline import WINDOW_STEPS
 from talkface.pipelines.motion.lips.prediction import HOP
 from talkface.pipelines.motion.lips.streaming import OVERLAP, SPAN
@@ -47,7 +48,7 @@ class AudioDataset:
     sampling_weights: Tensor  # [recordings]: the relative chance that a crop comes from each.
 
     @classmethod
-    def from_recordings(cls, recordings: list[Floats]) -> "AudioDataset":
+    def from_recordings(cls, recordings: Sequence[AnyFloats]) -> "AudioDataset":
         """Joins the recordings, each cut to whole steps and weighted by its length."""
         lengths = torch.tensor([len(samples) // HOP for samples in recordings])
         samples = np.concatenate([samples[: len(samples) // HOP * HOP] for samples in recordings])
@@ -56,10 +57,12 @@ class AudioDataset:
 
 
 def uniform(count: int, low: float, high: float) -> Tensor:
+    """Returns [count, 1] random numbers between `low` and `high`."""
     return low + (high - low) * torch.rand(count, 1)
 
 
 def bernoulli(count: int, chance: float) -> Tensor:
+    """Returns a [count, 1] mask, each value of which is true with this chance."""
     return torch.rand(count, 1) < chance
 
 

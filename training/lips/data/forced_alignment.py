@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from transformers import AutoTokenizer, Wav2Vec2ForCTC
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Doubles, Floats
 
 MODEL = "facebook/wav2vec2-base-960h"
 STEP_S = 0.02  # This is the time between the model's outputs.
@@ -22,7 +22,7 @@ def _recognizer() -> tuple[Any, list[str]]:
     return Wav2Vec2ForCTC.from_pretrained(MODEL), sorted(vocabulary, key=vocabulary.__getitem__)
 
 
-def recognize_letters(samples: Floats) -> tuple[str, Floats]:
+def recognize_letters(samples: Floats) -> tuple[str, Doubles]:
     """Returns the text, with | between words, and the time of each character in seconds."""
     model, alphabet = _recognizer()
     with torch.inference_mode():
@@ -32,11 +32,11 @@ def recognize_letters(samples: Floats) -> tuple[str, Floats]:
     return "".join(alphabet[index] for index in best[starts]), FIRST_STEP_S + starts * STEP_S
 
 
-def find(pattern: str, text: str, times: Floats) -> Floats:
+def find(pattern: str, text: str, times: Doubles) -> Doubles:
     """Returns the time at which each match of a regular expression starts."""
     return times[[match.start() for match in re.finditer(pattern, text)]]
 
 
-def closures(text: str, times: Floats) -> Floats:
+def closures(text: str, times: Doubles) -> Doubles:
     """Returns the times of p, b and m. "ph" is an f, and a doubled letter, "mb" or "mp" is one closure."""
     return find(r"(?:P(?!H)|B|M)(?:\|?(?:P(?!H)|B|M))*", text, times)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Doubles, Floats
 from talkface.pipelines.motion.lips.prediction import HOP, STEPS_PER_SECOND
 from training.lips.data.audio import read_opus, write_opus
 
@@ -40,7 +40,7 @@ class LabelledClip:
     lag: float = 0  # The picture follows the sound by this many seconds.
     matches: bool = True  # This is false if the sound fits the picture at no lag.
 
-    def at(self, times: Floats) -> Floats:
+    def at(self, times: Doubles) -> Floats:
         """Returns the targets [len(times), CONTROLS + 1] at these seconds of the audio, or NaN if unknown."""
         controls = self.controls.copy()
         controls[:, WIDTH + 1 :] = gaussian_filter1d(controls[:, WIDTH + 1 :], JAW_SMOOTHING_S * FPS, axis=0)
@@ -54,6 +54,7 @@ class LabelledClip:
 
 
 def write_labelled_clips(work: Path, clips: list[LabelledClip]) -> None:
+    """Writes clips.opus, controls.npy and clips.json into the work folder."""
     write_opus(work / "clips.opus", np.concatenate([clip.samples for clip in clips]), KBPS)
     np.save(work / "controls.npy", np.concatenate([clip.controls for clip in clips]).astype(np.float16))
     rows = [vars(clip) | {"samples": len(clip.samples), "controls": len(clip.controls)} for clip in clips]
@@ -61,6 +62,7 @@ def write_labelled_clips(work: Path, clips: list[LabelledClip]) -> None:
 
 
 def read_labelled_clips(work: Path) -> list[LabelledClip]:
+    """Reads what `write_labelled_clips` wrote."""
     rows = json.loads((work / "clips.json").read_text(encoding="utf-8"))["clips"]
     joined = {"samples": read_opus(work / "clips.opus"), "controls": np.load(work / "controls.npy")}
     for field, values in joined.items():
@@ -69,7 +71,8 @@ def read_labelled_clips(work: Path) -> list[LabelledClip]:
     return [LabelledClip(**row) for row in rows]
 
 
-def step_times(clip: LabelledClip) -> Floats:
+def step_times(clip: LabelledClip) -> Doubles:
+    """Returns the time of each step of the clip's audio, in seconds."""
     return np.arange(len(clip.samples) // HOP) / STEPS_PER_SECOND
 
 

@@ -29,6 +29,7 @@ RIDGE = 0.1  # The regression's penalty is this share of a feature's variance.
 
 
 def label_clip(clip: TrainingClip, controls: Floats) -> LabelledClip:
+    """Joins a clip's audio with its lip controls and the times of its p, b and m."""
     samples = clip.sound()
     samples = normalize_level(samples[: len(samples) // HOP * HOP])
     times = closures(*recognize_letters(samples)).round(3).tolist()

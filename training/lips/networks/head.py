@@ -17,6 +17,8 @@ def stack_taps(x: Tensor, dilation: int = 1, stride: int = 1) -> Tensor:
 
 
 class HeadBlock(nn.Module):
+    """Implements a residual block with a dilated convolution that is centred on each step."""
+
     def __init__(self, dilation: int) -> None:
         super().__init__()
         self.dilation = dilation
@@ -29,6 +31,7 @@ class HeadBlock(nn.Module):
 
 
 def make_head(features: int, dilations: tuple[int, ...], outputs: int) -> nn.Module:
+    """Returns a network that maps [batch, steps, features] to [batch, steps, outputs]."""
     return nn.Sequential(nn.Linear(features, WIDTH), *map(HeadBlock, dilations), nn.Linear(WIDTH, outputs))
 
 

@@ -25,6 +25,8 @@ DILATIONS = (1, 2, 4, 8, 16, 1)  # The head has a block for each of these, in st
 
 
 class OfflineLipNetwork(nn.Module):
+    """Predicts the lips for a window of audio. Its attributes' names are those of the saved weights."""
+
     def __init__(self) -> None:
         super().__init__()
         self.whisper, self.standardise = WhisperEncoder(WIDTH, max(LAYERS)), Standardizer(FEATURES)

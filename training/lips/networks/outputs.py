@@ -42,6 +42,7 @@ GAP_SLOPE = 0.95
 
 
 def linear_step(values: Tensor, low: float, high: float) -> Tensor:
+    """Rises linearly from 0 at `low` to 1 at `high`."""
     return ((values - low) / (high - low)).clamp(0, 1)
 
 

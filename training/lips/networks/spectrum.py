@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Doubles
 from talkface.pipelines.motion.lips.prediction import HOP
 from talkface.pipelines.motion.lips.streaming import OVERLAP, SPAN
 from training.lips.data.audio import RATE
@@ -13,7 +13,7 @@ BANDS = 80
 FLOOR = 1e-4  # This is added to each band's power, for a voice at unit level.
 
 
-def mel_filters() -> Floats:
+def mel_filters() -> Doubles:
     """Returns [bins, BANDS] triangles of equal area on Slaney's scale, which is linear up to 1 kHz."""
     mels = np.linspace(0, 15 + 27 * np.log(RATE / 2000) / np.log(6.4), BANDS + 2)
     edges = np.where(mels < 15, mels * 1000 / 15, 1000 * 6.4 ** ((mels - 15) / 27))

@@ -69,6 +69,7 @@ def prepend_past(past: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def running_mean(past: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns the mean over the last LEVEL_STEPS at each step, and the past for the next call."""
     joined, past = prepend_past(past, values)
     return F.avg_pool1d(joined.mT, LEVEL_STEPS, 1).mT, past
 
@@ -87,6 +88,8 @@ def gate_stream(outputs: Tensor, low_latency: Tensor, context: Tensor) -> Tensor
 
 
 class StreamingLayer(nn.Module):
+    """Implements a transformer layer with sliding-window attention and a cache of past steps."""
+
     def __init__(self, lookahead: tuple[int, int]) -> None:
         super().__init__()
         self.lookahead = lookahead
@@ -125,6 +128,8 @@ class StreamingLayer(nn.Module):
 
 
 class CausalBlock(nn.Module):
+    """Implements a residual block with a dilated convolution that reads only past steps."""
+
     def __init__(self, dilation: int) -> None:
         super().__init__()
         self.dilation = dilation
@@ -137,6 +142,8 @@ class CausalBlock(nn.Module):
 
 
 class StreamingLipNetwork(nn.Module):
+    """Predicts the lips for a stream. Its attributes' names are those of the saved weights."""
+
     def __init__(self) -> None:
         super().__init__()
         self.spectrum = Spectrum()

@@ -50,6 +50,8 @@ class WhisperLayer(nn.Module):
 
 
 class WhisperEncoder(nn.Module):
+    """Runs the first layers of Whisper's encoder, whose weights are frozen."""
+
     def __init__(self, width: int, layers: int) -> None:
         super().__init__()
         self.width = width
