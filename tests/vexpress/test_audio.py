@@ -23,7 +23,12 @@ def speech(examples):
 
 @pytest.fixture
 def short_chunks(monkeypatch):
-    for name, rows in {"AT_ONCE": 100, "CHUNK": 80, "FADE": 20, "CONTEXT": 40}.items():
+    for name, rows in {
+        "MAX_UNCHUNKED_ROWS": 100,
+        "CHUNK_ROWS": 80,
+        "FADE_ROWS": 20,
+        "CONTEXT_ROWS": 40,
+    }.items():
         monkeypatch.setattr(audio, name, rows)
 
 
@@ -38,7 +43,7 @@ def standardised(speech):
 
 
 def all_rows(model, speech):
-    features = audio.Features(model, speech)
+    features = audio.AudioFeatures(model, speech)
     return features[torch.arange(features.rows)]
 
 
@@ -66,6 +71,6 @@ def test_a_few_samples_or_none_are_enough(networks):
         None,
         SimpleNamespace(samples=10, read=lambda start, stop: np.ones(stop - start, np.float32)),
     ):
-        rows = audio.around(audio.Features(networks.wav2vec2, speech), range(1), 1, padding=2)
+        rows = audio.frame_windows(audio.AudioFeatures(networks.wav2vec2, speech), range(1), 1, padding=2)
         assert rows.isfinite().all()
         assert rows.any(dim=2)[0].tolist() == [False] * 4 + [True] * 2 + [False] * 4

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from talkface.pipelines.engines.vexpress.engine import load
-from talkface.pipelines.engines.vexpress.keypoints import Guider
+from talkface.pipelines.engines.vexpress.keypoints import KeypointGuider
 from talkface.pipelines.engines.vexpress.models.checkpoints import Weights
 from talkface.pipelines.engines.vexpress.models.ops import Ops
 from talkface.pipelines.engines.vexpress.models.unet import Denoiser, ReferenceNet
@@ -62,7 +62,7 @@ def test_a_file_that_is_not_weights_is_named(models, tmp_path, kind):
     else:
         torch.save({"conv_in.weight": tmp_path} if kind == "object" else [1], path)
     with pytest.raises(ModelError, match=r"v_kps_guider.bin is (damaged|not a state dict)"):
-        Guider(read(path))
+        KeypointGuider(read(path))
 
 
 @pytest.mark.parametrize("name", ["sd-vae-ft-mse", "wav2vec2-base-960h"])

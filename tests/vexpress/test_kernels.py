@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from benchmarks.vexpress_cases import DATA, Step, error, write_companions
-from talkface.pipelines.engines.vexpress.models.ops import Layer, Ops
+from talkface.pipelines.engines.vexpress.models.ops import Ops, Params
 from talkface.pipelines.engines.vexpress.models.vae import Vae
 from talkface.pipelines.engines.vexpress.networks import Networks, Setup
 
@@ -33,12 +33,12 @@ def random(*shape):
 
 def layer(*shape, bias=None):
     weight = random(*shape) / np.prod(shape[1:]) ** 0.5
-    return Layer(weight - weight.mean(1, keepdim=True), random(*bias or shape[:1]))
+    return Params(weight - weight.mean(1, keepdim=True), random(*bias or shape[:1]))
 
 
 def exact(value):
-    if isinstance(value, Layer):
-        return Layer(*map(exact, value))
+    if isinstance(value, Params):
+        return Params(*map(exact, value))
     return value.float() if torch.is_tensor(value) else value
 
 
@@ -57,7 +57,7 @@ def test_layer_norms_use_what_the_layer_before_measured(ops, shape):
     checked(ops, "norm_linear", x, layer(960, 320, bias=(32, 960)))
     checked(ops, "temporal_attention", x, layer(960, 320, bias=(32, 960)))
     out = checked(ops, "feed_forward", x, layer(2560, 320), layer(320, 1600), random(*shape, 320))
-    checked(ops, "group_norm_linear", out, Layer(random(320), random(320)), 1e-6, layer(320, 320))
+    checked(ops, "group_norm_linear", out, Params(random(320), random(320)), 1e-6, layer(320, 320))
     keys = layer(8 * shape[0] * 5, 320).weight.view(8, -1, 5, 320)
     keys = torch.cat([keys, random(*keys.shape[:3], 16)], dim=3)
     x = checked(ops, "token_attention", x, keys[..., :320], keys[..., 320], random(8, shape[0], 5, 320))
@@ -67,20 +67,20 @@ def test_layer_norms_use_what_the_layer_before_measured(ops, shape):
 @pytest.mark.parametrize(("costly", "limit"), [(False, 1.5e-3), (True, 3e-3)])
 def test_group_norms_use_what_the_layer_before_measured(ops, shape, costly, limit):
     x = checked(ops, "linear", random(*shape, 320), layer(320, 448), random(*shape, 128), random(*shape, 320))
-    norm, conv, skip = Layer(random(448), random(448)), layer(320, 448, 3, 3), random(*shape, 128)
-    filters = Layer(ops.filters(conv.weight.float(), costly).half().contiguous(), conv.bias)
+    norm, conv, skip = Params(random(448), random(448)), layer(320, 448, 3, 3), random(*shape, 128)
+    filters = Params(ops.filters(conv.weight.float(), costly).half().contiguous(), conv.bias)
     out = ops.norm_conv(x, norm, 1e-5, filters, skip, x)
     assert error(out, Ops().norm_conv(*map(exact, [x, norm, 1e-5, conv, skip, x]))) < limit
     larger = checked(ops, "upsample", out, layer(1280, 320, 2, 2, bias=(320,)))
     for tensor in out, larger, checked(ops, "conv", larger, layer(320, 320, 3, 3), 2, x):
-        checked(ops, "group_norm", tensor, Layer(random(320), random(320)), 1e-6, False)
+        checked(ops, "group_norm", tensor, Params(random(320), random(320)), 1e-6, False)
 
 
 def test_large_products(ops):
     x = checked(ops, "linear", random(24, 32, 32, 640), layer(640, 640))
     checked(ops, "norm_linear", x, layer(1920, 640, bias=(32, 1920)))
     out = checked(ops, "feed_forward", x, layer(5120, 640), layer(640, 3200), x)
-    checked(ops, "group_norm", out, Layer(random(640), random(640)), 1e-6, False)
+    checked(ops, "group_norm", out, Params(random(640), random(640)), 1e-6, False)
     checked(ops, "upsample", out, layer(2560, 640, 2, 2, bias=(640,)))
 
 
@@ -115,7 +115,7 @@ def test_a_whole_step_and_its_replay(ops, models, dtype, limit):
 def test_the_trial_passes(ops, dtype, monkeypatch, tmp_path):
     trial = pytest.importorskip(f"{KERNELS}.trial")
     monkeypatch.setenv("TALKFACE_CACHE_DIR", str(tmp_path))  # where it has not passed before
-    trial.prove(ops, dtype)
+    trial.verify(ops, dtype)
 
 
 def test_the_trial_notices_a_wrong_kernel(ops, monkeypatch):

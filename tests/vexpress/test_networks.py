@@ -33,12 +33,12 @@ def test_without_a_compiler_the_plain_path_runs_and_says_so(monkeypatch, caplog)
     ],
 )
 def test_a_card_gets_the_best_kernels_that_pass_the_trial(monkeypatch, caplog, capability, broken, chosen):
-    def prove(ops, dtype):
+    def verify(ops, dtype):
         if type(ops).__name__ == broken:
             raise ArithmeticError("their results are wrong")
 
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
-    monkeypatch.setattr("talkface.pipelines.engines.vexpress.kernels.trial.prove", prove)
+    monkeypatch.setattr("talkface.pipelines.engines.vexpress.kernels.trial.verify", verify)
     assert type(choose_ops(Setup("cuda", torch.float16))).__name__ == chosen
     assert ("results are wrong" in caplog.text) == bool(broken)
 

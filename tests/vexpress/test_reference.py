@@ -10,7 +10,7 @@ from benchmarks.measure import TALKFACE
 from benchmarks.vexpress_cases import DATA, Step, error
 from talkface.pipelines.context import Context
 from talkface.pipelines.engines.protocols import RenderInput
-from talkface.pipelines.engines.vexpress.audio import Features, around
+from talkface.pipelines.engines.vexpress.audio import AudioFeatures, frame_windows
 from talkface.pipelines.engines.vexpress.framing import RenderRegion
 from talkface.pipelines.engines.vexpress.keypoints import draw
 from talkface.pipelines.faces.portrait import read_portrait
@@ -36,7 +36,7 @@ def test_keypoints(networks, expected):
 
 def test_audio_tokens(networks, expected):
     with open_speech(JOB / "speech.wav") as speech:
-        rows = around(Features(networks.wav2vec2, speech), range(44), 44, padding=2)
+        rows = frame_windows(AudioFeatures(networks.wav2vec2, speech), range(44), 44, padding=2)
     assert error(networks.projection(rows), expected["audio_tokens"]) < 1e-3
 
 

@@ -1,1 +1,1 @@
-"""V-Express (Wang et al., 2024), for the authors' checkpoints."""
+"""Runs V-Express (Wang et al., 2024) from the authors' checkpoints."""

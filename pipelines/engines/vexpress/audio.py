@@ -1,4 +1,4 @@
-"""Speech to the five tokens that each frame attends to."""
+"""Turns speech into the five audio tokens that each frame attends to."""
 
 from __future__ import annotations
 
@@ -17,14 +17,17 @@ from talkface.pipelines.engines.vexpress.transfers import to_device
 if TYPE_CHECKING:
     from talkface.pipelines.speech.recording import Speech
 
-HOP, SPAN = 320, 400  # samples between wav2vec2's rows, and under each
-AT_ONCE = 3000  # rows: a minute
-# Beyond that: the rows in a chunk, blended at each seam, and read past its ends.
-CHUNK, FADE, CONTEXT = 1500, 100, 250
+HOP_SAMPLES = 320  # wav2vec2 gives one row of features for so many samples.
+SPAN_SAMPLES = 400  # Each row is computed from so many samples.
+MAX_UNCHUNKED_ROWS = 3000  # Speech of up to a minute is encoded at once.
+CHUNK_ROWS = 1500  # Longer speech is encoded in chunks of this length.
+FADE_ROWS = 100  # Neighbouring chunks are cross-faded over so many rows.
+CONTEXT_ROWS = 250  # The model also reads so many rows past each end of a chunk.
+WAVEFORM_EPS = 1e-7  # This is added to the waveform's variance, as transformers does.
 HEADS = 12
 
 
-class Features:
+class AudioFeatures:
     """wav2vec2's last hidden state, computed a chunk at a time as it is asked for.
 
     The waveform and the first layer are normalised over the whole recording, so chunks agree where they meet.
@@ -32,32 +35,38 @@ class Features:
 
     def __init__(self, model: Wav2Vec2, speech: Speech | None) -> None:
         self.model, self.speech = model, speech
-        self.samples = max(speech.samples if speech else 0, SPAN)
-        self.rows = (self.samples - SPAN) // HOP + 1
-        self.chunk_rows = self.rows if self.rows <= AT_ONCE else CHUNK
+        self.samples = max(speech.samples if speech else 0, SPAN_SAMPLES)
+        self.rows = (self.samples - SPAN_SAMPLES) // HOP_SAMPLES + 1
+        self.chunk_rows = self.rows if self.rows <= MAX_UNCHUNKED_ROWS else CHUNK_ROWS
         self.chunks: dict[int, tuple[int, Tensor]] = {}
 
-        starts = range(0, self.samples, CHUNK * HOP)
+        starts = range(0, self.samples, CHUNK_ROWS * HOP_SAMPLES)
         self.mean, self.deviation = _statistics(
-            (self._read(at, at + CHUNK * HOP)[None] for at in starts), 1e-7
+            (self._read(start, start + CHUNK_ROWS * HOP_SAMPLES)[None] for start in starts), WAVEFORM_EPS
         )
         reach = FIRST_TAPS - FIRST_STRIDE
-        spans = ((at, at + CHUNK * HOP + reach) for at in starts if at + FIRST_TAPS <= self.samples)
+        spans = (
+            (start, start + CHUNK_ROWS * HOP_SAMPLES + reach)
+            for start in starts
+            if start + FIRST_TAPS <= self.samples
+        )
         self.first = _statistics((self._first_layer(*span) for span in spans), EPS)
 
     def __getitem__(self, rows: Tensor) -> Tensor:
-        """[len(rows), 768]"""
+        """Returns the features [len(rows), 768] of these rows, cross-faded where two chunks meet."""
         last = (self.rows - 1) // self.chunk_rows
-        position = (rows + FADE // 2) // self.chunk_rows
+        position = (rows + FADE_ROWS // 2) // self.chunk_rows
         later = position.clamp(max=last)
-        share = ((rows + FADE // 2 - later * self.chunk_rows + 0.5) / FADE).clamp(max=1)  # of the later chunk
-        share[later == 0] = 1
+        weight = ((rows + FADE_ROWS // 2 - later * self.chunk_rows + 0.5) / FADE_ROWS).clamp(
+            max=1
+        )  # This is the weight of the later chunk.
+        weight[later == 0] = 1
         out = torch.zeros(len(rows), WIDTH)
-        for chunks, weights in (later - 1, 1 - share), (later, share):
+        for chunks, weights in (later - 1, 1 - weight), (later, weight):
             for index in chunks[weights > 0].unique().tolist():
                 start, hidden = self._chunk(index)
-                chosen = (chunks == index) & (weights > 0)
-                out[chosen] += weights[chosen, None] * hidden[rows[chosen] - start]
+                selected = (chunks == index) & (weights > 0)
+                out[selected] += weights[selected, None] * hidden[rows[selected] - start]
         return out
 
     def _read(self, start: int, stop: int) -> Tensor:
@@ -70,42 +79,52 @@ class Features:
         return self.model.first_layer(wave)
 
     def _chunk(self, index: int) -> tuple[int, Tensor]:
-        """Its first row and its rows. Windows come in order, so only its neighbours are kept with it."""
+        """Returns a chunk's first row and its features. Windows come in order, so only nearby chunks stay."""
         if index not in self.chunks:
-            self.chunks = {near: chunk for near, chunk in self.chunks.items() if abs(near - index) <= 2}
+            self.chunks = {other: chunk for other, chunk in self.chunks.items() if abs(other - index) <= 2}
             self.chunks[index] = self._encode(index)
         return self.chunks[index]
 
     def _encode(self, index: int) -> tuple[int, Tensor]:
-        start, stop = max(index * self.chunk_rows - CONTEXT, 0), (index + 1) * self.chunk_rows + CONTEXT
+        start, stop = (
+            max(index * self.chunk_rows - CONTEXT_ROWS, 0),
+            (index + 1) * self.chunk_rows + CONTEXT_ROWS,
+        )
         mean, deviation = self.first
-        x = self._first_layer(start * HOP, (stop - 1) * HOP + SPAN).sub_(mean).div_(deviation)
+        x = (
+            self._first_layer(start * HOP_SAMPLES, (stop - 1) * HOP_SAMPLES + SPAN_SAMPLES)
+            .sub_(mean)
+            .div_(deviation)
+        )
         return start, self.model.encode(self.model.extract(x)).cpu()
 
 
 def _statistics(parts: Iterable[Tensor], eps: float) -> tuple[Tensor, Tensor]:
-    """The mean and standard deviation [channels, 1] of `parts` [channels, n] laid end to end."""
+    """Returns the mean and standard deviation [channels, 1] of the concatenated `parts` [channels, n]."""
     counts, moments = zip(
         *((part.shape[1], torch.stack(torch.var_mean(part, 1, correction=0))) for part in parts)
     )
     variances, means = torch.stack(moments, dim=2)
-    shares = means.new_tensor(counts) / sum(counts)
-    mean = (means * shares).sum(1, keepdim=True)
-    return mean, (((variances + (means - mean) ** 2) * shares).sum(1, keepdim=True) + eps).sqrt()
+    fractions = means.new_tensor(counts) / sum(counts)
+    mean = (means * fractions).sum(1, keepdim=True)
+    return mean, (((variances + (means - mean) ** 2) * fractions).sum(1, keepdim=True) + eps).sqrt()
 
 
-def around(features: Features, frames: range, total: int, padding: int) -> Tensor:
-    """The rows near each frame, [frames, 4 * padding + 2, 768], resampled to two for each of `total`."""
-    wanted = 2 * torch.tensor(frames)[:, None] + torch.arange(-2 * padding, 2 * padding + 2)
-    source = ((wanted.double().flatten() + 0.5) * features.rows / (2 * total) - 0.5).clamp(
+def frame_windows(features: AudioFeatures, frames: range, total: int, padding: int) -> Tensor:
+    """Returns the features around each frame, as [frames, 4 * padding + 2, 768].
+
+    The features are first resampled to two rows for each of the video's `total` frames.
+    """
+    indices = 2 * torch.tensor(frames)[:, None] + torch.arange(-2 * padding, 2 * padding + 2)
+    source = ((indices.double().flatten() + 0.5) * features.rows / (2 * total) - 0.5).clamp(
         0, features.rows - 1
     )
     rows = torch.lerp(features[source.long()], features[source.ceil().long()], source.frac().float()[:, None])
-    return rows.unflatten(0, wanted.shape) * ((wanted >= 0) & (wanted < 2 * total))[..., None]
+    return rows.unflatten(0, indices.shape) * ((indices >= 0) & (indices < 2 * total))[..., None]
 
 
-class Projection:
-    """A Perceiver: five learned latents attend to a frame's rows."""
+class AudioProjection:
+    """A Perceiver, in which five learned latents attend to the audio features around a frame."""
 
     def __init__(self, w: Weights) -> None:
         self.latents, self.positions = w.keep(w["latents"]), w.keep(w["pos_emb.weight"])
@@ -119,7 +138,7 @@ class Projection:
         ]
 
     def __call__(self, rows: Tensor) -> Tensor:
-        """[frames, up to 10, 768] -> [frames, 5, 768]"""
+        """Maps features [frames, up to 10, 768] to tokens [frames, 5, 768]."""
         rows = to_device(rows, self.positions.device).to(self.positions.dtype)
         rows = F.linear(rows + self.positions[: rows.shape[1]], *self.proj_in)
         x, width = self.latents.expand(len(rows), -1, -1), rows.shape[-1:]

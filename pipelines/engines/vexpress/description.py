@@ -1,4 +1,4 @@
-"""vexpress's options and needs."""
+"""Declares the vexpress engine's options and requirements, without importing PyTorch."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
@@ -53,7 +53,7 @@ DESCRIPTION = EngineDescription(
     takes_motion=False,
     options=VExpressOptions,
     models=("v-express", "sd-vae-ft-mse", "wav2vec2-base-960h"),
-    stall_seconds=1800,  # one denoising step on a CPU, or a first compilation, can take many minutes
+    stall_seconds=1800,  # A step on a CPU, or a first compilation, can take many minutes.
     trial_options={"resolution": 64, "steps": 1, "fast_start": True},
     worker_bytes=None,
 )

@@ -1,4 +1,4 @@
-"""The engine: frames the portrait, denoises, decodes, and puts the render back."""
+"""The vexpress engine, which crops the portrait, denoises, decodes, and pastes the result back."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from talkface.pipelines.engines.protocols import Layer, RenderInput
-from talkface.pipelines.engines.vexpress.capacity import card_is_small, is_out_of_memory
+from talkface.pipelines.engines.vexpress.capacity import has_little_memory, is_out_of_memory
 from talkface.pipelines.engines.vexpress.deflicker import deflicker
 from talkface.pipelines.engines.vexpress.description import DESCRIPTION, VExpressOptions
 from talkface.pipelines.engines.vexpress.framing import RenderRegion
@@ -31,10 +31,10 @@ from talkface.pipelines.runtime.devices import choose_device
 from talkface.pipelines.runtime.models import locate
 
 if TYPE_CHECKING:
-    from talkface.pipelines.arrays import Floats, Image
+    from talkface.pipelines.arrays import AnyFloats, Image
     from talkface.pipelines.context import Context
     from talkface.pipelines.faces.portrait import Portrait
-    from talkface.pipelines.options.base import Device, Retarget
+    from talkface.pipelines.options.base import Device
 
 log = logging.getLogger(__name__)
 
@@ -47,13 +47,13 @@ def load(device: Device, models: Path | None) -> VExpress:
 
 @lru_cache(1)
 def _shared_engine(device: str, models: Path | None) -> VExpress:
-    """The device is never "auto" here, or a GPU would hold the networks once under each of its names."""
+    """Caches the engine by its resolved device, so that "auto" and "cuda" share one set of networks."""
     return VExpress(device, models)
 
 
 @dataclass(frozen=True, eq=False)
 class VExpressPortrait:
-    """All that the networks make of a portrait depends on the options, so preparing it does nothing."""
+    """A portrait to render. All that the networks compute from it depends on options, so none is cached."""
 
     engine: VExpress
     portrait: Portrait
@@ -66,19 +66,19 @@ class VExpress:
     def __init__(self, device: str, models: Path | None) -> None:
         self.device, self.models = device, models
         self._networks: Networks | None = None
-        self._too_large = set[tuple[object, ...]]()  # kinds of render that have run out of memory
+        self._too_large = set[tuple[object, ...]]()  # These kinds of render have run out of memory.
 
     def networks(self, setup: Setup) -> Networks:
         if self._networks is None or self._networks.setup != setup:
-            self._unload()  # first: two sets may not fit
+            self._unload()  # Two sets of networks may not fit together.
             self._networks = Networks(self.models, setup)
         return self._networks
 
     def _unload(self) -> None:
         if self._networks:
             self._networks = None
-            gc.collect()  # a render that raised may still hold them, in a reference cycle
-            torch.cuda.empty_cache()  # for the other processes on the card
+            gc.collect()  # A render that raised may still hold them in a reference cycle.
+            torch.cuda.empty_cache()  # This frees the memory for other processes on the GPU.
 
     def prepare_portrait(self, portrait: Portrait) -> VExpressPortrait:
         return VExpressPortrait(self, portrait)
@@ -94,31 +94,31 @@ class VExpress:
 
         def frames(options: VExpressOptions) -> Iterator[Image]:
             networks = self.networks(Setup.of(self.device, options, render_input.fast_start))
-            pieces = self.latents(portrait, framing, render_input, options, context)
-            decoded = (networks.decode(few) for piece in pieces for few in piece.split(4))
+            segments = self.latents(portrait, framing, render_input, options, context)
+            decoded = (networks.decode(batch) for segment in segments for batch in segment.split(4))
             return to_host(deflicker(networks.ops, decoded))
 
-        given = 0
+        yielded = 0
         for attempt in self._attempts(framing, options):
             try:
-                for frame in islice(frames(attempt), given, None):
+                for frame in islice(frames(attempt), yielded, None):
                     yield [Layer(framing.restore(frame))]
-                    given += 1
+                    yielded += 1
                 return
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
-            self._unload()  # only here has the error let go of the render's tensors
+            self._unload()  # The exception holds the render's tensors until its handler has ended.
         raise DeviceError(
             "The GPU ran out of memory, even in low-memory mode. Try a smaller window or resolution, "
             "or stop other programs that use the GPU."
         )
 
     def _attempts(self, framing: RenderRegion, options: VExpressOptions) -> Iterator[VExpressOptions]:
-        """The options to render with. The next is asked for when one runs out of memory."""
+        """Yields the options to render with. The caller asks for the next when one runs out of memory."""
         kind = framing.canvas.shape, options.window, options.preset, options.precision
         if not options.low_memory:
-            if card_is_small(self.device) or kind in self._too_large:
+            if has_little_memory(self.device) or kind in self._too_large:
                 log.warning("The GPU has little memory for this video, so it is rendered in low-memory mode.")
             else:
                 yield options
@@ -134,10 +134,10 @@ class VExpress:
         options: VExpressOptions,
         context: Context,
     ) -> Iterator[Tensor]:
-        """The denoised latents [n, h, w, 4], in order."""
+        """Yields the denoised latents [n, h, w, 4] in order."""
         frames, (height, width, _) = render_input.frames, framing.canvas.shape
         networks = self.networks(Setup.of(self.device, options, render_input.fast_start))
-        keypoints = _keypoints(portrait, framing, render_input, render_input.retarget)
+        keypoints = _keypoints(portrait, framing, render_input)
         predictor = Predictor(networks, framing.canvas, keypoints, render_input.speech, options)
         windows = plan_windows(frames, options.window, options.overlap, options.stride)
         noise = Noise(render_input.seed, frames, height // 8, width // 8)
@@ -147,7 +147,8 @@ class VExpress:
         def predict(latents: Tensor, window: range, step: int) -> Tensor:
             nonlocal done, running
             velocity = predictor(latents, window, step)
-            if self.device == "cuda":  # stay one step ahead of the GPU: never idle, and quick to cancel
+            # Staying one step ahead keeps the GPU busy, and still lets a job be cancelled quickly.
+            if self.device == "cuda":
                 previous, running = running, torch.cuda.current_stream().record_event()
                 if previous:
                     previous.synchronize()
@@ -160,13 +161,13 @@ class VExpress:
         )
 
 
-def _keypoints(
-    portrait: Portrait, framing: RenderRegion, render_input: RenderInput, strategy: Retarget | None
-) -> Floats:
-    """[frames, 3, 2] on the canvas."""
-    still, track = portrait.face.keypoints[:3], render_input.track
+def _keypoints(portrait: Portrait, framing: RenderRegion, render_input: RenderInput) -> AnyFloats:
+    """Returns the keypoints [frames, 3, 2] in the canvas's pixels."""
+    portrait_points, track = portrait.face.keypoints[:3], render_input.track
     if track is None:
-        return np.broadcast_to(framing.to_canvas(still), (render_input.frames, 3, 2))
-    if track.size is None and strategy == "no_retarget":  # a bare array is in the render's pixels
+        return np.broadcast_to(framing.to_canvas(portrait_points), (render_input.frames, 3, 2))
+    if (
+        track.size is None and render_input.retarget == "no_retarget"
+    ):  # A bare array is already in those pixels.
         return track.keypoints
-    return framing.to_canvas(retarget(track, still, portrait.size, strategy))
+    return framing.to_canvas(retarget(track, portrait_points, portrait.size, render_input.retarget))

@@ -1,4 +1,4 @@
-"""All the networks, loaded on one device, and the fastest way to run them there."""
+"""Loads all the networks on one device, and chooses the fastest way to run them there."""
 
 import logging
 import pkgutil
@@ -10,19 +10,20 @@ from typing import Any, NamedTuple, Self, TypeVar
 import torch
 from torch import Tensor
 
-from talkface.pipelines.engines.vexpress.audio import Projection
+from talkface.pipelines.engines.vexpress.audio import AudioProjection
 from talkface.pipelines.engines.vexpress.description import VExpressOptions
-from talkface.pipelines.engines.vexpress.keypoints import Guider
-from talkface.pipelines.engines.vexpress.models.blocks import Memory
+from talkface.pipelines.engines.vexpress.keypoints import KeypointGuider
+from talkface.pipelines.engines.vexpress.models.blocks import AttentionCache
 from talkface.pipelines.engines.vexpress.models.checkpoints import Weights
 from talkface.pipelines.engines.vexpress.models.ops import Ops
 from talkface.pipelines.engines.vexpress.models.unet import Denoiser, Guide, ReferenceNet
 from talkface.pipelines.engines.vexpress.models.vae import Vae
 from talkface.pipelines.engines.vexpress.models.wav2vec2 import Wav2Vec2
-from talkface.pipelines.runtime.inference.cuda_graphs import Graphs
+from talkface.pipelines.runtime.inference.cuda_graphs import CudaGraphCache
 from talkface.pipelines.runtime.models import REGISTRY, locate
 
-Branch = tuple[Guide | None, Tensor | None]  # its guide, and deep features to reuse
+# A guidance branch has its conditioning, and any deep features to reuse.
+Branch = tuple[Guide | None, Tensor | None]
 Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
@@ -47,9 +48,9 @@ class Networks:
     def __init__(self, models: Path | None, setup: Setup, ops: Ops | None = None) -> None:
         self.models, self.setup, self.ops = models, setup, ops or choose_ops(setup)
         self.denoiser = Denoiser(self._read("denoising_unet", "motion_module", ops=self.ops))
-        self.guider = Guider(self._read("v_kps_guider"))
-        self.projection = Projection(self._read("audio_projection"))
-        self.graphs = Graphs() if setup.device == "cuda" and not setup.low_memory else None
+        self.guider = KeypointGuider(self._read("v_kps_guider"))
+        self.projection = AudioProjection(self._read("audio_projection"))
+        self.graphs = CudaGraphCache() if setup.device == "cuda" and not setup.low_memory else None
         self.graphed_shape = torch.Size()
 
     @cached_property
@@ -60,28 +61,29 @@ class Networks:
     def wav2vec2(self) -> Wav2Vec2:
         return Wav2Vec2(locate("wav2vec2-base-960h", self.models), self.setup.device)
 
-    def remember(self, latent: Tensor, reference_weight: float, audio_weight: float) -> list[Memory]:
-        """What the denoiser needs of the portrait's latent."""
+    def remember(self, latent: Tensor, reference_weight: float, audio_weight: float) -> list[AttentionCache]:
+        """Runs the reference net on the portrait's latent, and returns a cache for each transformer."""
         reference_net = ReferenceNet(self._read("reference_net"))
         return self.denoiser.remember(reference_net(latent), reference_weight, audio_weight)
 
     def predict(
-        self, latents: Tensor, timestep: int, memories: list[Memory], branches: list[Branch]
+        self, latents: Tensor, timestep: int, caches: list[AttentionCache], branches: list[Branch]
     ) -> list[tuple[Tensor, Tensor]]:
-        """What the denoiser returns for each branch."""
-        if self.graphs and latents.shape != self.graphed_shape:  # graphs hold memory: keep one shape's
-            self.graphs, self.graphed_shape = Graphs(), latents.shape
+        """Returns the denoiser's prediction and deep features for each branch."""
+        # Graphs hold memory, so only those for one shape are kept.
+        if self.graphs and latents.shape != self.graphed_shape:
+            self.graphs, self.graphed_shape = CudaGraphCache(), latents.shape
         time = latents.new_full((), timestep, dtype=torch.float32)
-        return self._run(self._branches, latents.to(self.setup.dtype), time, memories, branches)
+        return self._run(self._branches, latents.to(self.setup.dtype), time, caches, branches)
 
     def decode(self, latents: Tensor) -> Tensor:
-        """uint8 frames [n, 8 h, 8 w, 3]."""
+        """Decodes latents to uint8 frames [n, 8 h, 8 w, 3]."""
         return torch.cat([self._run(self.vae.decode, latent) for latent in latents.split(1)])
 
     def _branches(
-        self, latents: Tensor, timestep: Tensor, memories: list[Memory], branches: list[Branch]
+        self, latents: Tensor, timestep: Tensor, caches: list[AttentionCache], branches: list[Branch]
     ) -> list[tuple[Tensor, Tensor]]:
-        return [self.denoiser(self.ops, latents, timestep, memories, *branch) for branch in branches]
+        return [self.denoiser(self.ops, latents, timestep, caches, *branch) for branch in branches]
 
     def _run(self, function: Callable[..., Result], *arguments: Any) -> Result:
         return self.graphs.call(function, *arguments) if self.graphs else function(*arguments)
@@ -93,6 +95,7 @@ class Networks:
 
 
 def choose_ops(setup: Setup) -> Ops:
+    """Returns the fastest kernels that pass their trial on this GPU, or else plain PyTorch."""
     if setup.device != "cuda" or setup.fast_start or setup.dtype == torch.float32:
         return Ops()
     capability = torch.cuda.get_device_capability()
@@ -101,16 +104,17 @@ def choose_ops(setup: Setup) -> Ops:
         "fused:FusedOps": capability >= (8, 0),
         "basic:BasicOps": True,
     }
-    for tier in (tier for tier, suits in tiers.items() if suits):
+    for tier in (tier for tier, supports in tiers.items() if supports):
         try:
-            from talkface.pipelines.engines.vexpress.kernels.trial import prove
+            from talkface.pipelines.engines.vexpress.kernels.trial import verify
 
             ops = pkgutil.resolve_name(f"{__package__}.kernels.{tier}")(setup.low_memory)
-            prove(ops, setup.dtype)
+            verify(ops, setup.dtype)
             return ops
         except torch.OutOfMemoryError:
             raise
-        except Exception as error:  # no Triton, no C compiler, an old card: each fails in its own way
+        # A missing Triton, a missing C compiler and an old GPU each fail in their own way.
+        except Exception as error:
             cause = str(error).strip().rpartition("\n")[2]
             log.warning("The GPU kernels of %s cannot run here, so rendering is slower: %s", tier, cause)
     log.warning("Running on plain PyTorch.")

@@ -17,7 +17,8 @@ from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.scheduler import Scheduler
 
-Predict = Callable[[Tensor, range, int], Tensor]  # a window's latents, its frames, the step -> its velocity
+# This takes a window's latents, its frames and the step, and returns its velocity.
+Predict = Callable[[Tensor, range, int], Tensor]
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class Preset:
 
     solver: str
     steps: int
-    guided_share: float
-    refresh_every: int
+    guided_share: float  # Classifier-free guidance is used for this fraction of the steps.
+    refresh_every: int  # Deep features are recomputed at this interval of steps, and reused between.
 
     @classmethod
     def named(cls, name: str, steps: int | None = None) -> Self:
@@ -39,7 +40,7 @@ class Preset:
 
 
 def plan_windows(frames: int, size: int, overlap: int, stride: int = 1) -> list[range]:
-    """Windows in order of their first frame. The last ends at the last frame, and a short clip has one."""
+    """Returns windows in order of their first frame. The last ends at the last frame of the clip."""
     windows = [] if frames > size else [range(frames)]
     for gap in (2**level for level in range(stride)):
         span = (size - 1) * gap + 1
@@ -53,7 +54,7 @@ class Noise:
     """`torch.randn(1, 4, frames, h, w)` from a seeded CPU generator, read a few frames at a time."""
 
     def __init__(self, seed: int, frames: int, h: int, w: int) -> None:
-        # Draws of a multiple of 16 numbers continue one stream, so each channel only needs its place in it.
+        # Draws of a multiple of 16 numbers continue one stream, so each channel only needs its offset in it.
         self.shape, self.channels = (h, w), [torch.Generator().manual_seed(seed)]
         for _ in range(3):
             generator = self.channels[-1].clone_state()
@@ -62,46 +63,47 @@ class Noise:
             self.channels.append(generator)
 
     def take(self, count: int) -> Tensor:
-        """The next frames, [count, h, w, 4]."""
+        """Returns the noise [count, h, w, 4] of the next frames."""
         return torch.stack([torch.randn(count, *self.shape, generator=g) for g in self.channels], dim=-1)
 
 
-class Piece(NamedTuple):
+class Segment(NamedTuple):
     """The frames from one window's start to the next's."""
 
     latents: Tensor
-    estimate: Tensor | None = None  # of the clean latents, which a multistep solver uses again
+    estimate: Tensor | None = None  # A multistep solver reuses this estimate of the clean latents.
 
 
 def denoise(
     noise: Callable[[int], Tensor], windows: list[range], scheduler: Scheduler, predict: Predict
 ) -> Iterator[Tensor]:
-    """Finished latents [n, h, w, 4], in order."""
+    """Yields the finished latents [n, h, w, 4] in order."""
     edges = sorted({window.start for window in windows} | {max(window.stop for window in windows)})
-    pieces: Iterator[Piece] = (Piece(noise(b - a)) for a, b in pairwise(edges))
+    segments: Iterator[Segment] = (Segment(noise(b - a)) for a, b in pairwise(edges))
     for step in range(len(scheduler.timesteps)):
-        pieces = _step(pieces, windows, scheduler, step, predict)
-    return (piece.latents for piece in pieces)
+        segments = _step(segments, windows, scheduler, step, predict)
+    return (segment.latents for segment in segments)
 
 
 def _step(
-    pieces: Iterator[Piece], windows: list[range], scheduler: Scheduler, step: int, predict: Predict
-) -> Iterator[Piece]:
-    held = deque[Piece]()
-    sums = None  # of each held frame: its windows' predictions, and in a fifth channel their number
-    for start, together in groupby(windows, key=lambda window: window.start):
-        for window in together:
+    segments: Iterator[Segment], windows: list[range], scheduler: Scheduler, step: int, predict: Predict
+) -> Iterator[Segment]:
+    """Takes one denoising step over the whole video, and averages the predictions of overlapping windows."""
+    pending = deque[Segment]()
+    # For each pending frame, this sums its windows' predictions, and counts them in a fifth channel.
+    sums = None
+    for start, group in groupby(windows, key=lambda window: window.start):
+        for window in group:
             while sums is None or len(sums) < window.stop - start:
-                held.append(next(pieces))
-                zeros = held[-1].latents.new_zeros(*held[-1].latents.shape[:-1], 5)
+                pending.append(next(segments))
+                zeros = pending[-1].latents.new_zeros(*pending[-1].latents.shape[:-1], 5)
                 sums = zeros if sums is None else torch.cat([sums, zeros])
             frames = slice(0, window.stop - start, window.step)
-            sums[frames, ..., :4] += predict(
-                torch.cat([piece.latents for piece in held])[frames], window, step
-            )
+            window_latents = torch.cat([segment.latents for segment in pending])[frames]
+            sums[frames, ..., :4] += predict(window_latents, window, step)
             sums[frames, ..., 4] += 1
         assert sums is not None
-        latents, estimate = held.popleft()  # no later window reaches back to these frames
+        latents, estimate = pending.popleft()  # No later window reaches back to these frames.
         done, sums = sums[: len(latents)], sums[len(latents) :]
         velocity = done[..., :4] / done[..., 4:]
-        yield Piece(*scheduler.step(step, latents, velocity, estimate))
+        yield Segment(*scheduler.step(step, latents, velocity, estimate))

@@ -1,4 +1,4 @@
-"""Copies to and from a GPU that leave it working."""
+"""Copies tensors to and from a GPU without making it wait."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ def to_device(tensor: Tensor, device: torch.device | str) -> Tensor:
 
 
 def to_host(batches: Iterator[Tensor]) -> Iterator[Image]:
-    """Single frames, as they arrive: the GPU is waited for only at the end."""
+    """Yields single frames as they arrive. It waits for the GPU only at the end."""
     queue = deque[tuple[Tensor, torch.cuda.Event | None]]()
     for batch in batches:
         copy = batch.to("cpu", non_blocking=batch.is_cuda)

@@ -1,1 +1,1 @@
-"""Triton kernels for NVIDIA GPUs. Nothing else needs Triton."""
+"""Holds the Triton kernels for NVIDIA GPUs. No other package needs Triton."""

@@ -1,4 +1,4 @@
-"""Attention among a frame's pixels, among frames, and to the audio's tokens.
+"""Computes attention among a frame's pixels, among frames, and to the audio's tokens.
 
 Heads are 40, 80 or 160 wide and Triton's blocks are powers of two, so a head is taken in two parts.
 """
@@ -17,12 +17,13 @@ from talkface.pipelines.engines.vexpress.kernels.launch import launch
 from talkface.pipelines.engines.vexpress.kernels.norms import row_scale
 from talkface.pipelines.engines.vexpress.models.ops import HEADS
 
-SMALLEST_HEAD = 40  # channels
-QUERIES, KEYS = 128, 64  # in a block
-TOKEN_QUERIES = 64  # in a block that attends to the audio
-MAX_FRAMES = tl.constexpr(32)  # in a window
-HEADROOM = tl.constexpr(4.0)  # bits: the peak weighs 2^-4, which leaves float16 a factor of 2^20 each way
-LARGEST_WEIGHT = tl.constexpr(torch.finfo(torch.float16).max)
+MIN_HEAD_CHANNELS = 40
+QUERIES, KEYS = 128, 64  # A block has so many queries and keys.
+TOKEN_QUERIES = 64  # A block that attends to the audio has so many queries.
+MAX_FRAMES = tl.constexpr(32)  # A window has no more frames.
+# This is in bits. The peak score gets the weight 2^-4, which leaves float16 a factor of 2^20 each way.
+HEADROOM = tl.constexpr(4.0)
+MAX_WEIGHT = tl.constexpr(torch.finfo(torch.float16).max)
 
 
 def _parts(size: int) -> tuple[int, int]:
@@ -32,7 +33,7 @@ def _parts(size: int) -> tuple[int, int]:
 
 @triton.jit
 def _head(pointers, SIZE: tl.constexpr, D: tl.constexpr, R: tl.constexpr):
-    """Both parts of a head, for each of the rows."""
+    """Loads both parts of a head for each row."""
     main, rest = tl.arange(0, D)[None, :], D + tl.arange(0, R)[None, :]
     return tl.load(pointers + main, main < SIZE, 0.0), tl.load(pointers + rest, rest < SIZE, 0.0)
 
@@ -45,9 +46,10 @@ def _scores(query, keys, SIZE: tl.constexpr):
 
 @triton.jit
 def _attend(query, k, v, stride, pixels, offset, scale, SIZE: tl.constexpr, N: tl.constexpr):
-    """Both parts of the weighted values' sum, and the weights' sum."""
+    """Returns both parts of the sum of weighted values, and the sum of the weights."""
     total, more = tl.zeros(query[0].shape, tl.float32), tl.zeros(query[1].shape, tl.float32)
-    mass = tl.zeros((offset.shape[0], 8), tl.float32)  # eight sums for a row, so that none crosses threads
+    # Each row has eight sums, so that none crosses threads.
+    mass = tl.zeros((offset.shape[0], 8), tl.float32)
     for key in range(0, pixels, N):
         weights = tl.exp2(_scores(query, k + key * stride, SIZE) * scale - offset[:, None])
         mass += tl.sum(weights.reshape(offset.shape[0], N // 8, 8), 1)
@@ -79,17 +81,17 @@ def _spatial(
         tl.store(out + main, total * (1 / mass)[:, None], (pixel < pixels) & (main < SIZE))
         tl.store(out + rest, more * (1 / mass)[:, None], (pixel < pixels) & (rest < SIZE))
         # If a far key may have overflowed float16, go again with the true peak.
-        again = (tl.max(mass) > LARGEST_WEIGHT) & (stop - start < pixels)
+        again = (tl.max(mass) > MAX_WEIGHT) & (stop - start < pixels)
         start, stop = 0, tl.where(again, pixels, 0)
 
 
-def suits(q: Tensor, heads: int) -> bool:
-    """PyTorch's own kernels are faster for the larger heads."""
-    return (heads, q.shape[3] // heads, q.shape[1] * q.shape[2] % KEYS) == (HEADS, SMALLEST_HEAD, 0)
+def supports(q: Tensor, heads: int) -> bool:
+    """Returns whether `spatial` should be used. PyTorch's own kernels are faster for the larger heads."""
+    return (heads, q.shape[3] // heads, q.shape[1] * q.shape[2] % KEYS) == (HEADS, MIN_HEAD_CHANNELS, 0)
 
 
 def spatial(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    """As `Ops.attention`, for keys and values with the same strides."""
+    """Computes `Ops.attention` for keys and values that have the same strides."""
     out, pixels, size = q.new_empty(q.shape), q.shape[1] * q.shape[2], q.shape[3] // HEADS
     launch(
         _spatial, (triton.cdiv(pixels, QUERIES), HEADS, len(q)), q, k, v, out,
@@ -123,7 +125,7 @@ def _temporal(
 
 
 def temporal(qkv: Tensor) -> Tensor:
-    """The attention of `Ops.temporal_attention`, reading each pixel's frames where they lie."""
+    """Computes the attention of `Ops.temporal_attention`, without first transposing frames and pixels."""
     frames, h, w, width = *qkv.shape[:3], qkv.shape[3] // 3
     out, size = qkv.new_empty(frames, h, w, width), width // HEADS
     scale = log2(e) / size**0.5
@@ -164,7 +166,7 @@ def _tokens(
 
 
 def tokens(x: Tensor, keys: Tensor, offsets: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-    """`Ops.token_attention` and its row moments, for centred keys whose offsets lie beside them."""
+    """Returns `Ops.token_attention` and its row moments, for centred keys stored beside their offsets."""
     out, pixels = x.new_empty(x.shape), x.shape[1] * x.shape[2]
     moments = x.new_empty(1, 2, len(x) * pixels, dtype=torch.float32)
     grid = triton.cdiv(pixels, TOKEN_QUERIES), len(x)

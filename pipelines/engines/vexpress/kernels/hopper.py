@@ -1,4 +1,4 @@
-"""For the H100 and H200: the kernels that gain from Gluon, Triton's lower-level language."""
+"""Uses Gluon, Triton's lower-level language, for the kernels that gain from it on the H100 and H200."""
 
 from torch import Tensor
 
@@ -9,14 +9,14 @@ from talkface.pipelines.engines.vexpress.kernels import (
     hopper_matmul,
 )
 from talkface.pipelines.engines.vexpress.kernels.fused import FusedOps
-from talkface.pipelines.engines.vexpress.models.ops import HEADS, Layer
+from talkface.pipelines.engines.vexpress.models.ops import HEADS, Params
 
 
 class HopperOps(FusedOps):
     products = hopper_matmul
 
-    def feed_forward(self, x: Tensor, gated: Layer, merged: Layer, add: Tensor) -> Tensor:
-        if not hopper_feedforward.suits(x):
+    def feed_forward(self, x: Tensor, gated: Params, merged: Params, add: Tensor) -> Tensor:
+        if not hopper_feedforward.supports(x):
             return super().feed_forward(x, gated, merged, add)
         out, self.channel_moments[out] = hopper_feedforward.feed_forward(
             x, self.row_moments[x], gated, merged, add
@@ -24,6 +24,6 @@ class HopperOps(FusedOps):
         return out
 
     def attention(self, q: Tensor, k: Tensor, v: Tensor, heads: int = HEADS) -> Tensor:
-        if attention.suits(q, heads):
+        if attention.supports(q, heads):
             return hopper_attention.attention(q, k, v)
         return super().attention(q, k, v, heads)

@@ -1,4 +1,4 @@
-"""Attention among a frame's pixels for heads of 40 channels, where the softmax costs more than the products.
+"""Computes spatial attention for heads of 40 channels, where the softmax costs more than the products.
 
 So the inner loop does nothing but exponentiate. A head is padded to 48 channels anyway, and the padding is
 put to work: a one in each key meets an offset in the query, which keeps the exponentials in range, and a one
@@ -23,7 +23,7 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
-from talkface.pipelines.engines.vexpress.kernels.attention import HEADROOM, SMALLEST_HEAD
+from talkface.pipelines.engines.vexpress.kernels.attention import HEADROOM, MIN_HEAD_CHANNELS
 from talkface.pipelines.engines.vexpress.kernels.launch import launch
 from talkface.pipelines.engines.vexpress.kernels.rings import (
     accumulator,
@@ -37,9 +37,10 @@ from talkface.pipelines.engines.vexpress.kernels.rings import (
 )
 from talkface.pipelines.engines.vexpress.models import ops
 
-HEADS, SIZE = gl.constexpr(ops.HEADS), gl.constexpr(SMALLEST_HEAD)
-MAIN, REST = gl.constexpr(32), gl.constexpr(16)  # a padded head, in powers of two
-BLOCK, TEAMS, STAGES = gl.constexpr(64), gl.constexpr(4), gl.constexpr(8)  # a block of keys, or of queries
+HEADS, SIZE = gl.constexpr(ops.HEADS), gl.constexpr(MIN_HEAD_CHANNELS)
+MAIN, REST = gl.constexpr(32), gl.constexpr(16)  # A padded head has two parts, each a power of two.
+# A block holds BLOCK keys or queries.
+BLOCK, TEAMS, STAGES = gl.constexpr(64), gl.constexpr(4), gl.constexpr(8)
 SCALE = gl.constexpr(log2(e) / SIZE.value**0.5)
 
 
@@ -55,8 +56,8 @@ def _wanted(work, tile):
 
 
 @gluon.jit
-def _place(tile, blocks):
-    """A tile's frame, head and first block of queries."""
+def _locate_tile(tile, blocks):
+    """Returns a tile's frame, head and first block of queries."""
     down = gl.cdiv(blocks, TEAMS)
     return tile // (down * HEADS), tile // down % HEADS, tile % down * TEAMS
 
@@ -73,7 +74,7 @@ def _fetch(k, v, ring, work):
     count = 0
     for tile in range(gl.program_id(0), tiles, gl.num_programs(0)):
         if _wanted(work, tile):
-            frame, head, first = _place(tile, blocks)
+            frame, head, first = _locate_tile(tile, blocks)
             for block in range(first, first + probes + blocks):
                 slot, at = count % STAGES, [frame % k.shape[0], head, block % blocks * BLOCK, 0]
                 wait_empty(empty, count)
@@ -132,7 +133,7 @@ def _team(q, out, stride, ring, work, ME: gl.constexpr):
     count = 0
     for tile in range(gl.program_id(0), tiles, gl.num_programs(0)):
         if _wanted(work, tile):
-            frame, head, first = _place(tile, blocks)
+            frame, head, first = _locate_tile(tile, blocks)
             # A team past the frame's end repeats its last block, and stores nothing.
             top = (frame * blocks + gl.minimum(first + ME, blocks - 1)).to(gl.int64) * BLOCK
             source = q + (top + gl.arange(0, BLOCK, gl.SliceLayout(1, QUERY)))[:, None] * stride + head * SIZE
@@ -192,12 +193,12 @@ def _attention(q, k, v, out, flags, stride, tiles, blocks, probes, redo):
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    """As `attention.spatial`."""
+    """Computes the same as `attention.spatial`."""
     out, blocks = q.new_empty(q.shape), q.shape[1] * q.shape[2] // BLOCK.value
     by_head = (t.flatten(1, 2).unflatten(2, (ops.HEADS, -1)).transpose(1, 2) for t in (k, v))
     sources = [describe(t, [1, 1, BLOCK.value, 2 * MAIN.value]) for t in by_head]
     tiles = len(q) * ops.HEADS * triton.cdiv(blocks, TEAMS.value)
-    flags = q.new_zeros(2 * tiles, dtype=torch.int32)  # each program's lie together
+    flags = q.new_zeros(2 * tiles, dtype=torch.int32)  # Each program's flags are adjacent.
     for redo, probes in enumerate([TEAMS.value, blocks]):
         sizes = q.stride(2), tiles, blocks, probes
         launch(_attention, (programs(tiles),), q, *sources, out, flags, *sizes, redo, maxnreg=96)

@@ -1,4 +1,4 @@
-"""A transformer's feed-forward at 320 channels, whose wide middle never leaves the registers.
+"""Computes a transformer's feed-forward at 320 channels, whose hidden layer never leaves the registers.
 
 One program stays on each multiprocessor. Two teams of four warps each hold 64 rows, and a warp streams all
 the weights past them. Everything is cut into blocks of 64 x 64, and five blocks make a strip.
@@ -40,7 +40,7 @@ from talkface.pipelines.engines.vexpress.kernels.tiles import (
     packed,
     row_scales,
 )
-from talkface.pipelines.engines.vexpress.models.ops import Layer
+from talkface.pipelines.engines.vexpress.models.ops import Params
 
 MIDDLE, HALF = gl.constexpr(4 * WIDTH.value), gl.constexpr(BLOCK.value // 2)
 TEAMS, STAGES = gl.constexpr(2), gl.constexpr(3)
@@ -48,7 +48,7 @@ TEAMS, STAGES = gl.constexpr(2), gl.constexpr(3)
 
 @gluon.jit
 def _send(ring, count, weight, row, column, DOWN: gl.constexpr):
-    """A strip of `weight`, which runs down its outputs or along its inputs."""
+    """Copies into the ring a strip of `weight`, which runs down its outputs or along its inputs."""
     blocks, full, empty = ring
     slot = count % STAGES
     wait_empty(empty, count)
@@ -61,7 +61,7 @@ def _send(ring, count, weight, row, column, DOWN: gl.constexpr):
 
 @gluon.jit
 def _fetch(gated, merged, ring, rows):
-    """In the order that `_team` uses them."""
+    """Fetches the weights in the order that `_team` uses them."""
     count = 0
     for _ in range(gl.program_id(0), gl.cdiv(rows, TEAMS * BLOCK), gl.num_programs(0)):
         for column in range(MIDDLE, MIDDLE + WIDTH, BLOCK):
@@ -87,7 +87,7 @@ def _columns(bias, N: gl.constexpr):
 
 @gluon.jit
 def _widen(strip, scales, bias, ring, count):
-    """Half a block of the middle, from its values and gates."""
+    """Computes half a block of the hidden layer from its values and gates."""
     value_bias, gate_bias = _columns(bias, HALF), _columns(bias + MIDDLE, HALF)
     weights, total = _weights(ring, count), gl.zeros((BLOCK, BLOCK), gl.float32, accumulator(BLOCK))
     for i in gl.static_range(STRIP):
@@ -114,7 +114,8 @@ def _team(tensors, extras, ring, strip, arrived, rows, ME: gl.constexpr, PARTS: 
     LAYOUT: gl.constexpr = accumulator(BLOCK)
     count = 0
     for tile in range(gl.program_id(0), gl.cdiv(rows, TEAMS * BLOCK), gl.num_programs(0)):
-        top = gl.minimum((tile * TEAMS + ME) * BLOCK, rows - BLOCK)  # past the end, repeat the last rows
+        # Past the end, the last rows are repeated.
+        top = gl.minimum((tile * TEAMS + ME) * BLOCK, rows - BLOCK)
         tma.store_wait(0)
         fetch_strip(x, (top,), arrived, strip)
         each = top + gl.arange(0, BLOCK, gl.SliceLayout(1, accumulator(HALF)))
@@ -128,7 +129,7 @@ def _team(tensors, extras, ring, strip, arrived, rows, ME: gl.constexpr, PARTS: 
         for column in range(0, MIDDLE, BLOCK):
             left = _widen(strip, scales, gated_bias + column, ring, count)
             right = _widen(strip, scales, gated_bias + column + HALF, ring, count + 1)
-            if column == MIDDLE - BLOCK:  # the input is used up, and the residual takes its place
+            if column == MIDDLE - BLOCK:  # The input is used up, and the residual replaces it.
                 fetch_strip(add, (top,), arrived, strip)
             totals = _narrow(operand(joined(left, right), BLOCK), totals, ring, count + 2)
             count += 3
@@ -162,14 +163,14 @@ def _feed_forward(
     )
 
 
-def suits(x: Tensor) -> bool:
+def supports(x: Tensor) -> bool:
     return (x.shape[3], x.shape[1] * x.shape[2] % BLOCK.value) == (WIDTH.value, 0)
 
 
 def feed_forward(
-    x: Tensor, normalise: Tensor, gated: Layer, merged: Layer, add: Tensor
+    x: Tensor, normalise: Tensor, gated: Params, merged: Params, add: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """`Ops.feed_forward` and its channel moments, given the row moments of `x`."""
+    """Returns `Ops.feed_forward` and its channel moments, given the row moments of `x`."""
     out, rows = x.new_empty(x.shape), x.numel() // WIDTH.value
     moments = x.new_empty(len(x), rows // len(x) // BLOCK.value, 2, WIDTH.value, dtype=torch.float32)
     tensors = [describe(t.reshape(rows, -1), [BLOCK.value, BLOCK.value]) for t in (x, add, out)]

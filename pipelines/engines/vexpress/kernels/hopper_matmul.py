@@ -1,4 +1,4 @@
-"""The networks' matrix products, with the work before and after each done in the same pass.
+"""Computes the networks' matrix products, with the work before and after each done in the same pass.
 
 One program stays on each multiprocessor. A warp fetches blocks, and two teams of four warps take tiles in
 turn, so that one multiplies while the other finishes its tile and stores it. In large products the teams
@@ -40,28 +40,28 @@ from talkface.pipelines.engines.vexpress.kernels.rings import (
 )
 from talkface.pipelines.engines.vexpress.kernels.tiles import channel_moments, halves, row_scales
 
-M, K = gl.constexpr(128), gl.constexpr(64)  # a tile's rows, and a block's depth
-MAIN = gl.constexpr(128)  # the columns of a tile's first part
-PAIRED_FROM = 640  # channels in and out, from which the teams work side by side
+M, K = gl.constexpr(128), gl.constexpr(64)  # These are a tile's rows and a block's depth.
+MAIN = gl.constexpr(128)  # A tile's first part has so many columns.
+MIN_PAIRED_CHANNELS = 640  # From so many channels in and out, the teams work side by side.
 
 
-class Plan(NamedTuple):
-    """What a kernel is compiled for."""
+class KernelConfig(NamedTuple):
+    """The settings that a kernel is compiled for."""
 
-    columns: int  # of a tile
-    moments: int  # how many parts the input's row moments have; 0 for no layer norm
-    bias: str  # "none", "shared", or a row for each frame, with "one" or "several" frames in a tile
+    columns: int  # A tile has so many columns.
+    moments: int  # The input's row moments have so many parts, or 0 if there is no layer norm.
+    bias: str  # This is "none" or "shared". With a row for each frame, a tile has "one" or "several" frames.
     add: bool
     wanted: str
-    paired: bool = False  # the teams work side by side, on neighbouring rows
+    paired: bool = False  # The teams work side by side, on neighbouring rows.
 
 
 @gluon.jit
-def _place(out, tile, team, PLAN: gl.constexpr):
-    """The corner of a tile, or of one team's in a pair."""
-    N: gl.constexpr = PLAN.columns
+def _locate_tile(out, tile, team, CONFIG: gl.constexpr):
+    """Returns the corner of a tile, or of one team's tile in a pair."""
+    N: gl.constexpr = CONFIG.columns
     column, tile = tile % gl.cdiv(out.shape[3], N) * N, tile // gl.cdiv(out.shape[3], N)
-    if PLAN.paired:
+    if CONFIG.paired:
         tile = 2 * tile + team
     rows, lines = gl.cdiv(out.shape[2], out.block_shape[2]), gl.cdiv(out.shape[1], out.block_shape[1])
     plane, line, row = tile // (rows * lines), tile // rows % lines, tile % rows
@@ -69,14 +69,15 @@ def _place(out, tile, team, PLAN: gl.constexpr):
 
 
 @gluon.jit
-def _fetch(x, beside, parts, ring, tiles, steps, pixels, shifts, PLAN: gl.constexpr):
+def _fetch(x, beside, parts, ring, tiles, steps, pixels, shifts, CONFIG: gl.constexpr):
     blocks, full, empty = ring
     taps, across, top, left, gap = shifts
     STAGES: gl.constexpr = full.shape[0]
-    ROWS: gl.constexpr = M * (1 + PLAN.paired) + PLAN.columns * parts[0][0].block_shape[0]  # in a stage
+    # One stage holds so many rows.
+    ROWS: gl.constexpr = M * (1 + CONFIG.paired) + CONFIG.columns * parts[0][0].block_shape[0]
     count = 0
     for tile in range(gl.program_id(0), tiles, gl.num_programs(0)):
-        corners = [_place(parts[0][1], tile, team, PLAN) for team in (0, 1)]
+        corners = [_locate_tile(parts[0][1], tile, team, CONFIG) for team in (0, 1)]
         plane, _, row, column = corners[0]
         matrix = (plane + row // pixels) % (parts[0][0].shape[0] // parts[0][0].block_shape[0])
         for k in range(0, steps // taps * K, K):
@@ -86,7 +87,7 @@ def _fetch(x, beside, parts, ring, tiles, steps, pixels, shifts, PLAN: gl.conste
                 wait_empty(empty, count)
                 mbarrier.expect(arrived, ROWS * K * 2)
                 down, along = top + tap // across, left + tap % across * gap
-                for team in gl.static_range(1 + PLAN.paired):
+                for team in gl.static_range(1 + CONFIG.paired):
                     corner, block = corners[team], blocks.index(slot + team * STAGES)
                     if k < x.shape[3]:
                         shifted = [corner[0], corner[1] + down, corner[2] + along, k]
@@ -115,7 +116,7 @@ def _wait(totals, PENDING: gl.constexpr):
 
 @gluon.jit
 def _multiply(parts, ring, first, steps, next_team, OWN: gl.constexpr):
-    """Each part's product over the blocks numbered from `first`."""
+    """Returns each part's product over the blocks numbered from `first`."""
     blocks, full, empty = ring
     STAGES: gl.constexpr = full.shape[0]
     totals = [hopper.warpgroup_mma_init(_zeros(part[3])) for part in parts]
@@ -135,43 +136,43 @@ def _multiply(parts, ring, first, steps, next_team, OWN: gl.constexpr):
 
 
 @gluon.jit
-def _bias(out, bias, row, column, pixels, PLAN: gl.constexpr):
+def _bias(out, bias, row, column, pixels, CONFIG: gl.constexpr):
     N: gl.constexpr = out.block_shape[3]
     columns = column + gl.arange(0, N, gl.SliceLayout(0, accumulator(N)))[None, :]
-    if PLAN.bias == "one":
+    if CONFIG.bias == "one":
         bias += row // pixels * out.shape[3]
-    elif PLAN.bias == "several":
+    elif CONFIG.bias == "several":
         each = gl.minimum(row + gl.arange(0, M, gl.SliceLayout(1, accumulator(N))), out.shape[2] - 1)
         bias += (each // pixels * out.shape[3])[:, None]
     return gl.load(bias + columns, columns < out.shape[3], 0.0)
 
 
 @gluon.jit
-def _team(parts, ring, turns, added, extras, tiles, steps, ME: gl.constexpr, PLAN: gl.constexpr):
+def _team(parts, ring, turns, added, extras, tiles, steps, ME: gl.constexpr, CONFIG: gl.constexpr):
     bias, normalise, moments, pixels = extras
-    N: gl.constexpr = PLAN.columns
+    N: gl.constexpr = CONFIG.columns
     GATED: gl.constexpr = parts[0][0].block_shape[0] == 2
     ROWS: gl.constexpr = gl.SliceLayout(1, accumulator(parts[0][1].block_shape[3]))
     rows, width, turn = parts[0][1].shape[2], parts[0][1].shape[3], 0
-    EVERY: gl.constexpr = 1 if PLAN.paired else 2
+    EVERY: gl.constexpr = 1 if CONFIG.paired else 2
     for tile in range(gl.program_id(0) + ME % EVERY * gl.num_programs(0), tiles, EVERY * gl.num_programs(0)):
-        plane, line, row, column = _place(parts[0][1], tile, ME, PLAN)
+        plane, line, row, column = _locate_tile(parts[0][1], tile, ME, CONFIG)
         each = row + gl.arange(0, M, ROWS)
-        if PLAN.moments > 0:
-            scales = row_scales(normalise, rows, each, steps * K, PLAN.moments)
-        if PLAN.add:  # fetched into the staging block, once the last tile has left it
+        if CONFIG.moments > 0:
+            scales = row_scales(normalise, rows, each, steps * K, CONFIG.moments)
+        if CONFIG.add:  # The addend is fetched into the staging block, once the last tile has left it.
             tma.store_wait(0)
             mbarrier.expect(added.index(ME), M * N * 2)
             for i in gl.static_range(len(parts)):
                 at = [plane, line, row, column + i * MAIN]
                 tma.async_copy_global_to_shared(parts[i][2], at, added.index(ME), parts[i][4].index(ME))
 
-        if not PLAN.paired:
+        if not CONFIG.paired:
             mbarrier.wait(turns.index(ME), (turn + 1 - ME) & 1)
         first = (EVERY * turn + ME % EVERY) * steps
-        results = _multiply(parts, ring, first, steps, turns.index(1 - ME), ME * PLAN.paired)
+        results = _multiply(parts, ring, first, steps, turns.index(1 - ME), ME * CONFIG.paired)
 
-        if PLAN.add:
+        if CONFIG.add:
             mbarrier.wait(added.index(ME), turn & 1)
         else:
             tma.store_wait(0)
@@ -181,30 +182,30 @@ def _team(parts, ring, turns, added, extras, tiles, steps, ME: gl.constexpr, PLA
             out, left = results[i], column + i * MAIN
             if GATED:
                 out, gate = halves(out)
-            if PLAN.moments > 0:
+            if CONFIG.moments > 0:
                 out *= gl.convert_layout(scales, gl.SliceLayout(1, out.type.layout))[:, None]
-            if PLAN.bias != "none":
-                out += _bias(parts[i][1], bias, row, left, pixels, PLAN)
+            if CONFIG.bias != "none":
+                out += _bias(parts[i][1], bias, row, left, pixels, CONFIG)
             if GATED:
                 out *= gelu(
-                    gate * scales[:, None] + _bias(parts[i][1], bias + width, row, left, pixels, PLAN)
+                    gate * scales[:, None] + _bias(parts[i][1], bias + width, row, left, pixels, CONFIG)
                 )
             stage = parts[i][4].index(ME).reshape(out.shape)
-            if PLAN.add:
+            if CONFIG.add:
                 out += stage.load(out.type.layout)
             stage.store(out.to(stage.dtype))
-            if PLAN.wanted == "rows":
+            if CONFIG.wanted == "rows":
                 sums += gl.convert_layout(gl.sum(out, 1), ROWS)
                 squares += gl.convert_layout(gl.sum(out * out, 1), ROWS)
         publish()
         for i in gl.static_range(len(parts)):
             stage, left = parts[i][4].index(ME), column + i * MAIN
             tma.async_copy_shared_to_global(parts[i][1], [plane, line, row, left], stage)
-            if PLAN.wanted == "channels":
+            if CONFIG.wanted == "channels":
                 channel_moments(
                     stage.reshape((M, stage.shape[3])), moments + row // M * 2 * width, left, width
                 )
-        if PLAN.wanted == "rows":
+        if CONFIG.wanted == "rows":
             gl.store(moments + column // N * 2 * rows + each, sums, each < rows)
             gl.store(moments + (column // N * 2 + 1) * rows + each, squares, each < rows)
         turn += 1  # noqa: SIM113
@@ -214,28 +215,28 @@ def _team(parts, ring, turns, added, extras, tiles, steps, ME: gl.constexpr, PLA
 @gluon.jit(do_not_specialize=["tiles", "steps", "pixels", "taps", "across", "top", "left", "gap"])
 def _matmul(
     x, beside, weight, out, add, more_weight, more_out, more_add, bias, normalise, moments,
-    tiles, steps, pixels, taps, across, top, left, gap, PLAN: gl.constexpr,
+    tiles, steps, pixels, taps, across, top, left, gap, CONFIG: gl.constexpr,
 ):  # fmt: skip
-    N: gl.constexpr = PLAN.columns
-    # As many as shared memory holds.
-    STAGES: gl.constexpr = (3 if N == MAIN else 4) if PLAN.paired else (4 if N > MAIN else 5)
+    N: gl.constexpr = CONFIG.columns
+    # There are as many stages as shared memory holds.
+    STAGES: gl.constexpr = (3 if N == MAIN else 4) if CONFIG.paired else (4 if N > MAIN else 5)
     parts = ((weight, out, add, shared_blocks(weight, STAGES), shared_blocks(out, 2)),)
     if N > MAIN:
         parts += (
             (more_weight, more_out, more_add, shared_blocks(more_weight, STAGES), shared_blocks(more_out, 2)),
         )
     ring = (
-        shared_blocks(x, STAGES * (1 + PLAN.paired)),
+        shared_blocks(x, STAGES * (1 + CONFIG.paired)),
         barriers(STAGES, 1),
-        barriers(STAGES, 1 + PLAN.paired),
+        barriers(STAGES, 1 + CONFIG.paired),
     )
     turns, added, extras = barriers(2, 1), barriers(2, 1), (bias, normalise, moments, pixels)
     hopper.fence_async_shared()
     gl.warp_specialize(
         [
-            (_team, (parts, ring, turns, added, extras, tiles, steps, 0, PLAN)),
-            (_team, (parts, ring, turns, added, extras, tiles, steps, 1, PLAN)),
-            (_fetch, (x, beside, parts, ring, tiles, steps, pixels, (taps, across, top, left, gap), PLAN)),
+            (_team, (parts, ring, turns, added, extras, tiles, steps, 0, CONFIG)),
+            (_team, (parts, ring, turns, added, extras, tiles, steps, 1, CONFIG)),
+            (_fetch, (x, beside, parts, ring, tiles, steps, pixels, (taps, across, top, left, gap), CONFIG)),
         ],
         worker_num_warps=[4, 1],
         worker_num_regs=[232, 40],
@@ -253,33 +254,35 @@ def linear(
     wanted: str = "",
     gated: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    """As `matmul.linear`. Channel moments, and a weight for each frame, need frames of whole tiles."""
+    """Works like `matmul.linear`. Channel moments and per-frame weights need frames of whole tiles."""
     weight = weight if weight.ndim == 3 else weight.unflatten(0, (1 + gated, -1))
     out, pixels = x.new_empty(*x.shape[:3], weight.shape[1]), x.shape[1] * x.shape[2]
     rows, (_, width, depth) = len(x) * pixels, weight.shape
     # Nothing here may depend on the number of frames, or a short clip would compile kernels of its own.
-    paired = pixels % (2 * M.value) == 0 and min(width, depth) >= PAIRED_FROM
+    paired = pixels % (2 * M.value) == 0 and min(width, depth) >= MIN_PAIRED_CHANNELS
     columns = MAIN.value // 2 if gated else MAIN.value if paired else _columns(width)
     down, across = pixels // M.value, triton.cdiv(width, columns)
     shapes = {"rows": (across, 2, rows), "channels": (len(x), down, 2, width)}
     moments = x.new_empty(shapes.get(wanted, 1), dtype=torch.float32)
     kind = "shared" if bias.ndim == 1 else "several" if pixels % M.value else "one"
-    plan = Plan(columns, 0 if normalise is None else len(normalise), kind, add is not None, wanted, paired)
+    config = KernelConfig(
+        columns, 0 if normalise is None else len(normalise), kind, add is not None, wanted, paired
+    )
     tensors = x, x if beside is None else beside, out, out if add is None else add
     flat = [tensor.reshape(1, 1, rows, -1) for tensor in tensors]
     extras = [bias, moments if normalise is None else normalise, moments]
-    _launch(plan, [1, 1, M.value], 1 + gated, weight, flat, extras, pixels, Taps())
+    _launch(config, [1, 1, M.value], 1 + gated, weight, flat, extras, pixels, Taps())
     return out, moments
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, taps: Taps, out: Tensor) -> None:
-    """As `matmul.convolve`."""
+    """Computes the same as `matmul.convolve`."""
     rows = M.value if taps.reads == 1 else min(triton.next_power_of_2(x.shape[2]), M.value)
     lines = M.value // rows if len(weight) > 1 else min(triton.next_power_of_2(x.shape[1]), M.value // rows)
     block = [M.value // (lines * rows), lines, rows]
-    plan = Plan(_columns(weight.shape[1]), 0, "none" if bias is None else "shared", False, "")
-    extras = [x if bias is None else bias, x, x]  # what the plan leaves out is never read
-    _launch(plan, block, 1, weight, [x, x, out, out], extras, x.shape[2], taps)
+    config = KernelConfig(_columns(weight.shape[1]), 0, "none" if bias is None else "shared", False, "")
+    extras = [x if bias is None else bias, x, x]  # What the config leaves out is never read.
+    _launch(config, block, 1, weight, [x, x, out, out], extras, x.shape[2], taps)
 
 
 def _columns(width: int) -> int:
@@ -287,7 +290,7 @@ def _columns(width: int) -> int:
 
 
 def _launch(
-    plan: Plan,
+    config: KernelConfig,
     block: list[int],
     matrices: int,
     weight: Tensor,
@@ -297,15 +300,15 @@ def _launch(
     taps: Taps,
 ) -> None:
     x, beside, out, add = tensors
-    tiles = prod(map(triton.cdiv, out.shape, [*block, plan.columns])) // (1 + plan.paired)
+    tiles = prod(map(triton.cdiv, out.shape, [*block, config.columns])) // (1 + config.paired)
     parts = [
         [describe(weight, [matrices, n, K.value]), describe(out, [*block, n]), describe(add, [*block, n])]
         if n > 0
         else [None] * 3
-        for n in (min(plan.columns, MAIN.value), plan.columns - MAIN.value)
+        for n in (min(config.columns, MAIN.value), config.columns - MAIN.value)
     ]
     launch(
         _matmul, (programs(tiles),),
         describe(x, [*block, K.value]), describe(beside, [*block, K.value]), *parts[0], *parts[1], *extras,
-        tiles, weight.shape[2] // K.value, pixels, *taps, plan, maxnreg=168,
+        tiles, weight.shape[2] // K.value, pixels, *taps, config, maxnreg=168,
     )  # fmt: skip

@@ -1,4 +1,4 @@
-"""Launching kernels, or compiling many of them at once without running any."""
+"""Launches kernels, or compiles many of them at once without running any."""
 
 import gc
 from collections.abc import Callable
@@ -34,7 +34,7 @@ def compile_all(work: Callable[[], object]) -> list[Any]:
         with ThreadPoolExecutor(usable_cpus()) as pool, triton.AsyncCompileMode(pool):
             work()
 
-    gc.disable()  # before Python 3.11.8, a collection while two threads are in ast.parse is a SystemError
+    gc.disable()  # Before Python 3.11.8, a collection while two threads are in ast.parse is a SystemError.
     try:
         copy_context().run(collect)
     finally:

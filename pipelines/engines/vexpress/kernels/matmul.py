@@ -1,4 +1,4 @@
-"""The networks' matrix products, with the work before and after each done in the same pass.
+"""Computes the networks' matrix products, with the work before and after each done in the same pass.
 
 Triton's blocks are powers of two, so a tile's columns may be in two parts: 128 + 32 divides 320.
 """
@@ -21,10 +21,10 @@ class Taps(NamedTuple):
     """A convolution: the input is read several times, shifted along its second and third axes."""
 
     reads: int = 1
-    across: int = 1  # shifts along the third axis, before each along the second
-    top: int = 0  # the first shift
+    across: int = 1  # There are so many shifts along the third axis for each along the second.
+    top: int = 0  # `top` and `left` give the first shift.
     left: int = 0
-    gap: int = 0  # between shifts along the third axis
+    gap: int = 0  # This is the distance between shifts along the third axis.
 
 
 class Tile(NamedTuple):
@@ -33,13 +33,13 @@ class Tile(NamedTuple):
     rows: int
     columns: int
     more_columns: int
-    depth: int  # of a block
+    depth: int  # This is the depth of a block.
     warps: int
-    stages: int  # blocks in shared memory at once
+    stages: int  # So many blocks are in shared memory at once.
 
 
 def choose_tile(columns: int, short: bool = False) -> Tile:
-    """The fastest on an H100 that fit in 99 KB. A tile's columns divide the product's, a multiple of 64."""
+    """Returns the fastest tile on an H100 that fits in 99 KB and divides `columns`, a multiple of 64."""
     if columns % 128 == 0:
         return Tile(64 if short else 128, 128, 0, 64, 4, 3)
     return Tile(128, 128, 32, 32, 4, 5) if columns % 160 == 0 else Tile(128, 64, 0, 64, 4, 3)
@@ -47,7 +47,7 @@ def choose_tile(columns: int, short: bool = False) -> Tile:
 
 @triton.jit
 def _parts(first, TILE: tl.constexpr):
-    """The columns of each part of a tile."""
+    """Returns the columns of each part of a tile."""
     parts = (first + tl.arange(0, TILE.columns),)
     if TILE.more_columns > 0:
         parts += (first + TILE.columns + tl.arange(0, TILE.more_columns),)
@@ -84,7 +84,7 @@ def _linear(
     pixel, deep = down * M + tl.arange(0, M), tl.arange(0, TILE.depth)[None, :]
     first, read = frame.to(tl.int64) * pixels + down * M, tl.minimum(pixel, pixels - 1) - down * M
 
-    if GATED:  # values in the tile's left half, and their gates in its right
+    if GATED:  # Values are in the tile's left half, and their gates in its right.
         lane = tl.arange(0, 2 * N)
         columns, outputs = (left + tl.arange(0, N),), (left + lane % N + lane // N * width,)
     else:
@@ -144,7 +144,7 @@ def linear(
     wanted: str = "",
     gated: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    """As `Ops.linear`, and the result's moments by "rows" or "channels", if they are `wanted`.
+    """Returns `Ops.linear`, and the result's moments by "rows" or "channels", if they are `wanted`.
 
     `normalise` takes the row moments of `x`, to apply its layer norm. A `gated` layer is GEGLU's.
     Each frame may have a weight and a bias of its own. Channel moments need frames of whole tiles.
@@ -152,7 +152,7 @@ def linear(
     width, depth = weight.shape[-2] // (1 + gated), weight.shape[-1]
     out = x.new_empty(*x.shape[:3], width)
     rows, by_frame = x.shape[:3].numel(), weight.ndim == 3 or bias.ndim == 2 or wanted == "channels"
-    frames = len(x) if by_frame else 1  # otherwise a tile may span frames
+    frames = len(x) if by_frame else 1  # Otherwise a tile may span frames.
     tile = choose_tile(weight.shape[-2], short=by_frame and rows // frames <= 64)
     down = triton.cdiv(rows // frames, tile.rows)
     across = weight.shape[-2] // (tile.columns + tile.more_columns)
@@ -185,7 +185,7 @@ def _convolve(
     weight += matrix * width * READS * depth
     weights = [weight + part[:, None] * READS * depth + deep for part in columns]
     totals = [tl.zeros((M, part.shape[0]), tl.float32) for part in columns]
-    inside = tl.zeros_like(each)  # a bit for each tap
+    inside = tl.zeros_like(each)  # This has one bit for each tap.
     for i in tl.static_range(READS):
         y, along = line + top + i // ACROSS, row + left + i % ACROSS * gap
         valid = (plane < planes) & (y >= 0) & (y < lines) & (along >= 0) & (along < rows)
@@ -204,7 +204,7 @@ def _convolve(
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, taps: Taps, out: Tensor) -> None:
-    """`x` [planes, lines, rows, depth] with `weight` [1 or planes, width, taps * depth], into `out`."""
+    """Convolves `x` [planes, lines, rows, depth] with `weight` [1 or planes, width, taps * depth]."""
     (planes, lines, rows, depth), (matrices, width, _) = x.shape, weight.shape
     tile = choose_tile(width)
     down = triton.cdiv(planes // matrices * lines * rows, tile.rows)

@@ -1,4 +1,4 @@
-"""The 3x3x3 median."""
+"""Computes the 3x3x3 median."""
 
 # Triton reads a kernel's annotations as its own types.
 # mypy: allow-untyped-defs, disable-error-code="assignment,annotation-unchecked"
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.kernels.launch import launch
 
-BLOCK = 128  # bytes of a row
+BLOCK = 128  # One program filters so many bytes of a row.
 
 
 @triton.jit(do_not_specialize=["length"])
@@ -29,7 +29,7 @@ def _median(frames, out, length, N: tl.constexpr):
 
 
 def median(frames: Tensor) -> Tensor:
-    """As `Ops.median`."""
+    """Computes `Ops.median`."""
     n, h, w = (side - 2 for side in frames.shape[:3])
     out = frames.new_empty(n, h, w, 3)
     launch(_median, (triton.cdiv(3 * w, BLOCK), h, n), frames, out, 3 * w, BLOCK)

@@ -1,4 +1,4 @@
-"""Norms, and other passes that are bound by memory. Tensors are contiguous, and widths are multiples of 64.
+"""Computes norms and other memory-bound passes. Tensors are contiguous, and widths are multiples of 64.
 
 A norm's statistics are kept as partial sums and sums of squares, so that the kernel which writes a tensor
 can gather them on the way. These moments are [frames, parts, 2, channels] for a group norm, and
@@ -14,22 +14,23 @@ import triton.language as tl
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.kernels.launch import launch
-from talkface.pipelines.engines.vexpress.models.ops import GROUPS, LAYER_NORM_EPS, Layer
+from talkface.pipelines.engines.vexpress.models.ops import GROUPS, LAYER_NORM_EPS, Params
 
-ROWS, COLUMNS = 64, 64  # of a block
-PART_ROWS, MAX_PARTS = 256, 256  # of a frame's channel moments: the fewest rows in a part; about how many
+ROWS, COLUMNS = 64, 64  # A block has so many rows and columns.
+# A part of a frame's channel moments has at least PART_ROWS rows, and there are about MAX_PARTS at most.
+PART_ROWS, MAX_PARTS = 256, 256
 EPS = tl.constexpr(LAYER_NORM_EPS)
 
 
-def plan_moments(x: Tensor, rows: int, least: int) -> tuple[Tensor, int]:
-    """Room for the channel moments of `x`, and how many of a frame's `rows` go into each part."""
-    span = max(least, triton.next_power_of_2(rows) // MAX_PARTS)
+def plan_moments(x: Tensor, rows: int, min_rows: int) -> tuple[Tensor, int]:
+    """Allocates the channel moments of `x`, and returns them with the number of rows in each part."""
+    span = max(min_rows, triton.next_power_of_2(rows) // MAX_PARTS)
     return x.new_empty(len(x), triton.cdiv(rows, span), 2, x.shape[-1], dtype=torch.float32), span
 
 
 @triton.jit
 def store_moments(moments, sums, squares, column, width):
-    """For a grid of [column blocks, parts, frames]."""
+    """Stores one program's moments, in a grid of [column blocks, parts, frames]."""
     moments += (tl.program_id(2) * tl.num_programs(1) + tl.program_id(1)) * 2 * width + column
     tl.store(moments, tl.sum(sums, 0, keep_dims=True))
     tl.store(moments + width, tl.sum(squares, 0, keep_dims=True))
@@ -91,8 +92,8 @@ def _affine(moments, more, weight, bias, out, parts, more_parts, width, size, pi
     tl.store(out + total, tl.load(bias + column, inside) - mean * scale, inside)
 
 
-def affine(moments: list[Tensor], pixels: int, norm: Layer, eps: float) -> Tensor:
-    """A group norm's scale and shift [frames, 2, channels], from the moments of one or two joined tensors."""
+def affine(moments: list[Tensor], pixels: int, norm: Params, eps: float) -> Tensor:
+    """Returns a group norm's scale and shift [frames, 2, channels] from one or two tensors' moments."""
     (frames, parts, _, width), size = moments[0].shape, len(norm.weight) // GROUPS
     out, more_parts = moments[0].new_empty(frames, 2, len(norm.weight)), sum(m.shape[1] for m in moments[1:])
     launch(
@@ -104,13 +105,13 @@ def affine(moments: list[Tensor], pixels: int, norm: Layer, eps: float) -> Tenso
 
 @triton.jit
 def row_scale(sums, squares, width):
-    """One over a row's standard deviation: all that `Weights.after_norm` leaves of a layer norm."""
+    """Returns one over a row's standard deviation, all that `Weights.after_norm` leaves of a norm."""
     return tl.rsqrt(tl.maximum(squares - sums * sums / width, 0.0) / width + EPS)
 
 
 @triton.jit
 def tanh(x):
-    """In one instruction, as exact as float16."""
+    """Computes tanh in one instruction, as accurately as float16 holds it."""
     return tl.inline_asm_elementwise("tanh.approx.f32 $0, $1;", "=f,f", [x], tl.float32, True, 1)
 
 
@@ -122,7 +123,7 @@ def silu(x):
 
 @triton.jit
 def gelu(x):
-    # The normal distribution as tanh of an odd polynomial, fitted to within 3e-5 of the exact GELU.
+    # The normal CDF is taken as tanh of an odd polynomial, fitted to within 3e-5 of the exact GELU.
     square = tl.minimum(x * x, 50.0)
     inner = x * (0.797507 + square * (0.0370057 - square * 0.000351516))
     return 0.5 * x * tanh(inner) + 0.5 * x
@@ -142,7 +143,7 @@ def _apply(
 
 
 def apply(sources: list[Tensor], affine: Tensor, activate: bool) -> Tensor:
-    """The sources, joined, scaled and shifted, and then perhaps through SiLU."""
+    """Concatenates, scales and shifts the sources, and then applies SiLU if `activate` is set."""
     (frames, h, w, _), total, offset = sources[0].shape, affine.shape[-1], 0
     out = sources[0].new_empty(frames, h, w, total)
     for x in sources:

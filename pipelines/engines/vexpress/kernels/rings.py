@@ -1,4 +1,4 @@
-"""What the Hopper kernels share. Each passes blocks between its warps through a ring in shared memory."""
+"""Holds what the Hopper kernels share. Each passes blocks between warps through a ring in shared memory."""
 
 # Triton reads a kernel's annotations as its own types.
 # mypy: allow-untyped-defs
@@ -21,7 +21,7 @@ def shared_layout(block):
 
 
 def describe(tensor: Tensor, block: list[int]) -> TensorDescriptor:
-    """For the copy engine, which reads zeros outside a tensor and writes nothing there."""
+    """Describes a tensor to the copy engine, which reads zeros outside it and writes nothing there."""
     return TensorDescriptor.from_tensor(tensor, block, shared_layout(block))
 
 
@@ -39,31 +39,31 @@ def barriers(COUNT: gl.constexpr, ARRIVALS: gl.constexpr):
 
 @gluon.jit
 def wait_full(full, count):
-    """Until the ring's block of that number has come. Each of its slots has a barrier in `full`."""
+    """Waits until block number `count` has arrived. Each slot of the ring has a barrier in `full`."""
     mbarrier.wait(full.index(count % full.shape[0]), count // full.shape[0] & 1)
 
 
 @gluon.jit
 def wait_empty(empty, count):
-    """Until there is room for the block of that number, as there is at once on the first lap."""
+    """Waits until there is room for block number `count`, as there is at once on the first lap."""
     mbarrier.wait(empty.index(count % empty.shape[0]), (count // empty.shape[0] + 1) & 1)
 
 
 @gluon.jit
 def arrive(row, count):
-    """At the barrier of that block's slot."""
+    """Arrives at the barrier of the slot that holds block number `count`."""
     mbarrier.arrive(row.index(count % row.shape[0]))
 
 
 @gluon.constexpr_function
 def accumulator(columns):
-    """How four warps hold a product of that width."""
+    """Returns the layout in which four warps hold a product of this width."""
     return gl.NVMMADistributedLayout([3, 0], [4, 1], [16, columns, 16])
 
 
 @gluon.jit
 def operand(tile, COLUMNS: gl.constexpr):
-    """A tile in registers, as the left factor of a product so wide."""
+    """Converts a tile in registers to the layout of the left factor in a product of `COLUMNS`."""
     return gl.convert_layout(tile, gl.DotOperandLayout(0, accumulator(COLUMNS), 2))
 
 
@@ -81,7 +81,7 @@ def publish():
 
 @gluon.jit
 def fetch_strip(source, corner, arrived, strip):
-    """Once the whole team has finished with what `strip` held."""
+    """Starts to fetch a strip, once the whole team has finished with what `strip` held."""
     tl.debug_barrier()
     mbarrier.expect(arrived, STRIP * source.block_type.nbytes)
     for i in gl.static_range(STRIP):

@@ -1,4 +1,4 @@
-"""What the Hopper kernels do to a tile of a product before they store it."""
+"""Holds the steps that the Hopper kernels apply to a tile of a product before they store it."""
 
 # Triton reads a kernel's annotations as its own types.
 # mypy: allow-untyped-defs, disable-error-code="assignment,annotation-unchecked"
@@ -12,7 +12,7 @@ from talkface.pipelines.engines.vexpress.kernels.rings import accumulator
 
 @gluon.jit
 def halves(tile):
-    """Its left and right. Nothing moves between threads."""
+    """Splits a tile into its left and right halves. Nothing moves between threads."""
     N: gl.constexpr = tile.shape[1] // 2
     left, right = gl.split(gl.permute(gl.reshape(tile, (tile.shape[0], 2, N)), (0, 2, 1)))
     return gl.convert_layout(left, accumulator(N)), gl.convert_layout(right, accumulator(N))
@@ -20,7 +20,7 @@ def halves(tile):
 
 @gluon.jit
 def joined(left, right):
-    """The reverse of `halves`."""
+    """Joins the two halves of a tile, which reverses `halves`."""
     return gl.reshape(gl.permute(gl.join(left, right), (0, 2, 1)), (left.shape[0], 2 * left.shape[1]))
 
 
@@ -42,7 +42,7 @@ def row_scales(moments, rows, each, width, PARTS: gl.constexpr):
 
 @gluon.jit
 def channel_moments(stage, moments, column, width):
-    """From a tile in shared memory, read so that each column stays within one warp."""
+    """Stores the moments of a tile in shared memory, read so that each column stays within one warp."""
     N: gl.constexpr = stage.shape[1]
     LAYOUT: gl.constexpr = gl.BlockedLayout([1, 8], [1024 // N, N // 32], [1, 4], [1, 0])
     tile = stage.load(LAYOUT).to(gl.float32)

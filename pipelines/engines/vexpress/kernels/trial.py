@@ -1,4 +1,4 @@
-"""A trial of every kernel before the first render, so that one which fails cannot end it."""
+"""Tests every kernel before the first render, so that one which fails cannot end a render."""
 
 import hashlib
 from collections.abc import Iterator
@@ -9,19 +9,19 @@ import torch
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.kernels.launch import compile_all
-from talkface.pipelines.engines.vexpress.models.ops import HEADS, Layer, Ops
+from talkface.pipelines.engines.vexpress.models.ops import HEADS, Ops, Params
 from talkface.pipelines.runtime.paths import cache_dir
 
-# The denoiser's channels and side at each level of a 512 px render, which decide the kernels' variants.
+# These are the channels and the side at each level of a 512 px render, which decide the kernels' variants.
 LEVELS = [(320, 64), (640, 32), (1280, 16), (1280, 8)]
 VAE_LEVELS = [(512, 64), (256, 128), (128, 512)]
-TOLERANCE = 0.05  # relative L2; bfloat16's rounding comes to about 0.01
+TOLERANCE = 0.05  # This is a relative L2 error. bfloat16's rounding comes to about 0.01.
 
 
-def prove(ops: Ops, dtype: torch.dtype) -> None:
+def verify(ops: Ops, dtype: torch.dtype) -> None:
     """Raises unless the kernels compile here, and agree with PyTorch, or have done so before."""
     kernels = compile_all(lambda: list(Trial(ops, "cuda", dtype)))
-    with ThreadPoolExecutor() as pool:  # Triton may build a launcher for each, with the C compiler
+    with ThreadPoolExecutor() as pool:  # Triton may build a launcher for each with the C compiler.
         list(pool.map(lambda kernel: kernel.run, kernels))
     what = torch.cuda.get_device_name(), torch.__version__, *sorted(kernel.hash for kernel in kernels)
     passed = cache_dir("triton") / f"passed-{hashlib.sha256(repr(what).encode()).hexdigest()}"
@@ -64,32 +64,34 @@ class Trial:
         yield (hidden := ops.linear(mixed, square, add=hidden))
         yield ops.norm_linear(hidden, square)
         qkv = self._layer(3 * width, width).weight
-        yield ops.temporal_attention(hidden, Layer(qkv, self._random(32, 3 * width)))
+        yield ops.temporal_attention(hidden, Params(qkv, self._random(32, 3 * width)))
         keys = self._layer(HEADS * 2 * 5, width + 16).weight.view(HEADS, 2, 5, -1)
         keys[..., :width] -= keys[..., :width].mean(dim=-1, keepdim=True)
-        yield (heard := ops.token_attention(hidden, keys[..., :width], keys[..., width], keys[..., :width]))
-        for source in hidden, heard:
+        yield (
+            with_audio := ops.token_attention(hidden, keys[..., :width], keys[..., width], keys[..., :width])
+        )
+        for source in hidden, with_audio:
             yield ops.feed_forward(source, gated, self._layer(width, 5 * width), x)
 
     def _convolutions(self, x: Tensor) -> Iterator[Tensor]:
         ops, width = self.ops, x.shape[-1]
         norm, conv = self._norm(width), self._layer(width, width, 3, 3)
         for costly in False, True:
-            filters = Layer(ops.filters(conv.weight.float(), costly).to(self.dtype).contiguous(), conv.bias)
+            filters = Params(ops.filters(conv.weight.float(), costly).to(self.dtype).contiguous(), conv.bias)
             for add in None, x:
                 yield ops.norm_conv(x, norm, 1e-5, filters, add=add)
         for add in None, x:
             yield ops.linear(x, self._layer(width, width), add=add)
         yield ops.linear(x, self._layer(width, 2 * width), beside=x)
-        yield ops.upsample(x, Layer(self._layer(4 * width, width, 2, 2).weight, conv.bias))
+        yield ops.upsample(x, Params(self._layer(4 * width, width, 2, 2).weight, conv.bias))
 
     def _random(self, *shape: int) -> Tensor:
         return torch.randn(shape, generator=self.generator, device=self.device, dtype=self.dtype)
 
-    def _norm(self, width: int) -> Layer:
-        return Layer(self._random(width), self._random(width))
+    def _norm(self, width: int) -> Params:
+        return Params(self._random(width), self._random(width))
 
-    def _layer(self, *shape: int) -> Layer:
-        """Centred, as `Weights.after_norm` leaves it."""
+    def _layer(self, *shape: int) -> Params:
+        """Returns a random layer whose weight is centred, as `Weights.after_norm` leaves it."""
         weight = self._random(*shape) / prod(shape[1:]) ** 0.5
-        return Layer(weight - weight.mean(1, keepdim=True), self._random(shape[0]))
+        return Params(weight - weight.mean(1, keepdim=True), self._random(shape[0]))

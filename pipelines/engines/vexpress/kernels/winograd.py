@@ -1,4 +1,4 @@
-"""A 3x3 convolution in a half or a quarter of the multiplications, by Winograd's F(4, 3).
+"""Computes a 3x3 convolution in a half or a quarter of the multiplications, by Winograd's F(4, 3).
 
 Every four output pixels in a row need six input pixels. Taken as a polynomial, these are evaluated at 0,
 ±2/3, ±3/2 and infinity (the points that amplify rounding least). Each of the six planes then needs only a
@@ -18,11 +18,15 @@ from talkface.pipelines.engines.vexpress.kernels.launch import launch
 from talkface.pipelines.engines.vexpress.kernels.norms import COLUMNS, plan_moments, silu, store_moments
 
 A, B = tl.constexpr(2 / 3), tl.constexpr(3 / 2)
-SHAPES = {6: (1, 16), 36: (4, 4)}  # by number of planes: a patch's height, and the patches in a block
+# This maps the number of planes to a patch's height and the patches in a block.
+SHAPES = {6: (1, 16), 36: (4, 4)}
 
 
 def filters(weight: Tensor, square: bool) -> Tensor:
-    """[outputs, inputs, 3, 3] -> [6, outputs, 3 * inputs], or [36, outputs, inputs] for `square` patches."""
+    """Transforms a weight [outputs, inputs, 3, 3] to [6, outputs, 3 * inputs].
+
+    For `square` patches, the result is [36, outputs, inputs].
+    """
     points = weight.new_tensor([0, A.value, -A.value, B.value, -B.value])
     gaps = (points[:, None] - points).fill_diagonal_(1).prod(dim=1, keepdim=True)
     transform = torch.cat([torch.vander(points, 3, increasing=True) / gaps, weight.new_tensor([[0, 0, 1]])])
@@ -86,7 +90,7 @@ def _spread(
 
 
 def spread(sources: list[Tensor], affine: Tensor, planes: int) -> Tensor:
-    """[planes, frames, patches, channels], from what `norms.apply` would give with SiLU."""
+    """Returns the input transform [planes, frames, patches, channels] of `norms.apply` with SiLU."""
     (frames, h, w, _), total, offset = sources[0].shape, affine.shape[-1], 0
     tall, block = SHAPES[planes]
     out = sources[0].new_empty(planes, frames, triton.cdiv(h, tall) * triton.cdiv(w, 4), total)
@@ -124,7 +128,7 @@ def _gather(
             for j in tl.static_range(TALL):
                 pixels += _read_back([each[j] for each in columns])
         corner, places = ((frame * height + top) * width + left) * channels + column, ()
-        for i in tl.static_range(4 * TALL):  # all loads first: none may pass a store
+        for i in tl.static_range(4 * TALL):  # All loads come first, because none may pass a store.
             at = corner + (i // 4 * width + i % 4) * channels
             valid = (top + i // 4 < height) & (left + i % 4 < width)
             block = pixels[i] + shift
@@ -142,7 +146,7 @@ def _gather(
 def gather(
     planes: Tensor, height: int, width: int, bias: Tensor, add: Tensor | None
 ) -> tuple[Tensor, Tensor]:
-    """The convolution's output, with `bias` and `add`, and its channel moments."""
+    """Returns the convolution's output, with `bias` and `add` added, and its channel moments."""
     (_, frames, patches, channels), (tall, block) = planes.shape, SHAPES[len(planes)]
     out = planes.new_empty(frames, height, width, channels)
     moments, span = plan_moments(out, patches, 2 * block)

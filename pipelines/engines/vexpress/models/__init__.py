@@ -1,1 +1,1 @@
-"""The layers and weights of V-Express's networks."""
+"""Defines V-Express's networks, and reads their weights."""

@@ -1,4 +1,4 @@
-"""The blocks of the UNets and the VAE. Each merges what it can of its weights as it loads them."""
+"""Defines the blocks of the UNets and the VAE. Each merges what weights it can as it loads them."""
 
 from typing import NamedTuple
 
@@ -7,39 +7,40 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.models.checkpoints import Weights
-from talkface.pipelines.engines.vexpress.models.ops import HEADS, LAYER_NORM_EPS, Layer, Ops
+from talkface.pipelines.engines.vexpress.models.ops import HEADS, LAYER_NORM_EPS, Ops, Params
 
 BLOCK = "transformer_blocks.0"
 
 
-def upsampler(w: Weights) -> Layer:
-    """Nearest upsampling and a 3x3 convolution, as four 2x2 convolutions side by side: 4/9 of the work."""
+def upsampler(w: Weights) -> Params:
+    """Merges nearest upsampling and a 3x3 convolution into four 2x2 convolutions, for 4/9 of the work."""
     weight = w["conv.weight"]
-    taps = weight.new_tensor([[[1, 0, 0], [0, 1, 1]], [[1, 1, 0], [0, 0, 1]]])  # for even and odd outputs
+    # There is one matrix for even outputs and one for odd.
+    taps = weight.new_tensor([[[1, 0, 0], [0, 1, 1]], [[1, 1, 0], [0, 0, 1]]])
     merged = torch.einsum("pay,qbx,oiyx->pqoiab", taps, taps, weight).flatten(0, 2)
-    return Layer(w.keep(merged), w.keep(w["conv.bias"]))
+    return Params(w.keep(merged), w.keep(w["conv.bias"]))
 
 
-class Resnet:
+class ResnetBlock:
     def __init__(self, w: Weights, eps: float = 1e-5, timed: bool = True, costly: bool = False) -> None:
         self.eps = eps
         self.norm1, self.norm2 = w.layer("norm1"), w.layer("norm2")
         self.conv1, self.conv2 = w.filters("conv1", costly), w.filters("conv2", costly)
         self.shortcut = w.linear("conv_shortcut") if len(self.norm1.bias) != len(self.norm2.bias) else None
         if timed:
-            self.time = Layer(
+            self.time = Params(
                 w.keep(w["time_emb_proj.weight"]), w.keep(w["time_emb_proj.bias"] + w["conv1.bias"])
             )
 
     def __call__(self, ops: Ops, x: Tensor, time: Tensor | None = None, skip: Tensor | None = None) -> Tensor:
-        conv1 = self.conv1 if time is None else Layer(self.conv1.weight, F.linear(time, *self.time))
+        conv1 = self.conv1 if time is None else Params(self.conv1.weight, F.linear(time, *self.time))
         hidden = ops.norm_conv(x, self.norm1, self.eps, conv1, skip)
         residual = ops.linear(x, self.shortcut, skip) if self.shortcut else x
         return ops.norm_conv(hidden, self.norm2, self.eps, self.conv2, add=residual)
 
 
-class Entry:
-    """How every transformer begins."""
+class TransformerInput:
+    """The group norm and projection with which every transformer begins."""
 
     def __init__(self, w: Weights) -> None:
         self.norm, self.proj_in = w.layer("norm"), w.linear("proj_in")
@@ -48,13 +49,13 @@ class Entry:
         return ops.group_norm_linear(x, self.norm, 1e-6, self.proj_in)
 
 
-class Exit:
-    """How every transformer ends: the feed-forward, its residual and `proj_out`, in two products."""
+class TransformerOutput:
+    """The end of every transformer: its feed-forward, residual and `proj_out`, in two matrix products."""
 
     def __init__(self, w: Weights, norm: str) -> None:
         block, out = w / BLOCK, w["proj_out.weight"].flatten(1)
         self.gated = block.after_norm(norm, block["ff.net.0.proj.weight"], block["ff.net.0.proj.bias"])
-        self.merged = Layer(
+        self.merged = Params(
             w.keep(torch.cat([out @ block["ff.net.2.weight"], out], dim=1)),
             w.keep(out @ block["ff.net.2.bias"] + w["proj_out.bias"]),
         )
@@ -74,50 +75,56 @@ class SelfAttention:
 
     def __call__(self, ops: Ops, x: Tensor, constant: Tensor | float = 0.0) -> Tensor:
         q, k, v = ops.norm_linear(x, self.qkv).chunk(3, dim=-1)
-        return ops.linear(ops.attention(q, k, v), Layer(self.out.weight, self.out.bias + constant), add=x)
+        return ops.linear(ops.attention(q, k, v), Params(self.out.weight, self.out.bias + constant), add=x)
 
 
-class Motion:
-    """Mixes the frames at each pixel."""
+class MotionModule:
+    """A temporal transformer, which mixes the frames at each pixel."""
 
     def __init__(self, module: Weights) -> None:
         w = module / "temporal_transformer"
-        self.entry, self.exit, self.attentions = Entry(w), Exit(w, "ff_norm"), []
+        self.input, self.output, self.attentions = TransformerInput(w), TransformerOutput(w, "ff_norm"), []
         for i in range(2):
             attention = w / BLOCK / f"attention_blocks.{i}"
             qkv = _stacked(attention, "qkv")
-            positions = attention["pos_encoder.pe"][0] @ qkv.T  # a bias for each frame
+            positions = attention["pos_encoder.pe"][0] @ qkv.T  # This becomes a bias for each frame.
             self.attentions.append(
                 ((w / BLOCK).after_norm(f"norms.{i}", qkv, positions), attention.linear("to_out.0"))
             )
 
     def __call__(self, ops: Ops, x: Tensor) -> Tensor:
-        hidden = self.entry(ops, x)
+        hidden = self.input(ops, x)
         for qkv, out in self.attentions:
             hidden = ops.linear(ops.temporal_attention(hidden, qkv), out, add=hidden)
-        return self.exit(ops, hidden, x)
+        return self.output(ops, hidden, x)
 
 
 class ReferenceTransformer:
-    """Describes the portrait. Its context is zero, so its cross-attention is only a bias."""
+    """Computes the portrait's features. Its context is zero, so its cross-attention is only a bias."""
 
     def __init__(self, w: Weights, last: bool) -> None:
-        self.entry, self.attention, self.norm = Entry(w), SelfAttention(w / BLOCK), (w / BLOCK).layer("norm2")
-        self.rest = None if last else (w.keep(w[f"{BLOCK}.attn2.to_out.0.bias"]), Exit(w, "norm3"))
+        self.input, self.attention, self.norm = (
+            TransformerInput(w),
+            SelfAttention(w / BLOCK),
+            (w / BLOCK).layer("norm2"),
+        )
+        self.rest = (
+            None if last else (w.keep(w[f"{BLOCK}.attn2.to_out.0.bias"]), TransformerOutput(w, "norm3"))
+        )
 
     def __call__(self, ops: Ops, x: Tensor, banks: list[Tensor]) -> Tensor:
-        hidden = self.attention(ops, self.entry(ops, x))
+        hidden = self.attention(ops, self.input(ops, x))
         banks.append(F.layer_norm(hidden, hidden.shape[-1:], *self.norm, LAYER_NORM_EPS))
         if self.rest is None:
             return x
-        bias, leave = self.rest
-        return leave(ops, hidden + bias, x)
+        bias, output = self.rest
+        return output(ops, hidden + bias, x)
 
 
-class Memory(NamedTuple):
+class AttentionCache(NamedTuple):
     """What one `Transformer` needs for a whole video, with the attention weights applied."""
 
-    bank: Tensor  # the portrait's keys and values, [1, h, w, 2 * channels]
+    bank: Tensor  # These are the portrait's keys and values, [1, h, w, 2 * channels].
     bank_bias: Tensor
     audio_bias: Tensor
     audio_weight: Tensor
@@ -128,7 +135,11 @@ class Transformer:
 
     def __init__(self, w: Weights) -> None:
         block = w / BLOCK
-        self.entry, self.attention, self.exit = Entry(w), SelfAttention(block), Exit(w, "norm3")
+        self.input, self.attention, self.output = (
+            TransformerInput(w),
+            SelfAttention(block),
+            TransformerOutput(w, "norm3"),
+        )
         self.bank_q = block.after_norm("norm1_5", block["attn1_5.to_q.weight"])
         self.bank_kv = w.keep(_stacked(block / "attn1_5", "kv"))
         self.bank_out = block.linear("attn1_5.to_out.0")
@@ -144,30 +155,30 @@ class Transformer:
         )
         self.audio_maps = both.unflatten(0, (2 * HEADS, -1))
 
-    def remember(self, bank: Tensor, reference_weight: float, audio_weight: float) -> Memory:
+    def remember(self, bank: Tensor, reference_weight: float, audio_weight: float) -> AttentionCache:
         keys, values = F.linear(bank, self.bank_kv).chunk(2, dim=-1)
-        return Memory(
+        return AttentionCache(
             torch.cat([keys, values * reference_weight], dim=-1),
             self.bank_out.bias * reference_weight,
             self.audio_bias * audio_weight,
             bank.new_full((), audio_weight),
         )
 
-    def __call__(self, ops: Ops, x: Tensor, memory: Memory, tokens: Tensor | None) -> Tensor:
-        """`tokens` are the audio's, [frames, 5, 768]. The unguided branch has none, and no portrait."""
-        hidden = self.entry(ops, x)
-        if tokens is None:  # attention to zeros leaves only its output's bias
-            return self.exit(ops, self.attention(ops, hidden, memory.bank_bias + memory.audio_bias), x)
+    def __call__(self, ops: Ops, x: Tensor, cache: AttentionCache, tokens: Tensor | None) -> Tensor:
+        """Takes the audio's `tokens` [frames, 5, 768], or None to attend to neither audio nor portrait."""
+        hidden = self.input(ops, x)
+        if tokens is None:  # Attention to zeros leaves only its output's bias.
+            return self.output(ops, self.attention(ops, hidden, cache.bank_bias + cache.audio_bias), x)
         hidden = self.attention(ops, hidden)
-        keys, values = memory.bank.chunk(2, dim=-1)
+        keys, values = cache.bank.chunk(2, dim=-1)
         mixed = ops.attention(ops.norm_linear(hidden, self.bank_q), keys, values)
-        hidden = ops.linear(mixed, Layer(self.bank_out.weight, memory.bank_bias), add=hidden)
-        return self.exit(ops, self._hear(ops, hidden, memory, tokens), x)
+        hidden = ops.linear(mixed, Params(self.bank_out.weight, cache.bank_bias), add=hidden)
+        return self.output(ops, self._attend_to_audio(ops, hidden, cache, tokens), x)
 
-    def _hear(self, ops: Ops, x: Tensor, memory: Memory, tokens: Tensor) -> Tensor:
+    def _attend_to_audio(self, ops: Ops, x: Tensor, cache: AttentionCache, tokens: Tensor) -> Tensor:
         width = x.shape[-1]
         heads = F.linear(tokens.flatten(0, 1), self.audio_kv).unflatten(1, (2 * HEADS, -1)).transpose(0, 1)
         keys, values = (heads @ self.audio_maps).unflatten(1, tokens.shape[:2]).chunk(2)
         # Each head's attention sums to one, so it can carry its share of the bias.
-        values = torch.addcmul(memory.audio_bias / HEADS, values[..., :width], memory.audio_weight)
+        values = torch.addcmul(cache.audio_bias / HEADS, values[..., :width], cache.audio_weight)
         return ops.token_attention(x, keys[..., :width], keys[..., width], values)

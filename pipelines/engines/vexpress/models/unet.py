@@ -1,17 +1,18 @@
-"""The reference net and the denoiser: both are Stable Diffusion 1.5's UNet, with their own transformers."""
+"""Defines the reference net and the denoiser. Both are Stable Diffusion 1.5's UNet, with new transformers."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.models.blocks import (
-    Memory,
-    Motion,
+    AttentionCache,
+    MotionModule,
     ReferenceTransformer,
-    Resnet,
+    ResnetBlock,
     Transformer,
     upsampler,
 )
@@ -19,42 +20,44 @@ from talkface.pipelines.engines.vexpress.models.checkpoints import Weights
 from talkface.pipelines.engines.vexpress.models.ops import Ops
 
 
-class Stage(NamedTuple):
-    """One layer of the UNet: a resnet, then what it has of a transformer, a motion module and a resampler."""
+class UNetLayer(NamedTuple):
+    """One layer of the UNet: a resnet, and optionally a transformer, a motion module and a resampler."""
 
     block: str
     number: int
-    attends: bool
-    moves: bool = True
+    has_attention: bool
+    has_motion: bool = True
     resamples: bool = False
 
     @property
     def costly(self) -> bool:
-        """At the two middle sizes, multiplying outweighs reading the activations and the weights."""
+        """Whether compute outweighs memory traffic here, as it does at the two middle resolutions."""
         return self.block.endswith(("1", "2"))
 
     def part(self, w: Weights, kind: str) -> Weights:
         return w / f"{self.block}.{kind}.{self.number}"
 
 
-DOWN = [Stage(f"down_blocks.{b}", i, b < 3, resamples=b < 3 and i == 1) for b in range(4) for i in range(2)]
-MIDDLE = [Stage("mid_block", 0, True), Stage("mid_block", 1, False, moves=False)]
-UP = [Stage(f"up_blocks.{b}", i, b > 0, resamples=b < 3 and i == 2) for b in range(4) for i in range(3)]
-STAGES = DOWN + MIDDLE + UP
+DOWN = [UNetLayer(f"down_blocks.{b}", i, b < 3, resamples=b < 3 and i == 1) for b, i in np.ndindex(4, 2)]
+MIDDLE = [UNetLayer("mid_block", 0, True), UNetLayer("mid_block", 1, False, has_motion=False)]
+UP = [UNetLayer(f"up_blocks.{b}", i, b > 0, resamples=b < 3 and i == 2) for b, i in np.ndindex(4, 3)]
+LAYERS = DOWN + MIDDLE + UP
 
 
 class UNet:
-    """The convolutions, and the walk down and up through them."""
+    """The convolutions and skip connections that both networks have."""
 
     def __init__(self, w: Weights) -> None:
         self.conv_in = w.layer("conv_in")
         self.time = w.linear("time_embedding.linear_1"), w.linear("time_embedding.linear_2")
         half = len(self.conv_in.bias) // 2
         self.frequencies = 10000 ** (-torch.arange(half, device=w.device) / half)
-        self.down = {s: w.layer(f"{s.block}.downsamplers.0.conv") for s in DOWN if s.resamples}
-        self.up = {s: upsampler(w / f"{s.block}.upsamplers.0") for s in UP if s.resamples}
+        self.down = {
+            layer: w.layer(f"{layer.block}.downsamplers.0.conv") for layer in DOWN if layer.resamples
+        }
+        self.up = {layer: upsampler(w / f"{layer.block}.upsamplers.0") for layer in UP if layer.resamples}
 
-    def resnet(self, stage: Stage) -> Resnet:
+    def resnet(self, layer: UNetLayer) -> ResnetBlock:
         raise NotImplementedError
 
     def embed(self, timestep: Tensor) -> Tensor:
@@ -62,73 +65,78 @@ class UNet:
         waves = torch.cat([angles.cos(), angles.sin()]).to(self.conv_in.bias.dtype)
         return F.silu(F.linear(F.silu(F.linear(waves, *self.time[0])), *self.time[1]))
 
-    def walk(
+    def run_layers(
         self,
         ops: Ops,
-        stages: list[Stage],
+        layers: list[UNetLayer],
         x: Tensor,
         skips: list[Tensor],
         time: Tensor,
-        mix: Callable[[Stage, Tensor], Tensor],
+        attend: Callable[[UNetLayer, Tensor], Tensor],
     ) -> Tensor:
-        """Runs `stages`, which add to `skips` on the way down and use them on the way up."""
-        for stage in stages:
-            x = mix(stage, self.resnet(stage)(ops, x, time, skips.pop() if stage in UP else None))
-            if stage in DOWN:
+        """Runs `layers`, which add to `skips` on the way down and use them on the way up."""
+        for layer in layers:
+            x = attend(layer, self.resnet(layer)(ops, x, time, skips.pop() if layer in UP else None))
+            if layer in DOWN:
                 skips.append(x)
-            if stage in self.down:
-                x = ops.conv(x, self.down[stage], stride=2)
+            if layer in self.down:
+                x = ops.conv(x, self.down[layer], stride=2)
                 skips.append(x)
-            if stage in self.up:
-                x = ops.upsample(x, self.up[stage])
+            if layer in self.up:
+                x = ops.upsample(x, self.up[layer])
         return x
 
 
 class ReferenceNet(UNet):
-    """It runs once for a portrait, so each stage is loaded only while it runs."""
+    """Encodes the portrait. It runs only once, so each layer is loaded only while it runs."""
 
     def __init__(self, w: Weights) -> None:
         super().__init__(w)
         self.weights = w
 
-    def resnet(self, stage: Stage) -> Resnet:
-        return Resnet(stage.part(self.weights, "resnets"))
+    def resnet(self, layer: UNetLayer) -> ResnetBlock:
+        return ResnetBlock(layer.part(self.weights, "resnets"))
 
     def __call__(self, latent: Tensor) -> list[Tensor]:
-        """The bank of each transformer, for the portrait's latent [1, h, w, 4]."""
+        """Returns each transformer's feature bank, for the portrait's latent [1, h, w, 4]."""
         ops, banks = Ops(), list[Tensor]()
 
-        def mix(stage: Stage, x: Tensor) -> Tensor:
-            if not stage.attends:
+        def attend(layer: UNetLayer, x: Tensor) -> Tensor:
+            if not layer.has_attention:
                 return x
-            return ReferenceTransformer(stage.part(self.weights, "attentions"), stage == UP[-1])(
-                ops, x, banks
-            )
+            transformer = ReferenceTransformer(layer.part(self.weights, "attentions"), last=layer == UP[-1])
+            return transformer(ops, x, banks)
 
         x = ops.conv(latent, self.conv_in)
-        self.walk(ops, STAGES, x, [x], self.embed(latent.new_zeros(())), mix)
+        self.run_layers(ops, LAYERS, x, [x], self.embed(latent.new_zeros(())), attend)
         return banks
 
 
 class Guide(NamedTuple):
-    """What the guided branch knows of a window's frames."""
+    """The conditioning of a window's frames, which only the guided branch sees."""
 
-    keypoints: Tensor  # features, [frames, h, w, width]
-    tokens: Tensor  # audio, [frames, 5, 768]
+    keypoints: Tensor  # These are features, [frames, h, w, width].
+    tokens: Tensor  # These are audio tokens, [frames, 5, 768].
 
 
 class Denoiser(UNet):
     def __init__(self, w: Weights) -> None:
         super().__init__(w)
-        self.resnets = {s: Resnet(s.part(w, "resnets"), costly=s.costly) for s in STAGES}
-        self.transformers = {s: Transformer(s.part(w, "attentions")) for s in STAGES if s.attends}
-        self.motions = {s: Motion(s.part(w, "motion_modules")) for s in STAGES if s.moves}
+        self.resnets = {layer: ResnetBlock(layer.part(w, "resnets"), costly=layer.costly) for layer in LAYERS}
+        self.transformers = {
+            layer: Transformer(layer.part(w, "attentions")) for layer in LAYERS if layer.has_attention
+        }
+        self.motions = {
+            layer: MotionModule(layer.part(w, "motion_modules")) for layer in LAYERS if layer.has_motion
+        }
         self.norm_out, self.conv_out = w.layer("conv_norm_out"), w.layer("conv_out")
 
-    def resnet(self, stage: Stage) -> Resnet:
-        return self.resnets[stage]
+    def resnet(self, layer: UNetLayer) -> ResnetBlock:
+        return self.resnets[layer]
 
-    def remember(self, banks: list[Tensor], reference_weight: float, audio_weight: float) -> list[Memory]:
+    def remember(
+        self, banks: list[Tensor], reference_weight: float, audio_weight: float
+    ) -> list[AttentionCache]:
         pairs = zip(self.transformers.values(), banks, strict=True)
         return [block.remember(bank, reference_weight, audio_weight) for block, bank in pairs]
 
@@ -137,25 +145,25 @@ class Denoiser(UNet):
         ops: Ops,
         latents: Tensor,
         timestep: Tensor,
-        memories: list[Memory],
+        caches: list[AttentionCache],
         guide: Guide | None,
         deep: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """One branch's prediction for `latents` [frames, h, w, 4], and what enters its last stage.
+        """Returns one branch's prediction for `latents` [frames, h, w, 4], and its last layer's input.
 
-        Given those `deep` features from an earlier step, only the last stage runs.
+        Given those `deep` features from an earlier step, only the last layer runs.
         """
-        memory = dict(zip(self.transformers, memories, strict=True))
+        by_layer = dict(zip(self.transformers, caches, strict=True))
 
-        def mix(stage: Stage, x: Tensor) -> Tensor:
-            if stage.attends:
-                x = self.transformers[stage](ops, x, memory[stage], guide.tokens if guide else None)
-            return self.motions[stage](ops, x) if stage.moves else x
+        def attend(layer: UNetLayer, x: Tensor) -> Tensor:
+            if layer.has_attention:
+                x = self.transformers[layer](ops, x, by_layer[layer], guide.tokens if guide else None)
+            return self.motions[layer](ops, x) if layer.has_motion else x
 
         time = self.embed(timestep)
         x = ops.conv(latents, self.conv_in, add=guide.keypoints if guide else None)
         skips = [x]
         if deep is None:
-            deep = self.walk(ops, STAGES[:-1], x, skips, time, mix)
-        x = self.walk(ops, STAGES[-1:], deep, skips, time, mix)
+            deep = self.run_layers(ops, LAYERS[:-1], x, skips, time, attend)
+        x = self.run_layers(ops, LAYERS[-1:], deep, skips, time, attend)
         return ops.conv(ops.group_norm(x, self.norm_out, 1e-5, True), self.conv_out), deep
