@@ -17,7 +17,7 @@ from talkface.pipelines.media.ffmpeg_process import run_ffmpeg
 MIX_RATE = 48_000  # Tracks are mixed at so many samples a second.
 JOIN_BLOCK_BYTES = 2**20
 MIX_FORMAT = {"sample_rates": MIX_RATE, "channel_layouts": "stereo", "sample_fmts": "fltp"}
-# The old track falls by about 18 dB under speech at a usual level, and comes back over half a second.
+# The old sound falls by about 18 dB under speech at a usual level, and comes back over half a second.
 DUCKING = {"threshold": 0.01, "ratio": 10, "attack": 15, "release": 500}
 
 

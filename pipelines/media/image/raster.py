@@ -70,8 +70,8 @@ class Box(NamedTuple):
 
 
 def _pixel_centres(start: int, stop: int, count: int) -> Floats:
-    indices: Floats = np.arange(count, dtype=np.float32)
-    return start - 0.5 + (indices + 0.5) * ((stop - start) / count)
+    centres = np.arange(count, dtype=np.float32) + np.float32(0.5)
+    return np.float32(start - 0.5) + centres * np.float32((stop - start) / count)
 
 
 def stack_frames(frames: NDArray[ScalarT]) -> NDArray[ScalarT]:

@@ -47,10 +47,11 @@ def load_network(definition: NetworkDefinition, device: str, threads: int | None
 
     import torch
 
-    from talkface.pipelines.runtime.inference.cuda_graphs import Graphs
+    from talkface.pipelines.runtime.inference.cuda_graphs import CudaGraphCache
 
     network = definition.build().to(device)
-    call = partial(Graphs().call, network.forward) if definition.few_shapes and device == "cuda" else network
+    use_graphs = definition.few_shapes and device == "cuda"
+    call = partial(CudaGraphCache().call, network.forward) if use_graphs else network
     # cuDNN plans its convolutions anew on each thread, so every call is made from the same one.
     thread = ThreadPoolExecutor(1)
 
