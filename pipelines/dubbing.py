@@ -22,7 +22,7 @@ from talkface.pipelines.render.plan import Plan, render
 from talkface.pipelines.render.preview import preview_footage
 from talkface.pipelines.render.request import parse_request
 from talkface.pipelines.runtime.files import StrPath, check_output, optional_path
-from talkface.pipelines.tracking.surveys import write_survey
+from talkface.pipelines.tracking.survey_file import write_survey
 
 
 def dub(

@@ -17,7 +17,7 @@ from talkface.pipelines.render.clip import concatenate
 from talkface.pipelines.render.destination import plan_destination, write
 from talkface.pipelines.render.plan import render
 from talkface.pipelines.speech.recording import open_speech
-from talkface.pipelines.speech.subtitles.cues import read_vtt
+from talkface.pipelines.speech.subtitles.files import read_vtt
 from tests.footage import pixels, write_footage
 
 SMALL = {"size": "224x224", "max_size": 256, "fps": 10, "seed": 1}
@@ -63,7 +63,7 @@ def test_joined_clips_keep_their_frames_audio_captions_and_chapters_in_step(exam
     assert [chapter.title for chapter in chapters] == ["A", "B", "C"]
     assert [chapter.start for chapter in chapters] == pytest.approx(starts[:3], abs=2e-3)
     cues = read_vtt(output.with_suffix(".vtt").read_text())
-    assert [cue.lines for cue in cues] == [("Good morning.",), ("Good night.",)]
+    assert [cue.text for cue in cues] == ["Good morning.", "Good night."]
     assert cues[1].start == pytest.approx(starts[2] + clips[2].lines[0].start, abs=2e-3)
     with open_speech(output) as speech:
         assert speech.seconds == pytest.approx(starts[3], abs=0.05)

@@ -144,7 +144,7 @@ def _models(models: Path | None) -> Iterator[Check]:
             yield name, "ok", str(folder), ""
     import numpy as np
 
-    from talkface.pipelines.faces.models.builtin import find_faces
+    from talkface.pipelines.analysis import analyze
 
-    find_faces(np.zeros((32, 32, 3), np.uint8))
+    analyze(np.zeros((32, 32, 3), np.uint8))
     yield "builtin", "ok", "the face models load and run", ""

@@ -24,8 +24,7 @@ from talkface.pipelines.options.faces import (
 
 if TYPE_CHECKING:
     from talkface.pipelines.analysis import Analysis
-    from talkface.pipelines.gallery import Gallery
-    from talkface.pipelines.identity.identification import Identity
+    from talkface.pipelines.gallery import Gallery, Identity
 
 
 @with_options(ModelOptions)
@@ -162,16 +161,16 @@ def keypoints(
     **options: Any,
 ) -> None:
     """Follow one face through a video, for `animate --keypoints`."""
-    from talkface.pipelines.faces.models.loading import choose_runtime, load_pack
+    from talkface.pipelines.analysis import load_models
     from talkface.pipelines.motion.driving import track_video
     from talkface.pipelines.motion.track import save_track
     from talkface.pipelines.runtime.files import check_output
 
-    pack_options = PackOptions.parse(options)
+    model_options = ModelOptions.parse(options)
     if output.suffix.lower() != ".npz" or output.is_dir():
         raise OptionError(f"Cannot write {output}: a keypoint file's name ends in .npz.")
     check_output(output, video)
-    pack = load_pack(pack_options.pack, choose_runtime(pack_options), models)
+    pack = load_models(model_options, models)
     with progress_bar() as show:
         track = track_video(video, on_progress=show, face=face, pack=pack, models=models)
     save_track(output, track)

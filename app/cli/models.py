@@ -14,7 +14,7 @@ def list_models(folder: Folder = None) -> None:
     """Show each model's use, size and licence, and where it lies."""
     from talkface.pipelines.options.speech import DEFAULT_VOICE
     from talkface.pipelines.runtime.models import REGISTRY, find
-    from talkface.pipelines.speech.tts.voices import find_voice
+    from talkface.pipelines.voices import NamedVoice
 
     for name, model in REGISTRY.items():
         found = find(name, folder)
@@ -23,7 +23,7 @@ def list_models(folder: Folder = None) -> None:
         typer.echo(f"  {found or 'not downloaded'}{lacks}")
     typer.echo(f"{DEFAULT_VOICE}: the default voice; `talkface models voices` lists the others")
     typer.echo("  about 64 MB; trained on public-domain recordings")
-    typer.echo(f"  {find_voice(DEFAULT_VOICE, folder) or 'not downloaded'}")
+    typer.echo(f"  {NamedVoice(DEFAULT_VOICE, folder).path or 'not downloaded'}")
 
 
 @models.command("voices")
@@ -32,11 +32,11 @@ def list_voices(
     folder: Folder = None,
 ) -> None:
     """Show Piper's voices, and which are here. A voice's licence is in its MODEL_CARD on the hub."""
-    from talkface.pipelines.speech.tts.voices import describe_voices, find_voice
+    from talkface.pipelines import voices
 
-    for name, about in describe_voices(folder).items():
-        if name.lower().startswith(language.lower().replace("-", "_")):
-            typer.echo(f"{name}: {about}; {find_voice(name, folder) or 'not downloaded'}")
+    for voice, about in voices.list_voices(folder).items():
+        if voice.name.lower().startswith(language.lower().replace("-", "_")):
+            typer.echo(f"{voice.name}: {about}; {voice.path or 'not downloaded'}")
 
 
 @models.command("pull")
@@ -46,15 +46,15 @@ def pull_models(
 ) -> None:
     """Download models from the Hugging Face hub, and print their folders."""
     from talkface.pipelines.runtime.models import REGISTRY, pull
-    from talkface.pipelines.speech.tts.voices import HUB_NAME, pull_voice
+    from talkface.pipelines.voices import NamedVoice
 
-    if unknown := [name for name in names if name not in REGISTRY and not HUB_NAME.fullmatch(name)]:
+    if unknown := [name for name in names if name not in REGISTRY and not NamedVoice(name).has_hub_name]:
         raise typer.BadParameter(
             f"no model is called {unknown[0]}; there are {', '.join(REGISTRY)}, and `talkface models voices`."
         )
     for name in names:
         if name not in REGISTRY:
-            typer.echo(pull_voice(name, folder).parent)
+            typer.echo(NamedVoice(name, folder).pull().parent)
             continue
         model = REGISTRY[name]
         typer.echo(

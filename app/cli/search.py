@@ -13,7 +13,7 @@ from talkface.pipelines.errors import InputError
 from talkface.pipelines.options.faces import DetectionOptions, FindOptions, ModelOptions
 
 if TYPE_CHECKING:
-    from talkface.pipelines.identity.store import Person
+    from talkface.pipelines.gallery import Person
     from talkface.pipelines.search import Hit
 
 ROW = "{:>10}  {:>10}  {:>10}  {:<19}  {}"

@@ -12,7 +12,8 @@ from talkface.pipelines.options.speech import CaptionFormat
 from talkface.pipelines.render.caption_ownership import is_users_work, record_as_ours
 from talkface.pipelines.render.clip import Clip
 from talkface.pipelines.runtime.files import StrPath, atomic_output, check_output, write_errors
-from talkface.pipelines.speech.subtitles.cues import as_text, make_cues
+from talkface.pipelines.speech.subtitles.cues import make_cues
+from talkface.pipelines.speech.subtitles.files import format_subtitles
 
 CAPTION_FORMATS = get_args(CaptionFormat)
 
@@ -60,7 +61,7 @@ def write(clip: Clip[object], destination: Destination) -> None:
     if not (path := destination.caption_file):
         _encode(clip, destination)
         return
-    content = as_text(make_cues(clip.lines, clip.seconds), _caption_format(path)).encode()
+    content = format_subtitles(make_cues(clip.lines, clip.seconds), _caption_format(path)).encode()
     with atomic_output(path) as draft:
         with write_errors(path):
             draft.write_bytes(content)

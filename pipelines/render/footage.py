@@ -152,13 +152,16 @@ class FootageSubject:
     ) -> Generator[Frame]:
         assert self.source
         context = self.request.context
+        shots = (
+            [] if layout.changes_nothing(footage.size) else footage.shots()
+        )  # An old survey decodes for these.
         # The first of the motion is generated while the engine collects the speaker's mouths.
         with prefetch(lip_motion_at(timeline.times, speech.chunks())) as motion:
             prepared = engine.prepare_footage(footage, self.source)
             with (
                 closing(read_timeline(video, timeline, context.limits)) as frames,
                 closing(prepared.render(frames, motion, len(timeline.frames), context)) as layers,
-                closing(arrange_footage(layout, layers, footage.size, footage.shots(), timeline)) as arranged,
+                closing(arrange_footage(layout, layers, footage.size, shots, timeline)) as arranged,
             ):
                 yield from compose(arranged)
 

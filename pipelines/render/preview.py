@@ -67,5 +67,5 @@ def first_frame_with_faces(video: Video, context: Context) -> tuple[Image, list[
 def _finish(request: Request[VideoOptions], layers: list[Layer], arrangement: Arrangement) -> Image:
     frame = to_rgb(compose_frame(layers, arrangement))
     if font := request.captions.font:
-        paste(frame, font.draw([SAMPLE_CAPTION], *size_of(frame)))
+        paste(frame, font.draw(SAMPLE_CAPTION, *size_of(frame)))
     return frame
