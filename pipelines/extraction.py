@@ -16,11 +16,11 @@ from talkface.pipelines.analysis import analyze_image
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, NoFaceError, UnreadableFileError, WorkerError
-from talkface.pipelines.extract import fsa, sources, version_1
-from talkface.pipelines.extract.alignments import Alignments
-from talkface.pipelines.extract.cropping import Cropper
-from talkface.pipelines.extract.resume import check_pictures, check_video
 from talkface.pipelines.faces.models.loading import choose_runtime, load_pack
+from talkface.pipelines.faceset import fsa, sources, version_1
+from talkface.pipelines.faceset.alignments import Alignments
+from talkface.pipelines.faceset.cropping import Cropper
+from talkface.pipelines.faceset.resume import check_pictures, check_video
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.options.faces import AnalyzeOptions, ExtractOptions, ModelOptions, RunOptions
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
@@ -216,7 +216,8 @@ def _reference_photos(paths: Sequence[StrPath], on_note: Callable[[str], None]) 
 
 def _embed(photo: Path, model_options: ModelOptions, rotate: bool, context: Context) -> Floats:
     """Returns the embedding of the largest face in a reference photo."""
-    faces = analyze_image(photo, model_options, AnalyzeOptions(embeddings=True, rotate=rotate), context).faces
+    options = AnalyzeOptions.parse({"embeddings": True, "rotate": rotate})
+    faces = analyze_image(photo, model_options, options, context).faces
     if not faces or faces[0].embedding is None:
         raise NoFaceError(f"No face was found in the reference photo {photo.name}: use a clearer one.")
     return faces[0].embedding

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 
 from talkface.pipelines import analyze, extract
 from talkface.pipelines.errors import InputError, NoFaceError, OptionError, UnreadableFileError
-from talkface.pipelines.extract.alignments import Alignments
-from talkface.pipelines.extract.sources import select_every
 from talkface.pipelines.faces.geometry import transform
+from talkface.pipelines.faceset.alignments import Alignments
+from talkface.pipelines.faceset.sources import select_every
 from talkface.pipelines.media.image.io import read_image, write_image
 from tests.media import make
 

@@ -13,8 +13,8 @@ import pytest
 
 from talkface.pipelines import analyze, extract
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.extract.head_crop import extended_mask, head_matrix
 from talkface.pipelines.faces.geometry import transform
+from talkface.pipelines.faceset.head_crop import extended_mask, head_matrix
 from talkface.pipelines.media.image.io import read_image
 from tests.faces.test_extraction import contents, records
 from tests.media import make

@@ -5,16 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from talkface.pipelines.extract.head_crop import (
+from talkface.pipelines.faces import geometry
+from talkface.pipelines.faces.landmarks import POINTS_68
+from talkface.pipelines.faces.models.mesh import LIPS
+from talkface.pipelines.faceset.head_crop import (
     HEAD_CENTRE,
     CropGeometry,
     components_mask,
     extended_mask,
     head_matrix,
 )
-from talkface.pipelines.faces import geometry
-from talkface.pipelines.faces.landmarks import POINTS_68
-from talkface.pipelines.faces.models.mesh import LIPS
 
 poses = st.tuples(st.floats(-60, 60), st.floats(-75, 75), st.floats(-175, 175))
 

@@ -10,9 +10,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from talkface.pipelines.extract.cropping import Cropper
-from talkface.pipelines.extract.head_crop import CropGeometry
-from talkface.pipelines.extract.sources import byte_count
+from talkface.pipelines.faceset.cropping import Cropper
+from talkface.pipelines.faceset.head_crop import CropGeometry
+from talkface.pipelines.faceset.sources import byte_count
 from talkface.pipelines.media.image.io import open_picture, read_image
 
 GEOMETRY = CropGeometry(side_cm=30, brow_raise=2 / 3)  # Such a folder keeps this, so its faces stay alike.

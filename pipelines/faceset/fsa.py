@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from talkface.pipelines.arrays import AnyFloats, Floats
-from talkface.pipelines.extract.alignments import Record
 from talkface.pipelines.faces.geometry import transform
+from talkface.pipelines.faceset.alignments import Record
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.orientation import picture_to_stored, video_to_stored
 from talkface.pipelines.runtime.files import atomic_write

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.extract import version_1
-from talkface.pipelines.extract.alignments import Alignments
-from talkface.pipelines.extract.cropping import Cropper
+from talkface.pipelines.faceset import version_1
+from talkface.pipelines.faceset.alignments import Alignments
+from talkface.pipelines.faceset.cropping import Cropper
 from talkface.pipelines.runtime.digests import file_digest
 
 

@@ -9,13 +9,13 @@ import cv2
 from talkface.pipelines.arrays import AnyFloats, Floats, Image
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, ModelError
-from talkface.pipelines.extract.head_crop import CropGeometry, components_mask, extended_mask, head_matrix
-from talkface.pipelines.extract.sources import Item
 from talkface.pipelines.faces.drawing import draw_points
 from talkface.pipelines.faces.face import Face, rounded
 from talkface.pipelines.faces.geometry import crop, transform
 from talkface.pipelines.faces.models.loading import load_pack, load_recognizer
 from talkface.pipelines.faces.models.pack import FacePack, detect_in_picture
+from talkface.pipelines.faceset.head_crop import CropGeometry, components_mask, extended_mask, head_matrix
+from talkface.pipelines.faceset.sources import Item
 from talkface.pipelines.media.image.io import Picture, open_picture, size_of
 from talkface.pipelines.media.image.png import as_png
 from talkface.pipelines.media.orientation import scaling

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from talkface.pipelines.errors import InputError, OptionError, OutputError, UnreadableFileError, os_errors_as
-from talkface.pipelines.extract import version_1
-from talkface.pipelines.extract.head_crop import FACESWAP, CropGeometry
+from talkface.pipelines.faceset import version_1
+from talkface.pipelines.faceset.head_crop import FACESWAP, CropGeometry
 from talkface.pipelines.runtime.files import atomic_write, lock_folder
 
 NAME = "alignments.jsonl"

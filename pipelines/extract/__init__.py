@@ -1,1 +1,0 @@
-"""Holds the parts of `talkface extract`, which saves aligned face crops and their masks."""
