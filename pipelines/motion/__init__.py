@@ -1,1 +1,1 @@
-"""Keypoint tracks and the motion made from them."""
+"""Describes what a face does over time, and generates that motion from speech or from a driving video."""

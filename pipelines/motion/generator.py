@@ -1,11 +1,11 @@
-"""Sound in, the motion of each frame out, for a file and for a stream alike."""
+"""Generates the motion of each frame from speech audio, for a file and for a stream alike."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, repeat
+from itertools import repeat
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Doubles, Floats
 from talkface.pipelines.motion.driving.driver import DrivingMotion
 from talkface.pipelines.motion.idle.generator import IdleMotionGenerator
 from talkface.pipelines.motion.lips.offline import OfflineLipModel
@@ -15,9 +15,10 @@ from talkface.pipelines.motion.motion import Motion
 
 
 class MotionGenerator:
-    """One session's state. How the sound is cut into chunks makes no difference.
+    """Holds the state of one video or session. How its audio is divided into chunks makes no difference.
 
-    When `live`, a frame waits for at most 80 ms of later sound.
+    The models work in steps of 1 / `STEPS_PER_SECOND` seconds, between which the frames are interpolated.
+    With `live`, a frame waits for at most 80 ms of later audio.
     """
 
     def __init__(
@@ -29,56 +30,49 @@ class MotionGenerator:
         live: bool = False,
     ) -> None:
         self._fps, self._driver = fps, driver
-        self._speech_model, self._idle = (
-            StreamingLipModel() if live else OfflineLipModel(),
-            IdleMotionGenerator(seed, liveliness),
-        )
-        self._frames = self._steps = 0  # so far
+        self._lip_model = StreamingLipModel() if live else OfflineLipModel()
+        self._idle = IdleMotionGenerator(seed, liveliness)
+        self._frames_done = self._steps_done = 0
         self._last_step = Motion.at_rest(1)
 
     def push(self, samples: Floats) -> Motion:
-        """The frames that are final once these samples, mono float32 at 16 kHz, are heard."""
-        return self._perform(self._speech_model.push(samples))
-
-    def flush(self) -> Motion:
-        """The frames that were waiting for later sound."""
-        return self._perform(self._speech_model.flush())
+        """Takes mono samples at 16 kHz, and returns the frames that they complete."""
+        return self._motion_for(self._lip_model.push(samples))
 
     def perform(self, chunks: Iterable[Floats], frames: int) -> Iterator[Motion]:
-        """So many frames, of the sound and then of silence."""
-        silence = repeat(LipPrediction.at_rest(STEPS_PER_SECOND))
-        for motion in filter(len, chain(self._spoken(chunks), map(self._perform, silence))):
+        """Yields the motion of exactly `frames` frames. Silence follows the end of the audio."""
+        for motion in filter(len, map(self._motion_for, self._predict_forever(chunks))):
             yield motion[:frames]
             if (frames := frames - len(motion)) <= 0:
                 return
 
-    def _spoken(self, chunks: Iterable[Floats]) -> Iterator[Motion]:
-        yield from map(self.push, chunks)
-        yield self.flush()
+    def _predict_forever(self, chunks: Iterable[Floats]) -> Iterator[LipPrediction]:
+        yield from map(self._lip_model.push, chunks)
+        yield self._lip_model.flush()
+        yield from repeat(LipPrediction.at_rest(STEPS_PER_SECOND))
 
-    def _perform(self, heard: LipPrediction) -> Motion:
-        if not len(heard):
+    def _motion_for(self, prediction: LipPrediction) -> Motion:
+        """Returns the frames that fall after the previous step, and up to the last of the predicted ones."""
+        if not len(prediction):
             return Motion.at_rest(0)
-        first_frame = self._frames
-        motion = self._at_frames(self._idle(heard))
-        return self._driver.over(motion, first_frame) if self._driver else motion
-
-    def _at_frames(self, new_steps: Motion) -> Motion:
-        """The frames that fall after the last step, and up to the last of these."""
-        steps, first_step = self._last_step.then(new_steps), self._steps - 1
-        self._last_step, self._steps = steps[-1:], self._steps + len(new_steps)
-        stop = int((self._steps - 1) * self._fps / STEPS_PER_SECOND) + 1
-        positions = np.arange(self._frames, stop) * STEPS_PER_SECOND / self._fps - first_step
-        self._frames = stop
-        return steps.at(positions)
+        steps = self._last_step.then(self._idle(prediction))
+        first_step, first_frame = self._steps_done - 1, self._frames_done
+        self._last_step = steps[-1:]
+        self._steps_done += len(prediction)
+        self._frames_done = int((self._steps_done - 1) * self._fps / STEPS_PER_SECOND) + 1
+        motion = steps.at(
+            np.arange(first_frame, self._frames_done) * STEPS_PER_SECOND / self._fps - first_step
+        )
+        return self._driver.override(motion, first_frame) if self._driver else motion
 
 
-def lip_motion_at(times: Floats, chunks: Iterable[Floats]) -> Iterator[Motion]:
-    """The lips alone, at rising `times` in seconds that need not be evenly spaced."""
-    steps = times * STEPS_PER_SECOND
-    known, first = Motion.at_rest(0), 0
-    for chunk in MotionGenerator(STEPS_PER_SECOND, 0, liveliness=0).perform(chunks, int(steps[-1]) + 2):
-        known = known.then(chunk)
-        ready = int(np.searchsorted(steps, first + len(known) - 1))
-        yield known.at(np.maximum(steps[:ready] - first, 0))
-        steps, first, known = steps[ready:], first + max(len(known) - 1, 0), known[-1:]
+def lip_motion_at(times: Doubles, chunks: Iterable[Floats]) -> Iterator[Motion]:
+    """Yields the motion of the lips alone, at increasing `times` in seconds that may be unevenly spaced."""
+    positions = times * STEPS_PER_SECOND  # These are the fractional steps that are still to be yielded.
+    steps, first_step = Motion.at_rest(0), 0
+    for chunk in MotionGenerator(STEPS_PER_SECOND, 0, liveliness=0).perform(chunks, int(positions[-1]) + 2):
+        steps = steps[-1:].then(chunk)
+        last_step = first_step + len(steps) - 1
+        ready = int(np.searchsorted(positions, last_step))
+        yield steps.at(np.maximum(positions[:ready] - first_step, 0))
+        positions, first_step = positions[ready:], last_step

@@ -1,6 +1,6 @@
-"""What a face does, as changes from its portrait. Every array has time on its first axis.
+"""Describes what a face does, as changes from its portrait. Every array has time on its first axis.
 
-Lengths are centimetres of the canonical face, and axes are the picture's: x right, y down, z away.
+Lengths are in centimetres of the canonical face. The axes are the picture's: x is right, y down and z away.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,86 +10,88 @@ from typing import Self
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import AnyFloats, Floats, Integers, Mask
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
-SHAPE_MODES = 3
+SHAPE_MODES = 3  # The lips have this many modes besides their gap and width.
 
 
 @cache
 def lip_modes() -> Floats:
-    """[5, 468, 3]: how a centimetre of the lips' gap, width and each further shape moves the mesh."""
+    """Returns [5, 468, 3]: how a centimetre of the lips' gap, width and each shape mode moves the mesh."""
     return np.load(BUNDLED_MODELS / "lite/lip_modes.npy")
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Named arrays of one length, or further series of them."""
+    """A time series. Its fields are arrays of one length, or further series of that length."""
 
     @classmethod
     def at_rest(cls, count: int) -> Self:
+        """Returns a series of `count` entries in which nothing moves."""
         return cls(*(np.zeros(count, np.float32) for _ in fields(cls)))
-
-    def map(self, function: Callable[..., Floats], *others: Self) -> Self:
-        """`function` of each array, and of its like in `others`."""
-        alike = zip(*(vars(series).values() for series in (self, *others)))
-        return type(self)(
-            *(
-                own.map(function, *rest) if isinstance(own, Series) else function(own, *rest)
-                for own, *rest in alike
-            )
-        )
-
-    def then(self, later: Self) -> Self:
-        return self.join([self, later])
 
     @classmethod
     def join(cls, pieces: Sequence[Self]) -> Self:
+        """Concatenates series in time."""
         return pieces[0].map(lambda *arrays: np.concatenate(arrays), *pieces[1:])
-
-    def blend(self, other: Self, share: Floats) -> Self:
-        """With `share` [n] of `other`."""
-        return self.map(lambda own, others: own + ((others - own).T * share.astype(np.float32)).T, other)
-
-    def at(self, moments: Floats) -> Self:
-        """Between entries, linearly."""
-        before = moments.astype(int)
-        return self[before].blend(self[np.minimum(before + 1, len(self) - 1)], moments - before)
-
-    def scaled(self, factor: float | Floats) -> Self:
-        """By one number, or by one for each moment."""
-        return self.map(lambda values: (values.T * factor).T.astype(np.float32))
-
-    def arrays(self, prefix: str = "") -> dict[str, Floats]:
-        """By their dotted names, such as `head.yaw_rad`."""
-        named: dict[str, Floats] = {}
-        for name, own in vars(self).items():
-            named |= own.arrays(f"{prefix}{name}.") if isinstance(own, Series) else {prefix + name: own}
-        return named
 
     @classmethod
     def from_arrays(cls, named: Mapping[str, Floats], prefix: str = "") -> Self:
-        """The reverse of `arrays`."""
+        """Builds a series from what `arrays` returned."""
         parts = (
-            own.from_arrays(named, f"{prefix}{name}.")
-            if isinstance(own, Series)
+            part.from_arrays(named, f"{prefix}{name}.")
+            if isinstance(part, Series)
             else np.asarray(named[prefix + name], np.float32)
-            for name, own in vars(cls.at_rest(0)).items()
+            for name, part in vars(cls.at_rest(0)).items()
         )
         return cls(*parts)
+
+    def arrays(self, prefix: str = "") -> dict[str, Floats]:
+        """Returns every array by its dotted name, such as `head.yaw_rad`."""
+        named: dict[str, Floats] = {}
+        for name, part in vars(self).items():
+            named |= part.arrays(f"{prefix}{name}.") if isinstance(part, Series) else {prefix + name: part}
+        return named
+
+    def map(self, function: Callable[..., AnyFloats], *others: Self) -> Self:
+        """Applies `function` to each array, which is followed by the same array of each of `others`."""
+        matching = zip(*(vars(series).values() for series in (self, *others)))
+        parts = (
+            part.map(function, *rest) if isinstance(part, Series) else function(part, *rest)
+            for part, *rest in matching
+        )
+        return type(self)(*parts)
+
+    def then(self, later: Self) -> Self:
+        """Returns this series followed by `later`."""
+        return self.join([self, later])
+
+    def blend(self, other: Self, weights: AnyFloats) -> Self:
+        """Interpolates towards `other`, with one weight for each entry. A weight of 1 gives `other`."""
+        return self.map(lambda start, end: start + ((end - start).T * weights.astype(np.float32)).T, other)
+
+    def at(self, positions: AnyFloats) -> Self:
+        """Returns the entries at fractional indices, by linear interpolation."""
+        before = positions.astype(int)
+        return self[before].blend(self[np.minimum(before + 1, len(self) - 1)], positions - before)
+
+    def scaled(self, factor: float | AnyFloats) -> Self:
+        """Multiplies every array by one number, or by one number for each entry."""
+        return self.map(lambda values: (values.T * factor).T.astype(np.float32))
 
     def __len__(self) -> int:
         return len(next(iter(vars(self).values())))
 
-    def __getitem__(self, moments: slice | list[int] | Floats) -> Self:
-        return self.map(lambda values: values[moments])
+    def __getitem__(self, indices: slice | list[int] | Integers | Mask) -> Self:
+        return self.map(lambda values: values[indices])
 
 
 @dataclass(frozen=True, eq=False)
 class Lips(Series):
     gap_cm: Floats
     width_cm: Floats
-    shape_cm: Floats  # [n, SHAPE_MODES]: the main components of what gap and width leave unexplained
+    shape_cm: Floats  # [n, SHAPE_MODES]: the principal components of what gap and width leave unexplained.
     teeth_gap_cm: Floats
 
     @classmethod
@@ -102,18 +104,18 @@ class Lips(Series):
 class Head(Series):
     """The angles are one rotation vector, about the top of the neck and in the head's own axes."""
 
-    pitch_rad: Floats  # looks down
-    yaw_rad: Floats  # looks to the picture's left
-    roll_rad: Floats  # tilts clockwise
+    pitch_rad: Floats  # Above 0, it looks down.
+    yaw_rad: Floats  # Above 0, it looks to the picture's left.
+    roll_rad: Floats  # Above 0, it tilts clockwise.
     x_cm: Floats
     y_cm: Floats
-    zoom: Floats  # 0.1 is a tenth larger
+    zoom: Floats  # At 0.1, it is a tenth larger.
 
 
 @dataclass(frozen=True, eq=False)
 class Eyes(Series):
-    blink: Floats  # 1 is shut, and below 0 is wider open than the portrait
-    gaze_x_cm: Floats  # of the irises
+    blink: Floats  # At 1 they are shut, and below 0 they are wider open than the portrait's.
+    gaze_x_cm: Floats  # Gaze is the shift of the irises.
     gaze_y_cm: Floats
 
 
@@ -121,11 +123,10 @@ class Eyes(Series):
 class Expression(Series):
     """What the face does besides speaking."""
 
-    brows_cm: (
-        Floats  # [n, 4], upwards: the outer and inner end of the picture's left brow, then inner and outer
-    )
-    cheeks_cm: Floats  # upwards
-    jaw_drop_cm: Floats  # beyond what the lips give
+    # [n, 4], upwards. The brows' ends, from the picture's left, are: outer, inner, inner, outer.
+    brows_cm: Floats
+    cheeks_cm: Floats  # Above 0, they are raised.
+    jaw_drop_cm: Floats  # This is added to the drop that the lips' gap gives.
 
     @classmethod
     def at_rest(cls, count: int) -> Self:
@@ -135,11 +136,13 @@ class Expression(Series):
 
 @dataclass(frozen=True, eq=False)
 class Motion(Series):
+    """Everything that an engine needs to know to pose a face."""
+
     lips: Lips
     head: Head
     eyes: Eyes
     expression: Expression
-    shoulders_cm: Floats  # upwards
+    shoulders_cm: Floats  # Above 0, they are raised.
 
     @classmethod
     def at_rest(cls, count: int) -> Self:
@@ -148,12 +151,12 @@ class Motion(Series):
 
 
 def in_windows(chunks: Iterable[Motion], frames: int) -> Iterator[Motion]:
-    """The same motion, cut anew into windows of so many frames. The last may be shorter."""
-    waiting = Motion.at_rest(0)
+    """Yields the same motion in windows of `frames` frames. The last may be shorter."""
+    buffer = Motion.at_rest(0)
     for chunk in chunks:
-        waiting = waiting.then(chunk)
-        while len(waiting) >= frames:
-            yield waiting[:frames]
-            waiting = waiting[frames:]
-    if len(waiting):
-        yield waiting
+        buffer = buffer.then(chunk)
+        while len(buffer) >= frames:
+            yield buffer[:frames]
+            buffer = buffer[frames:]
+    if len(buffer):
+        yield buffer

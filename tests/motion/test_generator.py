@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -20,7 +19,7 @@ def speech(examples):
 
 
 def joined(chunks):
-    return reduce(Motion.then, chunks)
+    return Motion.join(list(chunks))
 
 
 def assert_same(motion, other):
@@ -50,7 +49,7 @@ def test_windows_hold_every_frame_once(lengths, size):
 
 
 def test_a_stream_in_40_ms_chunks_gives_the_files_motion_80_ms_late(speech):
-    chunk, performer = SAMPLE_RATE // 25, MotionGenerator(25, 1, live=True)
-    pushed = [performer.push(speech.read(at, at + chunk)) for at in range(0, 3 * SAMPLE_RATE, chunk)]
-    assert [len(motion) for motion in pushed] == [0] + [1] * 74  # the first frame, at 0 s, after two chunks
+    chunk, generator = SAMPLE_RATE // 25, MotionGenerator(25, 1, live=True)
+    pushed = [generator.push(speech.read(at, at + chunk)) for at in range(0, 3 * SAMPLE_RATE, chunk)]
+    assert [len(motion) for motion in pushed] == [0] + [1] * 74  # The first frame needs two chunks.
     assert_same(joined(pushed), joined(MotionGenerator(25, 1, live=True).perform(speech.chunks(), 74)))

@@ -6,18 +6,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
-from talkface.pipelines.motion.head import LIMITS
+from talkface.pipelines.motion.head import POSE_LIMITS
 from talkface.pipelines.motion.idle.generator import IdleMotionGenerator
 from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND, LipPrediction
 from talkface.pipelines.motion.motion import Motion
 
-PHRASE, PAUSE = 150, 25  # steps
+PHRASE_STEPS = 150
+PAUSE_STEPS = 25
 
 
 def speaking(seconds, seed=0):
-    """Phrases of syllables with random stress, each followed by a pause."""
+    """Returns phrases of syllables with random stress, each followed by a pause."""
     steps = np.arange(int(seconds * STEPS_PER_SECOND))
-    talking = (steps % (PHRASE + PAUSE) < PHRASE).astype(np.float32)
+    talking = (steps % (PHRASE_STEPS + PAUSE_STEPS) < PHRASE_STEPS).astype(np.float32)
     stress = np.random.default_rng(seed).uniform(0.2, 1.1, len(steps) // 10 + 1)[steps // 10]
     gap = (talking * stress * np.sin(np.pi * steps / 10) ** 2).astype(np.float32)
     return LipPrediction(replace(LipPrediction.at_rest(len(steps)).lips, gap_cm=gap), talking, gap)
@@ -35,7 +36,7 @@ def blink_starts(motion):
 @given(st.floats(0.02, 30), st.integers(0, 2**63 - 1), st.floats(0, 2))
 def test_motion_of_any_length_is_smooth_and_within_what_a_picture_can_take(seconds, seed, liveliness):
     motion = IdleMotionGenerator(seed, liveliness)(speaking(seconds, seed))
-    for values, limit in zip(vars(motion.head).values(), vars(LIMITS).values()):
+    for values, limit in zip(vars(motion.head).values(), vars(POSE_LIMITS).values()):
         assert values[0] == 0
         assert (np.abs(values) <= limit).all()
         assert (np.abs(np.diff(values)) < 0.2 * limit).all()
@@ -45,9 +46,11 @@ def test_motion_of_any_length_is_smooth_and_within_what_a_picture_can_take(secon
 @settings(max_examples=10)
 @given(st.sets(st.integers(1, 499), max_size=30))
 def test_chunks_make_no_difference(edges):
-    heard, idle = speaking(10), IdleMotionGenerator(1, 1)
-    pieces = Motion.join([idle(heard[a:b]) for a, b in pairwise([0, *sorted(edges), 500])])
-    pieces.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-6), IdleMotionGenerator(1, 1)(heard))
+    prediction, idle = speaking(10), IdleMotionGenerator(1, 1)
+    pieces = Motion.join([idle(prediction[a:b]) for a, b in pairwise([0, *sorted(edges), 500])])
+    pieces.map(
+        lambda a, b: np.testing.assert_allclose(a, b, atol=1e-6), IdleMotionGenerator(1, 1)(prediction)
+    )
 
 
 def test_without_liveliness_only_the_lips_move():
@@ -59,8 +62,8 @@ def test_without_liveliness_only_the_lips_move():
 
 def test_a_listener_moves_less_than_a_speaker_but_is_never_still():
     speaker, listener = (
-        IdleMotionGenerator(1, 1)(heard)
-        for heard in (speaking(120), LipPrediction.at_rest(120 * STEPS_PER_SECOND))
+        IdleMotionGenerator(1, 1)(prediction)
+        for prediction in (speaking(120), LipPrediction.at_rest(120 * STEPS_PER_SECOND))
     )
     speeds = [np.abs(np.diff(angles(motion), axis=0)).mean() for motion in (speaker, listener)]
     assert 0.1 < speeds[1] / speeds[0] < 0.6
@@ -69,8 +72,10 @@ def test_a_listener_moves_less_than_a_speaker_but_is_never_still():
 
 
 def test_blinks_favour_the_ends_of_phrases():
-    since_the_end = (blink_starts(IdleMotionGenerator(1, 1)(speaking(200))) - PHRASE) % (PHRASE + PAUSE)
-    assert (since_the_end < PAUSE).mean() > 3 * PAUSE / (PHRASE + PAUSE)
+    since_the_end = (blink_starts(IdleMotionGenerator(1, 1)(speaking(200))) - PHRASE_STEPS) % (
+        PHRASE_STEPS + PAUSE_STEPS
+    )
+    assert (since_the_end < PAUSE_STEPS).mean() > 3 * PAUSE_STEPS / (PHRASE_STEPS + PAUSE_STEPS)
 
 
 def test_the_head_nods_and_the_brows_rise_on_a_stress():
@@ -81,9 +86,9 @@ def test_the_head_nods_and_the_brows_rise_on_a_stress():
     change = Motion.join([IdleMotionGenerator(seed, 1)(stressed) for seed in range(6)]).map(
         np.subtract, plain
     )
-    for values, least in (change.head.pitch_rad, 0.01), (change.expression.brows_cm[:, 0], 0.05):
+    for values, minimum in (change.head.pitch_rad, 0.01), (change.expression.brows_cm[:, 0], 0.05):
         mean = values.reshape(6, -1).mean(0)
-        assert mean.max() > least
+        assert mean.max() > minimum
         assert 0 < mean.argmax() - 100 < 0.25 * STEPS_PER_SECOND
 
 

@@ -21,28 +21,28 @@ from training.clips.dataset import read_sound
 from training.lips.data import audio
 
 MODES = {
-    "file": OfflineLipModel,
-    "patient": partial(StreamingLipModel, prompt=False),
-    "prompt": StreamingLipModel,
+    "offline": OfflineLipModel,
+    "lookahead": partial(StreamingLipModel, low_latency=False),
+    "low_latency": StreamingLipModel,
 }
-every_way = pytest.mark.parametrize("mode", MODES)
+in_every_mode = pytest.mark.parametrize("mode", MODES)
 
 
-def hear(mode, *chunks):
-    listener = MODES[mode]()
-    return reduce(LipPrediction.then, [*map(listener.push, chunks), listener.flush()])
+def predict(mode, *chunks):
+    model = MODES[mode]()
+    return reduce(LipPrediction.then, [*map(model.push, chunks), model.flush()])
 
 
-def assert_same(heard, other, atol=1e-3):
-    heard.map(lambda a, b: np.testing.assert_allclose(a, b, atol=atol), other)
+def assert_same(prediction, other, atol=1e-3):
+    prediction.map(lambda a, b: np.testing.assert_allclose(a, b, atol=atol), other)
 
 
-def assert_at_rest(heard):
-    assert len(heard)
-    assert_same(heard, LipPrediction.at_rest(len(heard)), atol=0)
+def assert_at_rest(prediction):
+    assert len(prediction)
+    assert_same(prediction, LipPrediction.at_rest(len(prediction)), atol=0)
 
 
-def defined(name):
+def torch_network(name):
     from training.lips import export
 
     return export.build(model := export.MODELS[name], export.read_weights(model))
@@ -62,29 +62,29 @@ def voice(examples):
 )
 def test_chunks_make_no_difference(voice, mode, length, sizes):
     voice = np.resize(voice, length)
-    heard = hear(mode, *np.split(voice, np.cumsum(sizes, dtype=int)))
-    assert len(heard) == -(-length // HOP)
-    assert_same(heard, hear(mode, voice))
+    prediction = predict(mode, *np.split(voice, np.cumsum(sizes, dtype=int)))
+    assert len(prediction) == -(-length // HOP)
+    assert_same(prediction, predict(mode, voice))
 
 
 def test_a_live_step_is_out_80_ms_after_its_moment(voice):
-    listener, wait = StreamingLipModel(), SAMPLE_RATE * 80 // 1000
-    assert not len(listener.push(voice[: wait - 1]))
-    assert [len(listener.push(voice[at : at + HOP])) for at in range(wait - 1, SAMPLE_RATE, HOP)] == [1] * 47
+    model, wait = StreamingLipModel(), SAMPLE_RATE * 80 // 1000
+    assert not len(model.push(voice[: wait - 1]))
+    assert [len(model.push(voice[at : at + HOP])) for at in range(wait - 1, SAMPLE_RATE, HOP)] == [1] * 47
 
 
-@every_way
-def test_a_listener_starts_afresh_after_a_flush(voice, mode):
-    listener = MODES[mode]()
-    first, second = (listener.push(voice[: SAMPLE_RATE + 7]).then(listener.flush()) for _ in range(2))
+@in_every_mode
+def test_a_model_starts_afresh_after_a_flush(voice, mode):
+    model = MODES[mode]()
+    first, second = (model.push(voice[: SAMPLE_RATE + 7]).then(model.flush()) for _ in range(2))
     assert_same(first, second, atol=0)
 
 
-@every_way
+@in_every_mode
 def test_a_long_recording_does_not_drift_and_rests_in_its_pauses(voice, mode):
-    once, block = hear(mode, voice), np.pad(voice, (0, 2 * STRIDE_STEPS * HOP - len(voice)))
-    heard, steps = hear(mode, *[block] * 5), len(block) // HOP
-    before, last = heard[2 * steps : 3 * steps], heard[3 * steps : 4 * steps]
+    once, block = predict(mode, voice), np.pad(voice, (0, 2 * STRIDE_STEPS * HOP - len(voice)))
+    prediction, steps = predict(mode, *[block] * 5), len(block) // HOP
+    before, last = prediction[2 * steps : 3 * steps], prediction[3 * steps : 4 * steps]
     assert once.lips.gap_cm.std() > 0.3
     assert 0.6 < once.emphasis.max() < 1.6
     assert np.abs(last.lips.gap_cm[: len(once)] - once.lips.gap_cm).mean() < 0.06
@@ -92,69 +92,79 @@ def test_a_long_recording_does_not_drift_and_rests_in_its_pauses(voice, mode):
     assert_at_rest(before[len(once) + STEPS_PER_SECOND : -STEPS_PER_SECOND])
 
 
-@every_way
+@in_every_mode
 @pytest.mark.parametrize("gain", [0.003, 8])
 def test_quiet_and_loud_speech_move_the_lips_alike(voice, mode, gain):
-    assert_same(hear(mode, voice * gain), hear(mode, voice), atol=0.01)
+    assert_same(predict(mode, voice * gain), predict(mode, voice), atol=0.01)
 
 
-def test_a_constant_offset_is_not_heard(voice):
+def test_a_constant_offset_is_ignored(voice):
     # It starts and ends with a click, so only the middle is compared.
-    shifted, heard = (hear("file", np.tile(voice, 3) + offset)[-500:-250] for offset in (0.2, 0))
-    assert_same(shifted, heard, atol=0.01)
+    shifted, prediction = (predict("offline", np.tile(voice, 3) + offset)[-500:-250] for offset in (0.2, 0))
+    assert_same(shifted, prediction, atol=0.01)
 
 
-@every_way
+@in_every_mode
 @pytest.mark.parametrize("make", [audio.noise, audio.music, lambda count, _: np.zeros(count)])
 def test_lips_rest_without_a_voice(make, mode):
     for seed in range(123, 127):
-        assert_at_rest(hear(mode, 0.01 * make(2 * SAMPLE_RATE, np.random.default_rng(seed))))
+        assert_at_rest(predict(mode, 0.01 * make(2 * SAMPLE_RATE, np.random.default_rng(seed))))
 
 
-@every_way
+@in_every_mode
 @pytest.mark.parametrize("make", [audio.noise, audio.music])
 def test_lips_follow_the_voice_over_a_background(voice, make, mode):
-    under, gap = make(len(voice) + 3 * SAMPLE_RATE, np.random.default_rng(321)), hear(mode, voice).lips.gap_cm
-    mixed = hear(mode, np.pad(voice, (0, 3 * SAMPLE_RATE)) + under / under.std() * voice.std() * 0.25)
+    background, gap = (
+        make(len(voice) + 3 * SAMPLE_RATE, np.random.default_rng(321)),
+        predict(mode, voice).lips.gap_cm,
+    )
+    mixed = predict(
+        mode, np.pad(voice, (0, 3 * SAMPLE_RATE)) + background / background.std() * voice.std() * 0.25
+    )
     assert np.corrcoef(mixed.lips.gap_cm[: len(gap)], gap)[0, 1] > 0.85
     assert_at_rest(mixed[-STEPS_PER_SECOND:])
 
 
-def test_listening_needs_no_torch():
+def test_the_models_need_no_torch():
     code = (
-        "import sys, numpy; from talkface.pipelines.motion.generator import Listener, Reader;"
-        "assert all(len(model().push(numpy.ones(99999))) for model in (Listener, Reader));"
+        "import sys, numpy;"
+        "from talkface.pipelines.motion.generator import OfflineLipModel, StreamingLipModel;"
+        "assert all(len(model().push(numpy.ones(99999))) for model in (OfflineLipModel, StreamingLipModel));"
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize("steps", [STRIDE_STEPS + more for more in (-9, -8, -7, 0, 15, 16, 17)])
-def test_a_recording_that_ends_near_a_window_is_read_whole(voice, steps):
-    assert len(hear("file", voice[: steps * HOP])) == steps
+def test_a_recording_that_ends_near_a_window_is_predicted_whole(voice, steps):
+    assert len(predict("offline", voice[: steps * HOP])) == steps
 
 
 def test_where_the_windows_fall_hardly_matters(voice):
     sound = np.tile(voice, 2)
-    gap, later = (hear("file", np.pad(sound, (steps * HOP, 0))).lips.gap_cm[steps:] for steps in (20, 131))
+    gap, later = (
+        predict("offline", np.pad(sound, (steps * HOP, 0))).lips.gap_cm[steps:] for steps in (20, 131)
+    )
     assert np.corrcoef(gap, later)[0, 1] > 0.97
     assert np.abs(np.diff(gap - later)).max() < 0.5 * np.abs(np.diff(gap)).max()
 
 
-@pytest.mark.parametrize("mode", ["patient", "prompt"])
-def test_the_shipped_listener_is_its_definition(voice, mode):
-    from training.lips.distillation import listen
+@pytest.mark.parametrize("mode", ["lookahead", "low_latency"])
+def test_the_bundled_streaming_model_matches_its_definition(voice, mode):
+    from training.lips.distillation import predict_recording
 
     assert_same(
-        hear(mode, voice), decode_outputs(listen(defined("listener"), voice, mode == "prompt").numpy())
+        predict(mode, voice),
+        decode_outputs(predict_recording(torch_network("streaming"), voice, mode == "low_latency").numpy()),
     )
 
 
-def test_the_shipped_reader_is_its_definition(voice):
+def test_the_bundled_offline_model_matches_its_definition(voice):
     import torch
 
     window = np.pad(voice, (MARGIN_STEPS * HOP, 0))[: WINDOW_STEPS * HOP]
-    outputs = defined("reader")(torch.tensor(window)).numpy()[MARGIN_STEPS:]
+    outputs = torch_network("offline")(torch.tensor(window)).numpy()[MARGIN_STEPS:]
     assert_same(
-        hear("file", voice)[: STRIDE_STEPS - FADE_STEPS], decode_outputs(outputs[: STRIDE_STEPS - FADE_STEPS])
+        predict("offline", voice)[: STRIDE_STEPS - FADE_STEPS],
+        decode_outputs(outputs[: STRIDE_STEPS - FADE_STEPS]),
     )

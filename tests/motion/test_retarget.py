@@ -9,7 +9,7 @@ from talkface.pipelines.motion.track import Track
 
 PORTRAIT = np.array([[100, 100], [160, 100], [130, 140]], np.float32)
 SIZE = 300, 200
-DRIVER = np.array([[10, 10], [40, 10], [25, 20]], np.float32)  # half as wide, a quarter as tall
+DRIVER = np.array([[10, 10], [40, 10], [25, 20]], np.float32)  # It is half as wide and a quarter as tall.
 TRACK = Track(np.stack([DRIVER, DRIVER + np.float32([3, 2])]), 30)
 
 
@@ -36,7 +36,7 @@ def test_size_is_measured_where_the_yaw_is_the_portraits():
 
 
 @given(st.floats(0.1, 10), st.floats(-500, 500), st.sampled_from(["naive_retarget", "offset_retarget"]))
-def test_the_drivers_size_and_place_do_not_matter(scale, shift, strategy):
+def test_the_drivers_size_and_position_do_not_matter(scale, shift, strategy):
     other = Track(TRACK.keypoints.astype(float) * scale + shift, 30)
     np.testing.assert_allclose(
         retarget(other, PORTRAIT, SIZE, strategy), retarget(TRACK, PORTRAIT, SIZE, strategy), atol=1e-2

@@ -12,7 +12,7 @@ counts = st.integers(1, 3000)
 
 
 def clock(frames, fps):
-    """A track whose every value is the number of its frame."""
+    """Returns a track whose every value is the number of its frame."""
     numbers = np.arange(frames, dtype=np.float32)
     return Track(np.tile(numbers[:, None, None], (1, 3, 2)), fps, eyes=Eyes(numbers, numbers, numbers))
 

@@ -1,4 +1,4 @@
-"""A driving track, as the motion that it gives a portrait."""
+"""Transfers the motion of a driving track to a portrait."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,13 +18,14 @@ from talkface.pipelines.options.base import Retarget
 
 @dataclass(frozen=True)
 class DrivingMotion:
-    parts: dict[
-        str, Series
-    ]  # the fields of `Motion` that it gives, with an entry for each frame of the video
+    """The parts of a video's motion that come from a driving track."""
 
-    def over(self, motion: Motion, first_frame: int) -> Motion:
+    parts: dict[str, Series]  # These are fields of `Motion` by name, with an entry for each frame.
+
+    def override(self, motion: Motion, first_frame: int) -> Motion:
+        """Replaces those parts of generated motion, which starts at `first_frame`, that the driver gives."""
         frames = np.minimum(first_frame + np.arange(len(motion)), len(self.parts["head"]) - 1)
-        # The idle gaze makes up for the idle head, which is replaced.
+        # The generated gaze compensates for the generated head, which is replaced, so it is dropped.
         eyes = replace(motion.eyes, gaze_x_cm=0 * motion.eyes.gaze_x_cm, gaze_y_cm=0 * motion.eyes.gaze_y_cm)
         parts: dict[str, Any] = {"eyes": eyes} | {name: part[frames] for name, part in self.parts.items()}
         return replace(motion, **parts)
@@ -33,26 +34,28 @@ class DrivingMotion:
 def transfer_motion(
     track: Track, portrait: Portrait, strategy: Retarget | None, liveliness: float, lips: bool
 ) -> DrivingMotion:
-    """`lips` is whether the track gives the mouth too, or leaves it to other speech."""
-    posed = track.head is not None and strategy in (None, "naive_retarget")
-    head = track.head if track.head and posed else _from_keypoints(track, portrait, strategy)
+    """Returns the motion that the track gives the portrait. Without `lips`, the mouth is left to speech."""
+    measured_head = track.head if strategy in (None, "naive_retarget") else None
+    head = measured_head or _head_from_keypoints(track, portrait, strategy)
     parts: dict[str, Series] = {"head": limit_pose(head.scaled(liveliness))}
     if track.eyes:
-        blink = track.eyes.blink * (liveliness > 0)  # half a blink is no calmer, only wrong
+        blink = track.eyes.blink * (liveliness > 0)  # Half a blink looks wrong, and no calmer.
         parts["eyes"] = replace(track.eyes.scaled(liveliness), blink=blink)
     if track.expression:
-        jaw_drop_cm = track.expression.jaw_drop_cm * lips  # it belongs to the driver's own speech
+        jaw_drop_cm = track.expression.jaw_drop_cm * lips  # It belongs to the driver's speech.
         parts["expression"] = replace(track.expression.scaled(liveliness), jaw_drop_cm=jaw_drop_cm)
     if track.lips and lips:
         parts["lips"] = track.lips
     return DrivingMotion(parts)
 
 
-def _from_keypoints(track: Track, portrait: Portrait, strategy: Retarget | None) -> Head:
+def _head_from_keypoints(track: Track, portrait: Portrait, strategy: Retarget | None) -> Head:
+    """Returns the poses that best move the portrait's eyes and nose to the retargeted keypoints."""
     face = portrait.face
     assert face.mesh is not None
     scale, rotation, _ = fit_head_transform(face.mesh)
     unposed = landmarks.frontalize(face.mesh)
+    # `keypoints` gives two coordinates, so the depths come from the mesh with its axes reversed.
     points = np.column_stack([keypoints(unposed)[:3], keypoints(unposed[:, ::-1])[:3, 0]])
     shifts = retarget(track, face.keypoints[:3], portrait.size, strategy) - face.keypoints[:3]
     return fit_head(shifts, points, scale * rotation[:2].T)

@@ -1,4 +1,7 @@
-"""Real speakers' motion, laid end to end. training/idle_motion/build.py makes the file."""
+"""Loads the library of real speakers' motion, which is many clips joined end to end.
+
+training/idle_motion/build.py makes the file.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -11,26 +14,31 @@ from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 PATH = BUNDLED_MODELS / "lite/idle_motion.npz"
 FPS = 25
-CUE_SECONDS = np.array([0.12, 0.6])  # the lips' gap, averaged over these times, tells how someone is talking
+# The lips' gap, averaged over each of these times, tells how someone is talking.
+CUE_SECONDS = np.array([0.12, 0.6])
 
 
 @dataclass(frozen=True, eq=False)
-class Library:
-    motion: Motion  # without lips or blinks; the second half is the first in a mirror
-    cues: Floats  # [frames, 2]: see CUE_SECONDS
-    frames_left: Floats  # [frames], in the same clip
-    blink: Floats  # the mean blink, from its start
-    blink_gaps_seconds: Floats  # between real blinks
+class MotionLibrary:
+    motion: Motion  # It has no lips or blinks. Its second half is the mirror image of its first.
+    gap_averages_cm: Floats  # [frames, 2]: the lips' gap, averaged over `CUE_SECONDS`.
+    frames_left: Floats  # [frames]: how many more frames the same clip has.
+    blink: Floats  # This is a typical blink, from its start.
+    blink_gaps_seconds: Floats  # These are real intervals between blinks.
 
 
 @cache
-def load_library() -> Library:
+def load_library() -> MotionLibrary:
     with np.load(PATH) as file:
         named = {name: values.astype(np.float32) for name, values in file.items()}
     motion = Motion.from_arrays(named)
-    cues, frames_left = (np.concatenate([named[name]] * 2) for name in ("cues", "frames_left"))
-    return Library(
-        motion.then(_mirrored(motion)), cues, frames_left, named["blink"], named["blink_gaps_seconds"]
+    gap_averages_cm, frames_left = (np.concatenate([named[name]] * 2) for name in ("cues", "frames_left"))
+    return MotionLibrary(
+        motion.then(_mirrored(motion)),
+        gap_averages_cm,
+        frames_left,
+        named["blink"],
+        named["blink_gaps_seconds"],
     )
 
 

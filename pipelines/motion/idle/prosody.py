@@ -1,4 +1,4 @@
-"""The moments that a body answers: stresses and the ends of phrases, and with them blinks and breaths."""
+"""Detects stresses and the ends of phrases in speech, and schedules blinks and breaths around them."""
 
 from dataclasses import dataclass
 
@@ -10,64 +10,77 @@ from talkface.pipelines.motion.idle.library import load_library
 from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND
 from talkface.pipelines.motion.motion import Series
 
-STRESS_EMPHASIS, MAX_EMPHASIS = 0.6, 1.3
-STRESS_APART_SECONDS = 0.6
-STRESS_SIZES = (0.5, 1.3)  # nobody answers every stress alike
-LULL_EMPHASIS, LULL_SECONDS = 0.04, 0.24  # so quiet for so long ends a phrase
-EARLY_BLINK = 0.35  # a phrase's end brings a blink forward once this share of the wait for it is over
-BREATH_SECONDS = (3.6, 5.2)  # apart, unless a phrase ends first
-MIN_BREATH_SECONDS = 2
+
+@dataclass(frozen=True)
+class ProsodyOptions:
+    """The thresholds for prosodic events. Emphasis is that of `LipPrediction`."""
+
+    min_stress_emphasis: float = 0.6  # A higher peak of emphasis is a stress.
+    max_stress_emphasis: float = 1.3  # A higher peak gives no larger a stress.
+    min_stress_interval_seconds: float = 0.6
+    stress_gains: tuple[float, float] = (0.5, 1.3)  # Nobody marks every stress alike, so a gain is drawn.
+    max_pause_emphasis: float = 0.04
+    pause_seconds: float = 0.24  # A pause of this length ends a phrase.
+    early_blink_share: float = 0.35  # Once this share of its wait is over, a phrase's end triggers a blink.
+    breath_interval_seconds: tuple[float, float] = (3.6, 5.2)  # The end of a phrase cuts the wait short.
+    min_breath_interval_seconds: float = 2
+
+
+OPTIONS = ProsodyOptions()
 
 
 @dataclass(frozen=True, eq=False)
 class ProsodyEvents(Series):
-    """Each is 0 but at the step where it happens."""
+    """Each array is 0 except at the steps where its event happens."""
 
-    stress: Floats  # about 1 for a strong one
+    stress: Floats  # It is about 1 for a strong stress.
     phrase_end: Floats
     blink: Floats
     breath: Floats
 
 
 @dataclass
-class _Wait:
-    start: float  # seconds
-    length: float
+class _Timer:
+    start_seconds: float
+    duration_seconds: float
 
-    def share(self, now: float) -> float:
-        return (now - self.start) / self.length
+    def elapsed_share(self, now: float) -> float:
+        return (now - self.start_seconds) / self.duration_seconds
 
 
 class ProsodyTracker:
     def __init__(self, random: Generator) -> None:
-        self._random, self._steps = random, 0
-        self._last_stress, self._last_sound = -np.inf, np.inf  # seconds; infinity once the phrase has ended
-        self._blink, self._breath = self._wait_to_blink(0), _Wait(-MIN_BREATH_SECONDS, MIN_BREATH_SECONDS)
-        self._emphasis = 0.0
+        self._random, self._steps_done = random, 0
+        self._last_stress_seconds = -np.inf
+        self._last_sound_seconds = np.inf  # It is infinite between phrases.
+        self._last_emphasis = 0.0
+        self._blink = self._start_blink_timer(0)
+        # The first breath is due at once.
+        self._breath = _Timer(-OPTIONS.min_breath_interval_seconds, OPTIONS.min_breath_interval_seconds)
 
     def __call__(self, emphasis: Floats) -> ProsodyEvents:
+        """Returns the events of the next steps."""
         return ProsodyEvents(*np.array([self._step(value) for value in emphasis.tolist()], np.float32).T)
 
     def _step(self, emphasis: float) -> tuple[float, bool, bool, bool]:
-        now, stress = self._steps / STEPS_PER_SECOND, 0.0
-        peak = emphasis <= self._emphasis > STRESS_EMPHASIS
-        if peak and now - self._last_stress >= STRESS_APART_SECONDS:
-            stress, self._last_stress = (
-                min(self._emphasis, MAX_EMPHASIS) * self._random.uniform(*STRESS_SIZES),
-                now,
-            )
-        self._steps, self._emphasis = self._steps + 1, emphasis
+        now, stress = self._steps_done / STEPS_PER_SECOND, 0.0
+        is_past_peak = self._last_emphasis >= emphasis and self._last_emphasis > OPTIONS.min_stress_emphasis
+        if is_past_peak and now - self._last_stress_seconds >= OPTIONS.min_stress_interval_seconds:
+            gain = self._random.uniform(*OPTIONS.stress_gains)
+            stress = min(self._last_emphasis, OPTIONS.max_stress_emphasis) * gain
+            self._last_stress_seconds = now
+        self._steps_done, self._last_emphasis = self._steps_done + 1, emphasis
 
-        if emphasis > LULL_EMPHASIS:
-            self._last_sound = now
-        if phrase_end := now - self._last_sound >= LULL_SECONDS:
-            self._last_sound = np.inf
-        if blink := self._blink.share(now) >= (EARLY_BLINK if phrase_end else 1):
-            self._blink = self._wait_to_blink(now)
-        rested = now - self._breath.start >= MIN_BREATH_SECONDS
-        if breath := (phrase_end and rested) or self._breath.share(now) >= 1:
-            self._breath = _Wait(now, self._random.uniform(*BREATH_SECONDS))
+        if emphasis > OPTIONS.max_pause_emphasis:
+            self._last_sound_seconds = now
+        if phrase_end := now - self._last_sound_seconds >= OPTIONS.pause_seconds:
+            self._last_sound_seconds = np.inf
+        if blink := self._blink.elapsed_share(now) >= (OPTIONS.early_blink_share if phrase_end else 1):
+            self._blink = self._start_blink_timer(now)
+        may_breathe = now - self._breath.start_seconds >= OPTIONS.min_breath_interval_seconds
+        if breath := (phrase_end and may_breathe) or self._breath.elapsed_share(now) >= 1:
+            self._breath = _Timer(now, self._random.uniform(*OPTIONS.breath_interval_seconds))
         return stress, phrase_end, blink, breath
 
-    def _wait_to_blink(self, now: float) -> _Wait:
-        return _Wait(now, float(self._random.choice(load_library().blink_gaps_seconds)))
+    def _start_blink_timer(self, now: float) -> _Timer:
+        return _Timer(now, float(self._random.choice(load_library().blink_gaps_seconds)))

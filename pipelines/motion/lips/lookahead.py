@@ -1,40 +1,44 @@
-"""More exact lips for a live turn, where its sound has come early enough to look ahead."""
+"""Predicts more accurate lips for live speech whose audio has arrived early enough to look ahead in."""
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Pcm16
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.media.audio.resampling import Resampler
-from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND
-from talkface.pipelines.motion.lips.streaming import LOOKAHEAD_DELAY, StreamingLipModel
+from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND, to_floats
+from talkface.pipelines.motion.lips.streaming import LOOKAHEAD_DELAY_STEPS, StreamingLipModel
 from talkface.pipelines.motion.motion import Lips
 
-BATCH_SECONDS = 0.4  # the network hears so much in little more time than one step
-VIEW_SECONDS = LOOKAHEAD_DELAY / STEPS_PER_SECOND + BATCH_SECONDS + 0.25  # with room for the longest frame
+BATCH_SECONDS = 0.4  # The network takes little longer over this much audio than over one step.
+FRAME_MARGIN_SECONDS = 0.25  # This leaves room for the longest frame.
+PEEK_SECONDS = LOOKAHEAD_DELAY_STEPS / STEPS_PER_SECOND + BATCH_SECONDS + FRAME_MARGIN_SECONDS
 
 
 class LookaheadLips:
-    """For one turn."""
+    """Predicts the lips of one turn, and is called once for each of its frames."""
 
     def __init__(self, sample_rate: int) -> None:
-        self._rate, self._resample = sample_rate, Resampler(sample_rate, SAMPLE_RATE)
-        self._listener = StreamingLipModel(prompt=False)
-        self._unheard = np.zeros(0, np.int16)
-        self._spoken = self._seen = 0  # samples of the turn
+        self._sample_rate, self._resample = sample_rate, Resampler(sample_rate, SAMPLE_RATE)
+        self._model = StreamingLipModel(low_latency=False)
+        self._batch: Pcm16 = np.zeros(0, np.int16)  # The model has not had these samples yet.
+        self._samples_played = self._samples_received = 0
         self._lips, self._first_step = Lips.at_rest(0), 0
-        self._finished = False
+        self._is_flushed = False
 
-    def __call__(self, coming: Floats, is_all: bool, frame_samples: int) -> Lips | None:
-        """For the frame with which the `coming` sound starts. `is_all` if the turn ends with that sound."""
-        self._unheard = np.concatenate([self._unheard, coming[self._seen - self._spoken :]])
-        self._seen = self._spoken + len(coming)
-        if len(self._unheard) >= (1 if is_all else BATCH_SECONDS * self._rate):
-            samples, self._unheard = self._resample(self._unheard) / np.float32(2**15), self._unheard[:0]
-            self._lips = self._lips.then(self._listener.push(samples).lips)
-        if is_all and not self._finished:
-            self._lips, self._finished = self._lips.then(self._listener.flush().lips), True
-        step = self._spoken / self._rate * STEPS_PER_SECOND
-        self._spoken += frame_samples
-        past = min(int(step) - self._first_step, len(self._lips))
-        self._lips, self._first_step = self._lips[past:], self._first_step + past
+    def __call__(self, upcoming: Pcm16, ends_turn: bool, frame_samples: int) -> Lips | None:
+        """Returns the lips of the frame with which `upcoming` starts, or None if too little has arrived.
+
+        `upcoming` is the next `PEEK_SECONDS` of audio at most, and `ends_turn` says that no more follows it.
+        """
+        self._batch = np.concatenate([self._batch, upcoming[self._samples_received - self._samples_played :]])
+        self._samples_received = self._samples_played + len(upcoming)
+        if len(self._batch) >= (1 if ends_turn else BATCH_SECONDS * self._sample_rate):
+            self._lips = self._lips.then(self._model.push(to_floats(self._resample(self._batch))).lips)
+            self._batch = self._batch[:0]
+        if ends_turn and not self._is_flushed:
+            self._lips, self._is_flushed = self._lips.then(self._model.flush().lips), True
+        step = self._samples_played / self._sample_rate * STEPS_PER_SECOND
+        self._samples_played += frame_samples
+        past_steps = min(int(step) - self._first_step, len(self._lips))
+        self._lips, self._first_step = self._lips[past_steps:], self._first_step + past_steps
         return self._lips.at(np.array([step % 1])) if len(self._lips) else None

@@ -1,4 +1,4 @@
-"""A stream of sound in, the lips' motion out, by a small network that hardly looks ahead."""
+"""Predicts the lips' motion for a stream of audio, with a small network that keeps state."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,55 +13,55 @@ from talkface.pipelines.motion.lips.prediction import (
 )
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
-NETWORK = BUNDLED_MODELS / "lite/streaming_lips.onnx"  # defined in training/lips/networks/streaming.py
-SPAN = 400  # samples in each of a step's two frames
-OVERLAP = SPAN - HOP // 2  # samples that a step needs from before its own
-LOW_LATENCY_DELAY, LOOKAHEAD_DELAY = (
-    3,
-    45,
-)  # steps heard beyond the one described: 80 and 920 ms past its moment
-MAX_STEPS = 100  # in one run of the network, which bounds its memory
+NETWORK = BUNDLED_MODELS / "lite/streaming_lips.onnx"  # training/lips/networks/streaming.py defines it.
+SPAN = 400  # A step has two spectrogram frames, each of this many samples.
+OVERLAP = SPAN - HOP // 2  # A step also needs this many samples from before its start.
+# The network needs this many later steps before it predicts one. They end 80 ms and 920 ms after its time.
+LOW_LATENCY_DELAY_STEPS = 3
+LOOKAHEAD_DELAY_STEPS = 45
+MAX_STEPS = 100  # One call of the network takes at most this many, which bounds its memory.
 
 
 class StreamingLipModel:
-    """Hears one stream. How its sound is cut into chunks makes no difference."""
+    """Holds the state of one stream. How its audio is divided into chunks makes no difference."""
 
-    _unheard: Floats  # the samples of an unfinished step, after the OVERLAP that it needs
+    _buffer: Floats  # These are the samples of an unfinished step, after the overlap that it needs.
 
-    def __init__(self, prompt: bool = True) -> None:
-        """A `prompt` listener looks 80 ms ahead. A patient one looks 920 ms ahead, and is more exact."""
-        self._session = shared_session(NETWORK)
-        self._prompt, self._delay = np.array([prompt]), LOW_LATENCY_DELAY if prompt else LOOKAHEAD_DELAY
-        self._restart()
+    def __init__(self, low_latency: bool = True) -> None:
+        """With `low_latency` it looks 80 ms ahead. Without, it looks 920 ms ahead and is more accurate."""
+        self._session, self._low_latency = shared_session(NETWORK), np.array([low_latency])
+        self._delay_steps = LOW_LATENCY_DELAY_STEPS if low_latency else LOOKAHEAD_DELAY_STEPS
+        self._reset()
 
     def push(self, samples: Floats) -> LipPrediction:
-        """The steps that are final once these samples, mono float32 at 16 kHz, are heard."""
+        """Takes mono samples at 16 kHz, and returns the steps that they complete."""
         outputs = [NO_OUTPUTS]
         for start in range(0, len(samples), MAX_STEPS * HOP):
             chunk = samples[start : start + MAX_STEPS * HOP]
-            self._unheard = np.concatenate([self._unheard, chunk], dtype=np.float32)
-            if steps := (len(self._unheard) - OVERLAP) // HOP:
+            self._buffer = np.concatenate([self._buffer, chunk], dtype=np.float32)
+            if steps := (len(self._buffer) - OVERLAP) // HOP:
                 outputs.append(self._run(steps))
         return decode_outputs(np.concatenate(outputs))
 
     def flush(self) -> LipPrediction:
-        """The steps up to the end of the sound, as if silence followed. The next push starts afresh."""
-        rest_of_step = -(len(self._unheard) - OVERLAP) % HOP
-        heard = self.push(np.zeros(rest_of_step + self._delay * HOP, np.float32))
-        self._restart()
-        return heard
+        """Returns the remaining steps, as if silence followed. The next push starts afresh."""
+        rest_of_step = -(len(self._buffer) - OVERLAP) % HOP
+        prediction = self.push(np.zeros(rest_of_step + self._delay_steps * HOP, np.float32))
+        self._reset()
+        return prediction
 
-    def _restart(self) -> None:
-        self._unheard = np.zeros(OVERLAP, np.float32)
-        self._memory = {put.name: np.zeros(put.shape, np.float32) for put in self._session.get_inputs()[2:]}
-        self._early = self._delay  # outputs still to come that describe the time before the sound
+    def _reset(self) -> None:
+        self._buffer = np.zeros(OVERLAP, np.float32)
+        # The network's inputs are the frames, the latency flag and then its state.
+        self._state = [np.zeros(node.shape, np.float32) for node in self._session.get_inputs()[2:]]
+        self._steps_to_skip = self._delay_steps  # The first outputs describe the time before the audio.
 
     def _run(self, steps: int) -> Floats:
-        frames = sliding_window_view(self._unheard, SPAN)[:: HOP // 2][: 2 * steps].reshape(steps, 2, SPAN)
+        frames = sliding_window_view(self._buffer, SPAN)[:: HOP // 2][: 2 * steps].reshape(steps, 2, SPAN)
         names = [node.name for node in self._session.get_inputs()]
-        inputs = dict(zip(names, [frames, self._prompt, *self._memory.values()], strict=True))
-        outputs, *memory = self._session.run(None, inputs)
-        self._memory = dict(zip(self._memory, memory))
-        self._unheard = self._unheard[steps * HOP :]
-        early, self._early = self._early, max(self._early - steps, 0)
-        return outputs[early:]
+        inputs = dict(zip(names, [frames, self._low_latency, *self._state], strict=True))
+        outputs, *self._state = self._session.run(None, inputs)
+        self._buffer = self._buffer[steps * HOP :]
+        outputs = outputs[self._steps_to_skip :]
+        self._steps_to_skip = max(self._steps_to_skip - steps, 0)
+        return outputs
