@@ -1,1 +1,1 @@
-"""Where sound comes from. Each source gives mono float32 samples at 16 kHz, in chunks."""
+"""Turns recordings and scripts into speech audio and timed lines, and those lines into captions."""

@@ -1,4 +1,4 @@
-"""Lines of speech. Scripts, transcripts and captions are all lists of them."""
+"""Defines a line of speech. Scripts, transcripts and captions are all lists of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -14,13 +14,13 @@ class Word(NamedTuple):
 
 
 class LineAudio(NamedTuple):
-    samples: Pcm16  # Mono.
+    samples: Pcm16  # They are mono.
     sample_rate: int
 
 
 @dataclass(frozen=True)
 class Line:
-    """A stretch of speech by one speaker, which is usually a sentence."""
+    """A stretch of speech by one speaker. It is usually a sentence, and in captions it is a cue."""
 
     text: str  # This is the text as it was written, which may differ from how it is said.
     start: float

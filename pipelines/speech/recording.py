@@ -1,4 +1,4 @@
-"""Speech from an audio or video file."""
+"""Decodes speech from an audio or video file."""
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -29,9 +29,9 @@ CHECKED_SECONDS = 30  # This much is decoded to judge a recording without readin
 
 @dataclass(frozen=True)
 class Speech:
-    """Mono float32 at `SAMPLE_RATE`, kept on disk so that memory does not grow with length."""
+    """Mono float32 audio at `SAMPLE_RATE`. It is kept on disk, so that memory does not grow with length."""
 
-    original: AudioTrack  # what this was made from, which the video carries
+    original: AudioTrack  # This is the audio before it was resampled, which the video carries.
     samples: int
     _file: IO[bytes]
     lines: Sequence[Line] = ()  # These are known only if a script was read.
@@ -42,7 +42,7 @@ class Speech:
         return self.samples / SAMPLE_RATE
 
     def read(self, start: int, stop: int) -> Floats:
-        """Samples `start` to `stop`, with zeros for those outside the recording."""
+        """Returns samples `start` to `stop`, with zeros for those outside the recording."""
         window = np.zeros(stop - start, np.float32)
         first, last = max(start, 0), min(stop, self.samples)
         if first < last:
@@ -53,7 +53,7 @@ class Speech:
         return window
 
     def chunks(self) -> Iterator[Floats]:
-        """The whole recording, in order."""
+        """Yields the whole recording, in order."""
         for start in range(0, self.samples, CHUNK_SAMPLES):
             yield self.read(start, min(start + CHUNK_SAMPLES, self.samples))
 
@@ -72,8 +72,8 @@ class Recording:
     def decode_start(self, context: Context) -> float:
         seconds = 0.0
         with closing(self._decode(context)) as blocks:
-            for block in blocks:
-                seconds += len(block) / SAMPLE_RATE
+            for _, seconds in blocks:
+                # The stated length is trusted once the start has decoded, unless it is wrong or too long.
                 if CHECKED_SECONDS <= seconds < self.seconds <= context.limits.seconds:
                     return self.seconds
         return seconds
@@ -82,17 +82,18 @@ class Recording:
     def open(self, context: Context) -> Iterator[Speech]:
         with TemporaryFile(buffering=0) as file:
             with closing(self._decode(context)) as blocks:
-                for block in blocks:
+                for block, _ in blocks:
                     _append(file, block)
             yield Speech(self.track, file.tell() // SAMPLE_BYTES, file)
 
-    def _decode(self, context: Context) -> Generator[Floats]:
+    def _decode(self, context: Context) -> Generator[tuple[Floats, float]]:
+        """Yields each block of samples with the time at which it ends, and reports progress."""
         seconds = 0.0
         with closing(read_samples(self.track, context.limits)) as blocks:
             for block in blocks:
                 seconds += len(block) / SAMPLE_RATE
                 context.report(Stage.READING_AUDIO, seconds, max(seconds, self.seconds))
-                yield block
+                yield block, seconds
 
 
 def open_speech(path: Path, context: Context = Context()) -> AbstractContextManager[Speech]:

@@ -1,4 +1,4 @@
-"""Where a video's speech comes from: a recording, or a script that a voice reads."""
+"""Finds the source of a video's speech, which is a recording or a script that a voice reads."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -20,11 +20,11 @@ class SpeechSource(Protocol):
 
     @property
     def seconds(self) -> float:
-        """An estimate of the speech's length."""
+        """Returns an estimate of the speech's length."""
 
     @property
     def lines(self) -> Sequence[Line] | None:
-        """A script's lines, with estimated times. A recording has none until it is transcribed."""
+        """Returns a script's lines, with estimated times. A recording has none until it is transcribed."""
 
     def decode_start(self, context: Context) -> float:
         """Decodes the start of any audio to find faults in it, and returns a better estimate of `seconds`."""

@@ -1,42 +1,45 @@
-"""Speech that arrives while it is being spoken, cut into frames."""
+"""Buffers speech that arrives while it is being played, and divides it among video frames."""
 
 from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Pcm16
 from talkface.pipelines.errors import InputError, LimitError
 
 MAX_WAITING_SECONDS = 300
+PCM16_BYTES = 2
 
 
 @dataclass(frozen=True, eq=False)
 class AudioFrame:
-    audio: Floats  # int16: speech, which only a turn's last frame pads with zeros; or else zeros
+    """The audio that goes with one video frame."""
+
+    audio: Pcm16  # It is all speech or all zeros, except that a turn's last frame is padded with zeros.
     speaking: bool
     ends_turn: bool = False
 
 
 class SpeechStream:
-    """Sound that waits to be spoken. Each turn starts on a frame of its own."""
+    """A queue of audio that is waiting to be played. Each turn starts on a frame of its own."""
 
     def __init__(self, sample_rate: int, fps: float) -> None:
         self._rate, self._frame_samples = sample_rate, sample_rate / fps
-        self._frames = 0  # taken so far
+        self._frames_taken = 0
         self.clear()
 
     def clear(self) -> None:
-        self._turns = deque([bytearray()])  # all but the last have ended
-        self.in_turn = False  # whether more sound is expected
+        self._turns = deque([bytearray()])  # All but the last have ended.
+        self.in_turn = False  # It is true while more audio is expected.
 
     @property
     def seconds(self) -> float:
-        """Of sound that waits. The end of a turn may take a frame."""
-        samples = sum(map(len, self._turns)) / 2 + (len(self._turns) - 1) * self._frame_samples
+        """Returns the length of the waiting audio, with a frame of padding for each turn that has ended."""
+        samples = sum(map(len, self._turns)) / PCM16_BYTES + (len(self._turns) - 1) * self._frame_samples
         return samples / self._rate
 
-    def push(self, samples: Floats) -> None:
+    def push(self, samples: Pcm16) -> None:
         if not isinstance(samples, np.ndarray) or samples.dtype != np.int16 or samples.ndim != 1:
             raise InputError("Live sound must be mono: a one-dimensional NumPy array of int16.")
         if self.seconds + len(samples) / self._rate > MAX_WAITING_SECONDS:
@@ -53,25 +56,28 @@ class SpeechStream:
 
     @property
     def ready(self) -> bool:
-        """Whether the next frame need wait for no more sound."""
-        return len(self._turns) > 1 or len(self._turns[0]) >= 2 * self._next_samples
+        """Returns whether all of the next frame's audio has arrived."""
+        return len(self._turns) > 1 or len(self._turns[0]) >= PCM16_BYTES * self._next_frame_samples
 
-    def peek(self, seconds: float) -> tuple[Floats, bool]:
-        """The current turn's next sound, up to so much, and whether the turn ends with it."""
-        coming = self._turns[0][: 2 * round(seconds * self._rate)]
-        return np.frombuffer(coming, np.int16), len(self._turns) > 1 and len(coming) == len(self._turns[0])
+    def peek(self, seconds: float) -> tuple[Pcm16, bool]:
+        """Returns up to `seconds` of the current turn's next audio, and whether the turn ends with it."""
+        upcoming = self._turns[0][: PCM16_BYTES * round(seconds * self._rate)]
+        ends_turn = len(self._turns) > 1 and len(upcoming) == len(self._turns[0])
+        return np.frombuffer(upcoming, np.int16), ends_turn
 
     def take(self) -> AudioFrame:
-        """The next frame's sound, which is silence unless it is `ready`."""
-        audio, turn = np.zeros(self._next_samples, np.int16), self._turns[0]
+        """Removes and returns the next frame's audio, which is silence unless it is `ready`."""
+        audio, turn = np.zeros(self._next_frame_samples, np.int16), self._turns[0]
         speech = np.frombuffer(turn[: audio.nbytes] if self.ready else b"", np.int16)
         audio[: len(speech)] = speech
         del turn[: speech.nbytes]
         if ends_turn := len(self._turns) > 1 and not turn:
             self._turns.popleft()
-        self._frames += 1
+        self._frames_taken += 1
         return AudioFrame(audio, bool(len(speech)), ends_turn)
 
     @property
-    def _next_samples(self) -> int:
-        return round((self._frames + 1) * self._frame_samples) - round(self._frames * self._frame_samples)
+    def _next_frame_samples(self) -> int:
+        """Returns the next frame's length, which varies if a frame is not a whole number of samples."""
+        start = round(self._frames_taken * self._frame_samples)
+        return round((self._frames_taken + 1) * self._frame_samples) - start

@@ -38,7 +38,7 @@ def spoken_text(text, language="en"):
         ("On Jan. 2, 1999 or 21 May 2005", "On January 2nd, 19 99 or the 21st of May 2005"),
         ("2024-03-05 25/12/2024 3/4/2024", "March 5th, 20 24 December 25th, 20 24 3, 4, 20 24"),
         ("It is 20°C, -5, 3.14 or 12% of 5 km", "It is 20 degrees Celsius, -5, 3.14 or 12% of 5 kilometres"),
-        ("“Well…” she spoken_text... It\u2019s fine—really.", "Well, she spoken_text. | It's fine, really."),
+        ("“Well…” she said... It\u2019s fine—really.", "Well, she said. | It's fine, really."),
         ("Say [[h@loU]] {it} *now* (please) 😀", "Say, h@loU, it now, please,"),
         ("The \ufb01rst was 5℃", "The first was 5 degrees Celsius"),
         (

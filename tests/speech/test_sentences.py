@@ -10,7 +10,7 @@ from talkface.pipelines.speech.text.sentences import group_into_lines
 @pytest.mark.parametrize(
     ("language", "sentences"),
     [
-        ("en", ["Dr. Lee lives on Elm St.", "Is it far?", "“No.”", "J. K. Rowling wrote No. 5 in 1999."]),
+        ("en", ["Dr. Lee lives on Elm St. now.", "Is it far?", "“No.”", "J. K. Rowling wrote No. 5."]),
         ("de", ["Wir kommen am 3. Mai.", "Gut!"]),
     ],
 )

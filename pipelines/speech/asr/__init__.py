@@ -1,1 +1,1 @@
-"""Automatic speech recognition."""
+"""Transcribes recorded speech."""

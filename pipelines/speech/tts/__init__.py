@@ -1,1 +1,1 @@
-"""Text to speech."""
+"""Synthesises speech from text."""

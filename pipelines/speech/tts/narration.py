@@ -1,4 +1,4 @@
-"""Speech from a script."""
+"""Has a voice read a script, a sentence at a time."""
 
 import atexit
 import wave
@@ -21,17 +21,17 @@ from talkface.pipelines.media.audio.decode import SAMPLE_RATE, open_audio
 from talkface.pipelines.media.audio.mixing import change_tempo
 from talkface.pipelines.options.speech import SpeechOptions
 from talkface.pipelines.progress import Stage
-from talkface.pipelines.runtime.processes.workers import OnWait, Task, WorkerProcess
+from talkface.pipelines.runtime.processes.workers import Task, WorkerProcess
 from talkface.pipelines.speech.lines import Line, LineAudio, Word
 from talkface.pipelines.speech.recording import Recording, Speech
 from talkface.pipelines.speech.text.script import Sentence, split_script
-from talkface.pipelines.speech.tts.piper import Request, Utterance, synthesize
+from talkface.pipelines.speech.tts.piper import SynthesisRequest, synthesize
 from talkface.pipelines.speech.tts.voices import check_voice_download, find_voice, pull_voice, voice_language
 
-CHARACTERS_PER_SECOND = 16  # for a guess at a script's length, before it is read
-STALL_SECONDS = 120
+CHARACTERS_PER_SECOND = 16  # This gives an estimate of a script's length before it is read.
+STALL_SECONDS = 120  # A voice that takes longer over one sentence has hung.
 
-_voice_lock = Lock()  # the renders of one process take turns, a sentence each
+_voice_lock = Lock()  # The renders of one process take turns, with a sentence each.
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Narration:
     def open(self, context: Context) -> Iterator[Speech]:
         with TemporaryDirectory() as folder:
             path = Path(folder, "narration.wav")
-            lines = _record(path, _speak(self.sentences, self.voice, self.speed, context))
+            lines = _write_wav(path, _speak(self.sentences, self.voice, self.speed, context))
             track = open_audio(path)
             # Piper's own control rounds each phoneme up, so it falls far short of a high speed.
             track = track if self.speed == 1 else change_tempo(track, self.speed)
@@ -122,21 +122,26 @@ def _speak(sentences: list[Sentence], voice: str, speed: float, context: Context
     for done, sentence in enumerate(sentences):
         report = partial(context.report, Stage.SPEAKING, done, len(sentences))
         report()
-        utterance = _utter(sentence, path, report)
+        spoken = [" " * token.written.startswith(" ") + token.spoken for token in sentence.tokens]
+        with _voice_lock:
+            task = Task(SynthesisRequest(path, spoken), STALL_SECONDS, "The voice")
+            utterance = _voice_process().run(task, report)
         words = [
             Word(token.written, (now + start) / speed, (now + end) / speed)
-            for token, (start, end) in zip(sentence.tokens, utterance.spans, strict=True)
+            for token, (start, end) in zip(sentence.tokens, utterance.word_times, strict=True)
         ]
-        audio = LineAudio(_with_pause(utterance, sentence), utterance.rate)
+        samples = np.pad(utterance.samples, (0, round(sentence.pause_seconds * utterance.sample_rate)))
+        audio = LineAudio((samples * np.iinfo(np.int16).max).astype(np.int16), utterance.sample_rate)
         now += len(audio.samples) / audio.sample_rate
         _check_length(now / speed, context.limits)
         yield replace(Line.from_words(words), audio=audio)
 
 
-def _record(path: Path, spoken_lines: Iterable[Line]) -> list[Line]:
+def _write_wav(path: Path, spoken_lines: Iterable[Line]) -> list[Line]:
     """Writes the lines' audio to a WAV file, and returns the lines without it."""
     lines: list[Line] = []
     with wave.open(str(path), "wb") as file:
+        # The voice's sample rate replaces this one when the first line arrives.
         file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
         for line in spoken_lines:
             assert line.audio
@@ -148,19 +153,9 @@ def _record(path: Path, spoken_lines: Iterable[Line]) -> list[Line]:
     return lines
 
 
-def _utter(sentence: Sentence, voice: Path, on_wait: OnWait) -> Utterance:
-    spoken = [" " * token.written.startswith(" ") + token.spoken for token in sentence.tokens]
-    with _voice_lock:
-        return _voice_process().run(Task(Request(voice, spoken), STALL_SECONDS, "The voice"), on_wait)
-
-
-def _with_pause(said: Utterance, sentence: Sentence) -> Pcm16:
-    return (np.pad(said.samples, (0, round(sentence.pause_seconds * said.rate))) * 32767).astype(np.int16)
-
-
 @cache
 def _voice_process() -> WorkerProcess:
-    """Kept between renders, because loading a voice takes longer than saying a greeting."""
+    """Returns a process that is kept, because loading a voice takes longer than saying a greeting."""
     worker = WorkerProcess(synthesize, quiet=True)
     atexit.register(worker.close)
     return worker

@@ -17,34 +17,36 @@ from talkface.pipelines.runtime.model_cache import cached_conversion
 from talkface.pipelines.runtime.paths import cache_dir
 from talkface.pipelines.speech.tts.voices import VoiceError
 
-VERSION = 1  # of what `_convert` makes
-NOISE_SAMPLES = 1_000_003  # a prime, and more than a sentence draws
-PEAK = 0.9  # of each sentence, which leaves the encoder some headroom
-PIPER_EXTRAS = {"pinyin": "zh", "japanese": "ja", "thai": "th"}  # by a voice's phoneme type
-NOT_SOUNDS = set(" ,.;:!?\u02c8\u02cc")  # with the marks of stress, which a word has only in some places
+CONVERSION_VERSION = 1  # Raise it when `_convert` changes, so that cached voices are converted again.
+NOISE_SAMPLES = 1_000_003  # It is a prime, and more than a sentence draws.
+PEAK = 0.9  # Each sentence is normalised to this amplitude, which leaves the encoder some headroom.
+MIN_PEAK = 0.01  # A quieter sentence is amplified only as much as one with this peak.
+PIPER_EXTRAS = {"pinyin": "zh", "japanese": "ja", "thai": "th"}  # The keys are voices' phoneme types.
+# The stress marks count as silent too, because a word has them in some contexts and not in others.
+SILENT_PHONEMES = set(" ,.;:!?\u02c8\u02cc")
 
 
-class Request(NamedTuple):
+class SynthesisRequest(NamedTuple):
     voice: Path
-    words: list[str]  # of one sentence, each after a space if it has one
+    words: list[str]  # These make one sentence. Each starts with a space, unless it is joined to the last.
 
 
 class Utterance(NamedTuple):
     samples: Floats
-    rate: int
-    spans: list[tuple[float, float]]  # each word's start and end, in seconds
+    sample_rate: int
+    word_times: list[tuple[float, float]]  # These are each word's start and end, in seconds.
 
 
-def synthesize(request: Request, on_progress: OnProgress) -> Utterance:
+def synthesize(request: SynthesisRequest, on_progress: OnProgress) -> Utterance:
     voice, name = _load(request.voice), request.voice.stem
     try:
         return _speak(voice, request.words)
-    except ImportError as cause:  # Piper imports a language's phonemizer when it first needs it
+    except ImportError as cause:  # Piper imports a language's phonemizer when it first needs it.
         error = VoiceError(f"The voice {name} needs support for its language that is not installed.")
         extra = PIPER_EXTRAS.get(voice.config.phoneme_type.value)
         error.add_note(f"Run `pip install 'piper-tts[{extra}]'`." if extra else f"{cause}.")
         raise error from None
-    except Exception as cause:  # Piper, its phonemizers and ONNX Runtime share no base
+    except Exception as cause:  # Piper, its phonemizers and ONNX Runtime share no base class.
         error = VoiceError(f"The voice {name} cannot read this text.")
         error.add_note(f"{type(cause).__name__}: {cause}")
         raise error from None
@@ -59,25 +61,32 @@ def _speak(voice: Any, words: list[str]) -> Utterance:
 
     phonemes = phonemes_of("".join(words).strip())
     samples, id_samples = voice.phoneme_ids_to_audio(voice.phonemes_to_ids(phonemes), include_alignments=True)
-    samples *= PEAK / max(np.abs(samples).max(), 0.01)
-    # After two for the start, a phoneme has its own id and a blank. Other schemes are spread evenly.
+    samples *= PEAK / max(np.abs(samples).max(), MIN_PEAK)
+    # Two ids start the sentence, and then each phoneme has an id and a blank. This finds the time between
+    # each two phonemes. For a voice with another scheme of ids, it spreads the phonemes evenly over them.
     edges = np.cumsum(id_samples) / rate
     edges = np.interp(np.linspace(1, len(edges) - 2, len(phonemes) + 1), np.arange(len(edges)), edges)
-    spans = word_spans(phonemes, [phonemes_of(word.strip()) for word in words])
+    spans = _align_words(phonemes, [phonemes_of(word.strip()) for word in words])
     return Utterance(samples, rate, [(float(edges[start]), float(edges[stop])) for start, stop in spans])
 
 
-def word_spans(sentence: list[str], words: list[list[str]]) -> list[tuple[int, int]]:
-    """Where each word's phonemes lie in the sentence's, in which words fuse and weaken."""
-    places = [index for index, phoneme in enumerate(sentence) if phoneme not in NOT_SOUNDS]
-    if not places:
+def _align_words(sentence: list[str], words: list[list[str]]) -> list[tuple[int, int]]:
+    """Returns the range of the sentence's phonemes that belongs to each word.
+
+    `words` has the phonemes of each word said alone. These are aligned with the sentence's, in which
+    words fuse and weaken.
+    """
+    audible = [index for index, phoneme in enumerate(sentence) if phoneme not in SILENT_PHONEMES]
+    if not audible:
         return [(0, 0)] * len(words)
-    sounds = [[phoneme for phoneme in word if phoneme not in NOT_SOUNDS] for word in words]
+    sounds = [[phoneme for phoneme in word if phoneme not in SILENT_PHONEMES] for word in words]
     alone = [phoneme for word in sounds for phoneme in word]
-    matcher = SequenceMatcher(None, alone, [sentence[index] for index in places], autojunk=False)
-    corners = np.array([(0, 0), *((code[2], code[4]) for code in matcher.get_opcodes())])
-    bounds = np.interp(np.cumsum([0, *map(len, sounds)]), *corners.T).round().astype(int)
-    starts, ends = [*places, places[-1] + 1], [0, *(place + 1 for place in places)]
+    matcher = SequenceMatcher(None, alone, [sentence[index] for index in audible], autojunk=False)
+    anchors = np.array(
+        [(0, 0), *((stop, sentence_stop) for _, _, stop, _, sentence_stop in matcher.get_opcodes())]
+    )
+    bounds = np.interp(np.cumsum([0, *map(len, sounds)]), *anchors.T).round().astype(int)
+    starts, ends = [*audible, audible[-1] + 1], [0, *(index + 1 for index in audible)]
     return [
         (starts[first], ends[stop]) if first < stop else (ends[stop], ends[stop])
         for first, stop in pairwise(bounds)
@@ -90,10 +99,10 @@ def _load(path: Path) -> Any:
 
     try:
         config = PiperConfig.from_dict(json.loads(Path(f"{path}.json").read_bytes()))
-        session = open_session(cached_conversion(path, _convert, f"voice {VERSION}"))
+        session = open_session(cached_conversion(path, _convert, f"voice {CONVERSION_VERSION}"))
     except OutputError:
         raise
-    except Exception as error:  # protobuf, ONNX Runtime and Piper share no base
+    except Exception as error:  # protobuf, ONNX Runtime and Piper share no base class.
         raise VoiceError(
             f"{path.name} is damaged, or is not a Piper voice ({type(error).__name__})."
         ) from None
@@ -101,17 +110,18 @@ def _load(path: Path) -> Any:
 
 
 def _convert(path: Path) -> bytes:
+    """Returns the voice's network, with an output for its phonemes' durations and with fixed noise."""
     import onnx
     from piper.patch_voice_with_alignment import add_alignment_output
 
     model = onnx.load(path, load_external_data=False)
     if len(model.graph.output) == 1:
         add_alignment_output(model)
-    _fix_noise(model.graph)
+    _make_noise_deterministic(model.graph)
     return model.SerializeToString()
 
 
-def _fix_noise(graph: Any) -> None:
+def _make_noise_deterministic(graph: Any) -> None:
     """Takes the network's noise from a table, so that a sentence sounds the same whatever came before it."""
     from onnx import helper, numpy_helper
 

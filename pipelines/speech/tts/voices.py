@@ -1,4 +1,4 @@
-"""Piper's voices, by name: in the models folder, or else from the Hugging Face hub."""
+"""Finds Piper's voices by name in the models folder, or downloads them from the Hugging Face hub."""
 
 import json
 import re
@@ -13,7 +13,8 @@ from talkface.pipelines.errors import InputError, LimitError, ModelError, Option
 from talkface.pipelines.options.speech import DEFAULT_VOICE, without_region
 from talkface.pipelines.runtime.models import cached, download, hub_caches
 
-REPO, CATALOGUE = "rhasspy/piper-voices", "voices.json"
+REPO = "rhasspy/piper-voices"
+CATALOGUE = "voices.json"
 REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
 HUB_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
 
@@ -25,39 +26,42 @@ class VoiceError(InputError, ModelError):
 
 
 def catalogue() -> dict[str, Any]:
-    """The hub's entry for each voice, by name. A copy is kept for use offline."""
+    """Returns the hub's entry for each voice, by name. A copy is kept for use offline."""
     path = download(REPO, REVISION, CATALOGUE, "Check the connection.")
     return json.loads(path.read_bytes())
 
 
 def describe_voices(models: Path | None = None) -> dict[str, str]:
-    """A few words on each voice of the models folder and of the hub, by name."""
-    own = [*models.glob("*.onnx.json"), *models.glob("*/*.onnx.json")] if models else []
-    voices = {path.name.removesuffix(".onnx.json"): "in the models folder" for path in own}
-    with suppress(ModelError) if own else nullcontext():
+    """Returns a short description of each voice of the models folder and of the hub, by name."""
+    local = [*models.glob("*.onnx.json"), *models.glob("*/*.onnx.json")] if models else []
+    voices = {path.name.removesuffix(".onnx.json"): "in the models folder" for path in local}
+    with suppress(ModelError) if local else nullcontext():
         for name, entry in catalogue().items():
             voices[name] = f"{entry['language']['name_english']}, about {_download_bytes(entry) / 1e6:.0f} MB"
     return dict(sorted(voices.items()))
 
 
 def find_voice(name: str, models: Path | None = None) -> Path | None:
-    """The voice's .onnx file on this machine. Its settings lie beside it."""
-    places = [folder / f"{name}.onnx" for folder in (models / name, models)] if models else []
+    """Returns the voice's .onnx file, if this machine has it with its settings beside it."""
+    candidates = [folder / f"{name}.onnx" for folder in (models / name, models)] if models else []
     if HUB_NAME.fullmatch(name):
-        places += _downloaded(_hub_file(name))
-    return next((path for path in places if path.is_file() and _settings(path).is_file()), None)
+        candidates += _downloaded(_hub_file(name))
+    return next((path for path in candidates if path.is_file() and _settings_path(path).is_file()), None)
 
 
 def voice_language(name: str, models: Path | None = None) -> str:
-    """Without its region. Raises `OptionError` if there is no such voice, and downloads none."""
+    """Returns the voice's language without its region, and without downloading the voice.
+
+    Raises `OptionError` if there is no such voice.
+    """
     if not (path := find_voice(name, models)):
         _check_name(name)
         return without_region(name)
     try:
-        settings = json.loads(_settings(path).read_bytes())
+        settings = json.loads(_settings_path(path).read_bytes())
         return without_region(settings.get("language", {}).get("code") or settings["espeak"]["voice"])
     except (OSError, ValueError, KeyError, AttributeError):
-        raise VoiceError(f"{_settings(path).name} does not hold a Piper voice's settings.") from None
+        raise VoiceError(f"{_settings_path(path).name} does not hold a Piper voice's settings.") from None
 
 
 def check_voice_download(name: str, context: Context) -> None:
@@ -69,7 +73,7 @@ def check_voice_download(name: str, context: Context) -> None:
         return
     _check_name(name)
     total = sum(path.stat().st_size for path in {path.resolve() for path in _downloaded("**/*.onnx")})
-    with suppress(ModelError):  # offline, the download will say so
+    with suppress(ModelError):  # If the hub cannot be reached, the download will say so.
         total += _download_bytes(catalogue()[name])
     if total > context.limits.voice_bytes:
         raise LimitError(
@@ -86,7 +90,7 @@ def pull_voice(name: str, models: Path | None = None) -> Path:
         return _download_voice(name)[-1]
     with os_errors_as(ModelError, f"Cannot write to {models}"):
         (folder := models / name).mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder) as scratch:  # the hub would keep its own nested folders
+        with TemporaryDirectory(dir=folder) as scratch:  # The hub's nested folders stay in here.
             return [path.replace(folder / path.name) for path in _download_voice(name, Path(scratch))][-1]
 
 
@@ -117,10 +121,11 @@ def _download_bytes(entry: dict[str, Any]) -> int:
 
 
 def _check_name(name: str) -> None:
+    """Refuses a name that the hub does not have. The cached catalogue is tried first, as it is quicker."""
     exists = bool(HUB_NAME.fullmatch(name))
     if exists and (copy := cached(REPO, REVISION, CATALOGUE)) and f'"{name}"'.encode() in copy.read_bytes():
         return
-    with suppress(ModelError):  # offline, the download will say so
+    with suppress(ModelError):  # If the hub cannot be reached, the download will say so.
         exists = exists and name in catalogue()
     if not exists:
         error = OptionError(f"Bad option: no voice is called {name}.")
@@ -132,5 +137,5 @@ def _hub_file(name: str) -> str:
     return HUB_NAME.sub(rf"\2/\1/\3/\4/{name}.onnx", name)
 
 
-def _settings(voice: Path) -> Path:
+def _settings_path(voice: Path) -> Path:
     return voice.with_name(f"{voice.name}.json")
