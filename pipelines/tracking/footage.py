@@ -20,10 +20,9 @@ from talkface.pipelines.tracking.shots import Shot
 if TYPE_CHECKING:
     from talkface.pipelines.tracking.survey import Survey
 
-NOSE, MOUTH_REGION, CHEEKBONES = landmarks.LOWER_NOSE, landmarks.MOUTH_REGION, landmarks.CHEEKBONES
-LOWER_FACE_POINTS = sorted(
-    {*INNER_TOP, *INNER_BOTTOM, *OUTER_TOP, *OUTER_BOTTOM, *JAW, *NOSE, *MOUTH_REGION, *CHEEKBONES}
-)
+_LIPS = [*INNER_TOP, *INNER_BOTTOM, *OUTER_TOP, *OUTER_BOTTOM]
+_AROUND_LIPS = [*JAW, *landmarks.LOWER_NOSE, *landmarks.MOUTH_REGION, *landmarks.CHEEKBONES]
+LOWER_FACE_POINTS = sorted({*_LIPS, *_AROUND_LIPS})
 # This is one face on one frame. Its points are in the picture at scale * shape @ rotation.T + origin.
 # Surveys store it, so a change to it or to LOWER_FACE_POINTS needs a new survey format.
 OBSERVATION = np.dtype(

@@ -12,7 +12,6 @@ from talkface.pipelines.errors import ModelError
 from talkface.pipelines.faces.models.loading import load_recognizer
 from talkface.pipelines.faces.models.pack import FacePack
 from talkface.pipelines.faces.models.recognizer import Recognizer
-from talkface.pipelines.tracking.heads import HEAD_CROP_PIXELS as HEAD_CROP_PIXELS
 from talkface.pipelines.tracking.summaries import VideoTracks
 
 log = logging.getLogger(__name__)

@@ -15,9 +15,8 @@ def smooth(values: NDArray[ScalarT], sigma_frames: float) -> NDArray[ScalarT]:
     """Applies a Gaussian filter along the first axis, which adds no lag."""
     kernel = cv2.getGaussianKernel(2 * round(KERNEL_RADIUS_SIGMAS * sigma_frames) + 1, sigma_frames)
     rows = values.reshape(len(values), -1)
-    return cv2.sepFilter2D(rows, -1, np.ones(1), kernel, borderType=cv2.BORDER_REPLICATE).reshape(
-        values.shape
-    )
+    smoothed = cv2.sepFilter2D(rows, -1, np.ones(1), kernel, borderType=cv2.BORDER_REPLICATE)
+    return smoothed.reshape(values.shape)
 
 
 def remove_jitter(keypoints: Floats, fps: float) -> Floats:
