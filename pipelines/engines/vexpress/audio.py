@@ -40,26 +40,21 @@ class AudioFeatures:
         self.chunk_rows = self.rows if self.rows <= MAX_UNCHUNKED_ROWS else CHUNK_ROWS
         self.chunks: dict[int, tuple[int, Tensor]] = {}
 
-        starts = range(0, self.samples, CHUNK_ROWS * HOP_SAMPLES)
-        self.mean, self.deviation = _statistics(
-            (self._read(start, start + CHUNK_ROWS * HOP_SAMPLES)[None] for start in starts), WAVEFORM_EPS
-        )
-        reach = FIRST_TAPS - FIRST_STRIDE
-        spans = (
-            (start, start + CHUNK_ROWS * HOP_SAMPLES + reach)
-            for start in starts
-            if start + FIRST_TAPS <= self.samples
-        )
-        self.first = _statistics((self._first_layer(*span) for span in spans), EPS)
+        step = CHUNK_ROWS * HOP_SAMPLES
+        waves = (self._read(start, start + step)[None] for start in range(0, self.samples, step))
+        self.mean, self.deviation = _statistics(waves, WAVEFORM_EPS)
+        # The chunks overlap, so that each output of the first convolution is computed exactly once.
+        length = step + FIRST_TAPS - FIRST_STRIDE
+        starts = range(0, self.samples - FIRST_TAPS + 1, step)
+        self.first = _statistics((self._first_layer(start, start + length) for start in starts), EPS)
 
     def __getitem__(self, rows: Tensor) -> Tensor:
         """Returns the features [len(rows), 768] of these rows, cross-faded where two chunks meet."""
         last = (self.rows - 1) // self.chunk_rows
-        position = (rows + FADE_ROWS // 2) // self.chunk_rows
-        later = position.clamp(max=last)
-        weight = ((rows + FADE_ROWS // 2 - later * self.chunk_rows + 0.5) / FADE_ROWS).clamp(
-            max=1
-        )  # This is the weight of the later chunk.
+        shifted = rows + FADE_ROWS // 2  # A fade begins half of its length before a chunk does.
+        later = (shifted // self.chunk_rows).clamp(max=last)
+        # This is the weight of the later chunk.
+        weight = ((shifted - later * self.chunk_rows + 0.5) / FADE_ROWS).clamp(max=1)
         weight[later == 0] = 1
         out = torch.zeros(len(rows), WIDTH)
         for chunks, weights in (later - 1, 1 - weight), (later, weight):
@@ -86,24 +81,17 @@ class AudioFeatures:
         return self.chunks[index]
 
     def _encode(self, index: int) -> tuple[int, Tensor]:
-        start, stop = (
-            max(index * self.chunk_rows - CONTEXT_ROWS, 0),
-            (index + 1) * self.chunk_rows + CONTEXT_ROWS,
-        )
+        start = max(index * self.chunk_rows - CONTEXT_ROWS, 0)
+        stop = (index + 1) * self.chunk_rows + CONTEXT_ROWS
         mean, deviation = self.first
-        x = (
-            self._first_layer(start * HOP_SAMPLES, (stop - 1) * HOP_SAMPLES + SPAN_SAMPLES)
-            .sub_(mean)
-            .div_(deviation)
-        )
-        return start, self.model.encode(self.model.extract(x)).cpu()
+        x = self._first_layer(start * HOP_SAMPLES, (stop - 1) * HOP_SAMPLES + SPAN_SAMPLES)
+        return start, self.model.encode(self.model.extract(x.sub_(mean).div_(deviation))).cpu()
 
 
 def _statistics(parts: Iterable[Tensor], eps: float) -> tuple[Tensor, Tensor]:
     """Returns the mean and standard deviation [channels, 1] of the concatenated `parts` [channels, n]."""
-    counts, moments = zip(
-        *((part.shape[1], torch.stack(torch.var_mean(part, 1, correction=0))) for part in parts)
-    )
+    summaries = [(part.shape[1], torch.stack(torch.var_mean(part, 1, correction=0))) for part in parts]
+    counts, moments = zip(*summaries)
     variances, means = torch.stack(moments, dim=2)
     fractions = means.new_tensor(counts) / sum(counts)
     mean = (means * fractions).sum(1, keepdim=True)
@@ -116,9 +104,8 @@ def frame_windows(features: AudioFeatures, frames: range, total: int, padding: i
     The features are first resampled to two rows for each of the video's `total` frames.
     """
     indices = 2 * torch.tensor(frames)[:, None] + torch.arange(-2 * padding, 2 * padding + 2)
-    source = ((indices.double().flatten() + 0.5) * features.rows / (2 * total) - 0.5).clamp(
-        0, features.rows - 1
-    )
+    source = (indices.double().flatten() + 0.5) * features.rows / (2 * total) - 0.5
+    source = source.clamp(0, features.rows - 1)
     rows = torch.lerp(features[source.long()], features[source.ceil().long()], source.frac().float()[:, None])
     return rows.unflatten(0, indices.shape) * ((indices >= 0) & (indices < 2 * total))[..., None]
 

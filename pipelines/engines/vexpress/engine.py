@@ -166,8 +166,6 @@ def _keypoints(portrait: Portrait, framing: RenderRegion, render_input: RenderIn
     portrait_points, track = portrait.face.keypoints[:3], render_input.track
     if track is None:
         return np.broadcast_to(framing.to_canvas(portrait_points), (render_input.frames, 3, 2))
-    if (
-        track.size is None and render_input.retarget == "no_retarget"
-    ):  # A bare array is already in those pixels.
-        return track.keypoints
+    if track.size is None and render_input.retarget == "no_retarget":
+        return track.keypoints  # A bare array is already in the canvas's pixels.
     return framing.to_canvas(retarget(track, portrait_points, portrait.size, render_input.retarget))

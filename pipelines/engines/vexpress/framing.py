@@ -18,12 +18,9 @@ class RenderRegion:
         full_size = np.array(portrait.shape[1::-1])
         corner, extent = np.zeros(2, int), full_size
         if face_box is not None:
-            extent = np.minimum(
-                round(REGION_FACE_SIZES * np.sqrt(np.prod(face_box[2:] - face_box[:2]))), full_size
-            )
-            corner = (
-                ((face_box[:2] + face_box[2:] - extent) / 2).round().astype(int).clip(0, full_size - extent)
-            )
+            low, high = face_box[:2], face_box[2:]
+            extent = np.minimum(round(REGION_FACE_SIZES * np.sqrt(np.prod(high - low))), full_size)
+            corner = ((low + high - extent) / 2).round().astype(int).clip(0, full_size - extent)
         self.portrait, self.corner, self.extent = portrait, corner, extent
         self.region = np.s_[corner[1] : corner[1] + extent[1], corner[0] : corner[0] + extent[0]]
         self.size = _pair(np.maximum((extent * resolution / extent.max()).round(), 1))

@@ -42,9 +42,8 @@ class MemoryBudget:
     def _try_reserve(self, thread: int, size: int, limit: int) -> bool:
         def can_proceed() -> bool:
             fits = size + sum(reserved for _, reserved in self._reservations) <= limit
-            return (fits and self._waiting[0] == thread) or any(
-                holder == thread for holder, _ in self._reservations
-            )
+            already_holds = any(holder == thread for holder, _ in self._reservations)
+            return already_holds or (fits and self._waiting[0] == thread)
 
         with self._changed:
             if taken := self._changed.wait_for(can_proceed, WAIT_SECONDS):

@@ -7,7 +7,7 @@ decoded whole. The costs are measured by benchmarks/pictures.py.
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,10 +46,10 @@ class Decoder:
 
 
 # This function takes the stored size, and returns how many times smaller each side may be.
-ShrinkFactor = Callable[[tuple[int, int]], float]
+Shrink = Callable[[tuple[int, int]], float]
 
 
-def _jpeg(path: Path, shrink: ShrinkFactor) -> Decoder:
+def _jpeg(path: Path, shrink: Shrink) -> Decoder:
     header = _load("jpeg", path)
     factor = next(factor for factor in JPEG_SHRINKS if factor <= min(shrink(_size(header)), *_size(header)))
     decoder_bytes = 0.0
@@ -61,13 +61,13 @@ def _jpeg(path: Path, shrink: ShrinkFactor) -> Decoder:
     return _streaming(header, lambda: _load("jpeg", path, shrink=factor), decoder_bytes, 1 / factor)
 
 
-def _png(path: Path, _: ShrinkFactor) -> Decoder:
+def _png(path: Path, _: Shrink) -> Decoder:
     header = _load("png", path)
     decoder_bytes = _decoded_bytes(header) if _metadata(header, "interlaced") else 0
     return _streaming(header, lambda: _load("png", path), decoder_bytes)
 
 
-def _webp(path: Path, shrink: ShrinkFactor) -> Decoder:
+def _webp(path: Path, shrink: Shrink) -> Decoder:
     header = _load("webp", path)
     scale, pixels = 1 / min(shrink(_size(header)), *_size(header)), header.width * header.height
     with path.open("rb") as file:
@@ -78,7 +78,7 @@ def _webp(path: Path, shrink: ShrinkFactor) -> Decoder:
     return _streaming(header, lambda: _load("webp", path, scale=scale), decoder_bytes, scale=0)
 
 
-def _tiff(path: Path, shrink: ShrinkFactor) -> Decoder:
+def _tiff(path: Path, shrink: Shrink) -> Decoder:
     import tifffile  # libvips reports neither the compression nor the height of a strip.
 
     with tifffile.TiffFile(path) as file:
@@ -89,7 +89,7 @@ def _tiff(path: Path, shrink: ShrinkFactor) -> Decoder:
             samples = tifffile.imread(path, key=0).astype(np.float32)
             return from_array(np.moveaxis(samples, 0, -1) if page.axes.startswith("S") else samples)
 
-        return _in_memory((page.imagewidth, page.imagelength), load, 16 * page.samplesperpixel, path, {})
+        return _in_memory((page.imagewidth, page.imagelength), load, 16 * page.samplesperpixel, path)
     is_8_bit_lab = page.photometric == tifffile.PHOTOMETRIC.CIELAB and page.bitspersample == 8
     if page.compression not in VIPS_TIFF_COMPRESSIONS or is_8_bit_lab:  # libvips 8.18 fails on these.
         return _pillow(TiffImageFile, 13)(path, shrink)
@@ -100,13 +100,13 @@ def _tiff(path: Path, shrink: ShrinkFactor) -> Decoder:
     return _streaming(header, lambda: _load("tiff", path, unlimited=True), decoder_bytes)
 
 
-def _gif(path: Path, _: ShrinkFactor) -> Decoder:
+def _gif(path: Path, _: Shrink) -> Decoder:
     header = _load("gif", path)
     decoder_bytes = path.stat().st_size + 8 * header.width * header.height
     return _streaming(header, lambda: _load("gif", path), decoder_bytes)
 
 
-def _heif(path: Path, _: ShrinkFactor) -> Decoder:
+def _heif(path: Path, _: Shrink) -> Decoder:
     """Opens a HEIC or an AVIF. Both decoders turn the picture upright themselves."""
     file = pillow_heif.open_heif(path)
     info = file.info
@@ -120,16 +120,16 @@ def _heif(path: Path, _: ShrinkFactor) -> Decoder:
     samples = {420: 1.5, 422: 2}.get(info.get("chroma", 0), 3) + 2 * file.has_alpha
     plane_bytes = samples * (1 if info["bit_depth"] <= 8 else 2)
     pixel_bytes = 2.3 * plane_bytes + 12.5 if is_avif else 2 * plane_bytes + 5.5
-    return _in_memory(file.size, load, pixel_bytes, path, info.get("nclx_profile", {}))
+    return replace(_in_memory(file.size, load, pixel_bytes, path), colours=info.get("nclx_profile", {}))
 
 
-def _pillow(kind: type[ImageFile], pixel_bytes: int) -> Callable[[Path, ShrinkFactor], Decoder]:
+def _pillow(kind: type[ImageFile], pixel_bytes: int) -> Callable[[Path, Shrink], Decoder]:
     """Returns a function that opens one of Pillow's formats, at a cost of `pixel_bytes` for each pixel.
 
     It avoids `PIL.Image.open`, whose limit on pixels can only be set for the whole process.
     """
 
-    def decoder(path: Path, _: ShrinkFactor) -> Decoder:
+    def decoder(path: Path, _: Shrink) -> Decoder:
         def load() -> pyvips.Image:
             with kind(path) as picture:
                 profile = picture.info.get("icc_profile")
@@ -138,7 +138,7 @@ def _pillow(kind: type[ImageFile], pixel_bytes: int) -> Callable[[Path, ShrinkFa
                 return from_array(np.asarray(picture), profile)
 
         with kind(path) as header:
-            return _in_memory(header.size, load, pixel_bytes, path, {})
+            return _in_memory(header.size, load, pixel_bytes, path)
 
     return decoder
 
@@ -177,7 +177,7 @@ DECODE_ERRORS = (
 )
 
 
-def find_decoder(path: Path) -> Callable[[Path, ShrinkFactor], Decoder] | None:
+def find_decoder(path: Path) -> Callable[[Path, Shrink], Decoder] | None:
     """Returns the function that opens this file's format, or None if it is not a known picture format."""
     with path.open("rb") as file:
         start = file.read(16)
@@ -201,17 +201,11 @@ def _streaming(
 
 
 def _in_memory(
-    size: tuple[int, int],
-    load: Callable[[], pyvips.Image],
-    pixel_bytes: float,
-    path: Path,
-    colours: dict[str, Any],
+    size: tuple[int, int], load: Callable[[], pyvips.Image], pixel_bytes: float, path: Path
 ) -> Decoder:
     """Describes a decoder that decodes the whole picture at once, with `pixel_bytes` for each pixel."""
     pixels, stored = size[0] * size[1], path.stat().st_size
-    return Decoder(
-        size, load, UNPACKED_BYTES_PER_PIXEL * pixels, pixel_bytes * pixels + stored, colours=colours
-    )
+    return Decoder(size, load, UNPACKED_BYTES_PER_PIXEL * pixels, pixel_bytes * pixels + stored)
 
 
 def from_array(pixels: np.ndarray, profile: bytes | None = None) -> pyvips.Image:

@@ -20,13 +20,7 @@ from talkface.pipelines.media.ffmpeg_process import is_audio_or_video
 from talkface.pipelines.media.hdr import HDR_TRANSFERS, tone_map_picture
 from talkface.pipelines.media.image.budget import DECODE_BUDGET
 from talkface.pipelines.media.image.colour import flatten, to_srgb
-from talkface.pipelines.media.image.decoders import (
-    DECODE_ERRORS,
-    Decoder,
-    ShrinkFactor,
-    find_decoder,
-    from_array,
-)
+from talkface.pipelines.media.image.decoders import DECODE_ERRORS, Decoder, Shrink, find_decoder, from_array
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.files import atomic_write, check_input, unreadable_error
 
@@ -108,7 +102,7 @@ def write_image(path: Path, image: Image) -> None:
 
 
 @contextmanager
-def _open(path: Path, context: Context, shrink: ShrinkFactor, copies: float) -> Iterator[Picture]:
+def _open(path: Path, context: Context, shrink: Shrink, copies: float) -> Iterator[Picture]:
     decoder = _read_header(path, context.limits, shrink)
     factor = shrink(decoder.size)
     width, height = (max(1, math.ceil(side / factor - 0.5)) for side in decoder.size)  # Halves round down.
@@ -130,7 +124,7 @@ def _open(path: Path, context: Context, shrink: ShrinkFactor, copies: float) -> 
         yield Picture(image, size, path)
 
 
-def _read_header(path: Path, limits: Limits, shrink: ShrinkFactor) -> Decoder:
+def _read_header(path: Path, limits: Limits, shrink: Shrink) -> Decoder:
     check_input(path, limits.image_bytes)
     if (read := find_decoder(path)) is None:
         if is_audio_or_video(path, limits):

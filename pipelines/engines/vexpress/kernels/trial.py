@@ -67,10 +67,8 @@ class Trial:
         yield ops.temporal_attention(hidden, Params(qkv, self._random(32, 3 * width)))
         keys = self._layer(HEADS * 2 * 5, width + 16).weight.view(HEADS, 2, 5, -1)
         keys[..., :width] -= keys[..., :width].mean(dim=-1, keepdim=True)
-        yield (
-            with_audio := ops.token_attention(hidden, keys[..., :width], keys[..., width], keys[..., :width])
-        )
-        for source in hidden, with_audio:
+        yield (fused := ops.token_attention(hidden, keys[..., :width], keys[..., width], keys[..., :width]))
+        for source in hidden, fused:
             yield ops.feed_forward(source, gated, self._layer(width, 5 * width), x)
 
     def _convolutions(self, x: Tensor) -> Iterator[Tensor]:

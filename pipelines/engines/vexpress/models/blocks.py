@@ -28,9 +28,8 @@ class ResnetBlock:
         self.conv1, self.conv2 = w.filters("conv1", costly), w.filters("conv2", costly)
         self.shortcut = w.linear("conv_shortcut") if len(self.norm1.bias) != len(self.norm2.bias) else None
         if timed:
-            self.time = Params(
-                w.keep(w["time_emb_proj.weight"]), w.keep(w["time_emb_proj.bias"] + w["conv1.bias"])
-            )
+            bias = w["time_emb_proj.bias"] + w["conv1.bias"]
+            self.time = Params(w.keep(w["time_emb_proj.weight"]), w.keep(bias))
 
     def __call__(self, ops: Ops, x: Tensor, time: Tensor | None = None, skip: Tensor | None = None) -> Tensor:
         conv1 = self.conv1 if time is None else Params(self.conv1.weight, F.linear(time, *self.time))
@@ -88,9 +87,8 @@ class MotionModule:
             attention = w / BLOCK / f"attention_blocks.{i}"
             qkv = _stacked(attention, "qkv")
             positions = attention["pos_encoder.pe"][0] @ qkv.T  # This becomes a bias for each frame.
-            self.attentions.append(
-                ((w / BLOCK).after_norm(f"norms.{i}", qkv, positions), attention.linear("to_out.0"))
-            )
+            projection = (w / BLOCK).after_norm(f"norms.{i}", qkv, positions)
+            self.attentions.append((projection, attention.linear("to_out.0")))
 
     def __call__(self, ops: Ops, x: Tensor) -> Tensor:
         hidden = self.input(ops, x)
@@ -103,14 +101,11 @@ class ReferenceTransformer:
     """Computes the portrait's features. Its context is zero, so its cross-attention is only a bias."""
 
     def __init__(self, w: Weights, last: bool) -> None:
-        self.input, self.attention, self.norm = (
-            TransformerInput(w),
-            SelfAttention(w / BLOCK),
-            (w / BLOCK).layer("norm2"),
-        )
-        self.rest = (
-            None if last else (w.keep(w[f"{BLOCK}.attn2.to_out.0.bias"]), TransformerOutput(w, "norm3"))
-        )
+        block = w / BLOCK
+        self.input = TransformerInput(w)
+        self.attention, self.norm = SelfAttention(block), block.layer("norm2")
+        # Nothing uses the last transformer's output, so the layers after its bank are not loaded.
+        self.rest = None if last else (w.keep(block["attn2.to_out.0.bias"]), TransformerOutput(w, "norm3"))
 
     def __call__(self, ops: Ops, x: Tensor, banks: list[Tensor]) -> Tensor:
         hidden = self.attention(ops, self.input(ops, x))
@@ -135,11 +130,8 @@ class Transformer:
 
     def __init__(self, w: Weights) -> None:
         block = w / BLOCK
-        self.input, self.attention, self.output = (
-            TransformerInput(w),
-            SelfAttention(block),
-            TransformerOutput(w, "norm3"),
-        )
+        self.input, self.output = TransformerInput(w), TransformerOutput(w, "norm3")
+        self.attention = SelfAttention(block)
         self.bank_q = block.after_norm("norm1_5", block["attn1_5.to_q.weight"])
         self.bank_kv = w.keep(_stacked(block / "attn1_5", "kv"))
         self.bank_out = block.linear("attn1_5.to_out.0")
@@ -150,10 +142,8 @@ class Transformer:
         query_weight, query_bias = block.after_norm("norm2", query * (len(query) // HEADS) ** -0.5)
         out, self.audio_bias = block.linear("attn2.to_out.0")
         # The last columns hold the queries' bias, and keep rows aligned.
-        both = torch.cat(
-            [torch.cat([query_weight, query_bias[:, None].expand(-1, 16)], 1), F.pad(out.T, (0, 16))]
-        )
-        self.audio_maps = both.unflatten(0, (2 * HEADS, -1))
+        query_map = torch.cat([query_weight, query_bias[:, None].expand(-1, 16)], 1)
+        self.audio_maps = torch.cat([query_map, F.pad(out.T, (0, 16))]).unflatten(0, (2 * HEADS, -1))
 
     def remember(self, bank: Tensor, reference_weight: float, audio_weight: float) -> AttentionCache:
         keys, values = F.linear(bank, self.bank_kv).chunk(2, dim=-1)

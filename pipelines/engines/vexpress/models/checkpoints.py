@@ -16,15 +16,8 @@ from talkface.pipelines.engines.vexpress.models.ops import Ops, Params
 from talkface.pipelines.engines.vexpress.transfers import to_device
 from talkface.pipelines.errors import ModelError
 
-LOAD_ERRORS = (
-    pickle.UnpicklingError,
-    SafetensorError,
-    RuntimeError,
-    EOFError,
-    OSError,
-    LookupError,
-    ValueError,
-)
+# The loaders raise all of these for damaged files.
+ERRORS = (pickle.UnpicklingError, SafetensorError, RuntimeError, EOFError, OSError, LookupError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -91,7 +84,7 @@ def _state_dict(path: Path) -> dict[str, Tensor]:
         if path.suffix == ".safetensors":
             return load_file(path)
         state = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    except LOAD_ERRORS as error:
+    except ERRORS as error:
         raise ModelError(f"{path} is damaged, or holds more than weights. Download it again.") from error
     if not isinstance(state, dict):
         raise ModelError(f"{path} is not a state dict. Download it again.")

@@ -20,9 +20,8 @@ KEY_RENAMES = {".query.": ".to_q.", ".key.": ".to_k.", ".value.": ".to_v.", ".pr
 
 class Vae:
     def __init__(self, folder: Path, device: str, dtype: torch.dtype, ops: Ops) -> None:
-        w = Weights.read([folder / "diffusion_pytorch_model.safetensors"], device, dtype, ops).renamed(
-            KEY_RENAMES
-        )
+        path = folder / "diffusion_pytorch_model.safetensors"
+        w = Weights.read([path], device, dtype, ops).renamed(KEY_RENAMES)
         self.ops, self.encoder, self.decoder = ops, VaeEncoder(w / "encoder"), VaeDecoder(w / "decoder")
         self.quant, self.post_quant = w.linear("quant_conv"), w.linear("post_quant_conv")
 
