@@ -10,6 +10,7 @@ from typing import Any
 import ffmpeg
 import numpy as np
 import pyvips
+from numpy.typing import NDArray
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.context import Context
@@ -77,7 +78,8 @@ def open_picture(path: Path, context: Context = Context()) -> Iterator[Picture]:
         yield picture
 
 
-def size_of(image: Image) -> tuple[int, int]:
+def size_of(image: NDArray[np.generic]) -> tuple[int, int]:
+    """Returns an image's width and height."""
     return image.shape[1], image.shape[0]
 
 
