@@ -12,7 +12,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from talkface.pipelines.arrays import AnyFloats, Floats, Integers, Records
+from talkface.pipelines.arrays import AnyFloats, Integers, Records
 from talkface.pipelines.faces.landmarks import LOWER_NOSE, lip_gap, mouth_width
 from talkface.pipelines.motion.motion import Series, lip_modes
 from talkface.pipelines.tracking.footage import LOWER_FACE_POINTS, Footage, to_full_mesh
@@ -54,7 +54,7 @@ def lower_face_indices(mesh_points: list[int]) -> list[int]:
     return [LOWER_FACE_POINTS.index(point) for point in dict.fromkeys(mesh_points)]
 
 
-def lip_offsets(lips_cm: AnyFloats) -> Floats:
+def lip_offsets(lips_cm: AnyFloats) -> AnyFloats:
     """Returns what changes of gap and width [n, 2] add to a shape, according to the lip modes."""
     return np.tensordot(lips_cm, lip_modes()[:2, LOWER_FACE_POINTS], 1)
 

@@ -7,7 +7,7 @@ modes, which are linear blend shapes, and corrections that seal the lips, round 
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, smoothstep
+from talkface.pipelines.arrays import AnyFloats, Floats, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP, OUTER_BOTTOM, OUTER_TOP, UPPER_LIP
@@ -97,7 +97,7 @@ class LipRig:
         points[:, 1] += SMILE_REMOVED * max(lift, 0) * smiling * weights
         return points.astype(np.float32)
 
-    def _falloff(self, points: Floats, centre: Floats, spread_cm: tuple[float, float]) -> Floats:
+    def _falloff(self, points: AnyFloats, centre: AnyFloats, spread_cm: tuple[float, float]) -> Floats:
         """Returns a Gaussian weight for each point, which is 1 at `centre` and 0 where the face is rigid."""
         distances = (points - centre) / np.multiply(spread_cm, self._pixels_per_cm)
         weights = np.exp(-np.square(distances).sum(1)).astype(np.float32)

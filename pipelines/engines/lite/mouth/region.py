@@ -43,7 +43,8 @@ FULL_SATURATION = 0.25  # Skin with less belongs to a faded or grey picture, so 
 
 def crop(boxes: Image) -> Floats:
     """Converts the mouth's box on each frame to the denoiser's [frames, channels, 64, 96], from 0 to 1."""
-    return np.ascontiguousarray(raster.resize_frames(boxes, CROP).transpose(0, 3, 1, 2)) / np.float32(255)
+    planes = raster.resize_frames(boxes, CROP).transpose(0, 3, 1, 2)
+    return np.divide(planes, 255, dtype=np.float32, order="C")
 
 
 class MouthRegion:

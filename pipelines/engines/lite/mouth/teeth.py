@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, Mask, smoothstep
+from talkface.pipelines.arrays import AnyFloats, Floats, Image, Mask, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.mouth.opening import inner_lip_heights
 from talkface.pipelines.engines.lite.mouth.region import MouthRegion
@@ -76,7 +76,7 @@ def extract_upper_teeth(canvas: Canvas, mouth: MouthRegion) -> UpperTeeth | None
     """Cuts out the upper row, or returns None if the portrait shows too little of it."""
     x, y, pixels_per_cm = mouth.x, mouth.y, canvas.pixels_per_cm
     top, bottom = inner_lip_heights(mouth.points, x)
-    picture = mouth.box.of(canvas.image)[..., :3] / np.float32(255)
+    picture = np.divide(mouth.box.of(canvas.image)[..., :3], 255, dtype=np.float32)
     incisors = np.abs(x - mouth.points[UPPER_LIP, 0]) < INCISORS_HALF_WIDTH_CM * pixels_per_cm
     teeth = teeth_probability(picture, mouth.palette) * coverage_between(top, bottom, y)
     upper_row = teeth * (y < top + UPPER_ROW_CM * pixels_per_cm)
@@ -101,7 +101,7 @@ def extract_upper_teeth(canvas: Canvas, mouth: MouthRegion) -> UpperTeeth | None
 
 
 def _find_biting_edge(
-    light: Floats, top: Floats, bottom: Floats, incisors: Mask, pixels_per_cm: float
+    light: AnyFloats, top: Floats, bottom: Floats, incisors: Mask, pixels_per_cm: float
 ) -> Floats:
     """Tries arcs of every depth and bend, and returns the one below which `light` falls most."""
     gap = float((bottom - top)[incisors].max())

@@ -97,7 +97,8 @@ def _refine_by_colour(
     size = picture.shape[1::-1]
     person, behind, outside_cm = (cv2.resize(values, size) for values in (person, behind, outside_cm))
     band = (outside_cm > -BAND_INSIDE_CM) & (outside_cm < BAND_OUTSIDE_CM)
-    estimate, weight = raster.estimate_alpha(picture[band], person[band], behind[band], PRIOR_LEVELS)
+    colours = picture[band].astype(np.float32)
+    estimate, weight = raster.estimate_alpha(colours, person[band], behind[band], PRIOR_LEVELS)
     band_cm = outside_cm[band]
     weight *= smoothstep(band_cm, -BAND_INSIDE_CM, 0) * smoothstep(band_cm, BAND_OUTSIDE_CM, 0)
     alpha = (outside_cm < 0).astype(np.float32)

@@ -9,7 +9,7 @@ import math
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, smoothstep
+from talkface.pipelines.arrays import AnyFloats, Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.canvas import make_canvas
 from talkface.pipelines.engines.lite.portrait.background import separate_person
 from talkface.pipelines.engines.lite.portrait.rig import HeadRig
@@ -85,7 +85,7 @@ class HeadWarp:
         maps = cv2.transform(stack_frames(source_cells), self._grid_to_canvas).reshape(in_pixels.shape)
         return maps, sample(self._person_mask, *np.moveaxis(maps / self._step, -1, 0))
 
-    def layers(self, texture: Image, coarse_map: Floats, occupied: Image) -> list[Layer]:
+    def layers(self, texture: Image, coarse_map: AnyFloats, occupied: Image) -> list[Layer]:
         """Returns the person on one frame, in horizontal bands that skip the empty cells on either side."""
         layers, step, box = [], self._step, self._box
         rows = max(1, BAND_PIXELS // (box.size[0] * step))

@@ -9,7 +9,7 @@ import threading
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.arrays import AnyFloats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.media.image.raster import Box
 
@@ -32,7 +32,7 @@ class Texture:
             target[inner, inner] = self._enlarge(patch)[inner, inner]
         return self._local.image
 
-    def from_canvas(self, points: Floats) -> Floats:
+    def from_canvas(self, points: AnyFloats) -> AnyFloats:
         """Converts the canvas's coordinates to the texture's."""
         return (points + 0.5) * self._scale - 0.5
 
