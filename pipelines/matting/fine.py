@@ -81,5 +81,5 @@ def _clean(matte: Floats) -> Floats:
         np.minimum(cv2.distanceTransform(part.astype(np.uint8), cv2.DIST_L2, 3), SIDE_PX)
         for part in (~solid, solid)
     )
-    matte = matte * smoothstep(outside, CLEANUP.hair_px, 0)
-    return np.maximum(matte, smoothstep(inside, 0, CLEANUP.edge_px))
+    without_haze = matte * smoothstep(outside, CLEANUP.hair_px, 0)
+    return np.maximum(without_haze, smoothstep(inside, 0, CLEANUP.edge_px))

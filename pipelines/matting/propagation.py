@@ -82,7 +82,7 @@ def propagate_mattes(
             yield between, _blend(forwards, key.warp_to(between), step / (len(pending) + 1))
         pending = []
         yield image, key.matte
-    yield from ((image, warped.matte / np.float32(255)) for image, warped in pending)
+    yield from ((image, np.divide(warped.matte, 255, dtype=np.float32)) for image, warped in pending)
 
 
 def _blend(earlier: WarpedMatte, later: WarpedMatte, progress: float) -> Floats:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from onnxruntime import InferenceSession
 
-from talkface.pipelines.arrays import AnyFloats, Floats, Image, Integers
+from talkface.pipelines.arrays import Floats, Image, Integers
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import affine, crop
@@ -64,7 +64,7 @@ def fit(
     return mesh, presence
 
 
-def keypoints(mesh: AnyFloats) -> Floats:
+def keypoints(mesh: Floats) -> Floats:
     """Returns insightface's five keypoints [5, 2]. The mesh gives them twice as exactly as the detector."""
     return (_TO_KEYPOINTS @ mesh)[:, :2]
 
