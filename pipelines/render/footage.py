@@ -152,9 +152,7 @@ class FootageSubject:
     ) -> Generator[Frame]:
         assert self.source
         context = self.request.context
-        shots = (
-            [] if layout.changes_nothing(footage.size) else footage.shots()
-        )  # An old survey decodes for these.
+        shots = [] if layout.changes_nothing(footage.size) else footage.shots()
         # The first of the motion is generated while the engine collects the speaker's mouths.
         with prefetch(lip_motion_at(timeline.times, speech.chunks())) as motion:
             prepared = engine.prepare_footage(footage, self.source)
