@@ -5,6 +5,6 @@ from typing import Any
 import sqlalchemy as sa
 
 
-def upsert(connection: sa.Connection, table: sa.Table) -> Any:
+def upsert(database: sa.Engine | sa.Connection, table: sa.Table) -> Any:
     """Returns an INSERT that takes ON CONFLICT, which SQLAlchemy offers only for each dialect separately."""
-    return getattr(sa.dialects, connection.dialect.name).insert(table)
+    return getattr(sa.dialects, database.dialect.name).insert(table)

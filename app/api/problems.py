@@ -83,9 +83,8 @@ class ApiError(Exception):
         self.headers = (RETRY_SOON if status in (429, 503) else {}) | (headers or {})
 
     def response(self) -> JSONResponse:
-        return JSONResponse(
-            self.problem.model_dump(exclude_none=True), self.problem.status, self.headers, MEDIA_TYPE
-        )
+        content = self.problem.model_dump(exclude_none=True)
+        return JSONResponse(content, self.problem.status, self.headers, MEDIA_TYPE)
 
 
 def failure_status(code: str) -> int:
@@ -147,9 +146,8 @@ def as_api_error(request: Request, error: Exception) -> ApiError:
             reason = describe_fault(first)
             # A rule that joins two options has no location, but its message starts with the name of one.
             field = str(first["loc"][0]) if first["loc"] else reason.split()[0]
-            return ApiError(
-                422, error.code, str(error), field=field if field in OPTIONS else None, reason=reason
-            )
+            option = field if field in OPTIONS else None
+            return ApiError(422, error.code, str(error), field=option, reason=reason)
         case TalkfaceError():
             status = _STATUSES.get(error.code, 422 if isinstance(error, InputError) else 503)
             return ApiError(status, error.code, public_message(error))
@@ -164,9 +162,8 @@ def as_api_error(request: Request, error: Exception) -> ApiError:
             code = HTTPStatus(error.status_code).name.lower()
             return ApiError(error.status_code, code, error.detail, dict(error.headers or {}))
         case sa.exc.OperationalError() | sa.exc.TimeoutError():
-            return ApiError(
-                503, "database_unavailable", "The job database is unavailable. Try again shortly."
-            )
+            detail = "The job database is unavailable. Try again shortly."
+            return ApiError(503, "database_unavailable", detail)
         case OSError():  # Other unforeseen errors are logged by uvicorn itself.
             log.error("request failed", exc_info=error)
     return ApiError(500, "internal_error", "Something went wrong on the server; its log has more.")

@@ -152,9 +152,8 @@ class Service:
         job = self._find_by_key(fields)
         if job is None or job.avatar != fields["avatar"]:
             return None
-        description = _describe_request(
-            fields, self.defaults.video_of(KINDS[job.kind], options, sources), options
-        )
+        parsed = self.defaults.video_of(KINDS[job.kind], options, sources)
+        description = _describe_request(fields, parsed, options)
         return self._find_original(fields | {"fingerprint": _fingerprint(description, sources)})
 
     def _find_by_key(self, fields: dict[str, Any]) -> JobRecord | None:
@@ -229,10 +228,8 @@ def not_found(is_avatar: bool) -> ApiError:
 
 def kind_of_request(sources: Mapping[str, Source], options: dict[str, Any], avatar: JobRecord | None) -> Kind:
     """Returns the kind of video that is asked for, and refuses files and options that conflict."""
-    if reserved := sorted(WORKERS_OPTIONS & options.keys()):
-        raise OptionError(
-            f"Bad option: {reserved[0]} is chosen by each worker, with its --{reserved[0]} setting."
-        )
+    if name := min(WORKERS_OPTIONS & options.keys(), default=None):
+        raise OptionError(f"Bad option: {name} is chosen by each worker, with its --{name} setting.")
     if twice := [name for name in sources if name in options and name in OPTIONS]:
         raise OptionError(f"Bad option: {twice[0]} is given both as a file and as an option.")
     speakers = [kind.files[0].http_name for kind in KINDS.values()]

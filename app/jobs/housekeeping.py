@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from talkface.app.jobs.persistence import sqlite_file
 from talkface.app.jobs.persistence.database import installation, is_sqlite, jobs, leftovers
+from talkface.app.jobs.persistence.queries import execute, fetch_rows
 from talkface.app.jobs.store import Store
 from talkface.app.jobs.worker_registry import WorkerRegistry
 
@@ -62,18 +63,14 @@ class Housekeeper:
     def _erase_deleted_rows(self) -> None:
         """Rewrites SQLite's file if rows have been deleted since the last rewrite."""
         database, began = self.store.database, time.monotonic()
-        with database.connect() as connection:
-            deletions = connection.scalar(sa.select(installation.c.unerased))
+        [(deletions,)] = fetch_rows(database, sa.select(installation.c.unerased))
         if not deletions:
             return
         try:
             if sqlite_file.rewrite(database):
-                remaining = installation.c.unerased - deletions
-                with database.begin() as connection:
-                    connection.execute(installation.update().values(unerased=remaining))
+                execute(database, installation.update().values(unerased=installation.c.unerased - deletions))
         finally:
             self._next_rewrite = began + (time.monotonic() - began) / MAX_REWRITE_SHARE
 
     def _batch(self, query: sa.Select[str]) -> list[str]:
-        with self.store.database.connect() as connection:
-            return list(connection.scalars(query.limit(BATCH_ROWS)))
+        return [id for (id,) in fetch_rows(self.store.database, query.limit(BATCH_ROWS))]

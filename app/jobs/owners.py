@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from talkface.app.jobs.persistence import sqlite_file
 from talkface.app.jobs.persistence.database import is_sqlite, jobs, leftovers, note_deletion
+from talkface.app.jobs.persistence.queries import execute
 from talkface.app.jobs.store import Store
 from talkface.pipelines.gallery_owners import count_people, erase_gallery, transfer_gallery
 
@@ -48,8 +49,8 @@ def erase(store: Store, owner: str) -> None:
             store.cancel(job)
         store.delete(*(job.id for job in found))
         # The service looks for the files again, in case this process was not given its storage.
-        with store.database.begin() as connection:
-            connection.execute(leftovers.insert(), [{"job": job.id, "due": time.time()} for job in found])
+        rows = [{"job": job.id, "due": time.time()} for job in found]
+        execute(store.database, leftovers.insert().values(rows))
     with store.database.begin() as connection:
         erase_gallery(connection, owner)
     note_deletion(store.database)
@@ -66,6 +67,5 @@ def transfer(database: sa.Engine, old: str, new: str) -> None:
         others = jobs.alias()
         in_use = sa.exists().where(others.c.owner == new, others.c.idempotency_key == jobs.c.idempotency_key)
         kept_key = sa.case((jobs.c.prediction_id.is_not(None) & ~in_use, jobs.c.idempotency_key))
-        connection.execute(
-            jobs.update().where(jobs.c.owner == old).values(owner=new, idempotency_key=kept_key)
-        )
+        update = jobs.update().where(jobs.c.owner == old)
+        connection.execute(update.values(owner=new, idempotency_key=kept_key))

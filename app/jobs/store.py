@@ -16,6 +16,7 @@ from talkface.app.jobs.job import ACTIVE, AVATAR_DELETED, Event, Failure, JobRec
 from talkface.app.jobs.persistence import sqlite_file
 from talkface.app.jobs.persistence.database import installation, is_sqlite, jobs, leftovers, totals
 from talkface.app.jobs.persistence.disk import is_full_disk
+from talkface.app.jobs.persistence.queries import execute, fetch_rows
 from talkface.app.jobs.persistence.storage import Storage, StorageError
 from talkface.app.jobs.queues import Queues
 from talkface.app.kinds import KINDS
@@ -66,8 +67,7 @@ class Store:
     def find(self, *conditions: Condition, limit: int | None = None) -> list[JobRecord]:
         """Returns the matching jobs, newest first."""
         query = jobs.select().where(*conditions).order_by(jobs.c.id.desc()).limit(limit)
-        with self.database.connect() as connection:
-            return [JobRecord(**row) for row in connection.execute(query).mappings()]
+        return [JobRecord(**row._asdict()) for row in fetch_rows(self.database, query)]
 
     def get(self, id: str) -> JobRecord | None:
         return next(iter(self.find(jobs.c.id == id)), None)
@@ -77,8 +77,7 @@ class Store:
 
     def revisions(self, ids: Collection[str]) -> dict[str, int]:
         query = sa.select(jobs.c.id, jobs.c.revision).where(jobs.c.id.in_(ids))
-        with self.database.connect() as connection:
-            return dict(connection.execute(query).all())
+        return {row.id: row.revision for row in fetch_rows(self.database, query)}
 
     def check_capacity(self, owner: str, is_avatar: bool = False) -> None:
         check = self._check_avatar_capacity if is_avatar else self._check_queue_capacity
@@ -97,8 +96,7 @@ class Store:
         now = time.time()
         id = f"{int(now * 1e6):014x}{secrets.token_hex(9)}"  # Ids sort by time.
         row = {"id": id, "status": "queued", "workflow": "", "inputs": inputs.names, "created_at": now}
-        with self.database.begin() as connection:
-            connection.execute(leftovers.insert().values(job=id, due=now + TRANSFER_SECONDS))
+        execute(self.database, leftovers.insert().values(job=id, due=now + TRANSFER_SECONDS))
         try:
             for role in inputs.names:
                 self.storage.put(id, inputs.path(role).name, inputs.path(role))
@@ -148,9 +146,7 @@ class Store:
 
     def fail_jobs_of(self, avatar: JobRecord) -> None:
         """Fails the unfinished jobs of a deleted avatar. A job that this misses is failed by its worker."""
-        unfinished = sa.and_(
-            jobs.c.status.in_(ACTIVE), jobs.c.owner == avatar.owner, jobs.c.avatar == avatar.id
-        )
+        unfinished = jobs.c.status.in_(ACTIVE) & (jobs.c.owner == avatar.owner) & (jobs.c.avatar == avatar.id)
         for job in self.find(unfinished):
             if self._finish(unfinished & (jobs.c.id == job.id), "failed", error=AVATAR_DELETED.model_dump()):
                 self.delete_unused_files(job.id)
@@ -158,8 +154,7 @@ class Store:
     def shorten_retention(self) -> None:
         """Applies the current retention to the jobs that have already ended, where it is shorter."""
         expiry = jobs.c.finished_at + self.settings.retention_days * DAY_SECONDS
-        with self.database.begin() as connection:
-            connection.execute(jobs.update().where(jobs.c.expires_at > expiry).values(expires_at=expiry))
+        execute(self.database, jobs.update().where(jobs.c.expires_at > expiry).values(expires_at=expiry))
 
     # Workers use the following methods.
 
@@ -184,8 +179,7 @@ class Store:
 
     def report(self, job: JobRecord, stage: str, progress: float) -> bool:
         """Records progress, and returns whether the render should go on."""
-        with self.database.begin() as connection:
-            return bool(self._update(connection, _is_current(job), stage=stage, progress=progress))
+        return bool(self._change(_is_current(job), stage=stage, progress=progress))
 
     def is_current(self, job: JobRecord) -> bool:
         return bool(self.find(_is_current(job)))
@@ -204,26 +198,21 @@ class Store:
         if job.tries >= MAX_TRIES:
             self._give_up(job.id, _is_current(job), failure)
         else:
-            with self.database.begin() as connection:
-                self._enqueue(connection, _is_current(job), first=True)
+            self._requeue(_is_current(job))
 
     def refund_try(self, job: JobRecord) -> None:
         """Requeues a job that was stopped through no fault of its own, without counting the try."""
-        with self.database.begin() as connection:
-            self._enqueue(connection, _is_current(job), first=True, tries=jobs.c.tries - 1)
+        self._requeue(_is_current(job), tries=jobs.c.tries - 1)
 
     def replace_entries(self, workflows: Collection[str]) -> None:
         """Gives a new queue entry to each job that one of these has left unfinished."""
         ids = [workflow.partition(".")[0] for workflow in workflows]
         stranded = sa.and_(jobs.c.id.in_(ids), jobs.c.workflow.in_(workflows), jobs.c.status.in_(ACTIVE))
-        with self.database.begin() as connection:
-            self._enqueue(connection, stranded, first=True)
+        self._requeue(stranded)
 
     def mark_as_queued(self, node: str) -> None:
         """Marks a dead node's running jobs as queued. DBOS requeues their entries."""
-        with self.database.begin() as connection:
-            running = sa.and_(jobs.c.status == "running", jobs.c.node == node)
-            self._update(connection, running, **WAITING)
+        self._change(sa.and_(jobs.c.status == "running", jobs.c.node == node), **WAITING)
 
     def retry_webhook(
         self, job: JobRecord, event: Event, message_id: str, failures: int, delay_seconds: float
@@ -233,8 +222,7 @@ class Store:
 
     def end_webhooks(self, job: JobRecord) -> None:
         """Stops the job's webhooks, for a receiver that wants no more."""
-        with self.database.begin() as connection:
-            self._update(connection, jobs.c.id == job.id, webhook_events=[])
+        self._change(jobs.c.id == job.id, webhook_events=[])
 
     def delete_unused_files(self, id: str) -> None:
         """Deletes the files that the job no longer needs. After a failure, housekeeping tries again."""
@@ -247,8 +235,7 @@ class Store:
                 self.storage.delete(id, keep={*job.outputs, *(_stored_inputs(job) if job.is_avatar else ())})
             elif job.status == "failed":
                 self.storage.delete(id, keep=_stored_inputs(job))
-            with self.database.begin() as connection:
-                connection.execute(leftovers.delete().where(leftovers.c.job == id, leftovers.c.due <= began))
+            execute(self.database, leftovers.delete().where(leftovers.c.job == id, leftovers.c.due <= began))
         except (OSError, StorageError, sa.exc.OperationalError) as error:
             log.warning("files not deleted yet", extra={"job": id, "cause": str(error)})
 
@@ -289,6 +276,16 @@ class Store:
         for job in queued:
             self.queues.add_job(connection, job, first=first)
         return queued
+
+    def _change(self, condition: Condition, **values: Any) -> list[JobRecord]:
+        """Does `_update` in a transaction of its own."""
+        with self.database.begin() as connection:
+            return self._update(connection, condition, **values)
+
+    def _requeue(self, condition: Condition, **values: Any) -> None:
+        """Gives the matching jobs new queue entries, ahead of their keys' other jobs."""
+        with self.database.begin() as connection:
+            self._enqueue(connection, condition, first=True, **values)
 
     def _give_up(self, id: str, condition: Condition, failure: Failure) -> None:
         error = {"code": failure.code, "message": f"Gave up after {MAX_TRIES} tries. {failure.message}"}

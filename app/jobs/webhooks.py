@@ -18,6 +18,7 @@ from talkface.app.jobs import outbound
 from talkface.app.jobs.cancellation import canceled_by, until_set
 from talkface.app.jobs.job import ACTIVE, Event, JobRecord
 from talkface.app.jobs.persistence.database import installation
+from talkface.app.jobs.persistence.queries import fetch_rows
 from talkface.app.jobs.persistence.storage import StorageError
 from talkface.app.jobs.predictions import prediction_json
 from talkface.app.jobs.store import Store
@@ -35,8 +36,7 @@ def signing_secret(database: sa.Engine, owner: str) -> str:
 
 def _signing_key(database: sa.Engine, owner: str) -> bytes:
     """Derives a key for each owner, so that no caller can forge another's webhook."""
-    with database.connect() as connection:
-        root = connection.execute(sa.select(installation.c.secret)).scalar_one()
+    [(root,)] = fetch_rows(database, sa.select(installation.c.secret))
     return hmac.digest(root.encode(), owner.encode(), "sha256")
 
 
@@ -86,9 +86,8 @@ async def _send_unless_stopped(
 async def _send(store: Store, job: JobRecord, message_id: str) -> None:
     """Posts the message. Its body is made twice, to sign and to send, so a video is never held in memory."""
     timestamp, size = str(int(time.time())), 0
-    signature = hmac.new(
-        _signing_key(store.database, job.owner), f"{message_id}.{timestamp}.".encode(), "sha256"
-    )
+    key = _signing_key(store.database, job.owner)
+    signature = hmac.new(key, f"{message_id}.{timestamp}.".encode(), "sha256")
     async for chunk in _body(store, job):
         signature.update(chunk)
         size += len(chunk)

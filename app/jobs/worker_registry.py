@@ -5,6 +5,7 @@ from collections import Counter
 import sqlalchemy as sa
 
 from talkface.app.jobs.persistence.database import clock, nodes
+from talkface.app.jobs.persistence.queries import execute, fetch_rows
 from talkface.pipelines.sql import upsert
 
 # An engine's state on one worker is one of these, or else a sentence that says why it does not work.
@@ -20,35 +21,29 @@ class WorkerRegistry:
     def renew_lease(self, node: str, engines: dict[str, str], seconds: float) -> None:
         """Counts `node` as alive for so many seconds more."""
         values = {"engines": engines, "alive_until": self.now + seconds}
-        with self.database.begin() as connection:
-            insert = upsert(connection, nodes).values(id=node, **values)
-            connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=values))
+        insert = upsert(self.database, nodes).values(id=node, **values)
+        execute(self.database, insert.on_conflict_do_update(index_elements=["id"], set_=values))
 
     def overdue(self) -> list[tuple[str, bool]]:
         """Returns the nodes whose lease has ended, and whether each one left cleanly."""
         query = sa.select(nodes.c.id, nodes.c.alive_until).where(nodes.c.alive_until < self.now)
-        with self.database.connect() as connection:
-            return [(node, until == 0) for node, until in connection.execute(query)]
+        return [(node, until == 0) for node, until in fetch_rows(self.database, query)]
 
     def leave(self, node: str) -> None:
-        with self.database.begin() as connection:
-            connection.execute(nodes.update().where(nodes.c.id == node).values(alive_until=0))
+        execute(self.database, nodes.update().where(nodes.c.id == node).values(alive_until=0))
 
     def forget(self, node: str) -> None:
-        with self.database.begin() as connection:
-            connection.execute(nodes.delete().where(nodes.c.id == node, nodes.c.alive_until < self.now))
+        execute(self.database, nodes.delete().where(nodes.c.id == node, nodes.c.alive_until < self.now))
 
     def first(self) -> str | None:
         """Returns the live node whose id sorts first."""
         query = sa.select(sa.func.min(nodes.c.id)).where(nodes.c.alive_until >= self.now)
-        with self.database.connect() as connection:
-            return connection.scalar(query)
+        return fetch_rows(self.database, query)[0][0]
 
     def states(self, except_node: str = "") -> Counter[tuple[str, str]]:
         """Counts the live workers by engine and state."""
         query = sa.select(nodes.c.engines).where(nodes.c.alive_until >= self.now, nodes.c.id != except_node)
-        with self.database.connect() as connection:
-            return Counter(pair for engines in connection.scalars(query) for pair in engines.items())
+        return Counter(pair for row in fetch_rows(self.database, query) for pair in row.engines.items())
 
     def ready(self, except_node: str = "") -> dict[str, int]:
         """Counts the warm workers of each engine."""

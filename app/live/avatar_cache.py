@@ -68,9 +68,8 @@ class AvatarCache:
     def _add(self, key: tuple[str, str], prepared: PreparedAvatar) -> None:
         cleanup = ExitStack()
         copy = cleanup.enter_context(self._copies.hold(key[0]))
-        self._entries[key] = _CacheEntry(
-            prepared, cleanup, asyncio.create_task(self._expire(key, copy.deleted))
-        )
+        expiry = asyncio.create_task(self._expire(key, copy.deleted))
+        self._entries[key] = _CacheEntry(prepared, cleanup, expiry)
         if len(self._entries) > MAX_CACHED:
             oldest = self._entries.pop(next(iter(self._entries)))
             oldest.expiry.cancel()

@@ -1,6 +1,7 @@
 """Declares the messages of a session's WebSocket."""
 
 import struct
+from enum import IntEnum
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -13,10 +14,12 @@ MAX_MESSAGE_BYTES = 2**20
 # A frame starts with the picture's time and the audio's time in seconds, the audio's length in bytes, whether
 # it is a key frame, and whether the avatar is speaking.
 FRAME_HEADER = struct.Struct("<ddI??2x")
-# These are the WebSocket's close codes.
-CLOSE_SILENT = 1008
-CLOSE_FAILED = 1011
-CLOSE_AVATAR_DELETED = 4404
+
+
+class CloseCode(IntEnum):
+    SILENT = 1008  # The client stopped acknowledging frames.
+    FAILED = 1011
+    AVATAR_DELETED = 4404
 
 
 class Signal(OptionSet):

@@ -14,13 +14,7 @@ from typing import Any
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from talkface.app.live.feeder import InputFeeder
-from talkface.app.live.protocol import (
-    CLOSE_AVATAR_DELETED,
-    CLOSE_FAILED,
-    CLOSE_SILENT,
-    FRAME_HEADER,
-    read_command,
-)
+from talkface.app.live.protocol import FRAME_HEADER, CloseCode, read_command
 from talkface.app.live.synthesizer import Synthesizer
 from talkface.app.public_errors import public_message
 from talkface.pipelines.errors import TalkfaceError
@@ -64,21 +58,21 @@ class SocketSession:
             if avatar_deleted.is_set():
                 for task in tasks:  # No frame may be sent while the socket closes.
                     task.cancel()
-                await self._close(CLOSE_AVATAR_DELETED, "The avatar was deleted.")
+                await self._close(CloseCode.AVATAR_DELETED, "The avatar was deleted.")
         except WebSocketDisconnect:
             pass
         except TimeoutError:
-            await self._close(CLOSE_SILENT, f"No ack came in {ACK_TIMEOUT_SECONDS} seconds.")
+            await self._close(CloseCode.SILENT, f"No ack came in {ACK_TIMEOUT_SECONDS} seconds.")
         except Exception:
             log.exception("live session failed")
-            await self._close(CLOSE_FAILED, "Something went wrong on the server; its log has more.")
+            await self._close(CloseCode.FAILED, "Something went wrong on the server; its log has more.")
         finally:
             for task in tasks:
                 task.cancel()
             self._thread.submit(self._live.close)
             self._thread.shutdown(wait=False)
 
-    async def _close(self, code: int, reason: str) -> None:
+    async def _close(self, code: CloseCode, reason: str) -> None:
         # RuntimeError means that the socket is closed already.
         with suppress(TimeoutError, WebSocketDisconnect, RuntimeError):
             await asyncio.wait_for(self._socket.close(code, reason), CLOSE_SECONDS)

@@ -36,9 +36,8 @@ class SessionSlots:
             detail = f"This key has its limit of {self._max_per_key} live sessions. End one, or try later."
             raise ApiError(429, "too_many_sessions", detail)
         if self._in_use.total() >= self._max_sessions:
-            raise ApiError(
-                503, "live_full", f"The server has its limit of {self._max_sessions} live sessions."
-            )
+            detail = f"The server has its limit of {self._max_sessions} live sessions."
+            raise ApiError(503, "live_full", detail)
         self._in_use[owner] += 1
         return lambda: self._in_use.subtract([owner])
 

@@ -83,11 +83,8 @@ def read_options(
         options = None
     if not isinstance(options, dict):
         raise OptionError('Bad option: options must be a JSON object, such as {"seed": 1}.')
-    known = {
-        "options",
-        *route_fields,
-        *(file.http_name + suffix for file in files for suffix in ("", "_url")),
-    }
+    file_names = {file.http_name + suffix for file in files for suffix in ("", "_url")}
+    known = {"options", *route_fields, *file_names}
     # A field such as `background` is an option when it holds text, and a file otherwise.
     known -= {f.http_name for f in files if f.or_option and isinstance(form.get(f.http_name), str)}
     left_empty = {name for name in names if form.get(name) == ""}

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from talkface.app.jobs.job import ACTIVE
 from talkface.app.jobs.node import Node
 from talkface.app.jobs.persistence.database import jobs, totals
+from talkface.app.jobs.persistence.queries import fetch_rows
 from talkface.pipelines.engines import ENGINES
 
 log = logging.getLogger(__name__)
@@ -69,9 +70,8 @@ class _JobCollector(Collector):
     def _queue(self) -> Iterator[Metric]:
         group = (jobs.c.engine, jobs.c.status)
         query = sa.select(*group, sa.func.count(), sa.func.min(jobs.c.created_at))
-        with self.node.store.database.connect() as connection:
-            rows = connection.execute(query.where(jobs.c.status.in_(ACTIVE)).group_by(*group))
-            found = {(engine, status): (count, time.time() - since) for engine, status, count, since in rows}
+        rows = fetch_rows(self.node.store.database, query.where(jobs.c.status.in_(ACTIVE)).group_by(*group))
+        found = {(engine, status): (count, time.time() - since) for engine, status, count, since in rows}
         ready = self.node.registry.ready()
         active = GaugeMetricFamily("talkface_jobs", "Unfinished jobs.", labels=["engine", "status"])
         oldest = GaugeMetricFamily("talkface_oldest_queued_seconds", "The longest wait.", labels=["engine"])
@@ -87,8 +87,7 @@ class _JobCollector(Collector):
         labels = ["engine", "status"]
         finished = CounterMetricFamily("talkface_jobs_finished", "Jobs that have ended.", labels=labels)
         seconds = CounterMetricFamily("talkface_job_seconds", "Time of their last tries.", labels=labels)
-        with self.node.store.database.connect() as connection:
-            for row in connection.execute(totals.select()):
-                finished.add_metric([row.engine, row.status], row.jobs)
-                seconds.add_metric([row.engine, row.status], row.seconds)
+        for row in fetch_rows(self.node.store.database, totals.select()):
+            finished.add_metric([row.engine, row.status], row.jobs)
+            seconds.add_metric([row.engine, row.status], row.seconds)
         yield from (finished, seconds)

@@ -1,4 +1,4 @@
-"""The files that `/v1/previews/file` checks while a form is still being filled in, and its answer."""
+"""Declares the files that /v1/previews/file checks while a form is being filled in, and its response."""
 
 from typing import Self
 

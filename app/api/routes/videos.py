@@ -166,9 +166,8 @@ def cancel_video(service: ServiceDep, job: JobDep) -> Job:
 def retry_video(service: ServiceDep, job: JobDep) -> Job:
     """Queues a failed job again, with its stored inputs and three new tries."""
     if job.status != "failed":
-        raise ApiError(
-            409, "not_failed", f"Only a failed job can be retried; this one's status is {job.status}."
-        )
+        detail = f"Only a failed job can be retried; this one's status is {job.status}."
+        raise ApiError(409, "not_failed", detail)
     if job.avatar:
         service.usable_avatar(job.owner, job.avatar)
     service.store.retry(job)

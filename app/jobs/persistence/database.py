@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from dbos import DBOS
 
 from talkface.app.jobs.persistence import sqlite_file
+from talkface.app.jobs.persistence.queries import execute
 from talkface.app.jobs.queues import partition_of
 from talkface.app.settings import Settings
 from talkface.pipelines.errors import InputError, TalkfaceError
@@ -144,8 +145,7 @@ def clock(database: sa.Engine | sa.Connection) -> sa.ColumnElement[float]:
 def note_deletion(database: sa.Engine) -> None:
     """Has housekeeping rewrite SQLite's file, which may still hold copies of deleted rows."""
     if is_sqlite(database):
-        with database.begin() as connection:
-            connection.execute(installation.update().values(unerased=installation.c.unerased + 1))
+        execute(database, installation.update().values(unerased=installation.c.unerased + 1))
         with suppress(sa.exc.OperationalError):
             sqlite_file.empty_log(database)
 
