@@ -81,7 +81,10 @@ def assert_alike(shown, video, size):
 def test_drop_a_photo_pick_a_face_and_get_the_video(page, server, media, tmp_path):
     expect(page.locator("#server")).to_have_text("Ready")
     screenshot(page, "empty")
-    drop(page.get_by_text("Who speaks"), shutil.copy(media.pair, tmp_path / "<img src=x> team.png"))
+    drop(
+        page.get_by_role("heading", name="Who speaks"),
+        shutil.copy(media.pair, tmp_path / "<img src=x> team.png"),
+    )
     page.get_by_role("radio", name="Face 2").check()
     choose(page, "audio", media.medium["audio"])
     expect(summary(page, "Speaker")).to_have_text("<img src=x> team.png, face 2 of 2")
