@@ -9,8 +9,6 @@ import regex
 
 from talkface.pipelines.speech.lines import Line, Word
 from talkface.pipelines.speech.subtitles.direction import is_right_to_left, mark_direction
-from talkface.pipelines.speech.subtitles.files import format_subtitles as as_text  # noqa: F401  TEMPORARY
-from talkface.pipelines.speech.subtitles.files import read_vtt  # noqa: F401  TEMPORARY
 from talkface.pipelines.speech.subtitles.line_breaks import join_into_phrases
 from talkface.pipelines.speech.text import english
 
