@@ -21,7 +21,6 @@ from talkface.pipelines.media.video.decode import read_frames
 from training.clips.dataset import FPS, TrainingClip, list_clips, track_meshes
 
 MEASURE_NAMES = ("pitch", "yaw", "roll", "brow", "gaze", "gap", "width", "upper lip", "chin")
-UPPER_HEAD = [33, 133, 362, 263, 168, 6, 197, 127, 356, 162, 389, 10, 151, 67, 297]
 EYE_CORNERS = [lid[end] for lid in landmarks.UPPER_LIDS for end in (0, -1)]
 BROW_MIDDLES = [landmarks.BROWS[0][1], landmarks.BROWS[1][2]]
 MIN_SECONDS = 8  # Shorter clips are left out.
@@ -34,7 +33,8 @@ def measure_face(mesh: Floats) -> Doubles:
     Angles are in degrees, and lengths in hundredths of the distance between the outer corners of the eyes.
     """
     observed, canonical = (
-        points[UPPER_HEAD] - points[UPPER_HEAD].mean(0) for points in (mesh, canonical_mesh())
+        points[landmarks.UPPER_HEAD] - points[landmarks.UPPER_HEAD].mean(0)
+        for points in (mesh, canonical_mesh())
     )
     rotation = Rotation.align_vectors(observed, canonical)[0]
     first_eye, second_eye = mesh[landmarks.OUTER_EYE_CORNERS]
