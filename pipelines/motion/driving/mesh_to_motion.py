@@ -117,8 +117,8 @@ def lips_from_measurements(gap_cm: Floats, width_cm: Floats, shape_cm: Floats | 
     gap_cm = np.clip(gap_cm - CALIBRATION.shut_gap_cm, 0, MAX_GAP_CM)
     shape_cm = np.zeros((len(gap_cm), SHAPE_MODES), np.float32) if shape_cm is None else shape_cm
     weights = 1 / (gap_cm + NEARLY_SHUT_CM)
-    width_cm = width_cm - np.average(width_cm, 0, weights)
-    shape_cm = shape_cm - np.average(shape_cm, 0, weights)
+    width_cm = np.subtract(width_cm, np.average(width_cm, 0, weights))
+    shape_cm = np.subtract(shape_cm, np.average(shape_cm, 0, weights))
     teeth_gap_cm = np.maximum(gap_cm - TEETH_PART_CM - TEETH_BARED_PER_WIDTH * width_cm, 0)
     return Lips(gap_cm, width_cm, shape_cm, np.minimum(teeth_gap_cm, gap_cm))
 
