@@ -1,12 +1,19 @@
+import io
 import shutil
+import tarfile
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
+import PIL.Image
 import pytest
 
-from talkface.pipelines.dubbing import dub, prepare
+from talkface.pipelines.dubbing import check_speaker, dub, prepare
 from talkface.pipelines.errors import InputError, UnreadableFileError
+from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.progress import Stage
+from talkface.pipelines.tracking.speaker import select_speaker
+from tests.dub.make_old_surveys import ARCHIVES, SPEAKER
 from tests.footage import pixels, write_footage
 from tests.media import make
 
@@ -40,7 +47,7 @@ def test_a_survey_of_other_footage_or_another_speaker_is_refused(tmp_path, saved
 
 
 @pytest.mark.parametrize(
-    ("changes", "cause"), [({"version": 2}, "another version"), ({"times": np.array([{}])}, "damaged")]
+    ("changes", "cause"), [({"version": 3}, "another version"), ({"times": np.array([{}])}, "damaged")]
 )
 def test_a_later_version_or_a_pickle_is_refused(tmp_path, saved, changes, cause):
     with np.load(saved.path, allow_pickle=False) as arrays:
@@ -51,25 +58,62 @@ def test_a_later_version_or_a_pickle_is_refused(tmp_path, saved, changes, cause)
 
 def test_a_survey_without_mouths_opens(tmp_path, saved):
     with np.load(saved.path, allow_pickle=False) as arrays:
-        assert arrays["sightings"]["frame"].tolist() == list(range(12))
+        assert arrays["observations"]["observation"]["frame"].tolist() == list(range(12))
         np.savez(tmp_path / "a.npz", **{name: arrays[name] for name in arrays if "prepared." not in name})
     result = dub(saved.video, saved.speech, tmp_path / "a.mp4", survey=tmp_path / "a.npz")
     assert result.unchanged == saved.found.unchanged
 
 
-def test_a_survey_without_a_loop_reasons_or_boxes_opens(tmp_path, saved):
-    with np.load(saved.path, allow_pickle=False) as arrays:
-        kept = {name: arrays[name] for name in arrays if name not in ("loop", "reasons", "boxes")}
-    np.savez(tmp_path / "a.npz", **kept)
-    without, whole = (
-        dub(saved.video, saved.speech, tmp_path / f"{index}.mp4", survey=path, scale=2)
-        for index, path in enumerate([tmp_path / "a.npz", saved.path])
-    )
-    assert [gap.reason for gap in without.unchanged_reasons + whole.unchanged_reasons] == [
-        "unknown",
-        "no_face",
-    ]
-    np.testing.assert_array_equal(pixels(without.output), pixels(whole.output))
+@pytest.fixture(scope="module")
+def old(tmp_path_factory):
+    """The folder of videos and surveys that `make_old_surveys.py` made with release 0.2.0."""
+    folder = tmp_path_factory.mktemp("old")
+    with tarfile.open(ARCHIVES / "format_1.tar.xz") as archive:
+        archive.extractall(folder, filter="tar")
+    return folder
+
+
+@pytest.mark.parametrize("name", ["cut", "slide"])
+def test_a_saved_survey_gives_the_same_new_background(tmp_path, saved, old, name):
+    video, options = old / f"{name}.mp4", {"face": SPEAKER, "background": "green"}
+    survey = prepare(video, tmp_path / "a.npz", face=SPEAKER).output
+    plain = dub(video, saved.speech, tmp_path / "a.mp4", **options)
+    surveyed = dub(video, saved.speech, tmp_path / "b.mp4", survey=survey, **options)
+    assert surveyed.unchanged_reasons == plain.unchanged_reasons
+    np.testing.assert_array_equal(pixels(surveyed.output), pixels(plain.output))
+
+
+def test_anyone_can_be_selected_from_a_saved_survey(tmp_path, old):
+    first, second = (check_speaker(old / "cut.mp4", face=face) for face in (0, 1))
+    survey = second.find_speaker(prepare(old / "cut.mp4", tmp_path / "a.npz", face=1).output).survey
+    selected, tracked = select_speaker(survey, 0, first.video), first.find_speaker()
+    assert [span.frames for span in selected.runs] == [range(4), range(4, 6)]
+    assert selected.sightings.read(0, 6).tobytes() == tracked.sightings.read(0, 6).tobytes()
+    thumbnails = [PIL.Image.open(io.BytesIO(tracks[0].head.jpeg)) for tracks in survey.people()]
+    assert [thumbnail.size for thumbnail in thumbnails] == [(160, 160)] * 2
+
+
+@pytest.mark.parametrize("name", ["cut", "slide"])
+def test_a_survey_of_format_1_keeps_its_speaker_without_another_first_pass(tmp_path, saved, old, name):
+    video, stages = old / f"{name}.mp4", set()
+    options = {"face": SPEAKER, "survey": old / f"{name}.npz", "on_progress": lambda p: stages.add(p.stage)}
+    result = dub(video, saved.speech, tmp_path / "a.mp4", **options)
+    assert not stages & {Stage.TRACKING, Stage.PREPARING}
+    assert (result.people, [gap.reason for gap in result.unchanged_reasons]) == (2, ["unknown"])
+    fresh = dub(video, saved.speech, tmp_path / "b.mp4", face=SPEAKER)
+    assert result.unchanged == fresh.unchanged
+    np.testing.assert_array_equal(pixels(result.output), pixels(fresh.output))
+
+
+def test_a_survey_of_format_1_still_cuts_out_other_people_and_keeps_slides(tmp_path, saved, old):
+    def last_frame(name):
+        options = {"face": SPEAKER, "survey": old / f"{name}.npz", "background": "green", "length": "video"}
+        return pixels(dub(old / f"{name}.mp4", saved.speech, tmp_path / f"{name}.mp4", **options).output)[-1]
+
+    other_person = last_frame("cut")
+    assert other_person[5, -5].tolist() == pytest.approx((0, 128, 0), abs=4)
+    assert len(find_faces(other_person)) == 1
+    assert cv2.PSNR(last_frame("slide"), pixels(old / "slide.mp4")[-1]) > 32
 
 
 def test_footage_gives_the_same_video_however_it_is_cut_into_blocks(tmp_path, saved, monkeypatch):

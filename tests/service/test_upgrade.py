@@ -5,6 +5,7 @@ import re
 import tarfile
 from types import SimpleNamespace
 
+import numpy as np
 import psycopg
 import pytest
 import sqlalchemy as sa
@@ -13,13 +14,19 @@ from standardwebhooks import Webhook
 from talkface.app.jobs.persistence import database
 from talkface.app.jobs.persistence.database import FORMAT, DatabaseError, installation, jobs, nodes
 from tests.cli.command import until
+from tests.faces.conftest import dlib  # noqa: F401
+from tests.footage import pixels
 from tests.service.make_old_data import ARCHIVES, KEYS, SETTINGS, repeatable_request
 from tests.service.stores import open_store
 
 
-@pytest.fixture(params=sorted(ARCHIVES.iterdir()), ids=lambda path: path.name.partition(".")[0])
+def archive_name(path):
+    return path.name.partition(".")[0]
+
+
+@pytest.fixture(params=sorted(ARCHIVES.iterdir()), ids=archive_name)
 def old(request, tmp_path):
-    """Unpacked, and as if much time had passed, whatever this machine's clock says."""
+    """Unpacks an archive, and makes it look as if much time had passed, whatever the clock says."""
     with tarfile.open(request.param) as archive:
         archive.extractall(tmp_path, filter="tar")
     data, settings, url, schema = tmp_path / "data", {}, f"sqlite:///{tmp_path}/data/jobs.sqlite", ""
@@ -27,7 +34,7 @@ def old(request, tmp_path):
         settings = {"database_url": request.getfixturevalue("postgres").new_database()}
         url, schema = settings["database_url"].replace("postgresql:", "postgresql+psycopg:"), "dbos."
         with psycopg.connect(settings["database_url"]) as connection:
-            connection.execute(re.sub(r"(?m)^\\.*", "", dump.read_text()))  # without psql's own commands
+            connection.execute(re.sub(r"(?m)^\\.*", "", dump.read_text()))  # This drops psql's own commands.
 
     def execute(statement):
         with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
@@ -36,7 +43,7 @@ def old(request, tmp_path):
 
     execute(nodes.update().values(alive_until=1))
     execute(sa.text(f"UPDATE {schema}workflow_status SET delay_until_epoch_ms = 1 WHERE status = 'DELAYED'"))
-    answers = json.loads((tmp_path / "answers.json").read_text())
+    answers = {"avatars": {}} | json.loads((tmp_path / "answers.json").read_text())
     return SimpleNamespace(data=data, settings=settings, execute=execute, **answers)
 
 
@@ -73,9 +80,42 @@ def test_old_jobs_are_kept_run_and_announced(old, start, site, tmp_path):
 
     repeat = clients["first"].send_form(**repeatable_request(tmp_path), headers={"Idempotency-Key": "once"})
     assert repeat.json()["id"] == old.jobs["succeeded"][1]["id"]
-    assert not list(old.data.rglob("sent-*"))
+    avatar_ids = {avatar["id"] for avatar in old.avatars.values()}  # Only avatars keep what was sent.
+    until(lambda: {path.parent.name for path in old.data.rglob("sent-*")} == avatar_ids)
 
 
+@pytest.mark.parametrize("old", sorted(ARCHIVES.glob("format_4_*")), ids=archive_name, indirect=True)
+def test_old_avatars_speak_as_before_and_the_gallery_knows_its_people(old, start, site, tmp_path, dlib):  # noqa: F811
+    old.execute(jobs.update().where(jobs.c.webhook_url.is_not(None)).values(webhook_url=site.add("/hook")))
+    client = start(data_dir=old.data, recognizer=dlib, **old.settings, **SETTINGS).client(KEYS["first"])
+
+    def frames_of(job):
+        client.succeeded(job, tmp_path)
+        return pixels(tmp_path / f"{job['id']}.mp4").astype(int)
+
+    for name, avatar in old.avatars.items():
+        now = client.get(f"/v1/avatars/{avatar['id']}").raise_for_status().json()
+        assert avatar.items() <= now.items()
+        finished = old.finished_avatar_jobs[name]
+        assert finished.items() <= client.job(finished).items()
+        assert frames_of(old.queued_avatar_jobs[name]).shape == frames_of(finished).shape
+
+    # The speaker is the person on the right, and only their face changes.
+    [video] = old.data.glob(f"files/*/{old.avatars['footage']['id']}/*.mp4")
+    change = np.abs(frames_of(old.queued_avatar_jobs["footage"]) - pixels(video))
+    left, right = np.split(change, 2, axis=2)
+    assert left.max() < 30 < right.max()
+    job = client.submit(
+        avatar=old.avatars["footage"]["id"], audio=tmp_path / "speech.wav", background="green"
+    )
+    assert frames_of(job)[0, 5, 5].tolist() == pytest.approx((0, 128, 0), abs=4)
+
+    assert client.get("/v1/people").json()["data"] == old.people
+    identified = client.send_form("/v1/faces/identify", image=tmp_path / "face.jpg").json()
+    assert [face["name"] for face in identified["faces"]] == ["Eileen"]
+
+
+@pytest.mark.parametrize("old", sorted(ARCHIVES.glob("format_1_*")), ids=archive_name, indirect=True)
 def test_an_upgrade_waits_for_old_processes_is_whole_or_nothing_and_equals_a_new_database(
     old, request, tmp_path, monkeypatch
 ):
