@@ -10,7 +10,6 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import LimitError, TalkfaceError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.motion.driving.mesh_to_motion import blinks_from_eye_opening, lips_from_measurements
 from talkface.pipelines.motion.motion import Expression, Eyes, Head, Lips, Series
 from talkface.pipelines.runtime.files import (
     StrPath,
@@ -104,6 +103,9 @@ def _upgrade_version_1(path: Path, fields: dict[str, Any]) -> dict[str, Any]:
 
     It has one `expression` array, whose columns are eye opening, brow height, lip gap and mouth width.
     """
+    # The driving package imports this module, so it cannot be imported at the top.
+    from talkface.pipelines.motion.driving import mesh_to_motion
+
     columns, frames = np.asarray(fields["expression"], np.float32), len(fields["keypoints"])
     if columns.shape != (frames, 4):
         raise unreadable_error(path, f"its expression has the shape {list(columns.shape)}, not [{frames}, 4]")
@@ -111,9 +113,9 @@ def _upgrade_version_1(path: Path, fields: dict[str, Any]) -> dict[str, Any]:
         raise unreadable_error(path, "it holds NaN or infinity")
     eye, brow, gap, width = columns.T
     brows_cm = np.repeat((brow - np.median(brow))[:, None], 4, 1)
-    eyes = replace(Eyes.at_rest(frames), blink=blinks_from_eye_opening(eye))
+    eyes = replace(Eyes.at_rest(frames), blink=mesh_to_motion.blinks_from_eye_opening(eye))
     expression = replace(Expression.at_rest(frames), brows_cm=brows_cm)
-    lips = lips_from_measurements(gap, width)
+    lips = mesh_to_motion.lips_from_measurements(gap, width)
     return fields | eyes.arrays("eyes.") | expression.arrays("expression.") | lips.arrays("lips.")
 
 
