@@ -19,7 +19,7 @@ def astronaut(examples):
 
 @pytest.fixture(scope="session")
 def group_file():
-    """Six people around a table."""
+    """Returns a picture of six people around a table."""
     return Path(metadata.distribution("insightface").locate_file("insightface/data/images/t1.jpg"))
 
 
@@ -30,7 +30,7 @@ def group(group_file):
 
 @pytest.fixture(scope="session")
 def dlib(tmp_path_factory):
-    """A recogniser folder with real weights."""
+    """Returns a recogniser folder with real weights."""
     from training.faces import dlib_resnet
 
     try:
@@ -41,7 +41,7 @@ def dlib(tmp_path_factory):
 
 @pytest.fixture(scope="session", params=["dlib", "mobilefacenet"])
 def recognizer(request):
-    """Each recogniser folder with real weights. MobileFaceNet is fed and compared as SFace is."""
+    """Returns each recogniser folder with real weights. MobileFaceNet is fed and compared as SFace is."""
     if request.param == "dlib":
         return request.getfixturevalue("dlib")
     return str(request.getfixturevalue("shared") / "faces/mobilefacenet")

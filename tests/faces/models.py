@@ -1,4 +1,4 @@
-"""Small generated networks in the shapes of SFace and of an insightface pack."""
+"""Generates small networks in the shapes of SFace and of an insightface pack."""
 
 import json
 
@@ -10,11 +10,11 @@ from talkface.pipelines.faces.geometry import canonical_mesh
 from talkface.pipelines.faces.landmarks import POINTS_68
 from training.faces.graph import Graph
 
-PITCH, YAW = 10, 25  # of every face that the generated pack finds
+PITCH, YAW = 10, 25  # Every face that the generated pack finds has these angles, in degrees.
 
 
 def linear(path, side, width, base=0.0, gain=1.0):
-    """A network whose output is `base` plus a random mix of the picture's coarse colours."""
+    """Writes a network whose output is `base` plus a random mix of the picture's coarse colours."""
     graph = Graph([1, 3, side, side])
     cells = graph.op("AveragePool", "input", kernel_shape=[side // 8] * 2, strides=[side // 8] * 2)
     weights = np.random.default_rng(0).normal(size=(192, width)) * gain
@@ -27,7 +27,7 @@ def linear(path, side, width, base=0.0, gain=1.0):
 
 
 def write_recognizer(folder, **description):
-    """It tells the two example portraits apart, and little more."""
+    """Writes a recogniser that tells the two example portraits apart, and little more."""
     linear(folder / "model.onnx", 112, 128)
     (folder / "recognizer.json").write_text(json.dumps({"threshold": 0.9} | description))
     return folder
@@ -38,7 +38,7 @@ def write_sface(models):
 
 
 def write_pack(folder):
-    """buffalo_l's five files. The detector takes a pure red cell of 32 px for the middle of a 96 px face."""
+    """Writes buffalo_l's five files. The detector takes a red 32 px cell for the middle of a 96 px face."""
     graph = Graph([1, 3, "?", "?"])
     redness = graph.op("Conv", "input", np.array([1, -1, -1]).reshape(1, 3, 1, 1) / 3)
     scores = {}
@@ -55,8 +55,8 @@ def write_pack(folder):
     folder.mkdir(parents=True)
     onnx.save(graph.model(), folder / "det_10g.onnx")
 
-    turn = cv2.Rodrigues(np.radians([0, YAW, 0]))[0] @ cv2.Rodrigues(np.radians([PITCH, 0, 0]))[0]
-    solid = canonical_mesh()[POINTS_68] @ turn.T * [1, 1, -1] / 15  # insightface's z points at the viewer
+    rotation = cv2.Rodrigues(np.radians([0, YAW, 0]))[0] @ cv2.Rodrigues(np.radians([PITCH, 0, 0]))[0]
+    solid = canonical_mesh()[POINTS_68] @ rotation.T * [1, 1, -1] / 15  # Their z points at the viewer.
     linear(folder / "1k3d68.onnx", 192, 3309, np.pad(solid.ravel(), (3309 - solid.size, 0)), 1e-4)
     linear(folder / "2d106det.onnx", 192, 212, gain=0.02)
     linear(folder / "genderage.onnx", 96, 3, [0, 1, 0.37], 1e-5)
@@ -65,7 +65,7 @@ def write_pack(folder):
 
 
 def red_cell(column, row):
-    """A picture in which the generated pack finds one face."""
+    """Returns a picture in which the generated pack finds one face."""
     image = np.full((640, 640, 3), (0, 90, 120), np.uint8)
     image[32 * row : 32 * row + 32, 32 * column : 32 * column + 32] = (255, 0, 0)
     return image

@@ -8,7 +8,7 @@ from talkface.pipelines.faces.models import yunet
 from talkface.pipelines.faces.models.builtin import builtin_pack, find_faces
 from talkface.pipelines.faces.models.pack import detect_faces
 
-# Model-labelled, and checked by eye on the picture.
+# These points are model-labelled.
 GRACE = np.array([[221, 192], [306, 188], [267, 242], [231, 280], [301, 277]])
 
 
@@ -16,7 +16,7 @@ def test_six_faces_largest_first(group):
     faces = find_faces(group)
     assert len(faces) == 6
     assert [face.size for face in faces] == sorted((face.size for face in faces), reverse=True)
-    standing = min(faces, key=lambda face: face.box[1])  # the man who looks to the picture's left
+    standing = min(faces, key=lambda face: face.box[1])  # This man looks to the picture's left.
     assert standing.pose[1] > 30
 
 
@@ -24,7 +24,7 @@ def test_keypoints_and_landmarks(grace):
     [face] = find_faces(grace)
     assert face.keypoints == pytest.approx(GRACE, abs=3)
     assert (face.mesh.shape, face.mesh.dtype) == ((478, 3), np.float32)
-    assert face.mesh[[468, 473], :2] == pytest.approx(GRACE[:2], abs=5)  # the irises
+    assert face.mesh[[468, 473], :2] == pytest.approx(GRACE[:2], abs=5)  # These are the irises.
     points = face.landmarks68
     five = [points[36:42].mean(0), points[42:48].mean(0), points[30], points[48], points[54]]
     assert np.array(five) == pytest.approx(GRACE, abs=6)

@@ -21,7 +21,7 @@ from talkface.pipelines.faceset.sources import select_every
 from talkface.pipelines.media.image.io import read_image, write_image
 from tests.media import make
 
-# As version 1 wrote it. Every later release must continue this run.
+# Version 1 wrote this. Every later release must continue this run.
 VERSION_1 = (
     '{"format":"talkface-alignments","version":1,"settings":{"source":"photos","source_bytes":null,'
     '"pack":"builtin","recognizer":null,"keep":[],"reject":[],"detector_size":null,"min_score":null,'
@@ -67,15 +67,17 @@ def test_faces_masks_and_alignments_agree(photos, out):
     for record, name in zip(records(out), ("a_0.png", "b_0.png"), strict=True):
         [face] = record["faces"]
         assert face["file"] == name
-        [seen] = analyze(out / name).faces
+        [found] = analyze(out / name).faces
         points = transform(np.array(face["landmarks68"]), np.array(face["matrix"]))
-        assert np.abs(points - seen.landmarks68).mean() < 3
-        assert abs(seen.pose[2]) < 3 and seen.centre == pytest.approx([256, 292], abs=25)
+        assert np.abs(points - found.landmarks68).mean() < 3
+        assert abs(found.pose[2]) < 3 and found.centre == pytest.approx([256, 292], abs=25)
         for kind in ("components", "extended"):
             mask = cv2.imread(out / "masks" / kind / name, cv2.IMREAD_UNCHANGED)
             assert mask.shape == (512, 512) and 0.1 < (mask == 255).mean() < 0.26
-            assert all(mask[y, x] for x, y in seen.keypoints.astype(int))
-    assert read_image(out / "b_0.png")[300, 256, 0] > read_image(out / "b_0.png")[300, 256, 2] + 20  # skin
+            assert all(mask[y, x] for x, y in found.keypoints.astype(int))
+    assert (
+        read_image(out / "b_0.png")[300, 256, 0] > read_image(out / "b_0.png")[300, 256, 2] + 20
+    )  # It is skin.
 
 
 def test_a_folder_as_people_keep_it(photos, out, grace):
@@ -116,7 +118,7 @@ def test_a_folder_as_people_keep_it(photos, out, grace):
 def test_stems_never_collide(tmp_path_factory, parts):
     names = sorted(".".join(part) for part in parts)
     folder = tmp_path_factory.mktemp("stems")
-    for name in names:  # each in a run of its own
+    for name in names:  # Each is added in a separate run.
         with (store := Alignments(folder)).writing({}):
             store.add({"name": name, "stem": Path(name).stem, "faces": [{}]}, [{".": b"the same"}])
     assert len({path.name.casefold() for path in folder.glob("*.png")}) == len(names)
@@ -137,7 +139,7 @@ def test_every_nth_frame_of_a_video_and_its_fsa(clip, out):
     assert [(r["frame"], r["seconds"]) for r in records(out)] == [(1, 0), (6, 0.5), (11, 1)]
     assert sorted(path.name for path in out.glob("*.png")) == [f"talk_{n:06d}_0.png" for n in (1, 6, 11)]
     pickled = zlib.decompress(result.fsa.read_bytes())
-    assert b"_core" not in pickled  # NumPy 1 could not load that
+    assert b"_core" not in pickled  # NumPy 1 could not load that.
     fsa = pickle.loads(pickled)
     assert fsa["__meta__"] == {"version": 2.4}
     assert list(fsa["__data__"]) == [f"talk_{n:06d}.mp4" for n in (1, 6, 11)]
@@ -204,10 +206,10 @@ def test_a_picture_on_its_own_needs_no_extension(photos, out):
     assert [record["name"] for record in records(out)] == ["download"]
 
 
-def test_the_users_files_are_kept_and_a_cut_short_runs_are_reused(photos, out):
+def test_the_users_files_are_kept_and_those_of_an_interrupted_run_are_reused(photos, out):
     extract(photos, out, size=32, processes=1)
     lines = (out / "alignments.jsonl").read_text().splitlines(keepends=True)
-    (out / "alignments.jsonl").write_text("".join(lines[:-1]))  # killed before b.png's line
+    (out / "alignments.jsonl").write_text("".join(lines[:-1]))  # The run died before b.png's line.
     for name, mine in {"w.jpg": "w_0.png", "x.jpg": "masks/extended/x_0.png"}.items():
         shutil.copy(photos / "a.jpg", photos / name)
         (out / mine).write_text("mine")
@@ -299,7 +301,7 @@ def test_a_bad_source_leaves_nothing_behind(tmp_path, out, name):
     assert not out.exists()
 
 
-def test_the_disk_that_is_needed_is_told_first(photos, out, monkeypatch):
+def test_the_disk_space_needed_is_reported_first(photos, out, monkeypatch):
     notes = []
     monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("usage", "free")(1000))
     extract(photos, out, on_note=lambda note: notes.append((note, len(list(out.glob("*.png"))))))

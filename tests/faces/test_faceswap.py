@@ -33,7 +33,7 @@ def load(path):
 
 
 def read_as_faceswap(path):
-    """It gives pictures to OpenCV with this flag, and takes a video's frames as they are decoded."""
+    """faceswap gives pictures to OpenCV with this flag, and takes a video's frames as they are decoded."""
     if path.suffix != ".mp4":
         return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)[..., ::-1]
     video = cv2.VideoCapture(path)
@@ -42,7 +42,7 @@ def read_as_faceswap(path):
 
 
 def assert_on_the_face(entry, path):
-    """Each point, by its number, is where a search of the stored pixels finds it."""
+    """Asserts that each point is where a search of the stored pixels finds it."""
     [face], [found] = entry["faces"], analyze(read_as_faceswap(path), rotate=True).faces
     assert np.linalg.norm(face["landmarks_xy"] - found.landmarks68, axis=1).max() < 0.1 * found.size
     box = [face["x"], face["y"], face["x"] + face["w"], face["y"] + face["h"]]
@@ -92,7 +92,7 @@ def test_points_are_in_the_stored_pixels_of_videos(grace, tmp_path, quarter_turn
 
 
 def test_the_crop_and_the_extended_mask_match_faceswaps(grace):
-    """The figures are where its mean face and its head centring put these landmarks in 512 px."""
+    """The figures are where faceswap's mean face and head centring put these landmarks in 512 px."""
     [face] = analyze(grace).faces
     points = transform(face.landmarks68, head_matrix(face.landmarks68, face.pose, 512))
     eye_corners, chin = np.array([[183, 261], [330, 256]]), np.array([258, 435])
@@ -103,7 +103,7 @@ def test_the_crop_and_the_extended_mask_match_faceswaps(grace):
     assert brows.min() - top == pytest.approx((eyes.mean() - brows.mean()) / 2, abs=1.5)
 
 
-def test_version_1_of_photos_opens_whole_and_its_fsa_is_mended(old):
+def test_version_1_of_photos_opens_whole_and_its_fsa_is_corrected(old):
     out = old / "from_photos"
     before, faces = (
         records(out),
@@ -118,9 +118,9 @@ def test_version_1_of_photos_opens_whole_and_its_fsa_is_mended(old):
         assert_on_the_face(entry, old / "photos" / name)
 
 
-def test_version_1_is_continued_with_its_own_framing_and_selection(old):
+def test_version_1_is_continued_with_its_own_geometry_and_selection(old):
     out = old / "from_photos"
-    (out / "e_0.png").unlink()  # as users weed their faces
+    (out / "e_0.png").unlink()  # Users delete unwanted faces.
     for name in ("0.jpg", "g.jpg"):
         shutil.copy(old / "photos/c.jpg", old / "photos" / name)
     extract(old / "photos", out, **PHOTOS)
@@ -141,7 +141,7 @@ def test_version_1_notices_another_picture_of_the_same_size(old):
     assert (old / "from_photos/alignments.jsonl").read_bytes() == before
 
 
-def test_version_1_of_a_video_opens_whole_and_its_fsa_is_mended(old):
+def test_version_1_of_a_video_opens_whole_and_its_fsa_is_corrected(old):
     result = extract(old / "phone.mp4", old / "from_video", masks=False, **PHOTOS)
     assert (result.resumed, result.images) == (2, 0)
     assert_on_the_face(load(result.fsa)["__data__"]["phone_000003.mp4"], old / "phone.mp4")

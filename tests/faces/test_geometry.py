@@ -88,4 +88,4 @@ def test_masks_cover_the_face_and_the_extended_one_the_forehead():
     assert all(covers(components, point) for point in (cheek, nose, lip))
     assert (extended >= components).all()
     assert covers(extended, above_the_brows) and not covers(extended, hairline)
-    assert np.flatnonzero(components.any(1))[0] - np.flatnonzero(extended.any(1))[0] > 10  # a centimetre
+    assert np.flatnonzero(components.any(1))[0] - np.flatnonzero(extended.any(1))[0] > 10  # That is 1 cm.

@@ -28,7 +28,7 @@ def test_all_five_models_give_what_insightface_gives(buffalo):
     assert face.landmarks68 == pytest.approx(expected.landmark_3d_68[:, :2], abs=0.05)
     assert face.embedding == pytest.approx(expected.normed_embedding, abs=1e-3)
     assert (face.age, face.gender) == (37, "male") == (expected.age, {"M": "male"}[expected.sex])
-    assert face.pose == pytest.approx([PITCH, YAW, 0], abs=6)  # with the signs of the built-in pack
+    assert face.pose == pytest.approx([PITCH, YAW, 0], abs=6)  # The signs are the built-in pack's.
 
 
 def test_a_pack_is_found_by_name_and_brings_its_recogniser(buffalo, tmp_path):

@@ -48,7 +48,7 @@ def done(folder):
         ("photos", "worker", "SIGSTOP", r"Finding faces stalled on \d+\.jpg: no progress for 8 s"),
         ("clip", "reader", "SIGKILL", r"Decoding failed on talk\.mp4: .*SIGKILL"),
         ("clip", "ffmpeg", "SIGSTOP", r"Decoding stalled on talk\.mp4"),
-        ("clip", "worker", "SIGSTOP", r"Finding faces stalled on talk_\d+\.mp4"),  # a frame stuck in its pipe
+        ("clip", "worker", "SIGSTOP", r"Finding faces stalled on talk_\d+\.mp4"),  # A frame blocks its pipe.
     ],
 )
 def test_a_stage_that_dies_or_stalls(request, tmp_path, source, victim, harm, cause):
@@ -73,7 +73,7 @@ def test_a_stage_that_dies_or_stalls(request, tmp_path, source, victim, harm, ca
 
 
 def test_a_model_that_raises(buffalo, tmp_path):
-    graph = Graph([1, 3, 96, 96])  # looks up a row that is not there
+    graph = Graph([1, 3, 96, 96])  # It looks up a row that is not there.
     brightest = graph.op("Cast", graph.op("Mul", graph.op("ReduceMax", "input", keepdims=0), 50.0), to=7)
     graph.output("output", graph.op("Gather", [[[0.0, 1, 0.3]]], brightest), [1, 3])
     onnx.save(graph.model(), shutil.copytree(buffalo, tmp_path / "pack") / "genderage.onnx")
@@ -93,12 +93,12 @@ def test_stopping_the_command_waits_for_nothing_and_leaves_no_process(clip, tmp_
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background shell ignores it.
     ) as process:
         until(lambda: done(tmp_path) >= 2)
         children = psutil.Process(process.pid).children(recursive=True)
         if harm != "SIGKILL":
-            for child in children:  # so that a graceful wait for them would never end
+            for child in children:  # A graceful wait for them would then never end.
                 child.suspend()
         if harm == "SIGINT":
             os.killpg(process.pid, signal.SIGINT)

@@ -28,20 +28,20 @@ stock = pytest.mark.skipif(
 def fresh(monkeypatch, tmp_path):
     monkeypatch.setenv("TALKFACE_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("MIGRAPHX_SKIP_BENCHMARKING", "")
-    for name in ("choose_provider", "failure"):  # without their caches
+    for name in ("choose_provider", "failure"):  # This removes their caches.
         monkeypatch.setattr(provider_check, name, getattr(provider_check, name).__wrapped__)
 
 
 @pytest.fixture
 def claims_cuda(monkeypatch):
-    """As a GPU build does on a machine where CUDA cannot load."""
+    """Lists CUDA as available, as a GPU build does on a machine where it cannot load."""
     monkeypatch.setattr(
         onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"]
     )
 
 
 @stock
-def test_a_provider_that_is_not_installed_gets_its_cure(grace):
+def test_a_provider_that_is_not_installed_names_its_fix(grace):
     with pytest.raises(DeviceError, match=r"not in this build.*pip install onnxruntime-gpu"):
         analyze(grace, provider="cuda")
 
@@ -53,7 +53,7 @@ def test_a_provider_that_is_listed_but_does_not_load_is_an_error(claims_cuda):
 
 
 @stock
-def test_auto_passes_over_it_and_says_why(claims_cuda, caplog):
+def test_auto_skips_such_a_provider_and_says_why(claims_cuda, caplog):
     assert provider_check.choose_provider("auto") in ("cpu", "coreml")
     [warning] = caplog.messages
     assert warning.startswith("Not using the cuda provider: ") and "did not load" in warning
@@ -69,7 +69,7 @@ def test_the_trial_passes_where_a_provider_works():
 
 
 def test_the_cause_is_picked_out_of_the_log():
-    log = (  # from onnxruntime-gpu 1.32 without CUDA, shortened
+    log = (  # This is shortened from onnxruntime-gpu 1.32 without CUDA.
         "\x1b[1;31m[E:onnxruntime:Default, provider_bridge_ort.cc:2436 operator()] FAIL : Failed to load "
         "library libonnxruntime_providers_cuda.so with error: libcublasLt.so.13: cannot open shared object "
         "file: No such file or directory\n\x1b[m\nThe cuda provider did not load.\n"
@@ -81,7 +81,7 @@ def test_the_cause_is_picked_out_of_the_log():
 @pytest.mark.parametrize("name", ["cuda", "tensorrt", "migraphx", "coreml"])
 def test_fast_start_changes_the_tuning_and_never_shares_a_cache(name, monkeypatch):
     tuned = configure(name, "model", 2, fast_start=False)
-    monkeypatch.setenv("MIGRAPHX_SKIP_BENCHMARKING", "1")  # as the command line does
+    monkeypatch.setenv("MIGRAPHX_SKIP_BENCHMARKING", "1")  # The command line sets this.
     quick = configure(name, "model", 2, fast_start=True)
     assert tuned != quick
     folders = [value for value in tuned.values() if Path(value).is_dir()]

@@ -30,7 +30,7 @@ SAMPLES = ["grace_hopper.jpg", "astronaut.png"]
 
 @pytest.fixture(scope="module")
 def save(tmp_path_factory):
-    path = tmp_path_factory.mktemp("screening") / "portrait.png"
+    path = tmp_path_factory.mktemp("validation") / "portrait.png"
 
     def save(image):
         write_image(path, np.ascontiguousarray(image))
@@ -41,7 +41,7 @@ def save(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def refusal(save, examples):
-    """The code with which `check` refuses a picture or a file, or None."""
+    """Returns the code with which `check` refuses a picture or a file, or None."""
 
     def refusal(picture, **options):
         path = picture if isinstance(picture, Path) else save(picture)
@@ -104,7 +104,7 @@ def test_a_thing_is_refused_on_the_mouth_but_not_beside_it(refusal, sample):
     left, right = face.keypoints[3:]
     for centre, code in [((left + right) / 2, "mouth_covered"), (right + 0.8 * (right - left), None)]:
         radius = round(0.6 * np.linalg.norm(right - left))
-        fur = cv2.resize(chelsea(), image.shape[1::-1])  # a texture that no training example had
+        fur = cv2.resize(chelsea(), image.shape[1::-1])  # No training example had this texture.
         disc = cv2.circle(np.zeros_like(image), centre.round().astype(int).tolist(), radius, (1, 1, 1), -1)
         assert refusal(np.where(disc, fur[..., ::-1], image)) == code
 
@@ -146,7 +146,7 @@ def test_an_engine_that_cannot_rotate_says_so(sample):
 
 def test_an_animal(refusal, sample):
     assert refusal(chelsea()) == "animal_face"
-    # As when the mesh fits a muzzle: the cat's eyes and mouth.
+    # These are the cat's eyes and mouth, as when the mesh fits an animal.
     keypoints = np.array([[172, 115], [315, 135], [262, 240], [215, 280], [290, 285]], np.float32)
     face = replace(sample[1], keypoints=keypoints, score=0.8)
     with pytest.raises(AnimalFaceError):
@@ -182,11 +182,11 @@ def test_no_bystander_speaks_for_a_profile(refusal, shared, name, engine):
 @pytest.mark.parametrize(
     ("video", "share", "code"),
     [
-        ("hand.mp4", 0.09, "mouth_covered"),  # fingers across the mouth
-        ("hand.mp4", 0.56, "mouth_covered"),  # and over half of it
+        ("hand.mp4", 0.09, "mouth_covered"),  # Fingers lie across the mouth.
+        ("hand.mp4", 0.56, "mouth_covered"),  # They cover half of it.
         ("hand.mp4", 0.7, None),
-        ("stage.mp4", 0.63, None),  # a fist and a microphone under the chin
-        ("looking-down.mp4", 0.5, None),  # a beard in dim light
+        ("stage.mp4", 0.63, None),  # A fist and a microphone are under the chin.
+        ("looking-down.mp4", 0.5, None),  # It shows a beard in dim light.
     ],
 )
 def test_real_hands_and_beards(refusal, shared, video, share, code):
