@@ -24,7 +24,7 @@ DRAIN_SECONDS = 5  # Downloads get this long to finish at a stop. Docker kills a
 OPEN_FILES = 2**14
 
 
-class _Server(uvicorn.Server):
+class _UvicornServer(uvicorn.Server):
     def __init__(self, app: ASGIApp, node: Node) -> None:
         config = uvicorn.Config(
             app,
@@ -61,7 +61,7 @@ def run(settings: ServerSettings) -> None:
 
         owners = accepted_owners(settings)
         report_withdrawn_keys(node.store.database, owners)
-        server = _Server(create_app(node, settings, defaults, owners), node)
+        server = _UvicornServer(create_app(node, settings, defaults, owners), node)
         # After it has stopped, uvicorn raises the signal again. With this handler, that is a clean exit.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)

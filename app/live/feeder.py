@@ -17,7 +17,7 @@ MAX_QUEUED_BYTES = 4 * MAX_MESSAGE_BYTES  # This limits the messages that wait b
 MESSAGE_OVERHEAD_BYTES = 500  # Even an empty message takes this much memory.
 READ_AHEAD_SECONDS = 10  # Text is synthesised no further ahead than this.
 
-Input = bytes | Text | Signal
+QueuedMessage = bytes | Text | Signal
 
 
 class InputFeeder:
@@ -27,7 +27,7 @@ class InputFeeder:
         self._live, self._synthesizer, self._on_error = live, synthesizer, on_error
         self._start()
 
-    def put(self, item: Input) -> None:
+    def put(self, item: QueuedMessage) -> None:
         if isinstance(item, bytes) and len(item) % 2:
             raise InputError("Bad message: sound is 16-bit samples, so its length in bytes must be even.")
         if self._queued_bytes + _size(item) > MAX_QUEUED_BYTES:
@@ -45,7 +45,7 @@ class InputFeeder:
         self._synthesizer.close()
 
     def _start(self) -> None:
-        self._queue: asyncio.Queue[Input] = asyncio.Queue()
+        self._queue: asyncio.Queue[QueuedMessage] = asyncio.Queue()
         self._queued_bytes = 0
         self._task = asyncio.create_task(self._run())
 
@@ -73,6 +73,6 @@ class InputFeeder:
             await asyncio.sleep(self._live.waiting_seconds - READ_AHEAD_SECONDS)
 
 
-def _size(item: Input) -> int:
+def _size(item: QueuedMessage) -> int:
     content = item if isinstance(item, bytes) else item.text.encode() if isinstance(item, Text) else b""
     return MESSAGE_OVERHEAD_BYTES + len(content)

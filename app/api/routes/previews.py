@@ -33,7 +33,7 @@ PREVIEW_FILES = [file for file in FILES if file.http_name in ("image", "video", 
 PREVIEW_PIXELS = 960  # This limits the longer side.
 
 
-class FramePreview(BaseModel):
+class Framing(BaseModel):
     size: tuple[int, int] = Field(description="The video's width and height.")
     picture: str = Field(description="A data: URI of a JPEG or, if transparent, a PNG. It may be smaller.")
 
@@ -69,7 +69,7 @@ async def preview_frame(
     sources: Annotated[Sources, file_fields(PREVIEW_FILES)],
     avatar: AvatarId = None,
     options: Annotated[str, options_field(*(kind.options.__name__ for kind in KINDS.values()))] = "{}",
-) -> FramePreview:
+) -> Framing:
     """Returns a frame as a job with these files and options would lay it out.
 
     For `video` or `background`, the `picture` that `/v1/previews/file` gave may stand for the whole video.
@@ -79,11 +79,11 @@ async def preview_frame(
     kind = kind_of_request(sources, given, record)
     parsed = service.defaults.video_of(kind, given | (record.options if record else {}), sources)
 
-    def work(inputs: Inputs) -> FramePreview:
+    def work(inputs: Inputs) -> Framing:
         frame = _frame(kind, inputs, parsed, service)
         width, height = (side // 2 * 2 for side in size_of(frame))  # The encoder crops to even sides.
         small = unpremultiply(limit_size(frame[:height, :width], PREVIEW_PIXELS))
-        return FramePreview(size=(width, height), picture=picture_uri(small))
+        return Framing(size=(width, height), picture=picture_uri(small))
 
     return await service.process_files(request, sources, work, record)
 
