@@ -28,7 +28,7 @@ stock = pytest.mark.skipif(
 def fresh(monkeypatch, tmp_path):
     monkeypatch.setenv("TALKFACE_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("MIGRAPHX_SKIP_BENCHMARKING", "")
-    for name in ("choose_provider", "failure"):  # This removes their caches.
+    for name in ("choose_provider", "provider_failure"):  # This removes their caches.
         monkeypatch.setattr(provider_check, name, getattr(provider_check, name).__wrapped__)
 
 
