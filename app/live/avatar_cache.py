@@ -43,14 +43,13 @@ class AvatarCache:
         return await self._service.process_files(request, sources, prepare_image)
 
     async def prepare_avatar(
-        self, request: Request, id: str, options: dict[str, Any], cleanup: ExitStack
+        self, request: Request, avatar: JobRecord, options: dict[str, Any], cleanup: ExitStack
     ) -> tuple[PreparedAvatar, asyncio.Event]:
         """Returns the prepared avatar, and an event that is set if the avatar is deleted.
 
         Sessions read the avatar's footage as they play, so its files stay until `cleanup` is closed.
         """
         owner, intake = request.state.owner, self._service.intake
-        avatar = await intake.run_io(owner, self._service.usable_avatar, owner, id)
         if avatar.status in ACTIVE:
             raise ApiError(409, "avatar_preparing", "The avatar is not ready yet.", RETRY_SOON)
         copy = cleanup.enter_context(self._copies.hold(avatar.id))

@@ -14,7 +14,7 @@ from talkface.app.api.problems import ApiError, problem_responses
 from talkface.app.api.routes.parameters import AvatarId
 from talkface.app.api.service import Owner, ServiceDep, not_found
 from talkface.app.defaults import Defaults
-from talkface.app.kinds import ANIMATE
+from talkface.app.kinds import ANIMATE, DUB
 from talkface.app.live.avatar_cache import AvatarCache
 from talkface.app.live.avatar_copies import AvatarCopies
 from talkface.app.live.options import LiveOptions, live_defaults
@@ -98,13 +98,14 @@ async def create_live_session(
         if "voice" in parsed.model_fields_set:
             await intake.run_io(owner, voice.check, service.settings.limits)
         cache, avatar_options = state.avatar_cache, options_of(AvatarOptions)
+        session_options = options_of(SessionOptions)
         if avatar:
-            prepared, deleted = await cache.prepare_avatar(request, avatar, avatar_options, cleanup)
+            record = await intake.run_io(owner, service.usable_avatar, owner, avatar)
+            prepared, deleted = await cache.prepare_avatar(request, record, avatar_options, cleanup)
+            if record.kind == DUB.name and "liveliness" not in given:
+                session_options.pop("liveliness", None)  # The server's default is for portraits only.
         else:
             prepared, deleted = await cache.prepare_image(request, sources, avatar_options), asyncio.Event()
-        session_options = options_of(SessionOptions)
-        if prepared.footage and "liveliness" not in given:  # The server's default is for portraits only.
-            session_options.pop("liveliness", None)
         try:
             live = await intake.run_io(owner, lambda: Live(prepared, **session_options))
         finally:

@@ -1,12 +1,14 @@
 """Runs single statements, which need no transaction around several steps."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVarTuple
 
 import sqlalchemy as sa
 
+Columns = TypeVarTuple("Columns")
 
-def fetch_rows(database: sa.Engine, query: sa.Executable) -> Sequence[sa.Row[Any]]:
+
+def fetch_rows(database: sa.Engine, query: sa.Select[*Columns]) -> Sequence[sa.Row[*Columns]]:
     with database.connect() as connection:
         return connection.execute(query).all()
 
