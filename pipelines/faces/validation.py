@@ -46,6 +46,7 @@ class Thresholds:
     profile_score: float = 0.8
     frontal_score: float = 0.88
     min_face_px: int = 28  # A smaller face is a blur, which passes for an occlusion or an animal.
+    min_occlusion_face_px: int = 48  # In a smaller face that is out of focus, a smile passes for a mask.
 
 
 THRESHOLDS = Thresholds()
@@ -100,7 +101,8 @@ def _speaker_fault(image: Image, face: Face, limits: FaceLimits) -> Fault | None
         return HeadTurnedError
     if roll > limits.roll_degrees:
         return HeadRotatedError
-    if pitch < THRESHOLDS.max_pitch_degrees and _is_mouth_occluded(image, face):
+    is_clear_view = pitch < THRESHOLDS.max_pitch_degrees and face.size >= THRESHOLDS.min_occlusion_face_px
+    if is_clear_view and _is_mouth_occluded(image, face):
         return MouthCoveredError
     if hand_occlusion_fraction(image, face) > THRESHOLDS.max_hand_fraction:
         return MouthCoveredError

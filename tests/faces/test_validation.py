@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from skimage.data import chelsea
 
@@ -117,6 +117,7 @@ def test_a_mouth_cut_off_but_not_a_chin(refusal, sample):
 
 
 @settings(max_examples=8)
+@example(scale=0.359375, gamma=1, blur=1, grey=False)
 @given(scale=st.floats(0.35, 1), gamma=st.floats(0.6, 2.5), blur=st.floats(0.1, 1.5), grey=st.booleans())
 def test_poor_photos_are_not_refused(refusal, sample, scale, gamma, blur, grey):
     image = cv2.resize(sample[0], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
