@@ -16,7 +16,7 @@ from benchmarks.measure import TALKFACE, measure, x264_seconds
 from benchmarks.samples import SPEECH, convert
 from talkface.pipelines import dub
 from talkface.pipelines.faces import landmarks
-from talkface.pipelines.faces.models.recognizer import Recognizer, load_folder
+from talkface.pipelines.faces.models.recognizer import Recognizer, load_recognizer_folder
 from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.runtime.inference.sessions import Runtime
 from training.clips.dataset import FPS, TrainingClip, track_meshes
@@ -73,7 +73,7 @@ def quality(clip: TrainingClip, folder: Path, recognizer: Recognizer) -> dict[st
 
 
 def report_quality(clips: Path, work: Path, folder: Path) -> None:
-    recognizer = load_folder(dlib_resnet.write(folder / "dlib"), Runtime())
+    recognizer = load_recognizer_folder(dlib_resnet.write(folder / "dlib"), Runtime())
     natural_clips = (clip for clip in held_out_clips(clips, work) if not clip.studio)
     rows = []
     for clip in (

@@ -26,7 +26,7 @@ from talkface.pipelines.arrays import Image
 from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.media.video.decode import read_frames
-from talkface.pipelines.tracking.driver import DRIVER
+from talkface.pipelines.tracking.driver import DRIVER_TRACKER_SETTINGS
 from talkface.pipelines.tracking.tracks import track_frames
 from training.faces import dlib_resnet
 
@@ -40,7 +40,9 @@ def embed_all(recognizer: Path, images: list[Image]) -> int:
 
 def track_all(frames: list[Image]) -> int:
     timed_frames = ((index / 30, frame) for index, frame in enumerate(frames))
-    return sum(bool(frame.faces) for frame in track_frames(timed_frames, builtin_pack(), DRIVER))
+    return sum(
+        bool(frame.faces) for frame in track_frames(timed_frames, builtin_pack(), DRIVER_TRACKER_SETTINGS)
+    )
 
 
 def time_against_peer(

@@ -17,7 +17,7 @@ from talkface.pipelines.motion.lips.offline import OfflineLipModel
 from talkface.pipelines.motion.lips.prediction import LipPrediction
 from talkface.pipelines.motion.lips.streaming import StreamingLipModel
 from training.clips.dataset import list_clips
-from training.lips.data.audio import HOP, RATE, normalize_level
+from training.lips.data.audio import HOP_SAMPLES, RATE, normalize_level
 from training.lips.data.corpus import decode
 from training.lips.data.ground_truth import LabelledClip, read_labelled_clips
 from training.lips.metrics import best_lag, correlation, score
@@ -71,8 +71,8 @@ def with_music(voices: list[Floats], pieces: list[Floats]) -> None:
 
 def speed(samples: Floats) -> None:
     """Prints the CPU time of the streaming model for each push, and the offline model's speed."""
-    predict(samples[:HOP], "offline")  # This loads the offline model's network.
-    model, chunks, start = StreamingLipModel(), samples.reshape(-1, 2 * HOP), time.process_time()
+    predict(samples[:HOP_SAMPLES], "offline")  # This loads the offline model's network.
+    model, chunks, start = StreamingLipModel(), samples.reshape(-1, 2 * HOP_SAMPLES), time.process_time()
     for chunk in chunks:
         model.push(chunk)
     middle = time.process_time()

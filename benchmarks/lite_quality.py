@@ -19,7 +19,7 @@ from talkface.pipelines import animate
 from talkface.pipelines.arrays import AnyFloats, Doubles, Floats, Image
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.models.builtin import find_faces
-from talkface.pipelines.faces.models.recognizer import Recognizer, load_folder
+from talkface.pipelines.faces.models.recognizer import Recognizer, load_recognizer_folder
 from talkface.pipelines.media.image.io import write_image
 from talkface.pipelines.media.image.raster import LUMA
 from talkface.pipelines.media.video.decode import read_frames
@@ -164,7 +164,7 @@ def main() -> None:
     rows: dict[tuple[str, str], list] = defaultdict(list)
     with TemporaryDirectory() as name:
         folder = Path(name)
-        recognizer = load_folder(dlib_resnet.write(folder / "dlib"), Runtime())
+        recognizer = load_recognizer_folder(dlib_resnet.write(folder / "dlib"), Runtime())
         for clip in list_clips(arguments.folder, "test"):
             compare(clip, folder, recognizer, rows)
         voices = [PORTRAIT.with_name("speech.wav"), *arguments.speech]

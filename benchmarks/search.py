@@ -68,7 +68,7 @@ def speed(clips: list[Path], seconds: float = 60, dlib: Path | None = None) -> N
     with temporary_workspace() as (folder, recognizer):
         photo, video, process = folder / "photo.png", folder / "montage.mp4", psutil.Process()
         spans = montage(clips, seconds, video)
-        [(_, last)] = read_frames(clips[0], only=[74])
+        [(_, last)] = read_frames(clips[0], indices=[74])
         write_image(photo, last)
         length = open_video(video).seconds
         list(find(photo, photo, recognizer=recognizer))  # This loads the models, as the peer's import does.
@@ -138,7 +138,7 @@ def minutes(
         short = convert(
             folder / "montage.mp4", folder / "short.mp4", vf=f"scale=-2:{height}", preset="veryfast"
         )
-        write_image(photo := folder / "photo.png", next(read_frames(clips[0], only=[74]))[1])
+        write_image(photo := folder / "photo.png", next(read_frames(clips[0], indices=[74]))[1])
         detector = "--detector-size", str(height * 640 // 720)
         for count in counts:
             video = convert(short, folder / "long.mp4", loop=True, t=60 * count, codec="copy")

@@ -49,7 +49,7 @@ def sample(clips: Path, recognizer: str) -> People:
     people: People = defaultdict(list)
     for folder in sorted({clip.parent for clip in clips.rglob("*.mp4")}):
         for clip in sorted(folder.glob("*.mp4"))[:CLIPS_PER_PERSON]:
-            for _, frame in read_frames(clip, only=FRAMES):
+            for _, frame in read_frames(clip, indices=FRAMES):
                 for face in analyze(frame, embeddings=True, recognizer=recognizer).faces[:1]:
                     assert face.embedding is not None
                     people[SAME_AS.get(folder.name, folder.name)].append(Sample(clip, face.embedding))
@@ -90,7 +90,7 @@ def find_errors(people: People, recognizer: str) -> str:
         ]
         distances = [np.linalg.norm(each.vector - samples[0].vector) for each in strangers]
         other_person = {strangers[int(np.argmin(distances))].clip}
-        [(_, photo)] = read_frames(samples[0].clip, only=FRAMES[:1])
+        [(_, photo)] = read_frames(samples[0].clip, indices=FRAMES[:1])
         hits = Counter(hit.file for hit in find(photo, *same_person, *other_person, recognizer=recognizer))
         counts.update(
             same_person=len(same_person),

@@ -26,7 +26,7 @@ from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.persistence.database import jobs as job_table
 from talkface.app.jobs.persistence.database import open_database
 from talkface.app.jobs.persistence.storage import open_storage
-from talkface.app.jobs.store import Store
+from talkface.app.jobs.store import JobStore
 from talkface.app.settings import Settings
 from talkface.pipelines.animation import animate
 from talkface.pipelines.media.video.decode import read_frames
@@ -85,7 +85,7 @@ def turns(service: Service, folder: Path, backlog: int = 1000, probes: int = 60)
     settings = Settings.parse(
         {"data_dir": service.data_dir, "database_url": os.getenv("TALKFACE_DATABASE_URL")}
     )
-    store = Store(open_database(settings), open_storage(settings), settings)
+    store = JobStore(open_database(settings), open_storage(settings), settings)
     audio, rng = speech(folder, 1), random.Random(0)
     inputs = Inputs(folder, {"image": PORTRAIT.name, "audio": audio.name})
     busy = job_table.c.owner == "busy"

@@ -21,12 +21,19 @@ import torch
 
 from benchmarks import vexpress_workers
 from benchmarks.measure import measure, tree_mb
-from benchmarks.vexpress_cases import EXAMPLES, Step, VideoCase, error, write_checkpoints, write_companions
+from benchmarks.vexpress_cases import (
+    EXAMPLES,
+    GuidedStep,
+    VideoCase,
+    relative_error,
+    write_checkpoints,
+    write_companions,
+)
 from talkface.pipelines.engines.vexpress.engine import VExpress
 from talkface.pipelines.engines.vexpress.models.ops import Ops
-from talkface.pipelines.engines.vexpress.networks import Networks, Setup
+from talkface.pipelines.engines.vexpress.networks import LoadConfig, Networks
 
-TUNED = Setup("cuda", torch.float16)
+TUNED = LoadConfig("cuda", torch.float16)
 FRAMES = 144
 ANIMATE = """import sys; from talkface.pipelines import animate
 *files, models, fast = sys.argv[1:]
@@ -62,8 +69,8 @@ class Benchmark:
     def exact(self) -> None:
         """Checks the full-width networks in float32, on the CPU."""
         with TemporaryDirectory() as folder:
-            networks = Networks(write_checkpoints(Path(folder), "full"), Setup("cpu", torch.float32))
-            self._check("step_full", Step(networks, 4, 16, 16)(), 1e-4)
+            networks = Networks(write_checkpoints(Path(folder), "full"), LoadConfig("cpu", torch.float32))
+            self._check("step_full", GuidedStep(networks, 4, 16, 16)(), 1e-4)
 
     def step(self) -> None:
         """Times one guided step of one window, and one frame of the VAE, with this card's best kernels."""
@@ -86,7 +93,7 @@ class Benchmark:
     def profile(self) -> None:
         """Profiles the kernels of one step, each run alone."""
         networks = self.engine.networks(TUNED)
-        step, timestep = Step(networks, 24, 64, 64), torch.tensor(599.0, device="cuda")
+        step, timestep = GuidedStep(networks, 24, 64, 64), torch.tensor(599.0, device="cuda")
         step()
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
             for guide in step.guide, None:
@@ -139,7 +146,7 @@ class Benchmark:
                 self.failed |= not holds
 
     def _step(self, networks: Networks) -> None:
-        step = Step(networks, 24, 64, 64)
+        step = GuidedStep(networks, 24, 64, 64)
         self._check("step_full_512", step(), 5e-3)
         took, decode = milliseconds(step), milliseconds(lambda: networks.decode(step.latents[:4] / 5)) / 4
         print(f"{type(networks.ops).__name__}: step {took:.1f} ms, VAE {decode:.1f} ms a frame")
@@ -165,7 +172,7 @@ class Benchmark:
         path = self.references / f"{case}.npz"
         if not path.exists():
             return print(f"{case}: NOT CHECKED, since there is no {path}")
-        difference = error(ours, np.load(path)["prediction"])
+        difference = relative_error(ours, np.load(path)["prediction"])
         self.failed |= not difference <= limit
         return print(
             f"{case}: error {difference:.1e}, limit {limit:.0e}{'' if difference <= limit else ': FAILED'}"

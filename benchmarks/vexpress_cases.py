@@ -19,7 +19,7 @@ from talkface.pipelines.compose.layers import flatten
 from talkface.pipelines.context import Context
 from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.engines.vexpress.engine import VExpress
-from talkface.pipelines.engines.vexpress.models.unet import Guide
+from talkface.pipelines.engines.vexpress.models.unet import Conditioning
 from talkface.pipelines.engines.vexpress.networks import Networks
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.media.video.encode import write_video
@@ -72,7 +72,7 @@ def write_companions(models: Path) -> None:
         path.with_name("config.json").touch()  # The folder counts as incomplete without it.
 
 
-class Step:
+class GuidedStep:
     """Runs one guided step of one window, at timestep 599, on generated inputs."""
 
     def __init__(self, networks: Networks, frames: int, h: int, w: int) -> None:
@@ -84,9 +84,11 @@ class Step:
             return normal(name, channels, count, h, w).permute(1, 2, 3, 0).contiguous()
 
         self.networks, self.latents = networks, video("latents", 4, frames)
-        self.memories = networks.remember(video("reference_latent", 4, 1), 0.95, 3.0)
+        self.memories = networks.cache_reference(video("reference_latent", 4, 1), 0.95, 3.0)
         width = len(networks.denoiser.conv_in.bias)
-        self.guide = Guide(video("kps_features", width, frames), normal("audio_tokens", frames, 5, 768))
+        self.guide = Conditioning(
+            video("kps_features", width, frames), normal("audio_tokens", frames, 5, 768)
+        )
 
     def __call__(self) -> Tensor:
         """Returns the predictions [2, 4, frames, h, w], with the unguided one first."""
@@ -131,7 +133,7 @@ class VideoCase:
             return perf_counter() - started
 
 
-def error(actual: Tensor, expected: Tensor | Floats) -> float:
+def relative_error(actual: Tensor, expected: Tensor | Floats) -> float:
     """Returns the relative L2 error."""
     reference = torch.as_tensor(expected).cpu().double()
     return float((actual.cpu().double() - reference).norm() / reference.norm())

@@ -20,7 +20,7 @@ from talkface.pipelines.faces.models.recognizer import Recognizer
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import Picture, open_picture, size_of
 from talkface.pipelines.options.faces import AnalyzeOptions, CompareOptions, ModelOptions
-from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.progress import OnProgress, ignore_progress
 from talkface.pipelines.runtime.files import StrPath, optional_path
 
 Source = Path | str | Picture | Image  # This is a file, an open picture, or RGB uint8 [height, width, 3].
@@ -82,7 +82,7 @@ def analyze(
     *,
     models: StrPath | None = None,
     limits: Limits = Limits(),
-    on_progress: OnProgress = ignore,
+    on_progress: OnProgress = ignore_progress,
     **options: Any,
 ) -> Analysis:
     """Finds and measures every face. An image without one gives an empty list, not an error.
@@ -126,7 +126,7 @@ def compare(
     *,
     models: StrPath | None = None,
     limits: Limits = Limits(),
-    on_progress: OnProgress = ignore,
+    on_progress: OnProgress = ignore_progress,
     **options: Any,
 ) -> Comparison:
     """Tells whether a face in each image, the largest by default, is the same person.

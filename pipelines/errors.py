@@ -89,7 +89,7 @@ class WorkerError(TalkfaceError):
     code = "worker_failed"
 
 
-def reason(error: OSError) -> str:
+def describe_os_error(error: OSError) -> str:
     """Returns the system's description of an error, in lower case, for use inside a sentence."""
     return str(error.strerror or error).lower()
 
@@ -100,7 +100,7 @@ def os_errors_as(kind: type[TalkfaceError], what: str, advice: str = "") -> Iter
     try:
         yield
     except OSError as error:
-        raise kind(f"{what}: {reason(error)}. {advice}".rstrip()) from error
+        raise kind(f"{what}: {describe_os_error(error)}. {advice}".rstrip()) from error
 
 
 # This is our wording for pydantic's error types. The braces are filled in from an error's context.
@@ -138,7 +138,7 @@ def described_pattern(pattern: str, description: str) -> str:
     return pattern
 
 
-def describe_fault(error: Mapping[str, Any]) -> str:
+def describe_field_error(error: Mapping[str, Any]) -> str:
     """Says what is wrong in one of a pydantic validation's `errors()`.
 
     The value is never quoted, because it may be a secret or a whole file.
@@ -153,7 +153,7 @@ def describe_fault(error: Mapping[str, Any]) -> str:
     return next(wordings, "it is not valid").format_map(context)
 
 
-def list_faults(errors: Iterable[Mapping[str, Any]]) -> str:
+def describe_field_errors(errors: Iterable[Mapping[str, Any]]) -> str:
     """Describes all of a pydantic validation's `errors()`, each after the name of its field."""
-    faults = ((".".join(map(str, error["loc"])), describe_fault(error)) for error in errors)
+    faults = ((".".join(map(str, error["loc"])), describe_field_error(error)) for error in errors)
     return "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults)

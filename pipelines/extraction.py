@@ -23,7 +23,7 @@ from talkface.pipelines.faceset.cropping import Cropper
 from talkface.pipelines.faceset.resume import check_pictures, check_video
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.options.faces import AnalyzeOptions, ExtractOptions, ModelOptions, RunOptions
-from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore_progress
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.digests import file_digest
 from talkface.pipelines.runtime.files import StrPath, check_input, optional_path
@@ -58,7 +58,7 @@ def extract(
     reject: Sequence[StrPath] = (),
     models: StrPath | None = None,
     limits: Limits = Limits(),
-    on_progress: OnProgress = ignore,
+    on_progress: OnProgress = ignore_progress,
     on_note: Callable[[str], None] = logger.warning,
     **options: Any,
 ) -> Extraction:

@@ -25,10 +25,10 @@ from talkface.pipelines.options.faces import (
     IdentifyOptions,
     ModelOptions,
 )
-from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore_progress
 from talkface.pipelines.runtime.files import StrPath, optional_path
 
-__all__ = ["Candidate", "Gallery", "GalleryStore", "Identity", "Person", "Registry", "clean_name"]
+__all__ = ["Candidate", "Gallery", "GalleryStore", "Identity", "OwnerGallery", "Person", "clean_name"]
 
 APPLICATION_ID = int.from_bytes(b"tfGa")  # This marks the header of a gallery's SQLite file.
 VERSION = 1
@@ -47,7 +47,7 @@ class IdentifiedFace(Identity):
 
 
 @dataclass(frozen=True)
-class Registry:
+class OwnerGallery:
     """One owner's gallery in a database, with the models that embed faces for it."""
 
     store: GalleryStore
@@ -115,7 +115,7 @@ class Gallery:
             url, poolclass=sa.NullPool, hide_parameters=True, connect_args={"timeout": BUSY_SECONDS}
         )
         self._store = GalleryStore(self._database)
-        self._registry = Registry(self._store, FILE_OWNER, parsed, optional_path(models), limits)
+        self._gallery = OwnerGallery(self._store, FILE_OWNER, parsed, optional_path(models), limits)
         with os_errors_as(InputError, f"Cannot open the gallery {self.path}"):
             if not path:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -124,13 +124,15 @@ class Gallery:
         with self._database_errors():
             self._create_or_validate()
 
-    def add(self, name: str, *photos: Source, on_progress: OnProgress = ignore, **options: Any) -> Person:
+    def add(
+        self, name: str, *photos: Source, on_progress: OnProgress = ignore_progress, **options: Any
+    ) -> Person:
         """Adds a person, or more photos of one. If a photo is refused, none is added.
 
         `options` are the fields of `EnrolOptions`.
         """
         with self._database_errors():
-            return self._registry.add(name, photos, EnrolOptions.parse(options), on_progress)
+            return self._gallery.add(name, photos, EnrolOptions.parse(options), on_progress)
 
     def people(self) -> list[Person]:
         """Returns everyone in the gallery, in the order of their names."""
@@ -150,7 +152,7 @@ class Gallery:
                 connection.exec_driver_sql("VACUUM")  # Free pages would otherwise keep the vectors.
 
     def identify(
-        self, image: Source | Analysis, *, on_progress: OnProgress = ignore, **options: Any
+        self, image: Source | Analysis, *, on_progress: OnProgress = ignore_progress, **options: Any
     ) -> list[IdentifiedFace]:
         """Identifies each face of a picture or of an `Analysis`, largest first.
 
@@ -159,7 +161,7 @@ class Gallery:
         if isinstance(image, Analysis):
             CandidateOptions.parse(options)  # This refuses detection options, since detection is done.
         with self._database_errors():
-            return self._registry.identify(image, IdentifyOptions.parse(options), on_progress)
+            return self._gallery.identify(image, IdentifyOptions.parse(options), on_progress)
 
     def _create_or_validate(self) -> None:
         """Creates the tables in an empty file, and refuses a file that is not a gallery of this version."""

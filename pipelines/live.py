@@ -16,7 +16,7 @@ from talkface.pipelines.media.image.io import is_picture
 from talkface.pipelines.media.video.yuv import to_rgb
 from talkface.pipelines.motion.live_generator import LiveMotionGenerator
 from talkface.pipelines.options.live import AvatarOptions, SessionOptions
-from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.progress import OnProgress, ignore_progress
 from talkface.pipelines.render.avatars import PreparedAvatar, prepare_footage_avatar, prepare_portrait_avatar
 from talkface.pipelines.runtime.files import StrPath, optional_path
 from talkface.pipelines.speech.stream import AudioFrame
@@ -35,7 +35,7 @@ def prepare(
     survey: StrPath | None = None,
     models: StrPath | None = None,
     limits: Limits = Limits(),
-    on_progress: OnProgress = ignore,
+    on_progress: OnProgress = ignore_progress,
     **values: Any,
 ) -> PreparedAvatar:
     """Prepares a portrait or footage, which any number of sessions can then share.

@@ -32,5 +32,5 @@ class Progress(NamedTuple):
 OnProgress = Callable[[Progress], None]
 
 
-def ignore(progress: Progress) -> None:
+def ignore_progress(progress: Progress) -> None:
     """Does nothing. It is the default callback."""

@@ -16,14 +16,14 @@ from talkface.pipelines.faces.face import Face, rounded
 from talkface.pipelines.faces.models.loading import choose_runtime, load_pack, recognizer_for
 from talkface.pipelines.faces.models.pack import FacePack, detect_in_picture
 from talkface.pipelines.faces.models.recognizer import Recognizer
-from talkface.pipelines.faces.orientation import LEAD, SURE_SCORE
+from talkface.pipelines.faces.orientation import CONFIDENT_SCORE, MIN_ROTATED_MARGIN
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.discovery import kind_of, walk
+from talkface.pipelines.media.discovery import media_kind, walk_files
 from talkface.pipelines.media.image.drawing_tag import is_drawing
 from talkface.pipelines.media.image.io import open_picture, size_of
 from talkface.pipelines.media.video.decode import open_video
 from talkface.pipelines.options.faces import DetectionOptions, FindOptions, ModelOptions
-from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore_progress
 from talkface.pipelines.runtime.files import optional_path
 from talkface.pipelines.tracking.appearances import SEARCH_FPS, find_person
 from talkface.pipelines.tracking.heads import crop_head
@@ -56,7 +56,7 @@ def find(
     *paths: Path | str,
     models: Path | str | None = None,
     limits: Limits = Limits(),
-    on_progress: OnProgress = ignore,
+    on_progress: OnProgress = ignore_progress,
     on_error: Callable[[Path, InputError], None] = _warn,
     on_note: Callable[[str], None] = lambda _: None,
     **options: Any,
@@ -93,10 +93,10 @@ def _any_way_up(upright: list[Face], search_rotated: Callable[[], list[Face]]) -
     The other rotations are searched only if no upright face is certain, because they take much longer.
     """
     best_score = max((face.score for face in upright), default=0)
-    if best_score >= SURE_SCORE:
+    if best_score >= CONFIDENT_SCORE:
         return upright
     rotated = search_rotated()
-    return rotated if any(face.score > best_score + LEAD for face in rotated) else upright
+    return rotated if any(face.score > best_score + MIN_ROTATED_MARGIN for face in rotated) else upright
 
 
 @dataclass(frozen=True)
@@ -115,18 +115,20 @@ class _Search:
         self, paths: list[Path], on_progress: OnProgress, on_error: Callable[[Path, InputError], None]
     ) -> Generator[Hit]:
         total = 0
-        for total, _ in enumerate(walk(paths, lambda *_: None), 1):  # A list of the files would take memory.
+        for total, _ in enumerate(
+            walk_files(paths, lambda *_: None), 1
+        ):  # A list of the files would take memory.
             on_progress(Progress(Stage.CHECKING, total, 0))
 
         def report(done: int, within: Progress) -> None:
             share = within.done / within.total if within.total else 0
             on_progress(Progress(Stage.SEARCHING, min(done + share, total), total))
 
-        for done, (path, was_named) in enumerate(walk(paths, on_error)):
+        for done, (path, was_named) in enumerate(walk_files(paths, on_error)):
             report(done, Progress(Stage.SEARCHING, 0, 0))
             context = Context(self.limits, on_progress=partial(report, done))
             try:
-                kind = kind_of(path, self.limits)
+                kind = media_kind(path, self.limits)
                 if kind == "picture" and not was_named and is_drawing(path):
                     continue  # A contact sheet or an annotated copy only repeats other files' faces.
                 if kind == "picture":

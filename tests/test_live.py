@@ -1,4 +1,4 @@
-"""`Live`, and the performer under it."""
+"""`Live`, and the generator under it."""
 
 import numpy as np
 import pytest
@@ -36,12 +36,12 @@ def voice(examples):
 
 
 @pytest.fixture(scope="module")
-def presenter(examples):
+def avatar(examples):
     return prepare(examples / "grace_hopper.jpg", max_size=320)
 
 
-def play(performer, frames):
-    sounds, motions = zip(*(performer.next_frame() for _ in range(frames)))
+def play(generator, frames):
+    sounds, motions = zip(*(generator.next_frame() for _ in range(frames)))
     return sounds, Motion.join(motions)
 
 
@@ -49,9 +49,9 @@ def spoken(frames):
     return np.concatenate([frame.audio for frame in frames if frame.speaking])
 
 
-def until_wide_open(performer):
-    while performer.next_frame()[1].lips.gap_cm[0] < 0.6:
-        assert performer.speech.seconds
+def until_wide_open(generator):
+    while generator.next_frame()[1].lips.gap_cm[0] < 0.6:
+        assert generator.speech.seconds
 
 
 @settings(max_examples=12)
@@ -61,13 +61,13 @@ def until_wide_open(performer):
     st.lists(st.tuples(st.integers(1, 3000), st.integers(0, 3)), min_size=1, max_size=8),
 )
 def test_sound_comes_out_whole_at_any_rate_and_pace(rate, fps, steps):
-    performer, frames = LiveMotionGenerator(fps, rate, 0, 1), []
+    generator, frames = LiveMotionGenerator(fps, rate, 0, 1), []
     chunks = [np.random.default_rng(size).integers(1, 9999, size, np.int16) for size, _ in steps]
     for chunk, (_, reads) in zip(chunks, steps):
-        performer.speech.push(chunk)
-        frames += [performer.next_frame()[0] for _ in range(reads)]
-    performer.speech.end_turn()
-    frames += play(performer, int((performer.speech.seconds + 0.15) * fps) + 2)[0]
+        generator.speech.push(chunk)
+        frames += [generator.next_frame()[0] for _ in range(reads)]
+    generator.speech.end_turn()
+    frames += play(generator, int((generator.speech.seconds + 0.15) * fps) + 2)[0]
     assert np.array_equal(np.trim_zeros(spoken(frames), "b"), np.concatenate(chunks))
     assert not any(frame.audio.any() for frame in frames if not frame.speaking)
     assert sum(frame.ends_turn for frame in frames) == 1
@@ -82,13 +82,13 @@ def gap_heard(voice, prompt):
 @pytest.mark.parametrize("rate", [16000, 44100])
 @pytest.mark.parametrize("early", [False, True])
 def test_lips_follow_the_sound_by_one_frame_and_early_sound_is_heard_further_ahead(voice, rate, early):
-    performer, frames = LiveMotionGenerator(25, rate, 0, 1), []
-    play(performer, 10)
+    generator, frames = LiveMotionGenerator(25, rate, 0, 1), []
+    play(generator, 10)
     for chunk in np.split(resample_poly(voice / 2, rate, 16000).astype(np.int16), 1 if early else 75):
-        performer.speech.push(chunk)
-        frames.append(performer.next_frame())
-    performer.speech.end_turn()
-    frames += [performer.next_frame() for _ in range(76 - len(frames))]
+        generator.speech.push(chunk)
+        frames.append(generator.next_frame())
+    generator.speech.end_turn()
+    frames += [generator.next_frame() for _ in range(76 - len(frames))]
     assert [sound.speaking for sound, _ in frames] == [False] + [True] * 75
     gap = Motion.join([motion for _, motion in frames]).lips.gap_cm
     error, other_error = (np.abs(gap[4:] - gap_heard(voice, way)[3:]).mean() for way in (not early, early))
@@ -97,11 +97,11 @@ def test_lips_follow_the_sound_by_one_frame_and_early_sound_is_heard_further_ahe
 
 def test_sound_that_is_a_little_late_leaves_no_gap_and_no_lag(voice):
     def last_lips(frames_pushed):
-        performer, frames = LiveMotionGenerator(25, 16000, 0, 1), []
-        play(performer, 1)
+        generator, frames = LiveMotionGenerator(25, 16000, 0, 1), []
+        play(generator, 1)
         for chunk in np.split(voice[: 30 * FRAME], np.cumsum(frames_pushed) * FRAME):
-            performer.speech.push(chunk)
-            frames.append(performer.next_frame())
+            generator.speech.push(chunk)
+            frames.append(generator.next_frame())
         assert all(sound.speaking for sound, _ in frames[1:])
         return frames[-1][1].lips.gap_cm
 
@@ -109,34 +109,34 @@ def test_sound_that_is_a_little_late_leaves_no_gap_and_no_lag(voice):
 
 
 def test_late_sound_is_waited_for_with_the_mouth_at_rest(voice):
-    performer = LiveMotionGenerator(25, 16000, 0, 1)
-    performer.speech.push(voice[: 20 * FRAME + 7])
-    sounds, motion = play(performer, 30)
+    generator = LiveMotionGenerator(25, 16000, 0, 1)
+    generator.speech.push(voice[: 20 * FRAME + 7])
+    sounds, motion = play(generator, 30)
     assert motion.lips.gap_cm.max() > 0.5
     assert not motion.lips.gap_cm[24:].any()
-    performer.speech.push(voice[20 * FRAME + 7 :])
-    assert np.array_equal(spoken(sounds + play(performer, 60)[0]), voice)
+    generator.speech.push(voice[20 * FRAME + 7 :])
+    assert np.array_equal(spoken(sounds + play(generator, 60)[0]), voice)
 
 
 def test_an_interruption_stops_the_sound_and_shuts_the_mouth(voice):
-    performer = LiveMotionGenerator(25, 16000, 0, 1)
-    performer.speech.push(voice)
-    until_wide_open(performer)
-    performer.interrupt()
-    sounds, motion = play(performer, 10)
+    generator = LiveMotionGenerator(25, 16000, 0, 1)
+    generator.speech.push(voice)
+    until_wide_open(generator)
+    generator.interrupt()
+    sounds, motion = play(generator, 10)
     assert not any(sound.speaking or sound.audio.any() for sound in sounds)
     assert motion.lips.gap_cm[0] > 0
     assert not motion.lips.gap_cm[2:].any()
 
 
 def test_the_person_listens_and_nothing_jumps_around_speech(voice):
-    performer = LiveMotionGenerator(25, 16000, 0, 1)
-    silence, listening = play(performer, 250)
+    generator = LiveMotionGenerator(25, 16000, 0, 1)
+    silence, listening = play(generator, 250)
     assert listening.eyes.blink.max() > 0.8
     assert np.ptp(listening.shoulders_cm) > 0.05
     assert not listening.lips.gap_cm.any()
-    performer.speech.push(voice)
-    sounds, speaking = play(performer, 90)
+    generator.speech.push(voice)
+    sounds, speaking = play(generator, 90)
     played = np.concatenate([sound.audio for sound in silence + sounds]) / np.float32(2**15)
     unbroken = MotionGenerator(25, 0, live=True).push(played).head
     shown = listening.then(speaking).head[: len(unbroken)]
@@ -144,14 +144,14 @@ def test_the_person_listens_and_nothing_jumps_around_speech(voice):
         assert getattr(shown, name) == pytest.approx(getattr(unbroken, name), abs=0.008)
 
 
-def test_the_picture_speaks_and_sessions_share_a_presenter(presenter, voice):
+def test_the_picture_speaks_and_sessions_share_a_presenter(avatar, voice):
     def session():
-        with Live(presenter, seed=1) as live:
+        with Live(avatar, seed=1) as live:
             live.push(voice)
             return [live.read(draw=index % 3 == 0).image for index in range(30)][::3]
 
     images = session()
-    assert images[0].shape == (*presenter.size[::-1], 3)
+    assert images[0].shape == (*avatar.size[::-1], 3)
     assert np.ptp([landmarks.measure(find_faces(image)[0].mesh)[landmarks.GAP] for image in images]) > 0.4
     assert np.array_equal(images, session())
 
@@ -197,8 +197,8 @@ def test_a_failure_to_decode_footage_is_raised_by_every_later_read(tmp_path, mon
                 live.read()
 
 
-def test_refusals(presenter):
-    with Live(presenter) as live:
+def test_refusals(avatar):
+    with Live(avatar) as live:
         with pytest.raises(InputError, match="int16"):
             live.push(np.zeros(10, np.float32))
         live.push(np.ones(MAX_WAITING_SECONDS * 16000, np.int16))

@@ -24,8 +24,8 @@ from talkface.pipelines.errors import (
     OutputError,
     TalkfaceError,
     WorkerError,
-    describe_fault,
-    list_faults,
+    describe_field_error,
+    describe_field_errors,
 )
 
 log = logging.getLogger(__name__)
@@ -143,7 +143,7 @@ def as_api_error(request: Request, error: Exception) -> ApiError:
             return ApiError(503, error.code, "The file storage cannot be reached. Try again shortly.")
         case OptionError(__context__=ValidationError() as faults):
             first = faults.errors()[0]
-            reason = describe_fault(first)
+            reason = describe_field_error(first)
             # A rule that joins two options has no location, but its message starts with the name of one.
             field = str(first["loc"][0]) if first["loc"] else reason.split()[0]
             option = field if field in OPTIONS else None
@@ -155,7 +155,7 @@ def as_api_error(request: Request, error: Exception) -> ApiError:
             if texts := [fault["loc"][-1] for fault in error.errors() if "UploadFile" in fault["msg"]]:
                 advice = f"With curl, use -F {texts[0]}=@FILE."
                 return ApiError(422, "bad_request", f"The form's {texts[0]} is text, not a file. {advice}")
-            return ApiError(422, "bad_request", f"Bad request: {list_faults(error.errors())}.")
+            return ApiError(422, "bad_request", f"Bad request: {describe_field_errors(error.errors())}.")
         case HTTPException(status_code=413):
             return too_large(request.state.max_bytes)
         case HTTPException():

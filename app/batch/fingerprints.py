@@ -12,14 +12,14 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from talkface.app.batch.manifest import Row
 from talkface.pipelines.media.video.marking import default_signer
-from talkface.pipelines.runtime.digests import Digests
+from talkface.pipelines.runtime.digests import DigestCache
 
 
 class Fingerprints:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings, self._release = settings, version("talkface")
         self._certificate = _own_certificate() if settings["mark"] else b""
-        self._digest = Digests()  # Rows often share a portrait, which is then read only once.
+        self._digest = DigestCache()  # Rows often share a portrait, which is then read only once.
 
     def of(self, row: Row) -> str:
         """Returns the fingerprint of the row as its files are now. Raises `OptionError` for a bad option."""

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from talkface.app.batch.manifest import Row
-from talkface.pipelines.runtime.digests import Digests
+from talkface.pipelines.runtime.digests import DigestCache
 from talkface.pipelines.runtime.files import write_errors
 
 NAME = ".journal.jsonl"
@@ -43,7 +43,7 @@ class Journal:
         self.folder, self._path = folder, folder / NAME
         self._root = folder.resolve()
         self.manifest = self._relative(manifest)
-        self._digest = Digests()
+        self._digest = DigestCache()
         self._entries: dict[str, list[Entry]] = defaultdict(list)  # Each output's are oldest first.
         with write_errors(self._path):
             self._path.touch()

@@ -13,7 +13,7 @@ from talkface.pipelines.errors import DeviceError
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.devices import choose_device
 from talkface.pipelines.runtime.inference.providers import PROVIDERS
-from talkface.pipelines.runtime.models import REGISTRY, find
+from talkface.pipelines.runtime.models import REGISTRY, find_model
 
 Status = Literal["ok", "absent", "problem"]  # Only optional things are called absent.
 Check = tuple[str, Status, str, str]  # These are the fields of a `Finding` after its area.
@@ -102,7 +102,7 @@ def _devices() -> Iterator[Check]:
 
 def _providers() -> Iterator[Check]:
     from talkface.pipelines.runtime.inference.provider_check import (
-        built_in_providers,
+        is_built_in,
         provider_advice,
         provider_failure,
     )
@@ -111,7 +111,7 @@ def _providers() -> Iterator[Check]:
     for name in PROVIDERS:
         if cause := provider_failure(name):
             # The CUDA build always lists TensorRT, whose libraries few install.
-            is_broken = built_in_providers(name) and name != "tensorrt"
+            is_broken = is_built_in(name) and name != "tensorrt"
             yield name, "problem" if is_broken else "absent", cause, provider_advice(name)
         else:
             yield name, "ok", "runs, and is what auto takes" if name == best else "runs", ""
@@ -135,7 +135,7 @@ def _ffmpeg() -> Iterator[Check]:
 
 def _models(models: Path | None) -> Iterator[Check]:
     for name, model in REGISTRY.items():
-        folder, fix = find(name, models), model.how_to_pull(models)
+        folder, fix = find_model(name, models), model.how_to_pull(models)
         if folder is None:
             yield name, "absent", f"not downloaded ({model.use})", fix
         elif missing := model.missing(folder):

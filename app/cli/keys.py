@@ -11,7 +11,7 @@ from talkface.app.settings import ServerSettings
 from talkface.pipelines.errors import InputError, os_errors_as
 
 if TYPE_CHECKING:
-    from talkface.app.jobs.store import Store
+    from talkface.app.jobs.store import JobStore
 
 keys = typer.Typer(
     help="List, erase or hand over what the service's API keys have stored.", no_args_is_help=True
@@ -97,12 +97,12 @@ def _owner_with_id(id: str, owners: Collection[str], condition: str) -> str:
     raise InputError(f"No key with that id {condition}. Run `talkface keys list` with the server's settings.")
 
 
-def _open_store(settings: ServerSettings) -> "Store":
+def _open_store(settings: ServerSettings) -> "JobStore":
     from talkface.app.jobs.persistence.database import open_database
     from talkface.app.jobs.persistence.storage import open_storage
-    from talkface.app.jobs.store import Store
+    from talkface.app.jobs.store import JobStore
 
     if not (settings.database_url or settings.data_dir.is_dir()):
         raise InputError(f"No service keeps its data in {settings.data_dir}. Give the server's --data-dir.")
     with os_errors_as(InputError, f"Cannot use the data folder {settings.data_dir}"):
-        return Store(open_database(settings), open_storage(settings), settings)
+        return JobStore(open_database(settings), open_storage(settings), settings)

@@ -13,11 +13,11 @@ models = typer.Typer(help="List and download models.", no_args_is_help=True)
 def list_models(folder: Folder = None) -> None:
     """Show each model's use, size and licence, and where it lies."""
     from talkface.pipelines.options.speech import DEFAULT_VOICE
-    from talkface.pipelines.runtime.models import REGISTRY, find
+    from talkface.pipelines.runtime.models import REGISTRY, find_model
     from talkface.pipelines.voices import NamedVoice
 
     for name, model in REGISTRY.items():
-        found = find(name, folder)
+        found = find_model(name, folder)
         lacks = f" lacks {', '.join(missing)}" if found and (missing := model.missing(found)) else ""
         typer.echo(f"{name}: {model.use}\n  about {model.megabytes:,} MB; licence: {model.licence}")
         typer.echo(f"  {found or 'not downloaded'}{lacks}")

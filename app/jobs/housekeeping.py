@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from talkface.app.jobs.persistence import sqlite_file
 from talkface.app.jobs.persistence.database import installation, is_sqlite, jobs, leftovers
 from talkface.app.jobs.persistence.queries import execute, fetch_rows
-from talkface.app.jobs.store import Store
+from talkface.app.jobs.store import JobStore
 from talkface.app.jobs.worker_registry import WorkerRegistry
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ MAX_REWRITE_SHARE = 0.01
 
 
 class Housekeeper:
-    def __init__(self, store: Store, registry: WorkerRegistry, node: str) -> None:
+    def __init__(self, store: JobStore, registry: WorkerRegistry, node: str) -> None:
         self.store, self.registry, self.node = store, registry, node
         self._next_rewrite = 0.0
 

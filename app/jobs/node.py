@@ -16,7 +16,7 @@ from talkface.app.jobs.job import Event
 from talkface.app.jobs.persistence.database import explaining_failure, open_database
 from talkface.app.jobs.persistence.sqlite_file import reserve_freed
 from talkface.app.jobs.persistence.storage import open_storage
-from talkface.app.jobs.store import Store
+from talkface.app.jobs.store import JobStore
 from talkface.app.jobs.worker import Worker
 from talkface.app.jobs.worker_registry import WorkerRegistry
 from talkface.app.logs import configure_logs
@@ -44,7 +44,7 @@ class Node:
             database = open_database(settings)
             self.folder = node_folder.NodeFolder(settings.data_dir)
         self.id = self.folder.id
-        self.store = Store(database, open_storage(settings), settings)
+        self.store = JobStore(database, open_storage(settings), settings)
         self.registry = WorkerRegistry(database)
         self.housekeeper = Housekeeper(self.store, self.registry, self.id)
         self.stopping = threading.Event()

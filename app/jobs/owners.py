@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from talkface.app.jobs.persistence import sqlite_file
 from talkface.app.jobs.persistence.database import is_sqlite, jobs, leftovers, note_deletion
 from talkface.app.jobs.persistence.queries import execute
-from talkface.app.jobs.store import Store
+from talkface.app.jobs.store import JobStore
 from talkface.pipelines.gallery_owners import count_people, erase_gallery, transfer_gallery
 
 ERASE_BATCH_JOBS = 500  # This many are deleted in one transaction.
@@ -42,7 +42,7 @@ def stored_data(database: sa.Engine) -> dict[str, StoredData]:
     return dict(data)
 
 
-def erase(store: Store, owner: str) -> None:
+def erase(store: JobStore, owner: str) -> None:
     """Deletes the owner's avatars, jobs and people, as its own DELETE requests would."""
     while found := store.find(jobs.c.owner == owner, limit=ERASE_BATCH_JOBS):
         for job in found:

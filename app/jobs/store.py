@@ -59,7 +59,7 @@ def _add_to_totals(connection: sa.Connection, job: JobRecord, seconds: float) ->
     connection.execute(insert.on_conflict_do_update(index_elements=["engine", "status"], set_=increase))
 
 
-class Store:
+class JobStore:
     def __init__(self, database: sa.Engine, storage: Storage, settings: Settings) -> None:
         self.database, self.storage, self.settings = database, storage, settings
         self.queues = Queues(database)

@@ -21,7 +21,7 @@ from talkface.app.jobs.persistence.database import installation
 from talkface.app.jobs.persistence.queries import fetch_rows
 from talkface.app.jobs.persistence.storage import StorageError
 from talkface.app.jobs.predictions import prediction_json
-from talkface.app.jobs.store import Store
+from talkface.app.jobs.store import JobStore
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def _signing_key(database: sa.Engine, owner: str) -> bytes:
 
 
 def deliver(
-    store: Store, id: str, event: Event, message_id: str, failures: int, stopping: threading.Event
+    store: JobStore, id: str, event: Event, message_id: str, failures: int, stopping: threading.Event
 ) -> None:
     """Tries once to send a webhook. A retry is a delayed queue entry, which outlives this process."""
     job = store.get(id)
@@ -76,14 +76,14 @@ def retry_after(response: httpx.Response) -> float:
 
 
 async def _send_unless_stopped(
-    store: Store, job: JobRecord, message_id: str, stopping: threading.Event
+    store: JobStore, job: JobRecord, message_id: str, stopping: threading.Event
 ) -> bool:
     with canceled_by(until_set(stopping)) as scope:
         await _send(store, job, message_id)
     return not scope.cancelled_caught
 
 
-async def _send(store: Store, job: JobRecord, message_id: str) -> None:
+async def _send(store: JobStore, job: JobRecord, message_id: str) -> None:
     """Posts the message. Its body is made twice, to sign and to send, so a video is never held in memory."""
     timestamp, size = str(int(time.time())), 0
     key = _signing_key(store.database, job.owner)
@@ -106,7 +106,7 @@ async def _send(store: Store, job: JobRecord, message_id: str) -> None:
         pass
 
 
-async def _body(store: Store, job: JobRecord) -> AsyncIterator[bytes]:
+async def _body(store: JobStore, job: JobRecord) -> AsyncIterator[bytes]:
     if not job.prediction_id:
         yield job.public().model_dump_json().encode()
         return

@@ -18,16 +18,23 @@ from talkface.app.jobs.node_folder import NodeFolder
 from talkface.app.jobs.persistence.disk import disk_error
 from talkface.app.jobs.persistence.storage import StorageError
 from talkface.app.jobs.renderer import Interrupted, RenderProcess
-from talkface.app.jobs.store import Store
+from talkface.app.jobs.store import JobStore
 from talkface.app.jobs.worker_registry import READY, STARTING, WorkerRegistry
 from talkface.app.kinds import ANIMATE, KINDS, Kind
 from talkface.app.public_errors import full_message, public_message
 from talkface.app.render import Call
 from talkface.pipelines.engines import ENGINES
-from talkface.pipelines.errors import InputError, LimitError, ModelError, OutputError, TalkfaceError, reason
+from talkface.pipelines.errors import (
+    InputError,
+    LimitError,
+    ModelError,
+    OutputError,
+    TalkfaceError,
+    describe_os_error,
+)
 from talkface.pipelines.media.video.formats import DEFAULT_FORMAT
 from talkface.pipelines.progress import Progress, Stage
-from talkface.pipelines.runtime.processes.child import TICK
+from talkface.pipelines.runtime.processes.child import POLL_SECONDS
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -52,7 +59,7 @@ class Worker:
     def __init__(
         self,
         engine: str,
-        store: Store,
+        store: JobStore,
         registry: WorkerRegistry,
         folder: NodeFolder,
         stopping: threading.Event,
@@ -74,7 +81,7 @@ class Worker:
     def keep_warm(self) -> None:
         """Gives each new render process a trial before it gets jobs, until the node stops."""
         pause = FIRST_PAUSE_SECONDS
-        while not self.stopping.wait(TICK):
+        while not self.stopping.wait(POLL_SECONDS):
             with self._renderer_lock:
                 failed = not self.ready and not self._warm_up()
             if failed:
@@ -95,7 +102,7 @@ class Worker:
                     self._run_attempt(job)
         else:
             self._despite_outage(self.store.replace_entries, [workflow])
-        while not self.ready and not self._closed.wait(TICK):
+        while not self.ready and not self._closed.wait(POLL_SECONDS):
             pass
 
     def close(self) -> None:
@@ -290,4 +297,4 @@ def _as_public_error(error: TalkfaceError | OSError) -> TalkfaceError:
         return StorageError("The worker cannot use the file storage. Its log has more.")
     if isinstance(error, TalkfaceError):
         return error
-    return disk_error(error) or StorageError(f"The worker cannot use its files: {reason(error)}.")
+    return disk_error(error) or StorageError(f"The worker cannot use its files: {describe_os_error(error)}.")

@@ -9,7 +9,7 @@ from tempfile import mkdtemp
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from talkface.app.jobs.store import Store
+from talkface.app.jobs.store import JobStore
 
 DELETION_POLL_SECONDS = 0.5  # This is how often to look for avatars that another server has deleted.
 
@@ -31,7 +31,7 @@ class AvatarCopy:
 class AvatarCopies:
     """The copies on one server. Only the event loop's thread may use this."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: JobStore) -> None:
         self._store = store
         self._copies: dict[str, AvatarCopy] = {}  # The keys are the avatars' ids.
         self._polling: asyncio.Task[None] | None = None

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from talkface.pipelines.errors import InputError, list_faults
+from talkface.pipelines.errors import InputError, describe_field_errors
 from talkface.pipelines.options.base import OptionSet
 
 SOCKET_PREFIX = "/v1/live/"
@@ -40,4 +40,4 @@ def read_command(message: str) -> Signal | Text:
     except ValidationError as error:
         # A fault's location starts with the message's type, which is not a field.
         faults = [fault | {"loc": fault["loc"][1:]} for fault in error.errors()]
-        raise InputError(f"Bad message: {list_faults(faults)[:300]}.") from None
+        raise InputError(f"Bad message: {describe_field_errors(faults)[:300]}.") from None

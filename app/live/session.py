@@ -19,7 +19,7 @@ from talkface.app.live.synthesizer import Synthesizer
 from talkface.app.public_errors import public_message
 from talkface.pipelines.errors import TalkfaceError
 from talkface.pipelines.live import Live, LiveFrame
-from talkface.pipelines.media.video.live_codecs import Encoded, H264Encoder, encode_jpeg
+from talkface.pipelines.media.video.live_codecs import EncodedFrame, H264Encoder, encode_jpeg
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class SocketSession:
         self._feeder = InputFeeder(live, synthesizer, self._queue_error)
         # Frames are always drawn on the same thread, because the engine keeps scratch space there.
         self._thread = ThreadPoolExecutor(1)
-        self._encode: Callable[..., Encoded] = encode_jpeg
+        self._encode: Callable[..., EncodedFrame] = encode_jpeg
         if codec != "jpeg":
             self._encode = H264Encoder(live.size, live.fps)
         # This holds the audio of each frame since the last one that was sent.
@@ -127,7 +127,7 @@ class SocketSession:
                 await self._send_frame(picture, frame.speaking, seconds)
                 last_drawn = index
 
-    def _read(self, draw: bool) -> tuple[LiveFrame, Encoded | None]:
+    def _read(self, draw: bool) -> tuple[LiveFrame, EncodedFrame | None]:
         frame = self._live.read(draw)
         return frame, self._encode(frame.image) if draw else None
 
@@ -150,7 +150,7 @@ class SocketSession:
         for event in events:
             await self._socket.send_json(event)
 
-    async def _send_frame(self, picture: Encoded, speaking: bool, seconds: float) -> None:
+    async def _send_frame(self, picture: EncodedFrame, speaking: bool, seconds: float) -> None:
         audio = b"".join(self._buffered_audio)
         self._buffered_audio.clear()
         audio_seconds = (self._played_samples - len(audio) // 2) / self._live.sample_rate

@@ -20,7 +20,7 @@ from talkface.pipelines.compose.placement import Placement, Size, frame_on, plac
 from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.matting.cutout import cut_out, face_core
-from talkface.pipelines.matting.fine import FOOTAGE_SIDE, fine_matte
+from talkface.pipelines.matting.fine import FOOTAGE_SIDE_PX, fine_matte
 from talkface.pipelines.matting.propagation import propagate_mattes
 from talkface.pipelines.media.image.alpha import on_white
 from talkface.pipelines.media.image.io import size_of
@@ -29,7 +29,7 @@ from talkface.pipelines.media.video.yuv import to_rgb
 from talkface.pipelines.options.layout import LayoutOptions
 from talkface.pipelines.runtime.prefetch import map_ahead
 from talkface.pipelines.tracking.shots import Shot
-from talkface.pipelines.tracking.tracks import SAME_PLACE
+from talkface.pipelines.tracking.tracks import SAME_FACE_DISTANCE
 
 MIN_FACE_ALPHA = 128  # Of 255. With less over the face, the matte has taken the speaker for background.
 
@@ -82,7 +82,7 @@ def _lay_out_shot(
         pairs: Iterable[tuple[Image, Image]] = ((picture, on_white(picture)) for picture in pictures())
         if layout.has_new_background and first.shape[2] == 3:  # Transparent footage is already cut out.
             matted = propagate_mattes(
-                pictures(), partial(fine_matte, models=layout.models, side=FOOTAGE_SIDE)
+                pictures(), partial(fine_matte, models=layout.models, side=FOOTAGE_SIDE_PX)
             )
             pairs = map_ahead(pool, lambda pair: (cut_out(*pair), pair[0]), matted, FRAMES_AHEAD)
         placements: list[Placement] = []
@@ -108,7 +108,7 @@ def _main_face_box(cutout: Image, shot: Shot) -> AnyFloats | None:
         return shot.first_faces[0].box if shot.first_faces else None
     speaker_centre = shot.speaker[~np.isnan(shot.speaker[:, 0])][0].reshape(2, 2).mean(0)
     face = min(shot.first_faces, key=lambda face: dist(face.centre, speaker_centre))
-    is_speaker = dist(face.centre, speaker_centre) < SAME_PLACE * face.size
+    is_speaker = dist(face.centre, speaker_centre) < SAME_FACE_DISTANCE * face.size
     if is_speaker and cutout[face_core(face, cutout) > 0, 3].mean() < MIN_FACE_ALPHA:
         raise InputError(
             "The background cannot be changed: the speaker does not stand out from it in the shot that "

@@ -8,7 +8,7 @@ from talkface.pipelines.engines.lite.description import DESCRIPTION as LITE
 from talkface.pipelines.engines.protocols import DubEngine, LiveEngine, PortraitEngine
 from talkface.pipelines.engines.vexpress.description import DESCRIPTION as VEXPRESS
 from talkface.pipelines.options.base import Device
-from talkface.pipelines.runtime.models import REGISTRY, available
+from talkface.pipelines.runtime.models import REGISTRY, is_available
 
 EngineName = Literal["lite", "vexpress"]
 ENGINES: dict[str, EngineDescription] = {"lite": LITE, "vexpress": VEXPRESS}
@@ -22,7 +22,7 @@ def models_to_pull(name: str) -> list[str]:
 
 def runnable_engines(models: Path | None = None) -> list[str]:
     """Returns the engines whose models are all here or will be downloaded when they are needed."""
-    return [name for name in ENGINES if all(available(model, models) for model in models_to_pull(name))]
+    return [name for name in ENGINES if all(is_available(model, models) for model in models_to_pull(name))]
 
 
 def wanted_device(name: str, device: Device) -> Device:

@@ -22,7 +22,7 @@ from talkface.pipelines.faces.limits import FaceLimits
 from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.faces.models.classifiers import MOUTH, animal_probability, mouth_occlusion_probability
 from talkface.pipelines.faces.models.hands import hand_occlusion_fraction
-from talkface.pipelines.faces.orientation import SURE_SCORE
+from talkface.pipelines.faces.orientation import CONFIDENT_SCORE
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _speaker_fault(image: Image, face: Face, limits: FaceLimits) -> Fault | None
         return MouthOutsideError
     if face.size < THRESHOLDS.min_face_px:
         return None
-    if face.score < SURE_SCORE and _is_animal(image, face):
+    if face.score < CONFIDENT_SCORE and _is_animal(image, face):
         return AnimalFaceError
     if yaw > limits.yaw_degrees:
         return HeadTurnedError

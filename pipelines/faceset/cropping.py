@@ -17,8 +17,8 @@ from talkface.pipelines.faces.models.pack import FacePack, detect_in_picture
 from talkface.pipelines.faceset.head_crop import CropGeometry, components_mask, extended_mask, head_matrix
 from talkface.pipelines.faceset.sources import Item
 from talkface.pipelines.media.image.io import Picture, open_picture, size_of
-from talkface.pipelines.media.image.png import as_png
-from talkface.pipelines.media.orientation import scaling
+from talkface.pipelines.media.image.png import encode_png
+from talkface.pipelines.media.orientation import resize_matrix
 from talkface.pipelines.media.video.yuv import to_rgb
 from talkface.pipelines.options.faces import ExtractOptions, ModelOptions
 from talkface.pipelines.progress import OnProgress
@@ -57,7 +57,7 @@ class Cropper:
 
     def align(self, picture: Picture, matrix: AnyFloats, landmarks68: AnyFloats) -> Image:
         """Returns an aligned face. The matrix and points refer to the full picture, even if it is shrunk."""
-        size, from_image = self.options.size, matrix @ scaling(size_of(picture.image), picture.size)
+        size, from_image = self.options.size, matrix @ resize_matrix(size_of(picture.image), picture.size)
         aligned = crop(picture.image, from_image, size, cv2.BORDER_CONSTANT)
         if self.options.draw_landmarks:
             draw_points(aligned, transform(landmarks68, matrix), size / 256)
@@ -102,4 +102,4 @@ class Cropper:
             images["masks/extended"] = extended_mask(points, size, self.geometry)
         entry = replace(face, landmarks=None).to_dict()
         entry |= {"landmarks68": rounded(face.landmarks68), "matrix": rounded(matrix, 6)}
-        return entry, {subfolder: as_png(image) for subfolder, image in images.items()}
+        return entry, {subfolder: encode_png(image) for subfolder, image in images.items()}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, os_errors_as
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image.decoders import SUFFIXES
+from talkface.pipelines.media.image.decoders import IMAGE_SUFFIXES
 from talkface.pipelines.media.image.io import is_picture
 from talkface.pipelines.media.video.decode import open_video, read_native_frames
 from talkface.pipelines.media.video.yuv import Frame
@@ -57,7 +57,7 @@ def list_pictures(path: Path) -> Listing:
 
 def _counts_as_picture(path: Path) -> bool:
     """Accepts a picture's suffix as well as its content, so that a damaged picture is reported."""
-    return not path.is_dir() and (path.suffix.lower() in SUFFIXES or is_picture(path))
+    return not path.is_dir() and (path.suffix.lower() in IMAGE_SUFFIXES or is_picture(path))
 
 
 def select_every(every: int, names: Iterable[str], earlier: dict[str, bool]) -> dict[str, bool]:

@@ -9,11 +9,11 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image, Mask, smoothstep
 from talkface.pipelines.matting.coarse import coarse_matte
-from talkface.pipelines.matting.network import INPUT, load_matte_network
+from talkface.pipelines.matting.network import INPUT_NAME, load_matte_network
 from talkface.pipelines.media.image.raster import resize_to
 
 SIDE_PX = 1024  # The matte is computed as a square of this side, which the network sees by default.
-FOOTAGE_SIDE = 768  # This takes 55% of the time. At 512, the network takes clutter for foreground.
+FOOTAGE_SIDE_PX = 768  # This takes 55% of the time. At 512, the network takes clutter for foreground.
 MAX_CACHED_MATTES = 4  # The cache lets a batch or an avatar cut its portrait out only once.
 
 
@@ -49,7 +49,7 @@ def fine_matte(image: Image, models: Path | None = None, side: int = SIDE_PX) ->
 def _square_matte(pixels: bytes, models: Path | None, side: int) -> Floats:
     image = np.frombuffer(pixels, np.uint8).reshape(SIDE_PX, SIDE_PX, 3)
     planes = resize_to(image, (side, side)).transpose(2, 0, 1)[None]
-    output = load_matte_network(models).run(None, {INPUT: planes})[0][0, 0]
+    output = load_matte_network(models).run(None, {INPUT_NAME: planes})[0][0, 0]
     matte = smoothstep(resize_to(output, (SIDE_PX, SIDE_PX)), *CLEANUP.fine_range)
     coarse = coarse_matte(image)
     fallback, visible = smoothstep(coarse, *CLEANUP.coarse_range), matte > 0.02

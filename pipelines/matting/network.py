@@ -15,8 +15,8 @@ from talkface.pipelines.runtime.models import locate
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 MODEL = "ormbg"
-INPUT = "pixel_values"  # It is RGB uint8 [1, 3, height, width], and the sides are multiples of 64.
-RANGES = BUNDLED_MODELS / "portraits/ormbg_ranges.json"  # training/matting/calibrate.py writes it.
+INPUT_NAME = "pixel_values"  # It is RGB uint8 [1, 3, height, width], and the sides are multiples of 64.
+RANGES_PATH = BUNDLED_MODELS / "portraits/ormbg_ranges.json"  # training/matting/calibrate.py writes it.
 CONVERSION_VERSION = 1  # Raise this when the conversion changes, so that cached copies are remade.
 
 
@@ -27,7 +27,9 @@ def original_path(models: Path | None) -> Path:
 
 def converted_path(models: Path | None) -> Path:
     """Returns the quantized network, which is made and cached on first use."""
-    return cached_conversion(original_path(models), _convert, f"{CONVERSION_VERSION} {RANGES.read_text()}")
+    return cached_conversion(
+        original_path(models), _convert, f"{CONVERSION_VERSION} {RANGES_PATH.read_text()}"
+    )
 
 
 @lru_cache(1)
@@ -62,6 +64,8 @@ def _convert(original: Path) -> bytes:
     from talkface.pipelines.runtime.inference.quantization import quantize_int8
 
     try:
-        return quantize_int8(load_any_size(original), json.loads(RANGES.read_bytes())).SerializeToString()
+        return quantize_int8(
+            load_any_size(original), json.loads(RANGES_PATH.read_bytes())
+        ).SerializeToString()
     except (DecodeError, KeyError, ValueError):
         raise ModelError(f"{original} is damaged, or is not the {MODEL} model: download it again.") from None

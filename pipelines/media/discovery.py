@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from talkface.pipelines.context import Context
-from talkface.pipelines.errors import InputError, UnreadableFileError, reason
+from talkface.pipelines.errors import InputError, UnreadableFileError, describe_os_error
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.image.decoders import SUFFIXES
+from talkface.pipelines.media.image.decoders import IMAGE_SUFFIXES
 from talkface.pipelines.media.image.io import is_picture
 from talkface.pipelines.media.probe import probe
 from talkface.pipelines.media.video.decode import VIDEO_STREAM
@@ -21,7 +21,9 @@ VIDEO_SUFFIXES = {
 # fmt: on
 
 
-def walk(paths: Iterable[Path], on_error: Callable[[Path, InputError], None]) -> Iterator[tuple[Path, bool]]:
+def walk_files(
+    paths: Iterable[Path], on_error: Callable[[Path, InputError], None]
+) -> Iterator[tuple[Path, bool]]:
     """Yields each file, and whether it is one of `paths` itself.
 
     Links are followed, but no folder is entered twice. Hidden files and folders are left out.
@@ -35,7 +37,10 @@ def walk(paths: Iterable[Path], on_error: Callable[[Path, InputError], None]) ->
         return not known
 
     def report(error: OSError) -> None:
-        on_error(Path(error.filename), UnreadableFileError(f"Cannot read {error.filename}: {reason(error)}."))
+        on_error(
+            Path(error.filename),
+            UnreadableFileError(f"Cannot read {error.filename}: {describe_os_error(error)}."),
+        )
 
     for path in paths:
         if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises if access is denied.
@@ -49,7 +54,7 @@ def walk(paths: Iterable[Path], on_error: Callable[[Path, InputError], None]) ->
             yield from ((Path(folder, name), False) for name in sorted(files) if not name.startswith("."))
 
 
-def kind_of(path: Path, limits: Limits) -> Literal["picture", "video"] | None:
+def media_kind(path: Path, limits: Limits) -> Literal["picture", "video"] | None:
     """Returns whether a file is a picture or a video, or None if it is neither.
 
     A known suffix is enough, so that a damaged file is reported later. Without one, the content decides.
@@ -59,7 +64,7 @@ def kind_of(path: Path, limits: Limits) -> Literal["picture", "video"] | None:
         return "picture"
     if suffix in VIDEO_SUFFIXES:
         return "video"
-    if suffix in SUFFIXES:
+    if suffix in IMAGE_SUFFIXES:
         return "picture"
     try:
         return "video" if probe(path, VIDEO_STREAM, Context(limits)) else None

@@ -46,7 +46,7 @@ def video_to_stored(path: Path, display_size: Size, seconds: float, limits: Limi
     return _to_stored(min(ORIENTATIONS, key=difference), display_size, size_of(upright))
 
 
-def scaling(old: Size, new: Size) -> Doubles:
+def resize_matrix(old: Size, new: Size) -> Doubles:
     """Returns the matrix [3, 3] of a resize, with pixel centres at whole numbers."""
     x, y = np.divide(new, old)
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
@@ -54,7 +54,7 @@ def scaling(old: Size, new: Size) -> Doubles:
 
 def _to_stored(orientation: int, display_size: Size, upright: Size) -> Doubles:
     is_transposed, row_step, column_step = ORIENTATIONS[orientation]
-    matrix = scaling(display_size, upright)[[1, 0] if is_transposed else [0, 1]]
+    matrix = resize_matrix(display_size, upright)[[1, 0] if is_transposed else [0, 1]]
     stored = upright[::-1] if is_transposed else upright
     for axis, step in enumerate((column_step, row_step)):
         if step < 0:

@@ -39,7 +39,7 @@ class MotionGenerator:
         """Takes mono samples at 16 kHz, and returns the frames that they complete."""
         return self._motion_for(self._lip_model.push(samples))
 
-    def perform(self, chunks: Iterable[Floats], frames: int) -> Iterator[Motion]:
+    def generate(self, chunks: Iterable[Floats], frames: int) -> Iterator[Motion]:
         """Yields the motion of exactly `frames` frames. Silence follows the end of the audio."""
         for motion in filter(len, map(self._motion_for, self._predict_forever(chunks))):
             yield motion[:frames]
@@ -70,7 +70,7 @@ def lip_motion_at(times: Doubles, chunks: Iterable[Floats]) -> Iterator[Motion]:
     """Yields the motion of the lips alone, at increasing `times` in seconds that may be unevenly spaced."""
     positions = times * STEPS_PER_SECOND  # These are the fractional steps that are still to be yielded.
     steps, first_step = Motion.at_rest(0), 0
-    for chunk in MotionGenerator(STEPS_PER_SECOND, 0, liveliness=0).perform(chunks, int(positions[-1]) + 2):
+    for chunk in MotionGenerator(STEPS_PER_SECOND, 0, liveliness=0).generate(chunks, int(positions[-1]) + 2):
         steps = steps[-1:].then(chunk)
         last_step = first_step + len(steps) - 1
         ready = int(np.searchsorted(positions, last_step))

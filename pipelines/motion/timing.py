@@ -10,7 +10,7 @@ from talkface.pipelines.arrays import AnyFloats, Doubles, Floats, Integers
 from talkface.pipelines.motion.track import Track
 from talkface.pipelines.options.base import Fit
 
-SAME_LENGTH = 0.25  # A track and audio this close in length are taken to be one recording.
+SAME_LENGTH_SECONDS = 0.25  # A track and audio this close in length are taken to be one recording.
 SINGLE_FRAME_FPS = 30.0  # A video of one frame has no rate, so it is given this one.
 MAX_FPS = 240.0
 
@@ -25,7 +25,7 @@ def fit_track(track: Track, frames: int, fps: float, fit: Fit = "auto") -> Track
     It is either stretched over the frames, or played at its own speed, back and forth if it is too short.
     """
     last = len(track) - 1
-    if fit == "stretch" or (fit == "auto" and abs(track.seconds - frames / fps) <= SAME_LENGTH):
+    if fit == "stretch" or (fit == "auto" and abs(track.seconds - frames / fps) <= SAME_LENGTH_SECONDS):
         positions = np.linspace(0, last, frames)
     else:
         positions = last - np.abs(np.arange(frames) * track.fps / fps % max(2 * last, 1) - last)

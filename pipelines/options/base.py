@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from talkface.pipelines.errors import OptionError, list_faults
+from talkface.pipelines.errors import OptionError, describe_field_errors
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Retarget = Literal["fix_face", "no_retarget", "offset_retarget", "naive_retarget"]
@@ -22,7 +22,7 @@ class OptionSet(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise OptionError(f"Bad option: {list_faults(error.errors())}.") from None
+            raise OptionError(f"Bad option: {describe_field_errors(error.errors())}.") from None
 
     @classmethod
     def take(cls, values: dict[str, Any]) -> Self:

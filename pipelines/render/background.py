@@ -41,7 +41,7 @@ def open_background(path: Path, context: Context, keep_alpha: bool = False) -> B
     if is_picture(path) and not _is_gif(path):
         return Background(read_image(path, context, SIDE_RANGE_PIXELS[1]))
     video = with_transparency(open_video(path, context), keep_alpha, context)
-    with closing(read_frames(video, context.limits, only=[0], exact=True)) as frames:
+    with closing(read_frames(video, context.limits, indices=[0], exact=True)) as frames:
         _, first_frame = next(frames)
     return Background(first_frame, video, partial(read_repeating, video, limits=context.limits))
 

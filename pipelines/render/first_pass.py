@@ -57,7 +57,7 @@ class FootageSource:
         return f"{file_digest(self.video.path)} {photo_digest} {self.options.face}"
 
     def read(self, indices: Sequence[int]) -> Generator[Frame]:
-        with closing(read_native_frames(self.video, self.context.limits, only=indices)) as frames:
+        with closing(read_native_frames(self.video, self.context.limits, indices=indices)) as frames:
             for seconds, frame in frames:
                 self.context.report(Stage.PREPARING, seconds, self.video.seconds)
                 yield frame

@@ -187,7 +187,7 @@ def timeline_for(footage: Footage, seconds: float) -> Timeline:
 def summarize(
     footage: Footage, timeline: Timeline, seconds: float, size: tuple[int, int], output: Path
 ) -> FootageResult:
-    spans = true_spans(footage.places()[timeline.frames] < 0)
+    spans = true_spans(footage.observation_rows()[timeline.frames] < 0)
     unchanged = [(start, end) for start, end in np.append(timeline.times, seconds)[spans].round(3).tolist()]
     gaps = footage.gaps(timeline, seconds)
     return FootageResult(output, len(timeline.frames), seconds, size, footage.people, unchanged, gaps)

@@ -23,7 +23,7 @@ from talkface.pipelines.motion.driving import track_driver
 from talkface.pipelines.motion.driving.driver import transfer_motion
 from talkface.pipelines.motion.generator import MotionGenerator
 from talkface.pipelines.motion.motion import Motion
-from talkface.pipelines.motion.timing import SAME_LENGTH, fit_track, frame_count
+from talkface.pipelines.motion.timing import SAME_LENGTH_SECONDS, fit_track, frame_count
 from talkface.pipelines.motion.track import Track, load_track
 from talkface.pipelines.options.motion import MotionOptions
 from talkface.pipelines.options.subject import SubjectOptions
@@ -37,7 +37,7 @@ from talkface.pipelines.speech.recording import Recording, Speech
 from talkface.pipelines.tracking.driver import check_driver
 
 # A driving video is tracked this far past the speech, which is enough to tell that the rest would be cut.
-DRIVER_MARGIN_SECONDS = SAME_LENGTH + 1
+DRIVER_MARGIN_SECONDS = SAME_LENGTH_SECONDS + 1
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ class PortraitSubject:
             else None
         )
         generator = MotionGenerator(options.fps, render_input.seed, liveliness, driving)
-        yield from generator.perform(speech.chunks() if speech else (), render_input.frames)
+        yield from generator.generate(speech.chunks() if speech else (), render_input.frames)
 
 
 def plan_portrait(

@@ -10,7 +10,7 @@ from talkface.pipelines.context import Context
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.options.layout import split_background
 from talkface.pipelines.options.video import VideoOptions
-from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.progress import OnProgress, ignore_progress
 from talkface.pipelines.render.background import plan_layout
 from talkface.pipelines.render.captions import Captions
 from talkface.pipelines.render.destination import Destination, plan_destination
@@ -54,7 +54,7 @@ def parse_request(
     mark: bool = True,
     models: StrPath | None = None,
     limits: Limits = Limits(),
-    on_progress: OnProgress = ignore,
+    on_progress: OnProgress = ignore_progress,
     **values: Any,
 ) -> Request[OptionsT]:
     """Raises an `InputError` for a bad option, background, font or output.

@@ -14,7 +14,7 @@ def file_digest(path: Path) -> str | None:
     return None
 
 
-class Digests:
+class DigestCache:
     """Caches `file_digest`, and reads a file again only after it has been written or replaced."""
 
     def __init__(self) -> None:

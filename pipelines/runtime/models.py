@@ -48,12 +48,12 @@ REGISTRY = {
 }
 
 
-def find(name: str, models: Path | None = None) -> Path | None:
+def find_model(name: str, models: Path | None = None) -> Path | None:
     """Returns the model's folder, complete or not: `models`/NAME, or else the one in the hub's cache."""
     model, local = REGISTRY[name], (models or BUNDLED_MODELS) / name
     if local.is_dir():
         return local
-    paths = [path for file in model.files if (path := cached(model.repo, model.revision, file))]
+    paths = [path for file in model.files if (path := find_cached(model.repo, model.revision, file))]
     return model.folder_of(paths[0], next(iter(model.files))) if len(paths) == len(model.files) else None
 
 
@@ -64,7 +64,7 @@ def hub_caches() -> tuple[Path, Path]:
     return Path(HF_HUB_CACHE), cache_root() / "hub"
 
 
-def cached(repo: str, revision: str, file: str) -> Path | None:
+def find_cached(repo: str, revision: str, file: str) -> Path | None:
     """Returns the path of a file that has already been downloaded from the hub, or None."""
     from huggingface_hub import try_to_load_from_cache
 
@@ -72,15 +72,15 @@ def cached(repo: str, revision: str, file: str) -> Path | None:
     return next((Path(path) for path in paths if isinstance(path, str)), None)
 
 
-def available(name: str, models: Path | None = None) -> bool:
+def is_available(name: str, models: Path | None = None) -> bool:
     """Returns whether the model can be used without a download."""
-    folder = find(name, models)
+    folder = find_model(name, models)
     return folder is not None and not REGISTRY[name].missing(folder)
 
 
 def locate(name: str, models: Path | None = None) -> Path:
     """Returns the folder with all the model's files. Small, freely licensed models download on first use."""
-    model, folder = REGISTRY[name], find(name, models)
+    model, folder = REGISTRY[name], find_model(name, models)
     if models and not models.is_dir():
         logging.getLogger(__name__).warning("There is no folder %s to look for %s in.", models, name)
     if folder is None and not model.on_request:

@@ -13,7 +13,7 @@ from talkface.pipelines.arrays import Doubles
 from talkface.pipelines.media.image.raster import resize_to
 from talkface.pipelines.tracking.shots import THUMBNAIL_SIZE
 from talkface.pipelines.tracking.summaries import Endpoint, TrackSummary
-from talkface.pipelines.tracking.tracks import RETURN_SECONDS, SAME_PLACE
+from talkface.pipelines.tracking.tracks import RETURN_SECONDS, SAME_FACE_DISTANCE
 
 MAX_CANDIDATES = 8  # A track is compared with only this many people, those who were seen last.
 SAME_SCENE_LEVELS = 8  # The median pixel differs by at most this between two pictures of one scene.
@@ -39,7 +39,7 @@ def _continues(earlier: TrackSummary, later: TrackSummary) -> bool:
     before, after = earlier.last, later.first
     if after.seconds <= before.seconds:
         return False
-    is_in_place = _distance(before, after) < SAME_PLACE
+    is_in_place = _distance(before, after) < SAME_FACE_DISTANCE
     if is_in_place and before.shot == after.shot and after.seconds - before.seconds < RETURN_SECONDS:
         return True
     if not is_in_place and not (earlier.is_alone and later.is_alone):

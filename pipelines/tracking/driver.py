@@ -24,7 +24,7 @@ MAX_TRACKED_PIXELS = 4096 * 2304  # Larger frames are shrunk first, because a do
 MAX_CHECKED_PIXELS = 2048 * 1152  # This is enough to find the first face, since the detector sees no more.
 MAX_CHECKED_FRAMES = 60  # A check searches this many frames for a face.
 # The number of frames ahead is fixed, so that the result does not depend on the machine.
-DRIVER = TrackerSettings(search_seconds=1, thorough=True, frames_ahead=3)
+DRIVER_TRACKER_SETTINGS = TrackerSettings(search_seconds=1, thorough=True, frames_ahead=3)
 
 
 class DriverTracks(NamedTuple):
@@ -47,7 +47,7 @@ def follow_driver(
     Who is who is known only at the end, so `on_face` gets every face, with its track's number and its time.
     Reading stops at `seconds`, or as soon afterwards as the person has been seen and somebody is in view.
     """
-    settings = replace(DRIVER, max_faces=face_index + MAX_FACES)
+    settings = replace(DRIVER_TRACKER_SETTINGS, max_faces=face_index + MAX_FACES)
     shrink = _shrink_factor(video, MAX_TRACKED_PIXELS)
     first_track, size = None, (0, 0)
 

@@ -53,8 +53,8 @@ class Footage:
     times: Doubles  # [frames], in seconds.
     loop: range  # These frames may play back and forth when the speech outlasts the footage.
     people: int  # This is how many people the footage shows.
-    runs: list[VisibleSpan]
-    sightings: Spool  # It holds an OBSERVATION for each frame of each visible span, in order.
+    spans: list[VisibleSpan]
+    observations: Spool  # It holds an OBSERVATION for each frame of each visible span, in order.
     reasons: Integers  # [frames]: the `Reason` that each frame is not dubbed.
     shots: Callable[[], list[Shot]]  # Only layouts need these, and an old survey must decode to get them.
     survey: "Survey | None" = None  # The speaker was selected from this. An old survey has nobody else.
@@ -65,7 +65,7 @@ class Footage:
     def seconds(self) -> float:
         return float(self.times[-1]) + self.video.frame_seconds
 
-    def places(self) -> Integers:
+    def observation_rows(self) -> Integers:
         """Returns each frame's row among the observations, or -1 if it is not dubbed."""
         is_dubbed = self.reasons == Reason.NONE
         return np.where(is_dubbed, np.cumsum(is_dubbed) - 1, -1)

@@ -174,7 +174,7 @@ def _upgrade_format_1(saved: NpzFile, archive: ZipFile, video: Video, context: C
             return make_survey(video, lambda: None, context).shots(boxes)
         # The speaker is never away long enough for a slide, so each shot's first frame tells the rest.
         first_faces, has_faces = {}, is_dubbed.copy()
-        with closing(read_frames(video, context.limits, only=cuts[:-1])) as frames:
+        with closing(read_frames(video, context.limits, indices=cuts[:-1])) as frames:
             for start, frame in zip(cuts, frames):
                 [tracked] = track_frames([frame], builtin_pack())
                 first_faces[start] = list(tracked.faces.values())

@@ -11,14 +11,14 @@ from typing import NamedTuple
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.context import Context
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.models.pack import DETECTOR_SIZE_RANGE, FacePack, detect_faces
+from talkface.pipelines.faces.models.pack import DETECTOR_RANGE_PX, FacePack, detect_faces
 from talkface.pipelines.media.video.decode import Video, read_frames
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.prefetch import read_ahead
 from talkface.pipelines.tracking.shots import CutDetector, make_thumbnail
 
-SAME_PLACE = 0.5  # Two faces that are less than this many face sizes apart are one face.
+SAME_FACE_DISTANCE = 0.5  # Two faces that are less than this many face sizes apart are one face.
 EAGER_SEARCH_SECONDS = 0.1  # The detector runs this often while nobody is in view or somebody was just lost.
 RETURN_SECONDS = 2  # A face that was lost is expected back for this long.
 DETECTOR_PIXELS = 640
@@ -113,9 +113,9 @@ def _follow(
     followed: dict[int, Face] = {}
     for number, previous in faces.items():
         face = early[number].result() if number in early else None
-        if not face or face.distance(previous) > SAME_PLACE / 2:
+        if not face or face.distance(previous) > SAME_FACE_DISTANCE / 2:
             face = pack.follow(image, previous)
-        if face and face.distance(previous) < SAME_PLACE and _is_new(face, followed):
+        if face and face.distance(previous) < SAME_FACE_DISTANCE and _is_new(face, followed):
             followed[number] = face
     return followed
 
@@ -125,7 +125,7 @@ def _detect_new(
 ) -> list[Face]:
     if settings.thorough and not known:
         return detect_faces(pack, image)
-    size = settings.detector_pixels or min(max(*image.shape, DETECTOR_SIZE_RANGE[0]), DETECTOR_PIXELS)
+    size = settings.detector_pixels or min(max(*image.shape, DETECTOR_RANGE_PX[0]), DETECTOR_PIXELS)
     detected = sorted(pack.detect(image, size, pack.min_score), key=lambda face: -face.size)
     measured = (
         pack.measure(image, face)
@@ -136,4 +136,4 @@ def _detect_new(
 
 
 def _is_new(face: Face, known: dict[int, Face]) -> bool:
-    return all(face.distance(other) > SAME_PLACE for other in known.values())
+    return all(face.distance(other) > SAME_FACE_DISTANCE for other in known.values())

@@ -9,7 +9,7 @@ from talkface.app.batch.manifest import read_manifest
 from talkface.app.batch.run import run_batch
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.media.image.io import write_image
-from talkface.pipelines.progress import ignore
+from talkface.pipelines.progress import ignore_progress
 from talkface.pipelines.runtime.processes.child import Child
 from tests.footage import write_footage
 from tests.media import make
@@ -81,7 +81,9 @@ def test_shared_footage_is_prepared_once_and_only_changed_rows_are_redone(tmp_pa
         calls.clear()
         lines = "a.mp4,,a.wav", "copy.mp4,,b.wav", ",a.png,a.wav", "wall.mp4,,a.wav", "wall.mp4,,b.wav"
         rows, settings = read("video,portrait,audio", *lines, fps=4), {"models": None, "mark": True}
-        jobs = run_batch(tmp_path / "m.csv", rows, tmp_path / "out", settings, 1, False, ignore, ignore)
+        jobs = run_batch(
+            tmp_path / "m.csv", rows, tmp_path / "out", settings, 1, False, ignore_progress, ignore_progress
+        )
         return [job.error.code if job.error else job.status for job in jobs]
 
     monkeypatch.setattr(Child, "submit", noting)

@@ -13,7 +13,7 @@ from talkface.app.batch.run import run_batch
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.video import marking
-from talkface.pipelines.progress import Stage, ignore
+from talkface.pipelines.progress import Stage, ignore_progress
 from tests.media import make
 
 VERSION_1 = Path(__file__).with_name("version_1")
@@ -41,12 +41,12 @@ def version_1():
     shutil.copytree(VERSION_1 / "out", "out")
 
 
-def batch(*rows, manifest="m.csv", folder="out", redo=False, on_progress=ignore):
+def batch(*rows, manifest="m.csv", folder="out", redo=False, on_progress=ignore_progress):
     """Each row's output and status, or its error."""
     manifest, folder = Path(manifest), Path(folder)
     manifest.write_text("\n".join([HEADER, *rows]))
     read = read_manifest(manifest, folder, {"max_size": 64})
-    run_batch(manifest, read, folder, {"models": None, "mark": True}, 1, redo, on_progress, ignore)
+    run_batch(manifest, read, folder, {"models": None, "mark": True}, 1, redo, on_progress, ignore_progress)
     report = json.loads((folder / "report.json").read_text())
     return [(Path(r["output"]).name, r["error"]["message"] if r["error"] else r["status"]) for r in report]
 
@@ -208,7 +208,7 @@ def test_a_portrait_that_suits_one_row_is_still_checked_for_another_face():
             {"models": None, "mark": True},
             1,
             False,
-            ignore,
+            ignore_progress,
             stop_before_rendering,
         )
     assert failed == ["bad_option", "unreadable_file"]

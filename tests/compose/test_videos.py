@@ -11,8 +11,8 @@ from talkface.pipelines.animation import check
 from talkface.pipelines.compose import shots
 from talkface.pipelines.errors import InputError, ModelError
 from talkface.pipelines.faces.models.builtin import find_faces
-from talkface.pipelines.matting.fine import FOOTAGE_SIDE, fine_matte
-from talkface.pipelines.matting.network import INPUT, load_any_size, load_matte_network, original_path
+from talkface.pipelines.matting.fine import FOOTAGE_SIDE_PX, fine_matte
+from talkface.pipelines.matting.network import INPUT_NAME, load_any_size, load_matte_network, original_path
 from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.media.video.decode import read_frames
 from tests.media import make
@@ -87,8 +87,8 @@ def test_a_speaker_who_would_be_cut_away_is_refused(tmp_path, speech):
 
 
 def test_hands_at_the_bottom_edge_are_kept(shared):
-    [(_, frame)] = read_frames(shared / "footage/address.mp4", only=[124], exact=True)
-    matte = fine_matte(frame, side=FOOTAGE_SIDE)
+    [(_, frame)] = read_frames(shared / "footage/address.mp4", indices=[124], exact=True)
+    matte = fine_matte(frame, side=FOOTAGE_SIDE_PX)
     assert matte[500:530, 265:290].min() > 0.9  # the hand on the left
     assert matte[:, :110].max() == matte[:, 780:].max() == 0
 
@@ -97,8 +97,8 @@ def test_eight_bits_give_the_matte_that_floats_do():
     mirrored = cv2.resize(read_image(make.PORTRAIT)[20:400, ::-1], (320, 320), interpolation=cv2.INTER_AREA)
     planes = mirrored.transpose(2, 0, 1)[None]
     floats = InferenceSession(load_any_size(original_path(None)).SerializeToString())
-    [exact] = floats.run(None, {INPUT: planes / np.float32(255)})
-    [quick] = load_matte_network(None).run(None, {INPUT: planes})
+    [exact] = floats.run(None, {INPUT_NAME: planes / np.float32(255)})
+    [quick] = load_matte_network(None).run(None, {INPUT_NAME: planes})
     assert 0.2 < exact.mean() < 0.8 and np.abs(quick - exact).mean() < 0.02
 
 

@@ -11,7 +11,7 @@ from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.media.image.io import read_image, write_image
 from talkface.pipelines.media.video.decode import read_frames
 from tests.media import make
-from training.clips.tracking import Tracker
+from training.clips.tracking import SingleFaceTracker
 from training.faces import dlib_resnet
 
 FPS = 12
@@ -26,7 +26,7 @@ def times_of(path):
 
 
 def gaps(frames):
-    tracker = Tracker()
+    tracker = SingleFaceTracker()
     return np.array([lip_gap(frontalize(tracker.step(np.ascontiguousarray(frame)).mesh)) for frame in frames])
 
 

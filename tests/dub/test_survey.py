@@ -87,8 +87,8 @@ def test_anyone_can_be_selected_from_a_saved_survey(tmp_path, old):
     first, second = (check_speaker(old / "cut.mp4", face=face) for face in (0, 1))
     survey = second.find_speaker(prepare(old / "cut.mp4", tmp_path / "a.npz", face=1).output).survey
     selected, tracked = select_speaker(survey, 0, first.video), first.find_speaker()
-    assert [span.frames for span in selected.runs] == [range(4), range(4, 6)]
-    assert selected.sightings.read(0, 6).tobytes() == tracked.sightings.read(0, 6).tobytes()
+    assert [span.frames for span in selected.spans] == [range(4), range(4, 6)]
+    assert selected.observations.read(0, 6).tobytes() == tracked.observations.read(0, 6).tobytes()
     thumbnails = [PIL.Image.open(io.BytesIO(tracks[0].head.jpeg)) for tracks in survey.people()]
     assert [thumbnail.size for thumbnail in thumbnails] == [(160, 160)] * 2
 

@@ -40,6 +40,6 @@ def test_each_frame_is_the_one_that_was_planned(tmp_path):
 def test_uneven_times_get_the_lips_of_their_moments(examples, steps):
     steps = np.array(sorted(steps))
     with open_speech(examples / "speech.wav") as speech:
-        every = Motion.join(list(MotionGenerator(50, 0).perform(speech.chunks(), 300)))
+        every = Motion.join(list(MotionGenerator(50, 0).generate(speech.chunks(), 300)))
         some = Motion.join(list(lip_motion_at(steps / 50, speech.chunks())))
     np.testing.assert_allclose(some.lips.gap_cm, every.lips.gap_cm[steps], atol=1e-4)

@@ -14,13 +14,13 @@ from talkface.pipelines.faces.models.builtin import BuiltinPack, find_faces
 from talkface.pipelines.faces.models.pack import detect_faces
 from talkface.pipelines.runtime.cpus import cgroup_quota, usable_cpus
 from talkface.pipelines.runtime.inference import provider_check, sessions
-from talkface.pipelines.runtime.inference.providers import PROVIDERS, configure
+from talkface.pipelines.runtime.inference.providers import PROVIDERS, provider_options
 from talkface.pipelines.runtime.inference.sessions import Runtime
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 YUNET = BUNDLED_MODELS / "faces/yunet.onnx"
 stock = pytest.mark.skipif(
-    provider_check.built_in_providers("cuda"), reason="needs a build of ONNX Runtime without CUDA"
+    provider_check.is_built_in("cuda"), reason="needs a build of ONNX Runtime without CUDA"
 )
 
 
@@ -60,7 +60,7 @@ def test_auto_skips_such_a_provider_and_says_why(claims_cuda, caplog):
 
 
 def test_a_trial_that_hangs_is_a_failure(claims_cuda, monkeypatch):
-    monkeypatch.setattr(provider_check, "TIMEOUT", 0.001)
+    monkeypatch.setattr(provider_check, "TIMEOUT_SECONDS", 0.001)
     assert "did not finish" in provider_check.provider_failure("cuda")
 
 
@@ -80,9 +80,9 @@ def test_the_cause_is_picked_out_of_the_log():
 
 @pytest.mark.parametrize("name", ["cuda", "tensorrt", "migraphx", "coreml"])
 def test_fast_start_changes_the_tuning_and_never_shares_a_cache(name, monkeypatch):
-    tuned = configure(name, "model", 2, fast_start=False)
+    tuned = provider_options(name, "model", 2, fast_start=False)
     monkeypatch.setenv("MIGRAPHX_SKIP_BENCHMARKING", "1")  # The command line sets this.
-    quick = configure(name, "model", 2, fast_start=True)
+    quick = provider_options(name, "model", 2, fast_start=True)
     assert tuned != quick
     folders = [value for value in tuned.values() if Path(value).is_dir()]
     assert bool(folders) == PROVIDERS[name].compiles and not set(folders) & set(quick.values())
@@ -90,7 +90,7 @@ def test_fast_start_changes_the_tuning_and_never_shares_a_cache(name, monkeypatc
 
 def test_migraphx_cannot_start_fast_without_its_variable():
     with pytest.raises(OptionError, match="MIGRAPHX_SKIP_BENCHMARKING=1"):
-        configure("migraphx", "model", 2, fast_start=True)
+        provider_options("migraphx", "model", 2, fast_start=True)
 
 
 def test_tensorrt_leaves_its_other_nodes_to_cuda(monkeypatch):

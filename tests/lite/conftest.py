@@ -14,7 +14,7 @@ from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.motion.driving.driver import transfer_motion
 from talkface.pipelines.motion.generator import MotionGenerator
 from talkface.pipelines.options.motion import MotionOptions
-from training.clips.tracking import Tracker
+from training.clips.tracking import SingleFaceTracker
 
 
 def portrait_of(image):
@@ -55,7 +55,7 @@ def render(draw):
 
     def run(image, frames, speech=None, track=None, seed=1, fps=30, liveliness=1):
         driver = track and transfer_motion(track, portrait_of(image), None, liveliness, lips=not speech)
-        motion = MotionGenerator(fps, seed, liveliness, driver).perform(
+        motion = MotionGenerator(fps, seed, liveliness, driver).generate(
             speech.chunks() if speech else (), frames
         )
         return draw(image, *motion, seed=seed)
@@ -68,7 +68,7 @@ def expressions():
     """Returns a function that tracks the face in some frames, and measures its expression on each."""
 
     def run(frames):
-        tracker = Tracker()
+        tracker = SingleFaceTracker()
         return np.array([measure(tracker.step(frame).mesh) for frame in frames])
 
     return run

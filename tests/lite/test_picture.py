@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkface.pipelines.engines.lite.engine import MOUTH, LitePortrait
+from talkface.pipelines.engines.lite.engine import MOUTH_DENOISER, LitePortrait
 from talkface.pipelines.engines.lite.mouth.bank import bundled_bank
 from talkface.pipelines.engines.lite.portrait.background import separate_person
 from talkface.pipelines.engines.lite.portrait.head import invert_warp
@@ -31,7 +31,7 @@ from tests.lite.conftest import portrait_of
 
 def prepare_with_mesh(image, mesh):
     """Prepares a portrait whose face the detector would not find."""
-    return LitePortrait(split_portrait(image, mesh), load_network(MOUTH, "cpu"))
+    return LitePortrait(split_portrait(image, mesh), load_network(MOUTH_DENOISER, "cpu"))
 
 
 @pytest.fixture(scope="module")
@@ -216,7 +216,7 @@ def test_a_face_speaks_at_any_roll(posed, portraits, quarter_turns):
 def test_the_weights_of_retrieved_mouths_never_jump(seed):
     (bank, shapes), random = bundled_bank(), np.random.default_rng(seed)
     ends = shapes[random.choice(len(shapes), 2)]
-    indices, weights = bank.nearest(ends.at(np.linspace(0, 1, 4000)).as_points())
+    indices, weights = bank.nearest(ends.at(np.linspace(0, 1, 4000)).features())
     all_weights = np.zeros((len(indices), len(shapes)))
     np.put_along_axis(all_weights, indices, weights, 1)
     np.testing.assert_allclose(all_weights.sum(1), 1, atol=1e-5)
@@ -252,8 +252,10 @@ def test_the_onnx_denoiser_matches_its_torch_definition():
     from talkface.pipelines.engines.lite.mouth.denoiser import EXAMPLE
 
     inputs = [np.random.default_rng(0).random(shape, np.float32) for shape in EXAMPLE.values()]
-    through_torch = load_network(MOUTH, "cpu:0")  # Any name but "cpu" takes the GPU's path.
-    np.testing.assert_allclose(load_network(MOUTH, "cpu")(*inputs), through_torch(*inputs), 1e-3, 1e-3)
+    through_torch = load_network(MOUTH_DENOISER, "cpu:0")  # Any name but "cpu" takes the GPU's path.
+    np.testing.assert_allclose(
+        load_network(MOUTH_DENOISER, "cpu")(*inputs), through_torch(*inputs), 1e-3, 1e-3
+    )
 
 
 def test_a_face_of_a_few_pixels_renders(posed, portraits):
@@ -269,7 +271,7 @@ def test_two_renders_share_one_subject_and_match_separate_renders(engine, draw, 
     before = pickle.dumps(subject.parts)
 
     def render(seed, subject=subject):
-        return draw(subject, *MotionGenerator(30, seed).perform(speech.chunks(), 50), seed=seed)
+        return draw(subject, *MotionGenerator(30, seed).generate(speech.chunks(), 50), seed=seed)
 
     with ThreadPoolExecutor(2) as pool:
         together = list(pool.map(render, (1, 2)))

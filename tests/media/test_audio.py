@@ -18,7 +18,7 @@ from tests.media import make
 CLEAN = wavfile.read(make.SPEECH)[1] / np.float32(32768)
 
 
-def heard(path, limits=Limits()):
+def decoded(path, limits=Limits()):
     with open_speech(path, Context(limits)) as speech:
         return speech.read(0, speech.samples)
 
@@ -58,7 +58,7 @@ def match(samples):
 )
 def test_every_format_gives_the_same_speech_at_the_same_time(tmp_path, name, options):
     make.ffmpeg("-i", make.SPEECH, options, tmp_path / name)
-    samples = heard(tmp_path / name)
+    samples = decoded(tmp_path / name)
     late, likeness = match(samples)
     assert abs(len(samples) - len(CLEAN)) <= SAMPLE_RATE / 100
     assert abs(late) <= 1
@@ -68,32 +68,32 @@ def test_every_format_gives_the_same_speech_at_the_same_time(tmp_path, name, opt
 @pytest.mark.parametrize("name", ["a.aac", "a.wma", "a.ac3", "a.amr", "a.3gp", "a.ts"])
 def test_formats_that_do_not_record_their_delay(tmp_path, name):
     rate = 8000 if name in ("a.amr", "a.3gp") else 44100
-    late, likeness = match(heard(make.speech(tmp_path / name, 9, f"-ar {rate}")))
+    late, likeness = match(decoded(make.speech(tmp_path / name, 9, f"-ar {rate}")))
     assert abs(late) < SAMPLE_RATE / 20
     assert likeness > 0.7
 
 
 def test_level_is_kept(tmp_path):
-    np.testing.assert_allclose(heard(make.SPEECH), CLEAN, atol=1e-4)
+    np.testing.assert_allclose(decoded(make.SPEECH), CLEAN, atol=1e-4)
     np.testing.assert_allclose(
-        heard(make.speech(tmp_path / "a.wav", 9, "-af pan=stereo|c0=c0|c1=c0")), CLEAN, atol=1e-4
+        decoded(make.speech(tmp_path / "a.wav", 9, "-af pan=stereo|c0=c0|c1=c0")), CLEAN, atol=1e-4
     )
 
 
 def test_sound_that_starts_after_the_picture_stays_there(tmp_path):
     make.ffmpeg("-i", make.SPEECH, "-f lavfi -i color=d=6:s=32x32 -af asetpts=PTS+0.5/TB", tmp_path / "a.mp4")
-    assert match(heard(tmp_path / "a.mp4"))[0] == pytest.approx(SAMPLE_RATE / 2, abs=16)
+    assert match(decoded(tmp_path / "a.mp4"))[0] == pytest.approx(SAMPLE_RATE / 2, abs=16)
 
 
 def test_lost_packets_become_silence(tmp_path):
     path = make.speech(tmp_path / "call.webm", 9, r"-af asetpts=PTS+gt(T\,0.1)*0.3/TB -c:a flac -f matroska")
-    assert match(heard(path))[0] == pytest.approx(0.3 * SAMPLE_RATE, abs=16)
+    assert match(decoded(path))[0] == pytest.approx(0.3 * SAMPLE_RATE, abs=16)
 
 
 def test_recordings_of_different_formats_joined_end_to_end(tmp_path):
     parts = [make.ffmpeg("-i", make.SPEECH, f"{form} -f mp3 -") for form in ("-ar 44100", "-ar 22050 -ac 2")]
     (tmp_path / "a.mp3").write_bytes(b"".join(parts))
-    assert len(heard(tmp_path / "a.mp3")) == pytest.approx(2 * len(CLEAN), abs=0.2 * SAMPLE_RATE)
+    assert len(decoded(tmp_path / "a.mp3")) == pytest.approx(2 * len(CLEAN), abs=0.2 * SAMPLE_RATE)
 
 
 @pytest.mark.parametrize("size", [0xFFFFFFFF, 0x7FFFF024])
@@ -101,18 +101,18 @@ def test_a_streamed_wav_does_not_know_its_size(tmp_path, size):
     data = bytearray(make.ffmpeg("-i", make.SPEECH, "-bitexact -map_metadata -1 -f wav -"))
     data[4:8] = data[40:44] = size.to_bytes(4, "little")
     (tmp_path / "a.wav").write_bytes(data)
-    assert len(heard(tmp_path / "a.wav")) == len(CLEAN)
+    assert len(decoded(tmp_path / "a.wav")) == len(CLEAN)
 
 
 def test_a_live_recording_may_end_anywhere(tmp_path):
     path = make.cut_off(make.speech(tmp_path / "a.webm", 9, "-live 1"))
-    assert len(heard(path)) == pytest.approx(len(CLEAN) / 2, rel=0.1)
+    assert len(decoded(path)) == pytest.approx(len(CLEAN) / 2, rel=0.1)
 
 
 def test_nan_is_refused(tmp_path):
     wavfile.write(tmp_path / "a.wav", SAMPLE_RATE, np.array([0.5, np.nan, 0.25], np.float32))
     with pytest.raises(UnreadableFileError, match=r"a\.wav: some of its samples are not numbers"):
-        heard(tmp_path / "a.wav")
+        decoded(tmp_path / "a.wav")
 
 
 def test_reads_are_padded_and_safe_across_threads():
@@ -135,7 +135,7 @@ def test_a_big_endian_wav(tmp_path, kind, extensible):
     chunks = {b"fmt ": layout, b"data": data, b"LIST": b"not sound." * 100}
     body = b"WAVE" + b"".join(name + struct.pack(">I", len(part)) + part for name, part in chunks.items())
     (tmp_path / "a.wav").write_bytes(b"RIFX" + struct.pack(">I", len(body)) + body)
-    np.testing.assert_allclose(heard(tmp_path / "a.wav"), CLEAN, atol=1e-4)
+    np.testing.assert_allclose(decoded(tmp_path / "a.wav"), CLEAN, atol=1e-4)
 
 
 def test_files_without_sound_are_refused(tmp_path):
@@ -155,7 +155,7 @@ def test_files_without_sound_are_refused(tmp_path):
     }
     for name, cause in causes.items():
         with pytest.raises(UnreadableFileError, match=f"{name}.*{cause}"):
-            heard(tmp_path / name)
+            decoded(tmp_path / name)
 
 
 @pytest.mark.parametrize("name", ["list.mp4", "list.m3u8"])
@@ -170,11 +170,11 @@ def test_a_playlist_reads_no_other_file(tmp_path, name, playlist):
     make.speech(tmp_path / "other.mp3", 1)
     (tmp_path / name).write_text(playlist)
     with pytest.raises(UnreadableFileError, match=name):
-        heard(tmp_path / name)
+        decoded(tmp_path / name)
 
 
 def test_limits():
     with pytest.raises(LimitError, match=r"speech\.wav lasts more than 5 seconds"):
-        heard(make.SPEECH, Limits(seconds=5))
+        decoded(make.SPEECH, Limits(seconds=5))
     with pytest.raises(LimitError, match=r"speech\.wav has 175,774 bytes"):
-        heard(make.SPEECH, Limits(bytes=1000))
+        decoded(make.SPEECH, Limits(bytes=1000))

@@ -66,11 +66,11 @@ def test_the_sound_is_the_original_not_the_working_copy(tmp_path):
 def test_the_sound_is_in_time_with_the_engines_input(tmp_path, name, options):
     make.ffmpeg("-t 2 -i", make.SPEECH, options, tmp_path / name)
     with (
-        open_speech(tmp_path / name) as heard,
+        open_speech(tmp_path / name) as decoded,
         open_speech(encode(tmp_path / "o.mp4", tmp_path / name)) as played,
     ):
-        scores = correlate(played.read(0, heard.samples), heard.read(0, heard.samples))
-    assert abs(scores.argmax() - heard.samples + 1) <= 16
+        scores = correlate(played.read(0, decoded.samples), decoded.read(0, decoded.samples))
+    assert abs(scores.argmax() - decoded.samples + 1) <= 16
 
 
 def test_no_metadata_of_the_input_is_kept(tmp_path):

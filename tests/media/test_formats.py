@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from talkface.pipelines.media.image.png import as_png
+from talkface.pipelines.media.image.png import encode_png
 from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.media.video.encode import write_video
 from talkface.pipelines.media.video.formats import FORMATS, format_of
@@ -61,5 +61,5 @@ def test_png_frames_are_marked(tmp_path, mark, comment):
 
 @given(arrays(np.uint8, st.tuples(st.integers(1, 9), st.integers(1, 9), st.sampled_from([1, 3, 4]))))
 def test_a_png_holds_its_pixels(image):
-    with PIL.Image.open(BytesIO(as_png(image[::-1]))) as picture:
+    with PIL.Image.open(BytesIO(encode_png(image[::-1]))) as picture:
         np.testing.assert_array_equal(np.reshape(picture, image.shape), image[::-1])

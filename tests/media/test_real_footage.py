@@ -28,12 +28,12 @@ from tests.media import make
 PICTURE, TONE = "-f lavfi -i testsrc2=s=64x48:r=25:d=1", "-f lavfi -i sine=d=2"
 
 
-def heard(path):
+def decoded(path):
     return np.concatenate(list(read_samples(open_audio(path))))
 
 
 def sound_start(path):
-    return np.argmax(np.abs(heard(path)) > 0.03) / SAMPLE_RATE
+    return np.argmax(np.abs(decoded(path)) > 0.03) / SAMPLE_RATE
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "mpg"])
@@ -135,7 +135,7 @@ def test_the_default_audio_track_is_read(tmp_path, suffix, first, second, hertz)
         f"-disposition:0 {first} -disposition:1 {second}",
         path := tmp_path / f"a.{suffix}",
     )
-    assert np.abs(np.fft.rfft(heard(path), SAMPLE_RATE)).argmax() == hertz
+    assert np.abs(np.fft.rfft(decoded(path), SAMPLE_RATE)).argmax() == hertz
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "webm", "mov"])

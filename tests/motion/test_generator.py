@@ -29,13 +29,13 @@ def assert_same(motion, other):
 @settings(max_examples=15)
 @given(st.floats(1, 120), st.integers(1, 300), st.integers(0, 2 * SAMPLE_RATE))
 def test_any_rate_gives_as_many_frames_as_are_asked_for(speech, fps, frames, samples):
-    motion = joined(MotionGenerator(fps, 1).perform([speech.read(0, samples)], frames))
+    motion = joined(MotionGenerator(fps, 1).generate([speech.read(0, samples)], frames))
     assert len(motion) == frames
     motion.map(lambda values: np.testing.assert_array_less(np.abs(values), 10))
 
 
 def test_the_frame_rate_only_samples_the_motion(speech):
-    slow, fast = (joined(MotionGenerator(fps, 1).perform(speech.chunks(), 5 * fps)) for fps in (12, 60))
+    slow, fast = (joined(MotionGenerator(fps, 1).generate(speech.chunks(), 5 * fps)) for fps in (12, 60))
     assert_same(slow, fast[::5])
 
 
@@ -52,4 +52,4 @@ def test_a_stream_in_40_ms_chunks_gives_the_files_motion_80_ms_late(speech):
     chunk, generator = SAMPLE_RATE // 25, MotionGenerator(25, 1, live=True)
     pushed = [generator.push(speech.read(at, at + chunk)) for at in range(0, 3 * SAMPLE_RATE, chunk)]
     assert [len(motion) for motion in pushed] == [0] + [1] * 74  # The first frame needs two chunks.
-    assert_same(joined(pushed), joined(MotionGenerator(25, 1, live=True).perform(speech.chunks(), 74)))
+    assert_same(joined(pushed), joined(MotionGenerator(25, 1, live=True).generate(speech.chunks(), 74)))

@@ -15,7 +15,12 @@ from talkface.pipelines.motion.lips.offline import (
     WINDOW_STEPS,
     OfflineLipModel,
 )
-from talkface.pipelines.motion.lips.prediction import HOP, STEPS_PER_SECOND, LipPrediction, decode_outputs
+from talkface.pipelines.motion.lips.prediction import (
+    HOP_SAMPLES,
+    STEPS_PER_SECOND,
+    LipPrediction,
+    decode_outputs,
+)
 from talkface.pipelines.motion.lips.streaming import StreamingLipModel
 from training.clips.dataset import read_sound
 from training.lips.data import audio
@@ -51,7 +56,7 @@ def torch_network(name):
 @pytest.fixture(scope="module")
 def voice(examples):
     samples = read_sound(examples / "speech.wav")
-    return samples[: len(samples) // HOP * HOP]
+    return samples[: len(samples) // HOP_SAMPLES * HOP_SAMPLES]
 
 
 @settings(max_examples=20)
@@ -63,14 +68,16 @@ def voice(examples):
 def test_chunks_make_no_difference(voice, mode, length, sizes):
     voice = np.resize(voice, length)
     prediction = predict(mode, *np.split(voice, np.cumsum(sizes, dtype=int)))
-    assert len(prediction) == -(-length // HOP)
+    assert len(prediction) == -(-length // HOP_SAMPLES)
     assert_same(prediction, predict(mode, voice))
 
 
 def test_a_live_step_is_out_80_ms_after_its_moment(voice):
     model, wait = StreamingLipModel(), SAMPLE_RATE * 80 // 1000
     assert not len(model.push(voice[: wait - 1]))
-    assert [len(model.push(voice[at : at + HOP])) for at in range(wait - 1, SAMPLE_RATE, HOP)] == [1] * 47
+    assert [
+        len(model.push(voice[at : at + HOP_SAMPLES])) for at in range(wait - 1, SAMPLE_RATE, HOP_SAMPLES)
+    ] == [1] * 47
 
 
 @in_every_mode
@@ -82,8 +89,8 @@ def test_a_model_starts_afresh_after_a_flush(voice, mode):
 
 @in_every_mode
 def test_a_long_recording_does_not_drift_and_rests_in_its_pauses(voice, mode):
-    once, block = predict(mode, voice), np.pad(voice, (0, 2 * STRIDE_STEPS * HOP - len(voice)))
-    prediction, steps = predict(mode, *[block] * 5), len(block) // HOP
+    once, block = predict(mode, voice), np.pad(voice, (0, 2 * STRIDE_STEPS * HOP_SAMPLES - len(voice)))
+    prediction, steps = predict(mode, *[block] * 5), len(block) // HOP_SAMPLES
     before, last = prediction[2 * steps : 3 * steps], prediction[3 * steps : 4 * steps]
     assert once.lips.gap_cm.std() > 0.3
     assert 0.6 < once.emphasis.max() < 1.6
@@ -137,13 +144,13 @@ def test_the_models_need_no_torch():
 
 @pytest.mark.parametrize("steps", [STRIDE_STEPS + more for more in (-9, -8, -7, 0, 15, 16, 17)])
 def test_a_recording_that_ends_near_a_window_is_predicted_whole(voice, steps):
-    assert len(predict("offline", voice[: steps * HOP])) == steps
+    assert len(predict("offline", voice[: steps * HOP_SAMPLES])) == steps
 
 
 def test_where_the_windows_fall_hardly_matters(voice):
     sound = np.tile(voice, 2)
     gap, later = (
-        predict("offline", np.pad(sound, (steps * HOP, 0))).lips.gap_cm[steps:] for steps in (20, 131)
+        predict("offline", np.pad(sound, (steps * HOP_SAMPLES, 0))).lips.gap_cm[steps:] for steps in (20, 131)
     )
     assert np.corrcoef(gap, later)[0, 1] > 0.97
     assert np.abs(np.diff(gap - later)).max() < 0.5 * np.abs(np.diff(gap)).max()
@@ -162,7 +169,7 @@ def test_the_bundled_streaming_model_matches_its_definition(voice, mode):
 def test_the_bundled_offline_model_matches_its_definition(voice):
     import torch
 
-    window = np.pad(voice, (MARGIN_STEPS * HOP, 0))[: WINDOW_STEPS * HOP]
+    window = np.pad(voice, (MARGIN_STEPS * HOP_SAMPLES, 0))[: WINDOW_STEPS * HOP_SAMPLES]
     outputs = torch_network("offline")(torch.tensor(window)).numpy()[MARGIN_STEPS:]
     assert_same(
         predict("offline", voice)[: STRIDE_STEPS - FADE_STEPS],

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from talkface.pipelines.motion.motion import Eyes
-from talkface.pipelines.motion.timing import SAME_LENGTH, even_times, fit_track, frame_count
+from talkface.pipelines.motion.timing import SAME_LENGTH_SECONDS, even_times, fit_track, frame_count
 from talkface.pipelines.motion.track import Track
 
 rates = st.sampled_from([6, 23.976, 25, 29.97, 30, 60]) | st.floats(1, 120)
@@ -48,7 +48,7 @@ def test_every_frame_gets_one_entry_from_within_the_track(length, track_fps, fra
 @given(counts, rates, counts, rates)
 def test_a_looped_or_cut_track_plays_at_its_natural_speed(length, track_fps, frames, fps):
     track = clock(length, track_fps)
-    fit = "auto" if abs(track.seconds - frames / fps) > SAME_LENGTH else "loop"
+    fit = "auto" if abs(track.seconds - frames / fps) > SAME_LENGTH_SECONDS else "loop"
     shown = fit_track(track, frames, fps, fit).keypoints[:, 0, 0]
     natural = np.arange(frames) / fps * track_fps
     first_pass = natural <= length - 1

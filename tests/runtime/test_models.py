@@ -11,7 +11,7 @@ import pytest
 
 from talkface.pipelines.errors import ModelError
 from talkface.pipelines.options.speech import DEFAULT_VOICE
-from talkface.pipelines.runtime.models import REGISTRY, available, locate
+from talkface.pipelines.runtime.models import REGISTRY, is_available, locate
 from talkface.pipelines.speech.tts import voices
 from tests.cli.command import talkface
 
@@ -93,9 +93,9 @@ def test_a_users_folder_wins_and_must_be_complete(tmp_path):
     folder = tmp_path / "wav2vec2-base-960h"
     folder.mkdir()
     (folder / "config.json").touch()
-    assert not available(folder.name, tmp_path)
+    assert not is_available(folder.name, tmp_path)
     with pytest.raises(ModelError, match=r"lacks model\.safetensors"):
         locate(folder.name, tmp_path)
     (folder / "model.safetensors").touch()
-    assert available(folder.name, tmp_path)
+    assert is_available(folder.name, tmp_path)
     assert locate(folder.name, tmp_path) == folder

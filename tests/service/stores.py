@@ -5,13 +5,13 @@ import shutil
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.persistence.database import open_database
 from talkface.app.jobs.persistence.storage import open_storage
-from talkface.app.jobs.store import Store
+from talkface.app.jobs.store import JobStore
 from talkface.app.settings import Settings
 
 
 def open_store(folder, **settings):
     settings = Settings(data_dir=folder, **settings)
-    return Store(open_database(settings), open_storage(settings), settings)
+    return JobStore(open_database(settings), open_storage(settings), settings)
 
 
 def create(store, media, image_name="face.jpg", **fields):

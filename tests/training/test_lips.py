@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from talkface.pipelines.motion.lips.prediction import HOP
-from talkface.pipelines.motion.lips.streaming import SPAN
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
+from talkface.pipelines.motion.lips.streaming import FFT_WINDOW_SAMPLES
 from training.clips.dataset import group_by_speaker, list_clips, read_sound
 from training.lip_modes import fit
 from training.lips import distillation, train_offline, train_teacher
@@ -35,7 +35,7 @@ def seeded():
 @pytest.fixture(scope="module")
 def voice(examples):
     samples = normalize_level(read_sound(examples / "speech.wav"))
-    return samples[: len(samples) // HOP * HOP]
+    return samples[: len(samples) // HOP_SAMPLES * HOP_SAMPLES]
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def data(shared, voice, tmp_path_factory):
     work, groups = tmp_path_factory.mktemp("work"), group_by_speaker(list_clips(shared / "lite", "train"))
     labelled = []
     for clip, controls in fit.measure_controls(groups["s1"][:4] + groups["s4"][:4]).items():
-        samples = normalize_level(clip.sound()[: 148 * HOP])
+        samples = normalize_level(clip.sound()[: 148 * HOP_SAMPLES])
         studio = clip.speaker == "s1"
         labelled.append(LabelledClip(clip.name, clip.person, studio, clip.split, samples, controls, []))
     write_labelled_clips(work, labelled)
@@ -73,12 +73,12 @@ def test_our_encoder_is_whisper(whisper, voice):
 
 
 def test_labels_stay_aligned_with_augmented_audio():
-    marks, clicks = torch.zeros(2000, 1), np.zeros((2000, HOP), np.float32)
+    marks, clicks = torch.zeros(2000, 1), np.zeros((2000, HOP_SAMPLES), np.float32)
     marks[::20], clicks[::20, :40] = 1, np.random.default_rng(0).normal(0, 30, (100, 40))
     dataset = AudioDataset.from_recordings([clicks.ravel()])
     silence = AudioDataset.from_recordings([0 * clicks.ravel()])
     frames, labels = Augmenter(silence).draw_frames(dataset, marks, 12, 0)
-    energy = (frames[:, ::2] * torch.hann_window(SPAN)).square().mean(2)
+    energy = (frames[:, ::2] * torch.hann_window(FFT_WINDOW_SAMPLES)).square().mean(2)
     early, on_time, late = ((energy.roll(by, 1) * labels[..., 0]).nansum() for by in (-1, 0, 1))
     assert on_time > 2 * max(early, late)
 

@@ -4,7 +4,7 @@ import torch
 
 from benchmarks.vexpress_cases import DATA, write_checkpoints
 from talkface.pipelines.engines.vexpress.engine import load
-from talkface.pipelines.engines.vexpress.networks import Setup
+from talkface.pipelines.engines.vexpress.networks import LoadConfig
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +20,7 @@ def engine(models):
 @pytest.fixture
 def networks(engine):
     with torch.no_grad():
-        yield engine.networks(Setup("cpu", torch.float32))
+        yield engine.networks(LoadConfig("cpu", torch.float32))
 
 
 @pytest.fixture(scope="session")

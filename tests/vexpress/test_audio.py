@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import Wav2Vec2Model
 
-from benchmarks.vexpress_cases import error
+from benchmarks.vexpress_cases import relative_error
 from talkface.pipelines.engines.vexpress import audio
 from talkface.pipelines.engines.vexpress.models.wav2vec2 import Wav2Vec2
 from talkface.pipelines.runtime.models import locate
@@ -51,13 +51,13 @@ def test_the_published_file_and_a_saved_copy_give_what_transformers_does(network
     theirs.save_pretrained(tmp_path)
     expected = theirs(standardised(speech)).last_hidden_state[0]
     for ours in networks.wav2vec2, Wav2Vec2(tmp_path, "cpu"):
-        assert error(all_rows(ours, speech), expected) < 1e-4
+        assert relative_error(all_rows(ours, speech), expected) < 1e-4
 
 
 def test_chunks_fit_together_exactly_before_attention(networks, theirs, speech, short_chunks, monkeypatch):
     monkeypatch.setattr(networks.wav2vec2, "encode", lambda x: x)
     expected, _ = theirs.feature_projection(theirs.feature_extractor(standardised(speech))[0].T)
-    assert error(all_rows(networks.wav2vec2, speech), expected) < 1e-4
+    assert relative_error(all_rows(networks.wav2vec2, speech), expected) < 1e-4
 
 
 def test_seams_are_no_rougher_than_the_rest(networks, theirs, speech, short_chunks):

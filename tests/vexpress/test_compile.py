@@ -13,8 +13,8 @@ import torch
 from benchmarks.vexpress_cases import DATA
 from talkface.pipelines.engines.vexpress import kernels
 from talkface.pipelines.engines.vexpress.models import checkpoints
-from talkface.pipelines.engines.vexpress.models.unet import Guide
-from talkface.pipelines.engines.vexpress.networks import Networks, Setup
+from talkface.pipelines.engines.vexpress.models.unet import Conditioning
+from talkface.pipelines.engines.vexpress.networks import LoadConfig, Networks
 
 if sys.platform != "linux":
     pytest.skip("Triton is built only for Linux", allow_module_level=True)
@@ -94,9 +94,9 @@ def test_a_render_compiles_nothing_that_the_trial_has_not(
         return torch.empty(shape, device="meta", dtype=torch.float16)
 
     def render():
-        networks = Networks(tmp_path, Setup("meta", torch.float16), ops)
-        memories = networks.remember(networks.vae.encode(np.zeros((512, 512, 3), np.uint8)), 1, 1)
-        guide = Guide(empty(7, 64, 64, 320), empty(7, 5, 768))
+        networks = Networks(tmp_path, LoadConfig("meta", torch.float16), ops)
+        memories = networks.cache_reference(networks.vae.encode(np.zeros((512, 512, 3), np.uint8)), 1, 1)
+        guide = Conditioning(empty(7, 64, 64, 320), empty(7, 5, 768))
         networks.predict(empty(7, 64, 64, 4), 599, memories, [(guide, None), (None, None)])
         frames = networks.decode(empty(1, 64, 64, 4))
         ops.median(frames.expand(3, -1, -1, -1).contiguous())

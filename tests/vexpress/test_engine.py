@@ -10,14 +10,14 @@ from talkface.pipelines.context import Context
 from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.engines.vexpress.engine import VExpress, load
 from talkface.pipelines.engines.vexpress.framing import RenderRegion
-from talkface.pipelines.engines.vexpress.networks import Networks, Setup
+from talkface.pipelines.engines.vexpress.networks import LoadConfig, Networks
 from talkface.pipelines.engines.vexpress.prediction import Predictor
 from talkface.pipelines.engines.vexpress.sampling import Noise, denoise, plan_windows
 from talkface.pipelines.errors import DeviceError, OptionError
 from talkface.pipelines.faces.portrait import read_portrait
 from talkface.pipelines.motion.track import Track
 from talkface.pipelines.options.video import AnimateOptions
-from talkface.pipelines.progress import ignore
+from talkface.pipelines.progress import ignore_progress
 
 SMALL = {"engine": "vexpress", "resolution": 64, "steps": 2}
 
@@ -47,7 +47,7 @@ def latents(engine, case):
     return torch.cat(list(engine.latents(portrait, region, render_input, render_input.options, Context())))
 
 
-def render(engine, case, on_progress=ignore):
+def render(engine, case, on_progress=ignore_progress):
     portrait, render_input = case
     return engine.prepare_portrait(portrait).render(render_input, Context(on_progress=on_progress))
 
@@ -119,7 +119,7 @@ def test_out_of_memory_goes_on_in_low_memory_and_says_so(engine, models, case, m
 
 def test_a_render_that_never_fits_frees_its_networks(models, case, monkeypatch):
     small, one = VExpress("cpu", models), case(1, steps=1, low_memory=True)
-    loaded = weakref.ref(small.networks(Setup.of("cpu", one[2])))
+    loaded = weakref.ref(small.networks(LoadConfig.of("cpu", one[2])))
     run_out_of_memory(monkeypatch, lambda setup, call: call == 0)
     with pytest.raises(DeviceError, match="even in low-memory mode") as held:
         list(render(small, one))
@@ -128,7 +128,7 @@ def test_a_render_that_never_fits_frees_its_networks(models, case, monkeypatch):
 
 
 def test_deep_features_of_the_same_step_give_the_same_prediction(networks):
-    x, memories = torch.randn(2, 8, 8, 4), networks.remember(torch.randn(1, 8, 8, 4), 1, 1)
+    x, memories = torch.randn(2, 8, 8, 4), networks.cache_reference(torch.randn(1, 8, 8, 4), 1, 1)
     [(whole, deep)] = networks.predict(x, 500, memories, [(None, None)])
     assert torch.equal(networks.predict(x, 500, memories, [(None, deep)])[0][0], whole)
 

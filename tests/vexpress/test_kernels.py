@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.vexpress_cases import DATA, Step, error, write_companions
+from benchmarks.vexpress_cases import DATA, GuidedStep, relative_error, write_companions
 from talkface.pipelines.engines.vexpress.models.ops import Ops, Params
 from talkface.pipelines.engines.vexpress.models.vae import Vae
-from talkface.pipelines.engines.vexpress.networks import Networks, Setup
+from talkface.pipelines.engines.vexpress.networks import LoadConfig, Networks
 
 KERNELS = "talkface.pipelines.engines.vexpress.kernels"
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no NVIDIA GPU")
@@ -48,7 +48,7 @@ def checked(ops, name, *arguments):
         patch.setattr("triton.knobs.runtime.launch_enter_hook.calls", [launches.append])
         out = getattr(ops, name)(*arguments)
     assert launches, "no kernel of ours ran, so PyTorch would be compared with itself"
-    assert error(out, getattr(Ops(), name)(*map(exact, arguments))) < 1.5e-3
+    assert relative_error(out, getattr(Ops(), name)(*map(exact, arguments))) < 1.5e-3
     return out
 
 
@@ -70,7 +70,7 @@ def test_group_norms_use_what_the_layer_before_measured(ops, shape, costly, limi
     norm, conv, skip = Params(random(448), random(448)), layer(320, 448, 3, 3), random(*shape, 128)
     filters = Params(ops.filters(conv.weight.float(), costly).half().contiguous(), conv.bias)
     out = ops.norm_conv(x, norm, 1e-5, filters, skip, x)
-    assert error(out, Ops().norm_conv(*map(exact, [x, norm, 1e-5, conv, skip, x]))) < limit
+    assert relative_error(out, Ops().norm_conv(*map(exact, [x, norm, 1e-5, conv, skip, x]))) < limit
     larger = checked(ops, "upsample", out, layer(1280, 320, 2, 2, bias=(320,)))
     for tensor in out, larger, checked(ops, "conv", larger, layer(320, 320, 3, 3), 2, x):
         checked(ops, "group_norm", tensor, Params(random(320), random(320)), 1e-6, False)
@@ -103,9 +103,9 @@ def test_median(ops):
 @pytest.mark.parametrize(("dtype", "limit"), [(torch.float16, 5e-3), (torch.bfloat16, 4e-2)], ids=str)
 @pytest.mark.parametrize("ops", ["basic", "fused", "hopper"], indirect=True)
 def test_a_whole_step_and_its_replay(ops, models, dtype, limit):
-    step = Step(Networks(models, Setup("cuda", dtype), ops), 6, 16, 24)
+    step = GuidedStep(Networks(models, LoadConfig("cuda", dtype), ops), 6, 16, 24)
     first = step()
-    assert error(first, np.load(DATA / "step_small.npz")["prediction"]) < limit
+    assert relative_error(first, np.load(DATA / "step_small.npz")["prediction"]) < limit
     for _ in "recorded", "replayed":
         assert torch.equal(step(), first)
 
@@ -130,5 +130,5 @@ def test_the_vae(ops, low_memory, tmp_path_factory):
     ours = Vae(models / "sd-vae-ft-mse", "cuda", torch.float16, type(ops)(low_memory))
     plain = Vae(models / "sd-vae-ft-mse", "cuda", torch.float32, Ops())
     image = np.random.default_rng(0).integers(256, size=(128, 192, 3), dtype=np.uint8)
-    assert error(ours.encode(image), latent := plain.encode(image)) < 5e-3
-    assert error(ours.decode(latent), plain.decode(latent)) < 5e-3
+    assert relative_error(ours.encode(image), latent := plain.encode(image)) < 5e-3
+    assert relative_error(ours.decode(latent), plain.decode(latent)) < 5e-3

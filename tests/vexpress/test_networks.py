@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from talkface.pipelines.engines.vexpress.models.ops import Ops
-from talkface.pipelines.engines.vexpress.networks import Setup, choose_ops
+from talkface.pipelines.engines.vexpress.networks import LoadConfig, choose_ops
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="Triton may be in use already")
@@ -14,9 +14,9 @@ def test_without_a_compiler_the_plain_path_runs_and_says_so(monkeypatch, caplog)
     for name in [name for name in sys.modules if ".vexpress.kernels." in name]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "triton", None)
-    assert type(choose_ops(Setup("cuda", torch.float16, fast_start=True))) is Ops
+    assert type(choose_ops(LoadConfig("cuda", torch.float16, fast_start=True))) is Ops
     assert not caplog.text
-    assert type(choose_ops(Setup("cuda", torch.float16))) is Ops
+    assert type(choose_ops(LoadConfig("cuda", torch.float16))) is Ops
     assert "triton" in caplog.text
     assert "plain PyTorch" in caplog.text
 
@@ -39,7 +39,7 @@ def test_a_card_gets_the_best_kernels_that_pass_the_trial(monkeypatch, caplog, c
 
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     monkeypatch.setattr("talkface.pipelines.engines.vexpress.kernels.trial.verify", verify)
-    assert type(choose_ops(Setup("cuda", torch.float16))).__name__ == chosen
+    assert type(choose_ops(LoadConfig("cuda", torch.float16))).__name__ == chosen
     assert ("results are wrong" in caplog.text) == bool(broken)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks.measure import TALKFACE
-from benchmarks.vexpress_cases import DATA, Step, error
+from benchmarks.vexpress_cases import DATA, GuidedStep, relative_error
 from talkface.pipelines.context import Context
 from talkface.pipelines.engines.protocols import RenderInput
 from talkface.pipelines.engines.vexpress.audio import AudioFeatures, frame_windows
@@ -24,20 +24,23 @@ OPTIONS = {"engine": "vexpress", "resolution": 128, "steps": 5, "framing": "whol
 
 
 def test_one_step(networks):
-    assert error(Step(networks, 6, 16, 24)(), np.load(DATA / "step_small.npz")["prediction"]) < 1e-4
+    assert (
+        relative_error(GuidedStep(networks, 6, 16, 24)(), np.load(DATA / "step_small.npz")["prediction"])
+        < 1e-4
+    )
 
 
 def test_keypoints(networks, expected):
     keypoints = np.load(JOB / "keypoints.npy")
     assert np.array_equal([draw(points, (128, 128)) for points in keypoints], expected["kps_images"])
     features = networks.guider(keypoints, (128, 128)).permute(3, 0, 1, 2)
-    assert error(features[None, :8], expected["kps_features"]) < 1e-3
+    assert relative_error(features[None, :8], expected["kps_features"]) < 1e-3
 
 
 def test_audio_tokens(networks, expected):
     with open_speech(JOB / "speech.wav") as speech:
         rows = frame_windows(AudioFeatures(networks.wav2vec2, speech), range(44), 44, padding=2)
-    assert error(networks.projection(rows), expected["audio_tokens"]) < 1e-3
+    assert relative_error(networks.projection(rows), expected["audio_tokens"]) < 1e-3
 
 
 def test_final_latents(engine, networks, expected):
@@ -50,7 +53,7 @@ def test_final_latents(engine, networks, expected):
         render_input = RenderInput(44, 42, options, speech=speech, track=track, retarget=OPTIONS["retarget"])
         region = RenderRegion(portrait.image, None, 128)
         latents = torch.cat(list(engine.latents(portrait, region, render_input, options, Context())))
-    assert error(latents.permute(3, 0, 1, 2)[None], expected["final_latents"]) < 1e-3
+    assert relative_error(latents.permute(3, 0, 1, 2)[None], expected["final_latents"]) < 1e-3
 
 
 def test_frames_through_the_command_line(models, expected, tmp_path):

@@ -1,7 +1,7 @@
 import torch
 from diffusers import AutoencoderKL
 
-from benchmarks.vexpress_cases import error
+from benchmarks.vexpress_cases import relative_error
 from talkface.pipelines.engines.vexpress.models.ops import Ops
 from talkface.pipelines.engines.vexpress.models.vae import SCALE, Vae
 from talkface.pipelines.media.image.io import read_image
@@ -18,5 +18,5 @@ def test_the_published_file_and_a_saved_copy_give_what_diffusers_does(examples, 
     for folder in locate("sd-vae-ft-mse"), tmp_path:
         ours = Vae(folder, "cpu", torch.float32, Ops())
         latent = ours.encode(image)
-        assert error(latent, mean.permute(0, 2, 3, 1) * SCALE) < 1e-4
+        assert relative_error(latent, mean.permute(0, 2, 3, 1) * SCALE) < 1e-4
         assert (ours.decode(latent) - decoded).abs().max() < 1.01

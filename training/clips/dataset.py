@@ -15,7 +15,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.runtime.paths import cache_dir
 from talkface.pipelines.speech.recording import open_speech
-from training.clips.tracking import Tracker
+from training.clips.tracking import SingleFaceTracker
 
 FPS = 25
 # Each group holds HDTF speaker labels that look like one person. Cross-validation keeps a group in one fold.
@@ -83,7 +83,7 @@ def read_sound(path: Path) -> Floats:
 
 def track_meshes(frames: Iterable[Image]) -> Floats:
     """Returns the mesh of each frame. A frame without a face takes the nearest earlier mesh."""
-    tracker = Tracker()
+    tracker = SingleFaceTracker()
     meshes = [face.mesh if (face := tracker.step(frame)) else None for frame in frames]
     last = next(mesh for mesh in meshes if mesh is not None)
     return np.stack([last := last if mesh is None else mesh for mesh in meshes])

@@ -5,7 +5,7 @@ from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import builtin_pack, find_faces
 
 
-class Tracker:
+class SingleFaceTracker:
     def __init__(self) -> None:
         self._last: Face | None = None
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from talkface.pipelines.faces.models.recognizer import DESCRIPTION, RecognizerConfig
+from talkface.pipelines.faces.models.recognizer import CONFIG_NAME, RecognizerConfig
 from training.faces.graph import Graph
 
 WEIGHTS = "face_recognition_models/models/dlib_face_recognition_resnet_model_v1.dat"
@@ -36,7 +36,7 @@ def write(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     weights = Path(str(distribution("face_recognition_models").locate_file(WEIGHTS)))
     onnx.save(convert(weights.read_bytes()), folder / "dlib_resnet.onnx")
-    (folder / DESCRIPTION).write_text(CONFIG.model_dump_json(indent=2))
+    (folder / CONFIG_NAME).write_text(CONFIG.model_dump_json(indent=2))
     return folder
 
 

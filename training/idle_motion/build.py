@@ -15,7 +15,7 @@ from talkface.pipelines.motion.driving.mesh_to_motion import (
     measurements_to_motion,
 )
 from talkface.pipelines.motion.idle import library
-from talkface.pipelines.motion.idle.library import CUE_SECONDS, FPS
+from talkface.pipelines.motion.idle.library import FPS, GAP_AVERAGE_SECONDS
 from talkface.pipelines.motion.motion import Eyes, Lips, Motion
 from talkface.pipelines.tracking.smoothing import smooth
 from training.clips.dataset import list_clips
@@ -73,8 +73,8 @@ def clean_motion(motion: Motion, median_spread: float) -> Motion:
 
 
 def speech_cues(gap_cm: Floats) -> Floats:
-    """Returns the lip gap averaged over each time scale in CUE_SECONDS, for motion matching."""
-    shares = 1 / (CUE_SECONDS * FPS)
+    """Returns the lip gap averaged over each time scale in GAP_AVERAGE_SECONDS, for motion matching."""
+    shares = 1 / (GAP_AVERAGE_SECONDS * FPS)
     return np.column_stack([lfilter([share], [1, share - 1], gap_cm) for share in shares])
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from talkface.pipelines.arrays import AnyFloats, Floats
-from talkface.pipelines.engines.lite.mouth.region import CROP, CROP_CM
+from talkface.pipelines.engines.lite.mouth.region import CROP_SIZE, CROP_WIDTH_CM
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.geometry import canonical_mesh
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
@@ -34,8 +34,8 @@ def teeth_gap(clip: TrainingClip) -> AnyFloats:
     """Returns each frame's gap between the teeth, in centimetres, in the middle of the mouth's opening."""
     frames, meshes = clip.frames(), clip.meshes()
     *_, layout = ReferenceFrame(frames[0], meshes[0]).align(frames, meshes)
-    dark = (layout[:, 0] - layout[:, 1])[..., CROP[0] // 2 - 8 : CROP[0] // 2 + 8]
-    return dark.sum(1).mean(1) * CROP_CM / CROP[0]
+    dark = (layout[:, 0] - layout[:, 1])[..., CROP_SIZE[0] // 2 - 8 : CROP_SIZE[0] // 2 + 8]
+    return dark.sum(1).mean(1) * CROP_WIDTH_CM / CROP_SIZE[0]
 
 
 def mesh_motion(clip: TrainingClip) -> tuple[AnyFloats, AnyFloats]:

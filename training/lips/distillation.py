@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.lips.offline import WINDOW_STEPS
-from talkface.pipelines.motion.lips.prediction import HOP
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
 from training.lips.data.dataset import VOICELESS_SHARE, AudioDataset, Augmenter, bernoulli, uniform
 from training.lips.data.ground_truth import LabelledClip
 from training.lips.data.voice_augmentation import random_voice_transforms
@@ -118,7 +118,7 @@ def predict_recording(
 ) -> Tensor:
     """Returns the outputs [steps, k] for a whole recording, with the network's delay removed."""
     delay = DELAYS[not low_latency] + (0 if low_latency or raw else GATE_STEPS)
-    frames = split_frames(F.pad(torch.tensor(samples), (0, delay * HOP))).unflatten(0, (-1, 2))
+    frames = split_frames(F.pad(torch.tensor(samples), (0, delay * HOP_SAMPLES))).unflatten(0, (-1, 2))
     predicted, _ = (network.eval().raw if raw else network.eval())(
         frames, torch.tensor([low_latency]), StreamMemory.empty()
     )

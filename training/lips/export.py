@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from talkface.pipelines.motion.lips import offline, streaming
-from talkface.pipelines.motion.lips.prediction import HOP
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
 from training.lips.data.ground_truth import FINAL_MODEL
 from training.lips.networks.offline import OfflineLipNetwork
 from training.lips.networks.streaming import StreamingLipNetwork, StreamMemory
@@ -34,11 +34,13 @@ class BundledModel(NamedTuple):
 
 
 MODELS = {
-    "offline": BundledModel(OfflineLipNetwork, offline, (torch.rand(offline.WINDOW_STEPS * HOP),), False),
+    "offline": BundledModel(
+        OfflineLipNetwork, offline, (torch.rand(offline.WINDOW_STEPS * HOP_SAMPLES),), False
+    ),
     "streaming": BundledModel(
         StreamingLipNetwork,
         streaming,
-        (torch.rand(7, 2, streaming.SPAN), torch.tensor([True]), StreamMemory.empty()),
+        (torch.rand(7, 2, streaming.FFT_WINDOW_SAMPLES), torch.tensor([True]), StreamMemory.empty()),
         True,
     ),
 }

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.lips.offline import WINDOW_STEPS
-from talkface.pipelines.motion.lips.prediction import HOP
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
 from training.lips.data.dataset import VOICELESS_SHARE, AudioCrops, bernoulli
 from training.lips.data.ground_truth import held_out_by_model
 from training.lips.data.training_data import TrainingData
@@ -43,7 +43,9 @@ class OfflineExamples:
     crops: list[AudioCrops]
 
     def labels(self, labels: Tensor) -> Tensor:
-        return torch.cat([crops.labels(labels, torch.arange(WINDOW_STEPS) * HOP) for crops in self.crops])
+        return torch.cat(
+            [crops.labels(labels, torch.arange(WINDOW_STEPS) * HOP_SAMPLES) for crops in self.crops]
+        )
 
 
 def untrained_network(data: TrainingData) -> OfflineLipNetwork:
@@ -64,7 +66,7 @@ def make_examples(network: OfflineLipNetwork, data: TrainingData) -> OfflineExam
         # Crops without a voice are always augmented, since plain silence would teach little.
         clean = bernoulli(len(features), CLEAN_SHARE) & (crops.stop > 0)
         sound = torch.where(clean, crops.sound(dataset), augmented)
-        features[:] = network.features(sound[:, : WINDOW_STEPS * HOP])
+        features[:] = network.features(sound[:, : WINDOW_STEPS * HOP_SAMPLES])
         examples.crops.append(crops)
     return examples
 

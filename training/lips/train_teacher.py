@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from talkface.pipelines.motion.lips.offline import WINDOW_STEPS
-from talkface.pipelines.motion.lips.prediction import HOP
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
 from training.lips.data import forced_alignment
 from training.lips.data.audio import AUDIBLE_LEVEL
 from training.lips.data.ground_truth import CONTROLS, held_out_by_model
@@ -109,8 +109,8 @@ def make_examples(data: TrainingData, features: FeatureExtractor) -> TeacherExam
     labels = torch.column_stack([data.ground_truth, data.amplitude[: len(data.ground_truth)]])
     for _ in range(EXAMPLE_COUNT // FEATURE_BATCH_SIZE):
         sound, crops = data.augmenter.draw(dataset, FEATURE_BATCH_SIZE)
-        targets = crops.labels(labels, torch.arange(WINDOW_STEPS) * HOP)
-        extracted = features(sound[:, : WINDOW_STEPS * HOP], targets[..., -1] > AUDIBLE_LEVEL)
+        targets = crops.labels(labels, torch.arange(WINDOW_STEPS) * HOP_SAMPLES)
+        extracted = features(sound[:, : WINDOW_STEPS * HOP_SAMPLES], targets[..., -1] > AUDIBLE_LEVEL)
         batches.append((extracted, targets[..., :-1], crops.recordings))
     return TeacherExamples(*map(torch.cat, zip(*batches)))
 

@@ -14,7 +14,7 @@ import onnx
 from onnxruntime import InferenceSession
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.matting.network import INPUT, RANGES, load_any_size, original_path
+from talkface.pipelines.matting.network import INPUT_NAME, RANGES_PATH, load_any_size, original_path
 from talkface.pipelines.media.image.io import read_image
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -41,14 +41,14 @@ def main() -> None:
     session = InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
     extremes = np.array(
         [
-            [(values.min(), values.max()) for values in session.run(names, {INPUT: planes})]
+            [(values.min(), values.max()) for values in session.run(names, {INPUT_NAME: planes})]
             for planes in calibration_inputs()
         ]
     )
     ranges = zip(np.minimum(extremes[..., 0].min(0), 0), extremes[..., 1].max(0))
     rounded = {name: [float(f"{end:.3g}") for end in ends] for name, ends in zip(names, ranges)}
     last = next(node for node in reversed(nodes) if node.op_type == "Conv")
-    RANGES.write_text(json.dumps(rounded | {last.output[0]: LOGITS}) + "\n")
+    RANGES_PATH.write_text(json.dumps(rounded | {last.output[0]: LOGITS}) + "\n")
 
 
 if __name__ == "__main__":

@@ -147,7 +147,7 @@ def make_bank(frames: list[Image], meshes: Floats) -> tuple[MouthShapes, Image]:
             rows.append((upper, lower, dark / PIXELS_PER_CM, widths[index] - np.median(widths[gaps < 0.3])))
             pictures.append(extend_opening(components, top, bottom))
     shapes = MouthShapes(*np.array(rows, np.float32).T)
-    selected = farthest_point_sample(shapes.as_points(), MAX_MOUTHS)
+    selected = farthest_point_sample(shapes.features(), MAX_MOUTHS)
     most_teeth = pictures[int((shapes.width_cm - 2 * shapes.upper_lip_cm).argmax())]
     kept = np.array([fill_hidden_teeth(pictures[index], most_teeth) for index in selected])
     # Upper teeth do not move, so what differs between the mouths there would only flicker.

@@ -5,7 +5,7 @@ from importlib import import_module
 import onnx
 import torch
 
-from talkface.pipelines.engines.lite.engine import MOUTH
+from talkface.pipelines.engines.lite.engine import MOUTH_DENOISER
 from talkface.pipelines.runtime.inference.networks import NetworkDefinition
 from training.onnx_export import to_onnx
 
@@ -18,4 +18,4 @@ def export(definition: NetworkDefinition) -> None:
 
 
 if __name__ == "__main__":
-    export(MOUTH)
+    export(MOUTH_DENOISER)

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from talkface.pipelines.arrays import AnyFloats, Floats, Image
-from talkface.pipelines.engines.lite.engine import MOUTH
+from talkface.pipelines.engines.lite.engine import MOUTH_DENOISER
 from talkface.pipelines.engines.lite.mouth.denoiser import MouthDenoiser
 from talkface.pipelines.engines.lite.mouth.region import crop
 from talkface.pipelines.faces.landmarks import GAP, measure
@@ -37,7 +37,7 @@ GAIN_PENALTY_WEIGHT = 0.15  # The penalty keeps the gain that is applied to the 
 def make_pairs(reference: ReferenceFrame, frames: list[Image], meshes: Floats) -> AnyFloats:
     """Returns [frames, 14, height, width]: the reference warped to each frame, the layout, and the frame."""
     points, real, layout = reference.align(frames, meshes)
-    warps = crop(reference.mouth.within(reference.mouth.warp(points)))[:, :3]
+    warps = crop(reference.mouth.view_of(reference.mouth.warp(points)))[:, :3]
     return np.concatenate([warps, layout, real], 1).astype(np.float16)
 
 
@@ -131,7 +131,7 @@ def train(pairs: Tensor, palettes: Tensor, seconds: float, batch: int) -> MouthD
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds clips.csv")
-    parser.add_argument("--output", type=Path, default=MOUTH.weights)
+    parser.add_argument("--output", type=Path, default=MOUTH_DENOISER.weights)
     parser.add_argument("--seconds", type=float, default=90, help="of training")
     parser.add_argument("--batch", type=int, default=32, help="windows a step")
     arguments = parser.parse_args()

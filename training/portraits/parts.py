@@ -18,12 +18,12 @@ from talkface.pipelines.arrays import AnyFloats, Image
 from talkface.pipelines.faces.geometry import crop, transform
 from talkface.pipelines.faces.landmarks import OUTER_BOTTOM, OUTER_TOP
 from talkface.pipelines.faces.models.classifiers import (
-    COVERED_MOUTH,
     EYES,
     MOUTH,
-    ODD_EYES,
+    OCCLUDED_MOUTH,
     PART_CM,
     PART_PX,
+    UNUSUAL_EYES,
     crop_matrix,
 )
 from talkface.pipelines.faces.models.mesh import keypoints
@@ -39,10 +39,10 @@ MIN_COVERED_SHARE = 0.65
 MAX_CLEAR_SHARE = 0.25
 # Each example of a batch trains one output, and has one label.
 BATCH = (
-    [(COVERED_MOUTH, True)] * 18
-    + [(COVERED_MOUTH, False)] * 30
-    + [(ODD_EYES, True)] * 6
-    + [(ODD_EYES, False)] * 10
+    [(OCCLUDED_MOUTH, True)] * 18
+    + [(OCCLUDED_MOUTH, False)] * 30
+    + [(UNUSUAL_EYES, True)] * 6
+    + [(UNUSUAL_EYES, False)] * 10
 )
 LEARNING_RATE = 1e-3
 OCCLUDERS = [occluders.mask] * 2 + [occluders.hand] * 4 + [occluders.microphone, occluders.everyday_object]
@@ -87,10 +87,10 @@ def _crop_parts(frame: Image, mesh: AnyFloats) -> FaceCrops:
 
 def example(random: Generator, crops: FaceCrops, output: int, label: bool) -> Image:
     """Returns an augmented picture for which the network's `output` should give `label`."""
-    picture: AnyFloats = (crops.mouth if output == COVERED_MOUTH else crops.eyes).astype(np.float32)
+    picture: AnyFloats = (crops.mouth if output == OCCLUDED_MOUTH else crops.eyes).astype(np.float32)
     if random.random() < 0.3:  # This darkens the skin.
         picture = 255 * (picture / 255) ** random.uniform(1, 1.8) * random.uniform(0.45, 0.9)
-    if output == COVERED_MOUTH:
+    if output == OCCLUDED_MOUTH:
         picture = _mouth(random, picture, crops.lips, covered=label)
     else:
         picture = eyes.unusual_eyes(random, picture) if label else eyes.ordinary_eyes(random, picture)

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from talkface.app.api.cog.schema import Input
 from talkface.app.api.intake.data_uris import JsonSplitter
 from talkface.app.api.problems import ApiError, as_api_error
-from talkface.pipelines.errors import InputError, describe_fault
+from talkface.pipelines.errors import InputError, describe_field_error
 
 
 class Fault(BaseModel):
@@ -64,7 +64,8 @@ class CogRoute(APIRoute):
 def _faults(error: Exception, api_error: ApiError) -> list[Fault]:
     if isinstance(error, RequestValidationError):
         return [
-            Fault(loc=list(map(str, e["loc"])), msg=describe_fault(e), type=e["type"]) for e in error.errors()
+            Fault(loc=list(map(str, e["loc"])), msg=describe_field_error(e), type=e["type"])
+            for e in error.errors()
         ]
     problem, location = api_error.problem, ["body"]
     if problem.field:

@@ -16,7 +16,7 @@ from talkface.app.api.service import Owner, Service, ServiceDep
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.persistence.database import note_deletion
 from talkface.pipelines.errors import InputError
-from talkface.pipelines.gallery import Candidate, Person, Registry, clean_name
+from talkface.pipelines.gallery import Candidate, OwnerGallery, Person, clean_name
 from talkface.pipelines.options.faces import EnrolOptions, IdentifyOptions, ModelOptions
 
 router = APIRouter(prefix="/v1", tags=["people"], responses=problem_responses(401, 422, 503))
@@ -60,7 +60,7 @@ async def add_person(
 
     def work(inputs: Inputs) -> Person:
         paths = [inputs.path(role) for role in sources]
-        return _registry(request, service).add(name, paths, parsed, raise_if_canceled)
+        return _gallery(request, service).add(name, paths, parsed, raise_if_canceled)
 
     return await service.process_files(request, sources, work)
 
@@ -104,13 +104,15 @@ async def identify_faces(
     parsed = service.defaults.faces(IdentifyOptions, given)
 
     def work(inputs: Inputs) -> Identification:
-        faces = _registry(request, service).identify(inputs.path("image"), parsed, raise_if_canceled)
+        faces = _gallery(request, service).identify(inputs.path("image"), parsed, raise_if_canceled)
         return Identification.model_validate({"faces": [face.to_dict() for face in faces]})
 
     return await service.process_files(request, sources, work)
 
 
-def _registry(request: Request, service: Service) -> Registry:
+def _gallery(request: Request, service: Service) -> OwnerGallery:
     settings = service.settings
     options = ModelOptions.pick(settings)
-    return Registry(request.app.state.people, request.state.owner, options, settings.models, settings.limits)
+    return OwnerGallery(
+        request.app.state.people, request.state.owner, options, settings.models, settings.limits
+    )

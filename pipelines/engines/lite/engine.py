@@ -33,8 +33,8 @@ from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 from talkface.pipelines.runtime.prefetch import map_ahead
 from talkface.pipelines.tracking.footage import Footage
 
-MOUTH = NetworkDefinition(
-    f"{__package__}.mouth.denoiser", BUNDLED_MODELS / "lite/mouth_denoiser.safetensors", few_shapes=True
+MOUTH_DENOISER = NetworkDefinition(
+    f"{__package__}.mouth.denoiser", BUNDLED_MODELS / "lite/mouth_denoiser.safetensors", cuda_graphs=True
 )
 MAX_THREADS = 8  # More threads would only wait for the interpreter's lock.
 MEMORY_BUDGET_BYTES = 600e6  # All of a render's threads share this.
@@ -93,7 +93,7 @@ class LiteEngine:
 
     def __init__(self, device: str) -> None:
         self.device = device
-        self._denoiser = load_network(MOUTH, device, threads=1)
+        self._denoiser = load_network(MOUTH_DENOISER, device, threads=1)
 
     def prepare_portrait(self, portrait: Portrait) -> LitePortrait:
         assert portrait.face.mesh is not None

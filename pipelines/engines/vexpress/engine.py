@@ -20,7 +20,7 @@ from talkface.pipelines.engines.vexpress.capacity import has_little_memory, is_o
 from talkface.pipelines.engines.vexpress.deflicker import deflicker
 from talkface.pipelines.engines.vexpress.description import DESCRIPTION, VExpressOptions
 from talkface.pipelines.engines.vexpress.framing import RenderRegion
-from talkface.pipelines.engines.vexpress.networks import Networks, Setup
+from talkface.pipelines.engines.vexpress.networks import LoadConfig, Networks
 from talkface.pipelines.engines.vexpress.prediction import Predictor
 from talkface.pipelines.engines.vexpress.sampling import Noise, denoise, plan_windows
 from talkface.pipelines.engines.vexpress.transfers import to_device, to_host
@@ -68,7 +68,7 @@ class VExpress:
         self._networks: Networks | None = None
         self._too_large = set[tuple[object, ...]]()  # These kinds of render have run out of memory.
 
-    def networks(self, setup: Setup) -> Networks:
+    def networks(self, setup: LoadConfig) -> Networks:
         if self._networks is None or self._networks.setup != setup:
             self._unload()  # Two sets of networks may not fit together.
             self._networks = Networks(self.models, setup)
@@ -93,7 +93,7 @@ class VExpress:
         )
 
         def frames(options: VExpressOptions) -> Iterator[Image]:
-            networks = self.networks(Setup.of(self.device, options, render_input.fast_start))
+            networks = self.networks(LoadConfig.of(self.device, options, render_input.fast_start))
             segments = self.latents(portrait, framing, render_input, options, context)
             decoded = (networks.decode(batch) for segment in segments for batch in segment.split(4))
             return to_host(deflicker(networks.ops, decoded))
@@ -136,7 +136,7 @@ class VExpress:
     ) -> Iterator[Tensor]:
         """Yields the denoised latents [n, h, w, 4] in order."""
         frames, (height, width, _) = render_input.frames, framing.canvas.shape
-        networks = self.networks(Setup.of(self.device, options, render_input.fast_start))
+        networks = self.networks(LoadConfig.of(self.device, options, render_input.fast_start))
         keypoints = _keypoints(portrait, framing, render_input)
         predictor = Predictor(networks, framing.canvas, keypoints, render_input.speech, options)
         windows = plan_windows(frames, options.window, options.overlap, options.stride)

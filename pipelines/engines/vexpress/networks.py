@@ -16,20 +16,20 @@ from talkface.pipelines.engines.vexpress.keypoints import KeypointGuider
 from talkface.pipelines.engines.vexpress.models.blocks import AttentionCache
 from talkface.pipelines.engines.vexpress.models.checkpoints import Weights
 from talkface.pipelines.engines.vexpress.models.ops import Ops
-from talkface.pipelines.engines.vexpress.models.unet import Denoiser, Guide, ReferenceNet
+from talkface.pipelines.engines.vexpress.models.unet import Conditioning, Denoiser, ReferenceNet
 from talkface.pipelines.engines.vexpress.models.vae import Vae
 from talkface.pipelines.engines.vexpress.models.wav2vec2 import Wav2Vec2
 from talkface.pipelines.runtime.inference.cuda_graphs import CudaGraphCache
 from talkface.pipelines.runtime.models import REGISTRY, locate
 
 # A guidance branch has its conditioning, and any deep features to reuse.
-Branch = tuple[Guide | None, Tensor | None]
+Branch = tuple[Conditioning | None, Tensor | None]
 Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
 
-class Setup(NamedTuple):
+class LoadConfig(NamedTuple):
     """The options that change what is loaded."""
 
     device: str
@@ -45,7 +45,7 @@ class Setup(NamedTuple):
 
 
 class Networks:
-    def __init__(self, models: Path | None, setup: Setup, ops: Ops | None = None) -> None:
+    def __init__(self, models: Path | None, setup: LoadConfig, ops: Ops | None = None) -> None:
         self.models, self.setup, self.ops = models, setup, ops or choose_ops(setup)
         self.denoiser = Denoiser(self._read("denoising_unet", "motion_module", ops=self.ops))
         self.guider = KeypointGuider(self._read("v_kps_guider"))
@@ -61,10 +61,12 @@ class Networks:
     def wav2vec2(self) -> Wav2Vec2:
         return Wav2Vec2(locate("wav2vec2-base-960h", self.models), self.setup.device)
 
-    def remember(self, latent: Tensor, reference_weight: float, audio_weight: float) -> list[AttentionCache]:
+    def cache_reference(
+        self, latent: Tensor, reference_weight: float, audio_weight: float
+    ) -> list[AttentionCache]:
         """Runs the reference net on the portrait's latent, and returns a cache for each transformer."""
         reference_net = ReferenceNet(self._read("reference_net"))
-        return self.denoiser.remember(reference_net(latent), reference_weight, audio_weight)
+        return self.denoiser.cache_reference(reference_net(latent), reference_weight, audio_weight)
 
     def predict(
         self, latents: Tensor, timestep: int, caches: list[AttentionCache], branches: list[Branch]
@@ -94,7 +96,7 @@ class Networks:
         return Weights.read(paths, self.setup.device, self.setup.dtype, ops or Ops())
 
 
-def choose_ops(setup: Setup) -> Ops:
+def choose_ops(setup: LoadConfig) -> Ops:
     """Returns the fastest kernels that pass their trial on this GPU, or else plain PyTorch."""
     if setup.device != "cuda" or setup.fast_start or setup.dtype == torch.float32:
         return Ops()

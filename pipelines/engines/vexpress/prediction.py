@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from talkface.pipelines.engines.vexpress.audio import AudioFeatures, frame_windows
-from talkface.pipelines.engines.vexpress.models.unet import Guide
+from talkface.pipelines.engines.vexpress.models.unet import Conditioning
 from talkface.pipelines.engines.vexpress.sampling import Preset
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Predictor:
         self.preset = Preset.named(options.preset, options.steps)
         self.scheduler = self.preset.scheduler()
         latent = networks.vae.encode(canvas)
-        self.caches = networks.remember(latent, options.reference_weight, options.audio_weight)
+        self.caches = networks.cache_reference(latent, options.reference_weight, options.audio_weight)
         self.audio = AudioFeatures(networks.wav2vec2, speech)
         self.tokens: dict[range, Tensor] = {}
         self.features: dict[range, Tensor] = {}
@@ -42,7 +42,7 @@ class Predictor:
 
     def __call__(self, latents: Tensor, window: range, step: int) -> Tensor:
         preset, guidance = self.preset, self.options.guidance
-        guides: list[Guide | None] = [self._guide(window, keep=step + 1 < preset.steps)]
+        guides: list[Conditioning | None] = [self._guide(window, keep=step + 1 < preset.steps)]
         if guidance > 1 and step < preset.guided_share * preset.steps:
             guides.append(None)
         branches = list(zip(guides, self.deep.pop(window, [None, None])))
@@ -52,7 +52,7 @@ class Predictor:
         guided, *unguided = (velocity.float() for velocity, _ in results)
         return torch.lerp(unguided[0], guided, guidance) if unguided else guided
 
-    def _guide(self, window: range, keep: bool) -> Guide:
+    def _guide(self, window: range, keep: bool) -> Conditioning:
         tokens, features = self.tokens.pop(window, None), self.features.pop(window, None)
         if tokens is None:
             rows = frame_windows(self.audio, window, len(self.keypoints), self.options.audio_padding)
@@ -63,4 +63,4 @@ class Predictor:
             self.tokens[window] = tokens
             if not self.options.low_memory:  # These are large, and quick to compute again.
                 self.features[window] = features
-        return Guide(features, tokens)
+        return Conditioning(features, tokens)

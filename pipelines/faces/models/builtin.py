@@ -10,7 +10,7 @@ from talkface.pipelines.faces.landmarks import POINTS_68
 from talkface.pipelines.faces.models import mesh
 from talkface.pipelines.faces.models.pack import detect_faces
 from talkface.pipelines.faces.models.yunet import YuNet
-from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.progress import OnProgress, ignore_progress
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.inference.sessions import Runtime
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
@@ -70,6 +70,6 @@ def builtin_pack() -> BuiltinPack:
     return BuiltinPack(Runtime(threads=face_threads()))
 
 
-def find_faces(image: Image, on_progress: OnProgress = ignore) -> list[Face]:
+def find_faces(image: Image, on_progress: OnProgress = ignore_progress) -> list[Face]:
     """Returns every face with its mesh, largest first."""
     return detect_faces(builtin_pack(), image, on_progress=on_progress)

@@ -25,19 +25,19 @@ HEAD_CM = 32.0
 EYES = [0, 1]
 MOUTH = [3, 4]
 EYES_TO_MOUTH_CM = 6.9  # This is measured in the canonical face.
-COVERED_MOUTH, ODD_EYES = range(2)  # These index the outputs of parts.onnx.
+OCCLUDED_MOUTH, UNUSUAL_EYES = range(2)  # These index the outputs of parts.onnx.
 
 
 def mouth_occlusion_probability(image: Image, keypoints: AnyFloats) -> float:
     """Returns the probability that something hides most of the mouth."""
     square = crop(image, crop_matrix(keypoints, MOUTH, PART_CM, PART_PX), PART_PX)
-    return _classify("parts", square)[COVERED_MOUTH]
+    return _classify("parts", square)[OCCLUDED_MOUTH]
 
 
 def unusual_eyes_probability(image: Image, keypoints: AnyFloats) -> float:
     """Returns the probability that the eyes are far larger than human ones, or behind dark glasses."""
     square = crop(image, crop_matrix(keypoints, EYES, PART_CM, PART_PX), PART_PX)
-    return _classify("parts", square)[ODD_EYES]
+    return _classify("parts", square)[UNUSUAL_EYES]
 
 
 def animal_probability(image: Image, keypoints: AnyFloats | None = None) -> float:

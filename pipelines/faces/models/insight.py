@@ -13,7 +13,7 @@ from insightface.model_zoo import SCRFD, ArcFaceONNX, Attribute, Landmark
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import ModelError
 from talkface.pipelines.faces.face import Face
-from talkface.pipelines.faces.models.pack import DETECTOR_SIZE_RANGE
+from talkface.pipelines.faces.models.pack import DETECTOR_RANGE_PX
 from talkface.pipelines.faces.models.recognizer import Recognizer, RecognizerConfig
 from talkface.pipelines.faces.models.yunet import fixed_side
 from talkface.pipelines.runtime.inference.sessions import Runtime
@@ -80,7 +80,7 @@ class InsightPack:
         )
 
     def follow(self, image: Image, face: Face) -> Face | None:
-        size = int(np.clip(max(image.shape) * FOLLOW_FACE_PX / face.size, *DETECTOR_SIZE_RANGE))
+        size = int(np.clip(max(image.shape) * FOLLOW_FACE_PX / face.size, *DETECTOR_RANGE_PX))
         nearest = min(self.detect(image, size, self.min_score), key=face.distance, default=None)
         return nearest if nearest and face.distance(nearest) < MAX_FOLLOW_DISTANCE else None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from talkface.pipelines.errors import ModelError
 from talkface.pipelines.faces.models.builtin import BuiltinPack, face_threads
 from talkface.pipelines.faces.models.pack import FacePack
-from talkface.pipelines.faces.models.recognizer import Recognizer, load_folder, load_sface
+from talkface.pipelines.faces.models.recognizer import Recognizer, load_recognizer_folder, load_sface
 from talkface.pipelines.options.faces import ModelOptions, PackOptions
 from talkface.pipelines.runtime.inference.provider_check import choose_provider
 from talkface.pipelines.runtime.inference.sessions import Runtime
@@ -39,7 +39,7 @@ def load_recognizer(name: str | None, pack: FacePack, models: Path | None = None
         return bundled
     if name is None or name == "sface":
         return load_sface(locate("sface", models), pack.runtime)
-    return load_folder(Path(name).expanduser(), pack.runtime)
+    return load_recognizer_folder(Path(name).expanduser(), pack.runtime)
 
 
 def pack_for(options: PackOptions, models: Path | None) -> FacePack:

@@ -14,13 +14,13 @@ from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import affine, overlaps, transform
 from talkface.pipelines.media.image.io import Picture
 from talkface.pipelines.options.faces import DetectionOptions
-from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.progress import OnProgress, ignore_progress
 
 if TYPE_CHECKING:
     from talkface.pipelines.faces.models.recognizer import Recognizer
     from talkface.pipelines.runtime.inference.sessions import Runtime
 
-DETECTOR_SIZE_RANGE = (320, 1920)  # A picture whose longer side is within these pixels is not scaled.
+DETECTOR_RANGE_PX = (320, 1920)  # A picture whose longer side is within these pixels is not scaled.
 ROTATED_SCORE_MARGIN = 0.1  # Four rotations are four chances of a false detection, so they need more score.
 MAX_OVERLAP = 0.5  # Two detections that share this fraction of the smaller box are one face.
 _ROTATIONS = {1: cv2.ROTATE_90_CLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_COUNTERCLOCKWISE}
@@ -49,7 +49,7 @@ class FacePack(Protocol):
 
 
 def detect_in_picture(
-    pack: FacePack, picture: Picture, options: DetectionOptions, on_progress: OnProgress = ignore
+    pack: FacePack, picture: Picture, options: DetectionOptions, on_progress: OnProgress = ignore_progress
 ) -> list[Face]:
     """Returns the faces in the pixels of `picture.image`, though `min_size` is in the full picture's."""
     min_size = options.min_size * picture.image.shape[1] / picture.size[0]
@@ -64,10 +64,10 @@ def detect_faces(
     min_score: float | None = None,
     min_size: float = 0,
     rotate: bool = False,
-    on_progress: OnProgress = ignore,
+    on_progress: OnProgress = ignore_progress,
 ) -> list[Face]:
     """Returns every face, measured, largest first. Boxes are clipped to the picture."""
-    size = detector_size or int(np.clip(max(image.shape), *DETECTOR_SIZE_RANGE))
+    size = detector_size or int(np.clip(max(image.shape), *DETECTOR_RANGE_PX))
     min_score = min_score or pack.min_score + (ROTATED_SCORE_MARGIN if rotate else 0)
     faces = []
     for quarter_turns in range(4 if rotate else 1):

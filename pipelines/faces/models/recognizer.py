@@ -16,7 +16,7 @@ from onnxruntime import InferenceSession
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
 
 from talkface.pipelines.arrays import Floats, Image
-from talkface.pipelines.errors import ModelError, list_faults
+from talkface.pipelines.errors import ModelError, describe_field_errors
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.geometry import crop, fit_similarity
 from talkface.pipelines.runtime.digests import file_digest
@@ -25,7 +25,7 @@ from talkface.pipelines.runtime.inference.sessions import Runtime
 Point = tuple[float, float]
 # These are the positions of the five keypoints in ArcFace's input of 112 pixels.
 ARCFACE = ((38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655), (70.7299, 92.2041))
-DESCRIPTION = "recognizer.json"
+CONFIG_NAME = "recognizer.json"
 # A search among many faces accepts this fraction of the distance that a comparison of two accepts.
 # The value comes from benchmarks/search_accuracy.py.
 SEARCH_TOLERANCE = 0.84
@@ -116,16 +116,16 @@ def load_sface(folder: Path, runtime: Runtime) -> Recognizer:
     return Recognizer("sface", file, runtime.open(file), SFACE)
 
 
-def load_folder(folder: Path, runtime: Runtime) -> Recognizer:
+def load_recognizer_folder(folder: Path, runtime: Runtime) -> Recognizer:
     """Loads a recogniser from a folder that holds one .onnx file and recognizer.json."""
-    files, path = list(folder.glob("*.onnx")), folder / DESCRIPTION
+    files, path = list(folder.glob("*.onnx")), folder / CONFIG_NAME
     if len(files) != 1 or not path.is_file():
         raise ModelError(
-            f"{folder} is not a recogniser: give sface, or a folder with one .onnx and {DESCRIPTION}."
+            f"{folder} is not a recogniser: give sface, or a folder with one .onnx and {CONFIG_NAME}."
         )
     try:
         config = RecognizerConfig.model_validate_json(path.read_text("utf-8-sig", "replace"))
     except ValidationError as error:
-        causes = list_faults(error.errors())
+        causes = describe_field_errors(error.errors())
         raise ModelError(f"{path} must be UTF-8 JSON that describes the recogniser: {causes}.") from None
     return Recognizer(folder.resolve().name, files[0], runtime.open(files[0]), config)

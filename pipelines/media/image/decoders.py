@@ -157,7 +157,7 @@ DECODERS = {
     rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51": _pillow(Jpeg2KImageFile, 20),
 }
 # fmt: off
-SUFFIXES = {
+IMAGE_SUFFIXES = {
     ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".apng", ".webp", ".tif", ".tiff", ".gif",
     ".heic", ".heif", ".heics", ".heifs", ".hif", ".avif", ".avifs",
     ".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".jp2", ".j2k", ".jpc", ".jpf", ".jpx", ".j2c",

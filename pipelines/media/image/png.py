@@ -14,7 +14,7 @@ COMPRESSION_LEVEL = 3
 UP_FILTER = 2  # Each row is stored as its difference from the one above.
 
 
-def as_png(image: Image, comment: str | None = None) -> bytes:
+def encode_png(image: Image, comment: str | None = None) -> bytes:
     """Returns the PNG file of a grey, RGB or RGBA picture."""
     height, width = image.shape[:2]
     rows = image.reshape(height, -1)

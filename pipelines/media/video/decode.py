@@ -136,7 +136,7 @@ def read_frames(
     video: Video | Path,
     limits: Limits = Limits(),
     shrink: int = 1,
-    only: Sequence[int] = (),
+    indices: Sequence[int] = (),
     exact: bool = False,
     fps: float | None = None,
 ) -> Generator[tuple[float, Image]]:
@@ -146,12 +146,12 @@ def read_frames(
     `video.transparency` is "kept".
 
     Both sides are divided by `shrink`.
-    `only` lists the indices of the frames that are wanted, in order. The others are never converted.
+    `indices` lists the indices of the frames that are wanted, in order. The others are never converted.
     With `fps`, the frames are those on show at that constant rate.
     Without `exact`, colours come out one level too dark, in half the time.
     """
     video = video if isinstance(video, Video) else open_video(video, Context(limits))
-    stream = _select_frames(video, limits, only, fps)
+    stream = _select_frames(video, limits, indices, fps)
     pixel_format = "rgba" if video.has_alpha else "rgb24"
     if shrink > 1:  # This comes early, because each later filter queues several frames.
         stream = stream.filter("scale", f"ceil(iw/{shrink})", f"ceil(ih/{shrink})", flags="area")
@@ -165,16 +165,16 @@ def read_frames(
 
 
 def read_native_frames(
-    video: Video, limits: Limits, only: Sequence[int] = ()
+    video: Video, limits: Limits, indices: Sequence[int] = ()
 ) -> Generator[tuple[float, Frame]]:
     """Works like `read_frames` with `exact`, but leaves common video in YUV, in a third of the time."""
     if not video.colours:
-        return read_frames(video, limits, only=only, exact=True)
-    stream = _select_frames(video, limits, only).filter("format", "yuv420p|yuvj420p")
+        return read_frames(video, limits, indices=indices, exact=True)
+    stream = _select_frames(video, limits, indices).filter("format", "yuv420p|yuvj420p")
     return _decode(video, limits, stream, partial(_y4m_frames, colours=video.colours), format="yuv4mpegpipe")
 
 
-def _select_frames(video: Video, limits: Limits, only: Sequence[int], fps: float | None = None) -> Any:
+def _select_frames(video: Video, limits: Limits, indices: Sequence[int], fps: float | None = None) -> Any:
     options = {"vcodec": video.decoder} if video.decoder else {}
     stream = ffmpeg_input(video.path, limits, **options)[VIDEO_STREAM]
     if video.may_be_interlaced:  # This comes first, because it needs each frame's neighbours at full size.
@@ -183,8 +183,8 @@ def _select_frames(video: Video, limits: Limits, only: Sequence[int], fps: float
         stream = stream.filter("setpts", f"PTS+round({video.delay:.6f}/TB)")
     if fps:
         stream = stream.filter("fps", fps, round="up")
-    if only:
-        stream = stream.filter("select", _select_expression(only)).filter("trim", end_frame=len(only))
+    if indices:
+        stream = stream.filter("select", _select_expression(indices)).filter("trim", end_frame=len(indices))
     return stream
 
 

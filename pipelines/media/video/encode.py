@@ -19,7 +19,7 @@ from talkface.pipelines.arrays import Doubles
 from talkface.pipelines.errors import InputError, OutputError
 from talkface.pipelines.media.audio.decode import AudioTrack
 from talkface.pipelines.media.ffmpeg_process import run_ffmpeg
-from talkface.pipelines.media.image.png import as_png
+from talkface.pipelines.media.image.png import encode_png
 from talkface.pipelines.media.video.chapters import Chapter, format_chapters
 from talkface.pipelines.media.video.codecs import CODECS, FOURCC, unpremultiply
 from talkface.pipelines.media.video.formats import FORMATS, MP4, WEBM, VideoFormat, format_of
@@ -189,7 +189,9 @@ def write_pngs(folder: Path, frames: Iterable[Frame], tag: str | None = None) ->
     with atomic_output(folder) as draft, ThreadPoolExecutor(FRAMES_AHEAD) as pool:
         with write_errors(folder):
             draft.mkdir()
-        pngs = map_ahead(pool, lambda frame: as_png(unpremultiply(to_rgb(frame)), tag), frames, FRAMES_AHEAD)
+        pngs = map_ahead(
+            pool, lambda frame: encode_png(unpremultiply(to_rgb(frame)), tag), frames, FRAMES_AHEAD
+        )
         for index, png in enumerate(pngs):
             with write_errors(folder):
                 (draft / f"{index:06d}.png").write_bytes(png)

@@ -24,7 +24,7 @@ _TAG = UUID("6f1d3c52-8b7e-4a19-9c45-d2e87a61b3f4").bytes + AI_TAG.encode()
 TAG_SEI = b"\0\0\0\1\x06\x05" + bytes([len(_TAG)]) + _TAG + b"\x80"
 
 
-class Encoded(NamedTuple):
+class EncodedFrame(NamedTuple):
     data: bytes
     is_key: bool  # A key frame can be decoded without those before it.
 
@@ -40,14 +40,14 @@ class H264Encoder:
         x264.options = X264_OPTIONS | {"x264-params": X264_COLOURS}
         self._frame_count = 0
 
-    def __call__(self, image: Image) -> Encoded:
+    def __call__(self, image: Image) -> EncodedFrame:
         planes = np.frombuffer(CODECS[MP4].planes(image), np.uint8).reshape(-1, image.shape[1])
         frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         frame.pts, self._frame_count = self._frame_count, self._frame_count + 1
         [packet] = self._x264.encode(frame)
-        return Encoded(TAG_SEI * packet.is_keyframe + bytes(packet), packet.is_keyframe)
+        return EncodedFrame(TAG_SEI * packet.is_keyframe + bytes(packet), packet.is_keyframe)
 
 
-def encode_jpeg(image: Image) -> Encoded:
+def encode_jpeg(image: Image) -> EncodedFrame:
     PIL.Image.fromarray(image).save(file := BytesIO(), "JPEG", quality=JPEG_QUALITY, comment=AI_TAG)
-    return Encoded(file.getvalue(), True)
+    return EncodedFrame(file.getvalue(), True)

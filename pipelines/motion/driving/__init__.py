@@ -23,7 +23,7 @@ from talkface.pipelines.motion.driving.mesh_to_motion import (
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.motion.timing import even_times, interpolate
 from talkface.pipelines.motion.track import Track
-from talkface.pipelines.progress import OnProgress, ignore
+from talkface.pipelines.progress import OnProgress, ignore_progress
 from talkface.pipelines.tracking.driver import follow_driver
 from talkface.pipelines.tracking.people import optional_recognizer
 from talkface.pipelines.tracking.smoothing import remove_jitter, smooth
@@ -37,7 +37,7 @@ BLOCK_FRAMES = 256  # This many frames' measurements are joined into arrays, in 
 def track_video(
     path: Path | str,
     limits: Limits = Limits(),
-    on_progress: OnProgress = ignore,
+    on_progress: OnProgress = ignore_progress,
     *,
     face: int = 0,
     pack: FacePack | None = None,

@@ -15,13 +15,13 @@ from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 PATH = BUNDLED_MODELS / "lite/idle_motion.npz"
 FPS = 25
 # The lips' gap, averaged over each of these times, tells how someone is talking.
-CUE_SECONDS = np.array([0.12, 0.6])
+GAP_AVERAGE_SECONDS = np.array([0.12, 0.6])
 
 
 @dataclass(frozen=True, eq=False)
 class MotionLibrary:
     motion: Motion  # It has no lips or blinks. Its second half is the mirror image of its first.
-    gap_averages_cm: Floats  # [frames, 2]: the lips' gap, averaged over `CUE_SECONDS`.
+    gap_averages_cm: Floats  # [frames, 2]: the lips' gap, averaged over `GAP_AVERAGE_SECONDS`.
     frames_left: Floats  # [frames]: how many more frames the same clip has.
     blink: Floats  # This is a typical blink, from its start.
     blink_gaps_seconds: Floats  # These are real intervals between blinks.

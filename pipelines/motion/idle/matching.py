@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from talkface.pipelines.arrays import AnyFloats, Floats, smoothstep
-from talkface.pipelines.motion.idle.library import CUE_SECONDS, FPS, load_library
+from talkface.pipelines.motion.idle.library import FPS, GAP_AVERAGE_SECONDS, load_library
 from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND
 from talkface.pipelines.motion.motion import Motion
 
@@ -59,7 +59,7 @@ class MotionMatcher:
     def __init__(self, random: Generator) -> None:
         self._library, self._random = load_library(), random
         self._play_counts = np.zeros(len(self._library.motion), np.float32)
-        self._gap_averages_cm = np.zeros(len(CUE_SECONDS))
+        self._gap_averages_cm = np.zeros(len(GAP_AVERAGE_SECONDS))
         self._elapsed_seconds = self._segment_seconds = 0.0
         self._old = self._new = self._start_segment(np.zeros(_pose_features().shape[1]), prefer_turn=False)
 
@@ -72,7 +72,7 @@ class MotionMatcher:
 
     def _advance(self, gap_cm: float, activity: float, phrase_end: bool) -> tuple[float, float, float]:
         """Moves on by a step. Returns the old and the new segment's frames, and the new one's age."""
-        self._gap_averages_cm += (gap_cm - self._gap_averages_cm) / (CUE_SECONDS * STEPS_PER_SECOND)
+        self._gap_averages_cm += (gap_cm - self._gap_averages_cm) / (GAP_AVERAGE_SECONDS * STEPS_PER_SECOND)
         self._elapsed_seconds += 1 / STEPS_PER_SECOND
         frame = int(self._new.frame)
         is_running_out = self._library.frames_left[frame] <= FADE_OUT_FRAMES

@@ -6,7 +6,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.lips.prediction import (
-    HOP,
+    HOP_SAMPLES,
     NO_OUTPUTS,
     LipPrediction,
     decode_outputs,
@@ -35,29 +35,29 @@ class OfflineLipModel:
         """Takes mono samples at 16 kHz, and returns the steps that they complete."""
         self._buffer = np.concatenate([self._buffer, samples], dtype=np.float32)
         outputs = [NO_OUTPUTS]
-        while len(self._buffer) >= WINDOW_STEPS * HOP:
+        while len(self._buffer) >= WINDOW_STEPS * HOP_SAMPLES:
             outputs.append(self._run_window())
         return decode_outputs(np.concatenate(outputs))
 
     def flush(self) -> LipPrediction:
         """Returns the remaining steps, as if silence followed. The next push starts afresh."""
-        steps = ceil(len(self._buffer) / HOP) - MARGIN_STEPS
+        steps = ceil(len(self._buffer) / HOP_SAMPLES) - MARGIN_STEPS
         if self._fading is not None:
             steps += FADE_STEPS // 2
         prediction = LipPrediction.at_rest(0)
         while len(prediction) < steps:
             prediction = prediction.then(
-                self.push(np.zeros(WINDOW_STEPS * HOP - len(self._buffer), np.float32))
+                self.push(np.zeros(WINDOW_STEPS * HOP_SAMPLES - len(self._buffer), np.float32))
             )
         self._reset()
         return prediction[:steps]
 
     def _reset(self) -> None:
-        self._buffer, self._fading = np.zeros(MARGIN_STEPS * HOP, np.float32), None
+        self._buffer, self._fading = np.zeros(MARGIN_STEPS * HOP_SAMPLES, np.float32), None
 
     def _run_window(self) -> Floats:
-        [outputs] = shared_session(NETWORK).run(None, {"samples": self._buffer[: WINDOW_STEPS * HOP]})
-        self._buffer = self._buffer[STRIDE_STEPS * HOP :]
+        [outputs] = shared_session(NETWORK).run(None, {"samples": self._buffer[: WINDOW_STEPS * HOP_SAMPLES]})
+        self._buffer = self._buffer[STRIDE_STEPS * HOP_SAMPLES :]
         complete, after = np.split(outputs[MARGIN_STEPS - FADE_STEPS // 2 :], [STRIDE_STEPS])
         fading, self._fading = self._fading, after[:FADE_STEPS]
         if fading is None:

@@ -14,7 +14,7 @@ from talkface.pipelines.runtime.inference.sessions import open_session
 from talkface.pipelines.runtime.memory import release_memory
 
 STEPS_PER_SECOND = 50  # Step i describes the audio at i / 50 seconds.
-HOP = 320  # A step is this many samples long.
+HOP_SAMPLES = 320  # A step is this many samples long.
 NO_OUTPUTS = np.zeros((0, 8), np.float32)  # A network's columns are those that `decode_outputs` names.
 
 # Pursed lips also push forward, which a flat picture can show only by narrowing them more.

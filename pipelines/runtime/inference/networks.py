@@ -27,7 +27,7 @@ class NetworkDefinition:
 
     module: str
     weights: Path
-    few_shapes: bool = False  # If the inputs have few shapes, a CUDA graph is kept for each.
+    cuda_graphs: bool = False  # If the inputs have few shapes, a CUDA graph is kept for each.
 
     def build(self) -> Any:
         return import_module(self.module).build(self.weights).eval().requires_grad_(False)
@@ -50,7 +50,7 @@ def load_network(definition: NetworkDefinition, device: str, threads: int | None
     from talkface.pipelines.runtime.inference.cuda_graphs import CudaGraphCache
 
     network = definition.build().to(device)
-    use_graphs = definition.few_shapes and device == "cuda"
+    use_graphs = definition.cuda_graphs and device == "cuda"
     call = partial(CudaGraphCache().call, network.forward) if use_graphs else network
     # cuDNN plans its convolutions anew on each thread, so every call is made from the same one.
     thread = ThreadPoolExecutor(1)

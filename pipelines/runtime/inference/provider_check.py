@@ -19,7 +19,7 @@ from talkface.pipelines.runtime.inference.providers import MIGRAPHX_UNTIMED, PRO
 from talkface.pipelines.runtime.inference.sessions import Runtime
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
-TIMEOUT = 180  # This is in seconds. The trial may have to be compiled.
+TIMEOUT_SECONDS = 180  # This is in seconds. The trial may have to be compiled.
 log = logging.getLogger(__name__)
 
 
@@ -38,36 +38,40 @@ def choose_provider(name: str) -> str:
     for candidate in PROVIDERS:
         if not (cause := provider_failure(candidate)):
             break
-        if built_in_providers(candidate):
+        if is_built_in(candidate):
             log.warning("Not using the %s provider: %s. %s", candidate, cause, provider_advice(candidate))
     return candidate
 
 
-def built_in_providers(name: str) -> bool:
+def is_built_in(name: str) -> bool:
     return PROVIDERS[name].runtime_name in ort.get_available_providers()
 
 
 @cache
 def provider_failure(name: str) -> str | None:
     """Returns why the provider does not run, or None if it does."""
-    if not built_in_providers(name):
+    if not is_built_in(name):
         return "it is not in this build of ONNX Runtime"
     if name == "cpu":
         return None
     command = [sys.executable, "-P", "-m", __name__, name]
     try:
         trial = subprocess.run(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", timeout=TIMEOUT
+            command,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            timeout=TIMEOUT_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return f"a trial run did not finish in {TIMEOUT} s"
+        return f"a trial run did not finish in {TIMEOUT_SECONDS} s"
     return _cause(trial.stdout, trial.returncode) if trial.returncode else None
 
 
 def provider_advice(name: str) -> str:
     """Returns sentences that say what to install so that the provider runs."""
     provider = PROVIDERS[name]
-    if built_in_providers(name) or provider.package == "onnxruntime":
+    if is_built_in(name) or provider.package == "onnxruntime":
         return f"It needs {provider.needs}."
     return (
         f"Run `pip uninstall -y onnxruntime {provider.package}`, then `pip install {provider.package}`. "

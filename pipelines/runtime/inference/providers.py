@@ -51,7 +51,7 @@ PROVIDERS = {
 }
 
 
-def configure(name: str, model_key: str, threads: int, fast_start: bool) -> dict[str, str]:
+def provider_options(name: str, model_key: str, threads: int, fast_start: bool) -> dict[str, str]:
     """Returns the provider's options. `model_key` must change whenever a compiled model would."""
 
     def cache(leaf: str = model_key) -> str:

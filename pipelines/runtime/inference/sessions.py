@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import onnxruntime as ort
 
 from talkface.pipelines.errors import DeviceError, ModelError
-from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore
+from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore_progress
 from talkface.pipelines.runtime.cpus import usable_cpus
-from talkface.pipelines.runtime.inference.providers import PROVIDERS, configure
+from talkface.pipelines.runtime.inference.providers import PROVIDERS, provider_options
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -38,7 +38,9 @@ class Runtime:
     def compiles(self) -> bool:
         return PROVIDERS[self.provider].compiles
 
-    def map(self, work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress = ignore) -> list[R]:
+    def map(
+        self, work: Callable[[T], R], items: Sequence[T], on_progress: OnProgress = ignore_progress
+    ) -> list[R]:
         """Calls `work` on several items at once, which gains more than threads inside each run would."""
         results: list[R] = []
         with ThreadPoolExecutor(self.threads) as pool:
@@ -78,11 +80,11 @@ class Runtime:
             ort.preload_dlls()
         key = _cache_key(path, dimensions) if self.compiles else ""
         runtime_name = PROVIDERS[self.provider].runtime_name
-        providers = [(runtime_name, configure(self.provider, key, self.threads, self.fast_start))]
+        providers = [(runtime_name, provider_options(self.provider, key, self.threads, self.fast_start))]
         # Without CUDA, the nodes that TensorRT cannot run would fall to the CPU.
         if self.provider == "tensorrt":
             providers.append(
-                (PROVIDERS["cuda"].runtime_name, configure("cuda", key, self.threads, self.fast_start))
+                (PROVIDERS["cuda"].runtime_name, provider_options("cuda", key, self.threads, self.fast_start))
             )
         session_class = _PooledSession if pooled else ort.InferenceSession
         if self.provider == "directml":

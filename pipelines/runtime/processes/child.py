@@ -20,7 +20,7 @@ import psutil
 from talkface.pipelines.errors import WorkerError
 from talkface.pipelines.progress import OnProgress, Progress
 
-TICK = 0.1  # A child is polled at this interval, in seconds.
+POLL_SECONDS = 0.1  # A child is polled at this interval, in seconds.
 KILL_TIMEOUT_SECONDS = 10
 GRACE_SECONDS = 1.5  # Interrupted work has this long to stop by itself, which keeps its models loaded.
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from talkface.pipelines.errors import TalkfaceError, WorkerError
 from talkface.pipelines.progress import Progress
-from talkface.pipelines.runtime.processes.child import TICK
+from talkface.pipelines.runtime.processes.child import POLL_SECONDS
 from talkface.pipelines.runtime.processes.settings import configure_process
 
 
@@ -55,7 +55,7 @@ class _Server:
     def _report(self, progress: Progress) -> None:
         if self._interrupted.is_set():
             raise WorkerError("interrupted")
-        if time.monotonic() - self._last_report_time > TICK:
+        if time.monotonic() - self._last_report_time > POLL_SECONDS:
             self._last_report_time = time.monotonic()
             self._send(progress)
 

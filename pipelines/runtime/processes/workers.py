@@ -10,7 +10,7 @@ from typing import Any
 from talkface.pipelines.errors import TalkfaceError, WorkerError
 from talkface.pipelines.progress import Progress
 from talkface.pipelines.runtime.prefetch import read_ahead
-from talkface.pipelines.runtime.processes.child import TICK, Child, Work
+from talkface.pipelines.runtime.processes.child import POLL_SECONDS, Child, Work
 
 OnWait = Callable[[], None]  # This is called often while waiting. It may raise to cancel.
 
@@ -113,7 +113,7 @@ class _Call:
 
     @property
     def ended(self) -> bool:
-        return self.future.done() or self._silent_polls * TICK >= self._task.stall_seconds
+        return self.future.done() or self._silent_polls * POLL_SECONDS >= self._task.stall_seconds
 
     def count_poll(self) -> None:
         report = self._child.progress
@@ -144,6 +144,6 @@ class _Call:
 
 def _poll(calls: list[_Call]) -> None:
     """Waits for one polling interval, or less if a call returns."""
-    if not wait([call.future for call in calls], TICK, FIRST_COMPLETED).done:
+    if not wait([call.future for call in calls], POLL_SECONDS, FIRST_COMPLETED).done:
         for call in calls:
             call.count_poll()

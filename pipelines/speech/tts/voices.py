@@ -11,7 +11,7 @@ from typing import Any
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, LimitError, ModelError, OptionError, os_errors_as
 from talkface.pipelines.options.speech import DEFAULT_VOICE, without_region
-from talkface.pipelines.runtime.models import cached, download, hub_caches
+from talkface.pipelines.runtime.models import download, find_cached, hub_caches
 
 REPO = "rhasspy/piper-voices"
 CATALOGUE = "voices.json"
@@ -123,7 +123,11 @@ def _download_bytes(entry: dict[str, Any]) -> int:
 def _check_name(name: str) -> None:
     """Refuses a name that the hub does not have. The cached catalogue is tried first, as it is quicker."""
     exists = bool(HUB_NAME.fullmatch(name))
-    if exists and (copy := cached(REPO, REVISION, CATALOGUE)) and f'"{name}"'.encode() in copy.read_bytes():
+    if (
+        exists
+        and (copy := find_cached(REPO, REVISION, CATALOGUE))
+        and f'"{name}"'.encode() in copy.read_bytes()
+    ):
         return
     with suppress(ModelError):  # If the hub cannot be reached, the download will say so.
         exists = exists and name in catalogue()

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from scipy import signal
 
 from talkface.pipelines.arrays import AnyFloats, Doubles, Floats
-from talkface.pipelines.motion.lips.prediction import HOP, STEPS_PER_SECOND
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES, STEPS_PER_SECOND
 
 FloatT = TypeVar("FloatT", bound=np.floating)
 
-RATE = HOP * STEPS_PER_SECOND  # Samples per second.
+RATE = HOP_SAMPLES * STEPS_PER_SECOND  # Samples per second.
 AUDIBLE_LEVEL = 0.1  # A step is audible above this share of the voice's typical amplitude.
 STORED_LEVEL = 0.07  # Files hold the voice at this amplitude, which leaves room for peaks.
 EQUALISER_HZ = (0, 100, 250, 500, 1000, 2000, 3500, 5500, RATE / 2)
@@ -23,7 +23,7 @@ EQUALISER_HZ = (0, 100, 250, 500, 1000, 2000, 3500, 5500, RATE / 2)
 
 def energies(samples: AnyFloats) -> AnyFloats:
     """Returns the variance of each step."""
-    return samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(1)
+    return samples[: len(samples) // HOP_SAMPLES * HOP_SAMPLES].reshape(-1, HOP_SAMPLES).var(1)
 
 
 def normalize_level(samples: NDArray[FloatT]) -> NDArray[FloatT]:

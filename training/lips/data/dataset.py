@@ -13,8 +13,8 @@ from torch.nn import functional as F
 
 from talkface.pipelines.arrays import AnyFloats
 from talkface.pipelines.motion.lips.offline import WINDOW_STEPS
-from talkface.pipelines.motion.lips.prediction import HOP
-from talkface.pipelines.motion.lips.streaming import OVERLAP, SPAN
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
+from talkface.pipelines.motion.lips.streaming import FFT_WINDOW_SAMPLES, OVERLAP_SAMPLES
 from training.lips.data.audio import EQUALISER_HZ, RATE
 from training.lips.optimization import compiled
 
@@ -50,8 +50,10 @@ class AudioDataset:
     @classmethod
     def from_recordings(cls, recordings: Sequence[AnyFloats]) -> "AudioDataset":
         """Joins the recordings, each cut to whole steps and weighted by its length."""
-        lengths = torch.tensor([len(samples) // HOP for samples in recordings])
-        samples = np.concatenate([samples[: len(samples) // HOP * HOP] for samples in recordings])
+        lengths = torch.tensor([len(samples) // HOP_SAMPLES for samples in recordings])
+        samples = np.concatenate(
+            [samples[: len(samples) // HOP_SAMPLES * HOP_SAMPLES] for samples in recordings]
+        )
         stops = lengths.cumsum(0)
         return cls(torch.tensor(samples).float(), torch.stack([stops - lengths, stops], 1), lengths.float())
 
@@ -90,9 +92,9 @@ class AudioCrops:
     @classmethod
     def draw(cls, dataset: AudioDataset, speed: Tensor, cut_chance: float) -> "AudioCrops":
         """Draws a crop for each speed. Each has `cut_chance` of starting late, and of stopping early."""
-        count, length = len(speed), WINDOW_STEPS * HOP
+        count, length = len(speed), WINDOW_STEPS * HOP_SAMPLES
         recordings = sample_indices(dataset.sampling_weights, count)
-        first, last = (dataset.spans[recordings] * HOP).split(1, 1)
+        first, last = (dataset.spans[recordings] * HOP_SAMPLES).split(1, 1)
         origin = first - length // 4 + (torch.rand(count, 1) * (last - first - length // 3)).long()
         start = torch.maximum(first - origin, uniform(count, 0, 0.7) * length * bernoulli(count, cut_chance))
         stop = torch.minimum(
@@ -120,8 +122,8 @@ class AudioCrops:
         The result is NaN where a crop is silent.
         """
         positions = moments * self.speed
-        steps = (positions + self.origin % HOP) / HOP
-        at = self.origin // HOP + steps.long()
+        steps = (positions + self.origin % HOP_SAMPLES) / HOP_SAMPLES
+        at = self.origin // HOP_SAMPLES + steps.long()
         before, after = (self.read(labels, at + offset).float() for offset in (0, 1))
         between = torch.lerp(before, after, steps.frac()[..., None])
         return between.where(self.is_inside(positions)[..., None], torch.nan)
@@ -159,9 +161,14 @@ class Augmenter:
         The spacing of the frames changes the pace independently of the pitch.
         """
         sound, crops = self.draw(dataset, count, voiceless_share)
-        starts = torch.arange(2 * WINDOW_STEPS) * (HOP / 2) * random_factor(count, MAX_LOG_PACE) / crops.speed
-        frames = sound.unfold(1, SPAN, 1)[torch.arange(count)[:, None], starts.round().long()]
-        return frames, crops.labels(labels, starts[:, ::2] + OVERLAP)
+        starts = (
+            torch.arange(2 * WINDOW_STEPS)
+            * (HOP_SAMPLES / 2)
+            * random_factor(count, MAX_LOG_PACE)
+            / crops.speed
+        )
+        frames = sound.unfold(1, FFT_WINDOW_SAMPLES, 1)[torch.arange(count)[:, None], starts.round().long()]
+        return frames, crops.labels(labels, starts[:, ::2] + OVERLAP_SAMPLES)
 
     def _equaliser(self, count: int, decibels: float, tilt: Tensor | float = 0) -> Tensor:
         """Returns random smooth filters, which fall by `tilt` decibels from their bass to their treble."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from talkface.pipelines.arrays import Doubles, Floats
-from talkface.pipelines.motion.lips.prediction import HOP, STEPS_PER_SECOND
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES, STEPS_PER_SECOND
 from training.lips.data.audio import read_opus, write_opus
 
 FPS = 25
@@ -73,7 +73,7 @@ def read_labelled_clips(work: Path) -> list[LabelledClip]:
 
 def step_times(clip: LabelledClip) -> Doubles:
     """Returns the time of each step of the clip's audio, in seconds."""
-    return np.arange(len(clip.samples) // HOP) / STEPS_PER_SECOND
+    return np.arange(len(clip.samples) // HOP_SAMPLES) / STEPS_PER_SECOND
 
 
 def people_in_fold(clips: list[LabelledClip], fold: int, folds: int) -> set[str]:

@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from scipy.ndimage import gaussian_filter1d
 
 from talkface.pipelines.arrays import Floats
-from talkface.pipelines.motion.lips.prediction import HOP
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
 from training.clips.dataset import TrainingClip, list_clips
 from training.lip_modes.fit import measure_controls
 from training.lips.data.audio import normalize_level
@@ -31,7 +31,7 @@ RIDGE = 0.1  # The regression's penalty is this share of a feature's variance.
 def label_clip(clip: TrainingClip, controls: Floats) -> LabelledClip:
     """Joins a clip's audio with its lip controls and the times of its p, b and m."""
     samples = clip.sound()
-    samples = normalize_level(samples[: len(samples) // HOP * HOP])
+    samples = normalize_level(samples[: len(samples) // HOP_SAMPLES * HOP_SAMPLES])
     times = closures(*recognize_letters(samples)).round(3).tolist()
     return LabelledClip(clip.name, clip.person, clip.studio, clip.split, samples, controls, times)
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from talkface.pipelines.motion.lips.prediction import HOP
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
 from training.lips.data import audio
 from training.lips.data.audio import RATE, normalize_level, read_opus
 from training.lips.data.dataset import AudioDataset, Augmenter
@@ -42,7 +42,7 @@ class TrainingData:
         self.dataset = AudioDataset.from_recordings(
             [*(np.concatenate([clip.samples for clip in group]) for group in groups), *speech]
         )
-        self.amplitude = self.dataset.samples.view(-1, HOP).std(1)
+        self.amplitude = self.dataset.samples.view(-1, HOP_SAMPLES).std(1)
         self.ground_truth = torch.tensor(
             np.concatenate([clip.at(step_times(clip)) for group in groups for clip in group])
         )
@@ -59,7 +59,7 @@ class TrainingData:
 
     def calibration_audio(self) -> Tensor:
         """Returns about a hundred seconds of audio, taken evenly from the speech without video."""
-        seconds = self.dataset.samples[len(self.ground_truth) * HOP :].unfold(0, RATE, RATE)
+        seconds = self.dataset.samples[len(self.ground_truth) * HOP_SAMPLES :].unfold(0, RATE, RATE)
         return seconds[:: max(len(seconds) // 100, 1)].flatten()
 
     def allowed_people(self, held_out: set[str]) -> Tensor:

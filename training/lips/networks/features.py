@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from talkface.pipelines.motion.lips.offline import MARGIN_STEPS, STRIDE_STEPS, WINDOW_STEPS
-from talkface.pipelines.motion.lips.prediction import HOP
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
 from training.lips.data.audio import AUDIBLE_LEVEL
 
 PRIOR_STEPS = 25  # With this much speech, a window's own mean counts as much as the global mean.
@@ -35,14 +35,14 @@ def windows(samples: Tensor, batch: int = 4) -> Iterator[tuple[Tensor, Tensor]]:
 
     `join_window_centres` joins the results again.
     """
-    steps = F.pad(samples.view(-1, HOP), (0, 0, MARGIN_STEPS, WINDOW_STEPS - MARGIN_STEPS - 1))
+    steps = F.pad(samples.view(-1, HOP_SAMPLES), (0, 0, MARGIN_STEPS, WINDOW_STEPS - MARGIN_STEPS - 1))
     for batch_steps in steps.unfold(0, WINDOW_STEPS, STRIDE_STEPS).mT.split(batch):
         yield batch_steps.flatten(1), batch_steps.std(2) > AUDIBLE_LEVEL
 
 
 def join_window_centres(values: Tensor, samples: Tensor) -> Tensor:
     """Joins values [windows, WINDOW_STEPS, k] into [steps, k], without the windows' margins."""
-    return values[:, MARGIN_STEPS:-MARGIN_STEPS].flatten(0, 1)[: len(samples) // HOP]
+    return values[:, MARGIN_STEPS:-MARGIN_STEPS].flatten(0, 1)[: len(samples) // HOP_SAMPLES]
 
 
 class Standardizer(nn.Module):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from talkface.pipelines.motion.lips.prediction import HOP
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
 from training.lips.data.audio import AUDIBLE_LEVEL
 from training.lips.data.ground_truth import CONTROLS
 from training.lips.networks.features import Standardizer, concatenate_layers
@@ -40,7 +40,7 @@ class OfflineLipNetwork(nn.Module):
     def features(self, samples: Tensor) -> Tensor:
         """Maps samples [batch, steps * HOP] at any level to features [batch, steps, FEATURES]."""
         samples = samples - samples.mean(1, True)
-        amplitude = samples.unflatten(1, (-1, HOP)).std(2)
+        amplitude = samples.unflatten(1, (-1, HOP_SAMPLES)).std(2)
         # Weighting by amplitude gives the voice's level, however much silence surrounds it.
         level = amplitude.square().sum(1, True) / amplitude.sum(1, True).clamp(min=MIN_LEVEL)
         level = level.clamp(min=MIN_LEVEL)

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from talkface.pipelines.arrays import Doubles
-from talkface.pipelines.motion.lips.prediction import HOP
-from talkface.pipelines.motion.lips.streaming import OVERLAP, SPAN
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
+from talkface.pipelines.motion.lips.streaming import FFT_WINDOW_SAMPLES, OVERLAP_SAMPLES
 from training.lips.data.audio import RATE
 
 BANDS = 80
@@ -17,20 +17,22 @@ def mel_filters() -> Doubles:
     """Returns [bins, BANDS] triangles of equal area on Slaney's scale, which is linear up to 1 kHz."""
     mels = np.linspace(0, 15 + 27 * np.log(RATE / 2000) / np.log(6.4), BANDS + 2)
     edges = np.where(mels < 15, mels * 1000 / 15, 1000 * 6.4 ** ((mels - 15) / 27))
-    bins = np.fft.rfftfreq(SPAN, 1 / RATE)
+    bins = np.fft.rfftfreq(FFT_WINDOW_SAMPLES, 1 / RATE)
     triangles = (edges[band : band + 3] for band in range(BANDS))
     return np.column_stack([np.interp(bins, hertz, [0, 2 / np.ptp(hertz), 0]) for hertz in triangles])
 
 
 def split_frames(samples: Tensor) -> Tensor:
     """Splits [..., steps * HOP] into frames [..., 2 * steps, SPAN]. A step's second frame ends with it."""
-    return nn.functional.pad(samples, (OVERLAP, 0)).unfold(-1, SPAN, HOP // 2)
+    return nn.functional.pad(samples, (OVERLAP_SAMPLES, 0)).unfold(-1, FFT_WINDOW_SAMPLES, HOP_SAMPLES // 2)
 
 
 class Spectrum(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        waves = np.fft.rfft(np.diag(np.hanning(SPAN + 1)[:-1]))  # This is the matrix of a windowed DFT.
+        waves = np.fft.rfft(
+            np.diag(np.hanning(FFT_WINDOW_SAMPLES + 1)[:-1])
+        )  # This is the matrix of a windowed DFT.
         waves -= waves.mean(0)  # This removes its response to a DC offset.
         self.waves, self.filters = (
             nn.Buffer(torch.tensor(matrix, dtype=torch.float32), persistent=False)

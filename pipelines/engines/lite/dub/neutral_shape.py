@@ -63,9 +63,9 @@ class HeadStateReader:
     """Computes head states from the footage's observations, a block at a time. It is not thread-safe."""
 
     def __init__(self, footage: Footage) -> None:
-        self._observations = footage.sightings
+        self._observations = footage.observations
         self._fps = 1 / footage.video.frame_seconds
-        self._span_starts = [0, *accumulate(len(span.frames) for span in footage.runs)]
+        self._span_starts = [0, *accumulate(len(span.frames) for span in footage.spans)]
         self._block: tuple[range, HeadStates] | None = None
 
     def read(self, row: int) -> HeadStates:

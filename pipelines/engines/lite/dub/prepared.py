@@ -28,14 +28,14 @@ class FootageParts:
 
 def analyze_footage(footage: Footage, reader: FootageReader, denoiser: Network) -> FootageParts:
     """Prepares footage. The mouth bank is built only if the footage's survey does not already hold it."""
-    strengths = np.concatenate([_strengths(span, 1 / footage.video.frame_seconds) for span in footage.runs])
+    strengths = np.concatenate([_strengths(span, 1 / footage.video.frame_seconds) for span in footage.spans])
     if not (bank := serialization.from_arrays(footage.prepared)):
         # Frames in a fade are near an occlusion, so their mouths may be half hidden.
         clear_rows = np.flatnonzero(strengths >= min(strengths.max(), 1)).tolist()
         step = 1 + len(clear_rows) // MAX_CANDIDATE_FRAMES
         states = map(HeadStateReader(footage).read, clear_rows[::step])
         bank = build_mouth_bank(HeadStates.join(list(states)), reader, denoiser)
-    return FootageParts(footage, footage.places(), strengths, bank)
+    return FootageParts(footage, footage.observation_rows(), strengths, bank)
 
 
 def _strengths(span: VisibleSpan, fps: float) -> Floats:

@@ -37,7 +37,7 @@ class MouthShapes(Series):
     teeth_gap_cm: Floats  # This is the height of the part of the opening that is not teeth.
     width_cm: Floats  # This is relative to the closed mouth's width.
 
-    def as_points(self) -> Floats:
+    def features(self) -> Floats:
         """Returns the feature vectors [n, 4]."""
         return np.column_stack([cm / unit for cm, unit in zip(vars(self).values(), VISIBLE_DIFFERENCES_CM)])
 
@@ -84,4 +84,4 @@ def bundled_bank() -> tuple[MouthBank[Image], MouthShapes]:
     """
     with np.load(PATH) as file:
         shapes = MouthShapes.from_arrays(file)
-        return MouthBank(shapes.as_points(), file["pictures"]), shapes
+        return MouthBank(shapes.features(), file["pictures"]), shapes

@@ -110,7 +110,7 @@ def _blend_exemplars(wanted: MouthShapes) -> Floats:
     Each exemplar's lower jaw is first moved to the wanted lower lip, so that the lower teeth line up.
     """
     bank, shapes = bundled_bank()
-    indices, weights = bank.nearest(wanted.as_points())
+    indices, weights = bank.nearest(wanted.features())
     exemplar_lip_cm = np.maximum(shapes.lower_lip_cm[indices], JAW_FULL_CM)
     drop_cm = (np.maximum(wanted.lower_lip_cm, JAW_FULL_CM)[:, None] - exemplar_lip_cm)[..., None]
     y_cm = (np.arange(SIZE[1], dtype=np.float32) - ORIGIN[1]) / PIXELS_PER_CM

@@ -16,7 +16,7 @@ from talkface.pipelines.engines.lite.mouth.creases import Creases
 from talkface.pipelines.engines.lite.mouth.interior import MouthInterior
 from talkface.pipelines.engines.lite.mouth.lips import LipRig
 from talkface.pipelines.engines.lite.mouth.opening import MouthOpening
-from talkface.pipelines.engines.lite.mouth.region import CROP, MouthRegion, crop
+from talkface.pipelines.engines.lite.mouth.region import CROP_SIZE, MouthRegion, crop
 from talkface.pipelines.faces.landmarks import UPPER_LIP
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.runtime.inference.networks import Network
@@ -27,7 +27,7 @@ TEETH_MASK_STRENGTH = 0.7  # With a mask at full strength, the denoiser leaves a
 
 def initial_noise(seed: int) -> Floats:
     """Returns the noise from which the denoiser takes its one step, which all frames share."""
-    noise = np.random.default_rng(seed).standard_normal((1, 4, *CROP[::-1]), np.float32)
+    noise = np.random.default_rng(seed).standard_normal((1, 4, *CROP_SIZE[::-1]), np.float32)
     noise[:, 3] = 1  # The last channel is the noise level.
     return noise
 
@@ -55,6 +55,6 @@ class LowerFace:
         teeth = np.zeros((len(meshes), *mouth.box.size[::-1], 1), np.uint8)
         teeth[:, rows] = interior[..., 3:]
         layout = mouth.layout(meshes, crop(teeth)[:, 0] * TEETH_MASK_STRENGTH)
-        denoised = denoiser(crop(mouth.within(warps))[:, :3], layout, noise, mouth.palette[None])
+        denoised = denoiser(crop(mouth.view_of(warps))[:, :3], layout, noise, mouth.palette[None])
         mouth.composite(warps, opening, denoised, interior, rows)
         return warps, meshes

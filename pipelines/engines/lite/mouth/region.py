@@ -17,8 +17,8 @@ from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP, OUTER_BO
 from talkface.pipelines.media.image import raster
 from talkface.pipelines.media.image.raster import LUMA, Box
 
-CROP = (96, 64)  # The denoiser sees the box at this width and height, in pixels.
-CROP_CM = 8.4  # This is the box's width on the face.
+CROP_SIZE = (96, 64)  # The denoiser sees the box at this width and height, in pixels.
+CROP_WIDTH_CM = 8.4  # This is the box's width on the face.
 CROP_BELOW_LIPS_CM = 0.8  # Its centre lies this far below the middle of the lips.
 MAX_LAYOUT_CM = 2  # The distances that the denoiser is given are clipped to this.
 EDGE_SOFTNESS_CM = 0.08  # The lips' inner edge is this soft.
@@ -43,7 +43,7 @@ FULL_SATURATION = 0.25  # Skin with less belongs to a faded or grey picture, so 
 
 def crop(boxes: Image) -> Floats:
     """Converts the mouth's box on each frame to the denoiser's [frames, channels, 64, 96], from 0 to 1."""
-    planes = raster.resize_frames(boxes, CROP).transpose(0, 3, 1, 2)
+    planes = raster.resize_frames(boxes, CROP_SIZE).transpose(0, 3, 1, 2)
     return np.divide(planes, 255, dtype=np.float32, order="C")
 
 
@@ -53,7 +53,7 @@ class MouthRegion:
     def __init__(self, canvas: Canvas) -> None:
         self._canvas = canvas
         self.points = _snap_to_lip_line(canvas)  # [478, 2].
-        half_size = np.array(CROP) / CROP[0] * CROP_CM / 2 * canvas.pixels_per_cm
+        half_size = np.array(CROP_SIZE) / CROP_SIZE[0] * CROP_WIDTH_CM / 2 * canvas.pixels_per_cm
         offset = np.array([0, CROP_BELOW_LIPS_CM * canvas.pixels_per_cm])
         centre = self.points[landmarks.MOUTH_CENTRE].mean(0) + offset
         self.box = Box.around(np.array([centre - half_size, centre + half_size]))
@@ -75,7 +75,7 @@ class MouthRegion:
         self.flesh_colour = FLESH_GAIN * skin.max() ** FLESH_GAMMA * FLESH_HUE**saturation
         self.warp = JawWarp(canvas, self.points, self.box, self.shadow_gamma)
 
-    def within(self, warps: Image) -> Image:
+    def view_of(self, warps: Image) -> Image:
         """Returns a view of the mouth's box in the lower faces that `warp` returns."""
         return self.box.relative_to(self.warp.box).of(warps)
 
@@ -88,11 +88,11 @@ class MouthRegion:
         6: centimetres beyond the mouth's corners.
         7: how sharply to draw, which is below 1 only for blurred training clips.
         """
-        x, y = self.box.axes(CROP)
+        x, y = self.box.axes(CROP_SIZE)
         top, bottom, beyond_corners = MouthOpening.from_meshes(targets, x)
-        opening = raster.coverage_between(top, bottom, y, self.box.size[0] / CROP[0])
+        opening = raster.coverage_between(top, bottom, y, self.box.size[0] / CROP_SIZE[0])
         outer = (raster.contour_heights(targets[:, lip], x)[:, None] for lip in (OUTER_TOP, OUTER_BOTTOM))
-        layout = np.empty((len(targets), 8, *CROP[::-1]), np.float32)
+        layout = np.empty((len(targets), 8, *CROP_SIZE[::-1]), np.float32)
         layout[:, 0], layout[:, 1] = opening, teeth * opening
         layout[:, 2:6] = y - np.stack([top, bottom, *outer], 1)
         layout[:, 6], layout[:, 7] = beyond_corners, sharpness
@@ -103,7 +103,7 @@ class MouthRegion:
         self, warps: Image, opening: MouthOpening, denoised: Floats, interior: Image, rows: slice
     ) -> None:
         """Finishes `warps` in place, with the denoiser's output and the `interior` of these `rows`."""
-        canvas, size, mouths = self._canvas, self.box.size, self.within(warps)
+        canvas, size, mouths = self._canvas, self.box.size, self.view_of(warps)
         planes = denoised.transpose(0, 2, 3, 1)
         # The colour and the gain get a fourth channel only to match RGBA. Alpha is restored at the end.
         rim_colour = raster.resize_frames((planes[..., :4].clip(0, 1) * 255).astype(np.uint8), size)

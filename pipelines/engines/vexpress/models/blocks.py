@@ -145,7 +145,7 @@ class Transformer:
         query_map = torch.cat([query_weight, query_bias[:, None].expand(-1, 16)], 1)
         self.audio_maps = torch.cat([query_map, F.pad(out.T, (0, 16))]).unflatten(0, (2 * HEADS, -1))
 
-    def remember(self, bank: Tensor, reference_weight: float, audio_weight: float) -> AttentionCache:
+    def cache_reference(self, bank: Tensor, reference_weight: float, audio_weight: float) -> AttentionCache:
         keys, values = F.linear(bank, self.bank_kv).chunk(2, dim=-1)
         return AttentionCache(
             torch.cat([keys, values * reference_weight], dim=-1),

@@ -112,7 +112,7 @@ class ReferenceNet(UNet):
         return banks
 
 
-class Guide(NamedTuple):
+class Conditioning(NamedTuple):
     """The conditioning of a window's frames, which only the guided branch sees."""
 
     keypoints: Tensor  # These are features, [frames, h, w, width].
@@ -134,11 +134,11 @@ class Denoiser(UNet):
     def resnet(self, layer: UNetLayer) -> ResnetBlock:
         return self.resnets[layer]
 
-    def remember(
+    def cache_reference(
         self, banks: list[Tensor], reference_weight: float, audio_weight: float
     ) -> list[AttentionCache]:
         pairs = zip(self.transformers.values(), banks, strict=True)
-        return [block.remember(bank, reference_weight, audio_weight) for block, bank in pairs]
+        return [block.cache_reference(bank, reference_weight, audio_weight) for block, bank in pairs]
 
     def __call__(
         self,
@@ -146,7 +146,7 @@ class Denoiser(UNet):
         latents: Tensor,
         timestep: Tensor,
         caches: list[AttentionCache],
-        guide: Guide | None,
+        guide: Conditioning | None,
         deep: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Returns one branch's prediction for `latents` [frames, h, w, 4], and its last layer's input.
