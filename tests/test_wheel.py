@@ -50,7 +50,7 @@ def installed(wheel, tmp_path_factory):
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", site, wheel)
     shutil.copytree(ROOT / "examples", folder / "examples")
     env = os.environ | {"PYTHONPATH": str(site), "PATH": f"{site / 'bin'}{os.pathsep}{os.environ['PATH']}"}
-    where = "from talkface.pipelines.runtime import paths; print(paths.__file__, paths.SHIPPED)"
+    where = "from talkface.pipelines.runtime import paths; print(paths.__file__, paths.BUNDLED_MODELS)"
     assert run(sys.executable, "-c", where, cwd=folder, env=env).count(str(site)) == 2
     return {"cwd": folder, "env": env}
 

@@ -2,6 +2,7 @@ import numpy as np
 import psutil
 import pytest
 
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import LimitError, UnreadableFileError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.image.io import read_image
@@ -100,7 +101,10 @@ def test_cover_art_is_not_video(tmp_path):
 
 def test_limits(tmp_path):
     path = make.video(tmp_path / "a.mp4", STEPS, 2)
-    for read in (open_video, lambda *arguments: list(read_frames(*arguments))):
+    for read in (
+        lambda path, limits: open_video(path, Context(limits)),
+        lambda *given: list(read_frames(*given)),
+    ):
         with pytest.raises(LimitError, match="more than 3 seconds"):
             read(path, Limits(seconds=3))
         with pytest.raises(LimitError, match="more than 1,000 pixels"):

@@ -20,7 +20,7 @@ KEYS = f"{ANN},{BO}"
 SMALL = {"fps": 5, "max_size": 64}
 # A server that prints each text when it is handed to the voice.
 PRINTING_SERVER = """
-from talkface.pipelines.speech import narration
+from talkface.pipelines.speech.tts import narration
 from talkface.app.cli.main import main
 
 def say(text, real=narration.say, **options):

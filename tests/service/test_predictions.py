@@ -189,7 +189,7 @@ def faults(response):
 def test_a_bad_input_is_refused_under_its_own_name(client, given, media, site):
     for name, value, code, words in [
         ("motion_mode", "wild", "bad_request", "gentle"),
-        ("prompt", "a cat", "bad_request", "not permitted"),
+        ("prompt", "a cat", "bad_request", "none of this name"),
         ("context_overlap", 12, "bad_request", "num_context_frames"),
         ("num_inference_steps", 0, "bad_request", "greater than or equal to 1"),
         ("image_width", 2049, "bad_request", "2048"),

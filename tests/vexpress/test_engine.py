@@ -119,7 +119,7 @@ def test_out_of_memory_goes_on_in_low_memory_and_says_so(engine, models, case, m
 
 def test_a_render_that_never_fits_frees_its_networks(models, case, monkeypatch):
     small, one = VExpress("cpu", models), case(1, steps=1, low_memory=True)
-    loaded = weakref.ref(small.networks(LoadConfig.of("cpu", one[2])))
+    loaded = weakref.ref(small.networks(LoadConfig.of("cpu", one[1].options)))
     run_out_of_memory(monkeypatch, lambda setup, call: call == 0)
     with pytest.raises(DeviceError, match="even in low-memory mode") as held:
         list(render(small, one))
