@@ -9,8 +9,11 @@ from talkface.pipelines.engines import ENGINES, EngineName
 from talkface.pipelines.options.base import Fit, OptionSet, Retarget
 from talkface.pipelines.options.layout import DEFAULT_LONGEST_SIDE, LayoutOptions
 from talkface.pipelines.options.motion import SeedOptions
+from talkface.pipelines.options.music import MusicOptions
+from talkface.pipelines.options.speakers import SpeakerOptions
 from talkface.pipelines.options.speech import SpeechOptions
 from talkface.pipelines.options.subject import SubjectOptions
+from talkface.pipelines.options.translation import TranslationOptions
 
 
 class VideoOptions(LayoutOptions, SpeechOptions, SubjectOptions):
@@ -69,11 +72,10 @@ AnimateOptions = create_model(
 )
 
 
-class DubOptions(VideoOptions):
+class DubOptions(TranslationOptions, SpeakerOptions, MusicOptions, VideoOptions):
     length: Literal["longer", "audio", "video"] = Field(
         "longer", description="Whose length the result takes."
     )
-    keep_sound: bool = Field(False, description="Mix the old sound in, ducked under the new.")
 
     @field_validator("engine")
     @classmethod

@@ -1,7 +1,7 @@
 """Plans and renders a dub, in which a person in footage says new speech."""
 
 from collections.abc import Generator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from math import isqrt
 from pathlib import Path
@@ -16,20 +16,19 @@ from talkface.pipelines.compose.shots import arrange_footage
 from talkface.pipelines.engines import load_dub_engine
 from talkface.pipelines.engines.protocols import DubEngine
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.media.audio import mixing
-from talkface.pipelines.media.audio.decode import AudioTrack, NoAudioError, open_audio
 from talkface.pipelines.media.video.chapters import fit_chapters
 from talkface.pipelines.media.video.decode import Transparency, Video, with_transparency
 from talkface.pipelines.media.video.timeline import Timeline, plan_timeline, read_timeline
 from talkface.pipelines.media.video.yuv import Frame
-from talkface.pipelines.motion.generator import lip_motion_at
 from talkface.pipelines.motion.timing import frame_count
 from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.render.clip import Clip
+from talkface.pipelines.render.dub_audio import mix_dub_audio
+from talkface.pipelines.render.dub_speakers import Speaker, draw_speakers, find_speakers
+from talkface.pipelines.render.dub_speech import probe_dub_speech
 from talkface.pipelines.render.first_pass import FootageSource, probe_footage
 from talkface.pipelines.render.plan import Plan
 from talkface.pipelines.render.request import Request
-from talkface.pipelines.runtime.prefetch import prefetch
 from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.tracking.footage import Footage
 from talkface.pipelines.tracking.gaps import Gap
@@ -94,7 +93,8 @@ class FootageSubject:
     def render(self, speech: Speech | None) -> Clip[DubResult]:
         assert self.source and speech
         options, context, destination = self.request.options, self.request.context, self.request.destination
-        footage = self.source.find_speaker(self.saved_survey)
+        speakers = find_speakers(self.source, self.saved_survey, speech, options)
+        footage = speakers[0].footage
         engine = load_dub_engine(options.engine, options.device, context.models)
         seconds = self._length(footage.seconds, speech.seconds)
         timeline, layout = timeline_for(footage, seconds), self.request.layout
@@ -106,12 +106,12 @@ class FootageSubject:
         size, excess_seconds = layout.frame_size(footage.size), speech.seconds - seconds
         loses_chapters = video.header.chapters and destination.format is None
         return Clip(
-            frames=self._draw(footage, video, timeline, speech, engine, layout),
+            frames=self._draw(speakers, video, timeline, speech, engine, layout),
             times=timeline.times,
             seconds=seconds,
             fps=1 / video.frame_seconds,
             size=size,
-            audio=self._mix_audio(speech.original, video.path, seconds),
+            audio=mix_dub_audio(speech, video, seconds, options, context),
             chapters=fit_chapters(video.header.chapters, seconds),
             has_alpha=layout.is_transparent or transparency == "kept",
             is_footage=True,
@@ -133,17 +133,9 @@ class FootageSubject:
         }
         return lengths[self.request.options.length]
 
-    def _mix_audio(self, speech: AudioTrack, video: Path, seconds: float) -> AudioTrack:
-        speech = mixing.pad_or_trim(speech, seconds)
-        if self.request.options.keep_sound and not video.samefile(speech.path):
-            with suppress(NoAudioError):
-                original = open_audio(video, self.request.context)
-                return mixing.duck_under(speech, mixing.pad_or_trim(original, seconds))
-        return speech
-
     def _draw(
         self,
-        footage: Footage,
+        speakers: list[Speaker],
         video: Video,
         timeline: Timeline,
         speech: Speech,
@@ -151,17 +143,15 @@ class FootageSubject:
         layout: Layout,
     ) -> Generator[Frame]:
         assert self.source
-        context = self.request.context
+        footage = speakers[0].footage
+        # A survey of format 1 decodes the video to describe its shots, so they are asked for only if needed.
         shots = [] if layout.changes_nothing(footage.size) else footage.shots()
-        # The first of the motion is generated while the engine collects the speaker's mouths.
-        with prefetch(lip_motion_at(timeline.times, speech.chunks())) as motion:
-            prepared = engine.prepare_footage(footage, self.source)
-            with (
-                closing(read_timeline(video, timeline, context.limits)) as frames,
-                closing(prepared.render(frames, motion, len(timeline.frames), context)) as layers,
-                closing(arrange_footage(layout, layers, footage.size, shots, timeline)) as arranged,
-            ):
-                yield from compose(arranged)
+        with (
+            closing(read_timeline(video, timeline, self.request.context.limits)) as frames,
+            closing(draw_speakers(speakers, frames, timeline, speech, engine, self.source)) as layers,
+            closing(arrange_footage(layout, layers, footage.size, shots, timeline)) as arranged,
+        ):
+            yield from compose(arranged)
 
 
 def plan_dub(
@@ -173,7 +163,7 @@ def plan_dub(
 ) -> Plan[DubResult]:
     """`extent` is used only without `video`, for footage that has been validated before."""
     source = probe_footage(video, photo, request.options, request.context) if video else None
-    if not (speech := request.probe_speech()):
+    if not (speech := probe_dub_speech(request, source)):
         raise OptionError("Give the audio, text or script that is to be spoken.")
     extent = FootageExtent.of(source.video) if source else extent
     return Plan(request, FootageSubject(request, source, extent, saved_survey), speech)

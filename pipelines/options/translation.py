@@ -1,0 +1,7 @@
+"""The options of translation."""
+
+from talkface.pipelines.options.base import OptionSet
+
+
+class TranslationOptions(OptionSet):
+    pass
