@@ -8,12 +8,13 @@ from talkface.app.kinds import ANIMATE, KINDS, OPTIONS, Kind
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.options.faces import AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions
+from talkface.pipelines.options.services import OPERATOR_OPTIONS
 from talkface.pipelines.options.video import PortraitOptions, VideoOptions
 
 FaceOptions = TypeVar("FaceOptions", AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions)
 FACE_OPTIONS = (AnalyzeOptions, CompareOptions, EnrolOptions, IdentifyOptions)
 
-WORKERS_OPTIONS = {"device", "recognizer"}  # Each worker chooses its own.
+WORKERS_OPTIONS = {"device", "recognizer", *OPERATOR_OPTIONS}  # These are settings of each process.
 MOTION_OPTIONS = {"retarget", "fit"}  # These are an error without a driving video or keypoints.
 MOTION_FILES = {"driving_video", "keypoints"}
 
@@ -70,6 +71,12 @@ class Defaults:
         if MOTION_FILES.isdisjoint(files):
             inapplicable |= MOTION_OPTIONS
         return {name: text for name, text in defaults.items() if name not in inapplicable}
+
+
+def refuse_operator_options(given: Collection[str]) -> None:
+    """Refuses a request that would choose where the server sends its text and its key."""
+    if name := next((name for name in OPERATOR_OPTIONS if name in given), None):
+        raise OptionError(f"Bad option: only the server's operator can set {name}.")
 
 
 def _merge(defaults: Mapping[str, str], given: Mapping[str, Any]) -> dict[str, Any]:

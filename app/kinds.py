@@ -7,6 +7,7 @@ from typing import Any, Literal
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.options.files import ANIMATE_FILES, DUB_FILES, InputFile
+from talkface.pipelines.options.services import SpeechServiceOptions, TranslatorOptions
 from talkface.pipelines.options.speech import VOICE_OPTIONS
 from talkface.pipelines.options.video import AnimateOptions, DubOptions, VideoOptions
 
@@ -54,15 +55,22 @@ class Kind:
             kept.pop("background", None)
         if "audio" in given or "script" in given:
             kept.pop("text", None)
-        if {"text", "script"}.isdisjoint([*given, *kept]):
-            kept = {name: value for name, value in kept.items() if name not in VOICE_OPTIONS}
-        if {"captions", "burn_captions", "text", "script"}.isdisjoint([*given, *kept]):
+        named = {*given, *kept}
+        if "translate" not in named:
+            kept = _without(kept, TranslatorOptions.model_fields)
+        if named.isdisjoint({"text", "script", "translate"}):
+            kept = _without(kept, (*VOICE_OPTIONS, *SpeechServiceOptions.model_fields))
+        if named.isdisjoint({"captions", "burn_captions", "text", "script", "translate"}):
             kept.pop("language", None)
         return kept
 
     def speaker_arguments(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         names = (*(file.name for file in self.speaker_files), *SPEAKER_OPTIONS)
         return {name: arguments[name] for name in names if arguments.get(name) is not None}
+
+
+def _without(values: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}
 
 
 ANIMATE = Kind(

@@ -13,8 +13,9 @@ from talkface.app.sites import ANY, hosts_pattern, origins_pattern
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import described_pattern
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.options.base import Device, OptionSet
+from talkface.pipelines.options.base import Device
 from talkface.pipelines.options.faces import ModelOptions
+from talkface.pipelines.options.services import OPERATOR_OPTIONS, OperatorOptions
 
 MIN_KEY_LENGTH = 16
 _OWN_PATHS = ("/v1", "/docs", "/static", "/predictions")
@@ -27,7 +28,7 @@ def items(text: str | None) -> list[str]:
     return (text or "").replace(",", " ").split()
 
 
-class Settings(OptionSet):
+class Settings(OperatorOptions):
     """The settings that API servers and workers share."""
 
     data_dir: Path = Field(
@@ -98,6 +99,11 @@ class Settings(OptionSet):
     @cached_property
     def networks(self) -> list[IPv4Network | IPv6Network]:
         return [ip_network(item) for item in items(self.allowed_networks)]
+
+    @property
+    def operator_options(self) -> dict[str, str]:
+        """The options that name this process's outside services. They are never stored with a job."""
+        return self.model_dump(include=set(OPERATOR_OPTIONS), exclude_none=True)
 
     @property
     def limits(self) -> Limits:

@@ -73,6 +73,18 @@ class ModelError(TalkfaceError):
     code = "model_unavailable"
 
 
+class ServiceError(ModelError):
+    """An outside service that runs a model, such as a speech service, did not give a usable reply."""
+
+    code = "service_failed"
+
+
+class ServiceRefusedError(InputError):
+    """An outside service objected to what it was asked, such as the name of a voice."""
+
+    code = "service_refused"
+
+
 class DeviceError(TalkfaceError):
     code = "device_unavailable"
 

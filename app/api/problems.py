@@ -39,6 +39,7 @@ _STATUSES = {
     "too_many_avatars": 409,
     "avatar_failed": 409,
     "output_failed": 507,
+    "service_failed": 502,
 }
 _SERVER_FAILURES = {kind.code for kind in (DeviceError, ModelError, OutputError, StorageError, WorkerError)}
 _STATUS_DESCRIPTIONS = {
@@ -50,6 +51,7 @@ _STATUS_DESCRIPTIONS = {
     416: "The range lies outside the video.",
     422: "A file or an option cannot be used; `detail` says which and why.",
     429: "The queue is full, or the key has its limit of live sessions.",
+    502: "A speech or translation service that this server uses has failed.",
     503: "The database, the storage, a model or a worker is unavailable; or the server is stopping.",
     507: "The server's disk is full.",
 }

@@ -16,7 +16,7 @@ from talkface.app.api.intake.scheduler import Intake, raise_if_canceled
 from talkface.app.api.intake.sources import Source
 from talkface.app.api.problems import ApiError, not_in_storage
 from talkface.app.api.watcher import JobWatcher
-from talkface.app.defaults import WORKERS_OPTIONS, Defaults
+from talkface.app.defaults import WORKERS_OPTIONS, Defaults, refuse_operator_options
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.job import Job, JobRecord, require_usable
 from talkface.app.jobs.node import Node
@@ -81,8 +81,10 @@ class Service:
             files = {kind.files[0].name: None} | inputs.arguments()
             if avatar and kind.prepare:  # Its footage is not fetched, so its size comes from the first pass.
                 files["prepared"] = avatar.result
+            given = [*files, *(name for name, value in options.items() if value is not None)]
+            services = kind.applicable_defaults(self.settings.operator_options, given)
             try:
-                resolve_name(check)(**files, **options, **self.pipeline_arguments)
+                resolve_name(check)(**files, **options, **services, **self.pipeline_arguments)
             except InputError as error:
                 if avatar:  # The intake rewords only the names of the request's own files.
                     raise type(error)(Inputs(inputs.folder, avatar.inputs).reword(str(error))) from None
@@ -228,6 +230,7 @@ def not_found(is_avatar: bool) -> ApiError:
 
 def kind_of_request(sources: Mapping[str, Source], options: dict[str, Any], avatar: JobRecord | None) -> Kind:
     """Returns the kind of video that is asked for, and refuses files and options that conflict."""
+    refuse_operator_options(options)
     if name := min(WORKERS_OPTIONS & options.keys(), default=None):
         raise OptionError(f"Bad option: {name} is chosen by each worker, with its --{name} setting.")
     if twice := [name for name in sources if name in options and name in OPTIONS]:

@@ -9,9 +9,16 @@ from typing import Any
 import typer
 
 from talkface.pipelines.errors import OptionError
+from talkface.pipelines.options.services import TRANSLATOR_KEY_VARIABLE, TTS_KEY_VARIABLE
 
 PREFIX = "TALKFACE_"
-WITHOUT_FLAGS = {"TALKFACE_CACHE_DIR", "TALKFACE_CPUS", "TALKFACE_SIGNING_KEY"}
+WITHOUT_FLAGS = {
+    "TALKFACE_CACHE_DIR",
+    "TALKFACE_CPUS",
+    "TALKFACE_SIGNING_KEY",
+    TTS_KEY_VARIABLE,
+    TRANSLATOR_KEY_VARIABLE,
+}
 # Kubernetes sets these in every pod, for each service whose name starts with ours.
 _KUBERNETES = re.compile(
     r"TALKFACE_(\w+_)?(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT_\d+_(TCP|UDP|SCTP)\w*=|PORT=(tcp|udp|sctp)://)"

@@ -133,6 +133,8 @@ class Worker:
             inputs.folder.mkdir(parents=True)
             survey = self._fetch(job, avatar, inputs.folder)
             arguments = job.options | inputs.arguments() | self._worker_arguments(kind) | {"output": output}
+            given = [name for name, value in arguments.items() if value is not None]
+            arguments |= kind.applicable_defaults(self.settings.operator_options, given)
             if job.captions:
                 arguments["captions"] = inputs.folder / job.captions
             function, tracking_share = kind.make, PROGRESS_AFTER_TRACKING
