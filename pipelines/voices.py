@@ -7,6 +7,7 @@ from pathlib import Path
 from talkface.pipelines.arrays import Pcm16
 from talkface.pipelines.context import Context
 from talkface.pipelines.limits import Limits
+from talkface.pipelines.options.speech import SpeechOptions
 from talkface.pipelines.speech.tts import narration, voices
 
 
@@ -38,7 +39,8 @@ class NamedVoice:
 
     def say(self, text: str, sample_rate: int) -> Iterator[Pcm16]:
         """Yields the audio of each sentence, which is synthesised only when it is asked for."""
-        return narration.say(text, self.name, sample_rate, self.models)
+        options = SpeechOptions.parse({"voice": self.name})
+        return narration.say(text, options, sample_rate, Context(models=self.models))
 
 
 def list_voices(models: Path | None = None) -> dict[NamedVoice, str]:

@@ -1,46 +1,43 @@
-"""Runs a Piper voice. Piper is under the GPL and keeps global state, so only a child process calls this."""
+"""Speaks with Piper's voices. Only the voice process imports Piper itself."""
 
 import json
-from difflib import SequenceMatcher
-from functools import lru_cache
-from itertools import pairwise
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OutputError
-from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.inference.sessions import open_session
 from talkface.pipelines.runtime.model_cache import cached_conversion
 from talkface.pipelines.runtime.paths import cache_dir
-from talkface.pipelines.speech.tts.voices import VoiceError
+from talkface.pipelines.speech.tts.phonemes import align_words
+from talkface.pipelines.speech.tts.process import run_in_voice_process
+from talkface.pipelines.speech.tts.voice import Utterance, VoiceError
+from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
 
 CONVERSION_VERSION = 1  # Raise it when `_convert` changes, so that cached voices are converted again.
 NOISE_SAMPLES = 1_000_003  # It is a prime, and more than a sentence draws.
-PEAK = 0.9  # Each sentence is normalised to this amplitude, which leaves the encoder some headroom.
-MIN_PEAK = 0.01  # A quieter sentence is amplified only as much as one with this peak.
 PIPER_EXTRAS = {"pinyin": "zh", "japanese": "ja", "thai": "th"}  # The keys are voices' phoneme types.
-# The stress marks count as silent too, because a word has them in some contexts and not in others.
-SILENT_PHONEMES = set(" ,.;:!?\u02c8\u02cc")
 
 
-class SynthesisRequest(NamedTuple):
-    voice: Path
-    words: list[str]  # These make one sentence. Each starts with a space, unless it is joined to the last.
+@dataclass(frozen=True)
+class PiperVoice:
+    name: str
+    language: str
+
+    def speak(self, words: Sequence[str], context: Context) -> Utterance:
+        path = find_voice(self.name, context.models) or pull_voice(self.name)
+        return run_in_voice_process(partial(_synthesize, path.absolute(), words), context)
 
 
-class Utterance(NamedTuple):
-    samples: Floats
-    sample_rate: int
-    word_times: list[tuple[float, float]]  # These are each word's start and end, in seconds.
-
-
-def synthesize(request: SynthesisRequest, on_progress: OnProgress) -> Utterance:
-    voice, name = _load(request.voice), request.voice.stem
+def _synthesize(path: Path, words: Sequence[str]) -> Utterance:
+    voice, name = _load(path), path.stem
     try:
-        return _speak(voice, request.words)
+        return _speak(voice, words)
     except ImportError as cause:  # Piper imports a language's phonemizer when it first needs it.
         error = VoiceError(f"The voice {name} needs support for its language that is not installed.")
         extra = PIPER_EXTRAS.get(voice.config.phoneme_type.value)
@@ -52,7 +49,7 @@ def synthesize(request: SynthesisRequest, on_progress: OnProgress) -> Utterance:
         raise error from None
 
 
-def _speak(voice: Any, words: list[str]) -> Utterance:
+def _speak(voice: Any, words: Sequence[str]) -> Utterance:
     rate, known = voice.config.sample_rate, voice.config.phoneme_id_map
 
     def phonemes_of(text: str) -> list[str]:
@@ -61,44 +58,20 @@ def _speak(voice: Any, words: list[str]) -> Utterance:
 
     phonemes = phonemes_of("".join(words).strip())
     samples, id_samples = voice.phoneme_ids_to_audio(voice.phonemes_to_ids(phonemes), include_alignments=True)
-    samples *= PEAK / max(np.abs(samples).max(), MIN_PEAK)
     # Two ids start the sentence, and then each phoneme has an id and a blank. This finds the time between
     # each two phonemes. For a voice with another scheme of ids, it spreads the phonemes evenly over them.
     edges = np.cumsum(id_samples) / rate
     edges = np.interp(np.linspace(1, len(edges) - 2, len(phonemes) + 1), np.arange(len(edges)), edges)
-    spans = _align_words(phonemes, [phonemes_of(word.strip()) for word in words])
+    spans = align_words(phonemes, [phonemes_of(word.strip()) for word in words])
     return Utterance(samples, rate, [(float(edges[start]), float(edges[stop])) for start, stop in spans])
-
-
-def _align_words(sentence: list[str], words: list[list[str]]) -> list[tuple[int, int]]:
-    """Returns the range of the sentence's phonemes that belongs to each word.
-
-    `words` has the phonemes of each word said alone. These are aligned with the sentence's, in which
-    words fuse and weaken.
-    """
-    audible = [index for index, phoneme in enumerate(sentence) if phoneme not in SILENT_PHONEMES]
-    if not audible:
-        return [(0, 0)] * len(words)
-    sounds = [[phoneme for phoneme in word if phoneme not in SILENT_PHONEMES] for word in words]
-    alone = [phoneme for word in sounds for phoneme in word]
-    matcher = SequenceMatcher(None, alone, [sentence[index] for index in audible], autojunk=False)
-    anchors = np.array(
-        [(0, 0), *((stop, sentence_stop) for _, _, stop, _, sentence_stop in matcher.get_opcodes())]
-    )
-    bounds = np.interp(np.cumsum([0, *map(len, sounds)]), *anchors.T).round().astype(int)
-    starts, ends = [*audible, audible[-1] + 1], [0, *(index + 1 for index in audible)]
-    return [
-        (starts[first], ends[stop]) if first < stop else (ends[stop], ends[stop])
-        for first, stop in pairwise(bounds)
-    ]
 
 
 @lru_cache(maxsize=2)
 def _load(path: Path) -> Any:
-    from piper import PiperConfig, PiperVoice
+    import piper
 
     try:
-        config = PiperConfig.from_dict(json.loads(Path(f"{path}.json").read_bytes()))
+        config = piper.PiperConfig.from_dict(json.loads(Path(f"{path}.json").read_bytes()))
         session = open_session(cached_conversion(path, _convert, f"voice {CONVERSION_VERSION}"))
     except OutputError:
         raise
@@ -106,7 +79,7 @@ def _load(path: Path) -> Any:
         raise VoiceError(
             f"{path.name} is damaged, or is not a Piper voice ({type(error).__name__})."
         ) from None
-    return PiperVoice(session, config, download_dir=cache_dir("piper"))
+    return piper.PiperVoice(session, config, download_dir=cache_dir("piper"))
 
 
 def _convert(path: Path) -> bytes:

@@ -9,20 +9,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from talkface.pipelines.context import Context
-from talkface.pipelines.errors import InputError, LimitError, ModelError, OptionError, os_errors_as
+from talkface.pipelines.errors import LimitError, ModelError, OptionError, os_errors_as
 from talkface.pipelines.options.speech import DEFAULT_VOICE, without_region
 from talkface.pipelines.runtime.models import download, find_cached, hub_caches
+from talkface.pipelines.speech.tts.voice import VoiceError
 
 REPO = "rhasspy/piper-voices"
 CATALOGUE = "voices.json"
 REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
 HUB_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
-
-
-class VoiceError(InputError, ModelError):
-    """The voice that was asked for cannot be used on this machine, though another may work."""
-
-    code = "voice_unavailable"
 
 
 def catalogue() -> dict[str, Any]:

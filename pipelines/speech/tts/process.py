@@ -1,0 +1,51 @@
+"""Runs the local voices in a child process, because eSpeak is under the GPL and keeps global state."""
+
+import atexit
+from collections.abc import Callable
+from functools import cache, partial
+from importlib.util import find_spec
+from threading import Lock
+
+from talkface.pipelines.context import Context
+from talkface.pipelines.errors import OptionError
+from talkface.pipelines.progress import OnProgress, Stage
+from talkface.pipelines.runtime.processes.workers import Task, WorkerProcess
+from talkface.pipelines.speech.tts.voice import Utterance
+
+STALL_SECONDS = 120  # A voice that takes longer over one sentence has hung.
+
+_lock = Lock()  # The renders of one process take turns, with a sentence each.
+
+
+def has_piper() -> bool:
+    """Returns whether Piper is installed. Kokoro needs it too, for its copy of eSpeak."""
+    return find_spec("piper") is not None
+
+
+def require_piper() -> None:
+    if not has_piper():
+        error = OptionError("Speech from text needs Piper, which is not installed. Give a recording instead.")
+        error.add_note(
+            "Piper is under the GPL, so it is installed apart: "
+            "run `pip install piper-tts`, or install talkface with its [voice] extra."
+        )
+        raise error
+
+
+def run_in_voice_process(synthesize: Callable[[], Utterance], context: Context) -> Utterance:
+    """Calls `synthesize` in the child process. It must be something that can be pickled."""
+    with _lock:
+        task = Task(synthesize, STALL_SECONDS, "The voice")
+        return _voice_process().run(task, partial(context.report, Stage.SPEAKING))
+
+
+def _call(synthesize: Callable[[], Utterance], on_progress: OnProgress) -> Utterance:
+    return synthesize()
+
+
+@cache
+def _voice_process() -> WorkerProcess:
+    """Returns a process that is kept, because loading a voice takes longer than saying a greeting."""
+    worker = WorkerProcess(_call, quiet=True)
+    atexit.register(worker.close)
+    return worker
