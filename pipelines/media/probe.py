@@ -47,6 +47,7 @@ class StreamInfo:
     seconds: float  # The stream ends at this time, though decoding may trim a little.
     packet_seconds: float  # This is the mean length of a packet.
     layout: str  # This is an audio stream's channel layout, such as "stereo", "5.1" or "9 channels".
+    sample_rate: int  # This is 0 for a video.
     pixels: int  # This is the area of a video's frame.
     description: str  # ffmpeg's description of the stream includes a video's colour space.
 
@@ -86,9 +87,17 @@ def probe(path: Path, stream: str, context: Context) -> StreamInfo | None:
     _check_intact(path, packets, process, demuxer_errors)
     packet_seconds = (packets.end - packets.start - packets.gap_seconds) / packets.count
     layout = packets.header.get("channel_layout_name", "")
+    rate = int(packets.header.get("sample_rate", 0))
     pixels = math.prod(map(int, packets.header.get("dimensions", "0").split("x")))
     return StreamInfo(
-        packets.start, packets.presentation_start, packets.end, packet_seconds, layout, pixels, description
+        packets.start,
+        packets.presentation_start,
+        packets.end,
+        packet_seconds,
+        layout,
+        rate,
+        pixels,
+        description,
     )
 
 

@@ -1,1 +1,1 @@
-"""Decodes, mixes and resamples audio."""
+"""Decodes, measures, mixes, stretches and resamples audio."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,9 @@ class AudioTrack:
     seconds: float  # The length is measured from the packets, so decoding may trim a little.
     stereo: bool
     packet_seconds: float
+    rate: int  # Samples a second.
+    mono: bool
+    buffers: tuple[object, ...] = ()  # The stream reads their temporary files, which go when they do.
 
 
 def open_audio(path: Path, context: Context = Context()) -> AudioTrack:
@@ -53,18 +57,25 @@ def open_audio(path: Path, context: Context = Context()) -> AudioTrack:
     stream = _align_to_timestamps(ffmpeg_input(path, context.limits)[str(track.index)], info)
     if delay := header.delay(track):
         stream = stream.filter("adelay", delays=f"{1000 * delay:.3f}", all=1)
-    return AudioTrack(path, stream, info.seconds + delay, info.layout == "stereo", info.packet_seconds)
+    stereo, mono = info.layout == "stereo", info.layout == "mono"
+    return AudioTrack(path, stream, info.seconds + delay, stereo, info.packet_seconds, info.sample_rate, mono)
 
 
 def read_samples(track: AudioTrack, limits: Limits = Limits()) -> Generator[Floats]:
     """Yields blocks of mono samples at `SAMPLE_RATE`."""
-    samples, channels = 0, 2 if track.stereo else 1
-    job = track.stream.output("pipe:", format="f32le", ar=SAMPLE_RATE, ac=channels)
+    with closing(read_channels(track, SAMPLE_RATE, 2 if track.stereo else 1, limits)) as blocks:
+        yield from map(_downmix, blocks)
+
+
+def read_channels(track: AudioTrack, rate: int, channels: int, limits: Limits) -> Generator[Floats]:
+    """Yields blocks [samples, channels] at `rate`."""
+    samples = 0
+    job = track.stream.output("pipe:", format="f32le", ar=rate, ac=channels)
     with run_decoder(job, track.path, limits) as process:
         while data := process.pipe.read(BLOCK_SAMPLES * channels * SAMPLE_BYTES):
-            block = _downmix(np.frombuffer(data, "<f4").reshape(-1, channels))
+            block = np.frombuffer(data, "<f4").reshape(-1, channels)
             samples += len(block)
-            check_seconds(track.path, samples / SAMPLE_RATE, limits)
+            check_seconds(track.path, samples / rate, limits)
             if not np.isfinite(block).all():  # The AAC encoder would refuse these halfway through a video.
                 raise unreadable_error(track.path, "some of its samples are not numbers")
             check_loss(track.path, process.lost_packets * track.packet_seconds, track.seconds)

@@ -1,4 +1,4 @@
-"""Trims, retimes, mixes and joins audio tracks."""
+"""Trims, mixes and joins audio tracks."""
 
 import wave
 from collections.abc import Iterator, Sequence
@@ -27,18 +27,14 @@ def pad_or_trim(track: AudioTrack, seconds: float) -> AudioTrack:
     return replace(track, stream=stream, seconds=seconds)
 
 
-def change_tempo(track: AudioTrack, speed: float) -> AudioTrack:
-    """Returns the track played `speed` times as fast, at the same pitch."""
-    return replace(track, stream=track.stream.filter("atempo", speed), seconds=track.seconds / speed)
-
-
 def duck_under(speech: AudioTrack, old: AudioTrack) -> AudioTrack:
     """Mixes speech with the old sound, which is lowered while there is speech. Both must be equally long."""
     voice = speech.stream.filter("aformat", **MIX_FORMAT).asplit()
     background = old.stream.filter("aformat", **MIX_FORMAT)
     ducked = ffmpeg.filter([background, voice[0]], "sidechaincompress", **DUCKING)
     mixed = ffmpeg.filter([voice[1], ducked], "amix", normalize=0, duration="first")
-    return replace(speech, stream=mixed.filter("alimiter", level=0, latency=1), stereo=True)
+    limited, buffers = mixed.filter("alimiter", level=0, latency=1), speech.buffers + old.buffers
+    return replace(speech, stream=limited, stereo=True, mono=False, rate=MIX_RATE, buffers=buffers)
 
 
 @contextmanager
