@@ -3,19 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast, get_args
 
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.media.video.encode import check_video_output, is_folder, write_video
 from talkface.pipelines.media.video.formats import VideoFormat, format_named, format_of
-from talkface.pipelines.options.speech import CaptionFormat
-from talkface.pipelines.render.caption_ownership import is_users_work, record_as_ours
+from talkface.pipelines.render.caption_files import plan_caption_file, writing_captions
 from talkface.pipelines.render.clip import Clip
-from talkface.pipelines.runtime.files import StrPath, atomic_output, check_output, write_errors
+from talkface.pipelines.runtime.files import StrPath
 from talkface.pipelines.speech.subtitles.cues import make_cues
-from talkface.pipelines.speech.subtitles.files import format_subtitles
-
-CAPTION_FORMATS = get_args(CaptionFormat)
 
 
 @dataclass(frozen=True)
@@ -47,12 +42,7 @@ def plan_destination(
     video_format = None if is_folder(output) else format_of(output)
     if format_name and video_format != format_named(format_name):
         raise OptionError(f"Bad option: the format is {format_name}, but the output is {Path(output).name}.")
-    caption_file = _caption_file(captions, Path(output), inputs) if captions else None
-    if caption_file and not overwrite and is_users_work(caption_file):
-        raise InputError(
-            f"Cannot write captions to {caption_file}: that file has been edited, or talkface did not "
-            "write it. Move it, choose another name, or give --overwrite."
-        )
+    caption_file = plan_caption_file(captions, Path(output), inputs, overwrite) if captions else None
     return Destination(output, video_format, caption_file, overwrite, mark)
 
 
@@ -61,17 +51,8 @@ def write(clip: Clip[object], destination: Destination) -> None:
     if not (path := destination.caption_file):
         _encode(clip, destination)
         return
-    content = format_subtitles(make_cues(clip.lines, clip.seconds), _caption_format(path)).encode()
-    with atomic_output(path) as draft:
-        with write_errors(path):
-            draft.write_bytes(content)
+    with writing_captions(path, make_cues(clip.lines, clip.seconds), destination.overwrite, "video"):
         _encode(clip, destination)
-        if not destination.overwrite and is_users_work(path):
-            raise InputError(
-                f"{path} was changed during the render, so it has been kept. "
-                "The video was written, but its caption file was not."
-            )
-    record_as_ours(path, content)
 
 
 def _encode(clip: Clip[object], destination: Destination) -> None:
@@ -88,17 +69,3 @@ def _encode(clip: Clip[object], destination: Destination) -> None:
         alpha=clip.has_alpha,
         chapters=clip.chapters,
     )
-
-
-def _caption_file(name: StrPath, output: Path, inputs: Sequence[Path]) -> Path:
-    path = output.absolute().with_suffix(f".{name}") if name in CAPTION_FORMATS else Path(name)
-    if _caption_format(path) not in CAPTION_FORMATS or path.is_dir():
-        raise InputError(f"Cannot write captions to {path}: name an .srt or .vtt file.")
-    if path.resolve().is_relative_to(output.resolve()):
-        raise InputError(f"Cannot write captions to {path}: name a file outside the folder of frames.")
-    check_output(path, *inputs)
-    return path
-
-
-def _caption_format(path: Path) -> CaptionFormat:
-    return cast(CaptionFormat, path.suffix.lower().removeprefix("."))
