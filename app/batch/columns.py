@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from talkface.app.batch.table import Cells
 from talkface.app.kinds import ANIMATE, KINDS, OPTIONS
 from talkface.pipelines.errors import InputError, OptionError
+from talkface.pipelines.options.base import is_list
 from talkface.pipelines.options.layout import names_a_file
 from talkface.pipelines.runtime.files import unreadable_error
 
@@ -112,7 +113,7 @@ def cell_path(cell: Any) -> Path:
 
 def cell_value(name: str, value: Any) -> Any:
     """Reads a cell as the option `name`, allowing for decimal commas and for choices in any case."""
-    if not isinstance(value, str):
+    if not isinstance(value, str) or is_list(OPTIONS[name]):
         return value
     types = _types(OPTIONS[name].annotation)
     if str in types:

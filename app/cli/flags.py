@@ -11,6 +11,7 @@ import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from talkface.pipelines.options.base import is_list, split_list
 from talkface.pipelines.options.files import InputFile
 from talkface.pipelines.runtime.inference.providers import MIGRAPHX_UNTIMED
 
@@ -81,12 +82,22 @@ def _file_parameter(file: InputFile) -> inspect.Parameter:
 def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     engine = field.json_schema_extra.get("engine") if isinstance(field.json_schema_extra, dict) else None
     default = "" if field.default is None or field.default_factory else f" Default: {field.default}."
+    note = " It can be repeated." if is_list(field) else default
     option = typer.Option(
-        help=f"{f'({engine}) ' if engine else ''}{field.description or ''}{default}",
+        help=f"{f'({engine}) ' if engine else ''}{field.description or ''}{note}",
+        callback=_read_list if is_list(field) else None,
         envvar=f"TALKFACE_{name.upper()}",
         show_envvar=False,
     )
-    kind: Any = field.annotation
+    kind: Any = list[str] if is_list(field) else field.annotation  # The model checks a list's items.
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
     )
+
+
+def _read_list(context: typer.Context, parameter: typer.CallbackParam, values: list[str] | None) -> Any:
+    """Divides a list's variable as a cell is divided. Typer would divide it at every space."""
+    source = context.get_parameter_source(str(parameter.name))
+    if source and source.name == "ENVIRONMENT":
+        return split_list(os.environ[str(parameter.envvar)])
+    return values or None

@@ -53,6 +53,7 @@ function menuWithCustomValue(select, label, customInput, defaultText) {
 const CONTROLS = {
   string: (schema) => plain(element("input", { type: "text", placeholder: schema.default ?? "" })),
   lines: (schema) => plain(element("textarea", { rows: 5, placeholder: schema.default ?? "" })),
+  array: (schema) => plain(element("textarea", { rows: 2, placeholder: schema.default?.join("\n") || "One on each line" })),
 
   number(schema) {
     const step = schema.multipleOf ?? (schema.type === "integer" ? 1 : "any");

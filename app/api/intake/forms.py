@@ -1,7 +1,7 @@
 """Reads the files and options of a multipart form."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
@@ -10,6 +10,7 @@ from starlette.datastructures import FormData
 
 from talkface.app.api.intake.sources import Source, from_upload, from_url
 from talkface.pipelines.errors import InputError, OptionError
+from talkface.pipelines.options.base import is_list
 from talkface.pipelines.options.files import InputFile
 
 Sources = dict[str, Source]  # The keys are the form's fields.
@@ -69,14 +70,17 @@ def options_field(*schemas: str) -> Any:
 
 
 def read_options(
-    form: FormData, names: Collection[str], files: Sequence[InputFile], route_fields: Collection[str] = ()
+    form: FormData, declared: Collection[str], files: Sequence[InputFile], route_fields: Collection[str] = ()
 ) -> dict[str, Any]:
     """Merges the JSON object in `options` with every field that is neither a file nor in `route_fields`.
 
-    Unknown fields are included, so that parsing the options refuses them.
+    Unknown fields are included, so that parsing the options refuses them. `declared` holds the options'
+    names. If it maps them to their model's fields, those that are lists may be repeated.
     """
-    if repeated := [name for name in form if len(form.getlist(name)) > 1]:
-        raise InputError(f"The form has more than one {repeated[0]}.")
+    repeated = {name: values for name in form if len(values := form.getlist(name)) > 1}
+    for name in repeated:
+        if not (isinstance(declared, Mapping) and name in declared and is_list(declared[name])):
+            raise InputError(f"The form has more than one {name}.")
     try:
         options = json.loads(str(form.get("options") or "{}"))
     except (ValueError, RecursionError):
@@ -87,8 +91,10 @@ def read_options(
     known = {"options", *route_fields, *file_names}
     # A field such as `background` is an option when it holds text, and a file otherwise.
     known -= {f.http_name for f in files if f.or_option and isinstance(form.get(f.http_name), str)}
-    left_empty = {name for name in names if form.get(name) == ""}
-    fields = {name: value for name, value in form.items() if name not in known | left_empty}
+    left_empty = {name for name in declared if form.get(name) == "" and name not in repeated}
+    fields = {
+        name: repeated.get(name, value) for name, value in form.items() if name not in known | left_empty
+    }
     if twice := sorted(fields.keys() & options.keys()):
         raise OptionError(f"Bad option: {twice[0]} is given both as a field and in options.")
     return options | fields
