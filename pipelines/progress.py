@@ -13,6 +13,11 @@ class Stage(StrEnum):
     READING_AUDIO = "reading the audio"  # Counts seconds.
     SPEAKING = "reading the script aloud"  # Counts sentences.
     TRANSCRIBING = "transcribing"  # Counts seconds.
+    DIARIZING = "telling the speakers apart"  # Counts seconds.
+    TRANSLATING = "translating"  # Counts sentences.
+    MATCHING_VOICES = "choosing voices"  # Counts voices.
+    SEPARATING = "removing the old voice"  # Counts seconds.
+    MIXING = "mixing the sound"  # Counts seconds.
     TRACKING = "tracking the face"  # Counts seconds.
     LOADING = "loading the engine"
     PREPARING = "collecting mouths"  # Counts seconds.
