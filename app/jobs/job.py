@@ -18,6 +18,7 @@ Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 Event = Literal["start", "completed"]
 
 ACTIVE = ("queued", "running")
+CHECKPOINTS = "checkpoints.zip"  # This stored file lets a job's next try resume.
 
 
 class AvatarDeletedError(InputError):
@@ -131,12 +132,18 @@ class JobRecord(Job):
     @property
     def captions(self) -> str | None:
         """The WebVTT file beside its video. It is made if asked for, or if the words are known anyway."""
-        known = "script" in self.inputs or any(map(self.options.get, ("text", "captions", "burn_captions")))
+        options_with_words = ("text", "translate", "captions", "burn_captions")
+        known = "script" in self.inputs or any(map(self.options.get, options_with_words))
         return f"{self.attempt}.vtt" if known and not self.is_avatar else None
 
     @property
+    def translation(self) -> str | None:
+        """The WebVTT file of a translated dub's subtitles, which can be corrected and sent as a script."""
+        return f"{self.attempt}.translation.vtt" if self.options.get("translate") else None
+
+    @property
     def outputs(self) -> list[str]:
-        return [self.output, *filter(None, [self.captions])]
+        return [self.output, *filter(None, [self.captions, self.translation])]
 
     @property
     def media_type(self) -> str:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from talkface.app.jobs import node_folder
 from talkface.app.jobs.inputs import Inputs, stored_name
-from talkface.app.jobs.job import ACTIVE, AVATAR_DELETED, Event, Failure, JobRecord, Status
+from talkface.app.jobs.job import ACTIVE, AVATAR_DELETED, CHECKPOINTS, Event, Failure, JobRecord, Status
 from talkface.app.jobs.persistence import sqlite_file
 from talkface.app.jobs.persistence.database import installation, is_sqlite, jobs, leftovers, totals
 from talkface.app.jobs.persistence.disk import is_full_disk
@@ -234,7 +234,7 @@ class JobStore:
             elif job.status == "succeeded":
                 self.storage.delete(id, keep={*job.outputs, *(_stored_inputs(job) if job.is_avatar else ())})
             elif job.status == "failed":
-                self.storage.delete(id, keep=_stored_inputs(job))
+                self.storage.delete(id, keep={*_stored_inputs(job), CHECKPOINTS})  # A retry uses them.
             execute(self.database, leftovers.delete().where(leftovers.c.job == id, leftovers.c.due <= began))
         except (OSError, StorageError, sa.exc.OperationalError) as error:
             log.warning("files not deleted yet", extra={"job": id, "cause": str(error)})

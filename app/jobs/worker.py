@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy.exc import OperationalError
 
+from talkface.app.jobs.checkpoints import StoredCheckpoints
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.job import Failure, JobRecord, require_usable
 from talkface.app.jobs.node_folder import NodeFolder
@@ -129,6 +130,7 @@ class Worker:
     def _render(self, job: JobRecord, avatar: JobRecord | None, inputs: Inputs) -> dict[str, Any]:
         stall = self.settings.stall_seconds or ENGINES[self.engine].stall_seconds
         kind, output = KINDS[job.kind], inputs.folder / job.output
+        checkpoints = StoredCheckpoints(self.store, job, inputs.folder)
         try:
             inputs.folder.mkdir(parents=True)
             survey = self._fetch(job, avatar, inputs.folder)
@@ -137,6 +139,10 @@ class Worker:
             arguments |= kind.applicable_defaults(self.settings.operator_options, given)
             if job.captions:
                 arguments["captions"] = inputs.folder / job.captions
+            if job.translation:
+                checkpoints.restore()
+                arguments["checkpoints"] = checkpoints.folder
+                arguments["translation_file"] = inputs.folder / job.translation
             function, tracking_share = kind.make, PROGRESS_AFTER_TRACKING
             if job.is_avatar:
                 function, tracking_share = str(kind.prepare), PROGRESS_AFTER_RENDER
@@ -144,13 +150,16 @@ class Worker:
                 arguments["survey"] = survey
             elif kind.prepare:
                 tracking_share = PROGRESS_AFTER_SURVEY
-            reporter = self._reporter(job, tracking_share, inputs.folder)
+            reporter = self._reporter(job, tracking_share, inputs.folder, checkpoints)
             result = self.renderer.render(Call(function, arguments), stall, reporter)
             self._check_size(output)
             for name in job.outputs:
                 self.store.storage.put(job.id, name, inputs.folder / name)
+            if job.translation:  # The worker's path gives way to the address of the file.
+                result["translation"] = f"/v1/videos/{job.id}/translation"
             return result
         finally:  # This precedes any write to the database, which may be on the same full disk.
+            checkpoints.save()
             self._remove_scratch(inputs.folder)
 
     def _fetch(self, job: JobRecord, avatar: JobRecord | None, folder: Path) -> Path | None:
@@ -172,7 +181,9 @@ class Worker:
             self.stopping.wait(STORAGE_RETRY_SECONDS)
             raise Interrupted from None
 
-    def _reporter(self, job: JobRecord, tracking_share: float, folder: Path) -> Callable[[Progress], bool]:
+    def _reporter(
+        self, job: JobRecord, tracking_share: float, folder: Path, checkpoints: StoredCheckpoints
+    ) -> Callable[[Progress], bool]:
         """Returns a callback that records the job's progress, and says whether its render should go on."""
         spans = {
             Stage.TRACKING: (0, tracking_share),
@@ -188,6 +199,7 @@ class Worker:
             if time.monotonic() < due:
                 return True
             due = time.monotonic() + interval
+            checkpoints.save()
             # An unfinished video, in its subfolder, may be moved at any moment.
             with suppress(FileNotFoundError):
                 self._check_size(*folder.glob("*/*"))

@@ -1,6 +1,7 @@
 """Sends a finished video, whole or in ranges, and its captions, from either kind of storage."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
@@ -50,11 +51,30 @@ def download_captions(storage: Storage, job: JobRecord, kind: CaptionFormat) -> 
         raise ApiError(409, "no_video", f"The job has no captions: its status is {job.status}.")
     if not job.captions:
         raise ApiError(404, "no_captions", "The job has no captions. With audio, send captions=vtt or srt.")
+    with _local_copy(storage, job, job.captions, "caption file") as copy:
+        return _subtitles_response(convert_captions(copy, kind), job.id, kind)
+
+
+def download_translation(storage: Storage, job: JobRecord) -> Response:
+    """Sends the file as it is, because its note holds the language and the voices for another dub."""
+    if job.status != "succeeded":
+        raise ApiError(409, "no_video", f"The job has no translation: its status is {job.status}.")
+    if not job.translation:
+        raise ApiError(404, "no_translation", "The job has no translation. Ask for one with translate=LANG.")
+    with _local_copy(storage, job, job.translation, "translation") as copy:
+        return _subtitles_response(copy.read_bytes(), f"{job.id}.translation", "vtt")
+
+
+@contextmanager
+def _local_copy(storage: Storage, job: JobRecord, name: str, what: str) -> Iterator[Path]:
     with TemporaryDirectory() as folder:
         try:
-            storage.get(job.id, job.captions, copy := Path(folder, job.captions))
+            storage.get(job.id, name, copy := Path(folder, name))
         except FileNotFoundError:
-            raise ApiError(404, "not_found", "The captions are not in this server's storage.") from None
-        text = convert_captions(copy, kind)
-    headers = {"Content-Disposition": f'inline; filename="{job.id}.{kind}"'}
-    return Response(text, headers=headers, media_type=f"{CAPTION_TYPES[kind]}; charset=utf-8")
+            raise not_in_storage(what) from None
+        yield copy
+
+
+def _subtitles_response(content: str | bytes, stem: str, kind: CaptionFormat) -> Response:
+    headers = {"Content-Disposition": f'inline; filename="{stem}.{kind}"'}
+    return Response(content, headers=headers, media_type=f"{CAPTION_TYPES[kind]}; charset=utf-8")

@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.problems import ApiError, failure_status, problem_responses
-from talkface.app.api.routes.downloads import CAPTION_TYPES, download, download_captions
+from talkface.app.api.routes.downloads import CAPTION_TYPES, download, download_captions, download_translation
 from talkface.app.api.routes.parameters import NEXT_PAGE, After, AvatarId, IdempotencyKey, Limit, WaitSeconds
 from talkface.app.api.service import Owner, ServiceDep
 from talkface.app.jobs.job import ACTIVE, Job, JobRecord, Status
@@ -49,7 +49,7 @@ JobDep = Annotated[JobRecord, Depends(_find_job)]
             "description": "The job has ended; or, if asked for, its video.",
             "content": VIDEO,
         },
-        **problem_responses(404, 408, 409, 413, 429, 507),
+        **problem_responses(404, 408, 409, 413, 429, 502, 507),
     },
 )
 async def create_video(
@@ -153,6 +153,19 @@ def get_captions(
 ) -> Response:
     """Returns the captions of a job that succeeded and had text, a script, `captions` or `burn_captions`."""
     return download_captions(service.store.storage, job, format or job.options.get("captions") or "vtt")
+
+
+@router.get(
+    "/{id}/translation",
+    response_class=Response,
+    responses={
+        200: {"description": "The translated subtitles.", "content": {CAPTION_TYPES["vtt"]: {}}},
+        **problem_responses(404, 409),
+    },
+)
+def get_translation(service: ServiceDep, job: JobDep) -> Response:
+    """Returns a translated dub's subtitles. Correct them, and send them as the `script` of a new job."""
+    return download_translation(service.store.storage, job)
 
 
 @router.post("/{id}/cancel", responses=problem_responses(404))
