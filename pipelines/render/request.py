@@ -16,6 +16,8 @@ from talkface.pipelines.render.captions import Captions
 from talkface.pipelines.render.destination import Destination, plan_destination
 from talkface.pipelines.runtime.files import StrPath, optional_path
 from talkface.pipelines.speech.sources import SpeechSource, probe_speech
+from talkface.pipelines.speech.text.lexicon import with_lexicon
+from talkface.pipelines.speech.timing import NO_FOOTAGE, Window
 
 OptionsT = TypeVar("OptionsT", bound=VideoOptions, covariant=True)
 
@@ -31,10 +33,13 @@ class Request(Generic[OptionsT]):
     layout: Layout
     captions: Captions
     destination: Destination
+    inputs: list[Path]  # No output may replace any of these files.
+    translation_file: Path | None = None
+    checkpoints: Path | None = None
 
-    def probe_speech(self) -> SpeechSource | None:
+    def probe_speech(self, window: Window = NO_FOOTAGE) -> SpeechSource | None:
         """Call this after reading the subject, whose error explains files that were given out of order."""
-        return probe_speech(self.audio, self.script, self.options, self.context)
+        return probe_speech(self.audio, self.script, self.options, self.context, window)
 
     def check_output_size(self, frames: int, size: tuple[int, int]) -> None:
         self.context.limits.check_output(frames, size, self.options.format)
@@ -47,9 +52,12 @@ def parse_request(
     output: StrPath | None = None,
     *,
     script: StrPath | None = None,
+    lexicon: StrPath | None = None,
     font: StrPath | None = None,
     background: StrPath | None = None,
     captions: StrPath | None = None,
+    translation_file: StrPath | None = None,
+    checkpoints: StrPath | None = None,
     overwrite: bool = False,
     mark: bool = True,
     models: StrPath | None = None,
@@ -63,16 +71,19 @@ def parse_request(
         subject_files: The other files that the job reads, which no output may replace.
         audio: The speech. The `text` option or a `script` file can take its place.
         output: An MP4, WebM or MOV file, or a folder for PNG frames. It is None if nothing will be written.
+        lexicon: A file of pronunciations, which the `pronounce` option overrides.
         background: "transparent", "blur", a colour, or a picture or video file.
         captions: An .srt or .vtt file to write, or one of those formats to write it beside the output.
+        translation_file: Where a translated dub saves its subtitles, if not beside the output.
+        checkpoints: The folder in which a translated dub keeps finished steps, if not in the cache.
         overwrite: Whether to replace a caption file that talkface did not write, or that has been edited.
         mark: Whether to mark the video as AI-generated.
         values: The fields of `options_type`.
     """
     context = Context(limits, optional_path(models), on_progress)
     background_file, background_option = split_background(background)
-    options = options_type.parse(values | background_option)
-    inputs = [Path(name) for name in (*subject_files, audio, script, font, background_file) if name]
+    options = with_lexicon(options_type.parse(values | background_option), optional_path(lexicon))
+    inputs = [Path(name) for name in (*subject_files, audio, script, lexicon, font, background_file) if name]
     destination = plan_destination(output, captions, options.format, inputs, overwrite=overwrite, mark=mark)
     return Request(
         context=context,
@@ -82,4 +93,7 @@ def parse_request(
         captions=Captions.plan(options, optional_path(font), has_file=bool(captions)),
         layout=plan_layout(options, background_file, destination, context),
         destination=destination,
+        inputs=inputs,
+        translation_file=optional_path(translation_file),
+        checkpoints=optional_path(checkpoints),
     )

@@ -29,6 +29,7 @@ class Line:
     speaker: str | None = None
     # A line holds audio only on its way from a voice, so that a list of lines stays small.
     audio: LineAudio | None = field(default=None, compare=False, repr=False)
+    language: str | None = None  # This is the language that was spoken, if the line was transcribed.
 
     @classmethod
     def from_words(cls, words: Sequence[Word]) -> Self:

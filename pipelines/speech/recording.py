@@ -1,6 +1,6 @@
 """Decodes speech from an audio or video file."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +22,7 @@ from talkface.pipelines.media.audio.decode import (
 )
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.speech.lines import Line
+from talkface.pipelines.speech.timing import Timing
 
 CHUNK_SAMPLES = 4 * SAMPLE_RATE
 CHECKED_SECONDS = 30  # This much is decoded to judge a recording without reading all of it.
@@ -35,6 +36,8 @@ class Speech:
     samples: int
     _file: IO[bytes]
     lines: Sequence[Line] = ()  # These are known only if a script was read.
+    timing: Timing | None = None  # Only speech with set times has it. All the rest is on the output's clock.
+    voices: Mapping[str, str] = field(default_factory=dict)  # Timed lines name each speaker's voice.
     _lock: Lock = field(default_factory=Lock)
 
     @property

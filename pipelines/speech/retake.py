@@ -1,0 +1,54 @@
+"""Puts new speech into one range of footage."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from talkface.pipelines.context import Context
+from talkface.pipelines.media.audio.mixing import change_tempo
+from talkface.pipelines.speech.lines import Line, Word
+from talkface.pipelines.speech.placement import place_lines
+from talkface.pipelines.speech.recording import Recording, Speech
+from talkface.pipelines.speech.sources import SpeechSource
+from talkface.pipelines.speech.timing import Span, Window
+
+
+@dataclass(frozen=True)
+class Retake:
+    """A `SpeechSource` that treats all of another's speech as one line, whose slot is the window."""
+
+    source: SpeechSource
+    window: Window
+
+    @property
+    def seconds(self) -> float:
+        return self.window.end
+
+    @property
+    def lines(self) -> Sequence[Line] | None:
+        return self.source.lines
+
+    def decode_start(self, context: Context) -> float:
+        self.source.decode_start(context)
+        return self.seconds
+
+    @contextmanager
+    def open(self, context: Context) -> Iterator[Speech]:
+        with self.source.open(context) as speech:
+            if speech.timing:  # Lines with set times have been placed in the window already.
+                yield speech
+                return
+            whole = Line(" ".join(line.text for line in speech.lines), self.window.start, self.window.end)
+            [placed], timing = place_lines([whole], [speech.seconds], self.window)
+            track = speech.original if placed.speed == 1 else change_tempo(speech.original, placed.speed)
+            lines = [_faster(line, placed.speed).shifted(placed.start) for line in speech.lines]
+            timing = replace(timing, slots=[Span(whole.start, whole.end)] * len(lines))
+            delayed = track.stream.filter("adelay", delays=f"{1000 * placed.start:.3f}", all=1)
+            track = replace(track, stream=delayed, seconds=placed.end)
+            with Recording(track).open(context) as placed_speech:
+                yield replace(placed_speech, lines=lines, timing=timing)
+
+
+def _faster(line: Line, speed: float) -> Line:
+    words = [Word(word.text, word.start / speed, word.end / speed) for word in line.words]
+    return replace(line, start=line.start / speed, end=line.end / speed, words=words)
