@@ -16,9 +16,11 @@ from talkface.app.kinds import ANIMATE, KINDS, OPTIONS
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.options.base import is_list
 from talkface.pipelines.options.layout import names_a_file
+from talkface.pipelines.options.services import OPERATOR_OPTIONS
 from talkface.pipelines.runtime.files import unreadable_error
 
-WHOLE_BATCH = ("models", "mark", "no_mark", "jobs", "recognizer", "overwrite")  # No row can set these.
+# No row can set these.
+WHOLE_BATCH = ("models", "mark", "no_mark", "jobs", "recognizer", "overwrite", *OPERATOR_OPTIONS)
 WORDS_IN_OTHERS = {"script", "voice", "text"}  # A transcript, an invoice or a context is no typo.
 MIN_TYPO_SIMILARITY = 0.75  # This is difflib's ratio for one wrong letter in four.
 

@@ -9,6 +9,7 @@ import regex
 
 from talkface.pipelines.errors import InputError, LimitError
 from talkface.pipelines.media.text import read_text
+from talkface.pipelines.options.speech import VoiceOptions
 from talkface.pipelines.runtime.files import unreadable_error
 from talkface.pipelines.speech.text import english
 from talkface.pipelines.speech.text.sentences import ELLIPSIS, ParsedWord, speakable_part, split_sentences
@@ -48,25 +49,29 @@ class Token(NamedTuple):
 class Sentence(NamedTuple):
     tokens: list[Token]
     pause_seconds: float  # The pause comes after the sentence.
+    pause_before_seconds: float = 0
 
 
 def read_script(path: Path) -> str:
     text = read_text(path, 4 * MAX_CHARACTERS)
     if "\0" in text or text.startswith(("{\\rtf", "%PDF")):
         raise unreadable_error(path, "it is not plain text, so save it as a .txt file")
-    _refuse_subtitles(text, path.name)
     return text
 
 
+def is_subtitles(text: str) -> bool:
+    return bool(CUE_TIMES.search("\n".join(text.splitlines())))
+
+
 def _refuse_subtitles(text: str, name: str) -> None:
-    if CUE_TIMES.search("\n".join(text.splitlines())):
+    if is_subtitles(text):
         raise ScriptError(
             f"{name} holds subtitles, whose numbers and times would be read aloud. "
             "Give the words alone, as plain text."
         )
 
 
-def split_script(text: str, language: str) -> list[Sentence]:
+def split_script(text: str, language: str, options: VoiceOptions | None = None) -> list[Sentence]:
     """Returns the sentences that a voice of this language is to say.
 
     Raises an `InputError` if it would have nothing to say, or could not say it.
