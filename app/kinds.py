@@ -49,7 +49,9 @@ class Kind:
             del kept["engine"]
         if self is ANIMATE and "driving" not in given:
             kept.pop("recognizer", None)
-        if "person" in given:
+        if "audio" in given:  # These name the speakers of a script.
+            kept = _without(kept, ("speaker", "speaker_voice"))
+        if "person" in given or "speaker" in given:
             kept.pop("face", None)
         if "background" in given:
             kept.pop("background", None)
@@ -97,6 +99,7 @@ KINDS = {kind.name: kind for kind in (ANIMATE, DUB)}
 # These are the files of all kinds together, so none is required.
 FILES = tuple({f.name: f._replace(required=False) for kind in KINDS.values() for f in kind.files}.values())
 OPTIONS = {name: field for kind in KINDS.values() for name, field in kind.options.model_fields.items()}
+SCRIPT_FILES = tuple(file for file in FILES if file.name in ("script", "lexicon"))  # `say` takes these.
 
 
 def kind_of(given: Collection[str], naming: Literal["name", "http_name"] = "name") -> Kind:

@@ -1,4 +1,4 @@
-"""The Python API: `animate`, `dub`, `Live`, `analyze`, `extract`, `find` and `Gallery`."""
+"""The Python API: `animate`, `dub`, `people`, `say`, `Live`, `analyze`, `extract`, `find` and `Gallery`."""
 
 import os
 from importlib import import_module
@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from talkface.pipelines.extraction import extract
     from talkface.pipelines.gallery import Gallery
     from talkface.pipelines.live import Live
+    from talkface.pipelines.narration import say
     from talkface.pipelines.search import find
+    from talkface.pipelines.speakers import people
 
 # ONNX Runtime reports usage to its makers unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["Gallery", "Live", "analyze", "animate", "compare", "dub", "extract", "find"]
+__all__ = ["Gallery", "Live", "analyze", "animate", "compare", "dub", "extract", "find", "people", "say"]
 
 _MODULES = {
     "Gallery": "gallery",
@@ -27,6 +29,8 @@ _MODULES = {
     "dub": "dubbing",
     "extract": "extraction",
     "find": "search",
+    "people": "speakers",
+    "say": "narration",
 }
 
 

@@ -25,7 +25,7 @@ from talkface.pipelines.runtime.models import REGISTRY
 ROOT = Path(__file__).parents[1]
 PUBLIC_API = (
     "pipelines analysis animation captions dubbing extraction gallery gallery_owners inspection live search "
-    "voices"
+    "narration scripts speakers transcription voices"
 )
 FOUNDATIONS = "arrays context errors limits progress sql"
 # A module may import from its own row or a lower one.
@@ -174,9 +174,8 @@ def test_the_benchmarks_baseline_imports_nothing_of_the_product():
 def test_the_declared_files_are_those_that_animate_takes():
     parameters = {**inspect.signature(plan).parameters, **inspect.signature(parse_request).parameters}
     files = [name for name, parameter in parameters.items() if "pathlib.Path" in str(parameter.annotation)]
-    assert set(files) - {"output", "captions", "models", "subject_files"} == {
-        file.name for file in ANIMATE_FILES
-    }
+    others = {"output", "captions", "translation_file", "checkpoints", "models", "subject_files"}
+    assert set(files) - others == {file.name for file in ANIMATE_FILES}
 
 
 def test_every_option_of_an_engine_is_offered():

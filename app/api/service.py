@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from pkgutil import resolve_name
 from typing import Annotated, Any, TypeVar
 
@@ -110,15 +110,20 @@ class Service:
         sources: Mapping[str, Source],
         work: Callable[[Inputs], T],
         avatar: JobRecord | None = None,
+        turn: AbstractAsyncContextManager[object] | None = None,
     ) -> T:
-        """Runs brief `work` in this process on the request's files and the avatar's, and keeps no file."""
+        """Runs brief `work` in this process on the request's files and the avatar's, and keeps no file.
+
+        The work first waits for its `turn`, if it has one, and holds no other slot meanwhile.
+        """
         owner = request.state.owner
         with self.intake.cancel_if_abandoned(request):
             async with self.intake.receive_files(owner, sources) as inputs:
                 if avatar:
                     await self.intake.run_io(owner, self._fetch_avatar, inputs, avatar)
                     inputs.names.update(avatar.inputs)  # An error then names these files as they were sent.
-                return await self.intake.run_cpu(owner, work, inputs)
+                async with turn or nullcontext():
+                    return await self.intake.run_cpu(owner, work, inputs)
 
     def _admit(self, fields: dict[str, Any], needs_worker: bool) -> JobRecord | None:
         """Makes the checks that need no file. Returns the original job if the request is a repeat."""

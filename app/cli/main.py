@@ -17,6 +17,8 @@ from talkface.pipelines.runtime.processes.settings import configure_process
 COMMANDS = {
     "animate": "video",
     "dub": "video",
+    "people": "people",
+    "say": "say",
     "batch": "batch",
     "keypoints": "faces",
     "analyze": "faces",
