@@ -1,4 +1,4 @@
-"""Trims, mixes and joins audio tracks."""
+"""Trims, retimes, mixes and joins audio tracks."""
 
 import wave
 from collections.abc import Iterator, Sequence
@@ -25,6 +25,11 @@ def pad_or_trim(track: AudioTrack, seconds: float) -> AudioTrack:
     """Returns the track cut short or followed by silence, so that it lasts `seconds`."""
     stream = track.stream.filter("apad", whole_dur=seconds).filter("atrim", end=seconds)
     return replace(track, stream=stream, seconds=seconds)
+
+
+def change_tempo(track: AudioTrack, speed: float) -> AudioTrack:
+    """Returns the track played `speed` times as fast, at the same pitch."""
+    return replace(track, stream=track.stream.filter("atempo", speed), seconds=track.seconds / speed)
 
 
 def duck_under(speech: AudioTrack, old: AudioTrack) -> AudioTrack:
