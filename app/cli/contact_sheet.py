@@ -1,4 +1,4 @@
-"""Draws the contact sheet of `find --sheet`, which shows each hit's face above a caption."""
+"""Draws the contact sheets of `find` and `people`, which show each face above a caption."""
 
 from io import BytesIO
 from pathlib import Path
@@ -26,9 +26,9 @@ def check_sheet(path: Path, *inputs: Path) -> None:
     check_replaceable(path, "--sheet")
 
 
-def write_sheet(path: Path, tiles: list[tuple[bytes, list[str]]]) -> None:
-    """`tiles` are JPEGs with their captions' lines. Without any, the sheet says so."""
-    drawn = [_tile(*tile) for tile in tiles] or [_tile(None, ["No hits"])]
+def write_sheet(path: Path, tiles: list[tuple[bytes, list[str]]], if_empty: str = "No hits") -> None:
+    """`tiles` are JPEGs with their captions' lines. Without any, the sheet says `if_empty`."""
+    drawn = [_tile(*tile) for tile in tiles] or [_tile(None, [if_empty])]
     width, height = drawn[0].width + GAP_PIXELS, drawn[0].height
     rows = -(-len(drawn) // COLUMNS)
     sheet = PIL.Image.new("RGB", (GAP_PIXELS + width * min(len(drawn), COLUMNS), GAP_PIXELS + height * rows))

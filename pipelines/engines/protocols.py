@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 if TYPE_CHECKING:
     import numpy as np
 
-    from talkface.pipelines.arrays import Image
+    from talkface.pipelines.arrays import Floats, Image
     from talkface.pipelines.context import Context
     from talkface.pipelines.faces.face import Face
     from talkface.pipelines.faces.portrait import Portrait
@@ -72,9 +72,16 @@ class FootageReader(Protocol):
 
 class PreparedFootage(Protocol):
     def render(
-        self, frames: Iterable[tuple[int, Frame]], motion: Iterable[Motion], total: int, context: Context
+        self,
+        frames: Iterable[tuple[int, Frame]],
+        motion: Iterable[Motion],
+        strengths: Floats,
+        context: Context,
     ) -> Generator[list[Layer]]:
-        """Yields the layers of `total` frames. Each of `frames` comes with its index in the footage."""
+        """Yields the layers of each of `frames`, which comes with its index in the footage.
+
+        Each frame has a strength, from 0, which leaves it exactly as filmed, to 1, which replaces the speech.
+        """
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Returns what was slow to prepare. The engine gets it back as the footage's `prepared`."""

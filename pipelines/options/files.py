@@ -13,7 +13,12 @@ class InputFile(NamedTuple):
 
 
 SPEECH_FILES = (
-    InputFile("script", "script", "A text file to read aloud, in place of audio."),
+    InputFile(
+        "script",
+        "script",
+        "A text file to read aloud, or SRT or VTT subtitles to say at their times, in place of audio.",
+    ),
+    InputFile("lexicon", "lexicon", "A file of pronunciations, with WORD=SPELLING on each line."),
     InputFile("font", "font", "A TrueType or OpenType font, for captions that are drawn on the video."),
 )
 BACKGROUND = InputFile(

@@ -48,7 +48,8 @@ class SpeakerOptions(OptionSet):
 def split_speaker_photos(given: Any) -> tuple[dict[str, Path], Any]:
     """Splits a local user's `speaker` into the photos, by name, and the rest, which is the option."""
     items = split_list(given) if isinstance(given, str) else given
-    if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
+    is_list = isinstance(items, list | tuple) and all(isinstance(item, str) for item in items)
+    if not is_list or _repeated_name(items):
         return {}, given  # Parsing the option says what is wrong with it.
     photos, rest = {}, []
     for item in items:
@@ -57,8 +58,6 @@ def split_speaker_photos(given: Any) -> tuple[dict[str, Path], Any]:
             photos[name] = Path(value).expanduser()  # A shell does not expand the ~ of NAME=~/photo.jpg.
         else:
             rest.append(item)
-    if twice := _repeated_name(items):
-        raise OptionError(f"Bad option: speaker: {twice} is given twice.")
     return photos, rest
 
 
@@ -87,8 +86,8 @@ def _repeated_name(items: Iterable[str]) -> str | None:
 
 
 def _checked(items: list[str], value_pattern: re.Pattern[str], form: str) -> list[str]:
-    if not all(name and value_pattern.fullmatch(value) for name, value in map(_split, items)):
-        raise ValueError(f"each must be {form}")
     if twice := _repeated_name(items):
         raise ValueError(f"{twice} is given twice")
+    if not all(name and value_pattern.fullmatch(value) for name, value in map(_split, items)):
+        raise ValueError(f"each must be {form}")
     return items

@@ -58,7 +58,7 @@ class Footage:
     reasons: Integers  # [frames]: the `Reason` that each frame is not dubbed.
     shots: Callable[[], list[Shot]]  # Only layouts need these, and an old survey must decode to get them.
     survey: "Survey | None" = None  # The speaker was selected from this. An old survey has nobody else.
-    person: int = 0  # This is the speaker's index among the survey's people.
+    person: int | None = 0  # This is the speaker's index among the survey's people, if anyone speaks.
     prepared: Mapping[str, NDArray[np.generic]] = field(default_factory=dict)  # An engine saved these.
 
     @property

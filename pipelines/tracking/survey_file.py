@@ -5,7 +5,8 @@ and what an engine prepared of them. Format 1, which release 0.2.0 wrote, holds 
 frames, and is upgraded as it is read.
 """
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -88,24 +89,33 @@ def write_survey(path: Path, footage: Footage, fingerprint: str) -> None:
 
 def read_survey(path: Path, video: Video, fingerprint: str, context: Context) -> Footage:
     """Returns the footage with the speaker that it was prepared for. Its `survey` holds everyone else."""
+    with _opened(path) as (saved, archive):
+        if saved["origin"] != fingerprint:
+            raise InputError(f"{video.path.name}, or who speaks in it, has changed since it was prepared.")
+        if saved["version"] == 1:
+            footage = _upgrade_format_1(saved, archive, video, context)
+        else:
+            footage = select_speaker(_read_format_2(saved, archive), int(saved["speaker"]), video)
+        names = [name for name in saved if name.startswith(PREPARED_PREFIX)]
+        return replace(footage, prepared={name.removeprefix(PREPARED_PREFIX): saved[name] for name in names})
+
+
+def read_everyone(path: Path) -> Survey | None:
+    """Returns a saved survey without its video, or None if it is of format 1 and so holds only one person."""
+    with _opened(path) as (saved, archive):
+        return None if saved["version"] == 1 else _read_format_2(saved, archive)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[NpzFile, ZipFile]]:
+    """Yields a survey's arrays and its archive. A fault in reading them becomes an `InputError`."""
     try:
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as saved:
             if saved["version"] not in (1, VERSION):
                 raise unreadable_error(
                     path, "it is from another version of talkface, so prepare the footage again"
                 )
-            if saved["origin"] != fingerprint:
-                raise InputError(
-                    f"{video.path.name}, or who speaks in it, has changed since it was prepared."
-                )
-            if saved["version"] == 1:
-                footage = _upgrade_format_1(saved, ZipFile(file), video, context)
-            else:
-                footage = select_speaker(_read_format_2(saved, ZipFile(file)), int(saved["speaker"]), video)
-            names = [name for name in saved if name.startswith(PREPARED_PREFIX)]
-            return replace(
-                footage, prepared={name.removeprefix(PREPARED_PREFIX): saved[name] for name in names}
-            )
+            yield saved, ZipFile(file)
     except (OSError, BadZipFile, LookupError, ValueError):
         raise unreadable_error(path, "it is missing or damaged, so prepare the footage again") from None
 

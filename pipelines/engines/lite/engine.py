@@ -13,6 +13,7 @@ from operator import call
 
 import numpy as np
 
+from talkface.pipelines.arrays import Floats
 from talkface.pipelines.context import Context
 from talkface.pipelines.engines.lite.dub import serialization
 from talkface.pipelines.engines.lite.dub.prepared import FootageParts, analyze_footage
@@ -70,15 +71,19 @@ class LiteFootage:
     parts: FootageParts
 
     def render(
-        self, frames: Iterable[tuple[int, Frame]], motion: Iterable[Motion], total: int, context: Context
+        self,
+        frames: Iterable[tuple[int, Frame]],
+        motion: Iterable[Motion],
+        strengths: Floats,
+        context: Context,
     ) -> Generator[list[Layer]]:
         threads, retrieve = min(usable_cpus(), MAX_THREADS), MouthRetriever(self.parts)
         tasks = (
-            partial(dub_frame, self.parts.bank, image, retrieve(index, frame_motion.lips))
-            for (index, image), frame_motion in zip(frames, in_windows(motion, 1))
+            partial(dub_frame, self.parts.bank, image, retrieve(index, frame_motion.lips, strength))
+            for (index, image), frame_motion, strength in zip(frames, in_windows(motion, 1), strengths)
         )
         with ThreadPoolExecutor(threads) as pool:
-            yield from _run_in_order(tasks, pool, threads, total, context)
+            yield from _run_in_order(tasks, pool, threads, len(strengths), context)
 
     def start_session(self) -> Callable[[int, Frame, Motion], list[Layer]]:
         retrieve = MouthRetriever(self.parts)

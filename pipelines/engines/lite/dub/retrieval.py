@@ -39,11 +39,12 @@ class MouthRetriever:
         self._weights = np.zeros(len(parts.bank.heads))
         self._decay = np.exp(-parts.footage.video.frame_seconds / DECAY_SECONDS)
 
-    def __call__(self, frame_index: int, lips: Lips) -> RetrievedMouths | None:
+    def __call__(self, frame_index: int, lips: Lips, max_strength: float = 1) -> RetrievedMouths | None:
         """Returns the exemplars for one frame's `lips`, or None if that frame is not dubbed."""
-        if (row := int(self._parts.rows[frame_index])) < 0:
+        if (row := int(self._parts.rows[frame_index])) < 0 or not max_strength:
             return None
-        bank, head, strength = self._parts.bank, self._heads.read(row), self._parts.strengths[row]
+        bank, head = self._parts.bank, self._heads.read(row)
+        strength = min(self._parts.strengths[row], max_strength)
         lips_cm = head.lips_cm + strength * (bank.to_speaker_range(lips) - head.lips_cm)
         query = mouth_features(head, lips_cm)
         [neighbours], [neighbour_weights] = bank.nearest(query)
