@@ -1,20 +1,97 @@
-"""Mixes the audio track of a dub."""
+"""Mixes the audio track of a dub, from the new speech and whatever is kept of the footage's sound."""
 
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from math import isfinite
 
 from talkface.pipelines.context import Context
-from talkface.pipelines.media.audio import mixing
+from talkface.pipelines.errors import UnreadableFileError
+from talkface.pipelines.media.audio.buffer import AudioBuffer
 from talkface.pipelines.media.audio.decode import AudioTrack, NoAudioError, open_audio
+from talkface.pipelines.media.audio.limiter import add_voice
+from talkface.pipelines.media.audio.mixing import duck_under, pad_or_trim
+from talkface.pipelines.media.audio.stretching import follow_time_map
 from talkface.pipelines.media.video.decode import Video
 from talkface.pipelines.options.video import DubOptions
+from talkface.pipelines.runtime.background import run_in_background
 from talkface.pipelines.speech.recording import Speech
+from talkface.pipelines.speech.separation.removal import remove_speech
+from talkface.pipelines.speech.timing import Timing
+
+# An old voice is no guide to the new one's loudness if it is this faint, or this far under the other sound.
+MIN_OLD_VOICE_LUFS = -50
+MAX_UNDER_BACKGROUND_DB = 10
+# The new voice is then raised, if need be, to this far over the other sound, but no further than the limit.
+OVER_BACKGROUND_DB = 6
+MAX_RAISED_LUFS = -12
+
+
+@contextmanager
+def prepare_dub_audio(
+    speech: Speech, video: Video, options: DubOptions, context: Context
+) -> Iterator[Callable[[float], AudioTrack]]:
+    """Starts mixing on another thread, and yields a function that waits for a track of so many seconds.
+
+    The track can still be used after the block has ended.
+    """
+    with run_in_background(partial(_mix, speech, video, options), context) as result:
+
+        def finish(seconds: float) -> AudioTrack:
+            track, ducked = result()
+            track = pad_or_trim(track, seconds)
+            return duck_under(track, pad_or_trim(ducked, seconds)) if ducked else track
+
+        yield finish
 
 
 def mix_dub_audio(
     speech: Speech, video: Video, seconds: float, options: DubOptions, context: Context
 ) -> AudioTrack:
-    track = mixing.pad_or_trim(speech.original, seconds)
-    if options.keep_sound and not video.path.samefile(track.path):
-        with suppress(NoAudioError):
-            return mixing.duck_under(track, mixing.pad_or_trim(open_audio(video.path, context), seconds))
-    return track
+    with prepare_dub_audio(speech, video, options, context) as finish:
+        return finish(seconds)
+
+
+def _mix(
+    speech: Speech, video: Video, options: DubOptions, context: Context
+) -> tuple[AudioTrack, AudioTrack | None]:
+    """Returns the track with the new speech, and any sound that is still to be ducked under it."""
+    new, timing = speech.original, speech.timing
+    if not timing and (not (options.keep_music or options.keep_sound) or video.path.samefile(new.path)):
+        return new, None
+    try:
+        old = open_audio(video.path, context)
+    except UnreadableFileError as error:
+        if isinstance(error, NoAudioError) or options.keep_music is False:
+            return new, None
+        raise
+    if options.keep_sound and not timing:
+        return new, old
+    # A retake keeps the recording's format. Otherwise, poor old sound must not make the new voice poor.
+    tracks = [old] if timing and timing.retake else [old, new]
+    rate, channels = max(track.rate for track in tracks), 1 if all(track.mono for track in tracks) else 2
+    sound = AudioBuffer.decode(old, rate, channels, context)
+    if options.keep_sound:
+        return new, _in_step(sound, timing).as_track()
+    old_voice_lufs = remove_speech(sound, context, timing.retake if timing else None)
+    sound = AudioBuffer(rate, channels) if options.keep_music is False else _in_step(sound, timing)
+    voice = AudioBuffer.decode(new, rate, channels, context)
+    gain_db = _voice_gain_db(voice.loudness(), old_voice_lufs, sound.loudness())
+    add_voice(sound, voice, 10 ** (gain_db / 20), context)
+    return sound.as_track(), None
+
+
+def _in_step(sound: AudioBuffer, timing: Timing | None) -> AudioBuffer:
+    """Returns the footage's sound, slowed wherever its picture is."""
+    if not timing:
+        return sound
+    return follow_time_map(sound, list(zip(timing.time_map.source, timing.time_map.output)))
+
+
+def _voice_gain_db(new_lufs: float, old_lufs: float, background_lufs: float) -> float:
+    """Returns the gain that gives the new voice the old one's loudness, or else keeps it audible."""
+    if not isfinite(new_lufs):
+        return 0
+    if old_lufs >= max(MIN_OLD_VOICE_LUFS, background_lufs - MAX_UNDER_BACKGROUND_DB):
+        return old_lufs - new_lufs
+    return max(min(background_lufs + OVER_BACKGROUND_DB, MAX_RAISED_LUFS) - new_lufs, 0)

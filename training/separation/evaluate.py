@@ -1,4 +1,4 @@
-"""Scores the exported separator: `python -m training.separation.evaluate MODEL DATA/test`.
+"""Scores the bundled separator as a dub runs it: `python -m training.separation.evaluate DATA/test`.
 
 A mask is linear, so applying a mixture's mask to its voice and its music apart shows what is left of each.
 """
@@ -13,20 +13,26 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from onnxruntime import InferenceSession
 from scipy.signal import butter, resample_poly, sosfilt
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
-from training.separation.dataset import RATE
-from training.separation.inference import (
-    Audio,
-    Mask,
-    apply_mask,
-    open_model,
-    predict_mask,
-    remove_speech,
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.context import Context
+from talkface.pipelines.media.audio.buffer import AudioBuffer
+from talkface.pipelines.speech.separation.detection import speech_gate
+from talkface.pipelines.speech.separation.removal import remove_speech
+from talkface.pipelines.speech.separation.separator import Separator
+from talkface.pipelines.speech.separation.spectrum import (
+    HOPS_PER_WINDOW,
+    Spectrum,
+    frame_bounds,
+    hop_samples,
+    istft,
     stft,
 )
+from training.separation.dataset import RATE
+
+Audio = Floats  # [2, samples]
 
 VOICE_OVER_MUSIC_DB = (6, 12, 20)
 TARGET_DB = 12  # The ideal mask and Whisper are scored at this ratio.
@@ -59,10 +65,45 @@ def pairs(voices: list[Audio], tracks: list[Audio], ratio_db: float) -> Iterator
         yield voice, music * 10 ** ((decibels(voice, music) - ratio_db) / 20)
 
 
-def ideal_mask(voice: Audio, music: Audio) -> Mask:
+def as_buffer(audio: Audio) -> AudioBuffer:
+    buffer = AudioBuffer(RATE, len(audio))
+    buffer.write(0, audio.T)
+    return buffer
+
+
+def whole_spectrum(audio: Audio) -> Spectrum:
+    frames = audio.shape[1] // hop_samples(RATE) + HOPS_PER_WINDOW
+    return stft(as_buffer(audio).read(*frame_bounds(0, frames, RATE)), RATE)
+
+
+def separate(audio: Audio) -> Audio:
+    remove_speech(buffer := as_buffer(audio), Context())
+    return buffer.read(0, buffer.samples).T
+
+
+def predict_voice_mask(mixture: Audio) -> Floats:
+    """Joins the masks of the chunks that `remove_speech` would work on."""
+    buffer = as_buffer(mixture)
+    gate = speech_gate(buffer.as_track(), Context())
+    separator = Separator(buffer, gate)
+    _, frames, bins = whole_spectrum(mixture).shape
+    mask = np.zeros((max(len(gate), frames), bins), np.float32)
+    for chunk_frames in separator.chunks_with_speech():
+        mask[chunk_frames] = separator.separate(chunk_frames).voice_mask
+    return mask[:frames]
+
+
+def apply_mask(audio: Audio, voice_mask: Floats) -> Audio:
+    start, _ = frame_bounds(0, 0, RATE)
+    return audio - istft(whole_spectrum(audio) * voice_mask, RATE)[-start:][: audio.shape[1]].T
+
+
+def ideal_voice_mask(voice: Audio, music: Audio) -> Floats:
     """Returns the mask that minimises the training loss, given the true sources."""
-    voice_power, music_power = (np.mean(np.abs(stft(audio, RATE)) ** 2, axis=0) for audio in (voice, music))
-    return music_power / (music_power + IDEAL_LEAK_WEIGHT * voice_power + 1e-20)
+    voice_power, music_power = (
+        np.mean(np.abs(whole_spectrum(audio)) ** 2, axis=0) for audio in (voice, music)
+    )
+    return 1 - music_power / (music_power + IDEAL_LEAK_WEIGHT * voice_power + 1e-20)
 
 
 def voice_levels(left: Audio, voice: Audio) -> tuple[float, float]:
@@ -79,25 +120,20 @@ def print_row(name: str, scores: Sequence[tuple[float, ...]]) -> None:
     print(name, *cells, sep=" | ", flush=True)
 
 
-def score_mixtures(name: str, sources: list[tuple[Audio, Audio]], masks: Iterator[Mask]) -> list[Audio]:
-    """Prints a row of the table, and returns the outputs."""
-    scores, outputs = [], []
+def score_mixtures(name: str, sources: list[tuple[Audio, Audio]], masks: Iterator[Floats]) -> None:
+    """Prints a row of the table."""
+    scores = []
     for (voice, music), mask in zip(sources, masks):
-        left, kept = apply_mask(voice, RATE, mask), apply_mask(music, RATE, mask)
-        outputs.append(left + kept)
+        left, kept = apply_mask(voice, mask), apply_mask(music, mask)
         scores.append(
             (*voice_levels(left, voice), decibels(kept, music), decibels(music, left + kept - music))
         )
     print_row(name, scores)
-    return outputs
 
 
-def score_without_speech(model: InferenceSession, name: str, clips: list[Audio]) -> None:
-    started = time.process_time()
-    outputs = [remove_speech(model, clip, RATE) for clip in clips]
-    speed = sum(clip.shape[1] for clip in clips) / RATE / (time.process_time() - started)
-    identical = sum(map(np.array_equal, outputs, clips))
-    print(f"{name}: {identical} of {len(clips)} clips are unchanged, at {speed:.1f} times real time.")
+def score_without_speech(name: str, clips: list[Audio]) -> None:
+    outputs = [separate(clip) for clip in clips]
+    print(f"{name}: {sum(map(np.array_equal, outputs, clips))} of {len(clips)} clips are unchanged.")
     print_row(f"{name}, level", [(decibels(output, clip),) for output, clip in zip(outputs, clips)])
 
 
@@ -130,31 +166,38 @@ def score_words(voices: list[Audio], recordings: dict[str, list[Audio]]) -> None
         print(name, sum(map(len, runs)), in_phrases, sep=" | ", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("split", type=Path)
-    arguments = parser.parse_args()
-    model = open_model(arguments.model)
-    voices, tracks, effects = (load_clips(arguments.split / kind) for kind in ("speech", "music", "effects"))
-
+def score_levels(voices: list[Audio], tracks: list[Audio], effects: list[Audio]) -> None:
     print(f"In dB | Voice left | Voice left above {RUMBLE_HZ} Hz | Music level | Music SDR")
-    outputs = {}
     for ratio_db in VOICE_OVER_MUSIC_DB:
         sources = [*pairs(voices, tracks, ratio_db)]
-        masks = (predict_mask(model, stft(voice + music, RATE)) for voice, music in sources)
-        outputs[ratio_db] = score_mixtures(f"Voice {ratio_db} dB over music", sources, masks)
+        masks = (predict_voice_mask(voice + music) for voice, music in sources)
+        score_mixtures(f"Voice {ratio_db} dB over music", sources, masks)
     sources = [*pairs(voices, tracks, TARGET_DB)]
-    score_mixtures(f"Ideal mask at {TARGET_DB} dB", sources, (ideal_mask(*pair) for pair in sources))
-    remains = [remove_speech(model, voice, RATE) for voice in voices]
+    score_mixtures(f"Ideal mask at {TARGET_DB} dB", sources, (ideal_voice_mask(*pair) for pair in sources))
+    started = time.process_time()
+    remains = [separate(voice) for voice in voices]
+    speed = sum(voice.shape[1] for voice in voices) / RATE / (time.process_time() - started)
     print_row("Voice alone", [*map(voice_levels, remains, voices)])
-    score_without_speech(model, "Music alone", tracks)
-    score_without_speech(model, "Effects alone", effects)
+    print(f"Speech is removed at {speed:.1f} times real time.")
+    score_without_speech("Music alone", tracks)
+    score_without_speech("Effects alone", effects)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("split", type=Path)
+    parser.add_argument("--words", action="store_true", help="count the words that Whisper recovers instead")
+    arguments = parser.parse_args()
+    voices, tracks, effects = (load_clips(arguments.split / kind) for kind in ("speech", "music", "effects"))
+    if not arguments.words:
+        score_levels(voices, tracks, effects)
+        return
+    sources = [*pairs(voices, tracks, TARGET_DB)]
     recordings = {
         "Mixture": [voice + music for voice, music in sources],
         "Music alone": [music for _, music in sources],
-        "Separated mixture": outputs[TARGET_DB],
-        "Separated voice alone": remains,
+        "Separated mixture": [separate(voice + music) for voice, music in sources],
+        "Separated voice alone": [separate(voice) for voice in voices],
     }
     score_words(voices, recordings)
 

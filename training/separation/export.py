@@ -12,8 +12,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from talkface.pipelines.speech.separation.spectrum import BINS
 from training.separation.network import Separator
-from training.separation.spectrum import BINS
 
 # These were chosen on the validation split.
 MASK_SHARPNESS = 2.0  # It multiplies the mask's logits.

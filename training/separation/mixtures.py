@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from training.separation.spectrum import BINS, FRAMES_PER_SECOND, HOPS_PER_WINDOW
+from talkface.pipelines.speech.separation.spectrum import BINS, FRAMES_PER_SECOND, HOPS_PER_WINDOW
 
 STORED_RATE = 48_000  # It is twice RATE, so that linear interpolation can change the speed cleanly.
 RATE = 24_000

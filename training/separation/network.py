@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.separation.spectrum import BINS
+from talkface.pipelines.speech.separation.spectrum import BINS
 
 FINE_BINS = 256  # Bins up to 4.3 kHz stay apart, because a voice's harmonics can be resolved there.
 BINS_PER_BAND = 7  # Higher bins are averaged in groups of this size.

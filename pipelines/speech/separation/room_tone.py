@@ -1,0 +1,34 @@
+"""Makes noise like a recording's room tone, to replace the part that is removed along with a voice."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from talkface.pipelines.arrays import Floats
+from talkface.pipelines.speech.separation.separator import Chunk
+from talkface.pipelines.speech.separation.spectrum import Spectrum, frame_bounds, stft
+
+SMOOTHING_FRAMES = 7
+SMOOTHING_BINS = 3
+FLOOR_QUANTILE = 0.05
+FLOOR_BIAS = 2.0  # Steady noise has about this many times the power of that quantile.
+
+
+def noise_floor(spectrum: Spectrum) -> Floats:
+    """Returns the power of the steady noise, [channels, 1, bins], from each bin's quietest moments."""
+    power = np.abs(spectrum) ** 2
+    power = power[:, power.any(axis=(0, 2))]  # Digital silence is padding, and not the room.
+    if power.shape[1] < SMOOTHING_FRAMES:
+        return np.zeros((len(power), 1, power.shape[2]), np.float32)
+    power = sliding_window_view(power, SMOOTHING_FRAMES, axis=1).mean(axis=3)
+    power = np.pad(power, ((0, 0), (0, 0), (SMOOTHING_BINS // 2,) * 2), mode="edge")
+    power = sliding_window_view(power, SMOOTHING_BINS, axis=2).mean(axis=3)
+    return FLOOR_BIAS * np.quantile(power, FLOOR_QUANTILE, axis=1, keepdims=True)
+
+
+def lost_room_tone(chunk: Chunk, floor: Floats, rate: int) -> Spectrum:
+    """Returns noise with as much of the floor's power as the chunk's mask removes."""
+    start, stop = frame_bounds(0, len(chunk.voice_mask), rate)
+    random = np.random.default_rng(abs(chunk.start))  # A dub is the same each time that it is made.
+    noise = stft(random.standard_normal((stop - start, 1), np.float32), rate)
+    lost_power = floor * (1 - (1 - chunk.voice_mask) ** 2)
+    return noise * np.sqrt(lost_power / np.mean(np.abs(noise) ** 2))
