@@ -13,6 +13,7 @@ from faster_whisper.vad import VadOptions, get_speech_timestamps
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
+from talkface.pipelines.speech.viterbi import best_path
 
 # The language can change only between utterances, so they are cut at short pauses.
 UTTERANCE_VAD = VadOptions(min_silence_duration_ms=200, max_speech_duration_s=10, speech_pad_ms=100)
@@ -56,14 +57,9 @@ def _evidence(model: WhisperModel, utterance: Floats) -> dict[str, float]:
 
 
 def _most_likely_sequence(evidence: list[dict[str, float]], previous: str | None) -> list[str]:
-    """Chooses each utterance's language by the Viterbi algorithm."""
-    # For each language, this holds the score and the choices of the best sequence that ends in it.
-    best: dict[str, tuple[float, list[str]]] = {
-        language: (0 if previous in (None, language) else -CHANGE_COST, []) for language in evidence[0]
-    }
-    for scores in evidence:
-        top_score, top_choices = max(best.values())
-        for language, staying in best.items():
-            score, choices = max(staying, (top_score - CHANGE_COST, top_choices))
-            best[language] = score + scores[language], [*choices, language]
-    return max(best.values())[1]
+    """Chooses each utterance's language."""
+    languages = list(evidence[0])
+    scores = np.array([[utterance[language] for language in languages] for utterance in evidence])
+    if previous:
+        scores[0, languages.index(previous)] += CHANGE_COST
+    return [languages[index] for index in best_path(scores, CHANGE_COST)]

@@ -3,8 +3,11 @@
 Whisper runs in a child process, so that its memory is free again before the video is rendered.
 """
 
-from collections.abc import Iterator
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -18,9 +21,11 @@ from talkface.pipelines.errors import OptionError
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.progress import OnProgress, Stage
 from talkface.pipelines.runtime.processes.workers import Task, WorkerProcess
+from talkface.pipelines.speech.asr import MODEL_VERSION
 from talkface.pipelines.speech.lines import Line, Word
 from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.speech.text.sentences import group_into_lines
+from talkface.pipelines.speech.translation.checkpoints import resume_or_run
 
 if TYPE_CHECKING:
     from faster_whisper.transcribe import Segment, WhisperModel
@@ -42,7 +47,14 @@ class _Chunk(NamedTuple):
     start_seconds: float
     language: str | None  # This is the language that the user named.
     previous_language: str | None  # This is the language of the last words before the chunk.
+    into_english: bool
     models: Path | None
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Everything that decides the chunk's words, by which its checkpoint is found."""
+        settings = self.start_seconds, self.language, self.previous_language, self.into_english
+        return MODEL_VERSION, hashlib.sha256(self.samples.tobytes()).hexdigest(), settings
 
 
 class _Passage(NamedTuple):
@@ -57,21 +69,45 @@ def check_language(language: str | None) -> None:
         raise OptionError(f"Bad option: the language {language} is not one of {', '.join(LANGUAGES)}.")
 
 
-def transcribe(speech: Speech, language: str | None = None, context: Context = Context()) -> list[Line]:
-    """Returns a line for each sentence, in `language` if it is given and otherwise in the one spoken."""
+def transcribe(
+    speech: Speech,
+    language: str | None = None,
+    context: Context = Context(),
+    *,
+    into_english: bool = False,
+    checkpoints: Path | None = None,
+) -> list[Line]:
+    """Returns a line for each sentence, with the language that was spoken, which is detected if not given.
+
+    With `into_english`, Whisper translates as it transcribes. Each finished chunk is saved in the folder
+    `checkpoints`, if there is one, so that a run after a crash does only the rest.
+    """
     passages: list[_Passage] = []
     with closing(WorkerProcess(_transcribe_chunk, quiet=True)) as worker:
         for start, stop in _chunk_bounds(speech):
-            seconds, previous_language = start / SAMPLE_RATE, passages[-1].language if passages else None
-            chunk = _Chunk(speech.read(start, stop), seconds, language, previous_language, context.models)
+            seconds, previous = start / SAMPLE_RATE, passages[-1].language if passages else None
+            chunk = _Chunk(
+                speech.read(start, stop), seconds, language, previous, into_english, context.models
+            )
             report = partial(context.report, Stage.TRANSCRIBING, seconds, speech.seconds)
-            passages += worker.run(Task(chunk, STALL_SECONDS, "The transcription"), report)
+            run = partial(worker.run, Task(chunk, STALL_SECONDS, "The transcription"), report)
+            passages += resume_or_run(checkpoints, chunk.identity, list[_Passage], run)
     # A sentence may go on from one chunk to the next, but it ends where the language changes.
-    return [
-        line
-        for spoken_language, group in groupby(passages, key=lambda passage: passage.language)
-        for line in group_into_lines([word for passage in group for word in passage.words], spoken_language)
-    ]
+    lines: list[Line] = []
+    for spoken, group in groupby(passages, key=lambda passage: passage.language):
+        words = [word for passage in group for word in passage.words]
+        sentences = group_into_lines(words, "en" if into_english else spoken)
+        lines += [replace(sentence, language=spoken) for sentence in sentences]
+    return lines
+
+
+def main_language(lines: Sequence[Line]) -> str | None:
+    """Returns the language that is spoken for longest, or None if no line has one."""
+    seconds: dict[str, float] = defaultdict(float)
+    for line in lines:
+        if line.language:
+            seconds[line.language] += line.end - line.start
+    return max(seconds, key=lambda language: seconds[language], default=None)
 
 
 def _chunk_bounds(speech: Speech) -> Iterator[tuple[int, int]]:
@@ -106,18 +142,22 @@ def _transcribe_chunk(chunk: _Chunk, on_progress: OnProgress) -> list[_Passage]:
         # A new language is identified again from the whole span, which is surer than its utterances.
         language = span.language if span.language in (chunk.language, previous_language) else None
         offset_seconds = chunk.start_seconds + span.start / SAMPLE_RATE
-        passage = _run_whisper(model, chunk.samples[span.start : span.stop], language, offset_seconds)
+        task = "translate" if chunk.into_english and span.language != "en" else "transcribe"
+        passage = _run_whisper(model, chunk.samples[span.start : span.stop], language, task, offset_seconds)
         if passage.words:
             passages.append(passage)
             previous_language = passage.language
     return passages
 
 
-def _run_whisper(model: "WhisperModel", samples: Floats, language: str | None, offset: float) -> _Passage:
+def _run_whisper(
+    model: "WhisperModel", samples: Floats, language: str | None, task: str, offset: float
+) -> _Passage:
     """Transcribes audio that starts at `offset` seconds. The language is detected if it is not given."""
     segments, info = model.transcribe(
         samples,
         language=language,
+        task=task,
         temperature=0,  # Without sampling, a seed always gives the same video.
         condition_on_previous_text=False,  # Otherwise one mistake can repeat to the end.
         word_timestamps=True,

@@ -1,21 +1,18 @@
 """Loads Whisper on CTranslate2. Only the transcription's child process imports this."""
 
-import shutil
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from faster_whisper import WhisperModel
-from filelock import FileLock
 
 from talkface.pipelines.arrays import Floats
+from talkface.pipelines.runtime.conversion import convert_once
 from talkface.pipelines.runtime.cpus import usable_cpus
-from talkface.pipelines.runtime.files import atomic_write
-from talkface.pipelines.runtime.models import REGISTRY, locate
+from talkface.pipelines.runtime.models import locate
 from talkface.pipelines.runtime.paths import cache_dir
-
-MODEL = "whisper-small"
+from talkface.pipelines.speech.asr import MODEL, MODEL_VERSION
 
 
 class Whisper(WhisperModel):
@@ -36,16 +33,6 @@ class Whisper(WhisperModel):
 @cache
 def load_whisper(models: Path | None) -> Whisper:
     """Loads the model, which is converted to 8-bit integers the first time that it is used."""
-    converted = cache_dir("whisper") / f"{MODEL}-{REGISTRY[MODEL].files['model.safetensors'][:8]}"
-    with FileLock(f"{converted}.lock"):
-        if not converted.is_dir():
-            _convert(locate(MODEL, models), converted)
+    converted = cache_dir("whisper") / MODEL_VERSION
+    convert_once(converted, lambda: locate(MODEL, models), copied=["tokenizer.json"])
     return Whisper(str(converted), "cpu", compute_type="int8", cpu_threads=usable_cpus())
-
-
-def _convert(source: Path, converted: Path) -> None:
-    from ctranslate2.converters import TransformersConverter  # It imports PyTorch, which is slow.
-
-    with atomic_write(converted) as draft:
-        TransformersConverter(str(source)).convert(str(draft), quantization="int8")
-        shutil.copyfile(source / "tokenizer.json", draft / "tokenizer.json")

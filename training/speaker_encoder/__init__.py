@@ -1,0 +1,1 @@
+"""Makes the files of model_ckpts/speakers."""
