@@ -14,7 +14,7 @@ from talkface.pipelines.errors import LimitError, OutputError, UnreadableFileErr
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import open_audio, read_channels
 from talkface.pipelines.options.services import DEFAULT_TTS_MODEL, DEFAULT_TTS_VOICE, TTS_KEY_VARIABLE
-from talkface.pipelines.options.speech import DEFAULT_VOICE, SpeechOptions
+from talkface.pipelines.options.speech import DEFAULT_VOICE, VoiceOptions
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.openai_client import BadReply, OpenAiClient
 from talkface.pipelines.speech.tts.alignment import align, audible_span
@@ -52,7 +52,7 @@ class ServiceVoice:
         return Utterance(samples, SAMPLE_RATE, align(samples, SAMPLE_RATE, reference))
 
 
-def service_voice(name: str, options: SpeechOptions) -> ServiceVoice:
+def service_voice(name: str, options: VoiceOptions) -> ServiceVoice:
     """Returns a voice of the service at `options.tts`. Only the service knows if it has that voice."""
     assert options.tts
     require_piper()
