@@ -17,6 +17,7 @@ from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.options.base import is_list
 from talkface.pipelines.options.layout import names_a_file
 from talkface.pipelines.options.services import OPERATOR_OPTIONS
+from talkface.pipelines.options.speakers import split_speaker_photos
 from talkface.pipelines.runtime.files import unreadable_error
 
 # No row can set these.
@@ -98,6 +99,8 @@ def _is_usable(option: str, value: Any) -> bool:
     """Tells whether the option can have this value, whatever the row's other options are."""
     if option == "background" and names_a_file(value):
         return bool(cell_path(value).suffix)
+    if option == "speaker":
+        _, value = split_speaker_photos(value)
     kind = next(kind for kind in KINDS.values() if option in kind.options.model_fields)
     try:
         kind.options.model_validate({option: cell_value(option, value)})

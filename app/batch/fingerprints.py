@@ -32,7 +32,7 @@ class Fingerprints:
         return _digest_of([row.kind.speaker_arguments(self._inputs(row) | row.options())])
 
     def _inputs(self, row: Row) -> dict[str, str | None]:
-        return {name: self._digest(path) for name, path in row.inputs.items()}
+        return {name: self._digest(path) for name, path in row.files.items()}
 
 
 def _digest_of(parts: list[Any]) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,14 @@ from talkface.app.kinds import ANIMATE, FILES, KINDS, OPTIONS, Kind, kind_of
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.media.video.formats import format_named, format_of
 from talkface.pipelines.options.layout import names_a_file
+from talkface.pipelines.options.speakers import split_speaker_photos
 from talkface.pipelines.options.video import VideoOptions
 from talkface.pipelines.runtime.files import unreadable_error
 
 INPUTS = tuple(file.name for file in FILES)
 SPEAKERS = {kind.files[0].name for kind in KINDS.values()}
 SPEECH_COLUMNS = ("text", "script", "audio")
+NOT_IN_NAMES = ("font", "lexicon", "background")  # A default output is named after the other files.
 TEMPLATES = ("text", "output")  # These may hold {column}.
 
 
@@ -32,6 +34,12 @@ class Row:
     names_output: bool  # If it does not, `output` is a default name, which may be given a number.
     cells: Cells  # These are its options, as they were typed.
     empty_cell: str | None = None  # This names a column that a template uses and this row leaves empty.
+    speaker_photos: dict[str, Path] = field(default_factory=dict)  # They are by the speaker's name.
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """Every file that the row reads."""
+        return self.inputs | {f"speaker {name}": path for name, path in self.speaker_photos.items()}
 
     @property
     def kind(self) -> Kind:
@@ -52,7 +60,10 @@ class Row:
 
     def arguments(self) -> dict[str, Any]:
         """Returns the arguments for the function that makes this row's kind of video."""
-        return {**self.inputs, "output": self.output, **self.options()}
+        arguments = {**self.inputs, "output": self.output, **self.options()}
+        if photos := [f"{name}={path}" for name, path in self.speaker_photos.items()]:
+            arguments["speaker"] = [*self.options()["speaker"], *photos]
+        return arguments
 
 
 def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Row]:
@@ -78,6 +89,8 @@ def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Ro
         } | cells
         _check_names(path, number, cells)
         kind = next((kind for kind in KINDS.values() if kind.files[0].name in cells), ANIMATE)
+        if "lexicon" not in every_cell and not _has_voice(kind, options, cells):
+            cells.pop("lexicon", None)
         # A default output is named after the files, in this order.
         names = dict.fromkeys(file.name for file in (*kind.files, *FILES))
         if not names_a_file(str(cells.get("background", ""))):  # A keyword or a colour is an option.
@@ -85,14 +98,22 @@ def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Ro
         inputs = {name: path.parent / cell_path(cells.pop(name)) for name in names if name in cells}
         applicable = kind.applicable_defaults(options, [*inputs, *cells])
         unused -= applicable.keys()
-        rows.append(_row(number, inputs, applicable | cells, every_cell, folder))
+        row = _row(number, inputs, applicable | cells, every_cell, folder)
+        rows.append(_with_speaker_photos(row, path.parent if "speaker" in cells else Path.cwd()))
     if not rows:
         raise unreadable_error(path, "it has no rows")
+    if "lexicon" in shared and not any("lexicon" in row.inputs for row in rows):
+        unused.add("lexicon")
     # A variable may be meant for another command.
     if flags := [name for name in sorted(unused) if f"TALKFACE_{name.upper()}" not in os.environ]:
         raise OptionError(f"Bad option: no row of {path.name} can take the {flags[0]} that was given.")
     _check_outputs(path, folder, rows)
     return rows
+
+
+def _has_voice(kind: Kind, options: dict[str, Any], cells: Cells) -> bool:
+    """Returns whether a voice speaks in a row, so that the command line's pronunciations apply to it."""
+    return "pronounce" in kind.applicable_defaults(options | {"pronounce": []}, cells)
 
 
 def _row(number: int, inputs: dict[str, Path], cells: Cells, every_cell: Cells, folder: Path) -> Row:
@@ -104,11 +125,18 @@ def _row(number: int, inputs: dict[str, Path], cells: Cells, every_cell: Cells, 
     if names_output := output is not None and not empty:
         name = fill_name(_with_suffix(cell_path(output).as_posix(), suffix), every_cell)
     else:
-        stems = (source.stem for role, source in inputs.items() if role not in ("font", "background"))
+        stems = (source.stem for role, source in inputs.items() if role not in NOT_IN_NAMES)
         name = _with_suffix("-".join(stems), suffix)
     if "text" in cells and not empty:
         cells["text"] = fill_text(str(cells["text"]), every_cell)
     return Row(number, inputs, folder / name, names_output, cells, empty)
+
+
+def _with_speaker_photos(row: Row, folder: Path) -> Row:
+    """Moves any photos out of the row's `speaker` option. Their names are relative to `folder`."""
+    photos, faces = split_speaker_photos(row.cells.get("speaker"))
+    paths = {name: folder / cell_path(photo) for name, photo in photos.items()}
+    return replace(row, cells=row.cells | {"speaker": faces}, speaker_photos=paths) if photos else row
 
 
 def _with_suffix(name: str, suffix: str) -> str:
@@ -140,7 +168,7 @@ def _check_names(path: Path, number: int, cells: Cells) -> None:
 
 
 def _check_outputs(path: Path, folder: Path, rows: list[Row]) -> None:
-    sources = {source for row in rows for source in row.inputs.values()}
+    sources = {source for row in rows for source in row.files.values()}
     taken = {name_key(source.resolve()): "an input" for source in sources}
     for row in (row for row in rows if row.names_output):
         output, where = row.output.resolve(), f"Row {row.number} of {path.name}"

@@ -41,7 +41,7 @@ def choose_default_outputs(items: list[BatchItem], journal: Journal) -> None:
     """Gives each row that names no output the name that it had before, or else the first that is free."""
     unnamed = [item for item in items if not item.row.names_output]
     named = {item.row.output for item in items if item.row.names_output}
-    inputs = {path for item in items for path in item.row.inputs.values()}
+    inputs = {path for item in items for path in item.row.files.values()}
     taken = {name_key(path.resolve()) for path in named | inputs}
 
     def take(item: BatchItem, output: Path) -> bool:

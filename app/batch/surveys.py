@@ -9,7 +9,7 @@ from typing import Any
 from talkface.app.batch.fingerprints import Fingerprints
 from talkface.app.batch.item import BatchItem
 from talkface.app.render import Call
-from talkface.pipelines.errors import InputError, TalkfaceError
+from talkface.pipelines.errors import InputError, NoFaceError, TalkfaceError
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.files import write_errors
 from talkface.pipelines.runtime.processes.workers import Task, WorkerPool
@@ -44,7 +44,8 @@ class Surveys:
             (self._task(path, group[0]) for path, group in groups), report
         ):
             finished += 1
-            if isinstance(outcome, InputError):
+            # Footage with nobody in it can still be dubbed in sound alone.
+            if isinstance(outcome, InputError) and not isinstance(outcome, NoFaceError):
                 for item in groups[index][1]:
                     fail(item, outcome)
 

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from talkface.app.batch.table import Cells, column_name
+from talkface.pipelines.options.speech import escape_script
 
 FIELD = re.compile(r"\{\{|\}\}|\{\s*([^{}\s][^{}]*)\}")
+# In "[{mood}]", a cell would be a tag's name. "[{name}](address)" is a link.
+BRACKET_BEFORE_FIELD = re.compile(r"(?<!\\)\[(?=\s*\{[^{])(?![^\[\]]*\]\()")
 NOT_IN_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[.~]|\.$')  # These are unsafe on some system.
 
 
@@ -15,7 +18,9 @@ def columns_in(template: object) -> list[str]:
 
 
 def fill_text(template: str, cells: Cells) -> str:
-    return _fill(template, lambda column: " ".join(str(cells[column]).split()))
+    """Fills a script's template. A cell is escaped, so it is never taken for a tag or for Markdown."""
+    template = BRACKET_BEFORE_FIELD.sub(r"\\[", template)
+    return _fill(template, lambda column: escape_script(" ".join(str(cells[column]).split())))
 
 
 def fill_name(template: str, cells: Cells) -> str:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from talkface.app.batch.item import BatchItem
 
 SHARED_FILES = [
-    file._replace(positional=False) for file in FILES if file.name in ("portrait", "video", "font")
+    file._replace(positional=False) for file in FILES if file.name in ("portrait", "video", "font", "lexicon")
 ]
 
 

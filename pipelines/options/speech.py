@@ -1,5 +1,6 @@
 """The options of a script's voice, and of captions."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -13,8 +14,10 @@ VOICE_NAME = described_pattern(r"^\w[\w-]*$", f"a voice's name, such as {DEFAULT
 LANGUAGE_CODE = described_pattern(r"^[A-Za-z]{2,3}([-_]\w{2,4})?$", "a language code, such as en or pt-BR")
 VOICE_OPTIONS = ("voice", "speed", "pronounce", "tts", "tts_model")  # These are an error without a script.
 MAX_PRONUNCIATIONS = 10_000
-MAX_PRONUNCIATION_CHARACTERS = 200
+MAX_PRONUNCIATION_CHARACTERS = 100
 PRONUNCIATION = described_pattern(r"^\s*[^=\s][^=]*=[^=]*\w[^=]*$", "WORD=SPELLING, such as Nguyen=win")
+# These characters could start a tag or Markdown. An underscore inside a word could not.
+MARKUP = re.compile(r"[\\`*\[\]<>|]|~(?=~)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#+-](?=[\s#-]|$)")
 
 Pronunciations = Annotated[
     list[Annotated[str, Field(max_length=MAX_PRONUNCIATION_CHARACTERS, pattern=PRONUNCIATION)]],
@@ -52,3 +55,8 @@ class SpeechOptions(VoiceOptions):
 def without_region(language: str) -> str:
     """Returns the bare language code, such as en for en_US or en-gb."""
     return language.replace("_", "-").split("-")[0].lower()
+
+
+def escape_script(text: str) -> str:
+    """Returns a script that is read as this very text, with no tags and no Markdown."""
+    return MARKUP.sub(r"\\\g<0>", text)

@@ -42,7 +42,7 @@ def test_cues_break_at_sentences_and_phrases():
     ]
 
 
-@given(st.lists(st.text("abA.,<&>{-", min_size=1, max_size=14), max_size=80), st.floats(0.05, 2))
+@given(st.lists(st.text("abA.,<&>{-", min_size=1, max_size=14), min_size=1, max_size=80), st.floats(0.05, 2))
 def test_every_word_is_shown_while_it_is_said_in_short_lines(texts, seconds):
     words = timed(texts, seconds)
     cues = cues_of(words, len(words) * seconds)

@@ -5,60 +5,74 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from talkface.pipelines.errors import LimitError, UnreadableFileError
+from talkface.pipelines.options.speech import escape_script
 from talkface.pipelines.speech.text.script import (
     MAX_CHARACTERS,
     MAX_SENTENCE_CHARACTERS,
     ScriptError,
     read_script,
     split_script,
+    spoken_length,
 )
-
-
-def spoken_text(text, language="en"):
-    sentences = (" ".join(token.spoken for token in each.tokens) for each in split_script(text, language))
-    return " | ".join(" ".join(sentence.split()) for sentence in sentences)
+from tests.speech.scripts import spoken_text
 
 
 @pytest.mark.parametrize(
     ("typed", "spoken"),
     [
         ("Dr. Lee met Ms. Poe. They left.", "Doctor Lee met Miz Poe. | They left."),
-        ("Meet St. John on Elm St. today.", "Meet Saint John on Elm Street today."),
+        ("Meet St. John on Elm St. Bring a coat.", "Meet Saint John on Elm Street. | Bring a coat."),
         (
             "J. K. Rowling, e.g. Book No. 5. No. Not I. Go.",
-            "J K Rowling, for example Book number 5. | No. | Not I. | Go.",
+            "J K Rowling, for example Book number five. | No. | Not I. | Go.",
         ),
-        ("It is $12.50, or £1.", "It is 12 dollars and 50 cents, or 1 pound."),
-        ("$0.99 $.50 $1,200 20€", "99 cents 50 cents 1,200 dollars 20 euros"),
-        (
-            "$2.5 million, $3bn, $5-$10, $9/month",
-            "2.5 million dollars, 3 billion dollars, 5 dollars to 10 dollars, 9 dollars per month",
-        ),
-        ("At 3:05 p.m. or 9am. Or 10:00.", "At 3 oh 5 pee em or 9 eigh em. | Or 10 o'clock."),
-        ("On Jan. 2, 1999 or 21 May 2005", "On January 2nd, 19 99 or the 21st of May 2005"),
-        ("2024-03-05 25/12/2024 3/4/2024", "March 5th, 20 24 December 25th, 20 24 3, 4, 20 24"),
-        ("It is 20°C, -5, 3.14 or 12% of 5 km", "It is 20 degrees Celsius, -5, 3.14 or 12% of 5 kilometres"),
+        ("Use 2 tbsp. of oil. then stir.", "Use two tablespoons of oil. | then stir."),
         ("“Well…” she said... It\u2019s fine—really.", "Well, she said. | It's fine, really."),
-        ("Say [[h@loU]] {it} *now* (please) 😀", "Say, h@loU, it now, please,"),
-        ("The \ufb01rst was 5℃", "The first was 5 degrees Celsius"),
-        (
-            "I got an A. Then x² \u00d7 ½ was €2,50",
-            "I got an eigh. | Then x squared \u00d7 ½ was 2 euros and 50 cents",
-        ),
-        ("So 2 < 3 and <b>this</b>", "So 2 less than 3 and b this /b"),
-        ("Fractions\n- Halves\n- Thirds", "Fractions. | Halves. | Thirds"),
+        ("Say [[h@loU]] {it} <now> (please) 😀", "Say, h at loU, it now, please,"),
+        ("The \ufb01rst was 5℃", "The first was five degrees Celsius"),
+        ("Fractions\nHalves and thirds", "Fractions. | Halves and thirds"),
         (
             "A line that an editor wrapped just before the name\nAnn goes on.",
             "A line that an editor wrapped just before the name Ann goes on.",
         ),
     ],
 )
-def test_english_is_spelt_out(typed, spoken):
+def test_english_has_its_stops_and_commas(typed, spoken):
     assert spoken_text(typed) == spoken
 
 
-def test_other_languages_keep_their_own_numbers():
-    assert spoken_text("Am 3. Mai zahlt Dr. Alt €5. Gut.", "de") == "Am 3 Mai zahlt Dr Alt 5 €. | Gut."
+@pytest.mark.parametrize(
+    ("language", "typed", "spoken"),
+    [
+        ("de", "Am 3. Mai zahlt Dr. Alt €5. Gut.", "Am 3. mai zahlt Dr Alt 5 Euro. | Gut."),
+        ("de", "Es sind 20. Im 19. Jahrhundert nicht.", "Es sind 20. | Im 19. jahrhundert nicht."),
+        ("da", "Den 3. maj er vi 20. Det er godt.", "Den 3. maj er vi 20. | Det er godt."),
+        ("ka", "გამარჯობა. როგორ ხარ? კარგად.", "გამარჯობა. | როგორ ხარ? | კარგად."),
+        (
+            "es",
+            "Hace -3 °C, <5% y ~10.",
+            "Hace menos 3 grados Celsius, menos de 5 por ciento y aproximadamente 10.",
+        ),
+        ("fr", "De 5-10 €, soit 2*3 = 6.", "De 5 à 10 euros, soit 2 fois 3 égale 6."),
+        ("und", "It is -3, <5% or $5. 你", "It is -3, <5% or $5. | 你"),
+    ],
+)
+def test_other_languages_keep_their_stops_and_signs(language, typed, spoken):
+    assert spoken_text(typed, language) == spoken
+
+
+@pytest.mark.parametrize("sign", ["-3", "\u22123", "<3", "~3", "±3", "3\u00d73", "3 ₹"])
+def test_a_sign_that_a_voice_would_drop_is_refused(sign):
+    with pytest.raises(ScriptError, match="Write it as a word"):
+        split_script(f"Se on {sign}.", "fi")
+
+
+@pytest.mark.parametrize("language", ["en", "de"])
+@pytest.mark.parametrize("word", ["777,777,777 ", "7", "≥", "BBC "])
+def test_the_cap_on_a_sentence_counts_what_is_said(word, language):
+    sentences = split_script(word * 60, language)
+    lengths = [spoken_length(" ".join(token.spoken for token in each.tokens)) for each in sentences]
+    assert len(sentences) > 1 and max(lengths) <= MAX_SENTENCE_CHARACTERS
 
 
 def test_a_blank_line_is_a_longer_pause():
@@ -102,10 +116,10 @@ def test_a_script_over_the_limit_is_refused():
         split_script("a" * (MAX_CHARACTERS + 1), "en")
 
 
-@given(st.text("aZ é019 .,:$£€/-[]<>{}…“'\n", max_size=400), st.sampled_from(["en", "de"]))
+@given(st.text("aZ é019 .,:$£€/-[]<>{}*_#~`&\\…“'\n", max_size=400), st.sampled_from(["en", "de"]))
 def test_any_text_keeps_its_spelling_and_holds_no_phoneme_markup(text, language):
     text = "A " + " ".join(text.split()) + " " + "word " * 60
-    sentences = split_script(text, language)
+    sentences = split_script(escape_script(text), language)
     tokens = [token for sentence in sentences for token in sentence.tokens]
     assert "".join(token.written for token in tokens).split() == text.split()
     assert not any("[" in token.spoken or "<" in token.spoken for token in tokens)

@@ -10,7 +10,7 @@ import regex
 from talkface.pipelines.speech.lines import Line, Word
 from talkface.pipelines.speech.subtitles.direction import is_right_to_left, mark_direction
 from talkface.pipelines.speech.subtitles.line_breaks import join_into_phrases
-from talkface.pipelines.speech.text import english
+from talkface.pipelines.speech.text.english.abbreviations import ends_sentence
 
 MAX_ROW_COLUMNS = 42  # A Chinese or Japanese character takes two columns.
 
@@ -59,7 +59,9 @@ def make_cues(lines: Sequence[Line], seconds: float) -> list[Line]:
     spoken = [
         cue
         for line in lines
-        for words in _split_at_pauses([word for word in line.words if word.start < seconds])
+        for words in _split_at_pauses(
+            [word for word in line.words if word.start < seconds and word.text.strip()]
+        )
         for cue in _fit_into_cues(list(join_into_phrases(words)))
     ]
     right_to_left = is_right_to_left(" ".join(cue.text for cue in spoken))
@@ -112,8 +114,8 @@ def _fit_into_cues(words: Sequence[Word]) -> Iterator[Line]:
 
 def _break_cost(word: Word, next_word: Word) -> float:
     text = word.text.lstrip(' ("“')
-    is_title = text.endswith(".") and english.is_abbreviation("", text[:-1], next_word.text.strip())
-    if is_title or INITIALS.fullmatch(text) or PHRASE_OPENER.fullmatch(word.text):
+    is_abbreviation = text.endswith(".") and ends_sentence(text + next_word.text, len(text) - 1) is False
+    if is_abbreviation or INITIALS.fullmatch(text) or PHRASE_OPENER.fullmatch(word.text):
         return COSTS.inside_phrase
     if PHRASE_END.search(word.text) or next_word.text.startswith((" (", " [")):
         return COSTS.at_punctuation

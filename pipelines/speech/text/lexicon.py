@@ -4,6 +4,7 @@ import csv
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
 from typing import TypeVar
@@ -83,7 +84,7 @@ class Lexicon:
             self._spellings["".join(pieces)] = spelling.strip()
         self._spellings = {word.upper(): said for word, said in self._spellings.items()} | self._spellings
 
-    def find(self, text: str) -> Iterator[Reading]:
+    def find(self, text: str, is_read: bytearray) -> Iterator[Reading]:
         """Yields every match, from left to right. Of those that start together, the longest comes first."""
         pieces = list(PIECE.finditer(text)) if self._spellings else []
         for first, start in enumerate(pieces):
@@ -95,6 +96,12 @@ class Lexicon:
                 if spelling := self._spellings.get(phrase) or self._spellings.get(phrase.lower()):
                     matches.append(Reading(start.start(), pieces[index].end(), spelling))
             yield from reversed(matches)
+
+
+@lru_cache(maxsize=1)
+def make_lexicon(entries: tuple[str, ...]) -> Lexicon:
+    """Keeps the last lexicon, because subtitles and live sessions are read one line at a time."""
+    return Lexicon(entries)
 
 
 def _comparable(piece: str) -> str:

@@ -1,22 +1,35 @@
 """Reads a script as people type it, and gives each of its words a written and a spoken form."""
 
+import textwrap
 import unicodedata
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import regex
 
-from talkface.pipelines.errors import InputError, LimitError
+from talkface.pipelines.errors import LimitError
 from talkface.pipelines.media.text import read_text
 from talkface.pipelines.options.speech import VoiceOptions
 from talkface.pipelines.runtime.files import unreadable_error
-from talkface.pipelines.speech.text import english
-from talkface.pipelines.speech.text.sentences import ELLIPSIS, ParsedWord, speakable_part, split_sentences
+from talkface.pipelines.speech.text.lexicon import Lexicon, make_lexicon
+from talkface.pipelines.speech.text.markdown import Block, read_blocks
+from talkface.pipelines.speech.text.readings import UNSPACED, ScriptError
+from talkface.pipelines.speech.text.sentences import split_sentences
+from talkface.pipelines.speech.text.spoken import UNKNOWN_LANGUAGE, spoken_forms
+from talkface.pipelines.speech.text.tags import check_pause
 
 MAX_CHARACTERS = 100_000  # This is nearly two hours of speech.
-MAX_SENTENCE_CHARACTERS = 250  # A longer one is divided, because a voice's memory grows with its square.
+MAX_FILE_BYTES = 8 * 2**20  # Subtitles can be many times the size of their words.
+# A sentence whose spoken words are longer is divided, because a voice's memory grows with its square.
+MAX_SENTENCE_CHARACTERS = 250
+SIGN_CHARACTERS = 12  # A digit or sign that the voice reads by itself takes about this many letters to say.
+INITIAL_CHARACTERS = 4  # The same goes for a letter that it may spell out, and for a Chinese character.
 SENTENCE_PAUSE_SECONDS = 0.2
+ITEM_PAUSE_SECONDS = 0.5
 PARAGRAPH_PAUSE_SECONDS = 0.9
 
 # These are the writing systems that voices read besides Latin letters, by language.
@@ -29,16 +42,17 @@ ALPHABETS = {
     **{"gu": "Gujarati", "kn": "Kannada", "si": "Sinhala"},
     "ja": "Han Hiragana Katakana",
 }
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"  # Each of these characters counts as a word.
 # It matches a word with the white space before it. A word that is too long for a row of captions is divided.
-WORD = regex.compile(rf"\s*(?:[{UNSPACED}]\p{{P}}*|[^\s{UNSPACED}]{{1,42}})")
+WORD = regex.compile(rf"\s*(?:[{UNSPACED}]\p{{P}}{{0,41}}|[^\s{UNSPACED}]{{1,42}})")
 INVISIBLE = regex.compile(r"[\p{Cc}\ufeff\u200b\u2060\u00ad--\s]", regex.V1)
-# It matches the row of an SRT or WebVTT cue that gives its times.
-CUE_TIMES = regex.compile(r"^[ \t]*\d+(:\d\d?){1,2}[.,]\d+[ \t]*-->[ \t]*\d+:\d", regex.MULTILINE)
-
-
-class ScriptError(InputError):
-    code = "bad_script"
+# It matches the header of a subtitle file, or the row of a cue that gives its times, even a damaged one.
+SUBTITLES = regex.compile(
+    r"^[ \t\ufeff]*+(?:WEBVTT\b|\[Script Info\]"
+    r"|-?\d++:\d\S{0,20}[ \t]*+(?:-->|[-\u2013\u2014]{1,5} ?>[ \t]*+\d++:\d++[:.,]\d))",
+    regex.MULTILINE,
+)
+SIGN = regex.compile(r"[\p{N}\p{S}%&@#/]")
+INITIALS = regex.compile(rf"\p{{Lu}}{{2,}}|(?i:[b-df-hj-np-tv-xz]{{5,}})|[{UNSPACED}]")
 
 
 class Token(NamedTuple):
@@ -47,91 +61,117 @@ class Token(NamedTuple):
 
 
 class Sentence(NamedTuple):
+    """Its pauses are at the voice's own pace, so they are shortened along with it at a higher speed."""
+
     tokens: list[Token]
     pause_seconds: float  # The pause comes after the sentence.
-    pause_before_seconds: float = 0
+    pause_before_seconds: float = 0  # Only a script's first sentence can have this one.
 
 
 def read_script(path: Path) -> str:
-    text = read_text(path, 4 * MAX_CHARACTERS)
+    text = read_text(path, MAX_FILE_BYTES)
     if "\0" in text or text.startswith(("{\\rtf", "%PDF")):
         raise unreadable_error(path, "it is not plain text, so save it as a .txt file")
     return text
 
 
 def is_subtitles(text: str) -> bool:
-    return bool(CUE_TIMES.search("\n".join(text.splitlines())))
-
-
-def _refuse_subtitles(text: str, name: str) -> None:
-    if is_subtitles(text):
-        raise ScriptError(
-            f"{name} holds subtitles, whose numbers and times would be read aloud. "
-            "Give the words alone, as plain text."
-        )
+    return bool(SUBTITLES.search("\n".join(text.splitlines())))
 
 
 def split_script(text: str, language: str, options: VoiceOptions | None = None) -> list[Sentence]:
-    """Returns the sentences that a voice of this language is to say.
+    """Returns the sentences that a voice of this language is to say. A pause tag divides a sentence.
 
-    Raises an `InputError` if it would have nothing to say, or could not say it.
+    Raises an `InputError` if the voice would have nothing to say, or could not say it.
     """
+    options = options or VoiceOptions.parse({})
+    text, lexicon = _checked_text(text), make_lexicon(tuple(options.pronounce))
+    sentences: list[Sentence] = []
+    tagged: Counter[int] = Counter()  # These are the tags' seconds, by the number of sentences before them.
+    for block in read_blocks(text):
+        first = len(sentences)
+        for part in _read_block(block, language, lexicon):
+            if not isinstance(part, list):
+                tagged[len(sentences)] += part
+            elif _has_speech(part):
+                sentences.append(Sentence(part, SENTENCE_PAUSE_SECONDS))
+        if len(sentences) > first:
+            pause = ITEM_PAUSE_SECONDS if block.is_item else PARAGRAPH_PAUSE_SECONDS
+            sentences[-1] = sentences[-1]._replace(pause_seconds=pause)
+    if not sentences:
+        raise ScriptError("The script has nothing to say: it holds no words or numbers.")
+    _check_alphabet(sentences, text, language)
+    sentences[-1] = sentences[-1]._replace(pause_seconds=SENTENCE_PAUSE_SECONDS)
+    for count, seconds in tagged.items():
+        pause = check_pause(seconds) * options.speed  # A tag's pause lasts as long at any speed.
+        if count:
+            sentences[count - 1] = sentences[count - 1]._replace(pause_seconds=pause)
+        else:
+            sentences[0] = sentences[0]._replace(pause_before_seconds=pause)
+    return sentences
+
+
+def spoken_length(spoken: str) -> int:
+    """Estimates how many characters the text would have if it were all written in words."""
+    signs, initials = len(SIGN.findall(spoken)), len("".join(INITIALS.findall(spoken)))
+    return len(spoken) + signs * (SIGN_CHARACTERS - 1) + initials * (INITIAL_CHARACTERS - 1)
+
+
+def _checked_text(text: str) -> str:
     if len(text) > MAX_CHARACTERS:
         raise LimitError(f"The script has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}.")
     if regex.search(r"[\p{Cs}\ufffd]", text):
         raise ScriptError("The script has characters that were lost in a wrong encoding: give it as UTF-8.")
     text = unicodedata.normalize("NFC", INVISIBLE.sub("", "\n".join(text.splitlines())))
-    _refuse_subtitles(text, "The script")
-    _check_alphabet(text, language)
-    sentences: list[Sentence] = []
-    for paragraph in regex.split(r"\n\s*\n", text):
-        parts = [part for tokens in _tokenize(paragraph, language) for part in _split_if_long(tokens)]
-        sentences += [Sentence(tokens, SENTENCE_PAUSE_SECONDS) for tokens in parts if _has_speech(tokens)]
-        if sentences:
-            sentences[-1] = sentences[-1]._replace(pause_seconds=PARAGRAPH_PAUSE_SECONDS)
-    if not sentences:
-        raise ScriptError("The script has nothing to say: it holds no words or numbers.")
-    return [*sentences[:-1], sentences[-1]._replace(pause_seconds=SENTENCE_PAUSE_SECONDS)]
+    if is_subtitles(text):
+        raise ScriptError(
+            "The script holds subtitles, whose numbers and times would be read aloud. "
+            "Give the words alone, as plain text."
+        )
+    return text
 
 
-def _check_alphabet(text: str, language: str) -> None:
+def _check_alphabet(sentences: list[Sentence], text: str, language: str) -> None:
+    """Looks at what is said, so that a pronunciation can stand for a word in another alphabet."""
+    if language == UNKNOWN_LANGUAGE:
+        return
     names = ["Latin", "Common", *ALPHABETS.get(language, "").split()]
     known = "".join(rf"\p{{Script={name}}}" for name in names)
-    for word in regex.finditer(rf"[\p{{L}}--[{known}]]+", text, regex.V1):
-        if not regex.fullmatch(r"\p{Greek}", word[0]):  # One Greek letter is a symbol, such as pi.
-            line = text.count("\n", 0, word.start()) + 1
+    said = "".join(" " * t.written.startswith(" ") + t.spoken for each in sentences for t in each.tokens)
+    for word in regex.findall(rf"[\p{{L}}--[{known}]]+", said, regex.V1):
+        if not regex.fullmatch(r"\p{Greek}", word):  # One Greek letter is a symbol, such as pi.
+            line = text.count("\n", 0, text.find(word)) + 1
+            where = f"on line {line} of the script" if word in text else "in a pronunciation"
             raise ScriptError(
-                f"The voice's language is {language}, so it cannot read {word[0][:20]!r} on line {line} of "
-                "the script. Choose another voice."
+                f"The voice's language is {language}, so it cannot read {word[:20]!r} {where}. "
+                "Choose another voice."
             )
 
 
-def _tokenize(paragraph: str, language: str) -> Iterator[list[Token]]:
-    """Yields the tokens of each sentence."""
-    words = WORD.findall(" " + paragraph.strip())
-    written = (regex.sub(r"^\s+", " ", word) for word in words)
-    for sentence in split_sentences(words, language):
-        yield [Token(next(written), spoken) for spoken in _spoken_forms(sentence, language)]
-
-
-def _spoken_forms(sentence: list[ParsedWord], language: str) -> Iterator[str]:
-    """Yields what is said for each word. This depends on its neighbours, unless a pause parts them."""
-    before = ""
-    for word, after in zip(sentence, [*(word.bare for word in sentence[1:]), ""]):
-        spoken = word.operator_name or _spell_out(
-            before, word.bare, "" if word.punctuation else after, language
-        )
-        spoken += word.punctuation
-        yield spoken
-        before = "" if spoken.endswith(",") else word.bare
-
-
-def _spell_out(before: str, word: str, after: str, language: str) -> str:
-    if language == "en":
-        pieces = regex.split(r"\u2014|--|…|\.{2,}", word.strip("_"))
-        return speakable_part(", ".join(english.spell_out(before, piece, after) for piece in pieces))
-    # A currency is said after its amount.
-    return speakable_part(ELLIPSIS.sub(", ", regex.sub(r"^([$£€])(\d[\d.,]*)$", r"\2 \1", word)))
+def _read_block(block: Block, language: str, lexicon: Lexicon) -> Iterator[list[Token] | float]:
+    """Yields the tokens of each sentence or part of one, and the seconds of each tag, in order."""
+    words = WORD.findall(" " + block.text.rstrip())
+    starts = list(accumulate(map(len, words), initial=-1))[:-1]
+    tagged: Counter[int] = Counter()  # These are the tags' seconds, by the number of words before them.
+    for index, seconds in block.pauses:
+        tagged[bisect_left(starts, index) if index else 0] += seconds
+    if 0 in tagged:
+        yield tagged[0]
+    words = [regex.sub(r"^\s+", "\n" if "\n" in word else " ", word) for word in words]
+    remaining, count = (word.replace("\n", " ") for word in words), 0
+    for punctuation in split_sentences(words, language):
+        written, tokens = list(islice(remaining, len(punctuation))), []
+        for token in map(Token, written, spoken_forms(written, punctuation, language, lexicon)):
+            count += 1
+            if count not in tagged:
+                tokens.append(token)
+                continue
+            # The comma keeps the voice from falling as it does at the end of a sentence.
+            comma = "," if token.spoken[-1:].isalnum() and count < len(words) else ""
+            yield from _split_if_long([*tokens, token._replace(spoken=token.spoken + comma)])
+            yield tagged[count]
+            tokens = []
+        yield from _split_if_long(tokens)
 
 
 def _has_speech(tokens: list[Token]) -> bool:
@@ -139,14 +179,23 @@ def _has_speech(tokens: list[Token]) -> bool:
 
 
 def _split_if_long(tokens: list[Token]) -> Iterator[list[Token]]:
-    """Yields parts of at most `MAX_SENTENCE_CHARACTERS`, which end at a comma if there is one."""
-    start = length = after_comma = 0
+    """Yields parts of at most `MAX_SENTENCE_CHARACTERS` when spoken, which end at a comma if there is one."""
+    tokens = [piece for token in tokens for piece in _split_token(token)]
+    lengths = list(accumulate((spoken_length(token.spoken) + 1 for token in tokens), initial=0))
+    start = after_comma = 0
     for index, token in enumerate(tokens):
-        length += len(token.spoken) + 1
-        if length > MAX_SENTENCE_CHARACTERS and index > start:
+        while lengths[index + 1] - lengths[start] > MAX_SENTENCE_CHARACTERS and index > start:
             stop = after_comma if after_comma > start else index
             yield tokens[start:stop]
-            start, length = stop, sum(len(rest.spoken) + 1 for rest in tokens[stop : index + 1])
+            start = stop
         if token.spoken.endswith(","):
             after_comma = index + 1
     yield tokens[start:]
+
+
+def _split_token(token: Token) -> list[Token]:
+    """Divides a word that alone is too long to say, such as a row of digits. Its first piece is captioned."""
+    if spoken_length(token.spoken) < MAX_SENTENCE_CHARACTERS:
+        return [token]
+    first, *others = textwrap.wrap(token.spoken, MAX_SENTENCE_CHARACTERS // SIGN_CHARACTERS)
+    return [Token(token.written, first), *(Token(" ", spoken) for spoken in others)]

@@ -1,71 +1,67 @@
 """Splits words into sentences, for scripts and transcripts alike."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 import regex
+import sentencex
 
 from talkface.pipelines.speech.lines import Line, Word
-from talkface.pipelines.speech.text import english
+from talkface.pipelines.speech.text.english import abbreviations
 
 # A shorter line of text is a heading or an item of a list. A longer one may have been wrapped.
 MAX_HEADING_CHARACTERS = 45
 
-# These are letters, digits and the signs that eSpeak has words for, as the inside of a character class.
-SPEAKABLE = r"\w\p{N}\p{Sc}%&@°+=\u00d7÷±≠≈≤≥√∞"
-SILENT = regex.compile(r"[\[\]{}()<>_|\\^~`\"“”„«»\ufe0f\p{Extended_Pictographic}\p{Emoji_Modifier}]")
-# It skips a word's opening punctuation, and captures the bare word and its closing punctuation.
-WORD_PARTS = regex.compile(
-    rf"(?:[^{SPEAKABLE}#<>-]*?(?=\.\d)|[^{SPEAKABLE}#<>-]*)(.*?)([^{SPEAKABLE}#<>]*)", regex.DOTALL
-)
-# These are read as words in English, when they stand between two operands.
-OPERATORS = {"<": "less than", ">": "greater than", "*": "times", "-": "minus", "/": "over"}
-OPERAND = regex.compile(r"[\d.,]+|\p{L}")
-NORMALIZED = regex.compile(r"[\p{L}\p{Nd}℃℉]")  # NFKC would change the meaning of others, such as "²".
-INITIALS = regex.compile(r"(\p{Lu}\.)+\p{Lu}|(?!I)\p{Lu}")
+# sentencex does not split inside quotation marks or brackets, so it is not shown them.
+ENCLOSING = regex.compile(r"[\s\"\p{Ps}\p{Pe}\p{Pi}\p{Pf}]|(?<!\w)'|'(?!\w)")
+CLOSING = regex.compile(r"(?r)[^\p{L}\p{M}\p{N}]*+$")  # This is the punctuation after a word.
 ELLIPSIS = regex.compile(r"…|\.{2,}")
 SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}")
-PAUSE = regex.compile(r"[,;:\u2013\u2014)\]\p{Terminal_Punctuation}]")
+PAUSE = regex.compile(r"[,;:\u2013\u2014)\]\p{Terminal_Punctuation}]|^--?$")
+# It matches at a full stop that follows an item's number, or one of German's ordinals ("im 19. Jahrhundert").
+ITEM_NUMBER = regex.compile(r"(?<=(?:^|\n)\s?\d{1,3})")
+ORDINAL = regex.compile(
+    r"(?<=\b(?i:de[mnrs]|die|das|[ai]m|vom|zu[mr]|beim|(?:sein|ihr|mein)e?[mnrs]?)\s\d{1,3})"
+)
 
 
-class ParsedWord(NamedTuple):
-    bare: str  # This is the word without the punctuation around it.
-    punctuation: str  # This is the comma or sentence ending that a voice is given after it, if any.
-    operator_name: str = ""  # This is what is said for a sign, if it stands between two operands.
+def split_sentences(words: Sequence[str], language: str) -> Iterator[list[str]]:
+    """Yields each sentence of a paragraph, as the punctuation that a voice is given after each of its words.
 
-
-def split_sentences(words: Sequence[str], language: str) -> Iterator[list[ParsedWord]]:
-    """Yields the sentences of a paragraph, which together hold one entry for each of `words`, in order.
-
-    Each of `words` starts with the white space before it, since a line break can end a heading.
+    That is a sentence ending, a comma or "". Each of `words` starts with the white space before it, since a
+    line break can end a heading.
     """
-    parts = [WORD_PARTS.fullmatch(_normalize(word.strip())).groups() for word in words]
-    following = zip([*words[1:], ""], [*(bare for bare, _ in parts[1:]), ""])
-    sentence: list[ParsedWord] = []
-    before, line_length, has_speech = "", 0, False
-    for word, (bare, closing), (next_word, after) in zip(words, parts, following):
-        written, next_written, starts_line = word.strip(), next_word.strip(), "\n" in word
-        line_length = len(written) + (0 if starts_line else line_length + 1)
-        closing = closing if bare else written
-        punctuation = _punctuation(before, bare, closing, after, language)
-        if "\n" in next_word and line_length < MAX_HEADING_CHARACTERS and not next_written[:1].islower():
-            punctuation = punctuation or ("" if closing == "." else ".")
-        elif not punctuation and next_written.startswith(("(", "[", "...", "…")):
+    text = "".join(words)
+    blanked = ENCLOSING.sub(" ", text)
+    found = sentencex.get_sentence_boundaries(language, blanked)
+    stops = {each["start_index"] + len(each["text"].rstrip()) for each in found}
+    sentence: list[str] = []
+    line_start, has_speech = 0, False
+    for word, next_word, stop in zip(words, [*words[1:], ""], accumulate(map(len, words))):
+        line_start = stop - len(word.lstrip()) if "\n" in word else line_start
+        closing = CLOSING.search(word.strip())[0]
+        start = stop - len(closing)
+        is_boundary = not stops.isdisjoint(range(start + 1, stop + 1))
+        if ELLIPSIS.search(closing):
+            punctuation = "," if _starts_in_lower_case(next_word) else "."
+        elif (
+            closing.startswith(".") and next_word and not _full_stop_ends(text, start, is_boundary, language)
+        ):
+            is_item = ITEM_NUMBER.match(text, start) and (is_boundary or language == "en")
+            punctuation = "," if is_item else _reduce(closing[1:])
+        elif (punctuation := _reduce(closing)) in ("?", "!") and _starts_in_lower_case(next_word):
             punctuation = ","
 
-        if language == "en" and written in OPERATORS and not starts_line and _are_operands(before, after):
-            sentence.append(ParsedWord(bare, "", OPERATORS[written]))
-        elif not speakable_part(bare) and (starts_line or not has_speech):  # It is the bullet of a list.
-            sentence.append(ParsedWord(bare, ""))
-        else:
-            sentence.append(ParsedWord(bare, punctuation))
-            has_speech = True
-        before = "" if sentence[-1].punctuation == "," else bare
-        if SENTENCE_END.match(sentence[-1].punctuation) and not after[:1].islower():
+        is_heading = "\n" in next_word and stop - line_start < MAX_HEADING_CHARACTERS
+        if not punctuation and is_heading and closing != "." and not _starts_in_lower_case(next_word):
+            punctuation = "."
+        elif not punctuation and next_word.lstrip().startswith(("(", "[", "...", "…")):
+            punctuation = ","
+        has_speech = has_speech or closing != word.strip()
+        sentence.append(punctuation if has_speech else "")
+        if SENTENCE_END.match(sentence[-1]):
             yield sentence
-            sentence, before, has_speech = [], "", False
+            sentence, has_speech = [], False
     if sentence:
         yield sentence
 
@@ -77,36 +73,23 @@ def group_into_lines(words: Sequence[Word], language: str) -> list[Line]:
     return [Line.from_words(words[start:stop]) for start, stop in pairwise(boundaries)]
 
 
-def speakable_part(text: str) -> str:
-    """Returns the text without brackets, quotation marks and emoji, or "" if nothing in it can be said."""
-    text = SILENT.sub(" ", text).strip()
-    return text if regex.search(f"[{SPEAKABLE}]", text) else ""
+def _full_stop_ends(text: str, index: int, is_boundary: bool, language: str) -> bool:
+    """Returns whether the full stop at `index` ends a sentence. `is_boundary` is what sentencex found."""
+    if ITEM_NUMBER.match(text, index) or (language == "de" and ORDINAL.match(text, index)):
+        return False
+    if language == "en" and (ends := abbreviations.ends_sentence(text, index)) is not None:
+        return ends
+    return is_boundary
 
 
-def _normalize(word: str) -> str:
-    """Replaces the curly apostrophes, ligatures and joined units that word processors put in."""
-    return NORMALIZED.sub(lambda match: unicodedata.normalize("NFKC", match[0]), word.replace("\u2019", "'"))
-
-
-def _are_operands(before: str, after: str) -> bool:
-    return bool(OPERAND.fullmatch(before) and OPERAND.fullmatch(after))
-
-
-def _punctuation(before: str, bare: str, closing: str, after: str, language: str) -> str:
+def _reduce(closing: str) -> str:
     """Reduces a word's closing punctuation to a sentence ending, a comma or nothing."""
-    if ELLIPSIS.search(closing):
-        return "." if not after or after[0].isupper() else ","
-    if closing.startswith(".") and after and _is_abbreviation(before, bare, after, language):
-        closing = closing[1:]
     if endings := SENTENCE_END.findall(closing):
         return endings[-1]
-    return "," if PAUSE.search(closing) or (not bare and closing in ("-", "--")) else ""
+    return "," if PAUSE.search(closing) else ""
 
 
-def _is_abbreviation(before: str, bare: str, after: str, language: str) -> bool:
-    """Returns whether the full stop after a word belongs to it, and so does not end the sentence."""
-    if after[0].islower() or english.is_abbreviation(before, bare, after):
-        return True
-    if INITIALS.fullmatch(bare):
-        return after not in english.SENTENCE_OPENERS
-    return language != "en" and bool(regex.fullmatch(r"\d\d?", bare))  # Many languages write ordinals so.
+def _starts_in_lower_case(word: str) -> bool:
+    """Georgian's letters count as lower case in Unicode, but they have no capitals to start a sentence."""
+    letter = regex.search(r"\w", word)
+    return bool(letter and letter[0] != letter[0].title())
