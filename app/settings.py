@@ -133,6 +133,9 @@ class ServerSettings(ModelOptions, Settings):
         300, gt=0, description="The longest that a URL input may take to download, or files to be checked."
     )
     max_speech_seconds: float = Field(120, gt=0, description="The longest speech that /v1/speech makes.")
+    max_transcript_seconds: float = Field(
+        300, gt=0, description="The longest recording that /v1/transcripts takes."
+    )
     max_live: int = Field(4, ge=0, description="The most live sessions on this server.")
     max_live_per_key: int | None = Field(
         None, ge=0, description="The most of them for one API key. If not given: half, with several keys."

@@ -1,4 +1,4 @@
-"""The Python API: `animate`, `dub`, `people`, `say`, `Live`, `analyze`, `extract`, `find` and `Gallery`."""
+"""The Python API. It has a function for each command, and the classes `Live` and `Gallery`."""
 
 import os
 from importlib import import_module
@@ -14,11 +14,24 @@ if TYPE_CHECKING:
     from talkface.pipelines.narration import say
     from talkface.pipelines.search import find
     from talkface.pipelines.speakers import people
+    from talkface.pipelines.transcription import transcribe
 
 # ONNX Runtime reports usage to its makers unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["Gallery", "Live", "analyze", "animate", "compare", "dub", "extract", "find", "people", "say"]
+__all__ = [
+    "Gallery",
+    "Live",
+    "analyze",
+    "animate",
+    "compare",
+    "dub",
+    "extract",
+    "find",
+    "people",
+    "say",
+    "transcribe",
+]
 
 _MODULES = {
     "Gallery": "gallery",
@@ -31,6 +44,7 @@ _MODULES = {
     "find": "search",
     "people": "speakers",
     "say": "narration",
+    "transcribe": "transcription",
 }
 
 

@@ -19,6 +19,7 @@ COMMANDS = {
     "dub": "video",
     "people": "people",
     "say": "say",
+    "transcribe": "transcribe",
     "batch": "batch",
     "keypoints": "faces",
     "analyze": "faces",
@@ -67,7 +68,7 @@ def build(arguments: list[str]) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=getattr(command, "command_class", None))(command)
     return app
 
 

@@ -154,8 +154,10 @@ class Worker:
             result = self.renderer.render(Call(function, arguments), stall, reporter)
             self._check_size(output)
             for name in job.outputs:
+                if name == job.translation and not result["translation"]:
+                    continue  # The script was already a translation, so no new one was saved.
                 self.store.storage.put(job.id, name, inputs.folder / name)
-            if job.translation:  # The worker's path gives way to the address of the file.
+            if result.get("translation"):  # The worker's path gives way to the address of the file.
                 result["translation"] = f"/v1/videos/{job.id}/translation"
             return result
         finally:  # This precedes any write to the database, which may be on the same full disk.

@@ -59,7 +59,7 @@ def download_translation(storage: Storage, job: JobRecord) -> Response:
     """Sends the file as it is, because its note holds the language and the voices for another dub."""
     if job.status != "succeeded":
         raise ApiError(409, "no_video", f"The job has no translation: its status is {job.status}.")
-    if not job.translation:
+    if not (job.translation and job.result and job.result.get("translation")):
         raise ApiError(404, "no_translation", "The job has no translation. Ask for one with translate=LANG.")
     with _local_copy(storage, job, job.translation, "translation") as copy:
         return _subtitles_response(copy.read_bytes(), f"{job.id}.translation", "vtt")
