@@ -7,42 +7,75 @@ from pathlib import Path
 from talkface.pipelines.arrays import Pcm16
 from talkface.pipelines.context import Context
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.options.speech import SpeechOptions
-from talkface.pipelines.speech.tts import narration, voices
+from talkface.pipelines.options.speech import VoiceOptions
+from talkface.pipelines.runtime.models import find_model, pull
+from talkface.pipelines.speech.text.lexicon import with_lexicon
+from talkface.pipelines.speech.tts import kokoro, narration, registry, voices
+from talkface.pipelines.speech.tts.process import has_piper
+from talkface.pipelines.speech.tts.voice import VoiceInfo
+
+__all__ = ["LiveVoice", "NamedVoice", "VoiceInfo", "has_piper", "is_ready", "list_voices"]
 
 
 @dataclass(frozen=True)
 class NamedVoice:
-    """A value of the `voice` option. The voice need not be on this machine yet."""
+    """One of Piper's or Kokoro's voices. It need not be on this machine yet."""
 
     name: str
     models: Path | None = None  # This folder is searched before the download cache.
 
     @property
-    def path(self) -> Path | None:
-        """The voice's network on this machine, or None if it has not been downloaded."""
-        return voices.find_voice(self.name, self.models)
+    def folder(self) -> Path | None:
+        """The folder of the voice's model on this machine, or None if it has not been downloaded."""
+        if registry.is_kokoro(self.name):
+            return find_model(kokoro.MODEL, self.models)
+        path = voices.find_voice(self.name, self.models)
+        return path.parent if path else None
 
     @property
     def has_hub_name(self) -> bool:
         """Whether the name has the form of the voices that `pull` can download."""
-        return bool(voices.HUB_NAME.fullmatch(self.name))
+        return registry.is_kokoro(self.name) or bool(voices.HUB_NAME.fullmatch(self.name))
+
+    def pull(self) -> Path:
+        """Downloads the voice into the models folder, or else the download cache, and returns its folder."""
+        if registry.is_kokoro(self.name):
+            return pull(kokoro.MODEL, self.models)
+        return voices.pull_voice(self.name, self.models).parent
+
+
+@dataclass(frozen=True)
+class LiveVoice:
+    """Says texts as they arrive, all with the same options."""
+
+    options: VoiceOptions
+    models: Path | None = None
+
+    def with_lexicon(self, path: Path) -> "LiveVoice":
+        return LiveVoice(with_lexicon(self.options, path), self.models)
 
     def check(self, limits: Limits) -> None:
         """Refuses a voice that does not exist, is damaged, or would be too large to download."""
-        voices.voice_language(self.name, self.models)
-        voices.check_voice_download(self.name, Context(limits, self.models))
-
-    def pull(self) -> Path:
-        """Downloads the voice into the models folder, or else the download cache, and returns its network."""
-        return voices.pull_voice(self.name, self.models)
+        registry.find_voice(self.options.voice, self.options, Context(limits, self.models))
 
     def say(self, text: str, sample_rate: int) -> Iterator[Pcm16]:
         """Yields the audio of each sentence, which is synthesised only when it is asked for."""
-        options = SpeechOptions.parse({"voice": self.name})
-        return narration.say(text, options, sample_rate, Context(models=self.models))
+        return narration.say(text, self.options, sample_rate, Context(models=self.models))
 
 
-def list_voices(models: Path | None = None) -> dict[NamedVoice, str]:
-    """Returns the voices of the models folder and of the hub, each with a short description."""
-    return {NamedVoice(name, models): about for name, about in voices.describe_voices(models).items()}
+def list_voices(models: Path | None = None, language: str = "", offline: bool = False) -> list[VoiceInfo]:
+    """Returns the voices of a language, such as de or en_GB, or else all of them.
+
+    With `offline`, the hub is not asked which of Piper's voices it has.
+    """
+    wanted = language.lower().replace("-", "_")
+    return [
+        voice
+        for voice in registry.describe_voices(models, offline)
+        if not wanted or f"{voice.locale}_".lower().startswith(f"{wanted}_")
+    ]
+
+
+def is_ready(voice: VoiceInfo) -> bool:
+    """Returns whether the voice can speak now, with nothing to download or install."""
+    return voice.downloaded and has_piper()

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from packaging.requirements import Requirement
 
-from talkface.pipelines.errors import DeviceError
+from talkface.pipelines.errors import DeviceError, TalkfaceError
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.devices import choose_device
 from talkface.pipelines.runtime.inference.providers import PROVIDERS
@@ -18,6 +18,8 @@ from talkface.pipelines.runtime.models import REGISTRY, find_model
 Status = Literal["ok", "absent", "problem"]  # Only optional things are called absent.
 Check = tuple[str, Status, str, str]  # These are the fields of a `Finding` after its area.
 REINSTALL = "Reinstall talkface in a new virtual environment."
+TRIAL_TEXT = "1"  # A digit is a word in every language.
+TRIAL_SAMPLE_RATE = 16_000
 
 
 class Finding(NamedTuple):
@@ -35,6 +37,7 @@ def examine(models: Path | None) -> Iterator[Finding]:
         "providers": _providers,
         "ffmpeg": _ffmpeg,
         "models": lambda: _models(models),
+        "voices": lambda: _voices(models),
     }
     for area, check in checks.items():
         try:
@@ -148,3 +151,38 @@ def _models(models: Path | None) -> Iterator[Check]:
 
     analyze(np.zeros((32, 32, 3), np.uint8))
     yield "builtin", "ok", "the face models load and run", ""
+
+
+def _voices(models: Path | None) -> Iterator[Check]:
+    """Has each Piper voice on this machine say a word, and one of Kokoro's, since they share a model."""
+    from talkface.pipelines import voices
+    from talkface.pipelines.options.speech import DEFAULT_VOICE, VoiceOptions
+
+    if not voices.has_piper():
+        yield "piper", "absent", "not installed, so no script can be read", "Run `pip install piper-tts`."
+        return
+    listed = voices.list_voices(models, offline=True)
+    piper = [
+        each for each in listed if each.family == "piper" and (each.downloaded or each.name == DEFAULT_VOICE)
+    ]
+    for voice in [*piper, next(each for each in listed if each.family == "kokoro")]:
+        fix = f"Run `talkface models pull {voice.name}" + (f" --models {models}`." if models else "`.")
+        if not voice.downloaded:
+            yield voice.name, "absent", "not downloaded", fix
+            continue
+        try:
+            speaker = voices.LiveVoice(VoiceOptions.parse({"voice": voice.name}), models)
+            [samples] = speaker.say(TRIAL_TEXT, TRIAL_SAMPLE_RATE)
+        except TalkfaceError as error:
+            yield (
+                voice.name,
+                "problem",
+                str(error),
+                " ".join(getattr(error, "__notes__", ["Replace its files."])),
+            )
+        else:
+            yield (
+                (voice.name, "ok", "speaks", "")
+                if samples.any()
+                else (voice.name, "problem", "is silent", fix)
+            )

@@ -23,7 +23,7 @@ def list_models(folder: Folder = None) -> None:
         typer.echo(f"  {found or 'not downloaded'}{lacks}")
     typer.echo(f"{DEFAULT_VOICE}: the default voice; `talkface models voices` lists the others")
     typer.echo("  about 64 MB; trained on public-domain recordings")
-    typer.echo(f"  {NamedVoice(DEFAULT_VOICE, folder).path or 'not downloaded'}")
+    typer.echo(f"  {NamedVoice(DEFAULT_VOICE, folder).folder or 'not downloaded'}")
 
 
 @models.command("voices")
@@ -31,12 +31,15 @@ def list_voices(
     language: Annotated[str, typer.Argument(help="Only those of this language, such as de or en_GB.")] = "",
     folder: Folder = None,
 ) -> None:
-    """Show Piper's voices, and which are here. A voice's licence is in its MODEL_CARD on the hub."""
+    """Show each voice's language, sex and name, and whether it is ready to use."""
     from talkface.pipelines import voices
 
-    for voice, about in voices.list_voices(folder).items():
-        if voice.name.lower().startswith(language.lower().replace("-", "_")):
-            typer.echo(f"{voice.name}: {about}; {voice.path or 'not downloaded'}")
+    for voice in voices.list_voices(folder, language):
+        state = "ready" if voices.is_ready(voice) else "needs `pip install piper-tts`"
+        if not voice.downloaded:
+            state = "not downloaded" + (f" (about {voice.megabytes} MB)" if voice.megabytes else "")
+        facts = voice.group, voice.locale, voice.sex, voice.family.capitalize(), voice.label
+        typer.echo(f"{voice.name}: {', '.join(filter(None, facts))}; {state}")
 
 
 @models.command("pull")
@@ -54,7 +57,7 @@ def pull_models(
         )
     for name in names:
         if name not in REGISTRY:
-            typer.echo(NamedVoice(name, folder).pull().parent)
+            typer.echo(NamedVoice(name, folder).pull())
             continue
         model = REGISTRY[name]
         typer.echo(

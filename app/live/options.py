@@ -2,16 +2,19 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from talkface.app.defaults import Defaults
 from talkface.app.kinds import ANIMATE
 from talkface.pipelines.options.live import AvatarOptions, SessionOptions
-from talkface.pipelines.options.speech import SpeechOptions
+from talkface.pipelines.options.speech import Pronunciations, VoiceOptions
 
 
 class LiveOptions(SessionOptions):
     face: int | None = AvatarOptions.model_fields["face"]  # type: ignore[assignment]
     max_size: int = AvatarOptions.model_fields["max_size"]  # type: ignore[assignment]
-    voice: str = SpeechOptions.model_fields["voice"]  # type: ignore[assignment]
+    voice: str = VoiceOptions.model_fields["voice"]  # type: ignore[assignment]
+    pronounce: Pronunciations = Field([])
 
 
 def live_defaults(defaults: Defaults) -> dict[str, Any]:

@@ -13,9 +13,9 @@ export async function fillVoices(select) {
   const listed = await (listing ??= retryAfterOutage(() => json("v1/voices")).catch(() => (listing = null)));
   if (!listed) return;
   const [chosen, groups] = [select.value, new Map()];
-  for (const { name, group } of [...listed.data].sort((a, b) => a.group.localeCompare(b.group))) {
+  for (const { name, group, label, sex } of [...listed.data].sort((a, b) => a.group.localeCompare(b.group))) {
     if (!groups.has(group)) groups.set(group, element("optgroup", { label: capitalized(group) }));
-    groups.get(group).append(new Option(name));
+    groups.get(group).append(new Option(`${[label, sex].filter(Boolean).join(", ")}: ${name}`, name));
   }
   const unlisted = [...select.options].filter(({ value }) => !listed.data.some(({ name }) => name === value));
   select.replaceChildren(...unlisted, ...groups.values());

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from talkface.pipelines.options.speech import DEFAULT_VOICE
+from talkface.pipelines.options.speech import DEFAULT_VOICE, VoiceOptions
 from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
-from talkface.pipelines.voices import NamedVoice
+from talkface.pipelines.voices import LiveVoice
 from tests.cli.command import until
 from tests.footage import write_footage
 from tests.service.live_client import Client
@@ -97,7 +97,7 @@ def test_the_servers_defaults_apply_unless_the_request_gives_its_own(start, medi
         with Client(url(client.send_form("/v1/live", image=media.image, **fields))) as session:
             sound = speak(session, "Hello there.")
         assert (session.started["width"], session.started["fps"]) == (width, 5)
-        [expected] = NamedVoice(name, models).say("Hello there.", 16000)
+        [expected] = LiveVoice(VoiceOptions(voice=name), models).say("Hello there.", 16000)
         assert np.abs(sound[: len(expected)].astype(int) - expected).max() < 100
         lengths.append(len(expected))
     assert lengths[0] > 1.2 * lengths[1]

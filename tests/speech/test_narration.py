@@ -20,7 +20,6 @@ from talkface.pipelines.speech.asr import transcription
 from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.speech.sources import probe_speech
 from talkface.pipelines.speech.subtitles.files import read_vtt
-from talkface.pipelines.speech.text.script import ScriptError
 from talkface.pipelines.speech.tts import narration
 from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
 from tests.cli.command import talkface
@@ -97,14 +96,6 @@ SUBTITLES = {
 }
 
 
-@pytest.mark.parametrize("kind", SUBTITLES)
-def test_subtitles_are_refused_as_a_script(kind, tmp_path):
-    (script := tmp_path / f"words.{kind}").write_bytes(SUBTITLES[kind].encode())
-    with pytest.raises(ScriptError, match=f"words.{kind} holds subtitles"):
-        check(None, script=script)
-
-
-@pytest.mark.xfail(strict=True, raises=ScriptError, reason="Subtitles cannot be spoken yet.")
 @pytest.mark.parametrize("kind", SUBTITLES)
 def test_each_cue_of_a_script_is_spoken_at_its_time(kind, tmp_path):
     (script := tmp_path / f"words.{kind}").write_bytes(SUBTITLES[kind].encode())

@@ -1,6 +1,7 @@
 """Reports the server's health, readiness, metrics, capabilities, voices and webhook secret."""
 
-from typing import Any
+from dataclasses import asdict
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -14,6 +15,7 @@ from talkface.app.kinds import ANIMATE, DUB
 from talkface.pipelines import voices
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.media.video.formats import FORMATS
+from talkface.pipelines.options.services import DEFAULT_TTS_VOICE
 
 router = APIRouter(tags=["server"])
 
@@ -38,6 +40,7 @@ class Capabilities(Readiness):
     dub_options: dict[str, Any] = Field(description="The same for footage.")
     max_upload_bytes: int
     max_seconds: float
+    max_speech_seconds: float
     max_pixels: int
     max_output_gb: float
     max_voices_mb: int
@@ -51,7 +54,12 @@ class WebhookSecret(BaseModel):
 
 class Voice(BaseModel):
     name: str = Field(description="For the `voice` option.")
-    group: str = Field(description="Its language, or that it is in the server's models folder.")
+    label: str = Field(description="A name for people to read.")
+    language: str | None = Field(description="Such as en-US or es. It is null if it is not known.")
+    sex: Literal["female", "male"] | None = Field(description="It is null if it is not known.")
+    family: Literal["piper", "kokoro", "service"]
+    group: str = Field(description="Its language in English, or that it is in the server's models folder.")
+    ready: bool = Field(description="Whether this server can use it without a download.")
 
 
 class Voices(BaseModel):
@@ -98,8 +106,17 @@ def get_capabilities(service: ServiceDep) -> Capabilities:
 @router.get("/v1/voices", responses=problem_responses(401, 503))
 def list_voices(service: ServiceDep) -> Voices:
     """Lists the voices that can read a script. A worker downloads one when it is first used."""
-    listing = voices.list_voices(service.settings.models).items()
-    return Voices(data=[Voice(name=voice.name, group=about.partition(",")[0]) for voice, about in listing])
+    if service.settings.tts:  # The speech API has no way to list a service's voices.
+        name = service.defaults.video_values(ANIMATE).get("voice", DEFAULT_TTS_VOICE)
+        listed = [voices.VoiceInfo(name, name, None, None, "service", "speech service", downloaded=True)]
+    else:
+        listed = voices.list_voices(service.settings.models)
+    return Voices(data=[_describe_voice(voice) for voice in listed])
+
+
+def _describe_voice(voice: voices.VoiceInfo) -> Voice:
+    language = voice.locale and voice.locale.replace("_", "-")
+    return Voice(**asdict(voice), language=language, ready=voices.is_ready(voice))
 
 
 @router.get("/v1/webhook-secret", responses=problem_responses(401, 503))

@@ -14,6 +14,7 @@ from talkface.app.api.problems import ApiError, problem_responses
 from talkface.app.api.routes.parameters import AvatarId
 from talkface.app.api.service import Owner, ServiceDep, not_found
 from talkface.app.defaults import Defaults
+from talkface.app.jobs.inputs import Inputs
 from talkface.app.kinds import ANIMATE, DUB
 from talkface.app.live.avatar_cache import AvatarCache
 from talkface.app.live.avatar_copies import AvatarCopies
@@ -25,12 +26,16 @@ from talkface.app.live.synthesizer import Synthesizer
 from talkface.app.settings import ServerSettings, items
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.live import Live
+from talkface.pipelines.options.files import SPEECH_FILES
 from talkface.pipelines.options.live import AvatarOptions, SessionOptions
-from talkface.pipelines.voices import NamedVoice
+from talkface.pipelines.options.services import SpeechServiceOptions
+from talkface.pipelines.options.speech import VoiceOptions
+from talkface.pipelines.voices import LiveVoice
 
 router = APIRouter(prefix="/v1/live", tags=["live"], responses=problem_responses(401, 422, 503))
 
-FILES = [ANIMATE.files[0]._replace(required=False)]
+LEXICON = next(file for file in SPEECH_FILES if file.http_name == "lexicon")
+FILES = [ANIMATE.files[0]._replace(required=False), LEXICON]
 CODECS = ("h264", "jpeg")
 
 
@@ -82,6 +87,8 @@ async def create_live_session(
         defaults.pop("face", None)
     parsed = LiveOptions.parse(defaults | given)
     state, intake = request.app.state, service.intake
+    sources = dict(sources)
+    lexicon = sources.pop(LEXICON.http_name, None)
     if bool(avatar) == bool(sources):
         raise InputError("Give an image or an avatar, but not both. With curl, add -F image=@FILE.")
     if avatar and parsed.face is not None:
@@ -94,7 +101,13 @@ async def create_live_session(
         cleanup.callback(state.session_slots.acquire(owner))
         for worker in service.node.workers.values():
             await intake.run_io(owner, worker.renderer.lower_priority)
-        voice = NamedVoice(parsed.voice, service.settings.models)
+        services = service.settings.model_dump(
+            include=set(SpeechServiceOptions.model_fields), exclude_none=True
+        )
+        voice = LiveVoice(VoiceOptions.parse(options_of(VoiceOptions) | services), service.settings.models)
+        if lexicon:
+            files = {LEXICON.http_name: lexicon}
+            voice = await service.process_files(request, files, partial(_add_lexicon, voice))
         if "voice" in parsed.model_fields_set:
             await intake.run_io(owner, voice.check, service.settings.limits)
         cache, avatar_options = state.avatar_cache, options_of(AvatarOptions)
@@ -115,6 +128,10 @@ async def create_live_session(
         ticket = state.session_slots.reserve(Reservation(live, synthesizer, deleted, cleanup.pop_all()))
     base = service.settings.live_url or str(request.base_url).replace("http", "ws", 1)
     return LiveAddress(url=base.rstrip("/") + SOCKET_PREFIX + ticket, expires_in=TICKET_SECONDS)
+
+
+def _add_lexicon(voice: LiveVoice, inputs: Inputs) -> LiveVoice:
+    return voice.with_lexicon(inputs.path(LEXICON.http_name))
 
 
 async def _connect(socket: WebSocket) -> None:

@@ -14,7 +14,7 @@ from talkface.pipelines.context import Context
 from talkface.pipelines.errors import LimitError, OptionError, OutputError, os_errors_as
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE, open_audio
-from talkface.pipelines.options.speech import SpeechOptions
+from talkface.pipelines.options.speech import VoiceOptions
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.speech.lines import Line, LineAudio, Word
 from talkface.pipelines.speech.recording import Recording, Speech
@@ -37,7 +37,7 @@ class Narration:
 
     @property
     def seconds(self) -> float:
-        return self.lines[-1].end
+        return self.lines[-1].end + self.sentences[-1].pause_seconds / self.speed
 
     def decode_start(self, context: Context) -> float:
         return self.seconds
@@ -51,20 +51,24 @@ class Narration:
                 yield replace(speech, lines=lines)
 
 
-def plan_narration(text: str, options: SpeechOptions, context: Context) -> Narration:
+def plan_narration(text: str, options: VoiceOptions, context: Context) -> Narration:
     """Validates a script and its voice, without loading or downloading the voice."""
     voice = find_voice(options.voice, options, context)
-    if options.language_code not in (None, voice.language):
-        raise OptionError(
-            f"Bad option: the voice {voice.name} does not speak {options.language}. Choose one that does."
-        )
-    sentences = split_script(text, voice.language)
+    check_voice_language(voice, options)
+    sentences = split_script(text, voice.language, options)
     narration = Narration(sentences, voice, options.speed, _estimate_lines(sentences, options.speed))
     _check_length(narration.seconds, context.limits)
     return narration
 
 
-def say(text: str, options: SpeechOptions, sample_rate: int, context: Context) -> Iterator[Pcm16]:
+def check_voice_language(voice: Voice, options: VoiceOptions) -> None:
+    if options.language_code not in (None, voice.language):
+        raise OptionError(
+            f"Bad option: the voice {voice.name} does not speak {options.language}. Choose one that does."
+        )
+
+
+def say(text: str, options: VoiceOptions, sample_rate: int, context: Context) -> Iterator[Pcm16]:
     """Yields the audio of each sentence, which is synthesised only when it is asked for."""
     from talkface.pipelines.media.audio.resampling import Resampler  # PyAV is slow to import.
 
@@ -118,6 +122,7 @@ def _check_length(seconds: float, limits: Limits) -> None:
 def _estimate_lines(sentences: list[Sentence], speed: float) -> list[Line]:
     lines, now = [], 0.0
     for sentence in sentences:
+        now += sentence.pause_before_seconds / speed
         words = []
         for token in sentence.tokens:
             start, now = now, now + (len(token.spoken) + 1) / CHARACTERS_PER_SECOND / speed
@@ -128,14 +133,15 @@ def _estimate_lines(sentences: list[Sentence], speed: float) -> list[Line]:
 
 
 def _speak(sentences: list[Sentence], voice: Voice, speed: float, context: Context) -> Iterator[Line]:
-    """Yields a line for each sentence, timed from the script's start. Its audio includes its pause."""
+    """Yields a line for each sentence, timed from the script's start. Its audio includes its pauses."""
     now = 0.0
     for done, sentence in enumerate(sentences):
         line = speak_sentence(voice, sentence, sentence_context(context, done, len(sentences)))
-        line = change_speed(line, speed).shifted(now)
+        line = change_speed(line, speed).shifted(now + sentence.pause_before_seconds / speed)
         assert line.audio
         samples, sample_rate = line.audio
-        samples = np.pad(samples, (0, round(sentence.pause_seconds / speed * sample_rate)))
+        pauses = sentence.pause_before_seconds, sentence.pause_seconds
+        samples = np.pad(samples, [round(seconds / speed * sample_rate) for seconds in pauses])
         now += len(samples) / sample_rate
         _check_length(now, context.limits)
         yield replace(line, audio=LineAudio(samples, sample_rate))

@@ -1,7 +1,8 @@
 """Defines what a voice is: text goes in, and audio and word times come out."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.context import Context
@@ -36,3 +37,23 @@ class VoiceError(InputError, ModelError):
     """The voice that was asked for cannot be used on this machine, though another may work."""
 
     code = "voice_unavailable"
+
+
+@dataclass(frozen=True)
+class VoiceInfo:
+    """What a list of voices says about one of them."""
+
+    name: str
+    label: str  # This is a name for people to read, such as "Heart".
+    locale: str | None  # It is a language with any region, such as en_US. It is None if it is not known.
+    sex: Literal["female", "male"] | None
+    family: Literal["piper", "kokoro", "service"]
+    group: str  # A menu shows it under this heading, which is usually its language in English.
+    downloaded: bool
+    megabytes: int | None = None  # This is the size of its download.
+
+
+def fetch_error(name: str, cause: ModelError) -> VoiceError:
+    error = VoiceError(f"The voice {name} is not installed and could not be fetched.")
+    error.add_note(str(cause))
+    return error

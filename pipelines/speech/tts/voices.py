@@ -2,22 +2,23 @@
 
 import json
 import re
-from contextlib import nullcontext, suppress
-from math import inf
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from talkface.pipelines.context import Context
-from talkface.pipelines.errors import LimitError, ModelError, OptionError, os_errors_as
+from talkface.pipelines.errors import ModelError, OptionError, os_errors_as
 from talkface.pipelines.options.speech import DEFAULT_VOICE, without_region
 from talkface.pipelines.runtime.models import download, find_cached, hub_caches
-from talkface.pipelines.speech.tts.voice import VoiceError
+from talkface.pipelines.speech.tts.voice import VoiceError, VoiceInfo, fetch_error
 
 REPO = "rhasspy/piper-voices"
 CATALOGUE = "voices.json"
 REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
 HUB_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
+# Piper's catalogue does not give a speaker's sex, so it is known only for these.
+FEMALE_SPEAKERS = {"ljspeech", "cori", "siwis", "aegis_female", "hfc_female", "southern_english_female"}
+MALE_SPEAKERS = {"john", "thorsten", "thorsten_emotional", "hfc_male", "northern_english_male"}
 
 
 def catalogue() -> dict[str, Any]:
@@ -26,14 +27,37 @@ def catalogue() -> dict[str, Any]:
     return json.loads(path.read_bytes())
 
 
-def describe_voices(models: Path | None = None) -> dict[str, str]:
-    """Returns a short description of each voice of the models folder and of the hub, by name."""
+def describe_voices(models: Path | None = None, offline: bool = False) -> list[VoiceInfo]:
+    """Returns the voices on this machine, and those of the hub if it is asked and answers."""
+    entries = {}
+    with suppress(ModelError):
+        entries = {} if offline else catalogue()
     local = [*models.glob("*.onnx.json"), *models.glob("*/*.onnx.json")] if models else []
-    voices = {path.name.removesuffix(".onnx.json"): "in the models folder" for path in local}
-    with suppress(ModelError) if local else nullcontext():
-        for name, entry in catalogue().items():
-            voices[name] = f"{entry['language']['name_english']}, about {_download_bytes(entry) / 1e6:.0f} MB"
-    return dict(sorted(voices.items()))
+    here = {path.name.removesuffix(".onnx.json") for path in [*local, *_downloaded("**/*.onnx.json")]}
+    return [
+        _describe(name, entries.get(name), find_voice(name, models) if name in here else None)
+        for name in sorted({DEFAULT_VOICE, *here, *entries})
+    ]
+
+
+def _describe(name: str, entry: dict[str, Any] | None, path: Path | None) -> VoiceInfo:
+    locale, label, speaker = None, name, name
+    if parts := HUB_NAME.fullmatch(name):
+        locale, _, speaker, quality = parts.groups()
+        label = f"{speaker.title()} ({quality} quality)".replace("_", " ")
+    elif path:
+        with suppress(VoiceError):  # A damaged voice is listed, and says what is wrong when it is used.
+            locale = _read_locale(path)
+    return VoiceInfo(
+        name,
+        label,
+        locale,
+        sex="female" if speaker in FEMALE_SPEAKERS else "male" if speaker in MALE_SPEAKERS else None,
+        family="piper",
+        group=entry["language"]["name_english"] if entry else "Piper" if parts else "in the models folder",
+        downloaded=bool(path),
+        megabytes=round(download_bytes(entry) / 1e6) if entry else None,
+    )
 
 
 def find_voice(name: str, models: Path | None = None) -> Path | None:
@@ -52,30 +76,20 @@ def voice_language(name: str, models: Path | None = None) -> str:
     if not (path := find_voice(name, models)):
         _check_name(name)
         return without_region(name)
+    return without_region(_read_locale(path))
+
+
+def _read_locale(path: Path) -> str:
     try:
         settings = json.loads(_settings_path(path).read_bytes())
-        return without_region(settings.get("language", {}).get("code") or settings["espeak"]["voice"])
+        return (settings.get("language", {}).get("code") or settings["espeak"]["voice"]).replace("-", "_")
     except (OSError, ValueError, KeyError, AttributeError):
         raise VoiceError(f"{_settings_path(path).name} does not hold a Piper voice's settings.") from None
 
 
-def check_voice_download(name: str, context: Context) -> None:
-    """Refuses a voice whose download would take this machine's voices over the limit.
-
-    The default voice is always allowed, so that nobody's choices can take it from others.
-    """
-    if context.limits.voice_bytes == inf or name == DEFAULT_VOICE or find_voice(name, context.models):
-        return
-    _check_name(name)
-    total = sum(path.stat().st_size for path in {path.resolve() for path in _downloaded("**/*.onnx")})
-    with suppress(ModelError):  # If the hub cannot be reached, the download will say so.
-        total += _download_bytes(catalogue()[name])
-    if total > context.limits.voice_bytes:
-        raise LimitError(
-            f"The voice {name} is not installed, and downloading it would pass the limit of "
-            f"{context.limits.voice_bytes / 1e6:,g} MB of voices. "
-            f"Choose one that is, such as {DEFAULT_VOICE}."
-        )
+def downloaded_bytes() -> int:
+    """Returns the size of all the voices in the hub's caches."""
+    return sum(path.stat().st_size for path in {path.resolve() for path in _downloaded("**/*.onnx")})
 
 
 def pull_voice(name: str, models: Path | None = None) -> Path:
@@ -95,9 +109,7 @@ def _download_voice(name: str, folder: Path | None = None) -> list[Path]:
     try:
         return [download(REPO, REVISION, _hub_file(name) + end, advice, folder) for end in (".json", "")]
     except ModelError as cause:
-        error = VoiceError(f"The voice {name} is not installed and could not be fetched.")
-        error.add_note(str(cause))
-        raise error from cause
+        raise fetch_error(name, cause) from cause
 
 
 def _downloaded(pattern: str) -> list[Path]:
@@ -111,7 +123,7 @@ def _downloaded(pattern: str) -> list[Path]:
     return [path for snapshot in snapshots for path in snapshot.glob(pattern) if path.is_file()]
 
 
-def _download_bytes(entry: dict[str, Any]) -> int:
+def download_bytes(entry: dict[str, Any]) -> int:
     return sum(file["size_bytes"] for file in entry["files"].values())
 
 

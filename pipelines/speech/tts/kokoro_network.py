@@ -1,0 +1,162 @@
+"""Rewrites Kokoro's network so that it reports its phonemes' durations and runs faster on a CPU.
+
+Most of its time goes to the decoder's convolutions, which become 8-bit matrix products. They work through
+time in tiles, which stay in the processor's cache. Each tile is scaled by its own range, so there is
+nothing to calibrate. The encoder, which chooses the durations and the pitch, is left as it is.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+from talkface.pipelines.runtime.inference.quantization import MAX_WEIGHT, RUNTIME_OPS
+
+DURATIONS = "/encoder/Clip_output_0"
+DECODER = "/decoder/"
+NORMALIZATION_END = re.compile(r"/decoder/.*/(adain|norm)[\d.]+/Add_3")  # It matches the last node's name.
+MIN_QUANTIZED_CHANNELS = 128  # Narrower convolutions are cheap, and carry the pitch or the final spectrum.
+MAX_TILE_STEPS = 512
+
+Operand = str | np.ndarray | list[int]  # It is a tensor's name, or a constant.
+
+
+def convert(path: Path) -> bytes:
+    model = onnx.load(path, load_external_data=False)
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    producers = {name: node for node in model.graph.node for name in node.output}
+    graph = _GraphBuilder(constants, (f"converted_{number}" for number in count()))
+    for node in model.graph.node:
+        if NORMALIZATION_END.fullmatch(node.name):
+            _fuse_normalization(graph, node, producers)
+        elif _is_worth_quantizing(node, constants):
+            _quantize_convolution(graph, node, producers)
+        else:
+            graph.nodes.append(node)
+    converted = graph.build(model.graph.input, [*model.graph.output, _declare(DURATIONS, TensorProto.FLOAT)])
+    opsets = [*model.opset_import, helper.make_opsetid(RUNTIME_OPS, 1)]
+    return helper.make_model(converted, opset_imports=opsets, ir_version=model.ir_version).SerializeToString()
+
+
+class _GraphBuilder:
+    def __init__(self, constants: dict[str, TensorProto], names: Iterator[str]) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants = constants
+        self.names = names  # It yields names that no tensor has yet.
+
+    def add(self, kind: str, *inputs: Operand, outputs: Sequence[str] = (), **attributes: Any) -> str:
+        """Adds a node, and returns the name of its first output."""
+        names = [value if isinstance(value, str) else self._add_constant(value) for value in inputs]
+        self.nodes.append(helper.make_node(kind, names, outputs or [next(self.names)], **attributes))
+        return self.nodes[-1].output[0]
+
+    def build(self, inputs: Sequence[ValueInfoProto], outputs: Sequence[ValueInfoProto]) -> GraphProto:
+        """Returns the graph without the nodes and constants that no output needs."""
+        needed, nodes = {output.name for output in outputs}, []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.output):
+                nodes.append(node)
+                inner_nodes = [inner for attribute in node.attribute for inner in attribute.g.node]
+                needed.update(name for each in (node, *inner_nodes) for name in each.input)
+        constants = [tensor for name, tensor in self.constants.items() if name in needed]
+        return helper.make_graph(nodes[::-1], next(self.names), inputs, outputs, constants)
+
+    def _add_constant(self, value: np.ndarray | list[int]) -> str:
+        name = next(self.names)
+        self.constants[name] = numpy_helper.from_array(np.asarray(value), name)
+        return name
+
+
+def _declare(name: str, dtype: int, shape: list[int] | None = None) -> ValueInfoProto:
+    return helper.make_tensor_value_info(name, dtype, shape)
+
+
+def _fuse_normalization(graph: _GraphBuilder, last: NodeProto, producers: dict[str, NodeProto]) -> None:
+    """Replaces the nine steps of an adaptive instance normalisation with one operator."""
+    scaled, shift = last.input
+    gain, normalized = producers[scaled].input
+    centred = producers[normalized].input[0]
+    source = producers[centred].input[0]
+    gain, shift = (graph.add("Reshape", name, [-1]) for name in (gain, shift))
+    graph.add("InstanceNormalization", source, gain, shift, outputs=last.output)
+
+
+def _is_worth_quantizing(node: NodeProto, constants: dict[str, TensorProto]) -> bool:
+    is_in_decoder = node.op_type == "Conv" and node.name.startswith(DECODER)
+    return is_in_decoder and min(constants[node.input[1]].dims[:2]) >= MIN_QUANTIZED_CHANNELS
+
+
+def _quantize_convolution(graph: _GraphBuilder, node: NodeProto, producers: dict[str, NodeProto]) -> None:
+    """Replaces a convolution, whose stride is one and which keeps the length, with a loop over tiles."""
+    source, kernel_name, *bias = node.input
+    kernel = numpy_helper.to_array(graph.constants[kernel_name])  # [outputs, inputs, taps]
+    [dilation] = helper.get_node_attr_value(node, "dilations")
+    offsets = np.arange(kernel.shape[2]) * dilation
+    halo = int(offsets[-1])  # A tile reads so many more steps than it writes.
+    source, alpha = _before_snake(source, producers)
+
+    length = graph.add("Shape", source, start=2)
+    tile_count = graph.add("Div", graph.add("Add", length, [MAX_TILE_STEPS - 1]), [MAX_TILE_STEPS])
+    tile_steps = graph.add("Add", graph.add("Div", length, tile_count), [1])
+    # Rounding the tiles' length up adds at most one step for each tile.
+    pads = graph.add("Concat", [halo // 2], graph.add("Add", tile_count, [halo // 2]), axis=0)
+    padded = graph.add("Pad", source, pads, "", [2])
+    steps = graph.add("Range", np.array(0), graph.add("Squeeze", tile_steps), np.array(1))
+    taps = graph.add("Add", graph.add("Unsqueeze", steps, [1]), offsets)  # [tile_steps, taps]
+
+    body = _GraphBuilder({}, graph.names)
+    index, condition = next(body.names), next(body.names)
+    start = body.add("Mul", index, tile_steps)
+    stop = body.add("Add", start, graph.add("Add", tile_steps, [halo]))
+    tile = body.add("Slice", padded, start, stop, [2])
+    if alpha:
+        tile = _snake(body, tile, numpy_helper.to_array(graph.constants[alpha]))
+    result = _convolve_int8(body, tile, taps, kernel, bias)
+    loop = body.build(
+        [_declare(index, TensorProto.INT64, []), _declare(condition, TensorProto.BOOL, [])],
+        [
+            _declare(body.add("Identity", condition), TensorProto.BOOL, []),
+            _declare(result, TensorProto.FLOAT),
+        ],
+    )
+
+    tiles = graph.add("Loop", graph.add("Squeeze", tile_count), "", body=loop)
+    joined = graph.add("Slice", graph.add("Reshape", tiles, [1, -1, len(kernel)]), [0], length, [1])
+    graph.add("Transpose", joined, perm=[0, 2, 1], outputs=node.output)
+
+
+def _before_snake(name: str, producers: dict[str, NodeProto]) -> tuple[str, str | None]:
+    """Returns the input and the alpha of the Snake activation that makes a tensor, or else that tensor."""
+    if producers[name].op_type != "Add":
+        return name, None
+    source, ripple = producers[name].input
+    squared = producers[ripple].input[1]
+    sine = producers[squared].input[0]
+    angle = producers[sine].input[0]
+    return source, producers[angle].input[0]
+
+
+def _snake(graph: _GraphBuilder, source: str, alpha: np.ndarray) -> str:
+    """Adds x + sin(alpha * x) ** 2 / alpha. It keeps zeros, so it may come after the padding."""
+    sine = graph.add("Sin", graph.add("Mul", source, alpha))
+    return graph.add("Add", source, graph.add("Mul", graph.add("Mul", sine, sine), 1 / alpha))
+
+
+def _convolve_int8(graph: _GraphBuilder, tile: str, taps: str, kernel: np.ndarray, bias: list[str]) -> str:
+    """Multiplies the windows of a tile [1, inputs, steps] by the kernel, which gives [steps, outputs].
+
+    ONNX Runtime's own 8-bit convolution would round its result to eight bits as well.
+    """
+    weights = kernel.transpose(2, 1, 0).reshape(-1, len(kernel))  # [taps * inputs, outputs]
+    weight_scales = np.abs(weights).max(0) / np.float32(MAX_WEIGHT)
+    weights = (weights / weight_scales).round().astype(np.int8)
+    quantized, scale, zero = (next(graph.names) for _ in range(3))
+    graph.add("DynamicQuantizeLinear", tile, outputs=[quantized, scale, zero])
+    windows = graph.add("Gather", graph.add("Transpose", quantized, perm=[0, 2, 1]), taps, axis=1)
+    operands = graph.add("Reshape", windows, [-1, len(weights)]), weights, scale, weight_scales, zero
+    return graph.add("MatMulIntegerToFloat", *operands, "", *bias, domain=RUNTIME_OPS)

@@ -1,0 +1,1 @@
+"""Makes the table of Kokoro's voices that talkface bundles."""
