@@ -61,7 +61,7 @@ def tables(engine):
 
 def test_old_jobs_are_kept_run_and_announced(old, start, site, tmp_path):
     old.execute(jobs.update().where(jobs.c.webhook_url.is_not(None)).values(webhook_url=site.add("/hook")))
-    server = start(data_dir=old.data, **old.settings, **SETTINGS)
+    server = start(data_dir=old.data, lease_seconds=5, **old.settings, **SETTINGS)
     clients = {name: server.client(key) for name, key in KEYS.items()}
     for name, (key, before) in old.jobs.items():
         client = clients[key]
