@@ -1,13 +1,12 @@
 """The options of translation."""
 
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from talkface.pipelines.errors import described_pattern
 from talkface.pipelines.options.services import TranslatorOptions
-
-LANGUAGE_CODE = described_pattern(r"^[A-Za-z]{2,3}([-_]\w{2,4})?$", "a language code, such as en or pt-BR")
+from talkface.pipelines.options.speech import LANGUAGE_CODE
 
 
 class TranslationOptions(TranslatorOptions):
@@ -20,3 +19,9 @@ class TranslationOptions(TranslatorOptions):
         if self.translator and not self.translate:
             raise ValueError("translator needs translate, which is the language to translate into")
         return self
+
+
+def translation_beside(output: Path, language: str) -> Path:
+    """Returns the file in which a dub saves its translation, such as talk.fr.vtt for talk.mp4."""
+    video = output.resolve() if output.name in ("", "..") else output  # A folder of frames may be ".".
+    return video.with_name(f"{video.stem}.{language}.vtt")

@@ -26,6 +26,8 @@ TIMEOUT_SECONDS = 300  # A large model on a CPU needs minutes for a batch.
 # scripts than characters do.
 MAX_BYTES_RATIO = 5
 MAX_EXTRA_BYTES = 60
+# Shorter lines, such as names and greetings, may rightly stay the same or come out alike.
+MIN_DISTINCT_BYTES = 30
 
 INSTRUCTIONS = """You translate the speech of a video into {target}, for dubbing.
 The user's message is JSON. Translate the "text" of each entry of "lines".
@@ -53,7 +55,8 @@ class ChatService:
 
     def _translate(self, batch: Batch, on_wait: OnWait) -> list[str]:
         client = OpenAiClient("The translation service", self.url, TRANSLATOR_KEY_VARIABLE, TIMEOUT_SECONDS)
-        return client.post("chat/completions", self._request(batch), partial(_parse, batch.lines), on_wait)
+        parse = partial(_parse, batch.lines, self.target)
+        return client.post("chat/completions", self._request(batch), parse, on_wait)
 
     def _request(self, batch: Batch) -> dict[str, Any]:
         keys = _keys(batch.lines)
@@ -94,7 +97,7 @@ def _describe_language(code: str) -> str:
     return f"{name} ({code})" if name else f"the language whose ISO 639 code is {code}"
 
 
-def _parse(lines: Sequence[Line], body: bytes) -> list[str]:
+def _parse(lines: Sequence[Line], target: str, body: bytes) -> list[str]:
     """Returns the translation of each line, or raises `BadReply`."""
     entries, keys = _reply_entries(body), _keys(lines)
     if sorted(key for key, _ in entries) != sorted(keys):
@@ -107,7 +110,21 @@ def _parse(lines: Sequence[Line], body: bytes) -> list[str]:
             raise BadReply(f"gave characters that are not text for the line at {line.start:.1f} s")
         if len(text.encode()) > MAX_BYTES_RATIO * len(line.text.encode()) + MAX_EXTRA_BYTES:
             raise BadReply(f"gave far more than a translation for the line at {line.start:.1f} s")
+    _check_translated(lines, texts, target)
     return texts
+
+
+def _check_translated(lines: Sequence[Line], texts: Sequence[str], target: str) -> None:
+    """Finds the faults of a weak model that a schema forces to fill every key."""
+    pairs = [
+        (line.text, text)
+        for line, text in zip(lines, texts)
+        if len(line.text.encode()) >= MIN_DISTINCT_BYTES and line.language != without_region(target)
+    ]
+    if len({text for _, text in pairs}) < len({original for original, _ in pairs}):
+        raise BadReply("gave the same translation for different lines")
+    if 2 * sum(original == text for original, text in pairs) > len(pairs):
+        raise BadReply("sent the lines back untranslated")
 
 
 def _reply_entries(body: bytes) -> list[tuple[str, Any]]:

@@ -4,7 +4,10 @@ A result's file is named by a digest of everything that decides it, so a stale o
 """
 
 import hashlib
+import shutil
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
@@ -12,10 +15,13 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from talkface.pipelines.runtime.files import atomic_write
+from talkface.pipelines.runtime.paths import cache_root, is_writable
 
 T = TypeVar("T")
 
 VERSION = 1
+KEEP_SECONDS = 7 * 24 * 3600  # The cache keeps the checkpoints of unfinished work for this long.
+FILE_PATTERN = "[0-9a-f]" * 64 + ".json"
 
 
 def digest_of(*inputs: object) -> str:
@@ -36,3 +42,27 @@ def resume_or_run(folder: Path | None, inputs: object, result_type: type[T], ste
     with atomic_write(path, parents=True) as draft:
         draft.write_bytes(adapter.dump_json(result))
     return result
+
+
+def cached_checkpoints(video: Path, language: str) -> Path | None:
+    """Returns a private folder for one translation's checkpoints, or None if the cache is read-only.
+
+    It also deletes those of work that was abandoned long ago.
+    """
+    if not is_writable(root := cache_root() / "checkpoints"):
+        return None
+    for folder in root.iterdir():
+        with suppress(OSError):  # Another process may be deleting it too.
+            if time.time() - folder.stat().st_mtime > KEEP_SECONDS:
+                shutil.rmtree(folder)
+    folder = root / digest_of(video.resolve(), language)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def remove_checkpoints(folder: Path) -> None:
+    """Deletes the checkpoints, and then the folder if it holds nothing else."""
+    with suppress(OSError):
+        for path in folder.glob(FILE_PATTERN):
+            path.unlink(missing_ok=True)
+        folder.rmdir()
