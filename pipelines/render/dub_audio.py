@@ -9,6 +9,7 @@ from talkface.pipelines.context import Context
 from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.media.audio.buffer import AudioBuffer
 from talkface.pipelines.media.audio.decode import AudioTrack, NoAudioError, open_audio
+from talkface.pipelines.media.audio.fades import fade_within
 from talkface.pipelines.media.audio.limiter import add_voice
 from talkface.pipelines.media.audio.mixing import duck_under, pad_or_trim
 from talkface.pipelines.media.audio.stretching import follow_time_map
@@ -45,13 +46,6 @@ def prepare_dub_audio(
         yield finish
 
 
-def mix_dub_audio(
-    speech: Speech, video: Video, seconds: float, options: DubOptions, context: Context
-) -> AudioTrack:
-    with prepare_dub_audio(speech, video, options, context) as finish:
-        return finish(seconds)
-
-
 def _mix(
     speech: Speech, video: Video, options: DubOptions, context: Context
 ) -> tuple[AudioTrack, AudioTrack | None]:
@@ -76,6 +70,8 @@ def _mix(
     old_voice_lufs = remove_speech(sound, context, timing.retake if timing else None)
     sound = AudioBuffer(rate, channels) if options.keep_music is False else _in_step(sound, timing)
     voice = AudioBuffer.decode(new, rate, channels, context)
+    if timing and timing.retake:
+        _confine(voice, *map(timing.time_map.to_output, timing.retake))
     gain_db = _voice_gain_db(voice.loudness(), old_voice_lufs, sound.loudness())
     add_voice(sound, voice, 10 ** (gain_db / 20), context)
     return sound.as_track(), None
@@ -86,6 +82,13 @@ def _in_step(sound: AudioBuffer, timing: Timing | None) -> AudioBuffer:
     if not timing:
         return sound
     return follow_time_map(sound, list(zip(timing.time_map.source, timing.time_map.output)))
+
+
+def _confine(voice: AudioBuffer, start: float, end: float) -> None:
+    """Fades a retake's voice in and out, because a recording may start or stop in the middle of a sound."""
+    limits = round(start * voice.rate), min(round(end * voice.rate), voice.samples)
+    for first, last in voice.block_bounds(0, voice.samples):
+        voice.write(first, fade_within(voice.read(first, last), first, *limits, voice.rate))
 
 
 def _voice_gain_db(new_lufs: float, old_lufs: float, background_lufs: float) -> float:

@@ -188,15 +188,15 @@ def test_a_retake_lies_over_the_room_tone_and_leaves_the_rest_as_it_was(mix, add
     speech = voice(0, 4, 5)
     old = np.float32(speech + noise)
     timing = Timing(TimeMap((0, 1, 3), (0, 1, 3 + added_seconds)), [], [], Span(1, 3))
-    result = mix(old, voice(1, 2, 2, gain=0.05), timing)
+    new = voice(0.5, 2, 2, gain=0.05)  # It is cut off at both ends, in the middle of a sound.
+    result = mix(old, new, timing)
     assert np.array_equal(result[:RATE], old[:RATE]) and np.array_equal(result[-2 * RATE :], old[-2 * RATE :])
     loudness = measure_loudness(result[during(1, 2)], RATE)
     assert loudness == pytest.approx(measure_loudness(speech, RATE), abs=1)
     for start in np.arange(2.05, 2.8 + added_seconds, 0.1):
         assert decibels(result[during(start, start + 0.1)], noise) == pytest.approx(0, abs=3)
-    for join in (RATE, len(result) - 2 * RATE):
-        steps = np.abs(np.diff(result[join - 200 : join + 200, 0]))
-        assert steps[199] < steps.max()
+    # The first and last samples of the range are still nearly the old ones, so neither join clicks.
+    np.testing.assert_allclose(result[[RATE, -2 * RATE - 1]], old[[RATE, -2 * RATE - 1]], atol=1e-3)
 
 
 def test_a_cancelled_separation_leaves_no_files(mix, tmp_path, monkeypatch):

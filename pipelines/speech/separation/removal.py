@@ -5,6 +5,7 @@ import numpy as np
 from talkface.pipelines.arrays import Doubles
 from talkface.pipelines.context import Context
 from talkface.pipelines.media.audio.buffer import AudioBuffer
+from talkface.pipelines.media.audio.fades import fade_within
 from talkface.pipelines.media.audio.loudness import gated_loudness, weighted_powers
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.prefetch import read_ahead
@@ -13,11 +14,8 @@ from talkface.pipelines.speech.separation.room_tone import lost_room_tone, noise
 from talkface.pipelines.speech.separation.separator import Separator
 from talkface.pipelines.speech.separation.spectrum import FRAMES_PER_SECOND, frame_bounds, istft, stft
 
-FADE_SECONDS = 0.01  # The removal fades in and out inside its range, so that it joins without a click.
 NEARBY_CHUNKS = 2  # A range may be too short to measure, so this many more chunks of speech are measured.
-ROOM_TONE_FRAMES = (
-    6 * FRAMES_PER_SECOND
-)  # The room tone is measured this far to each side of a range's start.
+ROOM_TONE_FRAMES = 10 * FRAMES_PER_SECOND  # The room tone is measured this far around a range's start.
 
 
 def remove_speech(sound: AudioBuffer, context: Context, span: tuple[float, float] | None = None) -> float:
@@ -28,10 +26,10 @@ def remove_speech(sound: AudioBuffer, context: Context, span: tuple[float, float
     """
     separator, rate = Separator(sound, speech_gate(sound.as_track(), context)), sound.rate
     selected = separator.chunks_with_speech()
-    start, stop, fade_samples, floor = 0, sound.samples, 1.0, None
+    start, stop, floor = 0, sound.samples, None
     if span:
         start, stop = round(span[0] * rate), min(round(span[1] * rate), stop)
-        selected, fade_samples = _nearest_chunks(selected, span), FADE_SECONDS * rate
+        selected = _nearest_chunks(selected, span)
         frame = round(span[0] * FRAMES_PER_SECOND)
         around = sound.read(*frame_bounds(frame - ROOM_TONE_FRAMES, frame + ROOM_TONE_FRAMES, rate))
         floor = noise_floor(stft(around, rate))
@@ -43,12 +41,10 @@ def remove_speech(sound: AudioBuffer, context: Context, span: tuple[float, float
         powers.append(weighted_powers(removed, rate))
         if floor is not None:
             removed -= istft(lost_room_tone(chunk, floor, rate), rate)
+            removed = fade_within(removed, chunk.start, start, stop, rate)
         first, last = max(chunk.start, start), min(chunk.start + len(removed), stop)
         if first < last:
-            positions = np.arange(first, last)
-            fade = np.minimum(np.minimum(positions + 1 - start, stop - positions) / fade_samples, 1)
-            removed = removed[first - chunk.start : last - chunk.start] * fade[:, None]
-            sound.write(first, sound.read(first, last) - removed)
+            sound.write(first, sound.read(first, last) - removed[first - chunk.start : last - chunk.start])
         context.report(Stage.SEPARATING, sound.seconds * (index + 1) / len(selected), sound.seconds)
     return gated_loudness(np.concatenate(powers))
 
