@@ -18,6 +18,7 @@ from talkface.app.batch.report import check_report, write_report
 from talkface.app.batch.surveys import Surveys
 from talkface.app.render import Call, render
 from talkface.pipelines.errors import InputError, TalkfaceError, WorkerError, os_errors_as
+from talkface.pipelines.options.translation import translation_beside
 from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.files import atomic_output, lock_folder, remove_drafts, write_errors
@@ -171,6 +172,9 @@ class _Batch:
     def _task(self, item: BatchItem, draft: Path) -> Task:
         item.fingerprint = self.fingerprints.of(item.row)  # its files may have changed while it waited
         arguments = item.row.arguments() | self.settings | {"output": _named_draft(item, draft)}
+        if language := arguments.get("translate"):  # It is saved beside the output, and not beside the draft.
+            translation = translation_beside(item.row.output, language)
+            arguments |= {"translation_file": translation, "overwrite": self.overwrite}
         call = Call(item.row.kind.make, arguments | self.surveys.arguments(item))
         return Task(call, item.stall_seconds, "The render")
 

@@ -51,13 +51,13 @@ INITIALS = regex.compile(r"(\p{L}\.){2,}|\p{Lu}\.")
 COMBINING_MARK = regex.compile(r"\p{Mn}")
 
 
-def make_cues(lines: Sequence[Line], seconds: float) -> list[Line]:
+def make_cues(lines: Sequence[Line], seconds: float, with_speakers: bool = False) -> list[Line]:
     """Returns the cues for a video that lasts `seconds`. They are in order, and do not overlap.
 
     No cue spans two lines of speech. A cue's text has a line break between its rows.
     """
     spoken = [
-        cue
+        replace(cue, speaker=line.speaker) if with_speakers else cue
         for line in lines
         for words in _split_at_pauses(
             [word for word in line.words if word.start < seconds and word.text.strip()]

@@ -52,7 +52,7 @@ SIGNS = {
     "=": "equals",
     "%": "percent",
     **{f"[{sign}]": name for sign, name in CURRENCIES.items()},
-    r"[‰≠√∞\p{Sc}]": "unnamed",
+    r"[[‰\p{Sm}\p{Sc}]--[<>|~\p{Extended_Pictographic}]]": "unnamed",
 }
 
 

@@ -22,9 +22,9 @@ SILENT = regex.compile(r"[\[\]{}()<>*_|\\^~`\"“”„«»\ufe0f\u200d\p{Extend
 EMOJI = regex.compile(r"[\ufe0f\p{Extended_Pictographic}\p{Emoji_Modifier}]")
 ORDINAL = regex.compile(r"\W*\d+\.")
 INNER_PAUSE = regex.compile(r"\u2014|--+|…|\.{2,}")
-SPEAKABLE = r"\w\p{N}\p{Sc}\p{Sm}%&@°"  # This is the inside of a character class.
+SPEAKABLE = r"\w\p{N}\p{Sc}\p{Sm}%&@°#§№"  # This is the inside of a character class.
 WITHOUT_PUNCTUATION = regex.compile(rf"[{SPEAKABLE}](?:.*[{SPEAKABLE}])?")
-WITH_SIGNS = regex.compile(rf"[{SPEAKABLE}\u2013#*^‰-](?:.*[{SPEAKABLE}‰])?")
+WITH_SIGNS = regex.compile(rf"[{SPEAKABLE}\u2013*^‰-](?:.*[{SPEAKABLE}‰])?")
 LOOSE_PUNCTUATION = regex.compile(r" ?(-) ?| (?=[,']|\.(?!\w))")
 
 

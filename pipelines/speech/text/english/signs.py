@@ -28,6 +28,7 @@ SYMBOLS = {  # These mean the same wherever they are.
     **{"+": "plus", "\u2212": "minus", "÷": "divided by", "≈": "approximately", "√": "the square root of"},
     **{"%": "percent", "‰": "per thousand", "°": "degrees", "∞": "infinity", "&": "and", "@": "at"},
     **{"§": "section", "§§": "sections", "¶": "paragraph", "№": "number", "©": "copyright"},
+    "↔": "to and from",
     **{"↑": "up", "↓": "down", "←": "left arrow", "∑": "the sum of", "∈": "is in", "∆": "delta"},
 }
 DASH = r"[-\u2013]"
@@ -81,9 +82,8 @@ RULES = [
     fixed_rule(IN_CODE, ""),
     fixed_rule(RANGE, "to"),
     fixed_rule(MINUS, "minus"),
-    fixed_rule(
-        r"(?<=[ (=])(?:-(?=[b-z]\b)|\u2014(?=\d))|(?<= )[-\u2013](?= [\d.]{1,6} ?(?:°|degrees))", "minus"
-    ),
+    fixed_rule(r"(?<=[ (=])(?:-(?=[b-z]\b)|\u2014(?=\d))", "minus"),  # x = -y
+    fixed_rule(rf"(?<= ){DASH}(?= [\d.]{{1,6}} ?(?:°|degrees))", "minus"),  # It was - 5 degrees.
     fixed_rule(r"(?<=\b(?:[A-F]|AB|O))-(?![\w-])", "minus"),  # It is a grade or a blood group.
     fixed_rule(r"(?<=\b\p{Lu}\p{L}{1,20} )>(?= \p{Lu}\p{L})", "then"),  # It is a path through menus.
     fixed_rule(LESS_THAN, "less than"),
