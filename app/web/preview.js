@@ -8,7 +8,17 @@ import { speakerInfo, isFootage, markedFace, saved, speakerName } from "./speake
 
 const DEBOUNCE_MILLISECONDS = 250; // The server is asked only after edits have paused for this long.
 // These fields do not affect a single frame, so changing them does not request a new preview.
-const FIELDS_NOT_IN_PREVIEW = ["text", "voice", "speed", "person", "captions", "language", "length", "keep_sound"];
+const FIELDS_NOT_IN_PREVIEW = [
+  "text",
+  "voice",
+  "speed",
+  "person",
+  "captions",
+  "language",
+  "length",
+  "keep_music",
+  "keep_sound",
+];
 
 /** Holds the video's size from the latest preview, or null if there is none. */
 export const framing = { size: null };
