@@ -1,14 +1,16 @@
 """Gives a person in footage new speech, with lips that match it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.engines import load_dub_engine
+from talkface.pipelines.options.speakers import split_speaker_photos
 from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.render.destination import write
+from talkface.pipelines.render.dub_speakers import SpeakerFace
 from talkface.pipelines.render.first_pass import FootageSource, probe_footage
 from talkface.pipelines.render.footage import (
     DubResult,
@@ -22,7 +24,21 @@ from talkface.pipelines.render.plan import Plan, render
 from talkface.pipelines.render.preview import preview_footage
 from talkface.pipelines.render.request import parse_request
 from talkface.pipelines.runtime.files import StrPath, check_output, optional_path
+from talkface.pipelines.speech.timing import UnfittedLine
 from talkface.pipelines.tracking.survey_file import write_survey
+
+__all__ = [
+    "DubResult",
+    "FootageResult",
+    "SpeakerFace",
+    "UnfittedLine",
+    "check",
+    "check_speaker",
+    "dub",
+    "plan",
+    "prepare",
+    "preview",
+]
 
 
 def dub(
@@ -45,24 +61,30 @@ def plan(
     output: StrPath | None = None,
     *,
     person: StrPath | None = None,
+    speaker: Sequence[str] | str = (),
     survey: StrPath | None = None,
     prepared: Mapping[str, Any] | None = None,
     **arguments: Any,
 ) -> Plan[DubResult]:
     """Validates a request for a dub. It decodes no footage, so it cannot tell whether the speaker is in it.
 
+    `speaker` may give photos, as NAME=PHOTO, which the option of that name cannot.
     `survey` is a file that `prepare` made of this video and speaker, and saves making the first pass again.
     `video` may be None if it has been validated before and the plan is only a check, and `prepared` may then
     hold the fields that `prepare` returned. The other arguments are those of `parse_request` and the fields
     of `DubOptions`.
     """
-    request = parse_request(DubOptions, (video, person, survey), audio, output, **arguments)
+    photos, faces = split_speaker_photos(speaker)
+    files = video, person, survey, *photos.values()
+    request = parse_request(DubOptions, files, audio, output, speaker=faces, **arguments)
     extent = FootageExtent()
     if prepared:
         extent = FootageExtent(
             0, prepared["seconds"], prepared["frames"] / prepared["seconds"], prepared["size"]
         )
-    return plan_dub(request, optional_path(video), optional_path(person), optional_path(survey), extent)
+    return plan_dub(
+        request, optional_path(video), optional_path(person), optional_path(survey), extent, photos
+    )
 
 
 def check(*files: StrPath | None, **arguments: Any) -> int:

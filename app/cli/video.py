@@ -1,7 +1,8 @@
 """`talkface animate` and `talkface dub`, which each make one video."""
 
+import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,14 +10,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from talkface.app.cli.flags import Command, Folder, JsonFlag, Mark, Overwrite, with_files, with_options
-from talkface.app.cli.terminal import note, print_json, progress_bar
+from talkface.app.cli.terminal import counted, note, print_json, progress_bar
+from talkface.app.defaults import without_unused_services
 from talkface.app.kinds import ANIMATE, DUB, Kind
 
 if TYPE_CHECKING:
     from talkface.pipelines.animation import AnimateResult
-    from talkface.pipelines.dubbing import DubResult
+    from talkface.pipelines.dubbing import DubResult, SpeakerFace, UnfittedLine
 
 MAX_LISTED_SPANS = 10  # A note lists this many, and --json has them all.
+UNNAMED = "the lines with no name"
+REMEDIES = {
+    "borrowed": "Too long, so they use the pauses around them",
+    "slowed": "Too long, so the picture is slowed for them",
+    "moved": "Moved, so that no two lines overlap",
+}
 
 VideoOutput = Annotated[
     str, typer.Option("--output", "-o", help="An .mp4, .webm or .mov file, or FOLDER/ for PNG frames.")
@@ -47,9 +55,11 @@ def video_command(
     ) -> None:
         started = time.monotonic()
         arguments |= {"captions": captions, "overwrite": overwrite, "models": models, "mark": mark}
+        arguments = without_unused_services(kind, arguments)
         with progress_bar(arguments) as show:
             result = resolve_name(kind.make)(output=output, on_progress=show, **arguments)
         summary = describe(result, arguments, time.monotonic() - started)
+        note_unfitted(result.unfitted)
         if result.transparency == "flattened":
             note("The transparent video was put on white, as an MP4 has no alpha. A .webm or .mov keeps it.")
         if as_json:
@@ -59,6 +69,13 @@ def video_command(
 
     command.__doc__ = help_text
     return with_options(kind.options)(with_files(kind.files)(command))
+
+
+def note_unfitted(lines: Sequence["UnfittedLine"]) -> None:
+    """Says which lines of subtitles did not fit, by their times in the subtitles."""
+    for remedy, explanation in REMEDIES.items():
+        if spans := [(line.start, line.end) for line in lines if line.remedy == remedy]:
+            note(f"{explanation}: the lines at {_list_spans(spans)}.")
 
 
 def _describe_animation(result: "AnimateResult", arguments: dict[str, Any], seconds: float) -> str:
@@ -75,14 +92,40 @@ def _describe_animation(result: "AnimateResult", arguments: dict[str, Any], seco
 
 
 def _describe_dub(result: "DubResult", arguments: dict[str, Any], seconds: float) -> str:
-    if result.people > 1 and "face" not in arguments and not arguments["person"]:
+    if result.people > 1 and "face" not in arguments and not arguments["person"] and not result.speakers:
         note(
             f"{arguments['video'].name} has {result.people} people, and the main speaker was dubbed. "
             "Choose another with --face N or --person PHOTO."
         )
-    for explanation in dict.fromkeys(gap.explanation for gap in result.unchanged_reasons):
-        spans = [(gap.start, gap.end) for gap in result.unchanged_reasons if gap.explanation == explanation]
+    if result.sound_only:
+        advice = " No face moved with the old sound. --face N gives the speech to one anyway."
+        note(
+            f"Nobody who speaks is on screen in {arguments['video'].name}, so only its sound was dubbed."
+            + (advice if result.people else "")
+        )
+    elif result.speakers and (result.people > 1 or len(result.speakers) > 1):
+        note(
+            f"Faces: {'; '.join(map(_describe_face, result.speakers))}. `talkface people` shows them, and "
+            "--speaker NAME=N or --face N chooses others."
+        )
+    gaps = [] if result.sound_only else result.unchanged_reasons
+    for explanation in dict.fromkeys(gap.explanation for gap in gaps):
+        spans = [(gap.start, gap.end) for gap in gaps if gap.explanation == explanation]
         note(f"Left unchanged, as {explanation}: {_list_spans(spans)}.")
+    if result.slowed_seconds:
+        note(
+            f"The video is {result.slowed_seconds:.2f} s longer, because its picture is slowed to fit the "
+            "speech. --length video prevents that."
+        )
+    if any(result.voices):  # The speakers have names.
+        note(
+            f"Voices: {', '.join(f'{voice} for {name or UNNAMED}' for name, voice in result.voices.items())}."
+        )
+    if result.translation:
+        note(
+            f"The translation is in {result.translation}. To correct it, edit that file and dub again with "
+            f"--script {shlex.quote(result.translation)}."
+        )
     if result.speech_cut_seconds:
         note(
             f"The last {result.speech_cut_seconds:.1f} s of the speech were cut off, because the video ends "
@@ -94,6 +137,12 @@ def _describe_dub(result: "DubResult", arguments: dict[str, Any], seconds: float
         f"{result.output}: {result.frames} frames of {result.size[0]}x{result.size[1]}, "
         f"{result.seconds:.1f} s long, by {result.engine} on {result.device} in {seconds:.1f} s"
     )
+
+
+def _describe_face(given: "SpeakerFace") -> str:
+    face = "off screen" if given.face is None else f"face {given.face}"
+    lines = counted(len(given.lines), "line")
+    return f"{face} for {given.name} ({lines})" if given.name else f"{face} for {lines}"
 
 
 def _list_spans(spans: list[tuple[float, float]]) -> str:

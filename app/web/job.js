@@ -116,7 +116,13 @@ function facts({ result, expires_at: expiry }) {
   const flattened =
     result.transparency === "flattened" &&
     "The transparent video was put on white. Choose WebM or MOV to keep it transparent.";
-  return [made, describeUnchanged(result), cut, dropped, flattened, kept].filter(Boolean).join(" ");
+  const unchanged = result.sound_only
+    ? "Nobody who speaks is on screen, so only the sound was dubbed."
+    : describeUnchanged(result);
+  const unfitted = result.unfitted?.length && `Lines that did not fit their times: ${result.unfitted.length}.`;
+  const slowed =
+    result.slowed_seconds && `The picture is slowed by ${duration(result.slowed_seconds)} to fit the speech.`;
+  return [made, unchanged, unfitted, slowed, cut, dropped, flattened, kept].filter(Boolean).join(" ");
 }
 
 const act = (action) =>

@@ -10,6 +10,7 @@ from talkface.pipelines.options.base import Fit, OptionSet, Retarget
 from talkface.pipelines.options.layout import DEFAULT_LONGEST_SIDE, LayoutOptions
 from talkface.pipelines.options.motion import SeedOptions
 from talkface.pipelines.options.music import MusicOptions
+from talkface.pipelines.options.retake import RetakeOptions
 from talkface.pipelines.options.speakers import SpeakerOptions
 from talkface.pipelines.options.speech import SpeechOptions
 from talkface.pipelines.options.subject import SubjectOptions
@@ -72,9 +73,9 @@ AnimateOptions = create_model(
 )
 
 
-class DubOptions(TranslationOptions, SpeakerOptions, MusicOptions, VideoOptions):
+class DubOptions(RetakeOptions, TranslationOptions, SpeakerOptions, MusicOptions, VideoOptions):
     length: Literal["longer", "audio", "video"] = Field(
-        "longer", description="Whose length the result takes."
+        "longer", description="Whose length the result takes. With video, the picture is never slowed."
     )
 
     @field_validator("engine")
@@ -83,3 +84,11 @@ class DubOptions(TranslationOptions, SpeakerOptions, MusicOptions, VideoOptions)
         if not ENGINES[engine].load_for_dubs:
             raise ValueError(f"{engine} cannot dub footage")
         return engine
+
+    @model_validator(mode="after")
+    def _check_retake(self) -> Self:
+        if self.is_retake and self.length == "audio":
+            raise ValueError("start and end keep the rest of the video, so length cannot be audio")
+        if self.is_retake and (self.keep_sound or self.keep_music is False):
+            raise ValueError("start and end always keep the old background, and never the old voice")
+        return self

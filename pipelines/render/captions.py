@@ -35,11 +35,11 @@ class Captions:
         """Refuses whatever can be known to be wrong without a transcription."""
         script_lines = speech.lines if speech else None
         if not self.are_wanted:
-            if self.language and not script_lines:  # With a script, it checks the voice's language.
+            if self.language and script_lines is None:  # With a script, it checks the voice's language.
                 raise OptionError("The language option needs captions or burn_captions.")
         elif not speech:
             raise OptionError("Captions need speech, and this video has none.")
-        elif not script_lines:
+        elif script_lines is None:
             check_language(self.language)
         elif self.font:
             self.font.check("".join(line.text for line in script_lines))

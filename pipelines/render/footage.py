@@ -1,6 +1,6 @@
 """Plans and renders a dub, in which a person in footage says new speech."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from math import isqrt
@@ -16,20 +16,29 @@ from talkface.pipelines.compose.shots import arrange_footage
 from talkface.pipelines.engines import load_dub_engine
 from talkface.pipelines.engines.protocols import DubEngine
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.media.video.chapters import fit_chapters
+from talkface.pipelines.media.video.chapters import Chapter, fit_chapters
 from talkface.pipelines.media.video.decode import Transparency, Video, with_transparency
-from talkface.pipelines.media.video.timeline import Timeline, plan_timeline, read_timeline
+from talkface.pipelines.media.video.timeline import Timeline, plan_timeline, read_timeline, slow_timeline
 from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.motion.timing import frame_count
 from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.render.clip import Clip
-from talkface.pipelines.render.dub_audio import mix_dub_audio
-from talkface.pipelines.render.dub_speakers import Speaker, draw_speakers, find_speakers
-from talkface.pipelines.render.dub_speech import probe_dub_speech
+from talkface.pipelines.render.dub_audio import prepare_dub_audio
+from talkface.pipelines.render.dub_speakers import (
+    SpeakerFace,
+    Speakers,
+    check_speakers,
+    draw_speakers,
+    find_speakers,
+)
+from talkface.pipelines.render.dub_speech import probe_dub_speech, saved_translation
+from talkface.pipelines.render.dub_window import dub_window
 from talkface.pipelines.render.first_pass import FootageSource, probe_footage
 from talkface.pipelines.render.plan import Plan
 from talkface.pipelines.render.request import Request
 from talkface.pipelines.speech.recording import Speech
+from talkface.pipelines.speech.retake import Retake
+from talkface.pipelines.speech.timing import TimeMap, UnfittedLine
 from talkface.pipelines.tracking.footage import Footage
 from talkface.pipelines.tracking.gaps import Gap
 
@@ -56,6 +65,12 @@ class DubResult(FootageResult):
     speech_cut_seconds: float  # How much speech was left out because the video ends first.
     dropped: list[str]  # The footage's tracks, and its chapters, that the output does not have.
     transparency: Transparency | None  # What became of the footage's or the background video's alpha.
+    sound_only: bool  # Whether no mouth was replaced, because nobody who speaks is on screen.
+    unfitted: list[UnfittedLine]  # These lines were too long for their slots.
+    slowed_seconds: float  # The picture was slowed by this much in all, to make room for them.
+    speakers: list[SpeakerFace]  # The face that each speaker of timed lines was given.
+    voices: dict[str, str]  # The voice of each speaker of timed lines. One with no name is "".
+    translation: str | None  # This is the file in which a translation was saved.
 
 
 class FootageExtent(NamedTuple):
@@ -78,6 +93,7 @@ class FootageSubject:
     source: FootageSource | None  # Without it, the rest of the request can be checked but not rendered.
     extent: FootageExtent
     saved_survey: Path | None
+    translation: Path | None  # The speech saves its translation in this file.
 
     @property
     def frame_size(self) -> tuple[int, int]:
@@ -93,17 +109,25 @@ class FootageSubject:
     def render(self, speech: Speech | None) -> Clip[DubResult]:
         assert self.source and speech
         options, context, destination = self.request.options, self.request.context, self.request.destination
-        speakers = find_speakers(self.source, self.saved_survey, speech, options)
-        footage = speakers[0].footage
-        engine = load_dub_engine(options.engine, options.device, context.models)
-        seconds = self._length(footage.seconds, speech.seconds)
-        timeline, layout = timeline_for(footage, seconds), self.request.layout
+        time_map = speech.timing.time_map if speech.timing else TimeMap()
+        # The sound is mixed on another thread during the first pass.
+        with prepare_dub_audio(speech, self.source.video, options, context) as finish_audio:
+            speakers = find_speakers(self.source, self.saved_survey, speech, options)
+            footage = speakers.footage
+            engine = load_dub_engine(options.engine, options.device, context.models)
+            seconds = self._length(float(time_map.to_output(footage.seconds)), speech.seconds)
+            audio = finish_audio(seconds)
+        timeline, layout = timeline_for(footage, seconds, time_map), self.request.layout
         keep_alpha = layout.has_new_background or destination.can_be_transparent
         video = with_transparency(self.source.video, keep_alpha, context)
         transparency = layout.rearmost_transparency(video.transparency)
         if video.transparency == "kept":
             layout = layout.with_transparent_margins(footage.size)
         size, excess_seconds = layout.frame_size(footage.size), speech.seconds - seconds
+        chapters = [
+            Chapter(time_map.to_output(start), time_map.to_output(end), title)
+            for start, end, title in video.header.chapters
+        ]
         loses_chapters = video.header.chapters and destination.format is None
         return Clip(
             frames=self._draw(speakers, video, timeline, speech, engine, layout),
@@ -111,8 +135,8 @@ class FootageSubject:
             seconds=seconds,
             fps=1 / video.frame_seconds,
             size=size,
-            audio=mix_dub_audio(speech, video, seconds, options, context),
-            chapters=fit_chapters(video.header.chapters, seconds),
+            audio=audio,
+            chapters=fit_chapters(chapters, seconds),
             has_alpha=layout.is_transparent or transparency == "kept",
             is_footage=True,
             result=DubResult(
@@ -122,6 +146,12 @@ class FootageSubject:
                 speech_cut_seconds=round(excess_seconds, 3) if excess_seconds >= MIN_CUT_SECONDS else 0.0,
                 dropped=video.header.other_tracks() + (["chapters"] if loses_chapters else []),
                 transparency=transparency,
+                sound_only=not speakers.dubbed,
+                unfitted=list(speech.timing.unfitted) if speech.timing else [],
+                slowed_seconds=round(time_map.added_seconds, 3),
+                speakers=speakers.faces,
+                voices=dict(speech.voices),
+                translation=str(self.translation) if self.translation else None,
             ),
         )
 
@@ -135,7 +165,7 @@ class FootageSubject:
 
     def _draw(
         self,
-        speakers: list[Speaker],
+        speakers: Speakers,
         video: Video,
         timeline: Timeline,
         speech: Speech,
@@ -143,7 +173,7 @@ class FootageSubject:
         layout: Layout,
     ) -> Generator[Frame]:
         assert self.source
-        footage = speakers[0].footage
+        footage = speakers.footage
         # A survey of format 1 decodes the video to describe its shots, so they are asked for only if needed.
         shots = [] if layout.changes_nothing(footage.size) else footage.shots()
         with (
@@ -160,18 +190,28 @@ def plan_dub(
     photo: Path | None,
     saved_survey: Path | None,
     extent: FootageExtent,
+    speaker_photos: Mapping[str, Path],
 ) -> Plan[DubResult]:
     """`extent` is used only without `video`, for footage that has been validated before."""
-    source = probe_footage(video, photo, request.options, request.context) if video else None
+    source = probe_footage(video, photo, request.options, request.context, speaker_photos) if video else None
     if not (speech := probe_dub_speech(request, source)):
         raise OptionError("Give the audio, text or script that is to be spoken.")
+    check_speakers(source, speech, request.options)
+    translation = saved_translation(speech)
+    if request.options.is_retake:
+        speech = Retake(speech, dub_window(request.options, source.video if source else None))
     extent = FootageExtent.of(source.video) if source else extent
-    return Plan(request, FootageSubject(request, source, extent, saved_survey), speech)
+    return Plan(request, FootageSubject(request, source, extent, saved_survey, translation), speech)
 
 
-def timeline_for(footage: Footage, seconds: float) -> Timeline:
+def timeline_for(footage: Footage, seconds: float, time_map: TimeMap | None = None) -> Timeline:
+    """Plans a result that lasts `seconds`, in which the picture is slowed as `time_map` says."""
+    time_map, frame_seconds = time_map or TimeMap(), footage.video.frame_seconds
     frame_bytes = 3 * footage.size[0] * footage.size[1]
-    return plan_timeline(footage.times, footage.loop, frame_bytes, footage.video.frame_seconds, seconds)
+    timeline = plan_timeline(
+        footage.times, footage.loop, frame_bytes, frame_seconds, time_map.to_source(seconds)
+    )
+    return slow_timeline(timeline, lambda times: time_map.to_output(times) - times, frame_seconds)
 
 
 def summarize(

@@ -34,6 +34,7 @@ from talkface.pipelines.render.plan import Plan
 from talkface.pipelines.render.request import Request
 from talkface.pipelines.runtime.prefetch import prefetch
 from talkface.pipelines.speech.recording import Recording, Speech
+from talkface.pipelines.speech.timing import UnfittedLine
 from talkface.pipelines.tracking.driver import check_driver
 
 # A driving video is tracked this far past the speech, which is enough to tell that the rest would be cut.
@@ -53,6 +54,7 @@ class AnimateResult:
     face: int  # Which of them speaks.
     missing: int  # How many frames of the driving video had no face, and were interpolated.
     transparency: Transparency | None  # What became of a background video's alpha.
+    unfitted: list[UnfittedLine]  # These lines of subtitles were too long for their slots.
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,7 @@ class PortraitSubject:
                 face=options.face or 0,
                 missing=track.missing if track else 0,
                 transparency=layout.background_transparency,
+                unfitted=list(speech.timing.unfitted) if speech and speech.timing else [],
             ),
         )
 

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from talkface.pipelines.context import Context
+from talkface.pipelines.media.audio.decode import AudioTrack
 from talkface.pipelines.media.audio.mixing import change_tempo
 from talkface.pipelines.speech.lines import Line, Word
-from talkface.pipelines.speech.placement import place_lines
+from talkface.pipelines.speech.placement import Placement, place_lines
 from talkface.pipelines.speech.recording import Recording, Speech
 from talkface.pipelines.speech.sources import SpeechSource
 from talkface.pipelines.speech.timing import Span, Window
@@ -40,13 +41,16 @@ class Retake:
                 return
             whole = Line(" ".join(line.text for line in speech.lines), self.window.start, self.window.end)
             [placed], timing = place_lines([whole], [speech.seconds], self.window)
-            track = speech.original if placed.speed == 1 else change_tempo(speech.original, placed.speed)
             lines = [_faster(line, placed.speed).shifted(placed.start) for line in speech.lines]
             timing = replace(timing, slots=[Span(whole.start, whole.end)] * len(lines))
-            delayed = track.stream.filter("adelay", delays=f"{1000 * placed.start:.3f}", all=1)
-            track = replace(track, stream=delayed, seconds=placed.end)
-            with Recording(track).open(context) as placed_speech:
+            with Recording(_placed(speech.original, placed)).open(context) as placed_speech:
                 yield replace(placed_speech, lines=lines, timing=timing)
+
+
+def _placed(track: AudioTrack, placed: Placement) -> AudioTrack:
+    track = track if placed.speed == 1 else change_tempo(track, placed.speed)
+    delayed = track.stream.filter("adelay", delays=f"{1000 * placed.start:.3f}", all=1)
+    return replace(track, stream=delayed, seconds=placed.end)
 
 
 def _faster(line: Line, speed: float) -> Line:

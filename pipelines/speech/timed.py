@@ -20,7 +20,12 @@ from talkface.pipelines.speech.recording import Recording, Speech
 from talkface.pipelines.speech.subtitles.dialogue import join_sentences
 from talkface.pipelines.speech.text.script import MAX_CHARACTERS, ScriptError, Sentence, split_script
 from talkface.pipelines.speech.timing import NO_FOOTAGE, Window
-from talkface.pipelines.speech.tts.narration import change_speed, sentence_context, speak_sentence
+from talkface.pipelines.speech.tts.narration import (
+    change_speed,
+    check_voice_language,
+    sentence_context,
+    speak_sentence,
+)
 from talkface.pipelines.speech.tts.voice import Voice
 
 SILENCE_RATIO = 0.01  # Samples below this share of a line's peak are the silence that a voice puts around it.
@@ -98,10 +103,7 @@ def plan_timed_narration(
     _check_length(max(cue.end for cue in cues), context)
     voices = {speaker: voice_for(speaker) for speaker in dict.fromkeys(cue.speaker for cue in cues)}
     for voice in voices.values():
-        if options.language_code not in (None, voice.language):
-            raise OptionError(
-                f"Bad option: the voice {voice.name} does not speak {options.language}. Choose one that does."
-            )
+        check_voice_language(voice, options)
     readings = []
     for line in join_sentences(cues, voices[cues[0].speaker].language):
         voice = voices[line.speaker]

@@ -92,12 +92,17 @@ def test_shared_footage_is_prepared_once_and_only_changed_rows_are_redone(tmp_pa
     write_image(tmp_path / "a.png", make.head())
     make.speech(tmp_path / "a.wav", 0.5), make.speech(tmp_path / "b.wav", 1.5)
 
-    assert batch() == ["rendered"] * 3 + ["no_face"] * 2
-    assert sorted(calls) == [("animate", False), *[("dub", True)] * 2, *[("prepare", False)] * 2]
+    assert batch() == ["rendered"] * 5
+    assert sorted(calls) == [
+        ("animate", False),
+        *[("dub", False)] * 2,
+        *[("dub", True)] * 2,
+        *[("prepare", False)] * 2,
+    ]
     made = {path.name: make.frame_total(path) for path in (tmp_path / "out").glob("*.mp4")}
-    assert made == {"a-a.mp4": 12, "copy-b.mp4": 18, "a-a-2.mp4": 2}
+    assert made == {"a-a.mp4": 12, "copy-b.mp4": 18, "a-a-2.mp4": 2, "wall-a.mp4": 15, "wall-b.mp4": 45}
     assert not list((tmp_path / "out").glob(".talkface*"))
 
     write_footage(tmp_path / "copy.mp4", blank_frames=1)
     assert batch()[:3] == ["unchanged", "rendered", "unchanged"]
-    assert sorted(calls) == [("dub", False), ("prepare", False)]  # the second is the wall's
+    assert sorted(calls) == [("dub", False)]

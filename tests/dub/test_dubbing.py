@@ -215,7 +215,7 @@ def test_a_covered_mouth_passes_through(tmp_path, shared):
 def test_footage_without_the_speaker_is_refused(tmp_path, examples, talking, speech, recognizer):
     wall = make.video(tmp_path / "wall.mp4", [np.zeros((64, 64, 3), np.uint8)] * 3)
     with pytest.raises(NoFaceError, match=r"No face was found in wall\.mp4"):
-        dub(wall, speech, tmp_path / "a.mp4")
+        dub(wall, speech, tmp_path / "a.mp4", face=0)
     with pytest.raises(NoFaceError, match="person in the photo was not found"):
         dub(talking, speech, tmp_path / "a.mp4", person=examples / "astronaut.png", recognizer=recognizer)
     with pytest.raises(OptionError, match="vexpress cannot dub"):

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video.decode import open_video
-from talkface.pipelines.media.video.timeline import plan_timeline, read_timeline
+from talkface.pipelines.media.video.timeline import plan_timeline, read_timeline, slow_timeline
 from talkface.pipelines.media.video.yuv import to_rgb
 from talkface.pipelines.motion.generator import MotionGenerator, lip_motion_at
 from talkface.pipelines.motion.motion import Motion
@@ -43,3 +43,14 @@ def test_uneven_times_get_the_lips_of_their_moments(examples, steps):
         every = Motion.join(list(MotionGenerator(50, 0).generate(speech.chunks(), 300)))
         some = Motion.join(list(lip_motion_at(steps / 50, speech.chunks())))
     np.testing.assert_allclose(some.lips.gap_cm, every.lips.gap_cm[steps], atol=1e-4)
+
+
+def test_a_slowed_picture_repeats_frames_at_the_same_rate_and_then_loops(tmp_path):
+    video = open_video(
+        make.video(tmp_path / "a.mp4", [np.full((32, 32, 3), 20 * n, np.uint8) for n in range(6)], 10)
+    )
+    timeline = plan_timeline(np.arange(6) / 10, range(6), 3072, 0.1, 0.8)
+    timeline = slow_timeline(timeline, lambda times: np.interp(times, [0.2, 0.4], [0, 0.4]), 0.1)
+    np.testing.assert_allclose(timeline.times, np.arange(12) / 10)
+    shown = [round(to_rgb(image).mean() / 20) for _, image in read_timeline(video, timeline, Limits())]
+    assert shown == list(timeline.frames) == [0, 1, 2, 2, 2, 3, 3, 3, 4, 5, 4, 3]

@@ -84,8 +84,20 @@ def test_what_cannot_be_honoured_is_refused(client, clips, media):
         ({"video": media.speech}, "unreadable_file", "brief.wav"),
     ):
         assert words in problem(client.send_form(**good | fields), 422, code)
-    job = client.ended(client.submit(**good | {"video": clips.wall}))
+    job = client.ended(client.submit(**good | {"video": clips.wall, "face": 0}))
     assert (job["error"]["code"], job["tries"]) == ("no_face", 1) and "wall.mp4" in job["error"]["message"]
+
+
+def test_subtitles_are_said_within_a_range_of_footage_that_shows_nobody(client, tmp_path):
+    slide = make.video(tmp_path / "slide.mp4", [np.zeros((64, 64, 3), np.uint8)] * 20, 10)
+    (script := tmp_path / "a.vtt").write_text(
+        "WEBVTT\n\n00:01.000 --> 00:01.500\nThis takes rather too long."
+    )
+    result = client.succeeded(client.submit(video=slide, script=script, start=1, end="0:01.5"), tmp_path)[
+        "result"
+    ]
+    assert result["sound_only"] and result["seconds"] == pytest.approx(2 + result["slowed_seconds"])
+    assert [(line["spoken_start"], line["remedy"]) for line in result["unfitted"]] == [(1, "slowed")]
 
 
 def test_the_options_are_published(client):

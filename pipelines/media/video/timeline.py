@@ -1,6 +1,6 @@
-"""Changes the length of footage, by cutting it short or by playing its last steady stretch back and forth."""
+"""Changes the length of footage, by cutting it, slowing it or playing its end back and forth."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from itertools import chain, count, cycle, pairwise
 from math import inf
@@ -45,6 +45,20 @@ def plan_timeline(
     return Timeline(frames[:total], times[:total])
 
 
+def slow_timeline(
+    timeline: Timeline, delay_at: Callable[[Doubles], Doubles], frame_seconds: float
+) -> Timeline:
+    """Repeats frames so that each is shown as much later as `delay_at` says for its time.
+
+    The frame rate stays the same, so that a new mouth still moves smoothly where the picture is slow.
+    """
+    edges = np.append(timeline.times, timeline.times[-1] + frame_seconds)
+    added_before = np.round(delay_at(edges) / frame_seconds).astype(int)
+    rows = np.repeat(np.arange(len(timeline.frames)), 1 + np.diff(added_before))
+    added = added_before[0] + np.arange(len(rows)) - rows
+    return Timeline(timeline.frames[rows], timeline.times[rows] + added * frame_seconds)
+
+
 def _back_and_forth(loop: range, frame_bytes: int, frame_seconds: float) -> Integers:
     """Returns the frames that follow the loop's last one: back, and then forth to it again."""
     span = min(len(loop) - 1, int(MAX_LOOP_SECONDS / frame_seconds), MAX_LOOP_BYTES // frame_bytes)
@@ -53,10 +67,17 @@ def _back_and_forth(loop: range, frame_bytes: int, frame_seconds: float) -> Inte
 
 
 def read_timeline(video: Video, timeline: Timeline, limits: Limits) -> Generator[tuple[int, Frame]]:
-    """Yields each frame's index in the footage, and the frame. Frames that are repeated wait on disk."""
-    forward_count = int(timeline.frames.max()) + 1
-    repeats = timeline.frames[forward_count:]
-    return _play(video, forward_count, repeats.tolist(), int(repeats.min(initial=forward_count)), limits)
+    """Yields each frame's index in the footage, and the frame. Frames that come round again wait on disk."""
+    starts = np.flatnonzero(np.diff(timeline.frames, prepend=-1))
+    distinct, holds = timeline.frames[starts], np.diff(starts, append=len(timeline.frames))
+    forward_count = int(distinct.max()) + 1
+    repeats = distinct[forward_count:]
+    first_spooled = int(repeats.min(initial=forward_count))
+    with closing(_play(video, forward_count, repeats.tolist(), first_spooled, limits)) as frames:
+        for (frame, image), hold in zip(frames, holds):
+            for _ in range(hold - 1):
+                yield frame, image.copy()  # Later stages draw on the frames that they are given.
+            yield frame, image
 
 
 def read_looped(

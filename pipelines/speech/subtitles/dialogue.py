@@ -14,6 +14,7 @@ MAX_JOINED_PAUSE_SECONDS = 1  # Cues that are further apart are said apart, each
 MAX_JOINED_SECONDS = 12  # No more cues are joined, so that a sentence cannot run far ahead of the picture.
 REPEAT_SECONDS = 0.05  # Scrolling captions repeat a row within this time, or for no longer than it.
 
+WORD_JOINER = "\u2060"  # It is invisible, and keeps what it interrupts from being taken for markup.
 RUBY_TEXT = r"<rt>.*?</rt>"
 HTML_TAG = r"</?(?:[biusc]|font|span|em|strong|ruby|lang)(?:[ .][^<>]*)?>|</v>|<[\d:.]+>"
 ASS_TAG = r"\{(?:\\|[A-Za-z]:)[^{}]*\}"
@@ -25,11 +26,11 @@ FORMATTING_MARKS = regex.compile(r"[\u2060\p{Bidi_Control}]")
 NAME_TAG = regex.compile(r"<v(?:\.[^\s<>]+)?\s+(?P<name>[^<>]+)>|^\[(?P<name>.+?)\]:\s*")
 NAME_LABEL = regex.compile(r"(?P<name>(?i:speaker)[ _]?\d+|(?:\p{Lu}[\p{L}.'-]* ?){1,3}):(?:\s+|$)")
 NEW_SPEAKER = regex.compile(r"(?:[-\u2010\u2013\u2014](?![\d-])|>>+|(?:&gt;){2,})\s*")
-# Round brackets within a sentence are an aside, which is said, unless they hold only capitals.
-DESCRIPTION = regex.compile(
-    r"\[[^\]]*\]|\u3010[^\u3011]*\u3011|[♪♫][^♪♫]*[♪♫]*|^\*[^*]+\*$|\(\p{Lu}{3}[\p{Lu}\s]+\)(?<!\w \(\w+\))"
-    r"|(?<=^\s*|\p{Sentence_Terminal}\s+)[(\uff08][^)\uff09]*[)\uff09]"
-)
+BRACKETED = r"\[[^\]]*\]|\u3010[^\u3011]*\u3011|^\*[^*]+\*$"
+LYRICS = r"[♪♫][^♪♫]*[♪♫]*"
+# Round brackets inside a sentence hold an aside, which is said, unless it is several words in capitals.
+ROUND_BRACKETED = r"(?<=^\s*|\p{Sentence_Terminal}\s+)[(\uff08][^)\uff09]*[)\uff09]|\(\p{Lu}+(?:\s\p{Lu}+)+\)"
+DESCRIPTION = regex.compile(f"(?!.{WORD_JOINER})(?:{BRACKETED}|{LYRICS}|{ROUND_BRACKETED})")
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f\uff00-\uffef]"
 SPACE_IN_UNSPACED_TEXT = regex.compile(rf"(?<={UNSPACED})\n(?={UNSPACED})")
 SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}")
@@ -49,6 +50,16 @@ def extract_dialogue(cues: Sequence[Line], names: Collection[str] = ()) -> list[
             if any(map(str.isalnum, text := _plain_text(DESCRIPTION.sub(" ", turn)))):
                 lines.append(Line(text, cue.start, cue.end, speaker=speaker))
     return [line for _, together in groupby(lines, lambda line: line.start) for line in _share([*together])]
+
+
+def protect_dialogue(line: Line) -> Line:
+    """Marks any of a line's speech that would be read back as markup, a description or a speaker."""
+    text = line.text
+    for markup in (DESCRIPTION, STYLING, ENTITY):
+        text = markup.sub(lambda found: found[0][0] + WORD_JOINER + found[0][1:], text)
+    if not line.speaker and (NEW_SPEAKER.match(text) or NAME_LABEL.match(text)):
+        text = WORD_JOINER + text
+    return replace(line, text=text)
 
 
 def join_sentences(cues: Sequence[Line], language: str) -> list[Line]:
@@ -107,7 +118,7 @@ def _match_name(text: str, names: Collection[str]) -> regex.Match | None:
 
 def _split_turns(text: str, names: Collection[str]) -> list[str]:
     turns: list[str] = []
-    for row in regex.sub(r"(?<=\w.*)(?=<v[ .])", "\n", text).split("\n"):
+    for row in regex.sub(r"(?=<v[ .])(?<=\w.*)", "\n", text).split("\n"):
         row = row.strip()
         if not turns or NEW_SPEAKER.match(row) or _match_name(row, names):
             turns.append(row)

@@ -9,14 +9,16 @@ from pathlib import Path
 import pysubs2
 import regex
 
+from talkface.pipelines.errors import LimitError
 from talkface.pipelines.media.text import read_text
 from talkface.pipelines.options.retake import parse_time
 from talkface.pipelines.options.speech import CaptionFormat
 from talkface.pipelines.speech.lines import Line
-from talkface.pipelines.speech.subtitles.dialogue import extract_dialogue
+from talkface.pipelines.speech.subtitles.dialogue import extract_dialogue, protect_dialogue
 from talkface.pipelines.speech.text.script import ScriptError
 
 MAX_SUBTITLE_BYTES = 8 * 2**20  # Times and markup can take many times the space of the words.
+MAX_CUE_CHARACTERS = 3000  # The time that finding a cue's markup can take grows with its length squared.
 
 TIMESTAMP = r"(?:\d{1,4}:)?\d{1,2}:[0-5]?\d(?:[.,]\d{1,9})?"
 ARROW = r"[-\u2013\u2014]+ ?>"  # A word processor turns the two hyphens into a dash.
@@ -27,13 +29,16 @@ NEXT_CUE_NUMBER = regex.compile(r"(?:^|\n)[^\S\n]*\d+\s*\Z")
 INVISIBLE = regex.compile(r"[\ufeff\u200b\x1a]")  # Joined files have a byte order mark in the middle.
 # pysubs2 and many players take these for white space, or for a drawing that hides the whole cue.
 ASS_ESCAPE = regex.compile(r"\\(?=[hnNp])")
-SRT_MARKUP = regex.compile(r"<(?=/?[A-Za-z][^<>]*>)|\{(?=\\|[A-Za-z]:)")
+SRT_MARKUP = regex.compile(r"<(?=/?[A-Za-z][^<>]*>)|\{(?=\\|[A-Za-z]:)|--(?=>)")
 
 
-def format_subtitles(cues: Sequence[Line], caption_format: CaptionFormat) -> str:
-    """Returns the content of an SRT or WebVTT file, with the name of each speaker who has one."""
+def format_subtitles(cues: Sequence[Line], caption_format: CaptionFormat, to_be_spoken: bool = False) -> str:
+    """Returns the content of an SRT or WebVTT file, with the name of each speaker who has one.
+
+    With `to_be_spoken`, `read_subtitles` gives back every word, even one that looks like a description.
+    """
     subtitles = pysubs2.SSAFile()
-    for cue in cues:
+    for cue in map(protect_dialogue, cues) if to_be_spoken else cues:
         text = _name_tag(cue.speaker, caption_format) + _escape(cue.text, caption_format)
         subtitles.append(pysubs2.SSAEvent(round(cue.start * 1000), round(cue.end * 1000), text))
     return subtitles.to_string(caption_format, keep_ssa_tags=True)  # Otherwise it drops all text in braces.
@@ -47,6 +52,11 @@ def read_subtitles(source: Path | str, names: Collection[str] = ()) -> list[Line
     """
     text = read_text(source, MAX_SUBTITLE_BYTES) if isinstance(source, Path) else source
     cues = sorted(_parse_cues(text), key=lambda cue: cue.start)
+    if long := next((cue for cue in cues if len(cue.text) > MAX_CUE_CHARACTERS), None):
+        raise LimitError(
+            f"The cue at {long.start:g} s has {len(long.text):,} characters, "
+            f"and the limit is {MAX_CUE_CHARACTERS:,}."
+        )
     return extract_dialogue(cues, names)
 
 
@@ -64,7 +74,7 @@ def _parse_cues(text: str) -> Iterator[Line]:
     rows = INVISIBLE.sub("", text).splitlines()
     headings = [index for index, row in enumerate(rows) if LOOKS_LIKE_TIMES.match(row)]
     if not headings:
-        raise ScriptError("The subtitles have no cues. Give them as an SRT or a WebVTT file.")
+        raise ScriptError("The subtitles have no SRT or WebVTT cues. Save them in one of those formats.")
     preamble = "\n".join(rows[: headings[0]]).strip()
     is_vtt, is_numbered = preamble.startswith("WEBVTT"), preamble[-1:].isdigit()
     for heading, stop in pairwise([*headings, len(rows)]):
