@@ -20,6 +20,7 @@ from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.options.speakers import match_names
 from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.progress import Stage, ignore_progress
+from talkface.pipelines.render.dub_voices import MATCH
 from talkface.pipelines.render.first_pass import FootageSource
 from talkface.pipelines.runtime.prefetch import prefetch
 from talkface.pipelines.speech.lines import Line
@@ -63,18 +64,25 @@ class Speakers:
 
 def check_speakers(source: FootageSource | None, speech: SpeechSource, options: DubOptions) -> None:
     """Refuses a `speaker` option that cannot be honoured, as far as that is known before any work."""
-    if not (names := [*options.speaker_faces, *(source.speaker_photos if source else ())]):
+    if not (names := _given_names(source, options)):
         return
     if options.face is not None or (source and source.photo):
         raise OptionError("Give speaker, or else face or person, with which one person says everything.")
-    if speech.lines is not None or not options.translate:  # A transcript's speakers are known only later.
-        match_names(names, [line.speaker for line in speech.lines or ()], "speaker")
+    speakers = [line.speaker for line in speech.lines or ()]
+    may_be_diarized = options.translate or options.speaker_voice or options.voice == MATCH
+    if any(speakers) or not may_be_diarized:
+        match_names(names, speakers, "speaker")
+
+
+def _given_names(source: FootageSource | None, options: DubOptions) -> list[str]:
+    return [*options.speaker_faces, *(source.speaker_photos if source else ())]
 
 
 def find_speakers(
     source: FootageSource, saved_survey: Path | None, speech: Speech, options: DubOptions
 ) -> Speakers:
     """Makes the first pass over the footage, unless it was saved, and chooses who says each line."""
+    match_names(_given_names(source, options), [line.speaker for line in speech.lines], "speaker")
     if source.photo or options.face is not None or (saved_survey and not speech.timing):
         return _one_speaker(source.find_speaker(saved_survey))
     saved = source.find_speaker(saved_survey) if saved_survey else None
@@ -83,6 +91,13 @@ def find_speakers(
         if not survey.tracks:
             return Speakers([], footage_of(survey, None, source.video), [])
         return _one_speaker(select_speaker(survey, main_speaker(survey), source.video))
+    return _speakers_of_lines(source, survey, saved, speech, options)
+
+
+def _speakers_of_lines(
+    source: FootageSource, survey: Survey, saved: Footage | None, speech: Speech, options: DubOptions
+) -> Speakers:
+    assert speech.timing
     # A retake from a recording has no lines, so its whole range counts as one.
     slots = np.array(speech.timing.slots or [speech.timing.retake], np.float64)
     names = [line.speaker for line in speech.lines] or [None]
@@ -116,7 +131,6 @@ def _choose_faces(
 ) -> list[list[int]]:
     """Returns the people who say each line: those that the user gave, or else those whose lips moved."""
     numbers = options.speaker_faces
-    match_names([*numbers, *source.speaker_photos], names, "speaker")
     for name, photo in source.speaker_photos.items():
         numbers[name] = source.find_person(survey, photo, f"the photo of {name}")
     for number in set(numbers.values()) - {None}:
