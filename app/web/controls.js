@@ -53,7 +53,10 @@ function menuWithCustomValue(select, label, customInput, defaultText) {
 const CONTROLS = {
   string: (schema) => plain(element("input", { type: "text", placeholder: schema.default ?? "" })),
   lines: (schema) => plain(element("textarea", { rows: 5, placeholder: schema.default ?? "" })),
-  array: (schema) => plain(element("textarea", { rows: 2, placeholder: schema.default?.join("\n") || "One on each line" })),
+
+  array(schema) {
+    return plain(element("textarea", { rows: 2, placeholder: schema.default?.join("\n") || "One on each line" }));
+  },
 
   number(schema) {
     const step = schema.multipleOf ?? (schema.type === "integer" ? 1 : "any");
@@ -75,6 +78,11 @@ const CONTROLS = {
   },
 
   boolean(schema) {
+    // A checkbox cannot leave the choice to the server, so an option without a default gets a menu.
+    if (typeof schema.default !== "boolean") {
+      const choices = [new Option("Automatic", ""), new Option("Yes", "true"), new Option("No", "false")];
+      return plain(element("select", {}, ...choices));
+    }
     const input = element("input", { type: "checkbox" });
     return {
       input,

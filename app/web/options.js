@@ -40,7 +40,7 @@ function makeField(schema) {
   const { name } = schema;
   const root = document.querySelector(`[data-option="${name}"]`) ?? $("other-options").appendChild(element("div"));
   Object.assign(root.dataset, { option: name, field: name });
-  root.className = schema.type === "boolean" ? "field check" : "field";
+  root.className = typeof schema.default === "boolean" ? "field check" : "field";
   const control = makeControl(schema, root.dataset.control);
   const range = control.input.type === "number" ? rangeHint(schema) : "";
   const hint = OPTIONS_WITHOUT_HINT.includes(name) ? "" : `${schema.description} ${range}`;

@@ -75,6 +75,7 @@ def test_a_pronunciation_changes_only_what_is_said(entries, typed, spoken):
     [
         "# Names\nLe = lay\n\nSQL=ess cue ell",
         'Word,Spelling\r\nLe,lay\r\n"SQL","ess cue ell"\r\n,',
+        "Spelling;Word;Note\nlay;Le;a=b\ness cue ell;SQL;",
         "Le\tlay\nSQL\tess cue ell\t",
     ],
 )

@@ -22,9 +22,9 @@ from talkface.pipelines.runtime.files import unreadable_error
 from talkface.pipelines.speech.text.readings import UNSPACED, Reading
 
 MAX_BYTES = 2**20
-SEPARATORS = "\t=;,"  # The first of these that a line holds divides it.
-# A first row with one of these in its second column is a spreadsheet's header.
-HEADER = re.compile(r"spelling|respelling|pronunciation|pronounced?|say|said|spoken|sounds like", re.I)
+SEPARATORS = "\t=;,"  # The first of these that the first line holds divides every line.
+# A first row with one of these is a spreadsheet's header, in which it names the column of spellings.
+HEADER = re.compile(r"spelling|respelling|pronunciation|pronounced?|say it as|spoken|sounds like", re.I)
 # A pronunciation matches whole pieces, so that "Ann" is found in "Ann's" and not in "Anna".
 PIECE = regex.compile(rf"[[\p{{L}}\p{{M}}\d]--[{UNSPACED}]]+|\s+|.", regex.V1)
 
@@ -44,27 +44,37 @@ def read_lexicon(path: Path) -> list[str]:
     if "\0" in text or text.lstrip().startswith(("<", "{")):
         raise unreadable_error(path, "a lexicon must be plain text, with WORD=SPELLING on each line")
     entries: list[str] = []
-    for number, line in enumerate(text.splitlines(), 1):
-        if line.startswith("# ") or not (cells := _cells(line)):
-            continue
+    for number, cells in _rows(text):
         if len(entry := "=".join(cells)) > MAX_PRONUNCIATION_CHARACTERS:
             raise unreadable_error(path, f"line {number} has over {MAX_PRONUNCIATION_CHARACTERS} characters")
         if len(cells) != 2 or not re.fullmatch(PRONUNCIATION, entry):
             raise unreadable_error(path, f"line {number} must be WORD=SPELLING, or have those two columns")
-        if entries or not HEADER.fullmatch(cells[1]):
-            entries.append(entry)
+        entries.append(entry)
     if not 0 < len(entries) <= MAX_PRONUNCIATIONS:
         raise unreadable_error(path, f"a lexicon must have from 1 to {MAX_PRONUNCIATIONS:,} pronunciations")
     return entries
 
 
-def _cells(line: str) -> list[str]:
-    separator = next((each for each in SEPARATORS if each in line), SEPARATORS[0])
+def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """Yields each line's number and filled cells. Under a header, those are the word and the spelling."""
+    lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if not line.startswith("# ")]
+    first = next((line for _, line in lines if line.strip()), "")
+    separator = next((each for each in SEPARATORS if each in first), SEPARATORS[0])
+    rows = [(number, cells) for number, line in lines if any(cells := _cells(line, separator))]
+    header = rows[0][1] if rows else []
+    spelling = next((index for index, name in enumerate(header) if HEADER.fullmatch(name)), None)
+    word = next((index for index, name in enumerate(header) if name and index != spelling), None)
+    for number, cells in rows if spelling is None or word is None else rows[1:]:
+        if spelling is not None and word is not None:
+            cells = cells[word : word + 1] + cells[spelling : spelling + 1]
+        yield number, [cell for cell in cells if cell]
+
+
+def _cells(line: str, separator: str) -> list[str]:
     try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
     except csv.Error:  # A cell is far too long.
         return [line]
-    return [cell.strip() for cell in cells if cell.strip()]
 
 
 class Lexicon:

@@ -44,7 +44,7 @@ ALPHABETS = {
 }
 # It matches a word with the white space before it. A word that is too long for a row of captions is divided.
 WORD = regex.compile(rf"\s*(?:[{UNSPACED}]\p{{P}}{{0,41}}|[^\s{UNSPACED}]{{1,42}})")
-INVISIBLE = regex.compile(r"[\p{Cc}\ufeff\u200b\u2060\u00ad--\s]", regex.V1)
+INVISIBLE = regex.compile(r"\x1b\[[\d;]{0,20}m|[\p{Cc}\ufeff\u200b\u2060\u00ad--\s]", regex.V1)
 # It matches the header of a subtitle file, or the row of a cue that gives its times, even a damaged one.
 SUBTITLES = regex.compile(
     r"^[ \t\ufeff]*+(?:WEBVTT\b|\[Script Info\]"
@@ -123,6 +123,7 @@ def _checked_text(text: str) -> str:
     if regex.search(r"[\p{Cs}\ufffd]", text):
         raise ScriptError("The script has characters that were lost in a wrong encoding: give it as UTF-8.")
     text = unicodedata.normalize("NFC", INVISIBLE.sub("", "\n".join(text.splitlines())))
+    text = regex.sub(r"\p{Zs}", " ", text)  # Markdown knows only the ordinary space.
     if is_subtitles(text):
         raise ScriptError(
             "The script holds subtitles, whose numbers and times would be read aloud. "
