@@ -202,7 +202,8 @@ def _plan_subtitles(
     text: str, request: Request[DubOptions], source: FootageSource | None, window: Window
 ) -> DubbedLines:
     options, note = request.options, read_note(text)
-    cues = read_subtitles(text, [*options.speaker_faces, *options.speaker_voices])
+    names = [*options.speaker_faces, *options.speaker_voices, *(source.speaker_photos if source else ())]
+    cues = read_subtitles(text, names)
     translator = _subtitle_translator(options, note)
     if translator:
         _check_saving(request)
