@@ -12,7 +12,9 @@ from talkface.pipelines.speech.diarization.encoder import Windows, mean_embeddin
 SEGMENT_SECONDS = 2.5  # Lines are clustered in segments of about this length.
 MAX_SEGMENTS = 2000  # Clustering takes quadratic time, so a longer recording is sampled evenly.
 MIN_SEGMENT_SECONDS = 1.0  # A shorter segment says too little about a voice to found a speaker.
-MIN_SIMILARITY = 0.70  # Clusters are joined while the mean cosine between their segments is above this.
+# Clusters are joined while the mean cosine between their segments is above this. It is a little below the
+# best value in tuning, because one speaker who becomes two is worse than two who become one.
+MIN_SIMILARITY = 0.68
 # A smaller cluster is more often a laugh, a shout or a noise than a speaker.
 MIN_SPEAKER_SECONDS = 3.0
 MIN_SPEAKER_SHARE = 0.01

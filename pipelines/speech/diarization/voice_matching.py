@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.signal import resample_poly
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.context import Context
@@ -24,7 +23,7 @@ from talkface.pipelines.speech.tts.voice import Voice
 STOCK_EMBEDDINGS = NETWORK.with_name("stock_voices.npz")
 MAX_LINES = 20  # A speaker is judged by this many of their longest lines.
 # Every voice can read digits, and reads them in its own language.
-SAMPLE_TEXT = "1984, 365 27 12, 5608 93."
+SAMPLE_TEXT = "365 27 12, 5608 93."
 
 
 def nearest_voices(
@@ -59,6 +58,8 @@ def nearest_voices(
 
 def embed_voice(encoder: SpeakerEncoder, voice: Voice, context: Context) -> Floats:
     """Returns the embedding of a sample that the voice speaks."""
+    from scipy.signal import resample_poly  # It is slow to import, and bundled voices do not need it.
+
     utterance = voice.speak([f" {word}" for word in SAMPLE_TEXT.split()], context)
     samples = resample_poly(utterance.samples, SAMPLE_RATE, utterance.sample_rate)
     return mean_embedding(encoder.embed(samples).embeddings)
