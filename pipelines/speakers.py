@@ -47,7 +47,7 @@ def people(
 def surveyed_people(survey: StrPath) -> list[FilmedPerson] | None:
     """Returns everyone in a survey that `prepare` saved, or None if its release saved only the speaker."""
     everyone = read_everyone(Path(survey))
-    return everyone and _describe(everyone)
+    return _describe(everyone) if everyone else None
 
 
 def _describe(survey: Survey) -> list[FilmedPerson]:

@@ -99,7 +99,7 @@ def _speakers_of_lines(
 ) -> Speakers:
     assert speech.timing
     # A retake from a recording has no lines, so its whole range counts as one.
-    slots = np.array(speech.timing.slots or [speech.timing.retake], np.float64)
+    slots = np.array(speech.timing.slots or speech.timing.retake, np.float64).reshape(-1, 2)
     names = [line.speaker for line in speech.lines] or [None]
     faces = _choose_faces(source, survey, slots, names, options)
 
@@ -108,8 +108,9 @@ def _speakers_of_lines(
     for line, (name, people) in enumerate(zip(names, faces)):
         for person in people:
             lines_of.setdefault(person, []).append(line)
-        for face in people or [None]:
-            lines_of_pairs.setdefault((name, face), []).append(line)
+            lines_of_pairs.setdefault((name, person), []).append(line)
+        if not people:
+            lines_of_pairs.setdefault((name, None), []).append(line)
     speakers = []
     for person in sorted(lines_of, key=lambda person: -np.diff(slots[lines_of[person]]).sum()):
         is_saved = saved and saved.survey and saved.person == person  # Their mouths are already collected.
@@ -133,13 +134,13 @@ def _choose_faces(
     numbers = options.speaker_faces
     for name, photo in source.speaker_photos.items():
         numbers[name] = source.find_person(survey, photo, f"the photo of {name}")
-    for number in set(numbers.values()) - {None}:
-        select_speaker(survey, number, source.video)  # This refuses a face that cannot be dubbed.
     given = {name.casefold(): [] if number is None else [number] for name, number in numbers.items()}
+    taken = [person for people in given.values() for person in people]
+    for person in taken:
+        select_speaker(survey, person, source.video)  # This refuses a face that cannot be dubbed.
     keys = [name and name.casefold() for name in names]
     faces = [given.get(key or "", []) for key in keys]
     if unknown := [line for line, key in enumerate(keys) if key not in given]:
-        taken = [person for people in given.values() for person in people]
         found = source.find_active_speakers(survey, slots[unknown], [keys[line] for line in unknown], taken)
         for line, people in zip(unknown, found):
             faces[line] = people

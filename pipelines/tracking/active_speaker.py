@@ -34,7 +34,7 @@ class SyncSettings:
     evidence_per_second: float = 20  # This is for each unit of correlation beyond the neutral one.
     min_further_evidence: float = 3  # A speaker is given a second face, in other shots, only with this much.
     min_speech_cm: float = 0.05  # If the sound predicts less movement than this, it holds no speech.
-    min_spoken_share: float = 0.25  # With speech under fewer of the lines, the sound is not used.
+    min_spoken_share: float = 0.25  # With speech under no more of the lines, the sound is not used.
 
 
 SETTINGS = SyncSettings()
@@ -71,8 +71,11 @@ def find_active_speakers(
     predicted_energy = _sum_over(np.square(predicted).sum(1), spans)
     has_speech = predicted_energy > np.diff(spans)[:, 0] * SETTINGS.min_speech_cm**2
     everyone = _read_lips(survey, frame_seconds)
-    if has_speech.mean() < SETTINGS.min_spoken_share:
-        return _by_movement_alone(everyone, spans, speakers, taken)
+    # Lines that start after the video's end are said over its loop.
+    is_late = spans[:, 0] == len(survey.times)
+    shown = np.where(is_late[:, None], (survey.loop.start, survey.loop.stop), spans)
+    if has_speech.sum() <= SETTINGS.min_spoken_share * np.count_nonzero(~is_late):
+        return _by_movement_alone(everyone, shown, speakers, taken)
 
     # A group is the lines of one speaker, or a single line that has no speaker.
     groups = _number_groups([line if name is None else name for line, name in enumerate(speakers)])
@@ -81,7 +84,7 @@ def find_active_speakers(
         rows = np.searchsorted(lips.frames, spans)
         by_offset = _evidence_by_offset(lips, predicted, rows, frame_seconds) * has_speech[:, None]
         evidence.append(_over_any_offset(_pool(by_offset, groups)))
-        is_seen.append(_pool(np.diff(rows)[:, 0], groups) > 0)
+        is_seen.append(_pool(np.diff(np.searchsorted(lips.frames, shown))[:, 0], groups) > 0)
     log_odds = np.column_stack(evidence)
     unnamed = groups[[name is None for name in speakers]]
     log_odds[unnamed] += _prior_log_odds(log_odds[unnamed])

@@ -55,7 +55,7 @@ TRACK = np.dtype(
 def write_survey(path: Path, footage: Footage, fingerprint: str) -> None:
     """Saves the survey that `footage` was selected from. `fingerprint` identifies the video and speaker."""
     survey = footage.survey
-    assert survey
+    assert survey and footage.person is not None
     with atomic_write(path) as draft, draft.open("w+b") as file:
         np.savez(
             file,

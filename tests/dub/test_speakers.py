@@ -88,6 +88,12 @@ def test_each_line_goes_to_the_lips_that_moved_with_the_old_sound(talk, names):
     assert late.find_active_speakers(survey, SLOTS, names) == [[BO], [ANN], []]
 
 
+def test_an_unclear_line_or_one_past_the_end_goes_to_whoever_says_the_others(talk):
+    source, survey = dubbing.check_speaker(talk.video), read_everyone(talk.survey)
+    slots = np.array([[0, 0.9], [0.9, 1.7], [1.7, 1.75], [6, 8]])
+    assert source.find_active_speakers(survey, slots, [None] * 4) == [[BO]] * 4
+
+
 def test_without_old_speech_each_speaker_gets_the_lips_that_move_most(talk):
     make.ffmpeg("-i", talk.video, "-an -c copy", silent := talk.folder / "silent.mp4")
     source, survey = dubbing.check_speaker(silent), read_everyone(talk.survey)
