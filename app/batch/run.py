@@ -172,7 +172,8 @@ class _Batch:
     def _task(self, item: BatchItem, draft: Path) -> Task:
         item.fingerprint = self.fingerprints.of(item.row)  # its files may have changed while it waited
         arguments = item.row.arguments() | self.settings | {"output": _named_draft(item, draft)}
-        if language := arguments.get("translate"):  # It is saved beside the output, and not beside the draft.
+        if language := item.row.options().get("translate"):
+            # The translation is saved beside the output, and not beside the draft.
             translation = translation_beside(item.row.output, language)
             arguments |= {"translation_file": translation, "overwrite": self.overwrite}
         call = Call(item.row.kind.make, arguments | self.surveys.arguments(item))

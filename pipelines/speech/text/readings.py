@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import regex
 
@@ -20,7 +20,7 @@ MINUS = (
 LESS_THAN = rf"<{CLOSE_TO_NUMBER}|(?<=[\w%)] )<(?= )|(?<=\w)<(?=\w{{1,20}}+(?!>))"
 GREATER_THAN = rf">{CLOSE_TO_NUMBER}|(?<=[\w%)] )>(?= )|(?<=(?<![<\w])\w{{1,20}})>(?=\w)"
 
-Match = regex.Match
+Match: TypeAlias = regex.Match
 
 
 class ScriptError(InputError):

@@ -3,7 +3,7 @@
 import textwrap
 import unicodedata
 from bisect import bisect_left
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate, islice
 from pathlib import Path
@@ -87,7 +87,8 @@ def split_script(text: str, language: str, options: VoiceOptions | None = None) 
     options = options or VoiceOptions.parse({})
     text, lexicon = _checked_text(text), make_lexicon(tuple(options.pronounce))
     sentences: list[Sentence] = []
-    tagged: Counter[int] = Counter()  # These are the tags' seconds, by the number of sentences before them.
+    # These are the tags' seconds, by the number of sentences before them.
+    tagged: dict[int, float] = defaultdict(float)
     for block in read_blocks(text):
         first = len(sentences)
         for part in _read_block(block, language, lexicon):
@@ -153,7 +154,8 @@ def _read_block(block: Block, language: str, lexicon: Lexicon) -> Iterator[list[
     """Yields the tokens of each sentence or part of one, and the seconds of each tag, in order."""
     words = WORD.findall(" " + block.text.rstrip())
     starts = list(accumulate(map(len, words), initial=-1))[:-1]
-    tagged: Counter[int] = Counter()  # These are the tags' seconds, by the number of words before them.
+    # These are the tags' seconds, by the number of words before them.
+    tagged: dict[int, float] = defaultdict(float)
     for index, seconds in block.pauses:
         tagged[bisect_left(starts, index) if index else 0] += seconds
     if 0 in tagged:

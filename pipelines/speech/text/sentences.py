@@ -13,7 +13,7 @@ from talkface.pipelines.speech.text.english import abbreviations
 MAX_HEADING_CHARACTERS = 45
 
 # sentencex does not split inside quotation marks or brackets, so it is not shown them.
-ENCLOSING = regex.compile(r"[\s\"\p{Ps}\p{Pe}\p{Pi}\p{Pf}]|(?<!\w)'|'(?!\w)")
+ENCLOSING = regex.compile(r"[\s\"`\p{Ps}\p{Pe}\p{Pi}\p{Pf}]|(?<!\w)'|'(?!\w)")
 CLOSING = regex.compile(r"(?r)[^\p{L}\p{M}\p{N}]*+$")  # This is the punctuation after a word.
 ELLIPSIS = regex.compile(r"…|\.{2,}")
 SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}")
