@@ -37,13 +37,14 @@ TEXTS = {"lesson": LESSON, "notices": NOTICES}
 
 
 @app.command()
-def accuracy(voice: str = DEFAULT_VOICE, speed: float = 1) -> None:
+def accuracy(voice: str = DEFAULT_VOICE, speed: float = 1, texts: list[str] | None = None) -> None:
     """Prints Whisper's word error rate on the voice, and compares the voice's word times with wav2vec2's."""
     from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
 
     normalise = EnglishTextNormalizer({"programme": "program", "kilometers": "km", "kilograms": "kg"})
     options = SpeechOptions.parse({"voice": voice, "speed": speed})
-    for name, text in TEXTS.items():
+    for name in texts or TEXTS:
+        text = TEXTS[name]
         with plan_narration(text, options, Context()).open(Context()) as speech:
             recognized = " ".join(line.text for line in transcribe(speech, "en"))
             starts, ends = np.abs(time_errors(speech)).T * 1000
@@ -56,7 +57,7 @@ def accuracy(voice: str = DEFAULT_VOICE, speed: float = 1) -> None:
         for edge, ms in {"starts": starts, "ends": ends}.items():
             print(
                 f"  {edge} of {len(ms)} words: median {np.median(ms):.0f} ms, "
-                f"{np.mean(ms <= 150):.1%} within 150 ms, worst {ms.max():.0f} ms"
+                f"{np.mean(ms <= 100):.1%} within 100 ms, worst {ms.max():.0f} ms"
             )
 
 
@@ -74,10 +75,15 @@ def time_errors(speech: Speech) -> list[tuple[float, float]]:
 
 
 def recognized_words(speech: Speech) -> list[Word]:
-    """Returns the words of wav2vec2's best path, each timed from its first letter to its last.
+    """Returns the words of wav2vec2's best path, each timed from its first letter to its last."""
+    return [
+        Word(re.sub(r"(.)\1+", r"\1", word[0]).replace("_", ""), word.start() / 50, word.end() / 50)
+        for word in re.finditer(r"[A-Z']([A-Z'_]*[A-Z'])?", recognized_letters(speech))
+    ]
 
-    The model has 50 steps a second.
-    """
+
+def recognized_letters(speech: Speech) -> str:
+    """Returns wav2vec2's best path, which has a letter, a space (|) or a blank (_) 50 times a second."""
     import torch
     from transformers import Wav2Vec2ForCTC
 
@@ -89,10 +95,7 @@ def recognized_words(speech: Speech) -> list[Word]:
         with torch.no_grad():
             best = model((samples / samples.std().clamp(1e-4))[None]).logits[0, 50 : 16 * 50].argmax(1)
         path += "".join(letters[index] for index in best)
-    return [
-        Word(re.sub(r"(.)\1+", r"\1", word[0]).replace("_", ""), word.start() / 50, word.end() / 50)
-        for word in re.finditer(r"[A-Z']([A-Z'_]*[A-Z'])?", path)
-    ]
+    return path
 
 
 @app.command()

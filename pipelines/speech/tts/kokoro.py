@@ -27,12 +27,10 @@ from talkface.pipelines.speech.tts.voice import Utterance, VoiceError, fetch_err
 MODEL = "kokoro"  # This is its name in configs/models.toml.
 NETWORK_FILE = "onnx/model.onnx"
 VOCABULARY_FILE = "tokenizer.json"
-CONVERSION_VERSION = (
-    1  # Raise it when kokoro_network.py changes, so that cached networks are converted again.
-)
+CONVERSION_VERSION = 3  # Raise it when kokoro_network.py changes, so that the cached copy is made again.
 SAMPLE_RATE = 24_000
 DURATION_SECONDS = 600 / SAMPLE_RATE  # The network gives each phoneme's duration in this unit.
-LEAD_SECONDS = 0.0  # A phoneme is heard so much earlier than the durations place it.
+LEAD_SECONDS = 0.075  # A phoneme is heard so much earlier than the durations place it.
 # The network puts most of a second of silence around a sentence. So much of it is kept.
 SILENCE_BEFORE_SECONDS = 0.05
 SILENCE_AFTER_SECONDS = 0.15
@@ -66,7 +64,7 @@ def synthesize(folder: Path, name: str, words: Sequence[str]) -> Utterance:
     start, end = audible_span(samples, SAMPLE_RATE)
     start = max(start - SILENCE_BEFORE_SECONDS, 0)
     samples = samples[round(start * SAMPLE_RATE) : round((end + SILENCE_AFTER_SECONDS) * SAMPLE_RATE)]
-    edges = np.clip(edges - LEAD_SECONDS - start, 0, len(samples) / SAMPLE_RATE)
+    edges = np.clip(edges - LEAD_SECONDS - start, 0, end - start)
     spans = align_words(phonemes, [phonemes_of(word) for word in words])
     return Utterance(
         samples, SAMPLE_RATE, [(float(edges[first]), float(edges[stop])) for first, stop in spans]

@@ -33,7 +33,9 @@ def convert(path: Path) -> bytes:
     graph = _GraphBuilder(constants, (f"converted_{number}" for number in count()))
     for node in model.graph.node:
         if NORMALIZATION_END.fullmatch(node.name):
-            _fuse_normalization(graph, node, producers)
+            graph.add(
+                "InstanceNormalization", *_normalization_inputs(graph, node, producers), outputs=node.output
+            )
         elif _is_worth_quantizing(node, constants):
             _quantize_convolution(graph, node, producers)
         else:
@@ -76,14 +78,15 @@ def _declare(name: str, dtype: int, shape: list[int] | None = None) -> ValueInfo
     return helper.make_tensor_value_info(name, dtype, shape)
 
 
-def _fuse_normalization(graph: _GraphBuilder, last: NodeProto, producers: dict[str, NodeProto]) -> None:
-    """Replaces the nine steps of an adaptive instance normalisation with one operator."""
+def _normalization_inputs(
+    graph: _GraphBuilder, last: NodeProto, producers: dict[str, NodeProto]
+) -> list[str]:
+    """Returns the source, gain and shift of an adaptive instance normalisation, which had nine steps."""
     scaled, shift = last.input
     gain, normalized = producers[scaled].input
     centred = producers[normalized].input[0]
     source = producers[centred].input[0]
-    gain, shift = (graph.add("Reshape", name, [-1]) for name in (gain, shift))
-    graph.add("InstanceNormalization", source, gain, shift, outputs=last.output)
+    return [source, *(graph.add("Reshape", name, [-1]) for name in (gain, shift))]
 
 
 def _is_worth_quantizing(node: NodeProto, constants: dict[str, TensorProto]) -> bool:
@@ -98,7 +101,8 @@ def _quantize_convolution(graph: _GraphBuilder, node: NodeProto, producers: dict
     [dilation] = helper.get_node_attr_value(node, "dilations")
     offsets = np.arange(kernel.shape[2]) * dilation
     halo = int(offsets[-1])  # A tile reads so many more steps than it writes.
-    source, alpha = _before_snake(source, producers)
+    if has_snake := producers[source].op_type == "Add":
+        source, alpha = _snake_angle(graph, producers[source], producers)
 
     length = graph.add("Shape", source, start=2)
     tile_count = graph.add("Div", graph.add("Add", length, [MAX_TILE_STEPS - 1]), [MAX_TILE_STEPS])
@@ -114,8 +118,9 @@ def _quantize_convolution(graph: _GraphBuilder, node: NodeProto, producers: dict
     start = body.add("Mul", index, tile_steps)
     stop = body.add("Add", start, graph.add("Add", tile_steps, [halo]))
     tile = body.add("Slice", padded, start, stop, [2])
-    if alpha:
-        tile = _snake(body, tile, numpy_helper.to_array(graph.constants[alpha]))
+    if has_snake:  # It keeps zeros, so it may come after the padding.
+        sine = body.add("Sin", tile)
+        tile = body.add("Mul", body.add("Add", tile, body.add("Mul", sine, sine)), 1 / alpha[:, None])
     result = _convolve_int8(body, tile, taps, kernel, bias)
     loop = body.build(
         [_declare(index, TensorProto.INT64, []), _declare(condition, TensorProto.BOOL, [])],
@@ -130,21 +135,22 @@ def _quantize_convolution(graph: _GraphBuilder, node: NodeProto, producers: dict
     graph.add("Transpose", joined, perm=[0, 2, 1], outputs=node.output)
 
 
-def _before_snake(name: str, producers: dict[str, NodeProto]) -> tuple[str, str | None]:
-    """Returns the input and the alpha of the Snake activation that makes a tensor, or else that tensor."""
-    if producers[name].op_type != "Add":
-        return name, None
-    source, ripple = producers[name].input
+def _snake_angle(
+    graph: _GraphBuilder, last: NodeProto, producers: dict[str, NodeProto]
+) -> tuple[str, np.ndarray]:
+    """Returns the angle and each channel's alpha for the Snake activation that ends at `last`.
+
+    Snake is (angle + sin(angle) ** 2) / alpha, where the angle is alpha times a normalisation's result.
+    That product joins the normalisation. Putting the division into the kernel would cost it precision.
+    """
+    normalized, ripple = last.input
     squared = producers[ripple].input[1]
     sine = producers[squared].input[0]
     angle = producers[sine].input[0]
-    return source, producers[angle].input[0]
-
-
-def _snake(graph: _GraphBuilder, source: str, alpha: np.ndarray) -> str:
-    """Adds x + sin(alpha * x) ** 2 / alpha. It keeps zeros, so it may come after the padding."""
-    sine = graph.add("Sin", graph.add("Mul", source, alpha))
-    return graph.add("Add", source, graph.add("Mul", graph.add("Mul", sine, sine), 1 / alpha))
+    alpha = numpy_helper.to_array(graph.constants[producers[angle].input[0]]).ravel()
+    source, gain, shift = _normalization_inputs(graph, producers[normalized], producers)
+    gain, shift = (graph.add("Mul", name, alpha) for name in (gain, shift))
+    return graph.add("InstanceNormalization", source, gain, shift), alpha
 
 
 def _convolve_int8(graph: _GraphBuilder, tile: str, taps: str, kernel: np.ndarray, bias: list[str]) -> str:
