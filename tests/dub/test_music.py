@@ -106,6 +106,13 @@ def test_speech_is_removed_from_stereo_music_and_the_rest_is_untouched():
     assert lufs == pytest.approx(measure_loudness(speech, RATE), abs=0.5)
 
 
+def test_speech_is_found_late_in_mono_sound_whose_rate_has_no_whole_number_of_samples_in_a_frame():
+    sound, speech = AudioBuffer(11_025, 1), make.samples(make.SPEECH, 11_025)[:11_025]
+    sound.write(start := 120 * 11_025, speech)
+    remove_speech(sound, Context())
+    assert decibels(sound.read(start, sound.samples) + 1e-9, speech) < -25
+
+
 def test_a_timed_dub_keeps_the_music_and_gives_the_new_voice_the_old_ones_loudness(mix):
     background, old, new = music(5), voice(0, 1.5, 5), voice(3.5, 5, 5, gain=0.1)
     stages = set()

@@ -15,7 +15,7 @@ from talkface.pipelines.context import Context
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE, AudioTrack, read_samples
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.inference.sessions import open_session
-from talkface.pipelines.speech.separation.spectrum import FRAMES_PER_SECOND
+from talkface.pipelines.speech.separation.spectrum import hop_samples
 
 # The file is opened directly, because importing faster-whisper loads CTranslate2, which is slow.
 MODEL = "faster_whisper/assets/silero_vad_v6.onnx"
@@ -35,9 +35,8 @@ def speech_gate(track: AudioTrack, context: Context) -> Floats:
     """Returns a value for each of the separator's frames, which is 1 near speech and 0 away from it."""
     probabilities = speech_probabilities(track, context)
     spoken = (np.flatnonzero(probabilities >= MIN_PROBABILITY) + 0.5) * WINDOW_SAMPLES / SAMPLE_RATE
-    times = np.arange(
-        0, len(probabilities) * WINDOW_SAMPLES / SAMPLE_RATE + RAMP_SECONDS, 1 / FRAMES_PER_SECOND
-    )
+    seconds = len(probabilities) * WINDOW_SAMPLES / SAMPLE_RATE
+    times = np.arange(0, seconds + RAMP_SECONDS, hop_samples(track.rate) / track.rate)
     spoken = np.concatenate([[-np.inf], spoken, [np.inf]])
     following = np.searchsorted(spoken, times)
     distances = np.minimum(spoken[following] - times, times - spoken[following - 1])

@@ -12,7 +12,14 @@ from talkface.pipelines.runtime.prefetch import read_ahead
 from talkface.pipelines.speech.separation.detection import speech_gate
 from talkface.pipelines.speech.separation.room_tone import lost_room_tone, noise_floor
 from talkface.pipelines.speech.separation.separator import Separator
-from talkface.pipelines.speech.separation.spectrum import FRAMES_PER_SECOND, frame_bounds, istft, stft
+from talkface.pipelines.speech.separation.spectrum import (
+    FRAMES_PER_SECOND,
+    HOPS_PER_WINDOW,
+    frame_bounds,
+    hop_samples,
+    istft,
+    stft,
+)
 
 NEARBY_CHUNKS = 2  # A range may be too short to measure, so this many more chunks of speech are measured.
 ROOM_TONE_FRAMES = 10 * FRAMES_PER_SECOND  # The room tone is measured this far around a range's start.
@@ -29,8 +36,8 @@ def remove_speech(sound: AudioBuffer, context: Context, span: tuple[float, float
     start, stop, floor = 0, sound.samples, None
     if span:
         start, stop = round(span[0] * rate), min(round(span[1] * rate), stop)
-        selected = _nearest_chunks(selected, span)
-        frame = round(span[0] * FRAMES_PER_SECOND)
+        frame = start // hop_samples(rate)
+        selected = _nearest_chunks(selected, frame, stop // hop_samples(rate) + HOPS_PER_WINDOW)
         around = sound.read(*frame_bounds(frame - ROOM_TONE_FRAMES, frame + ROOM_TONE_FRAMES, rate))
         floor = noise_floor(stft(around, rate))
     powers: list[Doubles] = [np.zeros(0)]
@@ -49,11 +56,10 @@ def remove_speech(sound: AudioBuffer, context: Context, span: tuple[float, float
     return gated_loudness(np.concatenate(powers))
 
 
-def _nearest_chunks(chunks: list[range], span: tuple[float, float]) -> list[range]:
-    """Returns the chunks that reach into the span and the nearest others, in order."""
-    first, last = (seconds * FRAMES_PER_SECOND for seconds in span)
+def _nearest_chunks(chunks: list[range], first: int, last: int) -> list[range]:
+    """Returns the chunks that reach into frames `first` to `last` and the nearest others, in order."""
 
-    def distance(frames: range) -> float:
+    def distance(frames: range) -> int:
         return max(frames.start - last, first - frames.stop)
 
     count = sum(distance(frames) <= 0 for frames in chunks) + NEARBY_CHUNKS
