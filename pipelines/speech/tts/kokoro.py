@@ -27,7 +27,7 @@ from talkface.pipelines.speech.tts.voice import Utterance, VoiceError, fetch_err
 MODEL = "kokoro"  # This is its name in configs/models.toml.
 NETWORK_FILE = "onnx/model.onnx"
 VOCABULARY_FILE = "tokenizer.json"
-CONVERSION_VERSION = 3  # Raise it when kokoro_network.py changes, so that the cached copy is made again.
+CONVERSION_VERSION = 4  # Raise it when kokoro_network.py changes, so that the cached copy is made again.
 SAMPLE_RATE = 24_000
 DURATION_SECONDS = 600 / SAMPLE_RATE  # The network gives each phoneme's duration in this unit.
 LEAD_SECONDS = 0.075  # A phoneme is heard so much earlier than the durations place it.

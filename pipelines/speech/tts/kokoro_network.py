@@ -21,7 +21,7 @@ DURATIONS = "/encoder/Clip_output_0"
 DECODER = "/decoder/"
 NORMALIZATION_END = re.compile(r"/decoder/.*/(adain|norm)[\d.]+/Add_3")  # It matches the last node's name.
 MIN_QUANTIZED_CHANNELS = 128  # Narrower convolutions are cheap, and carry the pitch or the final spectrum.
-MAX_TILE_STEPS = 512
+TILE_STEPS = 512
 
 Operand = str | np.ndarray | list[int]  # It is a tensor's name, or a constant.
 
@@ -78,6 +78,10 @@ def _declare(name: str, dtype: int, shape: list[int] | None = None) -> ValueInfo
     return helper.make_tensor_value_info(name, dtype, shape)
 
 
+def _declare_list(name: str) -> ValueInfoProto:
+    return helper.make_tensor_sequence_value_info(name, TensorProto.FLOAT, None)
+
+
 def _normalization_inputs(
     graph: _GraphBuilder, last: NodeProto, producers: dict[str, NodeProto]
 ) -> list[str]:
@@ -99,40 +103,46 @@ def _quantize_convolution(graph: _GraphBuilder, node: NodeProto, producers: dict
     source, kernel_name, *bias = node.input
     kernel = numpy_helper.to_array(graph.constants[kernel_name])  # [outputs, inputs, taps]
     [dilation] = helper.get_node_attr_value(node, "dilations")
-    offsets = np.arange(kernel.shape[2]) * dilation
-    halo = int(offsets[-1])  # A tile reads so many more steps than it writes.
+    reach = kernel.shape[2] // 2 * dilation  # A step reads so many others on each side.
+    taps = np.arange(TILE_STEPS)[:, None] + np.arange(kernel.shape[2]) * dilation
     if has_snake := producers[source].op_type == "Add":
         source, alpha = _snake_angle(graph, producers[source], producers)
 
     length = graph.add("Shape", source, start=2)
-    tile_count = graph.add("Div", graph.add("Add", length, [MAX_TILE_STEPS - 1]), [MAX_TILE_STEPS])
-    tile_steps = graph.add("Add", graph.add("Div", length, tile_count), [1])
-    # Rounding the tiles' length up adds at most one step for each tile.
-    pads = graph.add("Concat", [halo // 2], graph.add("Add", tile_count, [halo // 2]), axis=0)
-    padded = graph.add("Pad", source, pads, "", [2])
-    steps = graph.add("Range", np.array(0), graph.add("Squeeze", tile_steps), np.array(1))
-    taps = graph.add("Add", graph.add("Unsqueeze", steps, [1]), offsets)  # [tile_steps, taps]
 
     body = _GraphBuilder({}, graph.names)
-    index, condition = next(body.names), next(body.names)
-    start = body.add("Mul", index, tile_steps)
-    stop = body.add("Add", start, graph.add("Add", tile_steps, [halo]))
-    tile = body.add("Slice", padded, start, stop, [2])
-    if has_snake:  # It keeps zeros, so it may come after the padding.
+    index, condition, earlier_tiles = (next(body.names) for _ in range(3))
+    start = body.add("Mul", index, [TILE_STEPS])
+    stop = body.add("Min", body.add("Add", start, [TILE_STEPS]), length)
+    tile, pads = _read_tile(
+        body, source, length, body.add("Sub", start, [reach]), body.add("Add", stop, [reach])
+    )
+    if has_snake:
         sine = body.add("Sin", tile)
         tile = body.add("Mul", body.add("Add", tile, body.add("Mul", sine, sine)), 1 / alpha[:, None])
-    result = _convolve_int8(body, tile, taps, kernel, bias)
+    tile_taps = body.add("Slice", taps, [0], body.add("Sub", stop, start))
+    tiles = body.add(
+        "SequenceInsert", earlier_tiles, _convolve_int8(body, tile, pads, tile_taps, kernel, bias)
+    )
     loop = body.build(
-        [_declare(index, TensorProto.INT64, []), _declare(condition, TensorProto.BOOL, [])],
         [
-            _declare(body.add("Identity", condition), TensorProto.BOOL, []),
-            _declare(result, TensorProto.FLOAT),
+            _declare(index, TensorProto.INT64, []),
+            _declare(condition, TensorProto.BOOL, []),
+            _declare_list(earlier_tiles),
         ],
+        [_declare(body.add("Identity", condition), TensorProto.BOOL, []), _declare_list(tiles)],
     )
 
-    tiles = graph.add("Loop", graph.add("Squeeze", tile_count), "", body=loop)
-    joined = graph.add("Slice", graph.add("Reshape", tiles, [1, -1, len(kernel)]), [0], length, [1])
-    graph.add("Transpose", joined, perm=[0, 2, 1], outputs=node.output)
+    tile_count = graph.add("Div", graph.add("Add", length, [TILE_STEPS - 1]), [TILE_STEPS])
+    all_tiles = graph.add("Loop", graph.add("Squeeze", tile_count), "", graph.add("SequenceEmpty"), body=loop)
+    graph.add("ConcatFromSequence", all_tiles, axis=2, outputs=node.output)
+
+
+def _read_tile(graph: _GraphBuilder, source: str, length: str, start: str, stop: str) -> tuple[str, str]:
+    """Returns the steps from `start` to `stop` that the source has, and how many it lacks at each end."""
+    first, last = graph.add("Max", start, [0]), graph.add("Min", stop, length)
+    pads = graph.add("Concat", graph.add("Sub", first, start), graph.add("Sub", stop, last), axis=0)
+    return graph.add("Slice", source, first, last, [2]), pads
 
 
 def _snake_angle(
@@ -153,8 +163,10 @@ def _snake_angle(
     return graph.add("InstanceNormalization", source, gain, shift), alpha
 
 
-def _convolve_int8(graph: _GraphBuilder, tile: str, taps: str, kernel: np.ndarray, bias: list[str]) -> str:
-    """Multiplies the windows of a tile [1, inputs, steps] by the kernel, which gives [steps, outputs].
+def _convolve_int8(
+    graph: _GraphBuilder, tile: str, pads: str, taps: str, kernel: np.ndarray, bias: list[str]
+) -> str:
+    """Multiplies the windows of a tile [1, inputs, steps] by the kernel, which gives [1, outputs, steps].
 
     ONNX Runtime's own 8-bit convolution would round its result to eight bits as well.
     """
@@ -163,6 +175,9 @@ def _convolve_int8(graph: _GraphBuilder, tile: str, taps: str, kernel: np.ndarra
     weights = (weights / weight_scales).round().astype(np.int8)
     quantized, scale, zero = (next(graph.names) for _ in range(3))
     graph.add("DynamicQuantizeLinear", tile, outputs=[quantized, scale, zero])
-    windows = graph.add("Gather", graph.add("Transpose", quantized, perm=[0, 2, 1]), taps, axis=1)
-    operands = graph.add("Reshape", windows, [-1, len(weights)]), weights, scale, weight_scales, zero
-    return graph.add("MatMulIntegerToFloat", *operands, "", *bias, domain=RUNTIME_OPS)
+    padded = graph.add("Pad", graph.add("Transpose", quantized, perm=[0, 2, 1]), pads, zero, [1])
+    windows = graph.add("Reshape", graph.add("Gather", padded, taps, axis=1), [1, -1, len(weights)])
+    operands = windows, weights, scale, weight_scales, zero, "", *bias
+    return graph.add(
+        "Transpose", graph.add("MatMulIntegerToFloat", *operands, domain=RUNTIME_OPS), perm=[0, 2, 1]
+    )
