@@ -8,6 +8,7 @@ import argparse
 import hashlib
 import io
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
@@ -61,7 +62,7 @@ def build_model(weights: dict[str, torch.Tensor]) -> onnx.ModelProto:
         constants.append(numpy_helper.from_array(values, f"c{len(constants)}"))
         return constants[-1].name
 
-    def op(kind: str, *inputs: str, **attributes: object) -> str:
+    def op(kind: str, *inputs: str, **attributes: Any) -> str:
         nodes.append(helper.make_node(kind, inputs, [f"n{len(nodes)}"], **attributes))
         return nodes[-1].output[0]
 

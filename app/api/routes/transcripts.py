@@ -76,6 +76,7 @@ async def create_transcript(
 def _transcribe(inputs: Inputs, options: TranscriptOptions, service: Service) -> Response:
     limits = service.context.limits
     limits = replace(limits, seconds=min(limits.seconds, service.settings.max_transcript_seconds))
-    arguments = options.model_dump(exclude={"format"}) | service.pipeline_arguments | {"limits": limits}
+    arguments = options.model_dump(exclude={"format"}) | service.pipeline_arguments
+    arguments["limits"] = limits
     transcript = transcription.transcribe(inputs.path("media"), resume=False, **arguments)
     return Response(transcript.to_text(options.format), media_type=MEDIA_TYPES[options.format])

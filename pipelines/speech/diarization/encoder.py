@@ -76,8 +76,8 @@ def mean_embedding(embeddings: Floats) -> Floats:
 
 def power_spectra(windows: Floats) -> Floats:
     """Turns samples [windows, samples] into the network's input, [frames, windows, frequencies]."""
-    windows = windows * (10 ** (LEVEL_DBFS / 20) / np.maximum(_rms(windows), SILENCE_RMS))[:, None]
-    frames = sliding_window_view(windows, FFT_SAMPLES, axis=1)[:, ::HOP_SAMPLES].swapaxes(0, 1)
+    levelled = windows * (10 ** (LEVEL_DBFS / 20) / np.maximum(_rms(windows), SILENCE_RMS))[:, None]
+    frames = sliding_window_view(levelled, FFT_SAMPLES, axis=1)[:, ::HOP_SAMPLES].swapaxes(0, 1)
     hann = np.hanning(FFT_SAMPLES + 1)[:-1].astype(np.float32)
     return np.square(np.abs(np.fft.rfft(frames * hann))).astype(np.float32)
 
