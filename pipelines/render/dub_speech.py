@@ -208,7 +208,9 @@ def _plan_subtitles(
     if translator:
         _check_saving(request)
         cues = join_sentences(cues, translator.source or options.language_code or "en")
-    voice_options = _spoken_in(options, options.translate or options.language or (note and note.language))
+    voice_options = _spoken_in(
+        options, options.translate or options.language or (note.language if note else None)
+    )
     saved = note.voices if note and not translator else {}
     voices = plan_voices(voice_options, request.context, saved, bool(translator or note))
     old_sound, fixed = None, {}

@@ -16,6 +16,7 @@ from talkface.pipelines.speech.tts.voice import Voice, VoiceError
 
 MATCH = "match"  # This takes the place of a voice's name.
 DEFAULT_LANGUAGE = "en"
+PIPER_QUALITY = "-medium"  # A voice that must be downloaded is of this quality, if its language has one.
 
 
 @dataclass(frozen=True)
@@ -91,4 +92,5 @@ def _stock_names(language: str, context: Context) -> list[str]:
             "of a speech service. `talkface transcribe --translate` makes subtitles with no voice."
         )
         raise error
-    return [name for name in names if is_kokoro(name) or is_downloaded(name, context.models)] or names[:1]
+    ready = [name for name in names if is_kokoro(name) or is_downloaded(name, context.models)]
+    return ready or [next((name for name in names if name.endswith(PIPER_QUALITY)), names[0])]

@@ -85,12 +85,13 @@ def _load_tokenizer(folder: Path, prefix: str) -> _Tokenizer:
 
     t5 = Tokenizer.from_file(str(folder / "tokenizer.json"))
     t5.encode_special_tokens = True  # Otherwise "</s>" in a transcript would end it.
+    vocabulary = t5.get_vocab()
 
     def encode(text: str) -> list[str]:
         # T5 lacks many accented letters, and would drop them from names. It gets the plain letter instead.
         known = (
-            letter if t5.token_to_id(letter) else unicodedata.normalize("NFD", letter)[0] for letter in text
+            letter if letter in vocabulary else unicodedata.normalize("NFD", letter)[0] for letter in text
         )
         return t5.encode(f"{prefix} {''.join(known)}", add_special_tokens=False).tokens
 
-    return _Tokenizer(encode, lambda tokens: t5.decode([t5.token_to_id(token) for token in tokens]))
+    return _Tokenizer(encode, lambda tokens: t5.decode([vocabulary[token] for token in tokens]))
