@@ -203,7 +203,7 @@ def edit_distance(first: Sequence[str], second: Sequence[str]) -> int:
 def describe_lips(speech: Speech) -> str:
     """Describes the lips' gap at each p, b and m that wav2vec2 hears, and while the speaker talks."""
     prediction = predict(speech.read(0, speech.samples), "offline")
-    gap, talking = prediction.lips.gap, prediction.talking > 0.5
+    gap, talking = prediction.lips.gap_cm, prediction.talking > 0.5
     closures = np.array(
         [
             gap[max(letter.start() - CLOSURE_STEPS, 0) : letter.end() + CLOSURE_STEPS].min()
@@ -213,7 +213,7 @@ def describe_lips(speech: Speech) -> str:
     return (
         f"closed on {np.sum(closures < MOVED_CM)} of {len(closures)}; gap {gap[talking].mean():.2f} cm, "
         f"deviation {gap[talking].std():.2f} cm; "
-        f"width's deviation {prediction.lips.width[talking].std():.2f} cm"
+        f"width's deviation {prediction.lips.width_cm[talking].std():.2f} cm"
     )
 
 

@@ -126,6 +126,8 @@ def test_doctor_finds_each_fault_and_its_fix(tmp_path):
         (info := tmp_path / f"{package}-{version}.dist-info").mkdir()
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n")
     (tmp_path / "sface").mkdir()
+    (tmp_path / "mine.onnx").write_text("<html>")
+    (tmp_path / "mine.onnx.json").write_text('{"espeak": {"voice": "en"}}')
     status, findings = doctor(
         "--models", tmp_path, PYTHONPATH=str(tmp_path), IMAGEIO_FFMPEG_EXE=str(tmp_path / "no")
     )
@@ -135,5 +137,6 @@ def test_doctor_finds_each_fault_and_its_fix(tmp_path):
         ("libraries", "pydantic"): "pip install 'pydantic>=2'",
         ("ffmpeg", "ffmpeg"): "IMAGEIO_FFMPEG_EXE",
         ("models", "sface"): "talkface models pull sface",
+        ("voices", "mine"): "Replace its files",
     }.items():
         assert findings[key]["status"] == "problem" and fix in findings[key]["fix"]

@@ -109,6 +109,17 @@ def test_the_servers_defaults_apply_unless_the_request_gives_its_own(start, medi
     url(book(client, avatar=client.send_form("/v1/avatars", {"Prefer": "wait=200"}, video=clip).json()["id"]))
 
 
+def test_a_session_speaks_with_kokoro_and_its_pronunciations(start, media, tmp_path):
+    pytest.importorskip("piper")
+    [expected] = LiveVoice(VoiceOptions(voice="af_heart")).say("Hello Win.", 16000)
+    (lexicon := tmp_path / "lexicon.txt").write_text("Nguyen=Win")
+    client = start(worker=False).client()
+    address = url(book(client, image=media.image, voice="af_heart", lexicon=lexicon, pronounce="Hi=Hello"))
+    with Client(address) as session:
+        sound = speak(session, "Hi Nguyen.")
+    assert np.corrcoef(sound[: len(expected)], expected)[0, 1] > 0.9
+
+
 @pytest.mark.parametrize("cluster", [False, True])
 def test_deleting_an_avatar_ends_its_sessions_tickets_and_copies(start, request, media, tmp_path, cluster):
     shared = {"max_live": 5}

@@ -138,6 +138,22 @@ def test_voices_past_the_limit_are_refused_before_any_download(server, hub, medi
     client.succeeded(client.submit(**fields), tmp_path)
 
 
+def test_kokoro_counts_towards_the_limit_and_is_listed_as_not_ready(server, hub, media):
+    client = server.client()
+    problem(client.send_form(image=media.image, text="Hi.", voice="af_heart"), 422, "limit_exceeded")
+    assert not [path for path in hub.asked if "Kokoro" in path]
+    listed = {voice.pop("name"): voice for voice in client.get("/v1/voices").json()["data"]}
+    assert listed["pm_alex"] == {
+        "label": "Alex",
+        "language": "pt-BR",
+        "sex": "male",
+        "family": "kokoro",
+        "group": "Portuguese",
+        "ready": False,
+    }
+    assert listed[DEFAULT_VOICE]["ready"] and not listed[GONE]["ready"]
+
+
 def test_a_huge_video_is_refused_before_it_is_queued(server, media):
     client, text = server.client(), "All work and no play makes for a dull day. " * 1100
     photo = client.send_form("/v1/avatars", image=media.image).json()["id"]
