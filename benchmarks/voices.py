@@ -159,7 +159,7 @@ def narrated(voice: str = "af_heart", repeats: list[int] = [1, 4], paragraphs: i
     speech, video = ("--script", "script.txt", "--voice", voice), ("animate", str(PORTRAIT), "-o", "out.mp4")
     commands = {
         "voice": ("say", *speech, "-o", "speech.wav"),
-        "render": (*video, "--audio", "speech.wav"),
+        "render": (*video, "speech.wav"),
         "narrated": (*video, *speech),
     }
     for count in repeats:

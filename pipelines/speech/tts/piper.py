@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -28,14 +28,17 @@ PIPER_EXTRAS = {"pinyin": "zh", "japanese": "ja", "thai": "th"}  # The keys are 
 class PiperVoice:
     name: str
     language: str
+    espeak_voice: str | None = None  # This reads the text by another language's rules than the voice's own.
 
     def speak(self, words: Sequence[str], context: Context) -> Utterance:
         path = find_voice(self.name, context.models) or pull_voice(self.name)
-        return run_in_voice_process(partial(_synthesize, path.absolute(), words), context)
+        return run_in_voice_process(partial(_synthesize, path.absolute(), words, self.espeak_voice), context)
 
 
-def _synthesize(path: Path, words: Sequence[str]) -> Utterance:
+def _synthesize(path: Path, words: Sequence[str], espeak_voice: str | None) -> Utterance:
     voice, name = _load(path), path.stem
+    if espeak_voice:
+        voice = replace(voice, config=replace(voice.config, espeak_voice=espeak_voice))
     try:
         return _speak(voice, words)
     except ImportError as cause:  # Piper imports a language's phonemizer when it first needs it.
