@@ -4,7 +4,7 @@ Local voices stand in for the service, because they report their own word times.
 reference voice that the alignment uses.
 """
 
-import time
+from collections import defaultdict
 
 import numpy as np
 import typer
@@ -12,9 +12,9 @@ import typer
 from benchmarks.samples import EXAMPLES
 from talkface.pipelines.context import Context
 from talkface.pipelines.options.speech import SpeechOptions
-from talkface.pipelines.speech.tts.alignment import align
+from talkface.pipelines.speech.tts.alignment import align, read_reference
 from talkface.pipelines.speech.tts.registry import find_voice
-from talkface.pipelines.speech.tts.service import REFERENCE_VOICE
+from talkface.pipelines.speech.tts.service import UNDETERMINED_LANGUAGE
 
 VOICES = ["en_GB-cori-high", "af_heart", "bm_george", "ef_dora", "ff_siwis"]
 TARGET_SECONDS = 0.1
@@ -39,24 +39,21 @@ def main(voice: list[str] = VOICES) -> None:
     texts = TEXTS | {"en": [f"{sentence}." for sentence in lesson.split(". ")[:ENGLISH_SENTENCES]]}
     for name in voice:
         speaker = find_voice(name, SpeechOptions.parse({}), Context())
-        aligned, spread, audio_seconds, cpu_seconds = [], [], 0.0, 0.0
+        errors: dict[str, list[float]] = defaultdict(list)
         for sentence in texts[speaker.language]:
             words = [f" {word}" for word in sentence.split()]
-            known, reference = speaker.speak(words, Context()), REFERENCE_VOICE.speak(words, Context())
-            started = time.process_time()
-            times = align(known.samples, known.sample_rate, reference)
-            cpu_seconds += time.process_time() - started
-            audio_seconds += len(known.samples) / known.sample_rate
-            starts, offsets = np.array(known.word_times)[:, 0], np.cumsum([0, *map(len, words)])
-            aligned += list(np.array(times)[:, 0] - starts)
-            spread += list(
-                np.linspace(starts[0], known.word_times[-1][1], offsets[-1] + 1)[offsets[:-1]] - starts
-            )
-        print(f"{name}: {len(aligned)} words, {cpu_seconds / audio_seconds:.3f} s of CPU a second of speech")
-        for method, errors in {"aligned": np.abs(aligned), "spread by length": np.abs(spread)}.items():
+            samples, sample_rate, known = speaker.speak(words, Context())
+            starts, offsets = np.array(known)[:, 0], np.cumsum([0, *map(len, words)])
+            for language in (speaker.language, UNDETERMINED_LANGUAGE):
+                times = align(samples, sample_rate, read_reference(words, language, Context()))
+                errors[f"aligned as {language}"] += list(abs(np.array(times)[:, 0] - starts))
+            spread = np.interp(offsets[:-1], (0, offsets[-1]), (known[0][0], known[-1][1]))
+            errors["spread by length"] += list(abs(spread - starts))
+        for method, seconds in errors.items():
             print(
-                f"  {method}: median {1000 * np.median(errors):.0f} ms, worst {1000 * errors.max():.0f} ms, "
-                f"{np.mean(errors <= TARGET_SECONDS):.1%} within {1000 * TARGET_SECONDS:.0f} ms"
+                f"{name}, {len(seconds)} words, {method}: median {1000 * np.median(seconds):.0f} ms, "
+                f"worst {1000 * max(seconds):.0f} ms, "
+                f"{np.mean(np.array(seconds) <= TARGET_SECONDS):.1%} within {1000 * TARGET_SECONDS:.0f} ms"
             )
 
 

@@ -9,10 +9,10 @@ from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from http.client import responses
+from ssl import SSLContext
 from threading import Thread
 from typing import Any, NamedTuple, TypeVar
-
-import httpx
 
 from talkface.pipelines.errors import ServiceError, ServiceRefusedError, TalkfaceError
 
@@ -28,8 +28,6 @@ MAX_QUOTED_CHARACTERS = 300  # An error quotes this much of the service's own me
 RETRIED_STATUSES = (408, 409, 429)  # Those from 500 up are retried too.
 REFUSED_STATUSES = (400, 413, 422)  # The service objects to what was asked, such as the voice.
 
-_tls = cache(httpx.create_ssl_context)
-
 
 class BadReply(Exception):
     """A try has failed, and another may succeed. The message continues "The service ...", without a stop."""
@@ -39,7 +37,7 @@ class BadReply(Exception):
 
 class _Reply(NamedTuple):
     status: int
-    headers: httpx.Headers
+    headers: Mapping[str, str]
     body: bytes
 
 
@@ -92,48 +90,56 @@ class OpenAiClient:
             _wait(reply, self.timeout_seconds, on_wait)
         finally:
             reply.cancel()  # This does nothing to a reply that has arrived.
-        if reply.cancelled() or isinstance(reply.exception(), httpx.ReadTimeout):
-            raise BadReply(f"did not answer within {self.timeout_seconds:g} s")
-        if isinstance(error := reply.exception(), httpx.HTTPError | httpx.InvalidURL):
-            # A protocol error quotes the bytes that were received, which may echo the key.
-            detail = error if isinstance(error, httpx.ConnectError) else type(error).__name__
-            raise BadReply(f"could not be reached, or broke off its reply ({detail})")
+        if reply.cancelled():
+            raise self._timeout()
         return reply.result()
 
     def _exchange(self, path: str, body: Mapping[str, Any], is_abandoned: Callable[[], bool]) -> _Reply:
+        import httpx  # It is slow to import, and most jobs call no service.
+
         key, content = self._key(), bytearray()
-        with httpx.stream(
-            "POST",
-            f"{self.url}/{path}",
-            json=body,
-            headers={"User-Agent": "talkface"} | ({"Authorization": f"Bearer {key}"} if key else {}),
-            timeout=httpx.Timeout(self.timeout_seconds, connect=CONNECT_SECONDS),
-            follow_redirects=False,
-            trust_env=self.url.lower().startswith("https:"),  # A proxy could read the key in plain HTTP.
-            verify=_tls(),
-        ) as response:
-            for chunk in response.iter_bytes():
-                content += chunk
-                if len(content) > MAX_REPLY_BYTES:
-                    raise self._error(f"sent a reply of more than {MAX_REPLY_BYTES // 2**20} MiB")
-                if is_abandoned():
-                    break
+        try:
+            with httpx.stream(
+                "POST",
+                f"{self.url}/{path}",
+                json=body,
+                headers={"User-Agent": "talkface"} | ({"Authorization": f"Bearer {key}"} if key else {}),
+                timeout=httpx.Timeout(self.timeout_seconds, connect=CONNECT_SECONDS),
+                follow_redirects=False,
+                trust_env=self.url.lower().startswith("https:"),  # A proxy could read the key in plain HTTP.
+                verify=_tls_context(),
+            ) as response:
+                for chunk in response.iter_bytes():
+                    content += chunk
+                    if len(content) > MAX_REPLY_BYTES:
+                        raise self._error(f"sent a reply of more than {MAX_REPLY_BYTES // 2**20} MiB")
+                    if is_abandoned():
+                        break
+        except httpx.ReadTimeout:
+            raise self._timeout() from None
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            # A protocol error quotes the bytes that were received, which may echo the key.
+            detail = error if isinstance(error, httpx.ConnectError) else type(error).__name__
+            raise BadReply(f"could not be reached, or broke off its reply ({detail})") from None
         return _Reply(response.status_code, response.headers, bytes(content))
 
+    def _timeout(self) -> BadReply:
+        return BadReply(f"did not answer within {self.timeout_seconds:g} s")
+
     def _successful_body(self, reply: _Reply) -> bytes:
-        if httpx.codes.is_success(reply.status):
+        if reply.status < 300:
             if not reply.body:
                 raise BadReply("sent an empty reply")
             return reply.body
-        answered = f"answered {reply.status} {httpx.codes.get_reason_phrase(reply.status)}".rstrip()
-        if httpx.codes.is_redirect(reply.status):
+        answered = f"answered {reply.status} {responses.get(reply.status, '')}".rstrip()
+        if reply.status < 400:
             raise self._error(f"{answered}, and redirects are not followed", "Give the final address.")
         if reply.status in (401, 403):  # The service's message is left out, as it often quotes part of a key.
             state = "Check the key in" if self._key() else "Put its key in"
             raise self._error(answered, f"{state} {self.key_variable}.")
         if message := self._message_in(reply.body):
             answered += f' ("{message}")'
-        if reply.status in RETRIED_STATUSES or httpx.codes.is_server_error(reply.status):
+        if reply.status in RETRIED_STATUSES or reply.status >= 500:
             fault = BadReply(answered)
             if re.fullmatch(r"\d+(\.\d+)?", seconds := reply.headers.get("Retry-After", "")):
                 fault.pause_seconds = float(seconds)
@@ -171,6 +177,14 @@ class OpenAiClient:
         error = kind(self._without_key(f"{self.name} {cause}."))
         error.add_note(f"Its address is {self.url}. {advice}".rstrip())
         return error
+
+
+@cache
+def _tls_context() -> SSLContext:
+    """Returns one context for all requests, because loading the certificates is slow."""
+    import httpx
+
+    return httpx.create_ssl_context()
 
 
 def _wait(future: Future[Any], seconds: float, on_wait: Callable[[], None]) -> None:

@@ -15,8 +15,8 @@ from talkface.pipelines.errors import OptionError, ServiceError, ServiceRefusedE
 from talkface.pipelines.options.services import TTS_KEY_VARIABLE
 from talkface.pipelines.options.speech import SpeechOptions
 from talkface.pipelines.runtime import openai_client
-from talkface.pipelines.speech.tts.alignment import align
-from talkface.pipelines.speech.tts.service import REFERENCE_VOICE, service_voice
+from talkface.pipelines.speech.tts.alignment import align, read_reference
+from talkface.pipelines.speech.tts.service import service_voice
 from tests.media import make
 from tests.speech.speech_service import KEY, LEADING_SECONDS, SpeechService, error, piper_wav, wav_bytes
 
@@ -159,11 +159,17 @@ def test_a_bad_address_is_refused_without_being_quoted(options):
     assert KEY not in str(raised.value)
 
 
+@pytest.mark.parametrize(("word", "language"), [("Сегодня", "ru"), ("Сегодня", "und"), ("今天天气", "zh")])
+def test_the_reference_pronounces_other_scripts_and_does_not_name_their_letters(word, language):
+    [(start, end)] = read_reference([word], language, Context()).word_times
+    assert 0.3 < end - start < 1.3
+
+
 def test_words_are_found_in_another_pitch_and_pace_and_around_a_pause():
     words = [f" {word}" for word in ("Please", "bring", "warm", "clothes", "and", "strong", "shoes.")]
-    reference = REFERENCE_VOICE.speak(words, Context())
+    reference = read_reference(words, "en", Context())
     # The halves are said apart, so their rhythm is not the reference's. A lower rate deepens the voice.
-    first, second = (REFERENCE_VOICE.speak(half, Context()) for half in (words[:4], words[4:]))
+    first, second = (read_reference(half, "en", Context()) for half in (words[:4], words[4:]))
     rate, slowing = round(0.85 * first.sample_rate), 1 / 0.85
     before = np.pad(first.samples, (0, first.sample_rate))
     known = [start for start, _ in first.word_times]

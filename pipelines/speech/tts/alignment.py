@@ -4,10 +4,17 @@ Dynamic time warping (DTW) matches the two readings' mel cepstra frame by frame,
 reference's word times over to the audio.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
+import regex
+from anyascii import anyascii
 from numpy.lib.stride_tricks import sliding_window_view
 
 from talkface.pipelines.arrays import AnyFloats, Doubles, Floats, Integers
+from talkface.pipelines.context import Context
+from talkface.pipelines.options.speech import DEFAULT_VOICE
+from talkface.pipelines.speech.tts.piper import PiperVoice
 from talkface.pipelines.speech.tts.voice import Utterance
 
 HOP_SECONDS = 0.01
@@ -18,8 +25,22 @@ CEPSTRA = 8  # Further coefficients describe the speaker more than the sound.
 DYNAMIC_RANGE_DB = 60  # A band that is further below the loudest one is raised to this level.
 SILENCE_DB = 40  # A frame that is further below the loudest one is silent.
 WARP_PENALTY = 0.2  # A step in only one of the readings costs this on top of its cosine distance.
+# Piper's eSpeak has rules for these languages. It has them for Japanese and Thai too, but poor ones.
+ESPEAK_LANGUAGES = """af am ar as az ba be bg bn bs ca cs cy da de el es et eu fa fi fr gu haw he hi hr ht hu
+hy id is it ka kk kn ko la lb lt lv mi mk ml mn mr ms mt my nb ne nl pa pl pt ro ru sd si sk sl sq sr sv sw ta
+te tk tr tt uk ur uz vi""".split()  # noqa: SIM905
+NON_LATIN = regex.compile(r"[[\p{L}\p{M}]--\p{Latin}]+", regex.V1)
 
 _BOTH, _REFERENCE_ONLY, _AUDIO_ONLY = range(3)  # These name the readings in which a step of the path moves.
+
+
+def read_reference(words: Sequence[str], language: str, context: Context) -> Utterance:
+    """Has the default voice say words of any language, which need only sound roughly right."""
+    if language in ESPEAK_LANGUAGES:
+        return PiperVoice(DEFAULT_VOICE, language, espeak_voice=language).speak(words, context)
+    # By the rules of English, each letter of another script would be named and not pronounced.
+    romanised = [NON_LATIN.sub(lambda letters: anyascii(letters[0]).lower(), word) for word in words]
+    return PiperVoice(DEFAULT_VOICE, "en").speak(romanised, context)
 
 
 def align(samples: Floats, sample_rate: int, reference: Utterance) -> list[tuple[float, float]]:

@@ -17,8 +17,7 @@ from talkface.pipelines.options.services import DEFAULT_TTS_MODEL, DEFAULT_TTS_V
 from talkface.pipelines.options.speech import DEFAULT_VOICE, VoiceOptions
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.openai_client import BadReply, OpenAiClient
-from talkface.pipelines.speech.tts.alignment import align, audible_span
-from talkface.pipelines.speech.tts.piper import PiperVoice
+from talkface.pipelines.speech.tts.alignment import align, audible_span, read_reference
 from talkface.pipelines.speech.tts.process import require_piper
 from talkface.pipelines.speech.tts.voice import Utterance
 
@@ -31,9 +30,6 @@ MARGIN_SECONDS = 0.05  # So much is kept of the silence before and after a sente
 SPARE_SECONDS = 10
 MAX_SECONDS_PER_CHARACTER = 0.5
 
-# A service gives no word times, so this voice says the same words, and its times are aligned to the reply.
-REFERENCE_VOICE = PiperVoice(DEFAULT_VOICE, "en")
-
 
 @dataclass(frozen=True)
 class ServiceVoice:
@@ -43,7 +39,9 @@ class ServiceVoice:
     client: OpenAiClient
 
     def speak(self, words: Sequence[str], context: Context) -> Utterance:
-        reference = REFERENCE_VOICE.speak(words, context)  # It is first, so its failure wastes no paid call.
+        # A service gives no word times, so they come from a reference reading. That is made first, so that
+        # its failure wastes no paid call.
+        reference = read_reference(words, self.language, context)
         text = "".join(words).strip()
         request = {"model": self.model, "input": text, "voice": self.name, "response_format": "wav"}
         decode = partial(_decode_reply, max_seconds=SPARE_SECONDS + MAX_SECONDS_PER_CHARACTER * len(text))
