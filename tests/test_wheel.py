@@ -76,6 +76,7 @@ def test_the_readmes_commands(installed, tmp_path):
         server.close()
     for name in ("hopper.mp4", "dubbed.mp4", "presenter.webm", "served.mp4"):
         assert frame_total(folder / name) == 165, name
+    assert frame_total(folder / "french.mp4") >= 165 and "Bonjour" in (folder / "french.fr.vtt").read_text()
     assert frame_total(folder / "lesson.mp4") and "Look up." in (folder / "lesson.srt").read_text()
 
 

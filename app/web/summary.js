@@ -24,9 +24,18 @@ function speech() {
   return pickers.motion.info.has_sound ? `That of ${pickers.motion.file.name}` : "None: the video will be silent";
 }
 
+// The server keeps the music of a timed dub unless it is told otherwise.
+function keepsMusic() {
+  if (valueOf("keep_music")) return valueOf("keep_music") === "true";
+  const hasSubtitles = speechSource() === "script" && valueOf("text").includes("-->");
+  return hasSubtitles || ["translate", "start", "end"].some(valueOf);
+}
+
 function sound() {
   if (!isFootage() || speech() === MISSING || !speakerInfo()?.has_sound) return speech();
-  return `${speech()}, ${valueOf("keep_sound") === "true" ? "over" : "in place of"} the footage's own`;
+  if (valueOf("keep_sound") === "true") return `${speech()}, over the footage's own`;
+  if (keepsMusic()) return `${speech()}, over the footage's music`;
+  return `${speech()}, in place of the footage's own`;
 }
 
 function background() {

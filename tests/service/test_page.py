@@ -212,6 +212,20 @@ def test_footage_over_a_video_is_as_previewed_and_is_sent_for_no_preview(page, t
     assert_alike(shown, download(page, tmp_path), (400, 240))
 
 
+def test_the_summary_says_whether_a_dub_keeps_its_music(page, media, tmp_path):
+    frames = list(pixels(write_footage(tmp_path / "silent.mp4")))
+    choose(page, "speaker", make.video(tmp_path / "talk.mp4", frames, audio=media.brief["audio"]))
+    page.get_by_role("radio", name="Script").check()
+    page.locator("#option-text").fill("Hello.")
+    expect(summary(page, "Sound")).to_contain_text("in place of the footage's own")
+    page.locator("#option-text").fill("1\n00:00:00,000 --> 00:00:01,000\nHello.\n")
+    expect(summary(page, "Sound")).to_contain_text("over the footage's music")
+    fold(page, "Length and sound").click()
+    page.locator("#option-keep_music").select_option("No")
+    expect(summary(page, "Sound")).to_contain_text("in place of the footage's own")
+    screenshot(page, "music")
+
+
 def test_one_person_of_footage_is_saved_as_an_avatar_used_and_deleted(page, server, media, tmp_path):
     footage = write_footage(tmp_path / "two.mp4", people=2)
     choose(page, "speaker", footage)
