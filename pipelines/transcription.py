@@ -10,6 +10,7 @@ from talkface.pipelines.media.audio.decode import open_audio
 from talkface.pipelines.options.transcription import TranscribeOptions, TranscriptFormat
 from talkface.pipelines.progress import OnProgress, ignore_progress
 from talkface.pipelines.render.caption_ownership import is_users_work, record_as_ours
+from talkface.pipelines.runtime.checkpoints import cached_checkpoints, remove_checkpoints
 from talkface.pipelines.runtime.files import StrPath, atomic_write, check_output, optional_path
 from talkface.pipelines.speech.asr import transcription as asr
 from talkface.pipelines.speech.diarization.speakers import diarize
@@ -21,7 +22,6 @@ from talkface.pipelines.speech.translation import (
     find_speech_translator,
     translate_lines,
 )
-from talkface.pipelines.speech.translation.checkpoints import cached_checkpoints, remove_checkpoints
 
 __all__ = ["Transcript", "transcribe"]
 

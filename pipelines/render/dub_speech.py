@@ -25,6 +25,7 @@ from talkface.pipelines.render.translation_file import (
     save_translation,
     translation_path,
 )
+from talkface.pipelines.runtime.checkpoints import cached_checkpoints, remove_checkpoints
 from talkface.pipelines.speech.asr.transcription import check_language, main_language, transcribe
 from talkface.pipelines.speech.diarization.speakers import diarize
 from talkface.pipelines.speech.lines import Line
@@ -42,7 +43,6 @@ from talkface.pipelines.speech.translation import (
     find_translator,
     translate_lines,
 )
-from talkface.pipelines.speech.translation.checkpoints import cached_checkpoints, remove_checkpoints
 from talkface.pipelines.speech.tts.narration import Narration, plan_narration
 from talkface.pipelines.speech.tts.voice import Voice
 

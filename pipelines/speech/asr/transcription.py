@@ -20,12 +20,12 @@ from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.progress import OnProgress, Stage
+from talkface.pipelines.runtime.checkpoints import resume_or_run
 from talkface.pipelines.runtime.processes.workers import Task, WorkerProcess
 from talkface.pipelines.speech.asr import MODEL_VERSION
 from talkface.pipelines.speech.lines import Line, Word
 from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.speech.text.sentences import group_into_lines
-from talkface.pipelines.speech.translation.checkpoints import resume_or_run
 
 if TYPE_CHECKING:
     from faster_whisper.transcribe import Segment, WhisperModel

@@ -9,9 +9,9 @@ from typing import NamedTuple, Protocol
 
 from talkface.pipelines.context import Context
 from talkface.pipelines.progress import Stage
+from talkface.pipelines.runtime.checkpoints import resume_or_run
 from talkface.pipelines.runtime.processes.workers import OnWait
 from talkface.pipelines.speech.lines import Line
-from talkface.pipelines.speech.translation.checkpoints import resume_or_run
 
 BATCH_LINES = 12  # So many lines are translated together, and a crash loses no more.
 CONTEXT_LINES = 3  # A batch comes with so many of the lines on each side of it.
