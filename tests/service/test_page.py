@@ -111,13 +111,13 @@ def test_drop_a_photo_pick_a_face_and_get_the_video(page, server, media, tmp_pat
 
 
 def test_a_script_becomes_a_transparent_video_with_captions_as_previewed(page, media, tmp_path):
-    (script := tmp_path / "words.txt").write_text("Hi, <b>Zoë</b>.", "utf-16")
+    (script := tmp_path / "words.txt").write_text("Hi, `<b>`Zoë.", "utf-16")
     choose(page, "speaker", media.image)
     choose(page, "audio", media.speech)  # which the script then replaces
     page.get_by_role("radio", name="Script").check()
     drop(page.get_by_role("textbox", name="Script"), script)
-    expect(page.get_by_role("textbox", name="Script")).to_have_value("Hi, <b>Zoë</b>.")
-    expect(summary(page, "Sound")).to_have_text("“Hi, <b>Zoë</b>.”, read by en_US-ljspeech-medium")
+    expect(page.get_by_role("textbox", name="Script")).to_have_value("Hi, `<b>`Zoë.")
+    expect(summary(page, "Sound")).to_have_text("“Hi, `<b>`Zoë.”, read by en_US-ljspeech-medium")
     expect(page.locator("#option-voice optgroup[label=English]")).to_contain_text("en_GB-cori-high")
     page.get_by_label("Speed").fill("2")
     for title in ("Background and layout", "More options", "Head motion"):

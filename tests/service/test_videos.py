@@ -73,7 +73,7 @@ def test_a_job_takes_a_format_and_a_background_that_is_never_a_path(client, medi
 
 
 def test_text_takes_the_place_of_audio_and_gives_captions(server, client, media, done, tmp_path):
-    job = client.succeeded(client.submit(image=media.image, text="Hi <b>.", fps=4), tmp_path)
+    job = client.succeeded(client.submit(image=media.image, text="Hi `<b>`.", fps=4), tmp_path)
     vtt, srt = (client.get(f"/v1/videos/{job['id']}/captions{query}") for query in ("", "?format=srt"))
     assert (vtt.headers["content-type"], vtt.text.split()[-2:]) == (
         "text/vtt; charset=utf-8",
