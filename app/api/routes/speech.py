@@ -90,7 +90,8 @@ def _speak(inputs: Inputs, options: SayOptions, service: Service) -> Response:
     limits = service.context.limits
     limits = replace(limits, seconds=min(limits.seconds, service.settings.max_speech_seconds))
     arguments = options.model_dump(exclude_unset=True) | inputs.arguments() | service.pipeline_arguments
-    result = narration.say(output=inputs.folder / "speech.wav", **arguments | {"limits": limits})
+    arguments["limits"] = limits
+    result = narration.say(output=inputs.folder / "speech.wav", **arguments)
     if not result.captions:
         return Response(result.output.read_bytes(), media_type=MEDIA_TYPE)
     audio, captions = data_uri(result.output, MEDIA_TYPE), result.captions.read_text("utf-8")
