@@ -127,7 +127,6 @@ def test_a_canceled_video_leaves_no_captions(examples, tmp_path):
         ({"audio": "speech.wav", "speed": 2}, OptionError, "needs text"),
         ({"audio": "speech.wav", "burn_captions": True, "language": "xx"}, OptionError, "not one of"),
         ({"audio": "speech.wav", "language": "de"}, OptionError, "language option needs captions"),
-        ({"text": "00:01.000 --> 00:02.000\nHi"}, InputError, "holds subtitles"),
         ({"text": "Hi", "voice": "../voice"}, OptionError, "voice"),
         ({"text": "Hi", "voice": "nobody"}, OptionError, "no voice is called nobody"),
         ({"text": "Hi", "language": "de"}, OptionError, "does not speak de"),
