@@ -149,7 +149,8 @@ class _Take(NamedTuple):
 
 def _speak(reading: Reading, context: Context) -> Line:
     """Says a line's sentences one after another, with no silence before the first or after the last."""
-    parts, words, now = [], [], 0.0
+    parts, now = [], 0.0
+    words: list[Word] = []
     for sentence in reading.sentences:
         spoken = speak_sentence(reading.voice, sentence, context)
         assert spoken.audio
