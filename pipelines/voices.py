@@ -10,7 +10,7 @@ from talkface.pipelines.limits import Limits
 from talkface.pipelines.options.speech import VoiceOptions
 from talkface.pipelines.runtime.models import find_model, pull
 from talkface.pipelines.speech.text.lexicon import with_lexicon
-from talkface.pipelines.speech.tts import kokoro, narration, registry, voices
+from talkface.pipelines.speech.tts import kokoro, narration, piper_files, registry
 from talkface.pipelines.speech.tts.process import has_piper
 from talkface.pipelines.speech.tts.voice import VoiceInfo
 
@@ -29,19 +29,19 @@ class NamedVoice:
         """The folder of the voice's model on this machine, or None if it has not been downloaded."""
         if registry.is_kokoro(self.name):
             return find_model(kokoro.MODEL, self.models)
-        path = voices.find_voice(self.name, self.models)
+        path = piper_files.find_voice(self.name, self.models)
         return path.parent if path else None
 
     @property
     def has_hub_name(self) -> bool:
         """Whether the name has the form of the voices that `pull` can download."""
-        return registry.is_kokoro(self.name) or bool(voices.HUB_NAME.fullmatch(self.name))
+        return registry.is_kokoro(self.name) or bool(piper_files.HUB_NAME.fullmatch(self.name))
 
     def pull(self) -> Path:
         """Downloads the voice into the models folder, or else the download cache, and returns its folder."""
         if registry.is_kokoro(self.name):
             return pull(kokoro.MODEL, self.models)
-        return voices.pull_voice(self.name, self.models).parent
+        return piper_files.pull_voice(self.name, self.models).parent
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def matting_network() -> Path:
 
 def voice() -> Path:
     from talkface.pipelines.options.speech import DEFAULT_VOICE
-    from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
+    from talkface.pipelines.speech.tts.piper_files import find_voice, pull_voice
 
     return find_voice(DEFAULT_VOICE) or pull_voice(DEFAULT_VOICE)
 

@@ -12,7 +12,7 @@ import pytest
 from talkface.pipelines.errors import ModelError
 from talkface.pipelines.options.speech import DEFAULT_VOICE
 from talkface.pipelines.runtime.models import REGISTRY, is_available, locate
-from talkface.pipelines.speech.tts import voices
+from talkface.pipelines.speech.tts import piper_files
 from tests.cli.command import talkface
 
 
@@ -67,7 +67,7 @@ def test_pull_states_size_and_licence_and_list_finds_the_files(models, tmp_path,
 def test_a_model_is_fetched_and_found_at_its_pinned_commit(models, tmp_path):
     assert [name for name, model in REGISTRY.items() if len(model.revision) != 40] == ["v-express"]
     folder = models("pull", DEFAULT_VOICE).stdout.strip()
-    assert f"/snapshots/{voices.REVISION}/" in Path(folder).as_posix()
+    assert f"/snapshots/{piper_files.REVISION}/" in Path(folder).as_posix()
     assert folder in models("list").stdout
 
 

@@ -8,7 +8,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from talkface.pipelines.options.speech import DEFAULT_VOICE, VoiceOptions
-from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
+from talkface.pipelines.speech.tts.piper_files import find_voice, pull_voice
 from talkface.pipelines.voices import LiveVoice
 from tests.cli.command import until
 from tests.footage import write_footage

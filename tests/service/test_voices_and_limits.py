@@ -13,7 +13,7 @@ import PIL.Image
 import pytest
 
 from talkface.pipelines.options.speech import DEFAULT_VOICE
-from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
+from talkface.pipelines.speech.tts.piper_files import find_voice, pull_voice
 from tests.cli.command import talkface
 from tests.service import live_client
 from tests.service.processes import problem

@@ -21,7 +21,7 @@ from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.speech.sources import probe_speech
 from talkface.pipelines.speech.subtitles.files import read_vtt
 from talkface.pipelines.speech.tts import narration
-from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
+from talkface.pipelines.speech.tts.piper_files import find_voice, pull_voice
 from tests.cli.command import talkface
 
 TINY = {"fps": 4, "max_size": 256, "seed": 1}

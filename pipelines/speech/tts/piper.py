@@ -15,9 +15,9 @@ from talkface.pipelines.runtime.inference.sessions import open_session
 from talkface.pipelines.runtime.model_cache import cached_conversion
 from talkface.pipelines.runtime.paths import cache_dir
 from talkface.pipelines.speech.tts.phonemes import align_words
+from talkface.pipelines.speech.tts.piper_files import find_voice, pull_voice
 from talkface.pipelines.speech.tts.process import run_in_voice_process
 from talkface.pipelines.speech.tts.voice import Utterance, VoiceError
-from talkface.pipelines.speech.tts.voices import find_voice, pull_voice
 
 CONVERSION_VERSION = 1  # Raise it when `_convert` changes, so that cached voices are converted again.
 NOISE_SAMPLES = 1_000_003  # It is a prime, and more than a sentence draws.

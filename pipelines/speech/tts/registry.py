@@ -8,8 +8,7 @@ from talkface.pipelines.context import Context
 from talkface.pipelines.errors import LimitError, ModelError
 from talkface.pipelines.options.speech import DEFAULT_VOICE, VoiceOptions, without_region
 from talkface.pipelines.runtime.models import REGISTRY, is_available
-from talkface.pipelines.speech.tts import kokoro, kokoro_styles
-from talkface.pipelines.speech.tts import voices as piper_files
+from talkface.pipelines.speech.tts import kokoro, kokoro_styles, piper_files
 from talkface.pipelines.speech.tts.piper import PiperVoice
 from talkface.pipelines.speech.tts.process import require_piper
 from talkface.pipelines.speech.tts.service import service_voice
