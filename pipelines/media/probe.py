@@ -58,6 +58,7 @@ class _PacketSummary:
     count: int = 0
     start: float = 0
     presentation_start: float = 0
+    decode_end: float = 0  # With reordered frames, this is earlier than `end`.
     end: float = 0
     gap_seconds: float = 0
     zeroed_seconds: float = 0
@@ -85,7 +86,7 @@ def probe(path: Path, stream: str, context: Context) -> StreamInfo | None:
     if not packets.count:
         return None
     _check_intact(path, packets, process, demuxer_errors)
-    packet_seconds = (packets.end - packets.start - packets.gap_seconds) / packets.count
+    packet_seconds = (packets.decode_end - packets.start - packets.gap_seconds) / packets.count
     layout = packets.header.get("channel_layout_name", "")
     rate = int(packets.header.get("sample_rate", 0))
     pixels = math.prod(map(int, packets.header.get("dimensions", "0").split("x")))
@@ -109,7 +110,7 @@ def check_loss(path: Path, lost_seconds: float, seconds: float) -> None:
 
 def _read_packets(lines: Iterable[bytes], path: Path, context: Context) -> _PacketSummary:
     """Summarises ffmpeg's framecrc output, which has a header and then a line for each packet."""
-    packets, time_base, next_dts = _PacketSummary(), 0.0, 0.0
+    packets, time_base = _PacketSummary(), 0.0
     for line in map(bytes.decode, lines):
         if line.startswith("#"):
             name, _, value = line[1:].strip().partition(" 0: ")
@@ -120,12 +121,12 @@ def _read_packets(lines: Iterable[bytes], path: Path, context: Context) -> _Pack
         dts, pts, length = (int(time) * time_base for time in times)
         if not packets.count:
             packets.start, packets.presentation_start = dts, max(pts, 0)
-        elif dts - next_dts > GAP_SECONDS:
-            packets.gap_seconds += dts - next_dts
+        elif dts - packets.decode_end > GAP_SECONDS:
+            packets.gap_seconds += dts - packets.decode_end
         # ffmpeg starts Adler-32 from zero, so zeros give zero.
         if int(checksum, 16) == 0 and int(size) >= MIN_ZERO_PACKET_BYTES:
             packets.zeroed_seconds += length
-        next_dts = dts + length
+        packets.decode_end = dts + length
         packets.end = max(packets.end, max(dts, pts) + length)
         if packets.count % PACKETS_PER_REPORT == 0:
             check_seconds(path, packets.end - 1, context.limits)

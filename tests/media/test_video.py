@@ -109,3 +109,9 @@ def test_limits(tmp_path):
             read(path, Limits(seconds=3))
         with pytest.raises(LimitError, match="more than 1,000 pixels"):
             read(path, Limits(video_pixels=1000))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_reordered_frames_do_not_lengthen_the_mean_frame(tmp_path, name):
+    video = open_video(make.video(tmp_path / name, STEPS, 25, "-bf 3"))
+    assert video.frame_seconds == pytest.approx(1 / 25, rel=0.01)
