@@ -62,6 +62,7 @@ def test_a_phone_photo_and_a_browser_recording_under_awkward_names(tmp_path):
         "face": 0,
         "missing": 0,
         "transparency": None,
+        "unfitted": [],
     }
     assert "has 2 faces, and the largest speaks" in run.stderr
     assert make.frame_total(tmp_path / output) == 6

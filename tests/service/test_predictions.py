@@ -191,7 +191,7 @@ def test_a_bad_input_is_refused_under_its_own_name(client, given, media, site):
         ("motion_mode", "wild", "bad_request", "gentle"),
         ("prompt", "a cat", "bad_request", "none of this name"),
         ("context_overlap", 12, "bad_request", "num_context_frames"),
-        ("num_inference_steps", 0, "bad_request", "greater than or equal to 1"),
+        ("num_inference_steps", 0, "bad_request", "at least 1"),
         ("image_width", 2049, "bad_request", "2048"),
         ("driving_audio", None, "bad_request", "driving_video"),
         ("driving_audio", "data:,junk", "unreadable_file", "driving_audio"),

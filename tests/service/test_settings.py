@@ -149,6 +149,8 @@ def test_no_route_ignores_a_query_parameter_or_a_field(client, media):
         "/v1/videos": media.brief,
         "/v1/faces/compare": {"a": media.image, "b": media.image},
         "/v1/people": {"image": media.image, "name": "Ada"},
+        "/v1/speech": {"text": "Hi."},
+        "/v1/transcripts": {"media": media.brief["audio"]},
     }
     for path, operations in client.get("/openapi.json").json()["paths"].items():
         for method, operation in operations.items():
