@@ -20,7 +20,7 @@ class SpeakerOptions(OptionSet):
 
     speaker: list[str] = Field(
         [],
-        description="NAME=N gives a speaker of the subtitles face N of `talkface people`, and NAME=none no "
+        description="NAME=N gives a speaker of the subtitles face number N, and NAME=none no "
         "face. Local commands also take NAME=PHOTO. If not given, whoever's lips moved with the old sound.",
     )
     speaker_voice: list[str] = Field([], description="NAME=VOICE gives a speaker of the subtitles a voice.")

@@ -12,12 +12,11 @@ from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, LimitError, ServiceError
 from talkface.pipelines.options.translation import TranslationOptions
 from talkface.pipelines.progress import Stage
-from talkface.pipelines.runtime import openai_client
+from talkface.pipelines.runtime import checkpoints, openai_client
 from talkface.pipelines.runtime.models import REGISTRY
 from talkface.pipelines.speech.lines import Line
 from talkface.pipelines.speech.translation import (
     check_spoken_language,
-    checkpoints,
     find_speech_translator,
     find_translator,
     translate_lines,
