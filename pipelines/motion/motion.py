@@ -14,6 +14,7 @@ from talkface.pipelines.arrays import AnyFloats, Floats, Integers, Mask
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 SHAPE_MODES = 3  # The lips have this many modes besides their gap and width.
+EXPRESSION_SHAPES = ("happy", "serious", "concerned")  # These are the columns of `Expression.weights`.
 
 
 @cache
@@ -127,11 +128,13 @@ class Expression(Series):
     brows_cm: Floats
     cheeks_cm: Floats  # Above 0, they are raised.
     jaw_drop_cm: Floats  # This is added to the drop that the lips' gap gives.
+    weights: Floats  # [n, 3]: how much of each of `EXPRESSION_SHAPES` shows. At 1, it shows in full.
 
     @classmethod
     def at_rest(cls, count: int) -> Self:
         zeros = np.zeros(count, np.float32)
-        return cls(np.zeros((count, 4), np.float32), zeros, zeros)
+        weights = np.zeros((count, len(EXPRESSION_SHAPES)), np.float32)
+        return cls(np.zeros((count, 4), np.float32), zeros, zeros, weights)
 
 
 @dataclass(frozen=True, eq=False)

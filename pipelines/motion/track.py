@@ -19,7 +19,7 @@ from talkface.pipelines.runtime.files import (
     unreadable_error,
 )
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PARTS: dict[str, type[Series]] = {"head": Head, "eyes": Eyes, "expression": Expression, "lips": Lips}
 
 
@@ -70,8 +70,10 @@ def load_track(path: StrPath, fps: float = 30, limits: Limits = Limits()) -> Tra
         fields = _read_fields(path, limits)
         if fields.get("version", FORMAT_VERSION) > FORMAT_VERSION:
             raise unreadable_error(path, "a newer talkface wrote it, so upgrade")
-        if "expression" in fields:  # Version 2 has only dotted names, such as `expression.brows_cm`.
+        if "expression" in fields:  # Later versions have only dotted names, such as `expression.brows_cm`.
             fields = _upgrade_version_1(path, fields)
+        if "expression.brows_cm" in fields:  # Version 2 has no `expression.weights`.
+            fields.setdefault("expression.weights", Expression.at_rest(len(fields["keypoints"])).weights)
         track = Track(
             keypoints=np.asarray(fields["keypoints"], np.float32),
             fps=float(fields.get("fps", fps)),

@@ -21,8 +21,16 @@ def test_a_saved_track_reads_back(tmp_path):
     save_track(tmp_path / "a.npz", track)
     np.testing.assert_equal(load_track(tmp_path / "a.npz").arrays(), track.arrays())
     with np.load(tmp_path / "a.npz") as saved:
-        assert saved["version"] == 2
+        assert saved["version"] == 3
         np.testing.assert_array_equal(saved["head.yaw_rad"], motion.head.yaw_rad)
+
+
+def test_version_2_opens_with_no_smile(tmp_path):
+    stored = {"brows_cm": np.ones((5, 4)), "cheeks_cm": np.ones(5), "jaw_drop_cm": np.ones(5)}
+    arrays = {f"expression.{name}": values for name, values in stored.items()}
+    np.savez(tmp_path / "a.npz", version=2, keypoints=POINTS, fps=25.0, **arrays)
+    expression = load_track(tmp_path / "a.npz").expression
+    np.testing.assert_equal(expression.arrays(), stored | {"weights": np.zeros((5, 3))})
 
 
 def test_version_1_gives_its_blinks_brows_and_lips(tmp_path):
@@ -91,7 +99,7 @@ def test_a_pickle_runs_no_code(tmp_path):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"version": 3}, "newer talkface"),
+        ({"version": 4}, "newer talkface"),
         ({"keypoints": POINTS[:, :2]}, r"shape \[5, 2, 2\]"),
         ({"keypoints": POINTS[:0]}, r"shape \[0, 3, 2\]"),
         ({"keypoints": POINTS * np.nan}, "NaN"),

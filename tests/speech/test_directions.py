@@ -28,7 +28,6 @@ def test_a_pause_works_anywhere():
     [
         *((tag, "is not a tag") for tag in ("[pause 2]", "[pause -1s]", "[puase 2s]", "[long pause]")),
         *((tag, "is not a tag") for tag in ("[break 1s]", "[/pause]", "[hapy]", "[pause for 2 minutes]")),
-        ("[happy]", "not supported yet"),
         ("[pause 2s", "closing bracket"),
         ("[pause 40s] [pause 40s]", "limit is 60 s"),
     ],

@@ -16,7 +16,7 @@ from talkface.pipelines.motion.driving.mesh_to_motion import (
 )
 from talkface.pipelines.motion.idle import library
 from talkface.pipelines.motion.idle.library import FPS, GAP_AVERAGE_SECONDS
-from talkface.pipelines.motion.motion import Eyes, Lips, Motion
+from talkface.pipelines.motion.motion import Expression, Eyes, Lips, Motion
 from talkface.pipelines.tracking.smoothing import smooth
 from training.clips.dataset import list_clips
 
@@ -66,7 +66,9 @@ def clean_motion(motion: Motion, median_spread: float) -> Motion:
     # A blink pulls the mesh's brows down with it.
     brows_cm = smooth(median_filter(steady.expression.brows_cm, (BLINK_FRAMES, 1)), JITTER_FRAMES)
     expression = replace(
-        steady.expression, brows_cm=(BROW_SHARE * brows_cm).clip(*BROW_RANGE_CM), jaw_drop_cm=0 * lids
+        Expression.at_rest(len(motion)),
+        brows_cm=(BROW_SHARE * brows_cm).clip(*BROW_RANGE_CM),
+        cheeks_cm=steady.expression.cheeks_cm,
     )
     eyes = Eyes((lids - np.median(lids)).clip(-MAX_LID, MAX_LID), *gaze)
     return replace(steady, lips=Lips.at_rest(len(motion)), head=head, eyes=eyes, expression=expression)
@@ -104,6 +106,7 @@ def main() -> None:
         np.median([rotation_spread(motion) for motion in motions if len(motion) >= 8 * FPS])
     )
     arrays = Motion.join([clean_motion(motion, median_spread) for motion in motions]).arrays()
+    arrays = {name: values for name, values in arrays.items() if values.any()}
     arrays["cues"] = np.concatenate([speech_cues(motion.lips.gap_cm) for motion in motions])
     arrays["frames_left"] = np.concatenate([np.arange(len(motion))[::-1] for motion in motions])
     arrays["blink"], arrays["blink_gaps_seconds"] = measure_blinks(motions)

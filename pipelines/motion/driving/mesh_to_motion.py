@@ -76,6 +76,7 @@ def measure_mesh(mesh: Floats) -> MeshMeasurements:
         brows_cm=eye_corners[1] - shape[np.array(landmarks.BROW_ENDS), 1].mean(1),
         cheeks_cm=-shape[np.array(landmarks.CHEEKS), 1].mean(),
         jaw_drop_cm=y[landmarks.CHIN] - y[landmarks.NOSE_BASE],
+        weights=np.zeros(3, np.float32),
     )
     measurements = MeshMeasurements(
         rotation=cv2.Rodrigues(rotation)[0][:, 0],

@@ -31,7 +31,8 @@ class MotionLibrary:
 def load_library() -> MotionLibrary:
     with np.load(PATH) as file:
         named = {name: values.astype(np.float32) for name, values in file.items()}
-    motion = Motion.from_arrays(named)
+    # The file leaves out the arrays in which nothing moves.
+    motion = Motion.from_arrays(Motion.at_rest(len(named["cues"])).arrays() | named)
     gap_averages_cm, frames_left = (np.concatenate([named[name]] * 2) for name in ("cues", "frames_left"))
     return MotionLibrary(
         motion.then(_mirrored(motion)),

@@ -10,7 +10,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from talkface.pipelines.speech.text.readings import ScriptError
-from talkface.pipelines.speech.text.tags import split_at_tags
+from talkface.pipelines.speech.text.tags import Tag, split_at_tags
 
 MAX_NESTING = 20  # This limits the depth of lists and quotations, as markdown-it does.
 
@@ -51,17 +51,15 @@ class Block:
     """A paragraph, a heading, an item of a list or a row of a table."""
 
     text: str = ""
-    pauses: list[tuple[int, float]] = field(
-        default_factory=list
-    )  # Each is an index into `text`, and seconds.
+    tags: list[tuple[int, Tag]] = field(default_factory=list)  # Each has its index into `text`.
     is_item: bool = False  # Items and rows have a shorter pause between them than paragraphs.
 
-    def append(self, piece: str | float) -> None:
+    def append(self, piece: str | Tag) -> None:
         if not isinstance(piece, str):
             self.text = self.text.rstrip(" ")
-            self.pauses.append((len(self.text), piece))
+            self.tags.append((len(self.text), piece))
         else:
-            follows_tag = self.pauses and self.pauses[-1][0] == len(self.text)
+            follows_tag = self.tags and self.tags[-1][0] == len(self.text)
             self.text += " " + piece if follows_tag and piece[:1].isalnum() else piece
 
 
@@ -93,7 +91,7 @@ def read_blocks(script: str) -> Iterator[Block]:
                 block.append(token.content)
         if token.type in ("paragraph_close", "heading_close", "tr_close", "fence", "list_item_close"):
             block.is_item = bool(lists) or token.type == "tr_close"
-            if block.text or block.pauses:
+            if block.text or block.tags:
                 yield block
             block = Block()
 

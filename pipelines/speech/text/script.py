@@ -13,14 +13,16 @@ import regex
 
 from talkface.pipelines.errors import LimitError
 from talkface.pipelines.media.text import read_text
+from talkface.pipelines.options.motion import ExpressionName
 from talkface.pipelines.options.speech import VoiceOptions
 from talkface.pipelines.runtime.files import unreadable_error
+from talkface.pipelines.speech.lines import ExpressionTag
 from talkface.pipelines.speech.text.lexicon import Lexicon, make_lexicon
 from talkface.pipelines.speech.text.markdown import Block, read_blocks
 from talkface.pipelines.speech.text.readings import UNSPACED, ScriptError
 from talkface.pipelines.speech.text.sentences import split_sentences
 from talkface.pipelines.speech.text.spoken import UNKNOWN_LANGUAGE, spoken_forms
-from talkface.pipelines.speech.text.tags import check_pause
+from talkface.pipelines.speech.text.tags import Tag, check_pause
 
 MAX_CHARACTERS = 100_000  # This is nearly two hours of speech.
 MAX_FILE_BYTES = 8 * 2**20  # Subtitles can be many times the size of their words.
@@ -58,6 +60,7 @@ INITIALS = regex.compile(rf"\p{{Lu}}{{2,}}|(?i:[b-df-hj-np-tv-xz]{{5,}})|[{UNSPA
 class Token(NamedTuple):
     written: str  # It starts with a space if the script has one there.
     spoken: str  # It may be empty, or punctuation alone.
+    expression: ExpressionName | None = None  # This is the tag before it, if that is within its sentence.
 
 
 class Sentence(NamedTuple):
@@ -66,6 +69,7 @@ class Sentence(NamedTuple):
     tokens: list[Token]
     pause_seconds: float  # The pause comes after the sentence.
     pause_before_seconds: float = 0  # Only a script's first sentence can have this one.
+    expressions: tuple[ExpressionTag, ...] = ()  # Their words are indices into `tokens`.
 
 
 def read_script(path: Path) -> str:
@@ -87,15 +91,16 @@ def split_script(text: str, language: str, options: VoiceOptions | None = None) 
     options = options or VoiceOptions.parse({})
     text, lexicon = _checked_text(text), make_lexicon(tuple(options.pronounce))
     sentences: list[Sentence] = []
-    # These are the tags' seconds, by the number of sentences before them.
-    tagged: dict[int, float] = defaultdict(float)
+    tagged: dict[int, list[Tag]] = defaultdict(list)  # Each key is the number of sentences before the tags.
     for block in read_blocks(text):
         first = len(sentences)
         for part in _read_block(block, language, lexicon):
             if not isinstance(part, list):
-                tagged[len(sentences)] += part
+                tagged[len(sentences)].append(part)
             elif _has_speech(part):
                 sentences.append(Sentence(part, SENTENCE_PAUSE_SECONDS))
+            else:
+                tagged[len(sentences)] += [Tag(0, token.expression) for token in part if token.expression]
         if len(sentences) > first:
             pause = ITEM_PAUSE_SECONDS if block.is_item else PARAGRAPH_PAUSE_SECONDS
             sentences[-1] = sentences[-1]._replace(pause_seconds=pause)
@@ -103,19 +108,53 @@ def split_script(text: str, language: str, options: VoiceOptions | None = None) 
         raise ScriptError("The script has nothing to say: it holds no words or numbers.")
     _check_alphabet(sentences, text, language)
     sentences[-1] = sentences[-1]._replace(pause_seconds=SENTENCE_PAUSE_SECONDS)
-    for count, seconds in tagged.items():
-        pause = check_pause(seconds) * options.speed  # A tag's pause lasts as long at any speed.
+    for count, tags in tagged.items():
+        if all(tag.expression for tag in tags):
+            continue
+        pause = check_pause(_total_pause(tags)) * options.speed  # A tag's pause lasts as long at any speed.
         if count:
             sentences[count - 1] = sentences[count - 1]._replace(pause_seconds=pause)
         else:
             sentences[0] = sentences[0]._replace(pause_before_seconds=pause)
-    return sentences
+    return [
+        _with_expressions(sentence, tagged[index], tagged[index + 1] if index + 1 == len(sentences) else [])
+        for index, sentence in enumerate(sentences)
+    ]
+
+
+def expression_alone(text: str) -> ExpressionName | None:
+    """Returns the last expression of a text that holds only expression tags, and otherwise None."""
+    blocks = list(read_blocks(_checked_text(text)))
+    names = [tag.expression for block in blocks for _, tag in block.tags]
+    return names[-1] if names and all(names) and not any(block.text.strip() for block in blocks) else None
 
 
 def spoken_length(spoken: str) -> int:
     """Estimates how many characters the text would have if it were all written in words."""
     signs, initials = len(SIGN.findall(spoken)), len("".join(INITIALS.findall(spoken)))
     return len(spoken) + signs * (SIGN_CHARACTERS - 1) + initials * (INITIAL_CHARACTERS - 1)
+
+
+def _total_pause(tags: list[Tag]) -> float:
+    return sum(tag.pause_seconds for tag in tags)
+
+
+def _with_expressions(sentence: Sentence, before: list[Tag], after: list[Tag]) -> Sentence:
+    """Gives a sentence the expression tags that come `before` it, within it, and `after` the script's end."""
+    expressions = [
+        ExpressionTag(tag.expression, 0, _total_pause(before[index:]))
+        for index, tag in enumerate(before)
+        if tag.expression
+    ]
+    for index, token in enumerate(sentence.tokens):
+        if token.expression:
+            expressions.append(ExpressionTag(token.expression, index))
+    for index, tag in enumerate(after):
+        if tag.expression:
+            expressions.append(
+                ExpressionTag(tag.expression, len(sentence.tokens), -_total_pause(after[:index]))
+            )
+    return sentence._replace(expressions=tuple(expressions))
 
 
 def _checked_text(text: str) -> str:
@@ -150,21 +189,28 @@ def _check_alphabet(sentences: list[Sentence], text: str, language: str) -> None
             )
 
 
-def _read_block(block: Block, language: str, lexicon: Lexicon) -> Iterator[list[Token] | float]:
-    """Yields the tokens of each sentence or part of one, and the seconds of each tag, in order."""
+def _read_block(block: Block, language: str, lexicon: Lexicon) -> Iterator[list[Token] | Tag]:
+    """Yields the tokens of each sentence or part of one, and the tags between them, in order.
+
+    An expression does not divide a sentence, so one that comes without a pause goes on the next token.
+    """
     words = WORD.findall(" " + block.text.rstrip())
     starts = list(accumulate(map(len, words), initial=-1))[:-1]
-    # These are the tags' seconds, by the number of words before them.
-    tagged: dict[int, float] = defaultdict(float)
-    for index, seconds in block.pauses:
-        tagged[bisect_left(starts, index) if index else 0] += seconds
-    if 0 in tagged:
-        yield tagged[0]
+    tagged: dict[int, list[Tag]] = defaultdict(list)  # Each key is the number of words before the tags.
+    for index, tag in block.tags:
+        tagged[bisect_left(starts, index) if index else 0].append(tag)
+    expressions = {
+        count: tagged.pop(count)[-1].expression
+        for count, tags in list(tagged.items())
+        if count < len(words) and all(tag.expression for tag in tags)
+    }
+    yield from tagged.get(0, ())
     words = [regex.sub(r"^\s+", "\n" if "\n" in word else " ", word) for word in words]
     remaining, count = (word.replace("\n", " ") for word in words), 0
     for punctuation in split_sentences(words, language):
         written, tokens = list(islice(remaining, len(punctuation))), []
         for token in map(Token, written, spoken_forms(written, punctuation, language, lexicon)):
+            token = token._replace(expression=expressions.get(count))
             count += 1
             if count not in tagged:
                 tokens.append(token)
@@ -172,7 +218,7 @@ def _read_block(block: Block, language: str, lexicon: Lexicon) -> Iterator[list[
             # The comma keeps the voice from falling as it does at the end of a sentence.
             comma = "," if token.spoken[-1:].isalnum() and count < len(words) else ""
             yield from _split_if_long([*tokens, token._replace(spoken=token.spoken + comma)])
-            yield tagged[count]
+            yield from tagged[count]
             tokens = []
         yield from _split_if_long(tokens)
 
@@ -201,4 +247,4 @@ def _split_token(token: Token) -> list[Token]:
     if spoken_length(token.spoken) < MAX_SENTENCE_CHARACTERS:
         return [token]
     first, *others = textwrap.wrap(token.spoken, MAX_SENTENCE_CHARACTERS // SIGN_CHARACTERS)
-    return [Token(token.written, first), *(Token(" ", spoken) for spoken in others)]
+    return [token._replace(spoken=first), *(Token(" ", spoken) for spoken in others)]

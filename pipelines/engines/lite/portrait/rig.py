@@ -41,6 +41,8 @@ ROOM_RANGE_CM = (0.5, 5)
 # These govern the brows and the cheeks. A spread is a distance across and a distance up or down.
 BROW_SPREAD_CM = (2.0, 3.0)
 CHEEK_SPREAD_CM = (2.2, 2.0)
+# Each expression raises the brows' four ends and the cheeks by this much.
+EXPRESSIONS_CM = np.array([[0, 0, 0, 0, 0.4], [-0.1, -0.3, -0.3, -0.1, 0], [-0.1, 0.4, 0.4, -0.1, 0]])
 GLASSES_CONTRAST = 0.3  # A line across the nose with this fraction of the skin's light is a pair of glasses.
 GLASSES_ABOVE_LIDS_CM = 1.0  # Their frame is taken to reach this far above the lids.
 
@@ -77,7 +79,8 @@ class HeadRig:
         *axes, origin, neck, skull = moved[..., :2].swapaxes(0, 1)
         shoulders = SHOULDER_TRANSLATION * neck
         body = shoulders + motion.shoulders_cm[:, None] * up - self._view_tracking * skull
-        raised = np.column_stack([motion.expression.brows_cm, motion.expression.cheeks_cm]).T[..., None] * up
+        raised_cm = np.column_stack([motion.expression.brows_cm, motion.expression.cheeks_cm])
+        raised = (raised_cm + motion.expression.weights @ EXPRESSIONS_CM).T[..., None] * up
         motions = np.stack([*(axes - origin), origin - shoulders, body, *raised], 1, dtype=np.float32)
         displacements = self._weights.reshape(-1, motions.shape[1]) @ motions
         return displacements.reshape(len(motion), *self._weights.shape[:-1], 2)
