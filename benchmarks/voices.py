@@ -10,8 +10,8 @@ import subprocess
 import time
 import unicodedata
 import wave
+from collections import Counter
 from collections.abc import Sequence
-from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -79,37 +79,39 @@ CLOSURE_STEPS = 4  # The lips should close within so many steps of the letter, a
 
 
 @app.command()
-def peer(python: Path, package: Path) -> None:
+def peer(python: Path, package: Path, voices: list[str] = list(PEER_VOICES)) -> None:  # noqa: B006
     """Compares Kokoro with kokoro-onnx, given that package's Python and the npm package of the voices.
 
-    The two take turns with each sentence, so that they meet the same load. TALKFACE_CPUS sets their threads.
+    The two take turns with each text, so that they meet the same load. TALKFACE_CPUS sets their threads.
     """
-    folder = locate(kokoro.MODEL)
-    sentences = list(zip(cycle(PEER_VOICES), re.split(r"(?<=\.) ", TEXTS["en"])))
-    audio: dict[str, list[Floats]] = {"ours": [], "peer": []}
-    times: dict[str, list[Sequence[float]]] = {"ours": [], "peer": []}
+    texts = {"warming up": "Hello.", "one sentence": TEXTS["en"].split(". ")[0], "paragraph": TEXTS["en"]}
+    seconds: Counter[tuple[str, str]] = Counter()
     with TemporaryDirectory() as work:
-        voices, output = Path(work, "voices.npz"), Path(work, "audio.npy")
+        table, output = Path(work, "voices.npz"), Path(work, "audio.npy")
         styles = {name: rows[:, None] for name, rows in read_voices(package).items()}
-        np.savez(voices, allow_pickle=False, **styles)
-        script = Path(__file__).with_name("kokoro_peer.py")
-        command = [python, "-P", script, folder / kokoro.NETWORK_FILE, voices, output, str(usable_cpus())]
-        with subprocess.Popen(
-            list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        ) as process:
+        np.savez(table, allow_pickle=False, **styles)
+        script, network = (
+            Path(__file__).with_name("kokoro_peer.py"),
+            locate(kokoro.MODEL) / kokoro.NETWORK_FILE,
+        )
+        command = list(map(str, [python, "-P", script, network, table, output, usable_cpus()]))
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
             assert process.stdin and process.stdout
-            for voice, sentence in [("af_heart", "Warming up."), *sentences]:
-                print(json.dumps([voice, sentence]), file=process.stdin, flush=True)
-                times["peer"].append(json.loads(process.stdout.readline()))
-                audio["peer"].append(np.load(output))
-                wall, cpu = time.perf_counter(), time.process_time()
-                audio["ours"].append(kokoro.synthesize(folder, voice, re.findall(r" ?\S+", sentence)).samples)
-                times["ours"].append((time.perf_counter() - wall, time.process_time() - cpu))
-        for name in audio:
-            samples, (wall, cpu) = np.concatenate(audio[name][1:]), np.sum(times[name][1:], axis=0)
-            with open_speech(write_wav(Path(work, "speech.wav"), samples)) as speech:
-                print(f"{name}: {speech.seconds:.1f} s in {wall:.2f} s, with {cpu:.2f} s of CPU")
-                print(f"  {describe_errors(speech, 'en')}")
+            for voice in voices:
+                for kind, text in texts.items():
+                    print(json.dumps([voice, text]), file=process.stdin, flush=True)
+                    seconds.update({(kind, "peer"): float(process.stdout.readline())})
+                    sentences = [re.findall(r" ?\S+", each) for each in re.split(r"(?<=\.) ", text)]
+                    start = time.perf_counter()
+                    utterances = list(kokoro.KokoroVoice(voice).speak_all(sentences, Context()))
+                    seconds.update({(kind, "ours"): time.perf_counter() - start})
+                ours = np.concatenate([utterance.samples for utterance in utterances])
+                for name, samples in (("ours", ours), ("peer", np.load(output))):
+                    with open_speech(write_wav(Path(work, "speech.wav"), samples)) as speech:
+                        print(f"{voice}, {name}: {speech.seconds:.1f} s; {describe_errors(speech, 'en')}")
+    for kind in list(texts)[1:]:
+        our_time, peer_time = seconds[kind, "ours"], seconds[kind, "peer"]
+        print(f"{kind}: ours {our_time:.2f} s, the peer {peer_time:.2f} s, ratio {peer_time / our_time:.2f}")
 
 
 @app.command()

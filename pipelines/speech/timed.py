@@ -20,12 +20,7 @@ from talkface.pipelines.speech.recording import Recording, Speech
 from talkface.pipelines.speech.subtitles.dialogue import join_sentences
 from talkface.pipelines.speech.text.script import MAX_CHARACTERS, ScriptError, Sentence, split_script
 from talkface.pipelines.speech.timing import NO_FOOTAGE, Window
-from talkface.pipelines.speech.tts.narration import (
-    change_speed,
-    check_voice_language,
-    sentence_context,
-    speak_sentence,
-)
+from talkface.pipelines.speech.tts.narration import change_speed, check_voice_language, speak_sentences
 from talkface.pipelines.speech.tts.voice import Voice
 
 SILENCE_RATIO = 0.01  # Samples below this share of a line's peak are the silence that a voice puts around it.
@@ -64,7 +59,7 @@ class TimedNarration:
     def open(self, context: Context) -> Iterator[Speech]:
         with TemporaryDirectory() as folder:
             # A line's place can depend on the lines after it, so their audio waits on disk.
-            takes = [self._record(index, Path(folder), context) for index in range(len(self.readings))]
+            takes = list(self._record(Path(folder), context))
             lengths = [take.seconds / self.speed for take in takes]
             placements, timing = place_lines(self.lines, lengths, self.window)
             seconds = max(placements[-1].end, timing.time_map.to_output(self.seconds))
@@ -75,14 +70,17 @@ class TimedNarration:
             with Recording(open_audio(path)).open(context) as speech:
                 yield replace(speech, lines=lines, timing=timing, voices=voices)
 
-    def _record(self, index: int, folder: Path, context: Context) -> "_Take":
-        spoken = _speak(self.readings[index], sentence_context(context, index, len(self.readings)))
-        assert spoken.audio
-        samples, sample_rate = spoken.audio
-        path = folder / f"{index}.pcm"
-        with os_errors_as(OutputError, f"Cannot keep the speech in {gettempdir()}"):
-            path.write_bytes(samples.tobytes())
-        return _Take(replace(spoken, audio=None), path, sample_rate, len(samples) / sample_rate)
+    def _record(self, folder: Path, context: Context) -> Iterator["_Take"]:
+        sentences = [(each.voice, sentence) for each in self.readings for sentence in each.sentences]
+        spoken_sentences = speak_sentences(sentences, context)
+        for index, reading in enumerate(self.readings):
+            spoken = _take_line(reading, spoken_sentences)
+            assert spoken.audio
+            samples, sample_rate = spoken.audio
+            path = folder / f"{index}.pcm"
+            with os_errors_as(OutputError, f"Cannot keep the speech in {gettempdir()}"):
+                path.write_bytes(samples.tobytes())
+            yield _Take(replace(spoken, audio=None), path, sample_rate, len(samples) / sample_rate)
 
 
 def plan_timed_narration(
@@ -147,12 +145,12 @@ class _Take(NamedTuple):
     seconds: float
 
 
-def _speak(reading: Reading, context: Context) -> Line:
-    """Says a line's sentences one after another, with no silence before the first or after the last."""
+def _take_line(reading: Reading, spoken_sentences: Iterator[Line]) -> Line:
+    """Takes a line's sentences from those spoken, with no silence before the first or after the last."""
     parts, now = [], 0.0
     words: list[Word] = []
     for sentence in reading.sentences:
-        spoken = speak_sentence(reading.voice, sentence, context)
+        spoken = next(spoken_sentences)
         assert spoken.audio
         samples, sample_rate = spoken.audio
         parts.append(np.pad(samples, (0, round(sentence.pause_seconds * sample_rate))))

@@ -14,7 +14,12 @@ from talkface.pipelines.runtime.models import locate
 from talkface.pipelines.speech.text.script import split_script
 from talkface.pipelines.speech.tts import kokoro, kokoro_styles, registry
 from talkface.pipelines.speech.tts.loudness import TARGET_LUFS
-from talkface.pipelines.speech.tts.narration import change_speed, plan_narration, speak_sentence
+from talkface.pipelines.speech.tts.narration import (
+    change_speed,
+    plan_narration,
+    speak_sentence,
+    speak_sentences,
+)
 from talkface.pipelines.voices import LiveVoice, list_voices
 
 
@@ -62,6 +67,20 @@ def test_every_language_speaks_at_one_loudness(name, text):
     assert measure_loudness(samples / 2**15, rate) == pytest.approx(TARGET_LUFS, abs=0.5)
     first, second = line.words
     assert first.start < first.end <= second.start < second.end <= len(samples) / rate < 2
+
+
+def test_sentences_that_are_spoken_together_sound_as_they_do_alone(monkeypatch):
+    monkeypatch.setattr(kokoro, "SENTENCES_PER_THREAD", 1)
+    names = ["af_bella", "af_bella", DEFAULT_VOICE, "af_bella"]
+    voices = [registry.find_voice(name, VoiceOptions(), Context()) for name in names]
+    script, reports = list(zip(voices, split_script("Good day to you. No. Yes. Why?", "en"))), []
+    together = list(speak_sentences(script, Context(on_progress=reports.append)))
+    for line, (voice, sentence) in zip(together, script, strict=True):
+        alone = speak_sentence(voice, sentence, Context())
+        assert line.words == alone.words and np.array_equal(line.audio.samples, alone.audio.samples)
+    assert list(dict.fromkeys((report.done, report.total) for report in reports)) == [
+        (n, 4) for n in range(4)
+    ]
 
 
 def test_the_faster_network_sounds_like_the_original():

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,11 @@ LEAD_SECONDS = 0.075  # A phoneme is heard so much earlier than the durations pl
 # The network puts most of a second of silence around a sentence. So much of it is kept.
 SILENCE_BEFORE_SECONDS = 0.05
 SILENCE_AFTER_SECONDS = 0.15
+# The network gains little from more threads within a sentence, so several sentences are spoken at once.
+MAX_PARALLEL_SENTENCES = 4  # Each of them takes memory.
+SENTENCES_PER_THREAD = 6  # A batch has this many, so that its threads finish at about the same time.
+
+_espeak_lock = Lock()  # eSpeak keeps global state.
 
 
 @dataclass(frozen=True)
@@ -45,19 +52,34 @@ class KokoroVoice:
         return without_region(LOCALES[self.name[0]])
 
     def speak(self, words: Sequence[str], context: Context) -> Utterance:
+        return next(self.speak_all([words], context))
+
+    def speak_all(self, sentences: Sequence[Sequence[str]], context: Context) -> Iterator[Utterance]:
         try:
             folder = locate(MODEL, context.models).absolute()
         except ModelError as cause:
             raise fetch_error(self.name, cause) from cause
-        return run_in_voice_process(partial(synthesize, folder, self.name, words), context)
+        threads = min(usable_cpus(), MAX_PARALLEL_SENTENCES)
+        batch_size = threads * SENTENCES_PER_THREAD if threads > 1 else 1
+        for first in range(0, len(sentences), batch_size):
+            batch = sentences[first : first + batch_size]
+            work = partial(_synthesize_batch, folder, self.name, batch, threads)
+            yield from run_in_voice_process(work, context)
 
 
-def synthesize(folder: Path, name: str, words: Sequence[str]) -> Utterance:
-    """Says a sentence in this process, which then holds eSpeak."""
-    network = load_network(folder)
+def _synthesize_batch(
+    folder: Path, name: str, sentences: Sequence[Sequence[str]], threads: int
+) -> Iterator[Utterance]:
+    """Says sentences in this process, which then holds eSpeak."""
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(partial(_synthesize, load_network(folder), name), sentences)
 
+
+def _synthesize(network: "Network", name: str, words: Sequence[str]) -> Utterance:
     def phonemes_of(text: str) -> list[str]:
-        return [each for each in phonemize(text.strip(), LOCALES[name[0]]) if each in network.vocabulary]
+        with _espeak_lock:
+            phonemes = phonemize(text.strip(), LOCALES[name[0]])
+        return [each for each in phonemes if each in network.vocabulary]
 
     phonemes = phonemes_of("".join(words))
     samples, edges = network.speak(phonemes, name)

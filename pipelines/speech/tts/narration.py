@@ -1,7 +1,8 @@
 """Has a voice read a script, a sentence at a time."""
 
 import wave
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +22,7 @@ from talkface.pipelines.speech.recording import Recording, Speech
 from talkface.pipelines.speech.text.script import Sentence, split_script
 from talkface.pipelines.speech.tts.loudness import normalize_loudness
 from talkface.pipelines.speech.tts.registry import find_voice
-from talkface.pipelines.speech.tts.voice import Voice
+from talkface.pipelines.speech.tts.voice import Utterance, Voice
 
 CHARACTERS_PER_SECOND = 16  # This gives an estimate of a script's length before it is read.
 
@@ -46,7 +47,8 @@ class Narration:
     def open(self, context: Context) -> Iterator[Speech]:
         with TemporaryDirectory() as folder:
             path = Path(folder, "narration.wav")
-            lines = _write_wav(path, _speak(self.sentences, self.voice, self.speed, context))
+            spoken = speak_sentences([(self.voice, sentence) for sentence in self.sentences], context)
+            lines = _write_wav(path, _add_pauses(self, spoken, context.limits))
             with Recording(open_audio(path)).open(context) as speech:
                 yield replace(speech, lines=lines)
 
@@ -73,15 +75,43 @@ def say(text: str, options: VoiceOptions, sample_rate: int, context: Context) ->
     from talkface.pipelines.media.audio.resampling import Resampler  # PyAV is slow to import.
 
     narration = plan_narration(text, options, context)
-    for line in _speak(narration.sentences, narration.voice, narration.speed, context):
+    spoken = (speak_sentence(narration.voice, sentence, context) for sentence in narration.sentences)
+    for line in _add_pauses(narration, spoken, context.limits):
         assert line.audio
         yield Resampler(line.audio.sample_rate, sample_rate)(line.audio.samples)
 
 
 def speak_sentence(voice: Voice, sentence: Sentence, context: Context) -> Line:
     """Returns a sentence with its audio, at the loudness of every voice and without the pause after it."""
-    spoken = [" " * token.written.startswith(" ") + token.spoken for token in sentence.tokens]
-    utterance = voice.speak(spoken, context)
+    return _as_line(sentence, voice.speak(_spoken_words(sentence), context))
+
+
+def speak_sentences(sentences: Sequence[tuple[Voice, Sentence]], context: Context) -> Iterator[Line]:
+    """Yields what `speak_sentence` would return for each sentence, but sooner, and reports its progress.
+
+    A voice is given all its sentences together, so it may have spoken a few before their turn comes.
+    """
+    done = 0
+
+    def report(_: object = None) -> None:
+        context.report(Stage.SPEAKING, done, len(sentences))
+
+    scripts: dict[Voice, list[list[str]]] = defaultdict(list)
+    for voice, sentence in sentences:
+        scripts[voice].append(_spoken_words(sentence))
+    waiting = replace(context, on_progress=report)
+    utterances = {voice: voice.speak_all(script, waiting) for voice, script in scripts.items()}
+    for voice, sentence in sentences:
+        report()
+        yield _as_line(sentence, next(utterances[voice]))
+        done += 1
+
+
+def _spoken_words(sentence: Sentence) -> list[str]:
+    return [" " * token.written.startswith(" ") + token.spoken for token in sentence.tokens]
+
+
+def _as_line(sentence: Sentence, utterance: Utterance) -> Line:
     words = [
         Word(token.written, start, end)
         for token, (start, end) in zip(sentence.tokens, utterance.word_times, strict=True)
@@ -106,12 +136,6 @@ def change_speed(line: Line, speed: float) -> Line:
     return replace(line, start=line.start / speed, end=line.end / speed, words=words, audio=audio)
 
 
-def sentence_context(context: Context, done: int, total: int) -> Context:
-    """Reports that `done` sentences are spoken, and returns a context that repeats this report."""
-    context.report(Stage.SPEAKING, done, total)
-    return replace(context, on_progress=lambda _: context.report(Stage.SPEAKING, done, total))
-
-
 def _check_length(seconds: float, limits: Limits) -> None:
     if seconds > limits.seconds:
         raise LimitError(
@@ -132,18 +156,17 @@ def _estimate_lines(sentences: list[Sentence], speed: float) -> list[Line]:
     return lines
 
 
-def _speak(sentences: list[Sentence], voice: Voice, speed: float, context: Context) -> Iterator[Line]:
-    """Yields a line for each sentence, timed from the script's start. Its audio includes its pauses."""
-    now = 0.0
-    for done, sentence in enumerate(sentences):
-        line = speak_sentence(voice, sentence, sentence_context(context, done, len(sentences)))
+def _add_pauses(narration: Narration, spoken: Iterable[Line], limits: Limits) -> Iterator[Line]:
+    """Yields each spoken sentence at the narration's speed, timed from its start and with its pauses."""
+    now, speed = 0.0, narration.speed
+    for sentence, line in zip(narration.sentences, spoken, strict=True):
         line = change_speed(line, speed).shifted(now + sentence.pause_before_seconds / speed)
         assert line.audio
         samples, sample_rate = line.audio
         pauses = sentence.pause_before_seconds, sentence.pause_seconds
         samples = np.pad(samples, [round(seconds / speed * sample_rate) for seconds in pauses])
         now += len(samples) / sample_rate
-        _check_length(now, context.limits)
+        _check_length(now, limits)
         yield replace(line, audio=LineAudio(samples, sample_rate))
 
 

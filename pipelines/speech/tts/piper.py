@@ -1,7 +1,7 @@
 """Speaks with Piper's voices. Only the voice process imports Piper itself."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -32,15 +32,19 @@ class PiperVoice:
 
     def speak(self, words: Sequence[str], context: Context) -> Utterance:
         path = find_voice(self.name, context.models) or pull_voice(self.name)
-        return run_in_voice_process(partial(_synthesize, path.absolute(), words, self.espeak_voice), context)
+        work = partial(_synthesize, path.absolute(), words, self.espeak_voice)
+        return run_in_voice_process(work, context)[0]
+
+    def speak_all(self, sentences: Sequence[Sequence[str]], context: Context) -> Iterator[Utterance]:
+        return (self.speak(words, context) for words in sentences)
 
 
-def _synthesize(path: Path, words: Sequence[str], espeak_voice: str | None) -> Utterance:
+def _synthesize(path: Path, words: Sequence[str], espeak_voice: str | None) -> list[Utterance]:
     voice, name = _load(path), path.stem
     if espeak_voice:
         voice = replace(voice, config=replace(voice.config, espeak_voice=espeak_voice))
     try:
-        return _speak(voice, words)
+        return [_speak(voice, words)]
     except ImportError as cause:  # Piper imports a language's phonemizer when it first needs it.
         error = VoiceError(f"The voice {name} needs support for its language that is not installed.")
         extra = PIPER_EXTRAS.get(voice.config.phoneme_type.value)

@@ -1,20 +1,22 @@
 """Runs the local voices in a child process, because eSpeak is under the GPL and keeps global state."""
 
 import atexit
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from importlib.util import find_spec
 from threading import Lock
 
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OptionError
-from talkface.pipelines.progress import OnProgress, Stage
+from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.processes.workers import Task, WorkerProcess
 from talkface.pipelines.speech.tts.voice import Utterance
 
+Synthesize = Callable[[], Iterable[Utterance]]
+
 STALL_SECONDS = 120  # A voice that takes longer over one sentence has hung.
 
-_lock = Lock()  # The renders of one process take turns, with a sentence each.
+_lock = Lock()  # The renders of one process take turns, with a few sentences each.
 
 
 def has_piper() -> bool:
@@ -32,15 +34,19 @@ def require_piper() -> None:
         raise error
 
 
-def run_in_voice_process(synthesize: Callable[[], Utterance], context: Context) -> Utterance:
+def run_in_voice_process(synthesize: Synthesize, context: Context) -> list[Utterance]:
     """Calls `synthesize` in the child process. It must be something that can be pickled."""
     with _lock:
         task = Task(synthesize, STALL_SECONDS, "The voice")
         return _voice_process().run(task, partial(context.report, Stage.SPEAKING))
 
 
-def _call(synthesize: Callable[[], Utterance], on_progress: OnProgress) -> Utterance:
-    return synthesize()
+def _call(synthesize: Synthesize, on_progress: OnProgress) -> list[Utterance]:
+    utterances = []
+    for utterance in synthesize():
+        utterances.append(utterance)
+        on_progress(Progress(Stage.SPEAKING, 0, 0))  # This shows that the voice has not hung.
+    return utterances
 
 
 @cache

@@ -1,6 +1,6 @@
 """Speaks through an OpenAI-compatible speech service, which is how hosted and cloned voices are used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -48,6 +48,9 @@ class ServiceVoice:
         samples = self.client.post("audio/speech", request, decode, partial(context.report, Stage.SPEAKING))
         samples = _trim_silence(samples)
         return Utterance(samples, SAMPLE_RATE, align(samples, SAMPLE_RATE, reference))
+
+    def speak_all(self, sentences: Sequence[Sequence[str]], context: Context) -> Iterator[Utterance]:
+        return (self.speak(words, context) for words in sentences)
 
 
 def service_voice(name: str, options: VoiceOptions) -> ServiceVoice:

@@ -1,6 +1,6 @@
 """Defines what a voice is: text goes in, and audio and word times come out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -31,6 +31,9 @@ class Voice(Protocol):
         A word starts with a space, unless it is joined to the one before it. It may be several words when
         it is spoken, as "five dollars" is.
         """
+
+    def speak_all(self, sentences: Sequence[Sequence[str]], context: Context) -> Iterator[Utterance]:
+        """Yields what `speak` would return for each sentence. The voice may work on several at once."""
 
 
 class VoiceError(InputError, ModelError):
