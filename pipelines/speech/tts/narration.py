@@ -118,7 +118,7 @@ def _as_line(sentence: Sentence, utterance: Utterance) -> Line:
     ]
     samples = normalize_loudness(utterance.samples, utterance.sample_rate)
     audio = LineAudio((samples * np.iinfo(np.int16).max).astype(np.int16), utterance.sample_rate)
-    return replace(Line.from_words(words), audio=audio)
+    return replace(Line.from_words(words), audio=audio, expressions=sentence.expressions)
 
 
 def change_speed(line: Line, speed: float) -> Line:
@@ -151,7 +151,7 @@ def _estimate_lines(sentences: list[Sentence], speed: float) -> list[Line]:
         for token in sentence.tokens:
             start, now = now, now + (len(token.spoken) + 1) / CHARACTERS_PER_SECOND / speed
             words.append(Word(token.written, start, now))
-        lines.append(Line.from_words(words))
+        lines.append(replace(Line.from_words(words), expressions=sentence.expressions))
         now += sentence.pause_seconds / speed
     return lines
 
