@@ -15,6 +15,7 @@ DAYS = rf"(?P<day>{DAY})(?:(?: ?[-\u2013] ?| to )(?P<last>{DAY}))?"
 YEAR = r"(?:1\d|20)\d\d"
 ERA = r"(?:AD|BCE?|CE|A\.D|B\.C)\b"
 YEAR_WORDS = "in|since|until|till|by|from|before|after|year|circa|during|born|died"
+DATED_WORDS = "built|founded|written|painted|invented|made|began|ended|born|died"
 YEAR_CUE = rf"(?:\b(?i:{YEAR_WORDS}|ca?\.)|{MONTH}(?:\.? {DAY}(?:st|nd|rd|th)?)?,?) "
 DECADE_CUE = (
     r"(?:'|\b(?i:the|his|her|their|my|your|our|early|mid|late|and|or)[ -])"  # Else 30s is a duration.
@@ -117,6 +118,7 @@ def decade(match: Match) -> str:
     rf"(?<=\b(?i:the) ){YEAR}(?= \p{{L}}{{1,20}}+(?<!s))(?!{COUNTED})",  # the 1348 plague
     rf"(?<=\b(?i:between) ){YEAR}(?= and {YEAR}{END}(?!{COUNTED}))",
     rf"(?<=(?:{YEAR_CUE}|\b(?i:between) ){YEAR} (?:and|to|or) ){YEAR}{END}(?!{COUNTED})",
+    rf"(?<=\b(?:{DATED_WORDS}) (?:around|about) |^Around ){YEAR}(?=,? (?:the|an?)\b|[.,](?!\d)|$)",
     rf"(?<=\bFY){YEAR}{END}",
     rf"(?<=\(|\bof ){YEAR}(?=[).,](?!\d)|$)",  # the battle of 1066
     rf"{START}(?<![-+#\u2212=])(?:1[5-9]|20)\d\d{END}(?!{COUNTED})",

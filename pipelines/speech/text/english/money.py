@@ -37,6 +37,8 @@ CURRENCIES = {
     "CNY": Currency("yuan", "yuan", "fen", "fen"),
     "₩": Currency("won", "won", "jeon", "jeon"),
     "₽": Currency("rouble", "roubles", "kopek", "kopeks"),
+    "kr": Currency("krone", "kroner", "øre", "øre"),
+    **dict.fromkeys(("zł", "PLN"), Currency("zloty", "zlotys", "grosz", "groszy")),
     "¢": Currency("cent", "cents"),
 }
 SCALE_SUFFIXES = {"k": "thousand", "m": "million", "mm": "million", "mn": "million"}
@@ -50,6 +52,8 @@ HIGH = rf"(?P<high>{AMOUNT})(?P<high_scale>{SCALE})?"
 LINK = r"(?P<link> ?[-\u2013\u2014~] ?| to |(?<=(?i:between) \S{1,20}) and )"
 # The end of a range is a price too in "$5 to $10", "$5-10" and "$5 to 10 million", but not "$5 to 10 people".
 STARTS_PRICE = rf"(?:(?P=sign)|(?<![ \u2014])|(?={AMOUNT}(?:{SCALE}|[.,]?$)))"
+# Accounts put a negative amount in brackets, as in "Income was ($200)". Elsewhere they are an aside.
+ACCOUNTING_START = regex.compile(r"(?<=(?:\b(?:is|was|are|were|of|to|from|at)|[:=]) \()")
 NOTE = regex.compile(r"[ -](?:bill|note|coin|voucher|gift card)s?\b")
 
 
@@ -58,7 +62,10 @@ NOTE = regex.compile(r"[ -](?:bill|note|coin|voucher|gift card)s?\b")
     r"(?: (?:dollars|pounds|euros)\b| (?P<code>USD|AUD|CAD|NZD)\b)?"  # The currency may be named again.
 )
 def sign_first(match: Match) -> str:
-    return ("minus " if match["minus"] else "") + _read(match, CURRENCIES[match["code"] or match["sign"]])
+    is_negative = match["minus"] or (
+        ACCOUNTING_START.match(match.string, match.start()) and match.string.startswith(")", match.end())
+    )
+    return ("minus " if is_negative else "") + _read(match, CURRENCIES[match["code"] or match["sign"]])
 
 
 @rule(rf"{START}(?:{LOW}(?P<link>[-\u2013]))?{HIGH} ?(?P<sign>{SIGN})(?<!Rs\.)(?!\w)")
@@ -82,7 +89,9 @@ def _read(match: Match, currency: Currency) -> str:
     if not match["low"]:
         return high
     link = "and" if match["link"] == " and " else "to"
-    has_cents = regex.search(r"[.,]\d\d$", match["low"]) and not match["high_scale"]
+    has_cents = (
+        any(regex.search(r"[.,]\d\d$", match[end]) for end in ("low", "high")) and not match["high_scale"]
+    )
     low = (
         _price(match["low"], match["low_scale"], currency)
         if has_cents

@@ -12,6 +12,7 @@ IRREGULAR_ORDINALS = {"one": "first", "two": "second", "three": "third", "five":
 IRREGULAR_ORDINALS |= {"eight": "eighth", "nine": "ninth", "twelve": "twelfth"}
 MAX_UNGROUPED_DIGITS = 9  # A longer number without commas is a code, unless it is round.
 VERSIONED = r"version|release|update|build|python|ios|macos|android|ubuntu|section|clause|figure|fig\.|table"
+VERSIONED += r"|node|node\.js|react|java|php|ruby|perl|rust|django|linux|kernel|cuda|pytorch|firefox|chrome"
 
 # Its digits may be grouped as 1,000,000, 10,00,000 or 1 000 000.
 WHOLE = r"(?:\d{1,3}(?:(?:,\d\d){0,3}(?:,\d{3}){1,4}|(?:\ \d{3}){0,2}\ 000)(?!\d)|\d{1,15}+)"
@@ -92,6 +93,11 @@ def scientific_notation(match: Match) -> str:
     )
 
 
+@rule(r"(?<=\b(?i:flight) (?:\p{Lu}{2} ?)?)\d{3,4}\b")
+def flight_number(match: Match) -> str:
+    return digits(match[0])
+
+
 @rule(r"(?<=\d),(?=\d{1,2}+(?!\d|,\d))(?<!,\d{1,3},)")
 def decimal_comma(match: Match) -> str:
     return "point"
@@ -113,6 +119,7 @@ RULES = [
     version,
     ordinal_number,
     scientific_notation,
+    flight_number,
     decimal_comma,
     number,
     remaining_digit,

@@ -37,6 +37,7 @@ def north_american(match: Match) -> str:
 
 @rule(
     rf"(?<={CUE}(?:[\d-]{{3,15}} or )?)(?>\d{{3,15}}+{GROUPS}){END}(?!{COUNTED})",
+    rf"(?<={CUE}(?:the )?\p{{L}}{{2,20}} on )\d{{3}} \d{{3,4}}{END}(?!{COUNTED})",
     rf"{START}911{END}(?!{COUNTED})",
 )
 def after_cue(match: Match) -> str:

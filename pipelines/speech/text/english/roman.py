@@ -17,6 +17,8 @@ RULERS = (
     "|Edward|Elizabeth|Felipe|Ferdinand|Francis|Frederick|George|Gregory|Gustav|Harald|Henry|Innocent"
     "|Isabella|Ivan|James|John|Joseph|Leo|Leopold|Louis|Ludwig|Mary|Mehmed|Napoleon|Nicholas|Otto|Paul|Peter"
     "|Philip|Pius|Ramesses|Ramses|Richard|Robert|Urban|Wilhelm|William"
+    "|Abdullah|Amenhotep|Cleopatra|Hassan|Margrethe|Mohammed|Murad|Olav|Pedro|Ptolemy|Rama|Selim|Suleiman"
+    "|Thutmose|Xerxes"
 )
 RANKS = "King|Queen|Pope|Emperor|Empress|Tsar|Czar|Sultan|Prince|Pharaoh|Kaiser"
 

@@ -77,6 +77,7 @@ TIMES = (
 )
 
 RULES = [
+    power,  # It comes first, because its exponent may have a sign.
     symbol,
     fixed_rule(f"{IN_EQUATION}|{BESIDE_LETTER}", "minus"),
     fixed_rule(IN_CODE, ""),
@@ -91,9 +92,12 @@ RULES = [
     fixed_rule(GREATER_THAN, "greater than"),
     fixed_rule(rf"[~\u223c]{CLOSE_TO_NUMBER}", "about"),
     fixed_rule(r"(?<=\d)[x\u00d7](?=\d)(?!\d{1,9} ?=)(?<!\b0x)", "by"),  # 1920x1080
+    fixed_rule(rf"(?<=\d ?(?:{UNIT}|[\"\u2033]) ?)[x\u00d7](?= ?\d)", "by"),  # 30 cm x 40 cm
     fixed_rule(TIMES, "times"),
     fixed_rule(rf"(?<=[\d)] ?|\b\p{{L}} )[/\u2044]{OPERAND_AFTER}", "over"),
+    fixed_rule(rf"(?<=\d ?{UNIT} ?)/(?= ?[\d.]{{1,9}} ?°)", "or"),  # 180°C/350°F
     fixed_rule(r"(?<=\w ?)/(?= ?\w)", "slash"),
+    fixed_rule(r"(?<![\w.])\.(?=NET\b)", "dot"),
     fixed_rule(r"#(?= ?\d)", "number"),
     fixed_rule(r"(?<=\b[A-G])[#♯]", "sharp"),
     fixed_rule(r"(?<=\b[A-G])♭", "flat"),
@@ -101,7 +105,6 @@ RULES = [
     fixed_rule(r"(?<=(?i:press|dial) )\*|(?<!\w)\*(?=\d)", "star"),
     fixed_rule(r"(?<=(?i:press|dial|the) )#|(?<=\d)#", "hash"),
     fixed_rule(r"(?<=\d)\*\*(?=\d)", "to the power of"),
-    power,
     subscript,
     other_symbol,
 ]

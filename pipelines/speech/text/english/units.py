@@ -59,7 +59,14 @@ UNITS = {
     **{"°E": "degree* east", "°W": "degree* west"},
 }
 UNITS |= {f"{unit}s": UNITS[unit] for unit in ("lb", "kg", "km", "yd", "sec", "min", "hr", "wk", "yr")}
+UNITS |= {f"{prefix}bit": f"{PREFIXES[prefix]}bit" for prefix in "kMG"}
+UNITS |= {"KiB": "kibibyte", "MiB": "mebibyte", "GiB": "gibibyte", "TiB": "tebibyte"}
+UNITS |= _prefixed("mol", "mole", "nμm") | {"kN": "kilonewton", "Nm": "newton metre", "dL": "decilitre"}
+UNITS |= {"atm": "atmosphere", "hPa": "hectopascal", "mbar": "millibar", "mmHg": "millimetre* of mercury"}
+UNITS |= {"ly": "light year", "eV": "electron volt", "Ah": "amp hour", "IU": "international unit"}
 UNITS |= {"cc": "cubic centimetre", "qt": "quart", "pts": "point"}
+# These letters are units only after a space, and not in "Room 5 A" or "3 A grades".
+LETTER_UNITS = {"A": "amp", "N": "newton", "t": "tonne"}
 IRREGULAR_PLURALS = {"foot": "feet", "inch": "inches", "horsepower": "horsepower"}
 POWERS = {"²": "square", "2": "square", "sq": "square", "³": "cubic", "3": "cubic", "cu": "cubic"}
 SCALES = {"k": "thousand", "K": "thousand", "M": "million", "B": "billion", "bn": "billion"}
@@ -70,6 +77,7 @@ QUANTITY = rf"(?:\d|{VULGAR}|(?:thous|mill|bill)(?:and|ion))"
 # Each of these matches at the start of a unit.
 AFTER_ONE = regex.compile(rf"(?<=(?<![\d.,/]|\d[ -]?)(?:1|\d/\d\d?|{VULGAR}) ?)|(?<=-)")
 AMOUNT = regex.compile(r"(?<=(?<![\d.,])(?P<amount>[\d.,]{1,20} ?))")
+AFTER_NAME = regex.compile(r"(?<=\b\p{Lu}\p{Ll}{2,20} [\d.,]{1,9} )")
 # "in" is a word too, and "m" is also a million.
 IN_AS_UNIT = (
     r"(?<=\d)in|in(?=\.? (?:long|wide|tall|high|deep|thick|x|by)\b|\. \p{Ll})|(?<=(?:ft|feet) \d\d? )in"
@@ -86,6 +94,18 @@ def feet_and_inches(match: Match) -> str:
 def prime(match: Match) -> str:
     """A quotation mark means inches or feet only if no quotation is open."""
     return _inflect("foot" if match[0] in "'\u2032" else "inch", match)
+
+
+@rule(rf"{START}(?P<hour>\d\d?)h ?(?P<minute>[0-5]?\d)m(?:in)?(?: ?(?P<second>[0-5]?\d)s)?\b")
+def hours_and_minutes(match: Match) -> str:
+    counts = {unit: int(count) for unit, count in match.groupdict().items() if count}
+    return " ".join(f"{cardinal(count)} {unit}{'s' * (count != 1)}" for unit, count in counts.items())
+
+
+@rule(rf"(?<={START}[\d.,]{{1,9}} )(?P<letter>{one_of(LETTER_UNITS)})(?![\w'&-]|\.? ?\p{{Lu}}|\.\w)")
+def letter_unit(match: Match) -> str | None:
+    is_a_label = AFTER_NAME.match(match.string, match.start()) or BEFORE_NOUN.match(match.string, match.end())
+    return None if is_a_label else _inflect(LETTER_UNITS[match["letter"]], match)
 
 
 @rule(
@@ -132,6 +152,8 @@ def _inflect(name: str, match: Match) -> str:
 RULES = [
     feet_and_inches,
     prime,
+    hours_and_minutes,
+    letter_unit,
     scale,
     unit,
     rate,
