@@ -46,7 +46,7 @@ def model_seconds(command: list[str | Path], folder: Path) -> Counter[str]:
 
 def x264_cpu_seconds(video: Path) -> float:
     """Returns the CPU seconds to encode the video with a dub's settings, less those to decode it."""
-    settings = CODECS[MP4].options | CODECS[MP4].footage_options
+    settings = CODECS[MP4].video_options | CODECS[MP4].footage_options
     flags = [part for name in ("vcodec", "preset", "crf", "bf") for part in (f"-{name}", str(settings[name]))]
     start, end = [get_ffmpeg_exe(), "-v", "error", "-i", str(video), "-an"], ["-f", "null", "-"]
     return measure_cpu(*start, *flags, *end)[0] - measure_cpu(*start, *end)[0]

@@ -1,8 +1,8 @@
 """A rendered video that has not been written yet, and the joining of several into one."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Generic, TypeVar
 
@@ -12,8 +12,10 @@ from talkface.pipelines.arrays import Doubles
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.audio.decode import AudioTrack
 from talkface.pipelines.media.audio.mixing import join_tracks
+from talkface.pipelines.media.image.raster import Box
 from talkface.pipelines.media.video.chapters import Chapter
 from talkface.pipelines.media.video.yuv import Frame, to_rgb
+from talkface.pipelines.runtime.cache import CacheEntry
 from talkface.pipelines.speech.lines import Line
 
 ResultT = TypeVar("ResultT", covariant=True)
@@ -33,12 +35,24 @@ class Clip(Generic[ResultT]):
     chapters: Sequence[Chapter] = ()
     has_alpha: bool = False  # Whether the frames are RGBA, with premultiplied alpha.
     is_footage: bool = False  # Footage keeps its frame times, and is marked as edited and not as generated.
+    caption_boxes: Iterable[Box] | None = None  # Where captions may go on each frame, read in step with them.
+    cache_entry: CacheEntry | None = None  # Its encoded frames are kept here, if it is a part of another.
+    # If it was joined from clips that all have a cache entry, these are they. They are written in place of
+    # `frames`, so whatever is to be drawn on it must be drawn on them.
+    parts: Sequence["Clip[object]"] = ()
     result: ResultT  # This is what the caller is told about the render, such as its seed.
 
 
 @contextmanager
 def concatenate(clips: Sequence[Clip[ResultT]]) -> Iterator[Clip[list[ResultT]]]:
     """Joins clips end to end, with their audio, lines and chapters. A clip without audio is silent."""
+    joined = join_frames(clips)
+    with join_tracks([(clip.audio, clip.seconds) for clip in clips]) as audio, closing(joined.frames):
+        yield replace(joined, audio=audio)
+
+
+def join_frames(clips: Sequence[Clip[ResultT]]) -> Clip[list[ResultT]]:
+    """Joins clips end to end, with their lines and chapters but without their audio."""
     first, is_footage = clips[0], any(clip.is_footage for clip in clips)
     if any((clip.size, clip.has_alpha) != (first.size, first.has_alpha) for clip in clips):
         raise InputError("Clips can be joined only if they have one size, and all or none are transparent.")
@@ -46,25 +60,27 @@ def concatenate(clips: Sequence[Clip[ResultT]]) -> Iterator[Clip[list[ResultT]]]
         raise InputError("Clips of portraits can be joined only if they have one frame rate.")
     *starts, seconds = accumulate((clip.seconds for clip in clips), initial=0.0)
     timed_clips = list(zip(starts, clips))
-    with (
-        join_tracks([(clip.audio, clip.seconds) for clip in clips]) as audio,
-        # YUV frames are converted because clips can differ in their colour spaces, and a file has only one.
-        closing(to_rgb(frame) for clip in clips for frame in clip.frames) as frames,
-    ):
-        yield Clip(
-            frames=frames,
-            times=np.concatenate([start + clip.times for start, clip in timed_clips]),
-            seconds=seconds,
-            fps=clips[-1].fps,  # The encoder takes the last frame's duration from it.
-            size=first.size,
-            audio=audio,
-            lines=[line.shifted(start) for start, clip in timed_clips for line in clip.lines],
-            chapters=[
-                Chapter(start + chapter.start, start + chapter.end, chapter.title)
-                for start, clip in timed_clips
-                for chapter in clip.chapters
-            ],
-            has_alpha=first.has_alpha,
-            is_footage=is_footage,
-            result=[clip.result for clip in clips],
-        )
+    return Clip(
+        frames=_chain_frames(clips),
+        times=np.concatenate([start + clip.times for start, clip in timed_clips]),
+        seconds=seconds,
+        fps=clips[-1].fps,  # The encoder takes the last frame's duration from it.
+        size=first.size,
+        lines=[line.shifted(start) for start, clip in timed_clips for line in clip.lines],
+        chapters=[
+            Chapter(start + chapter.start, start + chapter.end, chapter.title)
+            for start, clip in timed_clips
+            for chapter in clip.chapters
+        ],
+        has_alpha=first.has_alpha,
+        is_footage=is_footage,
+        parts=clips if all(clip.cache_entry for clip in clips) else (),
+        result=[clip.result for clip in clips],
+    )
+
+
+def _chain_frames(clips: Sequence[Clip[object]]) -> Generator[Frame]:
+    """Converts YUV frames, because clips can differ in their colour spaces and a file has only one."""
+    for clip in clips:
+        with closing(clip.frames):
+            yield from map(to_rgb, clip.frames)

@@ -1,11 +1,12 @@
 """Validates where a clip is to be saved, and writes it there with its caption file."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from talkface.pipelines.errors import InputError, OptionError
-from talkface.pipelines.media.video.encode import check_video_output, is_folder, write_video
+from talkface.pipelines.media.video.encode import check_video_output, is_folder, join_videos, write_video
 from talkface.pipelines.media.video.formats import VideoFormat, format_named, format_of
 from talkface.pipelines.render.caption_files import plan_caption_file, writing_captions
 from talkface.pipelines.render.clip import Clip
@@ -58,6 +59,11 @@ def write(clip: Clip[object], destination: Destination) -> None:
 def _encode(clip: Clip[object], destination: Destination) -> None:
     if destination.output is None:
         raise InputError("Name the file or folder that the video is to be written to.")
+    if clip.parts and destination.format:
+        parts = ((_encode_part(part, destination.format), part.seconds) for part in clip.parts)
+        output = Path(destination.output)
+        join_videos(output, parts, clip.audio, destination.mark, clip.is_footage, clip.chapters)
+        return
     write_video(
         destination.output,
         clip.frames,
@@ -69,3 +75,14 @@ def _encode(clip: Clip[object], destination: Destination) -> None:
         alpha=clip.has_alpha,
         chapters=clip.chapters,
     )
+
+
+def _encode_part(part: Clip[object], video_format: VideoFormat) -> Path:
+    """Returns the part's file in the cache. Its frames are rendered only if it is not there already."""
+    assert part.cache_entry
+
+    def encode(path: Path) -> None:
+        write_video(path, part.frames, part.size, part.fps, mark=False, alpha=part.has_alpha)
+
+    with closing(part.frames):
+        return part.cache_entry.find() or part.cache_entry.save(video_format.suffix, encode)

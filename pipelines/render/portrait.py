@@ -21,6 +21,7 @@ from talkface.pipelines.media.video.decode import Transparency, Video, open_vide
 from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.motion.driving import track_driver
 from talkface.pipelines.motion.driving.driver import transfer_motion
+from talkface.pipelines.motion.expressions import ExpressionEasing
 from talkface.pipelines.motion.generator import MotionGenerator
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.motion.timing import SAME_LENGTH_SECONDS, fit_track, frame_count
@@ -33,7 +34,9 @@ from talkface.pipelines.render.clip import Clip
 from talkface.pipelines.render.plan import Plan
 from talkface.pipelines.render.request import Request
 from talkface.pipelines.runtime.prefetch import prefetch
+from talkface.pipelines.speech.lines import expression_changes
 from talkface.pipelines.speech.recording import Recording, Speech
+from talkface.pipelines.speech.text.tags import refuse_expressions
 from talkface.pipelines.speech.timing import UnfittedLine
 from talkface.pipelines.tracking.driver import check_driver
 
@@ -156,7 +159,9 @@ class PortraitSubject:
             else None
         )
         generator = MotionGenerator(options.fps, render_input.seed, liveliness, driving)
-        yield from generator.generate(speech.chunks() if speech else (), render_input.frames)
+        changes = expression_changes(speech.lines if speech else ())
+        ease = ExpressionEasing(options.fps, MotionOptions.pick(options).expression, changes)
+        yield from map(ease, generator.generate(speech.chunks() if speech else (), render_input.frames))
 
 
 def plan_portrait(
@@ -167,6 +172,8 @@ def plan_portrait(
         raise OptionError("Give a driving video or a keypoint file, not both.")
     portrait = read_speaking_portrait(photo, options, options.max_size, context) if photo else None
     speech = request.probe_speech()
+    if speech and not ENGINES[options.engine].takes_motion:
+        refuse_expressions(speech.lines, f"the {options.engine} engine cannot change a face's expression")
     if not driving and not keypoints:
         if options.fit != "auto" or options.retarget not in (None, "fix_face"):
             raise OptionError("The retarget and fit options need a driving video or a keypoint file.")

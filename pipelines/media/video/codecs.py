@@ -14,7 +14,8 @@ FOURCC = {"yuv420p": b"I420", "yuva420p": b"Y4\x0b\x08", "yuv444p": b"444P", "yu
 
 
 class Codec(NamedTuple):
-    options: dict[str, Any]  # These are ffmpeg's output options.
+    video_options: dict[str, Any]  # These are ffmpeg's output options for the frames.
+    file_options: dict[str, Any]  # These are for the sound and the container.
     # These raise the quality, so that what a dub leaves alone loses nothing visible.
     footage_options: dict[str, Any]
     sample_rates: str  # The format's players accept these rates.
@@ -49,10 +50,8 @@ CODECS = {
             "preset": "superfast",  # At 1080p, this takes two thirds of veryfast's time, for twice the size.
             "crf": 20,
             "bf": 0,
-            "acodec": "aac",
-            "audio_bitrate": "192k",
-            "movflags": "+faststart",
         },
+        {"acodec": "aac", "audio_bitrate": "192k", "movflags": "+faststart"},
         {"crf": 17},
         "48000|44100|32000|24000|22050|16000",
     ),
@@ -65,15 +64,15 @@ CODECS = {
             "lag-in-frames": 0,  # At this deadline, lookahead only takes memory.
             "crf": 22,
             "video_bitrate": 0,
-            "acodec": "libopus",
-            "audio_bitrate": "128k",
         },
+        {"acodec": "libopus", "audio_bitrate": "128k"},
         {"crf": 18},
         "48000",
     ),
     MOV: Codec(
         # A fixed quantiser saves the search for one, which is four fifths of the time.
-        {"vcodec": "prores_ks", "profile:v": "4444", "q:v": 9, "alpha_bits": 8, "acodec": "pcm_s16le"},
+        {"vcodec": "prores_ks", "profile:v": "4444", "q:v": 9, "alpha_bits": 8},
+        {"acodec": "pcm_s16le"},
         {},
         "48000|44100",
         half_chroma=False,

@@ -8,7 +8,7 @@ import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -70,9 +70,8 @@ def write_video(
     RGBA. With `mark`, the result is labelled as made by AI. A folder of PNGs has no sound or `chapters`.
     """
     path, edited = Path(output), times is not None
-    tag = (EDITED_TAG if edited else AI_TAG) if mark else None
     if is_folder(output):
-        write_pngs(path, frames, tag)
+        write_pngs(path, frames, _tag(edited) if mark else None)
         return
     video_format = format_of(path)
     assert video_format
@@ -80,25 +79,67 @@ def write_video(
     codec = CODECS[video_format]
     size = size[0] // 2 * 2, size[1] // 2 * 2  # Chroma at half size needs even sides.
     pixel_format = codec.pixel_format(alpha)
-    is_signed = mark and video_format.signed
-    with _signed_output(path, video_format, edited) if is_signed else atomic_output(path) as draft:
+    with _draft_of(path, video_format, mark, edited) as draft:
         frames = iter(frames)
         colours = codec.colours(first := next(frames))
-        streams = [_video_input(pixel_format, size, fps, times, colours)]
-        if sound:
-            audio_format = {"sample_rates": codec.sample_rates, "channel_layouts": "mono|stereo"}
-            streams.append(sound.stream.filter("aformat", **audio_format))
-        options = codec.options | _footage_options(video_format, fps, times)
+        video = _video_input(pixel_format, size, fps, times, colours)
+        options = codec.video_options | _footage_options(video_format, fps, times)
         if codec.half_chroma:
             options["chroma_sample_location"] = colours.chroma_location
-        if tag:
-            options["metadata"] = f"comment={tag}"
         with write_errors(path):
-            job = _output_job(streams, draft, video_format, chapters, options)
+            job = _output_job(video, options, sound, chapters, _tag(edited) if mark else None, draft)
         with ThreadPoolExecutor(FRAMES_AHEAD) as pool:
             # The pool converts the frames, which leaves this thread free to feed the encoder.
             data = map_ahead(pool, codec.planes, chain([first], frames), FRAMES_AHEAD)
             _encode(job, data if times is None else _mux_ivf(data, FOURCC[pixel_format], size, times), path)
+
+
+def join_videos(
+    output: Path,
+    parts: Iterable[tuple[Path, float]],
+    sound: AudioTrack | None = None,
+    mark: bool = True,
+    edited: bool = False,
+    chapters: Sequence[Chapter] = (),
+) -> None:
+    """Joins videos that `write_video` wrote in one format and size, without encoding their frames again.
+
+    Each part is a file and its seconds, and may be made as it is asked for. The sound is encoded whole,
+    because joining pieces of it would click. With `edited`, the mark says that the result is edited footage.
+    """
+    video_format = format_of(output)
+    assert video_format
+    with _draft_of(output, video_format, mark, edited) as draft:
+        playlist, listing = draft.with_name("parts.txt"), _format_playlist(parts)
+        video = ffmpeg.input(f"file:{playlist}", format="concat", safe=0, auto_convert=0)["v"]
+        with write_errors(output):
+            playlist.write_bytes(listing)
+            tag = _tag(edited) if mark else None
+            job = _output_job(video, {"vcodec": "copy"}, sound, chapters, tag, draft)
+        _encode(job, (), output)
+
+
+def _format_playlist(parts: Iterable[tuple[Path, float]]) -> bytes:
+    """Lists the parts for ffmpeg. Each length is rounded from the running total, so errors do not add up."""
+    rows, total = [], 0.0
+    for path, seconds in parts:
+        microseconds = round((total + seconds) * 1e6) - round(total * 1e6)
+        quoted = str(path.absolute()).replace("'", r"'\''")
+        rows.append(f"file 'file:{quoted}'\nduration {microseconds}us\n")
+        total += seconds
+    return os.fsencode("".join(rows))
+
+
+def _tag(edited: bool) -> str:
+    return EDITED_TAG if edited else AI_TAG
+
+
+def _draft_of(
+    path: Path, video_format: VideoFormat, mark: bool, edited: bool
+) -> AbstractContextManager[Path]:
+    """Yields the temporary file to encode into, which becomes `path` if the block succeeds."""
+    is_signed = mark and video_format.signed
+    return _signed_output(path, video_format, edited) if is_signed else atomic_output(path)
 
 
 @contextmanager
@@ -140,9 +181,21 @@ def _footage_options(video_format: VideoFormat, fps: float, times: Doubles | Non
 
 
 def _output_job(
-    streams: list[Any], draft: Path, video_format: VideoFormat, chapters: Sequence[Chapter], options: dict
+    video: Any,
+    video_options: dict[str, Any],
+    sound: AudioTrack | None,
+    chapters: Sequence[Chapter],
+    tag: str | None,
+    draft: Path,
 ) -> Any:
     """Writes the chapters beside `draft`, and returns the ffmpeg-python job that encodes into it."""
+    video_format = format_of(draft)
+    assert video_format
+    codec, streams = CODECS[video_format], [video]
+    options = video_options | codec.file_options | ({"metadata": f"comment={tag}"} if tag else {})
+    if sound:
+        audio_format = {"sample_rates": codec.sample_rates, "channel_layouts": "mono|stereo"}
+        streams.append(sound.stream.filter("aformat", **audio_format))
     # MP4 and MOV would move a late first chapter to zero.
     if chapters and chapters[0].start > 0 and video_format is not WEBM:
         chapters = [Chapter(0, chapters[0].start, ""), *chapters]
