@@ -21,6 +21,9 @@ class Limits:
     decode_bytes: int = 3 * 2**30  # All the pictures open in a process may take this much memory.
     output_bytes: float = inf  # A video may be this large, as estimated before it is rendered.
     voice_bytes: float = inf  # All the voices downloaded to this machine may take this much space.
+    slides: int = 1000  # A presentation may have so many slides or scenes.
+    deck_bytes: int = 2 * 2**30  # A PowerPoint file or a PDF may be this large.
+    unpacked_bytes: int = 4 * 2**30  # A PowerPoint file, which is a ZIP archive, may unpack to this size.
 
     def check_output(self, frames: int, size: tuple[int, int], format: str | None) -> None:
         """Refuses a video whose estimated size is over the limit. Without a format, it is an MP4."""

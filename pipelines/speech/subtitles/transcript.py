@@ -53,7 +53,7 @@ class Transcript:
             return "\n".join(
                 _paragraph(speaker, list(turn)) for speaker, turn in groupby(self.lines, _speaker)
             )
-        cues = make_cues([*map(_with_words, self.lines)], self.seconds, with_speakers=True)
+        cues = make_cues([*map(with_words, self.lines)], self.seconds, with_speakers=True)
         return format_subtitles(cues, format)
 
 
@@ -73,8 +73,8 @@ def _paragraph(speaker: str | None, lines: list[Line]) -> str:
     return (f"{speaker}: " if speaker else "") + "".join(f"{line.text}\n" for line in lines)
 
 
-def _with_words(line: Line) -> Line:
-    """Shares a translated line's time among its words, so that it can be cut into cues."""
+def with_words(line: Line) -> Line:
+    """Shares the time of a line that has no word times among its words, so that it can be cut into cues."""
     if line.words or not line.text:
         return line
     pace = (line.end - line.start) / len(line.text)  # This is in seconds for each character.

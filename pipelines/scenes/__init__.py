@@ -1,0 +1,1 @@
+"""Reads the source of a presentation, which is a deck, a Markdown file or a recording, as scenes."""
