@@ -22,7 +22,7 @@ from talkface.app.api.middleware.sub_path import SubPath
 from talkface.app.api.middleware.uploads import UploadLimiter
 from talkface.app.api.problems import Problem, handle_errors
 from talkface.app.api.routes import about, avatars, faces, live, people, previews, speech, transcripts, videos
-from talkface.app.api.routes.schemas import options_schema
+from talkface.app.api.routes.schemas import options_schema, request_schema
 from talkface.app.api.service import Service
 from talkface.app.defaults import FACE_OPTIONS, Defaults
 from talkface.app.jobs.job import Job
@@ -91,7 +91,7 @@ def _complete_openapi(document: dict[str, Any], defaults: Defaults) -> dict[str,
         "Problem": Problem.model_json_schema(),
         "LiveOptions": live.live_options_schema(defaults),
         "SayOptions": speech.say_options_schema(defaults),
-        "TranscriptOptions": transcripts.transcript_options_schema(),
+        "TranscriptOptions": request_schema(transcripts.TranscriptOptions),
         **{kind.options.__name__: options_schema(defaults, kind) for kind in KINDS.values()},
     }
     components["schemas"] |= {m.__name__: m.model_json_schema() for m in FACE_OPTIONS}

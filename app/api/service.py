@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Annotated, Any, TypeVar
 
@@ -124,6 +125,11 @@ class Service:
                     inputs.names.update(avatar.inputs)  # An error then names these files as they were sent.
                 async with turn or nullcontext():
                     return await self.intake.run_cpu(owner, work, inputs)
+
+    def pipeline_arguments_for(self, max_seconds: float) -> dict[str, Any]:
+        """Returns `pipeline_arguments` for work that a caller waits for, whose sound must be shorter."""
+        limits = self.context.limits
+        return self.pipeline_arguments | {"limits": replace(limits, seconds=min(limits.seconds, max_seconds))}
 
     def _admit(self, fields: dict[str, Any], needs_worker: bool) -> JobRecord | None:
         """Makes the checks that need no file. Returns the original job if the request is a repeat."""

@@ -1,10 +1,12 @@
-"""Builds the JSON Schema of a video's options, with the labels and examples that a form needs."""
+"""Builds the JSON Schemas of a request's options. A video's has the labels and examples of a form."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from talkface.app.defaults import WORKERS_OPTIONS, Defaults
 from talkface.app.kinds import Kind
 from talkface.pipelines.captions import LANGUAGES
+from talkface.pipelines.options.base import OptionSet
 from talkface.pipelines.options.layout import BLUR, TRANSPARENT
 
 # These options' names would make poor labels.
@@ -29,13 +31,19 @@ EXAMPLES = {
 }
 
 
-def options_schema(defaults: Defaults, kind: Kind) -> dict[str, Any]:
-    schema = kind.options.model_json_schema()
-    properties = schema["properties"]
+def request_schema(model: type[OptionSet], defaults: Mapping[str, Any] = {}) -> dict[str, Any]:
+    """Returns the JSON Schema of the options that a request may give, with this server's defaults."""
+    schema = model.model_json_schema()
     for name in WORKERS_OPTIONS:
-        properties.pop(name, None)
-    for name, value in defaults.video_values(kind).items():
-        properties[name]["default"] = value
+        schema["properties"].pop(name, None)
+    for name, value in defaults.items():
+        schema["properties"][name]["default"] = value
+    return schema
+
+
+def options_schema(defaults: Defaults, kind: Kind) -> dict[str, Any]:
+    schema = request_schema(kind.options, defaults.video_values(kind))
+    properties = schema["properties"]
     for name, described in properties.items():
         described["title"] = TITLES.get(name, name.replace("_", " ").capitalize())
     for name, examples in EXAMPLES.items():

@@ -1,6 +1,5 @@
 """Serves /v1/speech, which reads a short script aloud while its caller waits. Nothing is stored."""
 
-from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -11,12 +10,12 @@ from talkface.app.api.intake.data_uris import data_uri
 from talkface.app.api.intake.fairness import FairSlots
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.problems import problem_responses
+from talkface.app.api.routes.schemas import request_schema
 from talkface.app.api.service import Owner, Service, ServiceDep
 from talkface.app.defaults import Defaults, refuse_operator_options
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.kinds import ANIMATE, SCRIPT_FILES
 from talkface.pipelines import narration
-from talkface.pipelines.options.services import OPERATOR_OPTIONS
 from talkface.pipelines.options.speech import CaptionFormat, VoiceOptions
 
 router = APIRouter(prefix="/v1/speech", tags=["speech"])
@@ -42,12 +41,7 @@ def install(app: FastAPI) -> None:
 
 def say_options_schema(defaults: Defaults) -> dict[str, Any]:
     """Returns the JSON Schema of the options that a request may give, with this server's defaults."""
-    schema = SayOptions.model_json_schema()
-    for name in OPERATOR_OPTIONS:
-        schema["properties"].pop(name, None)
-    for name, value in _voice_options(defaults.video_values(ANIMATE)).items():
-        schema["properties"][name]["default"] = value
-    return schema
+    return request_schema(SayOptions, _voice_options(defaults.video_values(ANIMATE)))
 
 
 @router.post(
@@ -87,10 +81,8 @@ def _voice_options(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _speak(inputs: Inputs, options: SayOptions, service: Service) -> Response:
-    limits = service.context.limits
-    limits = replace(limits, seconds=min(limits.seconds, service.settings.max_speech_seconds))
-    arguments = options.model_dump(exclude_unset=True) | inputs.arguments() | service.pipeline_arguments
-    arguments["limits"] = limits
+    arguments = options.model_dump(exclude_unset=True) | inputs.arguments()
+    arguments |= service.pipeline_arguments_for(service.settings.max_speech_seconds)
     result = narration.say(output=inputs.folder / "speech.wav", **arguments)
     if not result.captions:
         return Response(result.output.read_bytes(), media_type=MEDIA_TYPE)

@@ -1,7 +1,6 @@
 """Serves /v1/transcripts, which transcribes a short recording while its caller waits. Nothing is stored."""
 
-from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from pydantic import Field
@@ -38,14 +37,6 @@ def install(app: FastAPI) -> None:
     app.include_router(router)
 
 
-def transcript_options_schema() -> dict[str, Any]:
-    """Returns the JSON Schema of the options that a request may give."""
-    schema = TranscriptOptions.model_json_schema()
-    for name in TranslatorOptions.model_fields:
-        del schema["properties"][name]
-    return schema
-
-
 @router.post(
     "",
     response_class=Response,
@@ -74,9 +65,7 @@ async def create_transcript(
 
 
 def _transcribe(inputs: Inputs, options: TranscriptOptions, service: Service) -> Response:
-    limits = service.context.limits
-    limits = replace(limits, seconds=min(limits.seconds, service.settings.max_transcript_seconds))
-    arguments = options.model_dump(exclude={"format"}) | service.pipeline_arguments
-    arguments["limits"] = limits
+    arguments = options.model_dump(exclude={"format"})
+    arguments |= service.pipeline_arguments_for(service.settings.max_transcript_seconds)
     transcript = transcription.transcribe(inputs.path("media"), resume=False, **arguments)
     return Response(transcript.to_text(options.format), media_type=MEDIA_TYPES[options.format])
