@@ -79,17 +79,5 @@ def refuse_operator_options(given: Collection[str]) -> None:
         raise OptionError(f"Bad option: only the server's operator can set {name}.")
 
 
-def without_unused_services(kind: Kind, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Drops a command's services that come from variables and that this video has no use for."""
-    from_variables = {
-        name: text
-        for name in OPERATOR_OPTIONS
-        if (text := os.environ.get(f"TALKFACE_{name.upper()}")) and arguments.get(name) == text
-    }
-    others = {name: value for name, value in arguments.items() if name not in from_variables}
-    given = [name for name, value in others.items() if value is not None]
-    return others | kind.applicable_defaults(from_variables, given)
-
-
 def _merge(defaults: Mapping[str, str], given: Mapping[str, Any]) -> dict[str, Any]:
     return {**given, **{name: text for name, text in defaults.items() if given.get(name) is None}}

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -59,6 +59,25 @@ def with_options(*models: type[BaseModel]) -> Callable[[Command], Command]:
     return decorate
 
 
+def variable_of(option: str) -> str:
+    return f"TALKFACE_{option.upper()}"
+
+
+def split_variables(
+    values: Mapping[str, Any], names: Collection[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Takes those of the named options that variables set out of a command's values, and returns both.
+
+    A variable may be meant for another command, so one that does not apply is dropped. A flag is refused.
+    """
+    from_variables = {
+        name: text
+        for name in names
+        if (text := os.environ.get(variable_of(name))) and values.get(name) == text
+    }
+    return {name: value for name, value in values.items() if name not in from_variables}, from_variables
+
+
 def with_files(files: Sequence[InputFile]) -> Callable[[Command], Command]:
     """Gives a command an argument or a flag for each of the files, which reach it as keywords."""
 
@@ -86,7 +105,7 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     option = typer.Option(
         help=f"{f'({engine}) ' if engine else ''}{field.description or ''}{note}",
         callback=_read_list if is_list(field) else None,
-        envvar=f"TALKFACE_{name.upper()}",
+        envvar=variable_of(name),
         show_envvar=False,
     )
     kind: Any = list[str] if is_list(field) else field.annotation  # The model checks a list's items.

@@ -1,6 +1,5 @@
 """`talkface transcribe`, which writes down what is said in a recording."""
 
-import os
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from talkface.app.cli.flags import Folder, JsonFlag, Overwrite, with_options
+from talkface.app.cli.flags import Folder, JsonFlag, Overwrite, split_variables, with_options
 from talkface.app.cli.terminal import counted, note, print_json, progress_bar
 from talkface.pipelines.options.services import TranslatorOptions
 from talkface.pipelines.options.transcription import TranscribeOptions
@@ -47,9 +46,7 @@ def transcribe(
     from talkface.pipelines import transcription
 
     if "translate" not in options:  # A translator that a variable names is only for translations.
-        for name in TranslatorOptions.model_fields:
-            if options.get(name) == os.environ.get(f"TALKFACE_{name.upper()}"):
-                options.pop(name, None)
+        options, _ = split_variables(options, TranslatorOptions.model_fields)
     options |= {"speakers": speakers or False, "overwrite": overwrite, "models": models}
     with progress_bar() as show:
         transcript = transcription.transcribe(media, output, on_progress=show, **options)

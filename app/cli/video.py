@@ -9,10 +9,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from talkface.app.cli.flags import Command, Folder, JsonFlag, Mark, Overwrite, with_files, with_options
+from talkface.app.cli.flags import (
+    Command,
+    Folder,
+    JsonFlag,
+    Mark,
+    Overwrite,
+    split_variables,
+    with_files,
+    with_options,
+)
 from talkface.app.cli.terminal import counted, note, print_json, progress_bar
-from talkface.app.defaults import without_unused_services
 from talkface.app.kinds import ANIMATE, DUB, Kind
+from talkface.pipelines.options.services import OPERATOR_OPTIONS
 
 if TYPE_CHECKING:
     from talkface.pipelines.animation import AnimateResult
@@ -69,6 +78,13 @@ def video_command(
 
     command.__doc__ = help_text
     return with_options(kind.options)(with_files(kind.files)(command))
+
+
+def without_unused_services(kind: Kind, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Drops the services that come from variables and that this video has no use for."""
+    others, from_variables = split_variables(arguments, OPERATOR_OPTIONS)
+    given = [name for name, value in others.items() if value is not None]
+    return others | kind.applicable_defaults(from_variables, given)
 
 
 def note_unfitted(lines: Sequence["UnfittedLine"]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from talkface.app.batch.manifest import read_manifest
-from talkface.app.defaults import without_unused_services
+from talkface.app.cli.video import without_unused_services
 from talkface.app.kinds import DUB
 from talkface.pipelines import say
 from talkface.pipelines.errors import InputError, ServiceRefusedError
