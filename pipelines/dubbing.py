@@ -17,6 +17,7 @@ from talkface.pipelines.render.footage import (
     FootageExtent,
     FootageResult,
     plan_dub,
+    start_analysis,
     summarize,
     timeline_for,
 )
@@ -50,7 +51,7 @@ def dub(
     and `output` is touched only once the video is complete.
     """
     planned = plan(video, audio, output, **arguments)
-    with render(planned) as clip:
+    with start_analysis(planned) as started, render(started) as clip:
         write(clip, planned.request.destination)
     return clip.result
 

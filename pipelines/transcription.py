@@ -1,5 +1,6 @@
 """Transcribes the speech of an audio or video file, with word times and, on request, speakers."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -9,17 +10,17 @@ from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import open_audio
 from talkface.pipelines.options.transcription import TranscribeOptions, TranscriptFormat
 from talkface.pipelines.progress import OnProgress, ignore_progress
-from talkface.pipelines.render.caption_ownership import is_users_work, record_as_ours
+from talkface.pipelines.render.caption_ownership import is_users_work, write_as_ours
 from talkface.pipelines.runtime.checkpoints import cached_checkpoints, remove_checkpoints
-from talkface.pipelines.runtime.files import StrPath, atomic_write, check_output, optional_path
+from talkface.pipelines.runtime.files import StrPath, check_output, optional_path
 from talkface.pipelines.speech.asr import transcription as asr
 from talkface.pipelines.speech.diarization.speakers import diarize
 from talkface.pipelines.speech.recording import Recording, Speech
 from talkface.pipelines.speech.subtitles.transcript import Transcript
 from talkface.pipelines.speech.translation import (
     Translator,
-    check_spoken_language,
     find_speech_translator,
+    transcribe_for,
     translate_lines,
 )
 
@@ -62,7 +63,8 @@ def transcribe(
     with recording.open(context) as speech:
         transcript = _transcribe_speech(speech, options, translator, checkpoints, context)
     if output:
-        _write(transcript, output, overwrite)
+        content = transcript.to_text(_format_of(output)).encode()
+        write_as_ours(output, content, partial(_refuse_users_work, output, overwrite))
     if checkpoints:
         remove_checkpoints(checkpoints)
     return transcript
@@ -75,13 +77,8 @@ def _transcribe_speech(
     checkpoints: Path | None,
     context: Context,
 ) -> Transcript:
-    into_english = translator is not None and translator.source == "en"
-    lines = asr.transcribe(
-        speech, options.language_code, context, into_english=into_english, checkpoints=checkpoints
-    )
+    lines = transcribe_for(translator, speech, options.language_code, context, checkpoints)
     language = asr.main_language(lines)
-    if translator:
-        check_spoken_language(translator, language)
     if options.speakers:
         lines = diarize(speech, lines, options.speaker_count, context)
     if translator and lines:
@@ -107,11 +104,3 @@ def _refuse_users_work(path: Path, overwrite: bool) -> None:
             f"Cannot write the transcript to {path}: that file has been edited, or talkface did not "
             "write it. Move it, choose another name, or give --overwrite."
         )
-
-
-def _write(transcript: Transcript, path: Path, overwrite: bool) -> None:
-    content = transcript.to_text(_format_of(path)).encode()
-    with atomic_write(path) as draft:
-        draft.write_bytes(content)
-        _refuse_users_work(path, overwrite)  # It may have been edited during the work.
-    record_as_ours(path, content)

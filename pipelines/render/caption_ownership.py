@@ -6,10 +6,12 @@ A record that is missing, damaged or of another version leaves the file the user
 
 import hashlib
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from talkface.pipelines.runtime.digests import file_digest
+from talkface.pipelines.runtime.files import atomic_write
 
 VERSION = 1
 
@@ -23,6 +25,17 @@ def is_users_work(path: Path) -> bool:
     except (OSError, ValueError):
         return True
     return record != {"version": VERSION, "sha256": file_digest(path)}
+
+
+def write_as_ours(path: Path, content: bytes, check: Callable[[], None]) -> None:
+    """Writes a file, and records that it is ours. `check` raises an error if `path` must not be replaced.
+
+    It is called at the last moment, because the user may have edited the file during the work.
+    """
+    with atomic_write(path) as draft:
+        draft.write_bytes(content)
+        check()
+    record_as_ours(path, content)
 
 
 def record_as_ours(path: Path, content: bytes) -> None:

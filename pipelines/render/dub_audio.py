@@ -4,6 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from math import isfinite
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import UnreadableFileError
@@ -15,6 +19,7 @@ from talkface.pipelines.media.audio.mixing import duck_under, pad_or_trim
 from talkface.pipelines.media.audio.stretching import follow_time_map
 from talkface.pipelines.media.video.decode import Video
 from talkface.pipelines.options.video import DubOptions
+from talkface.pipelines.render.dub_cache import DubCache
 from talkface.pipelines.runtime.background import run_in_background
 from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.speech.separation.removal import remove_speech
@@ -28,15 +33,54 @@ OVER_BACKGROUND_DB = 6
 MAX_RAISED_LUFS = -12
 
 
+class Separated(NamedTuple):
+    """The footage's sound without its voices."""
+
+    sound: AudioBuffer
+    voice_lufs: float  # This is how loud they were.
+
+
+def separate(video: Video, cache: DubCache, context: Context) -> Separated | None:
+    """Separates the whole sound, which needs nothing from the new speech. Returns None if there is none."""
+    if saved := cache.load("separated", _read_separated):
+        return saved
+    try:
+        old = open_audio(video.path, context)
+    except UnreadableFileError:  # The mix decides whether this matters.
+        return None
+    sound = AudioBuffer.decode(old, old.rate, 1 if old.mono else 2, context)
+    separated = Separated(sound, remove_speech(sound, context))
+    cache.save("separated", partial(_write_separated, separated))
+    return separated
+
+
+def _write_separated(separated: Separated, path: Path) -> None:
+    sound = separated.sound
+    with path.open("wb") as file:
+        np.save(file, [sound.rate, sound.channels, sound.samples, separated.voice_lufs])
+        for bounds in sound.block_bounds(0, sound.samples):
+            np.save(file, sound.read(*bounds))
+
+
+def _read_separated(path: Path) -> Separated:
+    with path.open("rb") as file:
+        rate, channels, samples, voice_lufs = np.load(file).tolist()
+        sound = AudioBuffer(int(rate), int(channels))
+        while sound.samples < samples:
+            sound.write(sound.samples, np.load(file))
+    return Separated(sound, voice_lufs)
+
+
 @contextmanager
 def prepare_dub_audio(
-    speech: Speech, video: Video, options: DubOptions, context: Context
+    speech: Speech, video: Video, options: DubOptions, context: Context, separated: Separated | None = None
 ) -> Iterator[Callable[[float], AudioTrack]]:
     """Starts mixing on another thread, and yields a function that waits for a track of so many seconds.
 
-    The track can still be used after the block has ended.
+    The track can still be used after the block has ended. `separated` is the result of `separate`, if that
+    has been run already. It is only for timed lines, whose voices are mono, and it is mixed into in place.
     """
-    with run_in_background(partial(_mix, speech, video, options), context) as result:
+    with run_in_background(partial(_mix, speech, video, options, separated), context) as result:
 
         def finish(seconds: float) -> AudioTrack:
             track, ducked = result()
@@ -47,7 +91,7 @@ def prepare_dub_audio(
 
 
 def _mix(
-    speech: Speech, video: Video, options: DubOptions, context: Context
+    speech: Speech, video: Video, options: DubOptions, separated: Separated | None, context: Context
 ) -> tuple[AudioTrack, AudioTrack | None]:
     """Returns the track with the new speech, and any sound that is still to be ducked under it."""
     new, timing = speech.original, speech.timing
@@ -64,10 +108,15 @@ def _mix(
     # A retake keeps the recording's format. Otherwise, poor old sound must not make the new voice poor.
     tracks = [old] if timing and timing.retake else [old, new]
     rate, channels = max(track.rate for track in tracks), 1 if all(track.mono for track in tracks) else 2
-    sound = AudioBuffer.decode(old, rate, channels, context)
-    if options.keep_sound:
-        return new, _in_step(sound, timing).as_track()
-    old_voice_lufs = remove_speech(sound, context, timing.retake if timing else None)
+    if separated:
+        sound, old_voice_lufs = separated
+        if sound.rate != rate:
+            sound = AudioBuffer.decode(sound.as_track(), rate, channels, context)
+    else:
+        sound = AudioBuffer.decode(old, rate, channels, context)
+        if options.keep_sound:
+            return new, _in_step(sound, timing).as_track()
+        old_voice_lufs = remove_speech(sound, context, timing.retake if timing else None)
     sound = AudioBuffer(rate, channels) if options.keep_music is False else _in_step(sound, timing)
     voice = AudioBuffer.decode(new, rate, channels, context)
     if timing and timing.retake:

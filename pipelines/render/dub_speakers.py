@@ -194,7 +194,7 @@ def draw_speakers(
             context = source.context if is_last else replace(source.context, on_progress=ignore_progress)
             # Two faces' layers may overlap, so each speaker is drawn on the result of those before.
             pictures = (each[0].image if len(each) == 1 else flatten(each) for each in layers)
-            prepared = engine.prepare_footage(speaker.footage, source)
+            prepared = source.prepare(engine, speaker.footage)
             render = prepared.render(zip(timeline.frames.tolist(), pictures), own_motion, strengths, context)
             layers = renders.enter_context(closing(render))
         yield from layers

@@ -6,6 +6,7 @@ Those steps are transcription, diarization, translation, the choice of voices an
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from talkface.pipelines.context import Context
@@ -13,6 +14,8 @@ from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.media.audio.decode import NoAudioError, open_audio
 from talkface.pipelines.options.speech import without_region
 from talkface.pipelines.options.video import DubOptions
+from talkface.pipelines.render.caption_ownership import write_as_ours
+from talkface.pipelines.render.dub_cache import CachedVoice, DubCache
 from talkface.pipelines.render.dub_voices import MATCH, VoicePlan, plan_voices
 from talkface.pipelines.render.dub_window import dub_window
 from talkface.pipelines.render.first_pass import FootageSource
@@ -22,11 +25,10 @@ from talkface.pipelines.render.translation_file import (
     check_translation_file,
     format_translation,
     read_note,
-    save_translation,
     translation_path,
 )
 from talkface.pipelines.runtime.checkpoints import cached_checkpoints, remove_checkpoints
-from talkface.pipelines.speech.asr.transcription import check_language, main_language, transcribe
+from talkface.pipelines.speech.asr.transcription import check_language
 from talkface.pipelines.speech.diarization.speakers import diarize
 from talkface.pipelines.speech.lines import Line
 from talkface.pipelines.speech.recording import Recording, Speech
@@ -38,9 +40,9 @@ from talkface.pipelines.speech.timed import TimedNarration, plan_timed_narration
 from talkface.pipelines.speech.timing import Window
 from talkface.pipelines.speech.translation import (
     Translator,
-    check_spoken_language,
     find_speech_translator,
     find_translator,
+    transcribe_for,
     translate_lines,
 )
 from talkface.pipelines.speech.tts.narration import Narration, plan_narration
@@ -92,6 +94,13 @@ class DubbedLines:
     translator: Translator | None
     old_sound: Recording | None  # This is None if the footage is silent, or its sound is not needed.
 
+    @cached_property
+    def cache(self) -> DubCache:
+        """Only a translation starts one. A caller with its own `checkpoints` gets none, as a server must."""
+        if not self.source or self.request.checkpoints:
+            return DubCache()
+        return DubCache.of(self.source.video.path, may_create=bool(self.translator))
+
     @property
     def lines(self) -> Sequence[Line]:
         """These are not known before they are translated."""
@@ -116,6 +125,9 @@ class DubbedLines:
             voices = self.voices.choose(lines, old, context)
         if self.translator:
             lines = self._save(translate_lines(lines, self.translator, context, checkpoints), voices)
+        options = self.voice_options
+        settings = options.language, options.tts, options.tts_model, context.models
+        voices = {speaker: CachedVoice(voice, self.cache, settings) for speaker, voice in voices.items()}
         with self.narration(lines, voices).open(context) as speech:
             yield speech
         if checkpoints:  # The video has been written.
@@ -133,15 +145,12 @@ class DubbedLines:
         return diarize(old, lines, None, context) if _needs_diarization(self.cues, self.voices) else lines
 
     def _transcribe(self, old: Speech, checkpoints: Path | None, context: Context) -> list[Line]:
-        assert self.translator
-        language, into_english = self.request.options.language_code, self.translator.source == "en"
-        lines = transcribe(old, language, context, into_english=into_english, checkpoints=checkpoints)
+        lines = transcribe_for(self.translator, old, self.request.options.language_code, context, checkpoints)
         if not lines:
             raise NoSpeechError(
                 f"No speech was heard in {old.original.path.name}, so there is nothing to translate. "
                 "Give its subtitles as the script."
             )
-        check_spoken_language(self.translator, main_language(lines))
         return lines
 
     def _save(self, lines: Sequence[Line], voices: Mapping[str | None, Voice]) -> list[Line]:
@@ -153,7 +162,7 @@ class DubbedLines:
         names = {speaker or "": voice.name for speaker, voice in voices.items()}
         subtitles = format_translation(lines, self.request.options.translate, names)
         if path := translation_path(self.request):
-            save_translation(path, subtitles, self.request)
+            write_as_ours(path, subtitles.encode(), partial(check_translation_file, path, self.request))
         return read_subtitles(subtitles)
 
 

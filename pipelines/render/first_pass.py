@@ -1,15 +1,17 @@
 """Opens footage and finds its speaker, for dubs, saved surveys and live sessions alike."""
 
-from collections.abc import Collection, Generator, Mapping, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+import functools
+import hashlib
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from talkface.pipelines.arrays import Doubles, Image
 from talkface.pipelines.context import Context
+from talkface.pipelines.engines.protocols import DubEngine, PreparedFootage
 from talkface.pipelines.errors import NoFaceError, OptionError
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import builtin_pack
@@ -22,13 +24,15 @@ from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.motion.generator import lip_motion_at
 from talkface.pipelines.options.subject import SubjectOptions
 from talkface.pipelines.progress import Stage
+from talkface.pipelines.render.dub_cache import DubCache
+from talkface.pipelines.runtime.background import run_in_background
 from talkface.pipelines.runtime.digests import file_digest
 from talkface.pipelines.tracking.active_speaker import find_active_speakers
 from talkface.pipelines.tracking.footage import Footage
 from talkface.pipelines.tracking.people import optional_recognizer
 from talkface.pipelines.tracking.speaker import main_speaker, match_person, select_speaker
-from talkface.pipelines.tracking.survey import Survey, make_survey
-from talkface.pipelines.tracking.survey_file import read_survey
+from talkface.pipelines.tracking.survey import Survey, make_survey, take_turns
+from talkface.pipelines.tracking.survey_file import read_everyone, read_survey, write_everyone
 
 PHOTO_PIXELS = 1920  # A photo of the speaker is read with no side longer than this.
 
@@ -43,6 +47,8 @@ class FootageSource:
     options: SubjectOptions
     context: Context
     speaker_photos: Mapping[str, Portrait] = field(default_factory=dict)  # They are by the speaker's name.
+    cache: DubCache = field(default_factory=DubCache)
+    wait_for_survey: Callable[[], Survey] | None = None  # This is set once the first pass has been started.
 
     def find_speaker(self, saved_survey: Path | None = None) -> Footage:
         """Makes the first pass over the video, unless `saved_survey` holds its result."""
@@ -58,13 +64,30 @@ class FootageSource:
             person = main_speaker(survey) if self.options.face is None else self.options.face
         return select_speaker(survey, person, self.video)
 
+    @contextmanager
+    def surveying(self) -> Iterator["FootageSource"]:
+        """Starts the first pass on another thread, and yields a source whose `survey` waits for it."""
+        with run_in_background(self._find_survey, self.context) as result:
+            yield replace(self, wait_for_survey=result)
+
     def survey(self) -> Survey:
-        """Makes the first pass over the video, which may show nobody."""
-        if self.photo or self.speaker_photos:
-            recognizer = self._recognizer  # A missing one is reported before the pass.
-            return make_survey(self.video, lambda: recognizer, self.context)
-        load = partial(optional_recognizer, self.options.recognizer, builtin_pack(), self.context.models)
-        return make_survey(self.video, load, self.context)
+        """Returns the result of the first pass over the video, which may show nobody."""
+        return self.wait_for_survey() if self.wait_for_survey else self._find_survey(self.context)
+
+    def prepare(self, engine: DubEngine, footage: Footage) -> PreparedFootage:
+        """Has the engine prepare one speaker, from what a saved survey or the cache holds if it can."""
+        if footage.prepared or not self.cache.folder:
+            return engine.prepare_footage(footage, self)
+        # A speaker's number can change with the recogniser, but what was seen of them cannot.
+        seen = hashlib.sha256()
+        for block in footage.observations.blocks():
+            seen.update(block.tobytes())
+        key = "mouths", type(engine).__name__, seen.hexdigest()
+        saved = self.cache.load_arrays(key)
+        prepared = engine.prepare_footage(replace(footage, prepared=saved or {}), self)
+        if not saved:
+            self.cache.save_arrays(key, prepared.to_arrays)
+        return prepared
 
     def find_person(self, survey: Survey, photo: Portrait, description: str) -> int:
         embedding = self._recognizer.embed(photo.image, photo.face)
@@ -101,7 +124,26 @@ class FootageSource:
     def fit_mesh(self, image: Image, near: Face) -> Face | None:
         return builtin_pack().measure(image, near)
 
-    @cached_property
+    def _find_survey(self, context: Context) -> Survey:
+        @functools.cache
+        def load() -> Recognizer | None:
+            if self.photo or self.speaker_photos:
+                return self._recognizer
+            return optional_recognizer(self.options.recognizer, builtin_pack(), context.models)
+
+        if self.photo or self.speaker_photos:
+            load()  # A missing one is reported before the pass.
+        key = "survey", self.options.recognizer, context.models
+        if saved := self.cache.load(key, read_everyone):
+            needs_recognizer = take_turns([track.frames for track in saved.tracks])
+            # It is stale if it lacked a recogniser that has been installed since.
+            if saved.had_recognizer or not (needs_recognizer and load()):
+                return saved
+        survey = make_survey(self.video, load, context)
+        self.cache.save(key, lambda path: write_everyone(path, survey))
+        return survey
+
+    @functools.cached_property
     def _recognizer(self) -> Recognizer:
         return load_recognizer(self.options.recognizer, builtin_pack(), self.context.models)
 

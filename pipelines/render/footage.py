@@ -1,8 +1,9 @@
 """Plans and renders a dub, in which a person in footage says new speech."""
 
-from collections.abc import Generator, Mapping
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from math import isqrt
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.motion.timing import frame_count
 from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.render.clip import Clip
-from talkface.pipelines.render.dub_audio import prepare_dub_audio
+from talkface.pipelines.render.dub_audio import Separated, prepare_dub_audio, separate
 from talkface.pipelines.render.dub_speakers import (
     SpeakerFace,
     Speakers,
@@ -31,13 +32,15 @@ from talkface.pipelines.render.dub_speakers import (
     draw_speakers,
     find_speakers,
 )
-from talkface.pipelines.render.dub_speech import probe_dub_speech, saved_translation
+from talkface.pipelines.render.dub_speech import DubbedLines, probe_dub_speech, saved_translation
 from talkface.pipelines.render.dub_window import dub_window
 from talkface.pipelines.render.first_pass import FootageSource, probe_footage
 from talkface.pipelines.render.plan import Plan
 from talkface.pipelines.render.request import Request
+from talkface.pipelines.runtime.background import run_in_background
 from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.speech.retake import Retake
+from talkface.pipelines.speech.text.tags import refuse_expressions
 from talkface.pipelines.speech.timing import TimeMap, UnfittedLine
 from talkface.pipelines.tracking.footage import Footage
 from talkface.pipelines.tracking.gaps import Gap
@@ -94,6 +97,8 @@ class FootageSubject:
     extent: FootageExtent
     saved_survey: Path | None
     translation: Path | None  # The speech saves its translation in this file.
+    separates_early: bool  # Whether the old voices can be removed before the new speech is known.
+    wait_for_separation: Callable[[], Separated | None] = lambda: None
 
     @property
     def frame_size(self) -> tuple[int, int]:
@@ -110,8 +115,9 @@ class FootageSubject:
         assert self.source and speech
         options, context, destination = self.request.options, self.request.context, self.request.destination
         time_map = speech.timing.time_map if speech.timing else TimeMap()
-        # The sound is mixed on another thread during the first pass.
-        with prepare_dub_audio(speech, self.source.video, options, context) as finish_audio:
+        separated = self.wait_for_separation()
+        # The sound is mixed on another thread while the speakers are found.
+        with prepare_dub_audio(speech, self.source.video, options, context, separated) as finish_audio:
             speakers = find_speakers(self.source, self.saved_survey, speech, options)
             footage = speakers.footage
             engine = load_dub_engine(options.engine, options.device, context.models)
@@ -196,12 +202,36 @@ def plan_dub(
     source = probe_footage(video, photo, request.options, request.context, speaker_photos) if video else None
     if not (speech := probe_dub_speech(request, source)):
         raise OptionError("Give the audio, text or script that is to be spoken.")
+    refuse_expressions(speech.lines, "a dub keeps the expression that the footage has")
     check_speakers(source, speech, request.options)
-    translation = saved_translation(speech)
+    translation, separates_early = saved_translation(speech), False
+    if source and isinstance(speech, DubbedLines):
+        source = replace(source, cache=speech.cache)
+        separates_early = not (request.options.is_retake or request.options.keep_sound)
     if request.options.is_retake:
         speech = Retake(speech, dub_window(request.options, source.video if source else None))
     extent = FootageExtent.of(source.video) if source else extent
-    return Plan(request, FootageSubject(request, source, extent, saved_survey, translation), speech)
+    subject = FootageSubject(request, source, extent, saved_survey, translation, separates_early)
+    return Plan(request, subject, speech)
+
+
+@contextmanager
+def start_analysis(plan: Plan[DubResult]) -> Iterator[Plan[DubResult]]:
+    """Starts the first pass and the separation on other threads, and yields a plan that waits for them.
+
+    Neither needs anything from the speech, so they run while it is transcribed, translated and spoken.
+    """
+    subject = plan.subject
+    assert isinstance(subject, FootageSubject) and subject.source
+    source = subject.source
+    with ExitStack() as running:
+        if not subject.saved_survey:
+            subject = replace(subject, source=running.enter_context(source.surveying()))
+        if subject.separates_early:
+            work = partial(separate, source.video, source.cache)
+            result = running.enter_context(run_in_background(work, plan.request.context))
+            subject = replace(subject, wait_for_separation=result)
+        yield replace(plan, subject=subject)
 
 
 def timeline_for(footage: Footage, seconds: float, time_map: TimeMap | None = None) -> Timeline:

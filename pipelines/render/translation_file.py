@@ -15,9 +15,9 @@ from talkface.pipelines.errors import InputError, describe_field_errors
 from talkface.pipelines.options.speech import LANGUAGE_CODE, VOICE_NAME
 from talkface.pipelines.options.translation import translation_beside
 from talkface.pipelines.options.video import DubOptions
-from talkface.pipelines.render.caption_ownership import is_users_work, record_as_ours
+from talkface.pipelines.render.caption_ownership import is_users_work
 from talkface.pipelines.render.request import Request
-from talkface.pipelines.runtime.files import atomic_write, check_output
+from talkface.pipelines.runtime.files import check_output
 from talkface.pipelines.speech.lines import Line
 from talkface.pipelines.speech.subtitles.files import format_subtitles
 from talkface.pipelines.speech.text.script import ScriptError
@@ -70,10 +70,3 @@ def check_translation_file(path: Path, request: Request[DubOptions]) -> None:
             f"Cannot save the translation as {path}: that file has been edited, or talkface did not write "
             "it. To dub from it, give it as --script. To translate again, move it or give --overwrite."
         )
-
-
-def save_translation(path: Path, subtitles: str, request: Request[DubOptions]) -> None:
-    check_translation_file(path, request)  # The user may have written to it since the plan was made.
-    with atomic_write(path) as draft:
-        draft.write_bytes(content := subtitles.encode())
-    record_as_ours(path, content)

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -87,10 +87,7 @@ def make_survey(video: Video, load_recognizer: LoadRecognizer, context: Context)
     ):
         tracks = collect_tracks(recorder.record(checked), recorder.view_quality)
     summaries = tracks.summaries
-    # People who are all in view at once need no telling apart.
-    last_start = max((summary.first.frame for summary in summaries.values()), default=0)
-    take_turns = any(summary.last.frame < last_start for summary in summaries.values())
-    recognizer = load_recognizer() if take_turns else None
+    recognizer = load_recognizer() if take_turns([summary.frames for summary in summaries.values()]) else None
     people = group_tracks(tracks, recognizer, None if recognizer else link_tracks(summaries))
     people.sort(key=lambda person: -max(summaries[n].total_size / len(summaries[n].frames) for n in person))
     person_of = {number: index for index, person in enumerate(people) for number in person}
@@ -115,6 +112,12 @@ def make_survey(video: Video, load_recognizer: LoadRecognizer, context: Context)
         recorder.observations,
         bool(recognizer),
     )
+
+
+def take_turns(tracks: Sequence[range]) -> bool:
+    """Returns whether one track starts after another ends. If none does, nobody needs to be recognised."""
+    last_start = max((frames.start for frames in tracks), default=0)
+    return any(frames.stop <= last_start for frames in tracks)
 
 
 @dataclass

@@ -14,6 +14,7 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
+from numpy.typing import ArrayLike
 
 from talkface.pipelines.arrays import true_spans
 from talkface.pipelines.context import Context
@@ -54,15 +55,19 @@ TRACK = np.dtype(
 
 def write_survey(path: Path, footage: Footage, fingerprint: str) -> None:
     """Saves the survey that `footage` was selected from. `fingerprint` identifies the video and speaker."""
-    survey = footage.survey
-    assert survey and footage.person is not None
-    with atomic_write(path) as draft, draft.open("w+b") as file:
+    assert footage.survey and footage.person is not None
+    prepared = {PREPARED_PREFIX + name: array for name, array in footage.prepared.items()}
+    with atomic_write(path) as draft:
+        write_everyone(draft, footage.survey, origin=fingerprint, speaker=footage.person, **prepared)
+
+
+def write_everyone(path: Path, survey: Survey, **others: ArrayLike) -> None:
+    """Saves a survey, which `read_everyone` can read, and any other arrays beside it."""
+    with path.open("w+b") as file:
         np.savez(
             file,
             allow_pickle=False,
             version=VERSION,
-            origin=fingerprint,
-            speaker=footage.person,
             size=survey.size,
             times=survey.times,
             cuts=survey.cuts,
@@ -70,9 +75,9 @@ def write_survey(path: Path, footage: Footage, fingerprint: str) -> None:
             loop=(survey.loop.start, survey.loop.stop),
             had_recognizer=survey.had_recognizer,
             tracks=np.array([_track_row(track) for track in survey.tracks], TRACK),
-            reasons=np.concatenate([track.reasons for track in survey.tracks]),
+            reasons=np.concatenate([np.zeros(0, np.uint8), *(track.reasons for track in survey.tracks)]),
             jpegs=np.frombuffer(b"".join(track.head.jpeg for track in survey.tracks), np.uint8),
-            **{PREPARED_PREFIX + name: array for name, array in footage.prepared.items()},
+            **others,
         )
         with (
             ZipFile(file, "a") as archive,

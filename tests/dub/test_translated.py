@@ -1,8 +1,14 @@
 """Translated dubs, and the voices that a dub's speakers get."""
 
 import json
+import os
+import shutil
+import time
 from contextlib import closing
+from pathlib import Path
+from unittest.mock import patch
 
+import cv2
 import numpy as np
 import pytest
 
@@ -14,9 +20,12 @@ from talkface.pipelines.dubbing import check, plan
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.options.speech import DEFAULT_VOICE
 from talkface.pipelines.progress import Stage, ignore_progress
+from talkface.pipelines.render import dub_cache
+from talkface.pipelines.render.dub_cache import DubCache
 from talkface.pipelines.render.translation_file import format_translation
 from talkface.pipelines.speech.lines import Line
 from talkface.pipelines.speech.subtitles.files import read_subtitles
+from talkface.pipelines.speech.tts.piper import PiperVoice
 from tests.media import make
 from tests.speech.chat_service import ChatService, sent
 
@@ -125,6 +134,50 @@ def test_subtitles_are_translated_by_sentence_and_a_correction_keeps_the_voices(
     assert first.voices == second.voices == {"ANN": DEFAULT_VOICE, "BO": JOHN}
     assert "Cheers." in (tmp_path / "a.srt").read_text()
     assert stages.isdisjoint(ANALYSIS) and second.translation is None and len(chat.requests) == 1
+
+
+def test_a_correction_redoes_only_its_own_sentence_and_gives_the_same_video(examples, chat, tmp_path):
+    face = cv2.resize(cv2.imread(str(examples / "astronaut.png"))[:256, 96:352, ::-1], (192, 192))
+    picture, video = make.video(tmp_path / "face.mp4", [face] * 12, 4), tmp_path / "talk.mp4"
+    make.ffmpeg("-i", picture, "-i", examples / "speech.wav", "-t 3 -c:v copy", video)
+    options = {"text": GERMAN, "translate": "en", "translator": chat.url, "voice": DEFAULT_VOICE}
+    saved = Path(dub(video, output=tmp_path / "first.mp4", face=0, **options).translation)
+    saved.write_text(saved.read_text().replace("Thanks", "Cheers"))
+
+    def dub_again(name):
+        stages = set()
+        with patch.object(PiperVoice, "speak", autospec=True, side_effect=PiperVoice.speak) as speak:
+            arguments = {"script": saved, "face": 0, "mark": False}
+            dub(video, output=tmp_path / name, on_progress=lambda p: stages.add(p.stage), **arguments)
+        said = ["".join(call.args[1]).strip() for call in speak.call_args_list]
+        return stages & {Stage.TRACKING, Stage.SEPARATING, Stage.PREPARING}, said
+
+    assert dub_again("cached.mp4") == (set(), ["Cheers."])
+    entries = list(DubCache.of(video, may_create=False).folder.iterdir())
+    for entry in entries:
+        entry.write_bytes(entry.read_bytes()[:100])
+    redone, said = dub_again("damaged.mp4")
+    assert len(redone) == 3 and len(said) == 2
+    assert (tmp_path / "cached.mp4").read_bytes() == (tmp_path / "damaged.mp4").read_bytes()
+    video.write_bytes(video.read_bytes())
+    assert DubCache.of(video, may_create=False).folder is None
+
+
+def test_a_caller_with_its_own_checkpoints_leaves_nothing_in_the_cache(german, silent, chat, tmp_path):
+    video = shutil.copy(silent, tmp_path)
+    options = {"script": german, "translate": "en", "translator": chat.url, "voice": DEFAULT_VOICE}
+    first = dub(video, output=tmp_path / "a.mp4", checkpoints=tmp_path / "steps", **options)
+    dub(video, output=tmp_path / "a.mp4", script=first.translation)
+    assert DubCache.of(Path(video), may_create=False).folder is None
+
+
+def test_the_cache_drops_the_oldest_videos_and_never_the_present_one(monkeypatch, tmp_path):
+    monkeypatch.setattr(dub_cache, "MAX_BYTES", 250)
+    caches = [DubCache(tmp_path / str(number)) for number in range(4)]
+    for number, cache in enumerate(caches):
+        cache.save("entry", lambda path: path.write_bytes(bytes(100)))
+        os.utime(cache.folder, (time.time() - 10 + number,) * 2)
+    assert [cache.has("entry") for cache in caches] == [False, True, True, True]
 
 
 def test_a_file_that_appears_during_the_work_is_kept(silent, german, chat, tmp_path):

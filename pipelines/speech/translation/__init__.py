@@ -4,6 +4,7 @@ from talkface.pipelines.speech.translation.registry import (
     check_spoken_language,
     find_speech_translator,
     find_translator,
+    transcribe_for,
 )
 from talkface.pipelines.speech.translation.translator import Translator, translate_lines
 
@@ -12,5 +13,6 @@ __all__ = [
     "check_spoken_language",
     "find_speech_translator",
     "find_translator",
+    "transcribe_for",
     "translate_lines",
 ]

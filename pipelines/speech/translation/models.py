@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -13,7 +13,7 @@ from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, ModelError
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.digests import file_digest
-from talkface.pipelines.runtime.models import download, find_cached, locate
+from talkface.pipelines.runtime.models import REGISTRY, download, find_cached, locate
 from talkface.pipelines.runtime.processes.workers import OnWait, Task, WorkerProcess
 from talkface.pipelines.speech.translation.inference import TranslationRequest, is_marian, translate_texts
 from talkface.pipelines.speech.translation.table import LANGUAGE_NAMES, PAIRS, Pair
@@ -66,7 +66,9 @@ class TranslationModel:
     @contextmanager
     def open(self, context: Context) -> Iterator[Session]:
         folder = self.fetch(context).absolute()
-        digest = _folder_digest(folder)
+        # Reading a whole model takes a second, so the registry's checksums serve where it has them.
+        listed = self.location.model if isinstance(self.location, Pair) else None
+        digest = _digest(REGISTRY[listed].files.values() if listed else map(file_digest, folder.iterdir()))
         with ExitStack() as cleanup:
 
             @cache
@@ -154,7 +156,6 @@ def _opus_folder(repo: str, models: Path | None) -> Path:
     return paths[0].parent
 
 
-def _folder_digest(folder: Path) -> str:
-    """Identifies a model by its content, so that one that has been replaced is converted again."""
-    digests = "".join(sorted(filter(None, map(file_digest, folder.iterdir()))))
-    return hashlib.sha256(digests.encode()).hexdigest()[:16]
+def _digest(checksums: Iterable[str | None]) -> str:
+    """Identifies a model by its files' content, so that one that has been replaced is converted again."""
+    return hashlib.sha256("".join(sorted(filter(None, checksums))).encode()).hexdigest()[:16]

@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.options.speech import without_region
 from talkface.pipelines.options.translation import TranslationOptions
+from talkface.pipelines.speech.asr.transcription import main_language, transcribe
+from talkface.pipelines.speech.lines import Line
+from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.speech.translation.models import TranslatorError, folder_model, table_model
 from talkface.pipelines.speech.translation.table import PAIRS
 from talkface.pipelines.speech.translation.translator import Translator
@@ -26,6 +30,21 @@ def find_speech_translator(options: TranslationOptions, spoken: str | None) -> T
         return translator
     has_own_pair = target != PIVOT and (spoken, target) in PAIRS
     return _table_translator(spoken if spoken and has_own_pair else PIVOT, target)
+
+
+def transcribe_for(
+    translator: Translator | None,
+    speech: Speech,
+    language: str | None,
+    context: Context,
+    checkpoints: Path | None,
+) -> list[Line]:
+    """Transcribes speech into a language that the translator reads. Without one, it is left as spoken."""
+    into_english = translator is not None and translator.source == PIVOT
+    lines = transcribe(speech, language, context, into_english=into_english, checkpoints=checkpoints)
+    if translator:
+        check_spoken_language(translator, main_language(lines))
+    return lines
 
 
 def check_spoken_language(translator: Translator, spoken: str | None) -> None:
