@@ -13,7 +13,7 @@ demo: .venv/installed
 	$(BIN)/talkface animate examples/grace_hopper.jpg examples/speech.wav -o demo.mp4 --seed 1
 
 test: lint types
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
