@@ -15,6 +15,8 @@ OFFICE_KINDS = {
     ".odt": "a text document",
     ".ods": "a spreadsheet",
 }
+TEXT_SUFFIXES = (".md", ".markdown", ".mdown", ".txt", ".text")
+DECK_SUFFIXES = (".pptx", ".pptm", ".ppsx", ".ppsm", ".potx", ".potm")
 ZIP = "a ZIP archive"
 # Documents are recognised by their first bytes. The more specific patterns come first.
 KINDS = {
@@ -29,6 +31,11 @@ KINDS = {
     rb"\s*(<[?!][^>]*>\s*)*<svg": "SVG code, which must first be exported as a PNG",
     rb"[\t\r\n -~\x80-\xf4]+\Z": "a text file",
 }
+
+
+def is_named_as_recording(name: str) -> bool:
+    """Returns whether a presentation's source is a recording, as far as its name can tell."""
+    return Path(name).suffix.lower() not in ("", *TEXT_SUFFIXES, *DECK_SUFFIXES)
 
 
 def refuse_document(path: Path) -> None:

@@ -14,7 +14,7 @@ from talkface.pipelines.errors import UnreadableFileError
 from talkface.pipelines.scenes.files import Uploads, find_file, path_parts
 from talkface.pipelines.scenes.problems import Location, Problems
 from talkface.pipelines.scenes.slides import Slide, check_slide_count, open_slide
-from talkface.pipelines.scenes.turns import Draft, Row
+from talkface.pipelines.scenes.turns import Draft, Row, check_characters
 from talkface.pipelines.speech.text.markdown import FRONT_MATTER, ProseParser
 from talkface.pipelines.speech.text.script import INVISIBLE, read_script
 
@@ -30,7 +30,9 @@ PARSER: MarkdownIt = ProseParser("js-default").disable("code")  # Indented text 
 
 def read_markdown(path: Path, uploads: Uploads | None, context: Context, problems: Problems) -> list[Draft]:
     """Returns the scenes, including those with nothing in them, for which a PDF may have a page."""
-    lines = _clean_lines(read_script(path))
+    text = read_script(path)
+    check_characters(path, len(text))
+    lines = _clean_lines(text)
     environment: dict[str, Any] = {}
     tokens = PARSER.parse("\n".join(lines), environment)
     drafts = [Draft(Location("Line", 1))]

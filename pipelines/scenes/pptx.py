@@ -22,9 +22,9 @@ from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.files import check_input, unreadable_error
 from talkface.pipelines.scenes.problems import Location
 from talkface.pipelines.scenes.slides import check_slide_count
-from talkface.pipelines.scenes.turns import Draft, Row
+from talkface.pipelines.scenes.turns import Draft, Row, check_characters
 
-MAX_XML_BYTES = 64 * 2**20  # One part may unpack to this size. Its tree takes about ten times as much memory.
+MAX_XML_BYTES = 32 * 2**20  # One part may unpack to this size. Its tree takes about ten times as much memory.
 SAVE_AS_PPTX = "so save it as a PowerPoint presentation (.pptx)"
 DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, RuntimeError, etree.XMLSyntaxError)
 
@@ -102,11 +102,15 @@ def read_deck(path: Path, context: Context) -> list[DeckSlide]:
             raise unreadable_error(path, f"it is another kind of document, {SAVE_AS_PPTX}")
         entries = root.findall("{*}sldIdLst/{*}sldId")
         check_slide_count(path, len(entries), context.limits)
-        relationships, slides = package.relationships(main), []
+        relationships, slides, characters = package.relationships(main), [], 0
         for number, entry in enumerate(entries, 1):
             context.report(Stage.CHECKING)
             part = relationships[_reference(entry, "id")].target
             slides.append(_read_slide(package, str(part), Location("Slide", number)))
+            characters += sum(len(row.text) + 1 for row in slides[-1].draft.rows) + len(
+                slides[-1].draft.title or ""
+            )
+            check_characters(path, characters)
     return slides
 
 

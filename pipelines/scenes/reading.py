@@ -8,6 +8,7 @@ from pathlib import Path
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, OptionError, UnreadableFileError
 from talkface.pipelines.media.audio.decode import open_audio
+from talkface.pipelines.media.documents import TEXT_SUFFIXES
 from talkface.pipelines.media.ffmpeg_process import is_audio_or_video
 from talkface.pipelines.runtime.files import check_input, unreadable_error
 from talkface.pipelines.scenes.conversation import read_transcript
@@ -24,7 +25,6 @@ from talkface.pipelines.speech.text.readings import ScriptError
 # A file's first bytes tell its kind.
 ZIP = b"PK\x03\x04"
 OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # A .pptx with a password starts so too.
-TEXT_SUFFIXES = (".md", ".markdown", ".mdown", ".txt", ".text")
 
 
 def read_presentation(

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 import regex
 
-from talkface.pipelines.errors import InputError
+from talkface.pipelines.errors import InputError, LimitError
 from talkface.pipelines.scenes.problems import Location, Problems
 from talkface.pipelines.scenes.scene import Scene, Turn
 from talkface.pipelines.scenes.slides import Slide
@@ -17,6 +18,7 @@ from talkface.pipelines.speech.text.tags import check_pause
 
 CheckTurn = Callable[[Turn], object]  # It raises an `InputError` if the speaker's voice cannot say the turn.
 
+MAX_SOURCE_CHARACTERS = 500_000  # This is about eight hours of speech.
 MAX_CAST = 4  # More different labels than this are the terms of a glossary, and not a cast of speakers.
 # It matches "Ann:", and also "**Ann:**", "**Ann**:", "[Ann]:" and "- Ann:". The colon of 10:30 is no label's.
 LABEL = regex.compile(
@@ -56,6 +58,13 @@ class _Paragraph:
     unknown_label: str | None  # This is a name at its start that is no speaker's.
     has_words: bool = False
     pause_seconds: float = 0
+
+
+def check_characters(path: Path, count: int) -> None:
+    if count > MAX_SOURCE_CHARACTERS:
+        raise LimitError(
+            f"{path.name} has more than {MAX_SOURCE_CHARACTERS:,} characters, which is the limit."
+        )
 
 
 def make_scenes(
