@@ -1,7 +1,6 @@
 """Makes what lies behind the speaker, at the frame's size."""
 
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
 from dataclasses import dataclass
 
 import cv2
@@ -10,7 +9,7 @@ import numpy as np
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.compose.placement import Size
 from talkface.pipelines.media.image.io import size_of
-from talkface.pipelines.media.image.raster import blur, limit_size, push_pull_fill
+from talkface.pipelines.media.image.raster import blur, limit_size, push_pull_fill, resize_sharply
 from talkface.pipelines.media.video.decode import Video
 
 BLUR_SIDE_PIXELS = 160  # A picture is shrunk to this size to be blurred.
@@ -25,14 +24,16 @@ class Background:
     video: Video | None = None
     read_at: Callable[[Iterable[float]], Generator[Image]] | None = None  # Yields the video's frames.
 
-    def frames(self, times: Iterable[float], size: Size) -> Generator[Image]:
-        """Yields the background at each of the rising `times`, resized to cover a frame."""
-        last_image = None
-        with closing(self.read_at(times) if self.read_at else (self.picture for _ in times)) as images:
-            for image in images:
-                if image is not last_image:
-                    last_image, resized = image, resize_to_cover(image, size)
-                yield resized
+    def frames(self, times: Iterable[float]) -> Generator[Image]:
+        """Yields the picture at each of the rising `times`. One that has not changed is the same object."""
+        yield from self.read_at(times) if self.read_at else (self.picture for _ in times)
+
+
+def resize_to_fit(image: Image, size: Size) -> Image:
+    """Scales a picture as far as it can go within the size. One that is within a pixel of that is kept."""
+    fitted = np.round(min(np.divide(size, size_of(image))) * np.array(size_of(image))).clip(1)
+    is_close = np.abs(fitted - size_of(image)).max() <= 1 and np.less_equal(size_of(image), size).all()
+    return image if is_close else resize_sharply(image, fitted.astype(int).tolist())
 
 
 def resize_to_cover(image: Image, size: Size) -> Image:
@@ -40,8 +41,7 @@ def resize_to_cover(image: Image, size: Size) -> Image:
     zoom = max(np.divide(size, size_of(image)))
     width, height = (max(1, round(length / zoom)) for length in size)
     left, top = (image.shape[1] - width) // 2, (image.shape[0] - height) // 2
-    interpolation = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    return cv2.resize(image[top : top + height, left : left + width], size, interpolation=interpolation)
+    return resize_sharply(image[top : top + height, left : left + width], size)
 
 
 def blurred_background(picture: Image, subject: Image, size: Size) -> Image:

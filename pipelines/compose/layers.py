@@ -4,6 +4,7 @@ import cv2
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.engines.protocols import Layer
+from talkface.pipelines.media.image.raster import Box
 from talkface.pipelines.media.video.yuv import Frame, YuvFrame, to_rgb
 
 
@@ -12,6 +13,14 @@ def flatten(layers: list[Layer]) -> Frame:
     picture = layers[0].image.copy()
     for layer in layers[1:]:
         paste(picture, layer)
+    return picture
+
+
+def flatten_within(layers: list[Layer], box: Box) -> Image:
+    """Works like `flatten`, but makes only the part that lies in the box, as RGB or RGBA."""
+    picture = to_rgb(layers[0].image, box).copy()
+    for image, left, top in layers[1:]:
+        paste(picture, Layer(image, left - box.left, top - box.top))
     return picture
 
 

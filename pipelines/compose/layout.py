@@ -1,35 +1,28 @@
 """Decides a video's size, what lies behind the speaker, and where the speaker goes."""
 
-from collections.abc import Generator, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from talkface.pipelines.arrays import AnyFloats, Image
-from talkface.pipelines.compose.backgrounds import Background, blurred_background
-from talkface.pipelines.compose.compositor import Arrangement
-from talkface.pipelines.compose.placement import Placement, Size, frame_on, place_person, place_picture
-from talkface.pipelines.faces.portrait import Portrait
-from talkface.pipelines.matting.cutout import cut_out_portrait
+from talkface.pipelines.compose.backgrounds import Background
+from talkface.pipelines.compose.placement import Placement, Size, place_person, place_picture
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.video.decode import Transparency
-from talkface.pipelines.options.layout import (
-    BLUR,
-    SIDE_RANGE_PIXELS,
-    TRANSPARENT,
-    LayoutOptions,
-    parse_colour,
-)
+from talkface.pipelines.options.layout import CORNERS, SIDE_RANGE_PIXELS, TRANSPARENT, LayoutOptions, Shape
 
-MIN_FACE_PIXELS = 200  # A portrait is not shrunk past this, or its mouth would lose detail.
+PRESENTATION_SIZE = (1920, 1080)
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """The layout that was asked for, with its files opened. A `Composition` applies it to certain people."""
+
     options: LayoutOptions
     background: Background | None = None  # This is a background file, as opposed to a colour or a blur.
     models: Path | None = None  # The matting network is looked for here.
+    logo: Image | None = None  # This is premultiplied RGBA.
+    has_captions: bool = False  # Whether captions will be drawn on the frames, and need room.
+    prefers_yuv: bool = False  # Whether the frames go to an encoder that takes YUV 4:2:0.
 
     @property
     def has_new_background(self) -> bool:
@@ -50,16 +43,34 @@ class Layout:
         return None if self.has_new_background and not self.is_transparent else of_footage
 
     def frame_size(self, subject_size: Size) -> Size:
-        if self.options.frame_size or not self.background:
-            return self.options.frame_size or subject_size
-        size = size_of(self.background.picture)
+        if self.options.frame_size:
+            return self.options.frame_size
+        if self.options.is_presentation:
+            size = PRESENTATION_SIZE
+        elif self.background:
+            size = size_of(self.background.picture)
+        else:
+            return subject_size
         zoom = min(1, self.options.longest_side / max(size))
         width, height = (max(SIDE_RANGE_PIXELS[0], round(length * zoom) // 2 * 2) for length in size)
         return width, height
 
+    def window_shape(self, has_slides: bool = False) -> Shape | None:
+        """Returns the shape of the people's windows, or None if a whole picture or cut-out is placed."""
+        options = self.options
+        if options.shape:
+            return options.shape if options.is_presentation or options.shape != "cutout" else None
+        if options.position in CORNERS:
+            can_stand = self.has_new_background and options.position.startswith("bottom")
+            return None if can_stand and not options.is_presentation else "circle"
+        if not options.is_presentation:
+            return None
+        return "circle" if has_slides else "cutout" if self.has_new_background else "rectangle"
+
     def changes_nothing(self, subject_size: Size) -> bool:
-        is_same_size = self.frame_size(subject_size) == subject_size and self.options.scale == 1
-        return is_same_size and not self.has_new_background
+        """Tells whether the subject fills the frame as it is. A logo may still be drawn on it."""
+        is_same_size = self.frame_size(subject_size) == subject_size and self.options.scale in (None, 1)
+        return is_same_size and not self.has_new_background and not self.window_shape()
 
     def with_transparent_margins(self, footage_size: Size) -> "Layout":
         """Where a size or scale leaves room around transparent footage, leaves it clear and not blurred."""
@@ -71,45 +82,3 @@ class Layout:
         if self.has_new_background:
             return place_person(subject, face_box, size, self.options)
         return place_picture(size_of(subject), size, self.options)
-
-    def backgrounds(self, times: Iterable[float], size: Size) -> Generator[Image | None]:
-        """Yields the background at each time, or None where it is a blur of the subject's own picture."""
-        if self.background:
-            yield from self.background.frames(times, size)
-            return
-        plain = None
-        if self.options.background and self.options.background != BLUR:
-            colour = parse_colour(self.options.background) or (0, 0, 0, 0)
-            plain = np.full((size[1], size[0], len(colour)), colour, np.uint8)
-        yield from (plain for _ in times)
-
-    def fit_portrait(self, portrait: Portrait) -> Portrait:
-        """Cuts the person out if need be, and shrinks the portrait to about the size at which it is shown."""
-        if self.has_new_background:
-            portrait = cut_out_portrait(portrait, self.models)
-        if not self.options.size and not self.background:
-            return portrait
-        shown_size = self.place(portrait.foreground, portrait.face.box, self.frame_size(portrait.size)).size
-        zoom = max(shown_size[0] / portrait.size[0], MIN_FACE_PIXELS / portrait.face.size)
-        return portrait.shrunk(zoom) if zoom < 1 else portrait
-
-    def arrange_portrait(self, portrait: Portrait, times: Iterable[float]) -> Generator[Arrangement]:
-        """Yields the arrangement at each time, for a portrait that `fit_portrait` returned."""
-        size, placement = self.frame_size(portrait.size), self._place_portrait(portrait)
-        if placement is None:
-            yield from (Arrangement(size) for _ in times)
-            return
-        blur = None
-        for background in self.backgrounds(times, size):
-            if background is None and blur is None:
-                blur = blurred_background(portrait.image, portrait.foreground, size)
-            yield Arrangement(size, placement, blur if background is None else background)
-
-    def _place_portrait(self, portrait: Portrait) -> Placement | None:
-        """Returns None if the engine's frames are already the finished ones."""
-        if self.changes_nothing(portrait.size):
-            return None
-        size, subject, box = self.frame_size(portrait.size), portrait.foreground, portrait.face.box
-        [placement] = frame_on(box[None], self.place(subject, box, size), subject, size, self.options)
-        fills_frame = portrait.size == placement.size == size and placement.left == placement.top == 0
-        return None if fills_frame and self.options.background == TRANSPARENT else placement

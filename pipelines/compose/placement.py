@@ -5,16 +5,20 @@ frame, so it is moved to the frame's own edge if it can be, and is faded out if 
 """
 
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import AnyFloats, Image, smoothstep
+from talkface.pipelines.compose.layers import flatten
+from talkface.pipelines.compose.planes import Overlay
 from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.media.image.io import size_of
-from talkface.pipelines.media.image.raster import resize_to
-from talkface.pipelines.options.layout import LayoutOptions
+from talkface.pipelines.media.image.raster import Box, resize_to
+from talkface.pipelines.media.video.yuv import Frame, to_rgb
+from talkface.pipelines.options.layout import CORNERS, LayoutOptions
 
 Size = tuple[int, int]  # Width and height, in pixels.
 
@@ -31,6 +35,7 @@ class PlacementSettings:
     long_crop: float = 0.15  # A cropped side is long above this fraction of the height down to the neck.
     fade: float = 0.06  # A cropped edge inside the frame fades over this many heights of the picture.
     face_margin: float = 0.1  # This much room around the face must be in the frame, in sizes of the face.
+    corner_scale: float = 0.5  # A person in a corner has this scale, unless one is given.
     pan_seconds: float = 0.3  # The standard deviation of the smoothing when the frame follows a speaker.
 
 
@@ -49,17 +54,34 @@ class Placement(NamedTuple):
         if self.size[0] > image.shape[1]:
             image = cv2.resize(image, self.size, interpolation=cv2.INTER_CUBIC)
         image = resize_to(image, self.size)
-        depth, image = max(1, round(SETTINGS.fade * len(image))), image[: self.rows]
-        edges = image.swapaxes(0, 1), image, image.swapaxes(0, 1)[::-1]
-        for lines, fades in zip(edges, self.fades):
-            if fades:
-                _fade_edge(lines[:depth])
-        return Layer(image, self.left, self.top)
+        fade_edges(image[: self.rows], self.fades, len(image))
+        return Layer(image[: self.rows], self.left, self.top)
+
+    def draw(self, frame: Frame, layers: list[Layer]) -> None:
+        """Draws a person's layers in this place."""
+        Overlay(self.layer(to_rgb(flatten(layers)))).draw_on(frame)
+
+    def locate(self, box: AnyFloats, picture: Size) -> Box:
+        """Returns where a box of the picture lies in the frame."""
+        return Box.around(np.reshape(box, (2, 2)) * np.divide(self.size, picture) + (self.left, self.top))
+
+    def body(self, image: Frame) -> Box:
+        """Returns where the visible part of a cut-out, or else the whole picture, lies in the frame."""
+        left, top, (height, width) = 0, 0, image.shape[:2]
+        if image.shape[2] == 4:
+            alpha = to_rgb(image)[: self.rows and ceil(self.rows * height / self.size[1]), :, 3]
+            left, top, width, height = cv2.boundingRect((alpha > TOUCHING_ALPHA).astype(np.uint8))
+        return self.locate(
+            np.array([left, top, left + width, top + height]), (image.shape[1], image.shape[0])
+        )
+
+    def without_idle_fades(self, image: Image) -> "Placement":
+        return self
 
 
 def place_picture(picture: Size, frame: Size, options: LayoutOptions) -> Placement:
     """Places a picture that keeps its own background. At scale 1, all of it shows."""
-    zoom = options.scale * min(np.divide(frame, picture))
+    zoom = _scale(options) * min(np.divide(frame, picture))
     width, height = (max(1, round(length * zoom)) for length in picture)
     room = frame[0] - width
     left = {"left": 0, "right": room}.get(options.position or "", room // 2)
@@ -69,7 +91,7 @@ def place_picture(picture: Size, frame: Size, options: LayoutOptions) -> Placeme
 def place_person(person: Image, face: AnyFloats | None, frame: Size, options: LayoutOptions) -> Placement:
     """Places an RGBA cut-out, given the box of its face. At scale 1, the picture's top is the frame's."""
     (width, height), solid = size_of(person), person[..., 3] > SOLID_ALPHA
-    if (width, height) == frame and options.scale == 1 and not options.position:
+    if (width, height) == frame and _scale(options) == 1 and not options.position:
         return _cut_out_at(frame, 0, 0, frame)
     left, _, body_width, _ = cv2.boundingRect(solid.astype(np.uint8)) if solid.any() else (0, 0, width, 0)
     border = max(1, round(SETTINGS.border * width))
@@ -84,11 +106,11 @@ def place_person(person: Image, face: AnyFloats | None, frame: Size, options: La
         for side, rows in zip(("left", "right"), cropped_rows)
         if (rows < chin).sum() > SETTINGS.long_crop * chin
     ]
-    position = options.position or (cropped_sides[0] if len(cropped_sides) == 1 else None)
+    position = _side(options) or (cropped_sides[0] if len(cropped_sides) == 1 else None)
 
     def standing_on(floor: float) -> Placement:
         """Returns the placement that puts this row of the picture on the frame's bottom edge."""
-        zoom = options.scale * min(frame[1] / floor, frame[0] / body_width)
+        zoom = _scale(options) * min(frame[1] / floor, frame[0] / body_width)
         size = max(1, round(width * zoom)), max(1, round(height * zoom))
         margins = [0 if len(rows) else SETTINGS.side_margin * frame[0] for rows in cropped_rows]
         x = (frame[0] - zoom * (2 * left + body_width)) / 2
@@ -116,26 +138,53 @@ def place_person(person: Image, face: AnyFloats | None, frame: Size, options: La
 
 
 def frame_on(
-    faces: AnyFloats, placement: Placement, image: Image, frame: Size, options: LayoutOptions, fps: float = 1
+    faces: AnyFloats,
+    placement: Placement,
+    shape: tuple[int, ...],
+    frame: Size,
+    options: LayoutOptions,
+    fps: float = 1,
 ) -> list[Placement]:
-    """Moves a placement of `image` so that the speaker's face is in the frame, for each frame of a shot.
+    """Moves the placement of an image of this shape to keep the speaker's face in view throughout a shot.
 
     `faces` is [frames, 4]: the face's boxes in the image, with NaN where it is not seen. The placement stays
     still if one position shows the face throughout, and otherwise pans with it.
     """
-    visible = np.flatnonzero(~np.isnan(faces[:, 0]))
-    boxes = np.stack([np.interp(np.arange(len(faces)), visible, side[visible]) for side in faces.T], 1)
+    boxes = fill_gaps(faces)
     margins = SETTINGS.face_margin * (boxes[:, 2:] - boxes[:, :2])
-    zoom = np.divide(placement.size, size_of(image))
+    zoom = np.divide(placement.size, shape[1::-1])
     starts, ends = (
         (zoom * corner).clip(0, placement.size) for corner in (boxes[:, :2] - margins, boxes[:, 2:] + margins)
     )
-    is_pinned = options.position in ("left", "right")
+    is_pinned = _side(options) in ("left", "right")
     lefts = _offsets(starts[:, 0], ends[:, 0], placement.left, placement.size[0], frame[0], is_pinned, fps)
     tops = _offsets(starts[:, 1], ends[:, 1], placement.top, placement.size[1], frame[1], False, fps)
-    if image.shape[2] == 3:
+    if shape[2] == 3:
         return [Placement(placement.size, left, top) for left, top in zip(lefts, tops)]
     return [_cut_out_at(placement.size, left, top, frame) for left, top in zip(lefts, tops)]
+
+
+def fill_gaps(faces: AnyFloats) -> AnyFloats:
+    """Interpolates boxes [frames, 4] across the frames on which they are NaN."""
+    visible = np.flatnonzero(~np.isnan(faces[:, 0]))
+    return np.stack([np.interp(np.arange(len(faces)), visible, side[visible]) for side in faces.T], 1)
+
+
+def fade_edges(image: Image, sides: tuple[bool, bool, bool], picture_height: int) -> None:
+    """Fades a cut-out in place, where it touches those of its left, top and right edges that are given."""
+    depth = max(1, round(SETTINGS.fade * picture_height))
+    for lines, fades in zip((image.swapaxes(0, 1), image, image.swapaxes(0, 1)[::-1]), sides):
+        if fades:
+            _fade_edge(lines[:depth])
+
+
+def _scale(options: LayoutOptions) -> float:
+    return options.scale or (SETTINGS.corner_scale if options.position in CORNERS else 1)
+
+
+def _side(options: LayoutOptions) -> str | None:
+    """Returns the position from left to right, since a cut-out always stands on the frame's bottom edge."""
+    return options.position and options.position.removeprefix("bottom-")
 
 
 def _offsets(

@@ -1,10 +1,11 @@
 """Reads a picture at a video's size, and selects the face in it that is to speak."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import cv2
+import numpy as np
 
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.context import Context
@@ -15,6 +16,7 @@ from talkface.pipelines.faces.models.classifiers import unusual_eyes_probability
 from talkface.pipelines.faces.orientation import detect_in_any_orientation
 from talkface.pipelines.faces.validation import refuse_faceless
 from talkface.pipelines.media.image.io import open_picture, read_image, size_of
+from talkface.pipelines.media.image.raster import Box, resize_sharply
 
 UNUSUAL_EYES_PROBABILITY = 0.5  # Above this, the eyes are left still.
 
@@ -37,15 +39,22 @@ class Portrait:
         """Returns the image that an engine animates: the cut-out if there is one, or the whole picture."""
         return self.image if self.cutout is None else self.cutout
 
-    def shrunk(self, zoom: float) -> "Portrait":
-        """Returns this portrait scaled by `zoom`, which is below 1, and rounded to even sides."""
-        size = [2 * round(length * zoom / 2) for length in self.size]
-        image, foreground = (
-            cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in (self.image, self.foreground)
-        )
+    def resized(self, size: Sequence[int]) -> "Portrait":
+        """Returns this portrait scaled to a width and height."""
+        cutout = None if self.cutout is None else resize_sharply(self.cutout, size)
         faces = [face.resized(self.size, size) for face in self.faces]
-        cutout = None if self.cutout is None else foreground
-        return Portrait(image, self.face.resized(self.size, size), faces, cutout)
+        return Portrait(resize_sharply(self.image, size), self.face.resized(self.size, size), faces, cutout)
+
+    def cropped(self, box: Box) -> "Portrait":
+        """Returns the part of this portrait that lies in the box."""
+        corner = np.array([box.left, box.top, 0], np.float32)
+
+        def moved(face: Face) -> Face:
+            face = face.map_points(lambda points: points - corner[: points.shape[-1]])
+            return replace(face, box=face.box - np.tile(corner[:2], 2))
+
+        cutout = None if self.cutout is None else box.of(self.cutout).copy()
+        return Portrait(box.of(self.image).copy(), moved(self.face), list(map(moved, self.faces)), cutout)
 
     @cached_property
     def can_blink(self) -> bool:

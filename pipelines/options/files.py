@@ -24,12 +24,15 @@ SPEECH_FILES = (
 BACKGROUND = InputFile(
     "background", "background", "A picture or a video, to show behind the person.", or_option=True
 )
+LOGO = InputFile("logo", "logo", "A picture to show in a top corner, which may be transparent.")
+MUSIC = InputFile("music", "music", "Music to play under the speech. It loops, ducks and fades out.")
+LAYOUT_FILES = (BACKGROUND, LOGO, MUSIC)
 DUB_FILES = (
     InputFile("video", "video", "Footage of someone who is to speak.", positional=True, required=True),
     InputFile("audio", "audio", "Speech, in an audio or video file.", positional=True),
     InputFile("person", "person", "A photo of who is to speak, if not the main speaker."),
     *SPEECH_FILES,
-    BACKGROUND,
+    *LAYOUT_FILES,
 )
 ANIMATE_FILES = (
     InputFile("portrait", "image", "A picture with a face.", positional=True, required=True),
@@ -39,5 +42,5 @@ ANIMATE_FILES = (
     ),
     InputFile("keypoints", "keypoints", "The head's motion, as .npz, .npy or .pth."),
     *SPEECH_FILES,
-    BACKGROUND,
+    *LAYOUT_FILES,
 )

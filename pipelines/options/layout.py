@@ -1,9 +1,9 @@
-"""The options of a video's background, size and format."""
+"""The options of a video's background, size and layout."""
 
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 from PIL import ImageColor
 from pydantic import Field, field_validator
@@ -15,21 +15,37 @@ BLUR = "blur"
 SIDE_RANGE_PIXELS = (64, 4096)  # A frame can be no smaller or larger than this.
 DEFAULT_LONGEST_SIDE = 1920  # In pixels.
 
+Shape = Literal["circle", "rectangle", "cutout"]
+Corner = Literal["top-left", "top-right", "bottom-left", "bottom-right"]
+Position = Literal["centre", "center", "left", "right", Corner]
+CORNERS = get_args(Corner)
+
 
 class LayoutOptions(OptionSet):
+    # A presentation has a size of its own, and shows its people in windows that keep clear of its slides.
+    is_presentation: ClassVar[bool] = False
+
     background: str | None = Field(
         None, description="transparent, blur, a colour such as white or #0b3d91, or a picture or video file."
+    )
+    background_fit: Literal["cover", "contain"] | None = Field(
+        None,
+        description="Whether a background file or a slide fills the frame, or is shown whole. If not given, "
+        "a background fills it and a slide is whole.",
     )
     size: str | None = Field(
         None, description="WIDTHxHEIGHT in pixels. If not given, the background file's or else the speaker's."
     )
-    scale: float = Field(1, ge=0.1, le=2, description="The person's size; at 1 they fit the frame.")
-    position: Literal["centre", "center", "left", "right"] | None = Field(
-        None, description="Where the person is in the frame."
+    shape: Shape | None = Field(
+        None, description="Show the head and shoulders in a circle or a rectangle, or cut the person out."
     )
-    format: Literal["mp4", "webm", "mov"] | None = Field(
-        None, description="The kind of file, where no output's name tells it. If not given, mp4."
+    scale: float | None = Field(
+        None,
+        ge=0.1,
+        le=2,
+        description="The person's size; at 1 they fit the frame. If not given, it suits their position.",
     )
+    position: Position | None = Field(None, description="Where the person is in the frame.")
 
     @field_validator("background")
     @classmethod

@@ -20,6 +20,10 @@ from talkface.pipelines.options.translation import TranslationOptions
 class VideoOptions(LayoutOptions, SpeechOptions, SubjectOptions):
     """The options that every kind of video takes."""
 
+    format: Literal["mp4", "webm", "mov"] | None = Field(
+        None, description="The kind of file, where no output's name tells it. If not given, mp4."
+    )
+
 
 class PortraitOptions(SeedOptions, VideoOptions):
     """The options of an animated portrait that every engine honours."""

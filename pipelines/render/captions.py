@@ -55,4 +55,4 @@ class Captions:
             return clip.frames
         cues = make_cues(clip.lines, clip.seconds)
         self.font.check("".join(cue.text for cue in cues))
-        return burn_cues(clip.frames, clip.times, cues, self.font)
+        return burn_cues(clip.frames, clip.times, cues, self.font, clip.caption_boxes)

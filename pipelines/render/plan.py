@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol
 
+from talkface.pipelines.media.audio.music import add_music
 from talkface.pipelines.options.video import VideoOptions
 from talkface.pipelines.render.clip import Clip, ResultT
 from talkface.pipelines.render.request import Request
@@ -61,4 +62,9 @@ def render(plan: Plan[ResultT]) -> Iterator[Clip[ResultT]]:
         with closing(clip.frames):
             request.check_output_size(len(clip.times), clip.size)  # The plan had only an estimate.
             clip = replace(clip, lines=request.captions.lines_of(speech, request.context))
-            yield replace(clip, frames=request.captions.burn_into(clip))
+            if request.music:
+                clip = replace(
+                    clip, audio=add_music(clip.audio, request.music, clip.seconds, request.context)
+                )
+            # A clip that has parts draws its captions on each of them, since they are encoded one by one.
+            yield clip if clip.parts else replace(clip, frames=request.captions.burn_into(clip))

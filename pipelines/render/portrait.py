@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from talkface.pipelines.arrays import Doubles
-from talkface.pipelines.compose.compositor import compose
+from talkface.pipelines.compose.composition import Composition
 from talkface.pipelines.context import Context
 from talkface.pipelines.engines import ENGINES, load_portrait_engine
 from talkface.pipelines.engines.protocols import PortraitEngine, RenderInput
@@ -89,13 +89,15 @@ class PortraitSubject:
         context.report(Stage.LOADING)
         engine = load_portrait_engine(options.engine, options.device, context.models)
         times = np.arange(frames) / options.fps
+        composition = Composition(layout, [self.portrait])
         return Clip(
-            frames=self._draw(self.portrait, engine, render_input, times),
+            frames=self._draw(composition, engine, render_input, times),
             times=times,
             seconds=frames / options.fps,
             fps=options.fps,
             size=self.frame_size,
             audio=speech.original if speech else None,
+            caption_boxes=composition.caption_boxes(),
             has_alpha=layout.is_transparent,
             result=AnimateResult(
                 output=Path(self.request.destination.output or ""),
@@ -133,20 +135,16 @@ class PortraitSubject:
         )
 
     def _draw(
-        self, portrait: Portrait, engine: PortraitEngine, render_input: RenderInput, times: Doubles
+        self, composition: Composition, engine: PortraitEngine, render_input: RenderInput, times: Doubles
     ) -> Generator[Frame]:
-        layout = self.request.layout
-        portrait = layout.fit_portrait(portrait)
+        [portrait] = composition.portraits
         # The first of the motion is generated while the engine prepares the portrait.
         with prefetch(self._generate_motion(portrait, render_input)) as motion:
             prepared = engine.prepare_portrait(portrait)
-            with (
-                closing(
-                    prepared.render(replace(render_input, motion=motion), self.request.context)
-                ) as layers,
-                closing(layout.arrange_portrait(portrait, times)) as arrangements,
-            ):
-                yield from compose(zip(layers, arrangements))
+            with closing(
+                prepared.render(replace(render_input, motion=motion), self.request.context)
+            ) as layers:
+                yield from composition.frames([layers], times)
 
     def _generate_motion(self, portrait: Portrait, render_input: RenderInput) -> Generator[Motion]:
         options, speech, track = self.request.options, render_input.speech, render_input.track

@@ -4,12 +4,10 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from talkface.pipelines.arrays import Image
-from talkface.pipelines.compose.compositor import Arrangement, compose_frame
+from talkface.pipelines.compose.composition import Composition
 from talkface.pipelines.compose.layers import paste
-from talkface.pipelines.compose.shots import arrange_footage
+from talkface.pipelines.compose.shots import FilmedPerson
 from talkface.pipelines.context import Context
 from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.errors import NoFaceError
@@ -17,7 +15,6 @@ from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.media.image.io import is_picture, read_image, size_of
 from talkface.pipelines.media.video.decode import Video, open_video, read_frames
-from talkface.pipelines.media.video.timeline import Timeline
 from talkface.pipelines.media.video.yuv import to_rgb
 from talkface.pipelines.options.video import DubOptions, PortraitOptions, VideoOptions
 from talkface.pipelines.render.portrait import read_speaking_portrait
@@ -32,9 +29,8 @@ SEARCH_SECONDS = 10  # The search gives up this far into the footage.
 
 def preview_portrait(request: Request[PortraitOptions], photo: Path) -> Image:
     portrait = read_speaking_portrait(photo, request.options, request.options.max_size, request.context)
-    portrait = request.layout.fit_portrait(portrait)
-    with closing(request.layout.arrange_portrait(portrait, [0])) as arrangements:
-        return _finish(request, [Layer(portrait.foreground)], next(arrangements))
+    composition = Composition(request.layout, [portrait])
+    return _compose(request, composition, composition.portraits[0].foreground)
 
 
 def preview_footage(request: Request[DubOptions], path: Path) -> Image:
@@ -46,11 +42,7 @@ def preview_footage(request: Request[DubOptions], path: Path) -> Image:
         frame, faces = first_frame_with_faces(open_video(path, request.context), request.context)
     speakers = [] if request.options.face is None else faces[request.options.face :]
     shot = Shot(0, speakers[0].box[None] if speakers else None, bool(faces), faces)
-    timeline = Timeline(frames=np.zeros(1, int), times=np.zeros(1))
-    with closing(
-        arrange_footage(request.layout, [[Layer(frame)]], size_of(frame), [shot], timeline)
-    ) as arranged:
-        return _finish(request, *next(arranged))
+    return _compose(request, Composition(request.layout, [FilmedPerson(size_of(frame), [shot])]), frame)
 
 
 def first_frame_with_faces(video: Video, context: Context) -> tuple[Image, list[Face]]:
@@ -64,8 +56,9 @@ def first_frame_with_faces(video: Video, context: Context) -> tuple[Image, list[
     return frame, []
 
 
-def _finish(request: Request[VideoOptions], layers: list[Layer], arrangement: Arrangement) -> Image:
-    frame = to_rgb(compose_frame(layers, arrangement))
+def _compose(request: Request[VideoOptions], composition: Composition, picture: Image) -> Image:
+    with closing(composition.frames([[[Layer(picture)]]], [0])) as frames:
+        frame = to_rgb(next(frames))
     if font := request.captions.font:
-        paste(frame, font.draw(SAMPLE_CAPTION, *size_of(frame)))
+        paste(frame, font.draw(SAMPLE_CAPTION, next(composition.caption_boxes())))
     return frame

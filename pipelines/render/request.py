@@ -7,7 +7,10 @@ from typing import Any, Generic, TypeVar
 
 from talkface.pipelines.compose.layout import Layout
 from talkface.pipelines.context import Context
+from talkface.pipelines.errors import OptionError
 from talkface.pipelines.limits import Limits
+from talkface.pipelines.media.audio.decode import AudioTrack
+from talkface.pipelines.media.audio.music import open_music
 from talkface.pipelines.options.layout import split_background
 from talkface.pipelines.options.video import VideoOptions
 from talkface.pipelines.progress import OnProgress, ignore_progress
@@ -36,6 +39,7 @@ class Request(Generic[OptionsT]):
     inputs: list[Path]  # No output may replace any of these files.
     translation_file: Path | None = None
     checkpoints: Path | None = None
+    music: AudioTrack | None = None
 
     def probe_speech(self, window: Window = NO_FOOTAGE) -> SpeechSource | None:
         """Call this after reading the subject, whose error explains files that were given out of order."""
@@ -55,6 +59,8 @@ def parse_request(
     lexicon: StrPath | None = None,
     font: StrPath | None = None,
     background: StrPath | None = None,
+    logo: StrPath | None = None,
+    music: StrPath | None = None,
     captions: StrPath | None = None,
     translation_file: StrPath | None = None,
     checkpoints: StrPath | None = None,
@@ -65,7 +71,7 @@ def parse_request(
     on_progress: OnProgress = ignore_progress,
     **values: Any,
 ) -> Request[OptionsT]:
-    """Raises an `InputError` for a bad option, background, font or output.
+    """Raises an `InputError` for a bad option, background, logo, music, font or output.
 
     Args:
         subject_files: The other files that the job reads, which no output may replace.
@@ -73,6 +79,8 @@ def parse_request(
         output: An MP4, WebM or MOV file, or a folder for PNG frames. It is None if nothing will be written.
         lexicon: A file of pronunciations, which the `pronounce` option overrides.
         background: "transparent", "blur", a colour, or a picture or video file.
+        logo: A picture to show in a top corner.
+        music: Audio to play under the speech.
         captions: An .srt or .vtt file to write, or one of those formats to write it beside the output.
         translation_file: Where a translated dub saves its subtitles, if not beside the output.
         checkpoints: The folder in which a translated dub keeps finished steps, if not in the cache.
@@ -83,17 +91,21 @@ def parse_request(
     context = Context(limits, optional_path(models), on_progress)
     background_file, background_option = split_background(background)
     options = with_lexicon(options_type.parse(values | background_option), optional_path(lexicon))
-    inputs = [Path(name) for name in (*subject_files, audio, script, lexicon, font, background_file) if name]
+    files = *subject_files, audio, script, lexicon, font, background_file, logo, music
+    inputs = [Path(name) for name in files if name]
     destination = plan_destination(output, captions, options.format, inputs, overwrite=overwrite, mark=mark)
+    if music and not destination.format:
+        raise OptionError("Bad option: a folder of PNG frames has no sound, so it cannot have music.")
     return Request(
         context=context,
         options=options,
         audio=optional_path(audio),
         script=optional_path(script),
         captions=Captions.plan(options, optional_path(font), has_file=bool(captions)),
-        layout=plan_layout(options, background_file, destination, context),
+        layout=plan_layout(options, background_file, optional_path(logo), destination, context),
         destination=destination,
         inputs=inputs,
         translation_file=optional_path(translation_file),
         checkpoints=optional_path(checkpoints),
+        music=open_music(Path(music), context) if music else None,
     )

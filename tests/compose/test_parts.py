@@ -113,6 +113,5 @@ def test_position_and_scale():
 )
 def test_a_video_loops_at_its_own_speed(tmp_path, levels, shown):
     path = make.video(tmp_path / "a.mp4", [np.full((32, 32, 3), level, np.uint8) for level in levels], fps=5)
-    frames = list(open_background(path, Context()).frames(np.arange(12) / 10, (64, 48)))
-    assert frames[0].shape == (48, 64, 3)
+    frames = list(open_background(path, Context()).frames(np.arange(12) / 10))
     np.testing.assert_allclose([frame.mean() for frame in frames], shown, atol=3)

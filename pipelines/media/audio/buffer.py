@@ -10,7 +10,7 @@ from typing import IO
 import ffmpeg
 import numpy as np
 
-from talkface.pipelines.arrays import Floats
+from talkface.pipelines.arrays import Doubles, Floats
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OutputError, os_errors_as
 from talkface.pipelines.media.audio.decode import SAMPLE_BYTES, AudioTrack, read_channels
@@ -68,8 +68,12 @@ class AudioBuffer:
 
     def loudness(self) -> float:
         """Returns the integrated loudness in LUFS, which is minus infinity for silence."""
+        return gated_loudness(self.powers())
+
+    def powers(self) -> Doubles:
+        """Returns the `weighted_powers` of the whole audio."""
         blocks = (self.read(*bounds) for bounds in self.block_bounds(0, self.samples))
-        return gated_loudness(np.concatenate([[], *(weighted_powers(block, self.rate) for block in blocks)]))
+        return np.concatenate([[], *(weighted_powers(block, self.rate) for block in blocks)])
 
     def as_track(self) -> AudioTrack:
         path, mono = Path(self._file.name), self.channels == 1

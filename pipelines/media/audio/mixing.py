@@ -27,6 +27,13 @@ def pad_or_trim(track: AudioTrack, seconds: float) -> AudioTrack:
     return replace(track, stream=stream, seconds=seconds)
 
 
+def trim(track: AudioTrack, seconds: float) -> AudioTrack:
+    """Returns no more than the first `seconds` of the track."""
+    return replace(
+        track, stream=track.stream.filter("atrim", end=seconds), seconds=min(track.seconds, seconds)
+    )
+
+
 def change_tempo(track: AudioTrack, speed: float) -> AudioTrack:
     """Returns the track played `speed` times as fast, at the same pitch."""
     return replace(track, stream=track.stream.filter("atempo", speed), seconds=track.seconds / speed)

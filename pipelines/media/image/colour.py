@@ -22,7 +22,7 @@ def flatten(picture: pyvips.Image, reload: Callable[[], pyvips.Image]) -> pyvips
     if picture.interpretation in LAB_SPACES:
         picture = picture.colourspace("srgb").copy()
         picture.remove("icc-profile-data")
-    colours = 4 if picture.interpretation == "cmyk" else 3 if picture.bands >= 3 else 1
+    colours = _colour_bands(picture)
     if picture.format not in ("uchar", "ushort"):
         white = WHITE_LEVELS.get(picture.format) or _guess_white_level(reload()[:colours])
         picture = (_finite(picture) * (65535 / white) + 0.5).cast("ushort")
@@ -33,6 +33,17 @@ def flatten(picture: pyvips.Image, reload: Callable[[], pyvips.Image]) -> pyvips
         return picture
     white = WHITE_LEVELS[picture.format]
     return picture[: colours + 1].flatten(background=0 if colours == 4 else white, max_alpha=white)
+
+
+def load_alpha(load: Callable[[], pyvips.Image]) -> pyvips.Image:
+    """Returns a picture's alpha channel as a grey picture, which is white if it has none."""
+    picture = load()
+    colours = _colour_bands(picture)
+    if picture.bands == colours:
+        return (pyvips.Image.black(picture.width, picture.height) + 255).cast("uchar")
+    alpha = picture[colours].copy(interpretation="b-w")
+    alpha.remove("icc-profile-data")
+    return alpha
 
 
 def to_srgb(picture: pyvips.Image) -> pyvips.Image:
@@ -46,6 +57,10 @@ def to_srgb(picture: pyvips.Image) -> pyvips.Image:
         light = picture.invert()
         return (light[:3] * light[3] / 255 + 0.5).cast("uchar")
     return picture.bandjoin([picture, picture]) if picture.bands == 1 else picture
+
+
+def _colour_bands(picture: pyvips.Image) -> int:
+    return 4 if picture.interpretation == "cmyk" else 3 if picture.bands >= 3 else 1
 
 
 def _guess_white_level(picture: pyvips.Image) -> float:

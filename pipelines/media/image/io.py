@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from talkface.pipelines.media.documents import refuse_document
 from talkface.pipelines.media.ffmpeg_process import is_audio_or_video
 from talkface.pipelines.media.hdr import HDR_TRANSFERS, tone_map_picture
 from talkface.pipelines.media.image.budget import DECODE_BUDGET
-from talkface.pipelines.media.image.colour import flatten, to_srgb
+from talkface.pipelines.media.image.colour import flatten, load_alpha, to_srgb
 from talkface.pipelines.media.image.decoders import DECODE_ERRORS, Decoder, Shrink, find_decoder, from_array
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.files import atomic_write, check_input, unreadable_error
@@ -56,12 +57,16 @@ class Picture:
 
 def read_image(path: Path, context: Context = Context(), max_size: int | None = None) -> Image:
     """Returns the picture upright, in sRGB, on white, and shrunk until no side exceeds `max_size`."""
-
-    def shrink(size: tuple[int, int]) -> float:
-        return max(1, max(size) / (max_size or math.inf))
-
-    with _open(path, context, shrink, 1) as picture:
+    with _open(path, context, partial(_shrink_to, max_size), 1) as picture:
         return picture.image
+
+
+def read_rgba(path: Path, context: Context = Context(), max_size: int | None = None) -> Image:
+    """Works like `read_image`, but keeps any transparency, and returns premultiplied RGBA."""
+    on_white = read_image(path, context, max_size)
+    with _open(path, context, partial(_shrink_to, max_size), 1, only_alpha=True) as picture:
+        alpha = picture.image
+    return np.dstack([np.maximum(on_white, 255 - alpha) - (255 - alpha), alpha[..., 0]])
 
 
 @contextmanager
@@ -103,9 +108,17 @@ def write_image(path: Path, image: Image) -> None:
         draft.write_bytes(data)
 
 
+def _shrink_to(max_size: int | None, size: tuple[int, int]) -> float:
+    return max(1, max(size) / (max_size or math.inf))
+
+
 @contextmanager
-def _open(path: Path, context: Context, shrink: Shrink, copies: float) -> Iterator[Picture]:
+def _open(
+    path: Path, context: Context, shrink: Shrink, copies: float, only_alpha: bool = False
+) -> Iterator[Picture]:
     decoder = _read_header(path, context.limits, shrink)
+    if only_alpha:
+        decoder = replace(decoder, load=partial(load_alpha, decoder.load), colours={})
     factor = shrink(decoder.size)
     width, height = (max(1, math.ceil(side / factor - 0.5)) for side in decoder.size)  # Halves round down.
     image_bytes = 3 * width * height

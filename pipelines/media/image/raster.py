@@ -102,6 +102,15 @@ def resize_to(image: NDArray[ScalarT], size: Iterable[int]) -> NDArray[ScalarT]:
     return image if image.shape[:2] == (height, width) else cv2.resize(image, (width, height))
 
 
+def resize_sharply(image: NDArray[ScalarT], size: Iterable[int]) -> NDArray[ScalarT]:
+    """Resizes a picture that is to be shown, with the filter that keeps the most detail without aliasing."""
+    width, height = size
+    if image.shape[:2] == (height, width):
+        return image
+    interpolation = cv2.INTER_AREA if width < image.shape[1] else cv2.INTER_CUBIC
+    return cv2.resize(image, (width, height), interpolation=interpolation)
+
+
 def limit_size(image: NDArray[ScalarT], side: int) -> NDArray[ScalarT]:
     """Shrinks an image until no side is longer than `side`. One that already fits is returned as it is."""
     scale = min(1, side / max(image.shape[:2]))
