@@ -28,11 +28,11 @@ class SpeakerOptions(OptionSet):
     @property
     def speaker_faces(self) -> dict[str, int | None]:
         """The face of each speaker that `speaker` names, or None for one who is off screen."""
-        return {name: int(face) if face.isdigit() else None for name, face in map(_split, self.speaker)}
+        return {name: int(face) if face.isdigit() else None for name, face in map(split_pair, self.speaker)}
 
     @property
     def speaker_voices(self) -> dict[str, str]:
-        return dict(map(_split, self.speaker_voice))
+        return dict(map(split_pair, self.speaker_voice))
 
     @field_validator("speaker")
     @classmethod
@@ -53,7 +53,7 @@ def split_speaker_photos(given: Any) -> tuple[dict[str, Path], Any]:
         return {}, given  # Parsing the option says what is wrong with it.
     photos, rest = {}, []
     for item in items:
-        name, value = _split(item)
+        name, value = split_pair(item)
         if name and value and not FACE_PATTERN.fullmatch(value):
             photos[name] = Path(value).expanduser()  # A shell does not expand the ~ of NAME=~/photo.jpg.
         else:
@@ -71,14 +71,14 @@ def match_names(given: Collection[str], speakers: Collection[str | None], option
     return {name: known[name.casefold()] for name in given}
 
 
-def _split(item: str) -> tuple[str, str]:
+def split_pair(item: str) -> tuple[str, str]:
     name, _, value = item.partition("=")
     return name.strip(), value.strip()
 
 
 def _repeated_name(items: Iterable[str]) -> str | None:
     seen = set()
-    for name, _ in map(_split, items):
+    for name, _ in map(split_pair, items):
         if name and name.casefold() in seen:
             return name
         seen.add(name.casefold())
@@ -88,6 +88,6 @@ def _repeated_name(items: Iterable[str]) -> str | None:
 def _checked(items: list[str], value_pattern: re.Pattern[str], form: str) -> list[str]:
     if twice := _repeated_name(items):
         raise ValueError(f"{twice} is given twice")
-    if not all(name and value_pattern.fullmatch(value) for name, value in map(_split, items)):
+    if not all(name and value_pattern.fullmatch(value) for name, value in map(split_pair, items)):
         raise ValueError(f"each must be {form}")
     return items

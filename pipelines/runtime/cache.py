@@ -7,6 +7,7 @@ never found. Its file is named by a digest of its own content, so a damaged one 
 import hashlib
 import os
 import shutil
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from filelock import FileLock, Timeout
 
 from talkface.pipelines.errors import OutputError, os_errors_as
 from talkface.pipelines.runtime.digests import file_digest
-from talkface.pipelines.runtime.paths import BUNDLED_MODELS
+from talkface.pipelines.runtime.paths import BUNDLED_MODELS, cache_root, is_writable
 
 FORMAT_VERSION = 1
 PRIVATE_MODE = 0o700
@@ -56,9 +57,14 @@ class CacheEntry:
 
 
 class FileCache:
-    """A cache in a private folder of its own inside `parent`. Nothing else in `parent` is ever touched."""
+    """A cache in a private folder of its own inside `parent`. Nothing else in `parent` is ever touched.
 
-    def __init__(self, parent: Path, name: str, max_bytes: float, models: Path | None = None) -> None:
+    Without `parent` it is in the user's cache folder. If that is read-only, it lasts as long as this object.
+    """
+
+    def __init__(self, parent: Path | None, name: str, max_bytes: float, models: Path | None = None) -> None:
+        if parent is None and not is_writable(parent := cache_root()):
+            weakref.finalize(self, shutil.rmtree, parent := Path(mkdtemp()), ignore_errors=True)
         self.root, self._max_bytes, self._models = parent / name, max_bytes, models
         self._entries = self.root / f"format-{FORMAT_VERSION}"
         self._locks = self.root / "locks"

@@ -139,6 +139,7 @@ def read_frames(
     indices: Sequence[int] = (),
     exact: bool = False,
     fps: float | None = None,
+    seek_seconds: float = 0,
 ) -> Generator[tuple[float, Image]]:
     """Yields each stored frame once, with its time in seconds from the file's start.
 
@@ -148,10 +149,11 @@ def read_frames(
     Both sides are divided by `shrink`.
     `indices` lists the indices of the frames that are wanted, in order. The others are never converted.
     With `fps`, the frames are those on show at that constant rate.
+    With `seek_seconds`, they start at the last key frame before that time.
     Without `exact`, colours come out one level too dark, in half the time.
     """
     video = video if isinstance(video, Video) else open_video(video, Context(limits))
-    stream = _select_frames(video, limits, indices, fps)
+    stream = _select_frames(video, limits, indices, fps, seek_seconds)
     pixel_format = "rgba" if video.has_alpha else "rgb24"
     if shrink > 1:  # This comes early, because each later filter queues several frames.
         stream = stream.filter("scale", f"ceil(iw/{shrink})", f"ceil(ih/{shrink})", flags="area")
@@ -174,8 +176,14 @@ def read_native_frames(
     return _decode(video, limits, stream, partial(_y4m_frames, colours=video.colours), format="yuv4mpegpipe")
 
 
-def _select_frames(video: Video, limits: Limits, indices: Sequence[int], fps: float | None = None) -> Any:
-    options = {"vcodec": video.decoder} if video.decoder else {}
+def _select_frames(
+    video: Video, limits: Limits, indices: Sequence[int], fps: float | None = None, seek_seconds: float = 0
+) -> Any:
+    options: dict[str, Any] = {"vcodec": video.decoder} if video.decoder else {}
+    if seek_seconds:  # The flags keep the frames' times as they are without a seek.
+        options |= {"ss": f"{seek_seconds:.6f}"} | dict.fromkeys(
+            ["noaccurate_seek", "copyts", "start_at_zero"]
+        )
     stream = ffmpeg_input(video.path, limits, **options)[VIDEO_STREAM]
     if video.may_be_interlaced:  # This comes first, because it needs each frame's neighbours at full size.
         stream = stream.filter("bwdif", mode="send_frame", deint="interlaced")

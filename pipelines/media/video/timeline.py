@@ -18,6 +18,7 @@ from talkface.pipelines.media.video.yuv import Frame, samples_of
 TIME_SLACK_SECONDS = 1e-3  # Containers round their times.
 MAX_LOOP_SECONDS = 10  # No more of the footage is played backwards.
 MAX_LOOP_BYTES = 2**31  # No more of it is spooled to disk.
+MIN_SEEK_SECONDS = 2  # A frame that is nearer the start is reached by decoding.
 MAX_HOLD_SECONDS = 0.25  # Footage that is extended by no more than this keeps its closing fade.
 
 
@@ -114,21 +115,28 @@ def _play(
 
 def read_repeating(video: Video, times: Iterable[float], limits: Limits) -> Generator[Image]:
     """Yields the frame on show at each of the rising `times`, when the video restarts each time it ends."""
-    with closing(_repeat(video, limits)) as frames:
+    times = iter(times)
+    if (first_time := next(times, None)) is None:
+        return
+    with closing(_repeat(video, limits, first_time)) as frames:
         spans, until = pairwise(frames), -inf
-        for seconds in times:
+        for seconds in chain([first_time], times):
             while until <= seconds + TIME_SLACK_SECONDS:
                 (_, image), (until, _) = next(spans)
             yield image
 
 
-def _repeat(video: Video, limits: Limits) -> Generator[tuple[float, Image]]:
-    start = 0.0
+def _repeat(video: Video, limits: Limits, first_time: float) -> Generator[tuple[float, Image]]:
+    """Yields frames and their times without end, from `first_time` or a little before it."""
+    period = max(video.seconds - video.start, TIME_SLACK_SECONDS)
+    start = first_time // period * period
+    seek_seconds = video.start + first_time - start if first_time - start > MIN_SEEK_SECONDS else 0
     while True:
-        with closing(read_frames(video, limits, exact=True)) as frames:
+        with closing(read_frames(video, limits, exact=True, seek_seconds=seek_seconds)) as frames:
             first = next(frames)
+            origin = video.start if seek_seconds else first[0]
             for seconds, image in chain([first], frames):
-                yield start + seconds - first[0], image
-        if seconds == first[0]:  # The video has only one frame.
+                yield start + seconds - origin, image
+        if seconds == origin:  # The video has only one frame.
             yield inf, image
-        start += max(video.seconds - video.start, seconds - first[0] + TIME_SLACK_SECONDS)
+        start, seek_seconds = start + max(period, seconds - origin + TIME_SLACK_SECONDS), 0
