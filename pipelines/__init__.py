@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from talkface.pipelines.gallery import Gallery
     from talkface.pipelines.live import Live
     from talkface.pipelines.narration import say
+    from talkface.pipelines.presentation import present
     from talkface.pipelines.search import find
     from talkface.pipelines.speakers import people
     from talkface.pipelines.transcription import transcribe
@@ -29,6 +30,7 @@ __all__ = [
     "extract",
     "find",
     "people",
+    "present",
     "say",
     "transcribe",
 ]
@@ -43,6 +45,7 @@ _MODULES = {
     "extract": "extraction",
     "find": "search",
     "people": "speakers",
+    "present": "presentation",
     "say": "narration",
     "transcribe": "transcription",
 }

@@ -15,6 +15,7 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from talkface.app.api.cog import predictions
+from talkface.app.api.intake.forms import FORM_LIMITS
 from talkface.app.api.intake.unexpected import refuse_unexpected
 from talkface.app.api.middleware.guard import OPEN_PATHS, AccessControl
 from talkface.app.api.middleware.metrics import RequestMetrics, make_registry
@@ -43,7 +44,7 @@ def create_app(node: Node, settings: ServerSettings, defaults: Defaults, owners:
         version=version("talkface"),
         redoc_url=None,
         dependencies=[Depends(refuse_unexpected)],
-        form_limits={"max_files": 8, "max_fields": 64},  # Each part may hold a megabyte of memory.
+        form_limits=FORM_LIMITS,
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"validatorUrl": None},
     )

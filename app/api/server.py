@@ -7,6 +7,7 @@ from contextlib import suppress
 from types import FrameType
 
 import uvicorn
+from starlette.formparsers import MultiPartParser
 from starlette.types import ASGIApp
 
 from talkface.app.api.keys import accepted_owners, report_withdrawn_keys
@@ -21,7 +22,9 @@ from talkface.pipelines.options.faces import ModelOptions
 
 DRAIN_SECONDS = 5  # Downloads get this long to finish at a stop. Docker kills a container after 10 s.
 # At the usual limit of 1024, one key's waiting requests would leave no socket for another key.
-OPEN_FILES = 2**14
+OPEN_FILES = 2**16
+# An uploaded file is kept in memory up to this size. A presentation may come with hundreds of them.
+SPOOL_BYTES = 2**17
 
 
 class _UvicornServer(uvicorn.Server):
@@ -54,6 +57,7 @@ def run(settings: ServerSettings) -> None:
         )
     defaults = Defaults()
     _allow_many_connections()
+    MultiPartParser.spool_max_size = SPOOL_BYTES
     _load_face_models(settings)
     with _listen(settings) as listener, Node(settings, render=settings.worker) as node:
         # This is imported while the worker warms up, since each takes a second or two.

@@ -18,12 +18,23 @@ from talkface.app.api.intake.sources import Source
 from talkface.app.api.problems import ApiError, not_in_storage
 from talkface.app.api.watcher import JobWatcher
 from talkface.app.defaults import WORKERS_OPTIONS, Defaults, refuse_operator_options
-from talkface.app.jobs.inputs import Inputs
+from talkface.app.jobs.inputs import EXTRA_FILES, Inputs, is_extra
 from talkface.app.jobs.job import Job, JobRecord, require_usable
 from talkface.app.jobs.node import Node
 from talkface.app.jobs.persistence.database import jobs
 from talkface.app.jobs.store import Condition
-from talkface.app.kinds import KINDS, OPTIONS, SPEAKER_FILES, SPEAKER_OPTIONS, Kind, VideoOptions, kind_of
+from talkface.app.kinds import (
+    KINDS,
+    OPTIONS,
+    SOURCE,
+    SPEAKER_FILES,
+    SPEAKER_KINDS,
+    SPEAKER_OPTIONS,
+    Kind,
+    VideoOptions,
+    given_names,
+    kind_of,
+)
 from talkface.app.settings import ServerSettings
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, OptionError
@@ -69,7 +80,7 @@ class Service:
                 return original
             avatar = await intake.run_io(owner, self.usable_avatar, owner, avatar_id)
         kind = kind_of_request(sources, given, avatar)
-        parsed = self.defaults.video_of(kind, given, sources)
+        parsed = self.defaults.video_of(kind, given, _given_files(sources))
         description = _describe_request(fields, parsed, given)
         options = parsed.model_dump(exclude_unset=True, exclude=set(SPEAKER_OPTIONS) if avatar else None)
         options |= avatar.options if avatar else {}
@@ -82,8 +93,7 @@ class Service:
             files = {kind.files[0].name: None} | inputs.arguments()
             if avatar and kind.prepare:  # Its footage is not fetched, so its size comes from the first pass.
                 files["prepared"] = avatar.result
-            given = [*files, *(name for name, value in options.items() if value is not None)]
-            services = kind.applicable_defaults(self.settings.operator_options, given)
+            services = kind.applicable_defaults(self.settings.operator_options, given_names(options | files))
             try:
                 resolve_name(check)(**files, **options, **services, **self.pipeline_arguments)
             except InputError as error:
@@ -99,7 +109,7 @@ class Service:
                 await intake.check_webhook(owner, fields["webhook_url"])
             async with intake.receive_files(owner, sources) as inputs:
                 checked = inputs
-                # An avatar's photo is checked again with these options. Footage is too large to fetch.
+                # An avatar is checked again with these options. A dub needs only its first pass.
                 if avatar and not kind.prepare:
                     checked = await intake.run_io(owner, self._fetch_avatar, inputs, avatar)
                 await intake.run_cpu(owner, check_files, checked)
@@ -165,7 +175,7 @@ class Service:
         job = self._find_by_key(fields)
         if job is None or job.avatar != fields["avatar"]:
             return None
-        parsed = self.defaults.video_of(KINDS[job.kind], options, sources)
+        parsed = self.defaults.video_of(KINDS[job.kind], options, _given_files(sources))
         description = _describe_request(fields, parsed, options)
         return self._find_original(fields | {"fingerprint": _fingerprint(description, sources)})
 
@@ -246,16 +256,27 @@ def kind_of_request(sources: Mapping[str, Source], options: dict[str, Any], avat
         raise OptionError(f"Bad option: {name} is chosen by each worker, with its --{name} setting.")
     if twice := [name for name in sources if name in options and name in OPTIONS]:
         raise OptionError(f"Bad option: {twice[0]} is given both as a file and as an option.")
-    speakers = [kind.files[0].http_name for kind in KINDS.values()]
-    if not avatar:
-        if sources.keys().isdisjoint(speakers):
+    files = [role for role in sources if not is_extra(role)]
+    if SOURCE.http_name not in files and len(files) < len(sources):
+        raise OptionError(f"Only a {SOURCE.http_name} takes {EXTRA_FILES}.")
+    speakers = [kind.files[0].http_name for kind in SPEAKER_KINDS]
+    if avatar:
+        given = [*files, *(name for name, value in options.items() if value is not None)]
+        fixed_names = (*speakers, *SPEAKER_FILES, *SPEAKER_OPTIONS)
+        if fixed := next((name for name in given if name in fixed_names), None):
+            raise OptionError(f"Give avatar or {fixed}, not both: an avatar says who speaks.")
+        return kind_of([*avatar.inputs, *files], "http_name")
+    if sources.keys().isdisjoint(speakers):
+        if SOURCE.http_name not in files:
             advice = f"With curl, add -F {speakers[0]}=@FILE."
             raise InputError(f"Send a multipart form with a file named {' or '.join(speakers)}. {advice}")
-        return kind_of(sources, "http_name")
-    given = [*sources, *(name for name, value in options.items() if value is not None)]
-    if fixed := next((name for name in given if name in (*speakers, *SPEAKER_FILES, *SPEAKER_OPTIONS)), None):
-        raise OptionError(f"Give avatar or {fixed}, not both: an avatar says who speaks.")
-    return kind_of([*avatar.inputs, *sources], "http_name")
+        if not options.get("speaker"):
+            raise InputError(f"Give a presenter: {', '.join(speakers)}, avatar, or a speaker for each name.")
+    return kind_of(files, "http_name")
+
+
+def _given_files(sources: Mapping[str, Source]) -> list[str]:
+    return given_names({role: source.name for role, source in sources.items()})
 
 
 def _describe_request(fields: dict[str, Any], parsed: VideoOptions, given: dict[str, Any]) -> dict[str, Any]:
@@ -265,7 +286,10 @@ def _describe_request(fields: dict[str, Any], parsed: VideoOptions, given: dict[
 
 def _fingerprint(fields: dict[str, Any], sources: Mapping[str, Source]) -> str:
     """Hashes a request. The hash is stored with the job, so it must be the same in every release."""
-    request = [fields, {role: source.fingerprint() for role, source in sources.items()}]
+    digests = {role: source.fingerprint() for role, source in sources.items()}
+    # A presentation finds its files by their names, so those matter too.
+    names = [source.name for role, source in sources.items() if is_extra(role)]
+    request = [fields, digests, *names]
     return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 
 

@@ -12,7 +12,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 from pydantic import ValidationError
 
 from talkface.app.batch.table import Cells
-from talkface.app.kinds import ANIMATE, KINDS, OPTIONS
+from talkface.app.kinds import ANIMATE, OPTIONS, SPEAKER_KINDS
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.options.base import is_list
 from talkface.pipelines.options.layout import names_a_file
@@ -41,7 +41,7 @@ def known_columns(
         for column, value in cells.items():
             columns.setdefault(column, {})[number] = value
     # Where no row is footage, a column such as `person` or `length` is the user's own.
-    kinds = [kind for kind in KINDS.values() if kind is ANIMATE or kind.files[0].name in {*columns, *shared}]
+    kinds = [kind for kind in SPEAKER_KINDS if kind is ANIMATE or kind.files[0].name in {*columns, *shared}]
     files = {file.name for kind in kinds for file in kind.files}
     options = {name for kind in kinds for name in kind.options.model_fields} - {*WHOLE_BATCH}
     known = files | {"output"} | options
@@ -101,7 +101,7 @@ def _is_usable(option: str, value: Any) -> bool:
         return bool(cell_path(value).suffix)
     if option == "speaker":
         _, value = split_speaker_photos(value)
-    kind = next(kind for kind in KINDS.values() if option in kind.options.model_fields)
+    kind = next(kind for kind in SPEAKER_KINDS if option in kind.options.model_fields)
     try:
         kind.options.model_validate({option: cell_value(option, value)})
     except ValidationError as error:

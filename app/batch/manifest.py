@@ -9,7 +9,7 @@ from typing import Any
 from talkface.app.batch.columns import cell_path, cell_value, known_columns
 from talkface.app.batch.table import Cells, read_table
 from talkface.app.batch.templates import columns_in, fill_name, fill_text
-from talkface.app.kinds import ANIMATE, FILES, KINDS, OPTIONS, Kind, kind_of
+from talkface.app.kinds import ANIMATE, FILES, OPTIONS, SPEAKER_KINDS, Kind, kind_of
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.media.video.formats import format_named, format_of
 from talkface.pipelines.options.layout import names_a_file
@@ -18,9 +18,10 @@ from talkface.pipelines.options.video import VideoOptions
 from talkface.pipelines.runtime.files import unreadable_error
 
 INPUTS = tuple(file.name for file in FILES)
-SPEAKERS = {kind.files[0].name for kind in KINDS.values()}
+SPEAKERS = {kind.files[0].name for kind in SPEAKER_KINDS}
 SPEECH_COLUMNS = ("text", "script", "audio")
-NOT_IN_NAMES = ("font", "lexicon", "background")  # A default output is named after the other files.
+# A default output is named after the other files.
+NOT_IN_NAMES = ("font", "lexicon", "background", "logo", "music")
 TEMPLATES = ("text", "output")  # These may hold {column}.
 
 
@@ -88,7 +89,7 @@ def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Ro
             name: value for name, value in shared.items() if not (has_speaker and name in SPEAKERS)
         } | cells
         _check_names(path, number, cells)
-        kind = next((kind for kind in KINDS.values() if kind.files[0].name in cells), ANIMATE)
+        kind = next((kind for kind in SPEAKER_KINDS if kind.files[0].name in cells), ANIMATE)
         if "lexicon" not in every_cell and not _has_voice(kind, options, cells):
             cells.pop("lexicon", None)
         # A default output is named after the files, in this order.

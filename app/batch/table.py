@@ -10,13 +10,13 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from talkface.app.kinds import KINDS
+from talkface.app.kinds import SPEAKER_KINDS
 from talkface.pipelines.media.text import read_text
 from talkface.pipelines.runtime.files import unreadable_error
 
 MAX_BYTES = 64 * 2**20
 # One of these tells the header from a title above it, and which separator is in use.
-KEY_COLUMNS = [kind.files[0].name for kind in KINDS.values()]
+KEY_COLUMNS = [kind.files[0].name for kind in SPEAKER_KINDS]
 
 Cells = dict[str, Any]
 

@@ -8,7 +8,7 @@ import typer
 
 from talkface.app.cli.flags import Folder, JsonFlag, Mark, Overwrite, with_files, with_options
 from talkface.app.cli.terminal import note, print_json, progress_bar
-from talkface.app.kinds import FILES, KINDS
+from talkface.app.kinds import FILES, SPEAKER_KINDS
 from talkface.app.public_errors import full_message
 from talkface.pipelines.errors import InputError
 
@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from talkface.app.batch.item import BatchItem
 
 SHARED_FILES = [
-    file._replace(positional=False) for file in FILES if file.name in ("portrait", "video", "font", "lexicon")
+    file._replace(positional=False)
+    for file in FILES
+    if file.name in ("portrait", "video", "font", "lexicon", "logo", "music")
 ]
 
 
-@with_options(*(kind.options for kind in KINDS.values()))
+@with_options(*(kind.options for kind in SPEAKER_KINDS))
 @with_files(SHARED_FILES)
 def batch(
     manifest: Annotated[

@@ -17,6 +17,7 @@ from talkface.pipelines.runtime.processes.settings import configure_process
 COMMANDS = {
     "animate": "video",
     "dub": "video",
+    "present": "present",
     "people": "people",
     "say": "say",
     "transcribe": "transcribe",

@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any
@@ -20,7 +20,8 @@ from talkface.app.cli.flags import (
     with_options,
 )
 from talkface.app.cli.terminal import counted, note, print_json, progress_bar
-from talkface.app.kinds import ANIMATE, DUB, Kind
+from talkface.app.kinds import ANIMATE, DUB, Kind, given_names
+from talkface.pipelines.options.base import OptionSet
 from talkface.pipelines.options.services import OPERATOR_OPTIONS
 
 if TYPE_CHECKING:
@@ -44,12 +45,15 @@ CaptionsFile = Annotated[
 
 
 def video_command(
-    kind: Kind, help_text: str, describe: Callable[[Any, dict[str, Any], float], str]
+    kind: Kind,
+    help_text: str,
+    describe: Callable[[Any, dict[str, Any], float], str],
+    *more_options: type[OptionSet],
 ) -> Command:
     """Returns the command for a kind of video.
 
     `describe` takes the result, the arguments and the seconds taken. It prints any notes, and returns the
-    line that sums the video up.
+    line that sums the video up. `more_options` declare other arguments of the kind's function.
     """
 
     def command(
@@ -68,7 +72,6 @@ def video_command(
         with progress_bar(arguments) as show:
             result = resolve_name(kind.make)(output=output, on_progress=show, **arguments)
         summary = describe(result, arguments, time.monotonic() - started)
-        note_unfitted(result.unfitted)
         if result.transparency == "flattened":
             note("The transparent video was put on white, as an MP4 has no alpha. A .webm or .mov keeps it.")
         if as_json:
@@ -77,14 +80,13 @@ def video_command(
             print(summary)
 
     command.__doc__ = help_text
-    return with_options(kind.options)(with_files(kind.files)(command))
+    return with_options(kind.options, *more_options)(with_files(kind.files)(command))
 
 
 def without_unused_services(kind: Kind, arguments: dict[str, Any]) -> dict[str, Any]:
     """Drops the services that come from variables and that this video has no use for."""
     others, from_variables = split_variables(arguments, OPERATOR_OPTIONS)
-    given = [name for name, value in others.items() if value is not None]
-    return others | kind.applicable_defaults(from_variables, given)
+    return others | kind.applicable_defaults(from_variables, given_names(others))
 
 
 def note_unfitted(lines: Sequence["UnfittedLine"]) -> None:
@@ -94,12 +96,18 @@ def note_unfitted(lines: Sequence["UnfittedLine"]) -> None:
             note(f"{explanation}: the lines at {_list_spans(spans)}.")
 
 
+def note_voices(voices: Mapping[str, str]) -> None:
+    if any(voices):  # The speakers have names.
+        note(f"Voices: {', '.join(f'{voice} for {name or UNNAMED}' for name, voice in voices.items())}.")
+
+
 def _describe_animation(result: "AnimateResult", arguments: dict[str, Any], seconds: float) -> str:
     if result.faces > 1 and "face" not in arguments:
         name = arguments["portrait"].name
         note(f"{name} has {result.faces} faces, and the largest speaks. Choose another with --face N.")
     if result.missing:
         note(f"The driving video had no face in {result.missing} of its frames, which were bridged.")
+    note_unfitted(result.unfitted)
     noun = "PNG frames" if result.output.is_dir() else "frames"
     return (
         f"{result.output}: {result.frames} {noun} of {result.size[0]}x{result.size[1]} "
@@ -133,10 +141,7 @@ def _describe_dub(result: "DubResult", arguments: dict[str, Any], seconds: float
             f"The video is {result.slowed_seconds:.2f} s longer, because its picture is slowed to fit the "
             "speech. --length video prevents that."
         )
-    if any(result.voices):  # The speakers have names.
-        note(
-            f"Voices: {', '.join(f'{voice} for {name or UNNAMED}' for name, voice in result.voices.items())}."
-        )
+    note_voices(result.voices)
     if result.translation:
         note(
             f"The translation is in {result.translation}. To correct it, edit that file and dub again with "
@@ -149,6 +154,7 @@ def _describe_dub(result: "DubResult", arguments: dict[str, Any], seconds: float
         )
     if result.dropped:
         note(f"Not copied from {arguments['video'].name}: {', '.join(result.dropped)}.")
+    note_unfitted(result.unfitted)
     return (
         f"{result.output}: {result.frames} frames of {result.size[0]}x{result.size[1]}, "
         f"{result.seconds:.1f} s long, by {result.engine} on {result.device} in {seconds:.1f} s"

@@ -6,9 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from talkface.app.kinds import FILES
+from talkface.app.kinds import FILES, SOURCE
 
+EXTRA_FILES = "files"  # This field may be repeated, for the files that a presentation names.
 _PARAMETERS = {file.http_name: file.name for file in FILES}
+
+
+def extra_role(number: int) -> str:
+    """Returns the role of one of a presentation's `files`. All are as long, so none starts with another."""
+    return f"{EXTRA_FILES}-{number:04}"
+
+
+def is_extra(role: str) -> bool:
+    return role.startswith(f"{EXTRA_FILES}-")
 
 
 def stored_name(role: str, sent_name: str) -> str:
@@ -29,7 +39,14 @@ class Inputs:
 
     def arguments(self) -> dict[str, Any]:
         """Returns the files as keyword arguments for a `Kind`'s functions."""
-        return {_PARAMETERS[role]: self.path(role) for role in self.names}
+        arguments: dict[str, Any] = {
+            _PARAMETERS[role]: self.path(role) for role in self.names if not is_extra(role)
+        }
+        if SOURCE.name in arguments:  # Even if it is empty, this keeps the source from naming our own files.
+            arguments["files"] = {
+                name: self.path(role) for role, name in self.names.items() if is_extra(role)
+            }
+        return arguments
 
     def reword(self, message: str) -> str:
         """Names files as the sender did, and hides the server's folders."""

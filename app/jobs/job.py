@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, computed_field
 
-from talkface.app.kinds import KindName
+from talkface.app.kinds import PRESENT, KindName
 from talkface.pipelines.engines import EngineName
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.video.formats import format_named
@@ -18,7 +18,9 @@ Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 Event = Literal["start", "completed"]
 
 ACTIVE = ("queued", "running")
-CHECKPOINTS = "checkpoints.zip"  # This stored file lets a job's next try resume.
+CHECKPOINTS = (
+    "checkpoints.zip"  # This stored file lets a job's next try resume. It is a presentation's cache.
+)
 
 
 class AvatarDeletedError(InputError):
@@ -133,17 +135,19 @@ class JobRecord(Job):
     def captions(self) -> str | None:
         """The WebVTT file beside its video. It is made if asked for, or if the words are known anyway."""
         options_with_words = ("text", "translate", "captions", "burn_captions")
-        known = "script" in self.inputs or any(map(self.options.get, options_with_words))
+        has_script = "script" in self.inputs or self.kind == PRESENT.name
+        known = has_script or any(map(self.options.get, options_with_words))
         return f"{self.attempt}.vtt" if known and not self.is_avatar else None
 
     @property
-    def translation(self) -> str | None:
-        """The WebVTT file of a translated dub's subtitles, which can be corrected and sent as a script."""
-        return f"{self.attempt}.translation.vtt" if self.options.get("translate") else None
+    def editable_files(self) -> dict[str, str]:
+        """The WebVTT files that it may save, to be corrected and sent as a script, by their result field."""
+        is_saved = {"translation": self.options.get("translate"), "transcript": self.kind == PRESENT.name}
+        return {field: f"{self.attempt}.{field}.vtt" for field in is_saved if is_saved[field]}
 
     @property
     def outputs(self) -> list[str]:
-        return [self.output, *filter(None, [self.captions, self.translation])]
+        return [self.output, *filter(None, [self.captions]), *self.editable_files.values()]
 
     @property
     def media_type(self) -> str:

@@ -19,7 +19,7 @@ from talkface.app.jobs.persistence.disk import is_full_disk
 from talkface.app.jobs.persistence.queries import execute, fetch_rows
 from talkface.app.jobs.persistence.storage import Storage, StorageError
 from talkface.app.jobs.queues import Queues
-from talkface.app.kinds import KINDS
+from talkface.app.kinds import KINDS, PRESENT
 from talkface.app.settings import Settings
 from talkface.pipelines.errors import TalkfaceError, WorkerError
 from talkface.pipelines.sql import upsert
@@ -232,7 +232,9 @@ class JobStore:
             if job is None or job.status == "canceled":
                 self.storage.delete(id, keep=set())
             elif job.status == "succeeded":
-                self.storage.delete(id, keep={*job.outputs, *(_stored_inputs(job) if job.is_avatar else ())})
+                inputs = _stored_inputs(job) if job.is_avatar else ()
+                cache = [CHECKPOINTS] if job.kind == PRESENT.name else []  # The key's next job uses it.
+                self.storage.delete(id, keep={*job.outputs, *inputs, *cache})
             elif job.status == "failed":
                 self.storage.delete(id, keep={*_stored_inputs(job), CHECKPOINTS})  # A retry uses them.
             execute(self.database, leftovers.delete().where(leftovers.c.job == id, leftovers.c.due <= began))

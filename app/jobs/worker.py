@@ -21,7 +21,7 @@ from talkface.app.jobs.persistence.storage import StorageError
 from talkface.app.jobs.renderer import Interrupted, RenderProcess
 from talkface.app.jobs.store import JobStore
 from talkface.app.jobs.worker_registry import READY, STARTING, WorkerRegistry
-from talkface.app.kinds import ANIMATE, KINDS, Kind
+from talkface.app.kinds import ANIMATE, KINDS, PRESENT, Kind, given_names
 from talkface.app.public_errors import full_message, public_message
 from talkface.app.render import Call
 from talkface.pipelines.engines import ENGINES
@@ -135,14 +135,13 @@ class Worker:
             inputs.folder.mkdir(parents=True)
             survey = self._fetch(job, avatar, inputs.folder)
             arguments = job.options | inputs.arguments() | self._worker_arguments(kind) | {"output": output}
-            given = [name for name, value in arguments.items() if value is not None]
-            arguments |= kind.applicable_defaults(self.settings.operator_options, given)
+            arguments |= kind.applicable_defaults(self.settings.operator_options, given_names(arguments))
             if job.captions:
                 arguments["captions"] = inputs.folder / job.captions
-            if job.translation:
+            arguments |= {f"{field}_file": inputs.folder / name for field, name in job.editable_files.items()}
+            if kind is PRESENT or job.options.get("translate"):
                 checkpoints.restore()
-                arguments["checkpoints"] = checkpoints.folder
-                arguments["translation_file"] = inputs.folder / job.translation
+                arguments["cache" if kind is PRESENT else "checkpoints"] = checkpoints.folder
             function, tracking_share = kind.make, PROGRESS_AFTER_TRACKING
             if job.is_avatar:
                 function, tracking_share = str(kind.prepare), PROGRESS_AFTER_RENDER
@@ -153,16 +152,21 @@ class Worker:
             reporter = self._reporter(job, tracking_share, inputs.folder, checkpoints)
             result = self.renderer.render(Call(function, arguments), stall, reporter)
             self._check_size(output)
-            for name in job.outputs:
-                if name == job.translation and not result["translation"]:
-                    continue  # The script was already a translation, so no new one was saved.
-                self.store.storage.put(job.id, name, inputs.folder / name)
-            if result.get("translation"):  # The worker's path gives way to the address of the file.
-                result["translation"] = f"/v1/videos/{job.id}/translation"
-            return result
+            return self._store_outputs(job, result, inputs.folder)
         finally:  # This precedes any write to the database, which may be on the same full disk.
             checkpoints.save()
             self._remove_scratch(inputs.folder)
+
+    def _store_outputs(self, job: JobRecord, result: dict[str, Any], folder: Path) -> dict[str, Any]:
+        """Returns the result with the addresses of its files in place of the worker's paths."""
+        # A job that was given a translation or a transcript as its script saves no new one.
+        unsaved = {name for field, name in job.editable_files.items() if not result[field]}
+        for name in job.outputs:
+            if name not in unsaved:
+                self.store.storage.put(job.id, name, folder / name)
+        return result | {
+            field: f"/v1/videos/{job.id}/{field}" for field in job.editable_files if result[field]
+        }
 
     def _fetch(self, job: JobRecord, avatar: JobRecord | None, folder: Path) -> Path | None:
         """Copies the job's files into `folder`, and returns the avatar's survey if it has one yet."""
@@ -201,7 +205,7 @@ class Worker:
             if time.monotonic() < due:
                 return True
             due = time.monotonic() + interval
-            checkpoints.save()
+            checkpoints.save_if_due()
             # An unfinished video, in its subfolder, may be moved at any moment.
             with suppress(FileNotFoundError):
                 self._check_size(*folder.glob("*/*"))

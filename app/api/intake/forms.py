@@ -1,6 +1,7 @@
 """Reads the files and options of a multipart form."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from inspect import Parameter, Signature
 from typing import Annotated, Any
@@ -8,12 +9,17 @@ from typing import Annotated, Any
 from fastapi import Depends, File, Form, UploadFile
 from starlette.datastructures import FormData
 
-from talkface.app.api.intake.sources import Source, from_upload, from_url
-from talkface.pipelines.errors import InputError, OptionError
+from talkface.app.api.intake.sources import Source, from_named_upload, from_upload, from_url
+from talkface.app.jobs.inputs import EXTRA_FILES, extra_role
+from talkface.pipelines.errors import InputError, LimitError, OptionError
 from talkface.pipelines.options.base import is_list
 from talkface.pipelines.options.files import InputFile
 
 Sources = dict[str, Source]  # The keys are the form's fields.
+
+MAX_EXTRA_FILES = 250
+FORM_LIMITS: Any = {"max_files": 16, "max_fields": 64}  # A field may hold a megabyte of memory.
+PRESENTATION_FORM_LIMITS = FORM_LIMITS | {"max_files": FORM_LIMITS["max_files"] + MAX_EXTRA_FILES}
 
 # The empty example keeps the docs page from sending the word "string".
 _Url = Annotated[str | None, Form(description="In place of the upload: a URL or data: URI.", examples=[""])]
@@ -34,6 +40,28 @@ def file_fields(files: Sequence[InputFile]) -> Any:
     ]
     pick.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     return Depends(pick)
+
+
+async def extra_files(
+    files: Annotated[
+        list[UploadFile] | None,
+        File(description="The pictures, videos and photos that a presentation names."),
+    ] = None,
+) -> Sources:
+    """This dependency adds `files` to the form. Each is known by the name under which it is sent."""
+    uploads = [
+        from_named_upload(EXTRA_FILES, each.filename or "", each.file)
+        for each in files or ()
+        if is_filled(each)
+    ]
+    if len(uploads) > MAX_EXTRA_FILES:
+        raise LimitError(
+            f"The form has {len(uploads)} files, and the limit is {MAX_EXTRA_FILES}. Send a PDF."
+        )
+    for name, count in Counter(upload.name for upload in uploads).items():
+        if count > 1:
+            raise InputError(f"Two of the files are named {name}. Send each with its folder in its name.")
+    return {extra_role(number): upload for number, upload in enumerate(uploads, 1)}
 
 
 def is_filled(upload: UploadFile) -> bool:
@@ -78,7 +106,7 @@ def read_options(
     names. If it maps them to their model's fields, those that are lists may be repeated.
     """
     repeated = {name: values for name in form if len(values := form.getlist(name)) > 1}
-    for name in repeated:
+    for name in repeated.keys() - {EXTRA_FILES}:
         if not (isinstance(declared, Mapping) and name in declared and is_list(declared[name])):
             raise InputError(f"The form has more than one {name}.")
     try:

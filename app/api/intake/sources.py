@@ -86,6 +86,11 @@ def from_upload(field: str, file_name: str | None, file: IO[bytes]) -> Upload:
     return Upload(field, _plain_name(file_name or "") or field, file)
 
 
+def from_named_upload(field: str, file_name: str, file: IO[bytes]) -> Upload:
+    """Keeps the folders in the file's name, by which a presentation finds it. The name never is a path."""
+    return Upload(field, "".join(filter(str.isprintable, file_name))[-MAX_NAME_CHARACTERS:], file)
+
+
 def from_data_uri(field: str, uri: DataUri) -> Upload:
     if not uri.is_complete():
         raise _bad_url(field, "the data: URI is malformed.")

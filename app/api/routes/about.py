@@ -11,7 +11,7 @@ from talkface.app.api.problems import ApiError, problem_responses
 from talkface.app.api.routes.schemas import options_schema
 from talkface.app.api.service import Owner, ServiceDep
 from talkface.app.jobs.webhooks import signing_secret
-from talkface.app.kinds import ANIMATE, DUB
+from talkface.app.kinds import ANIMATE, DUB, PRESENT
 from talkface.pipelines import voices
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.media.video.formats import FORMATS
@@ -38,6 +38,7 @@ class Capabilities(Readiness):
     formats: dict[str, FormatAbilities] = Field(description="The first is the default.")
     options: dict[str, Any] = Field(description="The JSON Schema of a portrait's video's options.")
     dub_options: dict[str, Any] = Field(description="The same for footage.")
+    present_options: dict[str, Any] = Field(description="The same for a presentation.")
     max_upload_bytes: int
     max_seconds: float
     max_speech_seconds: float
@@ -99,6 +100,7 @@ def get_capabilities(service: ServiceDep) -> Capabilities:
         formats={known.name: FormatAbilities(alpha=known.alpha) for known in FORMATS},
         options=options_schema(service.defaults, ANIMATE),
         dub_options=options_schema(service.defaults, DUB),
+        present_options=options_schema(service.defaults, PRESENT),
         **limits,
     )
 

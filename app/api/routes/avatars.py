@@ -14,7 +14,7 @@ from talkface.app.api.service import Owner, ServiceDep
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.job import ACTIVE, Avatar, AvatarFailedError, JobRecord, require_usable
 from talkface.app.jobs.persistence.database import jobs
-from talkface.app.kinds import KINDS
+from talkface.app.kinds import KINDS, SPEAKER_KINDS
 from talkface.pipelines.errors import OptionError
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 router = APIRouter(prefix="/v1/avatars", tags=["avatars"], responses=problem_responses(401, 422, 503))
 
-AVATAR_FILES = [file._replace(required=False) for kind in KINDS.values() for file in kind.speaker_files]
+AVATAR_FILES = [file._replace(required=False) for kind in SPEAKER_KINDS for file in kind.speaker_files]
 
 
 class AvatarPage(BaseModel):

@@ -56,13 +56,23 @@ def download_captions(storage: Storage, job: JobRecord, kind: CaptionFormat) -> 
 
 
 def download_translation(storage: Storage, job: JobRecord) -> Response:
-    """Sends the file as it is, because its note holds the language and the voices for another dub."""
+    return _download_editable(storage, job, "translation", "Ask for one with translate=LANG.")
+
+
+def download_transcript(storage: Storage, job: JobRecord) -> Response:
+    return _download_editable(
+        storage, job, "transcript", "A presented recording has one, unless it had a script."
+    )
+
+
+def _download_editable(storage: Storage, job: JobRecord, what: str, advice: str) -> Response:
+    """Sends the file as it is, because its names and its note are for the job that takes it as a script."""
     if job.status != "succeeded":
-        raise ApiError(409, "no_video", f"The job has no translation: its status is {job.status}.")
-    if not (job.translation and job.result and job.result.get("translation")):
-        raise ApiError(404, "no_translation", "The job has no translation. Ask for one with translate=LANG.")
-    with _local_copy(storage, job, job.translation, "translation") as copy:
-        return _subtitles_response(copy.read_bytes(), f"{job.id}.translation", "vtt")
+        raise ApiError(409, "no_video", f"The job has no {what}: its status is {job.status}.")
+    if not (job.result and job.result.get(what)):
+        raise ApiError(404, f"no_{what}", f"The job has no {what}. {advice}")
+    with _local_copy(storage, job, job.editable_files[what], what) as copy:
+        return _subtitles_response(copy.read_bytes(), f"{job.id}.{what}", "vtt")
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from talkface.app.api.routes.parameters import AvatarId
 from talkface.app.api.service import Owner, Service, ServiceDep, kind_of_request
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.job import JobRecord
-from talkface.app.kinds import FILES, KINDS, OPTIONS, Kind, VideoOptions
+from talkface.app.kinds import FILES, KINDS, OPTIONS, SPEAKER_KINDS, Kind, VideoOptions
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.image.io import size_of
@@ -29,7 +29,7 @@ router = APIRouter(
     responses=problem_responses(401, 404, 408, 409, 413, 422, 503, 507),
 )
 
-PREVIEW_FILES = [file for file in FILES if file.http_name in ("image", "video", "background", "font")]
+PREVIEW_FILES = [file for file in FILES if file.http_name in ("image", "video", "background", "logo", "font")]
 PREVIEW_PIXELS = 960  # This limits the longer side.
 
 
@@ -68,7 +68,7 @@ async def preview_frame(
     owner: Owner,
     sources: Annotated[Sources, file_fields(PREVIEW_FILES)],
     avatar: AvatarId = None,
-    options: Annotated[str, options_field(*(kind.options.__name__ for kind in KINDS.values()))] = "{}",
+    options: Annotated[str, options_field(*(kind.options.__name__ for kind in SPEAKER_KINDS))] = "{}",
 ) -> Framing:
     """Returns a frame as a job with these files and options would lay it out.
 

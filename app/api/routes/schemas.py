@@ -26,7 +26,7 @@ TITLES = {
 EXAMPLES = {
     "background": [BLUR, TRANSPARENT],
     "language": LANGUAGES,
-    "position": ["left", "centre", "right"],
+    "position": ["left", "centre", "right", "top-left", "top-right", "bottom-left", "bottom-right"],
     "size": ["1280x720", "1920x1080", "720x1280", "1080x1920", "1080x1080"],
 }
 

@@ -10,11 +10,25 @@ from fastapi.sse import EventSourceResponse
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import SQLAlchemyError
 
-from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
+from talkface.app.api.intake.forms import (
+    PRESENTATION_FORM_LIMITS,
+    Sources,
+    extra_files,
+    file_fields,
+    options_field,
+    read_options,
+)
 from talkface.app.api.problems import ApiError, failure_status, problem_responses
-from talkface.app.api.routes.downloads import CAPTION_TYPES, download, download_captions, download_translation
+from talkface.app.api.routes.downloads import (
+    CAPTION_TYPES,
+    download,
+    download_captions,
+    download_transcript,
+    download_translation,
+)
 from talkface.app.api.routes.parameters import NEXT_PAGE, After, AvatarId, IdempotencyKey, Limit, WaitSeconds
 from talkface.app.api.service import Owner, ServiceDep
+from talkface.app.jobs.inputs import EXTRA_FILES
 from talkface.app.jobs.job import ACTIVE, Job, JobRecord, Status
 from talkface.app.jobs.persistence.database import jobs
 from talkface.app.kinds import FILES, KINDS, OPTIONS
@@ -41,6 +55,7 @@ JobDep = Annotated[JobRecord, Depends(_find_job)]
 @router.post(
     "",
     status_code=202,
+    form_limits=PRESENTATION_FORM_LIMITS,
     response_model=Job,
     response_description="The job, to poll at the Location header.",
     responses={
@@ -58,6 +73,7 @@ async def create_video(
     service: ServiceDep,
     wait_seconds: WaitSeconds,
     sources: Annotated[Sources, file_fields(FILES)],
+    extra_sources: Annotated[Sources, Depends(extra_files)],
     avatar: AvatarId = None,
     options: Annotated[str, options_field(*(kind.options.__name__ for kind in KINDS.values()))] = "{}",
     webhook_url: Annotated[
@@ -66,7 +82,8 @@ async def create_video(
     idempotency_key: IdempotencyKey = None,
 ) -> Job | Response:
     """Checks the files and queues a job. With `Accept: video/mp4`, waits and returns the video itself."""
-    given = read_options(await request.form(), OPTIONS, FILES, ["avatar", "webhook_url"])
+    given = read_options(await request.form(), OPTIONS, FILES, ["avatar", "webhook_url", EXTRA_FILES])
+    sources |= extra_sources
     accepted = [known for known in FORMATS if known.media_type in request.headers.get("accept", "")]
     if accepted and DEFAULT_FORMAT not in accepted:
         given.setdefault("format", accepted[0].name)
@@ -151,7 +168,7 @@ def get_captions(
     job: JobDep,
     format: Annotated[CaptionFormat | None, Query(description="Default: the job's, or vtt.")] = None,
 ) -> Response:
-    """Returns the captions of a job that succeeded and had text, a script, `captions` or `burn_captions`."""
+    """Returns the captions of a job whose words are known, or that had `captions` or `burn_captions`."""
     return download_captions(service.store.storage, job, format or job.options.get("captions") or "vtt")
 
 
@@ -166,6 +183,19 @@ def get_captions(
 def get_translation(service: ServiceDep, job: JobDep) -> Response:
     """Returns a translated dub's subtitles. Correct them, and send them as the `script` of a new job."""
     return download_translation(service.store.storage, job)
+
+
+@router.get(
+    "/{id}/transcript",
+    response_class=Response,
+    responses={
+        200: {"description": "The transcript.", "content": {CAPTION_TYPES["vtt"]: {}}},
+        **problem_responses(404, 409),
+    },
+)
+def get_transcript(service: ServiceDep, job: JobDep) -> Response:
+    """Returns who says what in a presented recording. Correct it, and send it as a new job's `script`."""
+    return download_transcript(service.store.storage, job)
 
 
 @router.post("/{id}/cancel", responses=problem_responses(404))
