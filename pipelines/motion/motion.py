@@ -4,7 +4,7 @@ Lengths are in centimetres of the canonical face. The axes are the picture's: x 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Self
 
@@ -15,12 +15,21 @@ from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 SHAPE_MODES = 3  # The lips have this many modes besides their gap and width.
 EXPRESSION_SHAPES = ("happy", "serious", "concerned")  # These are the columns of `Expression.weights`.
+HAPPY = EXPRESSION_SHAPES.index("happy")
+EXPRESSION_SHAPES_PATH = BUNDLED_MODELS / "lite/expression_shapes.npy"
+_NOT_GIVEN = np.zeros(0, np.float32)
 
 
 @cache
 def lip_modes() -> Floats:
     """Returns [5, 468, 3]: how a centimetre of the lips' gap, width and each shape mode moves the mesh."""
     return np.load(BUNDLED_MODELS / "lite/lip_modes.npy")
+
+
+@cache
+def expression_shapes() -> Floats:
+    """Returns [3, 468, 3]: how each of `EXPRESSION_SHAPES` moves the mesh. training/expressions fits them."""
+    return np.load(EXPRESSION_SHAPES_PATH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +103,14 @@ class Lips(Series):
     width_cm: Floats
     shape_cm: Floats  # [n, SHAPE_MODES]: the principal components of what gap and width leave unexplained.
     teeth_gap_cm: Floats
+    # These two run from 0 to 1. Only speech can tell them, so they are zero unless they are given.
+    protrusion: Floats = field(default_factory=lambda: _NOT_GIVEN)  # The lips push forward on sh, w and oo.
+    tuck: Floats = field(default_factory=lambda: _NOT_GIVEN)  # The lower lip meets the teeth on f and v.
+
+    def __post_init__(self) -> None:
+        for name in ("protrusion", "tuck"):
+            if getattr(self, name) is _NOT_GIVEN:
+                object.__setattr__(self, name, np.zeros_like(self.gap_cm))
 
     @classmethod
     def at_rest(cls, count: int) -> Self:

@@ -10,7 +10,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.errors import LimitError, TalkfaceError
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.motion.motion import Expression, Eyes, Head, Lips, Series
+from talkface.pipelines.motion.motion import Expression, Eyes, Head, Lips, Motion, Series
 from talkface.pipelines.runtime.files import (
     StrPath,
     atomic_write,
@@ -20,6 +20,7 @@ from talkface.pipelines.runtime.files import (
 )
 
 FORMAT_VERSION = 3
+ADDED_IN_VERSION_3 = ("expression.weights", "lips.protrusion", "lips.tuck")
 PARTS: dict[str, type[Series]] = {"head": Head, "eyes": Eyes, "expression": Expression, "lips": Lips}
 
 
@@ -72,8 +73,7 @@ def load_track(path: StrPath, fps: float = 30, limits: Limits = Limits()) -> Tra
             raise unreadable_error(path, "a newer talkface wrote it, so upgrade")
         if "expression" in fields:  # Later versions have only dotted names, such as `expression.brows_cm`.
             fields = _upgrade_version_1(path, fields)
-        if "expression.brows_cm" in fields:  # Version 2 has no `expression.weights`.
-            fields.setdefault("expression.weights", Expression.at_rest(len(fields["keypoints"])).weights)
+        fields = _upgrade_version_2(fields)
         track = Track(
             keypoints=np.asarray(fields["keypoints"], np.float32),
             fps=float(fields.get("fps", fps)),
@@ -119,6 +119,13 @@ def _upgrade_version_1(path: Path, fields: dict[str, Any]) -> dict[str, Any]:
     expression = replace(Expression.at_rest(frames), brows_cm=brows_cm)
     lips = mesh_to_motion.lips_from_measurements(gap, width)
     return fields | eyes.arrays("eyes.") | expression.arrays("expression.") | lips.arrays("lips.")
+
+
+def _upgrade_version_2(fields: dict[str, Any]) -> dict[str, Any]:
+    """Adds the arrays that version 3 brought, as zeros, to whichever parts the file has."""
+    parts = {name.partition(".")[0] for name in fields}
+    at_rest = Motion.at_rest(len(fields["keypoints"])).arrays()
+    return {name: at_rest[name] for name in ADDED_IN_VERSION_3 if name.partition(".")[0] in parts} | fields
 
 
 def _read_fields(path: Path, limits: Limits) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from talkface.pipelines.engines.lite.engine import MOUTH_DENOISER, LitePortrait
-from talkface.pipelines.engines.lite.mouth.bank import bundled_bank
+from talkface.pipelines.engines.lite.mouth.bank import MouthBank
 from talkface.pipelines.engines.lite.portrait.background import separate_person
 from talkface.pipelines.engines.lite.portrait.head import invert_warp
 from talkface.pipelines.engines.lite.portrait.inpainting import inpaint
@@ -214,10 +214,9 @@ def test_a_face_speaks_at_any_roll(posed, portraits, quarter_turns):
 
 @given(st.integers(0, 1000))
 def test_the_weights_of_retrieved_mouths_never_jump(seed):
-    (bank, shapes), random = bundled_bank(), np.random.default_rng(seed)
-    ends = shapes[random.choice(len(shapes), 2)]
-    indices, weights = bank.nearest(ends.at(np.linspace(0, 1, 4000)).features())
-    all_weights = np.zeros((len(indices), len(shapes)))
+    features = np.random.default_rng(seed).normal(0, 1.5, (48, 4))
+    indices, weights = MouthBank(features, range(48)).nearest(np.linspace(*features[:2], 4000))
+    all_weights = np.zeros((len(indices), len(features)))
     np.put_along_axis(all_weights, indices, weights, 1)
     np.testing.assert_allclose(all_weights.sum(1), 1, atol=1e-5)
     assert np.abs(np.diff(all_weights, axis=0)).max() < 0.25

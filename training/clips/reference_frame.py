@@ -8,8 +8,8 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas, make_canvas
+from talkface.pipelines.engines.lite.mouth.colours import teeth_probability
 from talkface.pipelines.engines.lite.mouth.region import MouthRegion, crop
-from talkface.pipelines.engines.lite.mouth.teeth import teeth_probability
 from talkface.pipelines.faces.geometry import fit_similarity, transform
 from talkface.pipelines.faces.landmarks import RIGID_POINTS
 from talkface.pipelines.media.image.raster import Box, blur

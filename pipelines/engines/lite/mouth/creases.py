@@ -2,6 +2,7 @@
 
 A warp moves skin but does not change its light. Two small maps, which training/creases fits by linear
 regression on real speakers, give the change in log light for each centimetre of the lips' gap and width.
+A third shows that the lips have come forward, which their outline alone does not.
 """
 
 from functools import cache
@@ -26,6 +27,14 @@ ORIGIN = (24, 20)  # This pixel is the middle of the closed lips.
 GRID_SIZE = (48, 48)  # The light is computed at this size and then enlarged.
 FADE_GRID_POINTS = (1, 5)  # The shading fades in between these distances from the grid's border.
 STRENGTH = 1.5  # The maps are amplified because they average many faces, whose creases blur each other.
+# Protruding lips catch the light, and shade what is under and beside them. Each row is a Gaussian spot: its
+# centre's distances across and down from the lips, its two spreads, and its change in log light.
+PROTRUSION_SPOTS = (
+    (0, 0.9, 1.1, 0.4, 0.13),
+    (0, -0.7, 1.1, 0.45, 0.08),
+    (0, 2.05, 1.4, 0.45, -0.22),
+    (2.3, 0.4, 0.6, 0.9, -0.1),
+)
 UNIT_GAIN = 128  # Gains are held in eight bits, and this level stands for 1.
 
 
@@ -44,11 +53,21 @@ class Creases:
         foreshortening = canvas.rotation.diagonal()[:2]
         grid_cm = (mouth.warp.box.grid(GRID_SIZE) - lip_centre) / (canvas.pixels_per_cm * foreshortening)
         maps = sample(_load_maps(), *np.moveaxis(grid_cm * PIXELS_PER_CM + ORIGIN, -1, 0))
-        self._maps = (STRENGTH * maps * border_fade(GRID_SIZE, *FADE_GRID_POINTS)).astype(np.float32)
+        across_cm, down_cm = np.abs(grid_cm[..., 0]), grid_cm[..., 1]
+        protrusion = sum(
+            change * np.exp(-np.square((across_cm - x) / x_spread) - np.square((down_cm - y) / y_spread))
+            for x, y, x_spread, y_spread, change in PROTRUSION_SPOTS
+        )
+        maps = np.dstack([STRENGTH * maps, protrusion])
+        self._maps = (maps * border_fade(GRID_SIZE, *FADE_GRID_POINTS)).astype(np.float32)
 
-    def shade(self, warps: Image, lips: Lips) -> None:
-        """Relights the warped lower faces [frames, height, width, 4] in place."""
-        log_gains = self._maps @ np.stack([lips.gap_cm, lips.width_cm - self._narrowing_cm], dtype=np.float32)
+    def shade(self, warps: Image, lips: Lips, widening_cm: Floats) -> None:
+        """Relights the warped lower faces [frames, height, width, 4] in place.
+
+        `widening_cm` is what an expression adds to the lips' width on each frame.
+        """
+        width_cm = lips.width_cm + widening_cm - self._narrowing_cm
+        log_gains = self._maps @ np.stack([lips.gap_cm, width_cm, lips.protrusion], dtype=np.float32)
         gains = UNIT_GAIN * np.exp(log_gains.transpose(2, 0, 1)[..., None] * self._gamma)
         gains = resize_frames((gains + 0.5).clip(0, 255).astype(np.uint8), (warps.shape[2], warps.shape[1]))
         cv2.multiply(stack_frames(warps), stack_frames(gains), stack_frames(warps), 1 / UNIT_GAIN)

@@ -11,9 +11,17 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
+from talkface.pipelines.engines.lite.mouth.colours import teeth_probability
 from talkface.pipelines.engines.lite.mouth.opening import MouthOpening, inner_lip_heights
 from talkface.pipelines.engines.lite.mouth.thin_plate import ThinPlateGrid, border_fade
-from talkface.pipelines.faces.landmarks import ABOVE_MOUTH, BELOW_MOUTH, JAW, NOSE_AND_CHEEKBONES, UPPER_LIP
+from talkface.pipelines.faces.landmarks import (
+    ABOVE_MOUTH,
+    BELOW_MOUTH,
+    JAW,
+    NOSE_AND_CHEEKBONES,
+    OUTER_BOTTOM,
+    UPPER_LIP,
+)
 from talkface.pipelines.media.image import raster
 from talkface.pipelines.media.image.raster import Box, resize_frames, stack_frames
 
@@ -26,6 +34,7 @@ SEAM_WIDENING = 1.5  # The seam between the splines is this many pixels softer f
 # These govern how a mouth that is open in the portrait is painted over.
 TEETH_MARGIN_CM = 0.05  # This much around the opening is painted too.
 PARTED_CM = 0.15  # A gap of this size counts as fully open.
+STRAY_TEETH_CM = 0.45  # The mesh may miss a sliver of teeth, which is sought this far below the opening.
 LIP_LINE_DARKNESS = 0.5  # The line between closed lips loses this fraction of its light.
 LIP_LINE_CM = 0.06  # Its shadow falls off over this distance on the upper lip.
 LOWER_LIP_FALLOFF = 1.6  # On the lower lip it falls off this many times faster.
@@ -37,7 +46,9 @@ class JawWarp:
     `points` [478, 2] are the canvas's mesh, with the lips' edges where the picture has them.
     """
 
-    def __init__(self, canvas: Canvas, points: Floats, mouth_box: Box, shadow_gamma: Floats) -> None:
+    def __init__(
+        self, canvas: Canvas, points: Floats, mouth_box: Box, palette: Floats, shadow_gamma: Floats
+    ) -> None:
         self._points = points
         jaw_box = Box.around(points[JAW + NOSE_AND_CHEEKBONES], np.multiply(MARGIN_CM, canvas.pixels_per_cm))
         self.box = Box.around(np.reshape([jaw_box, mouth_box], (4, 2)))
@@ -49,7 +60,9 @@ class JawWarp:
         sides = grid[np.ix_([0, len(grid) // 2, -1], [0, -1])]
         self._anchors = np.vstack([*sides, grid[-1, 10:-9:10]])
         self._fade = border_fade(GRID_SIZE, 0, FADE_GRID_POINTS).astype(np.float32)
-        self._source = self._without_teeth(self.box.of(canvas.image), canvas.pixels_per_cm, shadow_gamma)
+        self._source = self._without_teeth(
+            self.box.of(canvas.image), canvas.pixels_per_cm, palette, shadow_gamma
+        )
 
     def __call__(self, targets: Floats) -> Image:
         """Returns [frames, height, width, 4]: the box, warped to each mesh of `targets` [frames, 468, 2]."""
@@ -79,16 +92,31 @@ class JawWarp:
         offsets = self._splines.displacement(self._points[controls], targets[:, controls], self._anchors)
         return offsets * self._fade
 
-    def _without_teeth(self, image: Image, pixels_per_cm: float, shadow_gamma: Floats) -> Image:
+    def _without_teeth(
+        self, image: Image, pixels_per_cm: float, palette: Floats, shadow_gamma: Floats
+    ) -> Image:
         """Fills an open mouth with the colour of its lips, or a white line would show when they close."""
         top, bottom = inner_lip_heights(self._points, self._x)
         max_margin = TEETH_MARGIN_CM * pixels_per_cm
         margin = np.clip(bottom - top - max_margin, 0, max_margin + 1)
         parted = smoothstep(bottom - top, 0, PARTED_CM * pixels_per_cm)
         hole = raster.coverage_between(top - margin, bottom + margin, self._y) * parted
+        hole = np.maximum(hole, self._stray_teeth(image, pixels_per_cm, palette))
         filled = raster.push_pull_fill(image.astype(np.float32), 1 - hole)
         # Closed lips meet in a dark line, which this picture lacks.
         into_lip = np.maximum(np.maximum(top - self._y, LOWER_LIP_FALLOFF * (self._y - bottom)), 0)
         shadow = parted * np.exp(-into_lip / (LIP_LINE_CM * pixels_per_cm + 0.5))
         filled[..., :3] *= (1 - LIP_LINE_DARKNESS * shadow[..., None]) ** shadow_gamma
         return filled.round().astype(np.uint8)
+
+    def _stray_teeth(self, image: Image, pixels_per_cm: float, palette: Floats) -> Floats:
+        """Returns a mask of the teeth that the mesh took for lip. Unlike gloss, they touch the opening."""
+        top, bottom = inner_lip_heights(self._points, self._x)
+        outer_bottom = raster.contour_heights(self._points[OUTER_BOTTOM], self._x)
+        # The skin beyond a thin lip is pale too, so the search keeps to the lip's inner half.
+        reach = np.minimum((outer_bottom - bottom) / 2, STRAY_TEETH_CM * pixels_per_cm)
+        pale = teeth_probability(np.divide(image[..., :3], 255, dtype=np.float32), palette) > 0.5
+        pale &= (self._y > top) & (self._y < bottom + reach)
+        patches = cv2.connectedComponents(pale.astype(np.uint8))[1]
+        stray = np.isin(patches, patches[pale & (self._y < bottom + reach / 3)]).astype(np.float32)
+        return np.minimum(3 * raster.blur(stray, TEETH_MARGIN_CM * pixels_per_cm), 1)

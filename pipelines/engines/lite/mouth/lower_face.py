@@ -3,7 +3,7 @@
 1. `lips` turns the lip model's controls into a target mesh for each frame.
 2. `jaw` warps the canvas's pixels to that mesh.
 3. `creases` shades the cheeks and chin.
-4. `interior` draws the teeth and tongue, from `bank` and from the portrait's own `teeth`.
+4. `interior` draws the teeth and tongue, from `anatomy` and from the portrait's own `teeth`.
 5. `denoiser` predicts the light around the lips and their wet rim.
 6. `region` composites those three over the warp.
 """
@@ -14,7 +14,7 @@ from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.mouth.creases import Creases
 from talkface.pipelines.engines.lite.mouth.interior import MouthInterior
-from talkface.pipelines.engines.lite.mouth.lips import LipRig
+from talkface.pipelines.engines.lite.mouth.lips import LipRig, articulate
 from talkface.pipelines.engines.lite.mouth.opening import MouthOpening
 from talkface.pipelines.engines.lite.mouth.region import CROP_SIZE, MouthRegion, crop
 from talkface.pipelines.faces.landmarks import UPPER_LIP
@@ -46,12 +46,13 @@ class LowerFace:
     def draw(self, motion: Motion, denoiser: Network, noise: Floats) -> tuple[Image, Floats]:
         """Returns the box on each frame [frames, height, width, 4], and the meshes [frames, 468, 2] shown."""
         mouth = self.mouth
-        meshes = self._rig.pose(motion.lips, motion.expression.jaw_drop_cm)
+        lips = articulate(motion.lips)
+        meshes = self._rig.pose(lips, motion.expression)
         warps = mouth.warp(meshes)
-        self._creases.shade(warps, motion.lips)
+        self._creases.shade(warps, lips, motion.expression.weights @ self._rig.widening_cm)
         opening = MouthOpening.from_meshes(meshes, mouth.x)
         rows = opening.rows(mouth.y, self._opening_margin)
-        interior = self._interior.draw(opening, motion.lips, rows)
+        interior = self._interior.draw(opening, lips, rows)
         teeth = np.zeros((len(meshes), *mouth.box.size[::-1], 1), np.uint8)
         teeth[:, rows] = interior[..., 3:]
         layout = mouth.layout(meshes, crop(teeth)[:, 0] * TEETH_MASK_STRENGTH)

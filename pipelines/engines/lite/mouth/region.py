@@ -35,7 +35,7 @@ SHADOW_TINT = 1.2  # This converts the lips' log colour into each channel's gamm
 SHADOW_TINT_RANGE = (-0.22, 0.14)  # A gamma differs from 1 by no more than this.
 BLACK_PERCENTILE = 0.3  # This percentile of the face's pixels is taken for its darkest colour.
 BLACK_FRACTION = 0.6  # Nothing in the mouth is darker than this fraction of that colour.
-FLESH_HUE = np.array([1, 0.47, 0.47])  # RGB.
+FLESH_HUE = np.array([1, 0.48, 0.45])  # RGB.
 FLESH_GAIN = 0.8  # The tongue's light is FLESH_GAIN * the skin's light ** FLESH_GAMMA.
 FLESH_GAMMA = 0.85
 FULL_SATURATION = 0.25  # Skin with less belongs to a faded or grey picture, so the tongue fades too.
@@ -73,7 +73,7 @@ class MouthRegion:
         skin = skin + 1e-3
         saturation = min(float(np.ptp(skin) / skin.max()) / FULL_SATURATION, 1)
         self.flesh_colour = FLESH_GAIN * skin.max() ** FLESH_GAMMA * FLESH_HUE**saturation
-        self.warp = JawWarp(canvas, self.points, self.box, self.shadow_gamma)
+        self.warp = JawWarp(canvas, self.points, self.box, self.palette, self.shadow_gamma)
 
     def view_of(self, warps: Image) -> Image:
         """Returns a view of the mouth's box in the lower faces that `warp` returns."""

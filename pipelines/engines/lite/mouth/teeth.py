@@ -1,8 +1,7 @@
 """Reads what a portrait shows of its teeth: their colour, and the upper row itself if the person smiles.
 
-Teeth are told from lips by colour, being lit and less red. The upper row is cut out down to its biting edge,
-and extended upwards for lips that rise higher than the portrait's. Where no teeth show, their colour is
-estimated from the whites of the eyes and from the skin.
+The upper row is cut out down to its biting edge, and extended upwards for lips that rise higher than the
+portrait's. Where no teeth show, their colour is estimated from the whites of the eyes and from the skin.
 """
 
 from typing import NamedTuple
@@ -12,21 +11,17 @@ import numpy as np
 
 from talkface.pipelines.arrays import AnyFloats, Floats, Image, Mask, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
+from talkface.pipelines.engines.lite.mouth.colours import teeth_probability
 from talkface.pipelines.engines.lite.mouth.opening import inner_lip_heights
 from talkface.pipelines.engines.lite.mouth.region import MouthRegion
 from talkface.pipelines.faces.landmarks import LOWER_LIDS, UPPER_LIDS, UPPER_LIP
 from talkface.pipelines.media.image.raster import LUMA, blur, coverage_between, push_pull_fill, sample
 
-# These tell teeth by their colour. Each range runs from "not a tooth" to "surely a tooth".
-PALENESS_RANGE = (0.01, 0.09)  # This is a pixel's ratio of green to red, less the lips' ratio.
-BRIGHTNESS_RANGE = (0.3, 0.6)  # This is a pixel's green, as a fraction of the skin's.
-GREY_LIPS_RATIO = 0.9  # Lips with this ratio of green to red cannot be told from teeth by their hue.
-
 # These estimate the colour of teeth that are not seen.
 GAIN_OVER_EYE_WHITES = 1.08  # The best lit teeth are at least this much lighter than the eyes' whites.
 GAIN_OVER_SKIN = 1.17  # They are also at least this much lighter than the skin.
 MAX_ENAMEL_LIGHT = 0.9  # They are never lighter than this fraction of white.
-SKIN_TINT = np.array([0.2, 0.2, 0.27])  # They take on the skin's hue, raised to these powers.
+SKIN_TINT = np.array([0.2, 0.26, 0.27])  # They take on the skin's hue, raised to these powers.
 LIGHT_TINT = np.array([0.2, 0.2, 0.3])  # They also take on the light's hue, raised to these.
 
 # These govern how the upper row is cut out.
@@ -39,6 +34,7 @@ EDGE_STEP_CM = 0.07  # An edge's contrast is read this far to each side of it.
 LIP_MARGIN_CM = 0.05  # Pixels this near a lip are not used, since they may be partly lip.
 EDGE_FADE_CM = (0.06, -0.02)  # The row fades in between these distances below its edge.
 OUTLINE_CM = (-0.08, -0.25)  # Nearer the edge than this, only pixels with the colour of teeth are kept.
+EXTENSION_FADE_CM = (-0.2, 0.1)  # The row fades in between these distances below the portrait's upper lip.
 CORNER_GAP_CM = 0.3  # Towards the corners, the row fades out where the lips are nearer than this.
 
 
@@ -48,15 +44,6 @@ class UpperTeeth(NamedTuple):
     image: Image  # RGBA, of the size of the mouth's box.
     edge: Floats  # [width]: the biting edge's height on the canvas.
     colour: Floats  # RGB, from 0 to 1.
-
-
-def teeth_probability(picture: Floats, palette: Floats) -> Floats:
-    """Returns how surely each pixel [..., 3] is a tooth, from 0 to 1, given the skin's and lips' colours."""
-    skin, lips = palette + 0.02
-    red, green = picture[..., 0] + 0.02, picture[..., 1] + 0.02
-    lip_ratio = min(lips[1] / lips[0], skin[1] / skin[0])
-    pale = smoothstep(green / red - lip_ratio, *PALENESS_RANGE) if lip_ratio < GREY_LIPS_RATIO else 1
-    return (pale * smoothstep(green / skin[1], *BRIGHTNESS_RANGE)).astype(np.float32)
 
 
 def estimate_enamel_colour(canvas: Canvas, skin: Floats) -> Floats:
@@ -94,6 +81,7 @@ def extract_upper_teeth(canvas: Canvas, mouth: MouthRegion) -> UpperTeeth | None
     picture = sample(push_pull_fill(picture, known), x - x[0], rows - y[0])
     alpha = smoothstep(y - edge, EDGE_FADE_CM[0] * pixels_per_cm + 0.5, EDGE_FADE_CM[1] * pixels_per_cm - 0.5)
     alpha *= smoothstep(bottom - top, 0, CORNER_GAP_CM * pixels_per_cm)
+    alpha *= smoothstep((y - top) / pixels_per_cm, *EXTENSION_FADE_CM)
     # Near the edge, each tooth keeps its own outline.
     alpha *= np.maximum(smoothstep((y - edge) / pixels_per_cm, *OUTLINE_CM), blur(teeth, 0.5) ** 2)
     colour = np.percentile(picture[surely_teeth], 75, axis=0)

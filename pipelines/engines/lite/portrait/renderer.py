@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from talkface.pipelines.arrays import Image
 from talkface.pipelines.engines.lite.mouth.lower_face import initial_noise
 from talkface.pipelines.engines.lite.portrait.prepared import PortraitParts
 from talkface.pipelines.engines.lite.portrait.texture import Texture
@@ -30,6 +31,7 @@ class PortraitRenderer:
         self._parts, self._denoiser = parts, denoiser
         self._texture = Texture(parts.head.canvas)
         self._noise = initial_noise(seed)
+        self._last_lower_faces: tuple[bytes, Image] | None = None  # The bytes are the motion that they show.
 
     def window_frames(self, total_frames: int) -> int:
         """Returns how many frames to draw at once, in a video of this length."""
@@ -39,9 +41,8 @@ class PortraitRenderer:
     def frame_tasks(self, motion: Motion) -> list[Callable[[], list[Layer]]]:
         """Draws the small parts of a window, and returns a task for each frame that makes its layers."""
         head, lower_face = self._parts.head, self._parts.lower_face
-        lower_faces, _ = lower_face.draw(motion, self._denoiser, self._noise)
-        patches = [(lower_face.box, lower_faces)]
-        patches += [(eye.box, eye.draw(motion.eyes)) for eye in self._parts.eyes]
+        patches = [(lower_face.box, self._draw_lower_faces(motion))]
+        patches += [(eye.box, eye.draw(motion.eyes, motion.expression.weights)) for eye in self._parts.eyes]
         maps, occupied = head.sampling_maps(motion)
         maps = self._texture.from_canvas(maps)
 
@@ -50,3 +51,13 @@ class PortraitRenderer:
             return [Layer(head.background), *head.layers(texture, maps[index], occupied[index])]
 
         return [partial(make_layers, index) for index in range(len(motion))]
+
+    def _draw_lower_faces(self, motion: Motion) -> Image:
+        """Reuses the last window's if they would be the same, as they are while a speaker is silent."""
+        inputs = *motion.lips.arrays().values(), motion.expression.jaw_drop_cm, motion.expression.weights
+        # Adding zero turns -0.0, which has other bytes, into 0.0.
+        key, last = (np.column_stack(inputs) + 0).tobytes(), self._last_lower_faces
+        if last is None or last[0] != key:
+            last = key, self._parts.lower_face.draw(motion, self._denoiser, self._noise)[0]
+            self._last_lower_faces = last
+        return last[1]

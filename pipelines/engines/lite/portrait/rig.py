@@ -2,7 +2,8 @@
 
 This is linear blend skinning. Each point gets a depth, from the face mesh or from an ellipsoid around it, and
 a fixed weight for each of ten motions: the head's three axes, the head's translation, the body's, the four
-ends of the brows, and the cheeks. A frame's displacements are then one matrix product.
+ends of the brows, and the cheeks. A frame's displacements are then one matrix product. The named
+expressions are blend shapes, which are added to them.
 """
 
 from dataclasses import replace
@@ -12,6 +13,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import AnyFloats, Floats, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
+from talkface.pipelines.engines.lite.expressions import fit_expressions
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.geometry import canonical_triangles
 from talkface.pipelines.media.image.raster import blur, push_pull_fill, sample
@@ -22,7 +24,8 @@ from talkface.pipelines.motion.motion import Motion
 SKULL_CENTRE_CM = np.array([0, -2.5, 2.5], np.float32)
 SKULL_RADII_CM = (9.5, 13, 8.5)
 RELIEF_RADII = 1.45  # The face's relief fades out by this many radii, or the chin would fold over the neck.
-DEPTH_PIXELS_PER_CM = 4  # The depth map has this resolution.
+MAP_PIXELS_PER_CM = 4  # Maps of the head have this resolution, and reach two radii from the skull's centre.
+MAP_SIZE = tuple(round(4 * radius * MAP_PIXELS_PER_CM) for radius in SKULL_RADII_CM[:2])
 DEPTH_BLUR_CM = 0.3  # A steeper slope would fold over in a turn.
 # A warp brings no new cheek into view, so without these two a turn would look smaller than it is.
 EXTRA_DEPTH = 0.25  # This fraction is added to each depth.
@@ -41,10 +44,16 @@ ROOM_RANGE_CM = (0.5, 5)
 # These govern the brows and the cheeks. A spread is a distance across and a distance up or down.
 BROW_SPREAD_CM = (2.0, 3.0)
 CHEEK_SPREAD_CM = (2.2, 2.0)
-# Each expression raises the brows' four ends and the cheeks by this much.
-EXPRESSIONS_CM = np.array([[0, 0, 0, 0, 0.4], [-0.1, -0.3, -0.3, -0.1, 0], [-0.1, 0.4, 0.4, -0.1, 0]])
 GLASSES_CONTRAST = 0.3  # A line across the nose with this fraction of the skin's light is a pair of glasses.
 GLASSES_ABOVE_LIDS_CM = 1.0  # Their frame is taken to reach this far above the lids.
+
+# These govern expressions.
+EXPRESSION_BLUR_CM = 0.4
+EYE_RADII_CM = (1.7, 0.6)  # An expression leaves this ellipse alone, since `eyes` moves the lids.
+EYE_FADE_RADII = (0.9, 2.2)  # Its motion fades in between these multiples of those radii.
+LENS_RADII_CM = (2.8, 1.7)  # A pair of glasses would bend, so they follow only a share of that motion.
+LENS_FADE_RADII = (0.9, 1.6)
+LENS_SHARE = 0.45
 
 
 class HeadRig:
@@ -61,13 +70,17 @@ class HeadRig:
         # The helper functions take the canvas's coordinates in centimetres.
         points, mesh = points / pixels_per_cm, canvas.mesh / pixels_per_cm
         skull = canvas.project(SKULL_CENTRE_CM) / pixels_per_cm
-        with_depth = np.dstack([points, _depth(mesh, skull, points)]) * pixels_per_cm
+        face_map = _FaceMap(mesh, skull)
+        with_depth = np.dstack([points, _depth(face_map, skull, points)]) * pixels_per_cm
         unposed = (with_depth - canvas.origin) @ canvas.rotation / pixels_per_cm
         head = _head_weight(points - skull[:2], mesh[landmarks.CHIN, :2] - skull[:2])
         head = (SHOULDER_ROTATION + (1 - SHOULDER_ROTATION) * head)[..., None]
-        brows = _brow_weights(mesh, points, _wears_glasses(canvas))
+        wears_glasses = _wears_glasses(canvas)
+        brows = _brow_weights(mesh, points, wears_glasses)
         weights = np.dstack([unposed * head, head, np.ones_like(head), brows, _cheek_weight(mesh, points)])
         self._weights = (weights * mobility[..., None]).astype(np.float32)
+        freedom = _freedom_around_eyes(mesh, points, wears_glasses)[..., None]
+        self._expressions = (_expression_shifts(canvas, face_map, points) * freedom).astype(np.float32)
 
     def displacements(self, motion: Motion) -> Floats:
         """Returns [frames, rows, columns, 2]: how far each point moves, in the canvas's pixels."""
@@ -79,11 +92,35 @@ class HeadRig:
         *axes, origin, neck, skull = moved[..., :2].swapaxes(0, 1)
         shoulders = SHOULDER_TRANSLATION * neck
         body = shoulders + motion.shoulders_cm[:, None] * up - self._view_tracking * skull
-        raised_cm = np.column_stack([motion.expression.brows_cm, motion.expression.cheeks_cm])
-        raised = (raised_cm + motion.expression.weights @ EXPRESSIONS_CM).T[..., None] * up
+        raised = np.column_stack([motion.expression.brows_cm, motion.expression.cheeks_cm]).T[..., None] * up
         motions = np.stack([*(axes - origin), origin - shoulders, body, *raised], 1, dtype=np.float32)
         displacements = self._weights.reshape(-1, motions.shape[1]) @ motions
-        return displacements.reshape(len(motion), *self._weights.shape[:-1], 2)
+        displacements = displacements.reshape(len(motion), *self._weights.shape[:-1], 2)
+        if motion.expression.weights.any():
+            displacements += np.tensordot(motion.expression.weights, self._expressions, 1)
+        return displacements
+
+
+class _FaceMap:
+    """Spreads values from the points of a `mesh` over its triangles, in a coarse map around the `skull`."""
+
+    def __init__(self, mesh: Floats, skull: AnyFloats) -> None:
+        self.mesh, self._corner = mesh, skull[:2] - 2 * np.array(SKULL_RADII_CM[:2], np.float32)
+        triangles = mesh[canonical_triangles()]
+        outlines = np.round((triangles[..., :2] - self._corner) * MAP_PIXELS_PER_CM).astype(np.int32)
+        self._triangle = np.full(MAP_SIZE[::-1], -1, np.int32)
+        for index in np.argsort(-triangles[..., 2].mean(1)).tolist():  # The nearest are drawn last.
+            cv2.fillConvexPoly(self._triangle, outlines[index], index)
+        self.on_face = self._triangle >= 0
+
+    def paint(self, values: Floats) -> Floats:
+        """Returns a map of `values` [points, ...], which is zero beyond the face."""
+        painted = values[canonical_triangles()].mean(1)[self._triangle]
+        painted[~self.on_face] = 0
+        return painted
+
+    def sample(self, painted: Floats, points: Floats) -> Floats:
+        return sample(painted, *np.moveaxis((points - self._corner) * MAP_PIXELS_PER_CM, -1, 0))
 
 
 def _wears_glasses(canvas: Canvas) -> bool:
@@ -95,27 +132,37 @@ def _wears_glasses(canvas: Canvas) -> bool:
     return bool(contrast.max() > GLASSES_CONTRAST * colours.mean())
 
 
-def _depth(mesh: Floats, skull: AnyFloats, points: Floats) -> Floats:
+def _depth(face_map: _FaceMap, skull: AnyFloats, points: Floats) -> Floats:
     """Returns the depth at `points`, which is the mesh's on the face and the ellipsoid's around it."""
-    # The depth map reaches two radii from the skull's centre.
-    corner = skull[:2] - 2 * np.array(SKULL_RADII_CM[:2], np.float32)
-    width, height = (round(4 * radius * DEPTH_PIXELS_PER_CM) for radius in SKULL_RADII_CM[:2])
+    width, height = MAP_SIZE
     across, down = np.linspace(-2, 2, width), np.linspace(-2, 2, height)[:, None]
     bulge = np.maximum(1 - across**2 - down**2, 0) ** 0.7
     ellipsoid = (skull[2] - SKULL_RADII_CM[2] * bulge).astype(np.float32)
 
-    face = np.full((height, width), np.inf, np.float32)
-    triangles = mesh[canonical_triangles()]
-    triangles = triangles[np.argsort(-triangles[..., 2].mean(1))]  # The nearest are drawn last.
-    outlines = np.round((triangles[..., :2] - corner) * DEPTH_PIXELS_PER_CM).astype(np.int32)
-    for outline, triangle_depth in zip(outlines, triangles[..., 2].mean(1).tolist()):
-        cv2.fillConvexPoly(face, outline, triangle_depth)
-    on_face = np.isfinite(face)
+    face, on_face = face_map.paint(face_map.mesh[:, 2]), face_map.on_face
     known = (on_face | (np.hypot(across, down) > RELIEF_RADII)).astype(np.float32)
     relief = push_pull_fill(np.where(on_face, face - ellipsoid, 0)[..., None].repeat(3, 2), known)[..., 0]
-    depth = blur(ellipsoid + relief, DEPTH_BLUR_CM * DEPTH_PIXELS_PER_CM)
+    depth = blur(ellipsoid + relief, DEPTH_BLUR_CM * MAP_PIXELS_PER_CM)
     depth += (depth - skull[2]) * EXTRA_DEPTH
-    return sample(depth, *np.moveaxis((points - corner) * DEPTH_PIXELS_PER_CM, -1, 0))
+    return face_map.sample(depth, points)
+
+
+def _expression_shifts(canvas: Canvas, face_map: _FaceMap, points: Floats) -> Floats:
+    """Returns [3, rows, columns, 2]: how far each expression moves `points`, in the canvas's pixels."""
+    painted = (face_map.paint(shifts) for shifts in fit_expressions(canvas).upper_face)
+    sigma = EXPRESSION_BLUR_CM * MAP_PIXELS_PER_CM
+    return np.stack([face_map.sample(blur(shifts, sigma), points) for shifts in painted])
+
+
+def _freedom_around_eyes(mesh: Floats, points: Floats, wears_glasses: bool) -> AnyFloats:
+    """Returns the share of an expression's motion that each point follows."""
+    centres = mesh[np.hstack([landmarks.UPPER_LIDS, landmarks.LOWER_LIDS]), :2].mean(1)
+
+    def outside(radii_cm: tuple[float, float], fade: tuple[float, float]) -> AnyFloats:
+        return smoothstep(np.linalg.norm((points[..., None, :] - centres) / radii_cm, axis=-1).min(-1), *fade)
+
+    on_glasses = wears_glasses * (1 - outside(LENS_RADII_CM, LENS_FADE_RADII))
+    return outside(EYE_RADII_CM, EYE_FADE_RADII) * (1 - (1 - LENS_SHARE) * on_glasses)
 
 
 def _head_weight(points: AnyFloats, chin: AnyFloats) -> AnyFloats:

@@ -1,0 +1,1 @@
+"""Learns the shapes of the named expressions from real faces."""

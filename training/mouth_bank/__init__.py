@@ -1,1 +1,0 @@
-"""Builds the bank of real mouth interiors."""
