@@ -7,6 +7,18 @@ import os
 # Our own threads keep the cores busy, so the libraries' would only get in their way.
 SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 LARGE_BLOCK_BYTES = 31 << 20
+CTRANSLATE2_SETTINGS = {
+    "OMP_WAIT_POLICY": "passive",  # Otherwise its threads spin between steps, on cores that others need.
+    # Each of Whisper's layers allocates 100 MB. These make glibc reuse it, and not ask for fresh pages.
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+}
+
+
+def ctranslate2_environment() -> dict[str, str]:
+    """Returns the variables for a child process that runs CTranslate2, except those that the user has set."""
+    return {name: value for name, value in CTRANSLATE2_SETTINGS.items() if name not in os.environ}
 
 
 def configure_process() -> None:

@@ -4,6 +4,7 @@ Whisper transcribes in one language at a time, and translates or drops speech in
 Only the transcription's child process imports this.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,12 +34,26 @@ class LanguageSpan(NamedTuple):
     language: str
 
 
-def split_by_language(model: WhisperModel, samples: Floats, previous: str | None) -> list[LanguageSpan]:
-    """Returns spans that cover `samples`, or none if nobody speaks. `previous` was being spoken before."""
-    utterances = [(span["start"], span["end"]) for span in get_speech_timestamps(samples, UTTERANCE_VAD)]
-    if not utterances:
-        return []
-    evidence = [_evidence(model, samples[start:stop]) for start, stop in utterances]
+def find_utterances(samples: Floats) -> list[tuple[int, int]]:
+    """Returns the first sample of each stretch of speech, and the one after its last."""
+    return [(span["start"], span["end"]) for span in get_speech_timestamps(samples, UTTERANCE_VAD)]
+
+
+def split_by_language(
+    model: WhisperModel,
+    samples: Floats,
+    utterances: list[tuple[int, int]],
+    previous: str | None,
+    on_reached: Callable[[int], None],
+) -> list[LanguageSpan]:
+    """Returns spans that cover `samples`, and tells `on_reached` of the sample that it has come to.
+
+    `previous` is the language that was being spoken before.
+    """
+    evidence = []
+    for start, stop in utterances:
+        evidence.append(_evidence(model, samples[start:stop]))
+        on_reached(stop)
     languages = _most_likely_sequence(evidence, previous)
     changes = [index for index in range(1, len(languages)) if languages[index] != languages[index - 1]]
     pauses = [(utterances[index - 1][1] + utterances[index][0]) // 2 for index in changes]

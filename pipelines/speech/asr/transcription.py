@@ -19,21 +19,26 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
-from talkface.pipelines.progress import OnProgress, Stage
+from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.checkpoints import resume_or_run
+from talkface.pipelines.runtime.processes.settings import ctranslate2_environment
 from talkface.pipelines.runtime.processes.workers import Task, WorkerProcess
 from talkface.pipelines.speech.asr import MODEL_VERSION
+from talkface.pipelines.speech.asr.windows import Window, split_into_windows
 from talkface.pipelines.speech.lines import Line, Word
 from talkface.pipelines.speech.recording import Speech
+from talkface.pipelines.speech.separation.detection import WINDOW_SAMPLES, detect_speech
 from talkface.pipelines.speech.text.sentences import group_into_lines
 
 if TYPE_CHECKING:
     from faster_whisper.transcribe import Segment, WhisperModel
 
 CHUNK_SECONDS = 120  # A recording is transcribed in chunks of at most this length.
-SEARCH_SECONDS = 20  # A chunk ends at the quietest moment within this time of its limit.
-QUIET_SAMPLES = SAMPLE_RATE // 4  # Quietness is measured in windows of this length.
+SEARCH_SECONDS = 20  # A chunk ends at the clearest pause within this time of its limit.
+PAUSE_WINDOWS = 25  # A pause is judged over this many of the speech detector's windows, which is 0.8 s.
 STALL_SECONDS = 1800  # It is long because the first use downloads and converts the model.
+IDENTIFICATION_SHARE = 0.25  # Finding the languages is about this share of the work.
+MIN_REMAINDER_SECONDS = 0.35  # Less speech than this after the last word of a window is part of that word.
 # A segment is dropped only if it fails both of these.
 MAX_NO_SPEECH_PROBABILITY = 0.6
 MIN_FIRST_WORD_PROBABILITY = 0.8
@@ -83,13 +88,13 @@ def transcribe(
     `checkpoints`, if there is one, so that a run after a crash does only the rest.
     """
     passages: list[_Passage] = []
-    with closing(WorkerProcess(_transcribe_chunk, quiet=True)) as worker:
+    with closing(WorkerProcess(_transcribe_chunk, ctranslate2_environment(), quiet=True)) as worker:
         for start, stop in _chunk_bounds(speech):
             seconds, previous = start / SAMPLE_RATE, passages[-1].language if passages else None
             chunk = _Chunk(
                 speech.read(start, stop), seconds, language, previous, into_english, context.models
             )
-            report = partial(context.report, Stage.TRANSCRIBING, seconds, speech.seconds)
+            report = partial(_report, worker, seconds, speech.seconds, context)
             run = partial(worker.run, Task(chunk, STALL_SECONDS, "The transcription"), report)
             passages += resume_or_run(checkpoints, chunk.identity, list[_Passage], run)
     # A sentence may go on from one chunk to the next, but it ends where the language changes.
@@ -110,13 +115,21 @@ def main_language(lines: Sequence[Line]) -> str | None:
     return max(seconds, key=lambda language: seconds[language], default=None)
 
 
+def _report(worker: WorkerProcess, start_seconds: float, total_seconds: float, context: Context) -> None:
+    """Passes on how far the child has come in the chunk that starts at `start_seconds`."""
+    progress = worker.child.progress
+    context.report(Stage.TRANSCRIBING, start_seconds + (progress.done if progress else 0), total_seconds)
+
+
 def _chunk_bounds(speech: Speech) -> Iterator[tuple[int, int]]:
     """Yields the first sample of each chunk, and the one after its last."""
     start = 0
     while (stop := start + CHUNK_SECONDS * SAMPLE_RATE) < speech.samples:
         search_start = stop - SEARCH_SECONDS * SAMPLE_RATE
-        power = np.square(speech.read(search_start, stop)).reshape(-1, QUIET_SAMPLES).sum(axis=1)
-        stop = search_start + int(power.argmin()) * QUIET_SAMPLES + QUIET_SAMPLES // 2
+        # Under music, the quietest moment may well be inside a word.
+        probabilities = detect_speech([speech.read(search_start, stop)])
+        pause = int(np.convolve(probabilities, np.hanning(PAUSE_WINDOWS), "valid").argmin())
+        stop = search_start + (pause + PAUSE_WINDOWS // 2) * WINDOW_SAMPLES
         yield start, stop
         start = stop
     yield start, speech.samples
@@ -124,38 +137,46 @@ def _chunk_bounds(speech: Speech) -> Iterator[tuple[int, int]]:
 
 def _transcribe_chunk(chunk: _Chunk, on_progress: OnProgress) -> list[_Passage]:
     """Runs in the child process."""
-    from faster_whisper.vad import get_speech_timestamps
-
-    from talkface.pipelines.speech.asr.languages import LanguageSpan, split_by_language
+    from talkface.pipelines.speech.asr.languages import LanguageSpan, find_utterances, split_by_language
     from talkface.pipelines.speech.asr.whisper import load_whisper
 
+    def report(share_before: float, share: float, sample: int) -> None:
+        """Reports that a pass over the chunk, which is this `share` of the work, has come to a sample."""
+        seconds = len(chunk.samples) / SAMPLE_RATE
+        on_progress(
+            Progress(Stage.TRANSCRIBING, share_before * seconds + share * sample / SAMPLE_RATE, seconds)
+        )
+
     # Whisper invents words in silence and noise, so it gets only what Silero's detector takes for speech.
-    if not get_speech_timestamps(chunk.samples):
+    if not (utterances := find_utterances(chunk.samples)):
         return []
     model = load_whisper(chunk.models)
     if chunk.language:
-        spans = [LanguageSpan(0, len(chunk.samples), chunk.language)]
+        spans, share = [LanguageSpan(0, len(chunk.samples), chunk.language)], 0.0
     else:
-        spans = split_by_language(model, chunk.samples, chunk.previous_language)
+        share = IDENTIFICATION_SHARE
+        on_reached = partial(report, 0, share)
+        spans = split_by_language(model, chunk.samples, utterances, chunk.previous_language, on_reached)
     passages, previous_language = [], chunk.previous_language
     for span in spans:
-        # A new language is identified again from the whole span, which is surer than its utterances.
+        # A new language is identified again from a whole window, which is surer than its utterances.
         language = span.language if span.language in (chunk.language, previous_language) else None
-        offset_seconds = chunk.start_seconds + span.start / SAMPLE_RATE
         task = "translate" if chunk.into_english and span.language != "en" else "transcribe"
-        passage = _run_whisper(model, chunk.samples[span.start : span.stop], language, task, offset_seconds)
-        if passage.words:
-            passages.append(passage)
-            previous_language = passage.language
+        for window in split_into_windows(utterances, span.start, span.stop):
+            passage = _run_whisper(model, chunk, window, language, task)
+            if passage.words:
+                passages.append(passage)
+                previous_language = language = passage.language
+            report(share, 1 - share, window.stop)
     return passages
 
 
 def _run_whisper(
-    model: "WhisperModel", samples: Floats, language: str | None, task: str, offset: float
+    model: "WhisperModel", chunk: _Chunk, window: Window, language: str | None, task: str
 ) -> _Passage:
-    """Transcribes audio that starts at `offset` seconds. The language is detected if it is not given."""
+    """Transcribes one window of a chunk. The language is detected if it is not given."""
     segments, info = model.transcribe(
-        samples,
+        chunk.samples[window.start : window.stop],
         language=language,
         task=task,
         temperature=0,  # Without sampling, a seed always gives the same video.
@@ -163,13 +184,17 @@ def _run_whisper(
         word_timestamps=True,
         vad_filter=True,
     )
-    words = [
-        Word(word.word, offset + float(word.start), offset + float(word.end))
-        for segment in segments
-        if not _is_hallucination(segment)
-        for word in segment.words
-        if word.word.strip()
-    ]
+    offset, words = chunk.start_seconds + window.start / SAMPLE_RATE, []
+    for segment in segments:
+        if not _is_hallucination(segment):
+            words += [
+                Word(word.word, offset + float(word.start), offset + float(word.end))
+                for word in segment.words
+                if word.word.strip()
+            ]
+        # Asked for more, Whisper would spend a whole window on the end of the last word.
+        if segment.end > (window.speech_stop - window.start) / SAMPLE_RATE - MIN_REMAINDER_SECONDS:
+            break
     return _Passage(words, info.language)
 
 

@@ -3,6 +3,7 @@
 The separator's own detector takes some music and effects for a voice, so both must agree.
 """
 
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from importlib.metadata import distribution
 from pathlib import Path
@@ -45,18 +46,29 @@ def speech_gate(track: AudioTrack, context: Context) -> Floats:
 
 def speech_probabilities(track: AudioTrack, context: Context) -> Floats:
     """Returns the probability of speech in each window of the track."""
-    session = open_session(Path(str(distribution("faster-whisper").locate_file(MODEL))), threads=1)
-    hidden = cell = np.zeros(STATE_SHAPE, np.float32)
-    pending, seconds = np.zeros(OVERLAP_SAMPLES, np.float32), 0.0
-    results = [np.zeros(0, np.float32)]
-    with closing(read_samples(track, context.limits)) as blocks:
+
+    def reported(blocks: Iterable[Floats]) -> Iterator[Floats]:
+        seconds = 0.0
         for block in blocks:
-            pending = np.append(pending, block * (PEAK / max(float(np.abs(block).max()), MIN_PEAK)))
-            if count := (len(pending) - OVERLAP_SAMPLES) // WINDOW_SAMPLES:
-                windows = sliding_window_view(pending, OVERLAP_SAMPLES + WINDOW_SAMPLES)[::WINDOW_SAMPLES]
-                result, hidden, cell = session.run(None, {"input": windows.copy(), "h": hidden, "c": cell})
-                results.append(result.ravel())
-                pending = pending[count * WINDOW_SAMPLES :]
+            yield block
             seconds += len(block) / SAMPLE_RATE
             context.report(Stage.READING_AUDIO, seconds, max(seconds, track.seconds))
+
+    with closing(read_samples(track, context.limits)) as blocks:
+        return detect_speech(reported(blocks))
+
+
+def detect_speech(blocks: Iterable[Floats]) -> Floats:
+    """Returns the probability of speech in each window of some consecutive blocks of mono audio."""
+    session = open_session(Path(str(distribution("faster-whisper").locate_file(MODEL))), threads=1)
+    hidden = cell = np.zeros(STATE_SHAPE, np.float32)
+    pending = np.zeros(OVERLAP_SAMPLES, np.float32)
+    results = [np.zeros(0, np.float32)]
+    for block in blocks:
+        pending = np.append(pending, block * (PEAK / max(float(np.abs(block).max()), MIN_PEAK)))
+        if count := (len(pending) - OVERLAP_SAMPLES) // WINDOW_SAMPLES:
+            windows = sliding_window_view(pending, OVERLAP_SAMPLES + WINDOW_SAMPLES)[::WINDOW_SAMPLES]
+            result, hidden, cell = session.run(None, {"input": windows.copy(), "h": hidden, "c": cell})
+            results.append(result.ravel())
+            pending = pending[count * WINDOW_SAMPLES :]
     return np.concatenate(results)

@@ -14,6 +14,7 @@ from talkface.pipelines.errors import InputError, ModelError
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.digests import file_digest
 from talkface.pipelines.runtime.models import REGISTRY, download, find_cached, locate
+from talkface.pipelines.runtime.processes.settings import ctranslate2_environment
 from talkface.pipelines.runtime.processes.workers import OnWait, Task, WorkerProcess
 from talkface.pipelines.speech.translation.inference import TranslationRequest, is_marian, translate_texts
 from talkface.pipelines.speech.translation.table import LANGUAGE_NAMES, PAIRS, Pair
@@ -74,7 +75,8 @@ class TranslationModel:
             @cache
             def worker() -> WorkerProcess:
                 """Starts the process when it is first needed, which may be never for work that resumes."""
-                return cleanup.enter_context(closing(WorkerProcess(translate_texts, quiet=True)))
+                process = WorkerProcess(translate_texts, ctranslate2_environment(), quiet=True)
+                return cleanup.enter_context(closing(process))
 
             def translate(batch: Batch, on_wait: OnWait) -> list[str]:
                 request = TranslationRequest(folder, digest, self.prefix, batch.lines)
