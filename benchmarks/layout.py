@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.measure import TALKFACE, cpu_seconds, measure
-from benchmarks.samples import PORTRAIT, SPEECH, convert
+from benchmarks.samples import EXAMPLES, PORTRAIT, SPEECH, convert
 
+ON_A_SLIDE = ["--background", str(EXAMPLES / "slide.png"), "--size", "1920x1080"]
 CASES = {  # The first case is the baseline.
     "MP4": ["out.mp4"],
     "MP4, on a colour": ["out.mp4", "--background", "navy"],
@@ -16,6 +17,9 @@ CASES = {  # The first case is the baseline.
     "transparent MOV": ["out.mov", "--background", "transparent"],
     "transparent PNGs": ["transparent/", "--background", "transparent"],
     "PNGs": ["opaque/"],
+    "MP4, with music": ["out.mp4", "--music", str(SPEECH)],
+    "1080p circle": ["out.mp4", *ON_A_SLIDE, "--shape", "circle"],
+    "1080p cut-out": ["out.mp4", *ON_A_SLIDE, "--position", "bottom-right"],
 }
 
 

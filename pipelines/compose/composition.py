@@ -62,7 +62,7 @@ class Composition:
     ) -> None:
         self._layout, self._first = layout, people[0]
         self.size = layout.frame_size(people[0].size)
-        self._shape = layout.window_shape(has_slides=slide_size is not None)
+        self._shape = layout.window_shape(slide_size is not None, len(people))
         self._is_unchanged = layout.changes_nothing(people[0].size)
         self._slides_cover = slide_size is not None and layout.options.background_fit == "cover"
         # A background that is to be shown whole is laid out as a slide is.
@@ -195,7 +195,7 @@ class Composition:
             for person in people
         ]
         # Someone who has the frame to themselves keeps their own framing.
-        is_close = bool(len(people) > 1 or layout.options.shape or shape != "rectangle")
+        is_close = bool(len(people) > 1 or layout.options.shape or shape == "circle")
         fitted: list[FittedPortrait | FootageFraming] = []
         for index, person in enumerate(people):
             window = Window(self.regions.windows[index], shape, self.size, is_close) if shape else None
@@ -254,21 +254,31 @@ class Composition:
     @cached_property
     def _still_backdrop(self) -> Backdrop | None:
         background = self._layout.background
-        if self._is_unchanged or not (self._plain_colour() or isinstance(self._first, Portrait)):
+        if self._is_unchanged or self._still_base is None:
             return None
         return Backdrop(self._paint(background.picture if background else None, None))
 
+    @cached_property
+    def _still_base(self) -> Image | None:
+        """What lies behind any slide, or None if that changes from frame to frame."""
+        background = None if self._whole else self._layout.background
+        if background:
+            return None if background.video else resize_to_cover(background.picture, self.size)
+        if colour := self._plain_colour():
+            return plain(colour, self.size)
+        if isinstance(self._first, FilmedPerson):
+            return None
+        portrait = self._first if self._shape else self.portraits[0]
+        return blurred_background(portrait.image, portrait.foreground, self.size)
+
     def _paint(self, background: Image | None, slide: Image | None) -> Image:
-        if background is not None and not self._whole:
-            image = resize_to_cover(background, self.size)
-        elif colour := self._plain_colour():
-            image = plain(colour, self.size)
-        elif slide is not None:
+        if background is None and slide is not None and not self._plain_colour():
             image = blurred_background(slide, on_white(slide), self.size)
+        elif self._still_base is not None:
+            image = self._still_base
         else:
-            portrait = self._first if self._shape else self.portraits[0]
-            assert isinstance(portrait, Portrait)
-            image = blurred_background(portrait.image, portrait.foreground, self.size)
+            assert background is not None
+            image = resize_to_cover(background, self.size)
         slide = background if self._whole else slide
         if slide is not None and self.regions.slide:
             image = with_slide(image, slide, self.regions.slide, self._slides_cover)

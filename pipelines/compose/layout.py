@@ -6,6 +6,7 @@ from pathlib import Path
 from talkface.pipelines.arrays import AnyFloats, Image
 from talkface.pipelines.compose.backgrounds import Background
 from talkface.pipelines.compose.placement import Placement, Size, place_person, place_picture
+from talkface.pipelines.engines.description import MIN_FACE_PIXELS
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.video.decode import Transparency
 from talkface.pipelines.options.layout import CORNERS, SIDE_RANGE_PIXELS, TRANSPARENT, LayoutOptions, Shape
@@ -22,6 +23,7 @@ class Layout:
     models: Path | None = None  # The matting network is looked for here.
     logo: Image | None = None  # This is premultiplied RGBA.
     has_captions: bool = False  # Whether captions will be drawn on the frames, and need room.
+    min_face_pixels: int = MIN_FACE_PIXELS  # The engine needs this many, however small a face is shown.
     prefers_yuv: bool = False  # Whether the frames go to an encoder that takes YUV 4:2:0.
 
     @property
@@ -55,7 +57,7 @@ class Layout:
         width, height = (max(SIDE_RANGE_PIXELS[0], round(length * zoom) // 2 * 2) for length in size)
         return width, height
 
-    def window_shape(self, has_slides: bool = False) -> Shape | None:
+    def window_shape(self, has_slides: bool = False, people: int = 1) -> Shape | None:
         """Returns the shape of the people's windows, or None if a whole picture or cut-out is placed."""
         options = self.options
         if options.shape:
@@ -65,7 +67,9 @@ class Layout:
             return None if can_stand and not options.is_presentation else "circle"
         if not options.is_presentation:
             return None
-        return "circle" if has_slides else "cutout" if self.has_new_background else "rectangle"
+        return (
+            "circle" if has_slides else "cutout" if self.has_new_background and people == 1 else "rectangle"
+        )
 
     def changes_nothing(self, subject_size: Size) -> bool:
         """Tells whether the subject fills the frame as it is. A logo may still be drawn on it."""

@@ -8,6 +8,7 @@ import numpy as np
 from talkface.pipelines.arrays import AnyFloats, Image
 from talkface.pipelines.compose.layers import flatten
 from talkface.pipelines.compose.placement import Size
+from talkface.pipelines.compose.windows import depth_inside
 from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.image.raster import LUMA
@@ -19,7 +20,7 @@ MAX_HEIGHT = 0.11
 MIN_INK_ALPHA = 8  # A margin with no more alpha than this is trimmed.
 MIN_CONTRAST_LEVELS = 96  # Ink that differs less than this from the background in every channel is lost.
 MAX_LOST_INK = 0.25  # A logo that would lose more of its outline than this is put on a plate.
-PLATE_MARGIN = 0.2  # The plate reaches this far past the logo, in shorter sides of the logo.
+PLATE_MARGIN = 0.25  # The plate reaches this far past the logo, in shorter sides of the logo.
 PLATE_LEVELS = (245, 24)  # The plate is this light on a dark background, and this dark on a light one.
 
 
@@ -43,7 +44,7 @@ def legible_on(logo: Image, colour: AnyFloats) -> Image:
     if logo[..., 3].min() == 255 or (contrast < MIN_CONTRAST_LEVELS).mean() <= MAX_LOST_INK:
         return logo
     margin, level = round(PLATE_MARGIN * min(size_of(logo))), PLATE_LEVELS[int(colour @ LUMA > 127)]
-    plate = np.full(
-        (len(logo) + 2 * margin, logo.shape[1] + 2 * margin, 4), (level, level, level, 255), np.uint8
-    )
+    size = logo.shape[1] + 2 * margin, logo.shape[0] + 2 * margin
+    coverage = np.clip(depth_inside(size, margin, 0) + 0.5, 0, 1)
+    plate = (coverage[..., None] * (level, level, level, 255)).astype(np.uint8)
     return np.asarray(flatten([Layer(plate), Layer(logo, margin, margin)]))

@@ -4,6 +4,7 @@ A photo usually crops the body at its bottom or sides. Such a cropped edge would
 frame, so it is moved to the frame's own edge if it can be, and is faded out if it cannot.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import AnyFloats, Image, smoothstep
+from talkface.pipelines.arrays import AnyFloats, Image, Integers, smoothstep
 from talkface.pipelines.compose.layers import flatten
 from talkface.pipelines.compose.planes import Overlay
 from talkface.pipelines.engines.protocols import Layer
@@ -75,9 +76,6 @@ class Placement(NamedTuple):
             np.array([left, top, left + width, top + height]), (image.shape[1], image.shape[0])
         )
 
-    def without_idle_fades(self, image: Image) -> "Placement":
-        return self
-
 
 def place_picture(picture: Size, frame: Size, options: LayoutOptions) -> Placement:
     """Places a picture that keeps its own background. At scale 1, all of it shows."""
@@ -94,11 +92,7 @@ def place_person(person: Image, face: AnyFloats | None, frame: Size, options: La
     if (width, height) == frame and _scale(options) == 1 and not options.position:
         return _cut_out_at(frame, 0, 0, frame)
     left, _, body_width, _ = cv2.boundingRect(solid.astype(np.uint8)) if solid.any() else (0, 0, width, 0)
-    border = max(1, round(SETTINGS.border * width))
-    # These are the rows on which the body runs out of the picture's left and right sides.
-    cropped_rows = [np.flatnonzero(side.any(1)) for side in (solid[:, :border], solid[:, -border:])]
-    face_height = 0.0 if face is None else float(face[3] - face[1])
-    chin = height if face is None else min(height, float(face[3]) + SETTINGS.neck * face_height)
+    cropped_rows, chin = _cropped_rows(person), _neck_row(face, height)
 
     # A long crop on one side alone is too high to lower out of sight, so it goes to that edge of the frame.
     cropped_sides = [
@@ -126,15 +120,21 @@ def place_person(person: Image, face: AnyFloats | None, frame: Size, options: La
         return _cut_out_at(size, round(x), max(round(y), frame[1] - size[1]), frame)
 
     lowest = int(np.flatnonzero(solid.any(1)).max(initial=0)) + 1 if solid.any() else height
-    floor = height if lowest == height else max(chin, lowest - SETTINGS.sway * face_height)
-    # A shoulder that runs out of the picture's side is lowered until it runs out of the frame's bottom.
-    exposed = standing_on(floor).fades[::2]
+    floor = height if lowest == height else max(chin, lowest - _sway_rows(face))
+    return standing_on(floor_above_crops(person, face, standing_on(floor).fades[::2], floor))
+
+
+def floor_above_crops(person: Image, face: AnyFloats | None, exposed: Sequence[bool], floor: float) -> float:
+    """Returns the lowest row of a cut-out to show, which is no lower than `floor` and keeps the neck.
+
+    A shoulder that runs out of an `exposed` side of the picture, left or right, is below that row.
+    """
     starts = [
-        rows[0] - SETTINGS.sway * face_height
-        for rows, shows in zip(cropped_rows, exposed)
+        rows[0] - _sway_rows(face)
+        for rows, shows in zip(_cropped_rows(person), exposed)
         if shows and len(rows)
     ]
-    return standing_on(max(chin, min([floor, *starts])))
+    return max(_neck_row(face, len(person)), min([floor, *starts]))
 
 
 def frame_on(
@@ -176,6 +176,23 @@ def fade_edges(image: Image, sides: tuple[bool, bool, bool], picture_height: int
     for lines, fades in zip((image.swapaxes(0, 1), image, image.swapaxes(0, 1)[::-1]), sides):
         if fades:
             _fade_edge(lines[:depth])
+
+
+def _cropped_rows(person: Image) -> list[Integers]:
+    """Returns the rows on which the body runs out of the picture's left side, and those of its right."""
+    border = max(1, round(SETTINGS.border * person.shape[1]))
+    return [
+        np.flatnonzero((side > SOLID_ALPHA).any(1))
+        for side in (person[:, :border, 3], person[:, -border:, 3])
+    ]
+
+
+def _neck_row(face: AnyFloats | None, height: int) -> float:
+    return height if face is None else min(height, float(face[3] + SETTINGS.neck * (face[3] - face[1])))
+
+
+def _sway_rows(face: AnyFloats | None) -> float:
+    return 0 if face is None else SETTINGS.sway * float(face[3] - face[1])
 
 
 def _scale(options: LayoutOptions) -> float:

@@ -19,6 +19,7 @@ class RegionSettings:
     corner_height: float = 0.3  # A window in a corner is this high.
     side_height: float = 0.5  # A window at the side of a background is this high.
     column_width: tuple[float, float] = (0.3, 0.44)  # The least and greatest width of people beside a slide.
+    min_column_height: float = 0.8  # Beside a low slide, people still get this share of the free height.
     row_height: tuple[float, float] = (0.22, 0.66)  # The least and greatest height of people under a slide.
     circle_height: float = 0.8  # No circle is larger than this, unless a scale is given.
     cutout_zoom: float = 1.4  # A cut-out's window is this much larger, as it has empty space around the body.
@@ -167,8 +168,7 @@ def _in_column(contents: Contents, slide_shape: Size) -> Regions:
     )
     is_left = contents.position == "left"
     slide = _aligned(slide_size, whole, "top-right" if is_left else "top-left")
-    # A narrow or low slide leaves the people as much height as a wide one would.
-    column_size = column_width, max(slide_size[1], min(slide_area[1], contents.people * narrowest))
+    column_size = column_width, max(slide_size[1], _even(SETTINGS.min_column_height * slide_area[1]))
     column = _aligned(column_size, whole._replace(bottom=slide.bottom), "left" if is_left else "right")
     logo = contents.logo and _aligned(_fitted(contents.logo, (column_width, contents.logo[1])), column, "top")
     area = column._replace(top=column.top + contents.logo_room)
@@ -187,21 +187,20 @@ def _in_column(contents: Contents, slide_shape: Size) -> Regions:
 def _under_slide(contents: Contents, slide_shape: Size) -> Regions:
     (width, height), margin, is_cutout = contents.size, contents.margin, contents.shape == "cutout"
     lowest, highest = (contents.window_length(length) for length in SETTINGS.row_height)
-    top = margin + contents.logo_room
-    room = height - top - contents.caption_room - 2 * margin  # The slide and the people share this height.
+    top, gap = margin + contents.logo_room, 2 * margin if height > width else margin
+    room = height - top - contents.caption_room - gap - margin  # The slide and the people share this height.
     slide_size = _fitted(slide_shape, (width - 2 * margin, room - min(lowest, room // 2)))
-    area = Box(margin, top + slide_size[1] + contents.caption_room + margin, width - margin, height - margin)
+    area = Box(margin, top + slide_size[1] + contents.caption_room + gap, width - margin, height - margin)
     if is_cutout:
         area = Box(0, area.top, width, height)
         windows = _grid(contents, area, highest, f"bottom-{contents.position}", 0, columns=contents.people)
-        top += _even((windows[0].top - area.top) / 2)
+        top += (windows[0].top - area.top) // 4 * 2
     else:
-        windows = _grid(
-            contents, area, highest, contents.position or "", 2 * margin if height > width else margin
-        )
+        columns = 2 if contents.people == 2 else None  # Two people always sit side by side.
+        windows = _grid(contents, area, highest, contents.position or "", margin, columns)
         top += windows[0].top - area.top  # The windows are centred in their area, and the slide follows them.
     slide = _aligned(slide_size, Box(0, top, width, height), "top")
-    captions = _caption_band(contents, 0, width, slide.bottom + margin)
+    captions = _caption_band(contents, 0, width, slide.bottom + (gap + margin) // 2)
     return Regions(windows, captions, clear_logo_box(contents.size, contents.logo, []), slide)
 
 

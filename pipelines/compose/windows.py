@@ -37,6 +37,8 @@ class WindowStyle:
     face_of_width: float = 0.42  # In a narrow window, the face's height is at most this many of its widths.
     max_zoom: float = 1.6  # Faces are enlarged by up to this, so that a close-up fills its window unpadded.
     face_centre: float = 0.44  # The middle of the face is this many heights below the window's top.
+    headroom: float = 1.16  # It is lower if need be, to have this many faces' heights above it for the hair,
+    lowest_centre: float = 0.57  # but no lower than this many heights of the window.
     max_off_centre: float = 0.12  # A face may be this many diameters from its place in a circle.
     max_drift: float = 0.35  # The window follows a face that strays this many of its heights from the middle.
     pan_seconds: float = 0.4  # This is the standard deviation of the smoothing when it does.
@@ -67,7 +69,7 @@ class Window:
             return
         reach = 2 * round(1.5 * STYLE.shadow_sigma * min(frame))
         radius = min(box.size) / 2 if shape == "circle" else STYLE.corner_radius * min(frame)
-        depth = _depth_inside(box.size, min(radius, min(box.size) / 2), reach)
+        depth = depth_inside(box.size, min(radius, min(box.size) / 2), reach)
         ring = STYLE.ring_width * min(frame) if shape == "circle" else 0
         inner, outer = (np.clip(depth - inset + 0.5, 0, 1) for inset in (ring, 0))
         self._mask = cv2.convertScaleAbs(
@@ -149,7 +151,8 @@ def frame_head(
         centres = cv2.GaussianBlur(
             centres, (1, 0), 1, sigmaY=STYLE.pan_seconds * fps, borderType=cv2.BORDER_REPLICATE
         )
-    corners, room = centres - size * (0.5, STYLE.face_centre), picture - size
+    above = min(max(STYLE.face_centre * size[1], STYLE.headroom * height), STYLE.lowest_centre * size[1])
+    corners, room = centres - (size[0] / 2, above), picture - size
     if window.shape != "cutout":
         # The window keeps within the picture, unless a circle would then cut the head.
         inside = corners.clip(np.minimum(room, 0), np.maximum(room, 0))
@@ -179,7 +182,7 @@ def _padded(image: Image, part: Box, size: Size) -> Image:
     return padded
 
 
-def _depth_inside(size: Size, radius: float, margin: int) -> Floats:
+def depth_inside(size: Size, radius: float, margin: int) -> Floats:
     """Returns each pixel's signed distance into a rounded rectangle that has a margin around it."""
     x, y = Box(-margin, -margin, size[0] + margin, size[1] + margin).axes()
     x, y = (np.abs(axis - (length - 1) / 2) - (length / 2 - radius) for axis, length in zip((x, y), size))

@@ -8,6 +8,8 @@ from talkface.pipelines.engines.protocols import DubEngine, LiveEngine, Portrait
 from talkface.pipelines.faces.limits import UPRIGHT_ONLY, FaceLimits
 from talkface.pipelines.options.base import Device, OptionSet
 
+MIN_FACE_PIXELS = 96  # A face that is lower than this has too little detail in its mouth.
+
 
 @dataclass(frozen=True, kw_only=True)
 class EngineDescription:
@@ -23,4 +25,5 @@ class EngineDescription:
     gains_from_gpu: bool = True  # If it does not, it runs on a GPU only when the user names one.
     face_limits: FaceLimits = UPRIGHT_ONLY  # A portrait past these is refused.
     takes_motion: bool = True  # Whether it draws generated motion, and does not make its own from the speech.
+    min_face_pixels: int = MIN_FACE_PIXELS  # A portrait that is shown small is not shrunk past this.
     alpha: bool = False  # Whether it can draw a cut-out person, so that the background can be replaced.

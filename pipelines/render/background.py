@@ -31,8 +31,9 @@ def plan_layout(
     options: VideoOptions, file: Path | None, logo: Path | None, destination: Destination, context: Context
 ) -> Layout:
     """Refuses what the engine or the output's format cannot honour, and files that cannot be read."""
-    has_window = options.shape in ("circle", "rectangle")
-    if (file or options.background) and not has_window and not ENGINES[options.engine].alpha:
+    engine = ENGINES[options.engine]
+    may_cut_out = options.shape == "cutout" or (not options.shape and (file or options.background))
+    if may_cut_out and not engine.alpha:
         raise OptionError(f"Bad option: the {options.engine} engine cannot change the background.")
     if options.background == TRANSPARENT and destination.format and not destination.format.alpha:
         raise OptionError(
@@ -41,7 +42,12 @@ def plan_layout(
         )
     layout = open_layout(options, file, logo, context, destination.can_be_transparent)
     prefers_yuv = bool(destination.output and destination.format and CODECS[destination.format].half_chroma)
-    return replace(layout, has_captions=options.burn_captions, prefers_yuv=prefers_yuv)
+    return replace(
+        layout,
+        has_captions=options.burn_captions,
+        min_face_pixels=engine.min_face_pixels,
+        prefers_yuv=prefers_yuv,
+    )
 
 
 def open_layout(

@@ -51,6 +51,7 @@ def _load(device: Device, models: Path | None) -> "VExpress":
 DESCRIPTION = EngineDescription(
     load_for_portraits=_load,
     takes_motion=False,
+    min_face_pixels=512,  # It renders at its own resolution, so a smaller portrait saves no time.
     options=VExpressOptions,
     models=("v-express", "sd-vae-ft-mse", "wav2vec2-base-960h"),
     stall_seconds=1800,  # A step on a CPU, or a first compilation, can take many minutes.
