@@ -10,7 +10,7 @@ from talkface.pipelines.compose.fades import Fade
 from talkface.pipelines.context import Context
 from talkface.pipelines.media.video.decode import Video, read_frames
 from talkface.pipelines.progress import Stage
-from talkface.pipelines.tracking.fades import BLANK_LEVELS, _fading_out, contrast
+from talkface.pipelines.tracking.fades import BLANK_LEVELS, contrast, fading_out
 
 THUMBNAIL_SIDE_PIXELS = 64  # Frames are measured at about this size.
 MAX_END_VISIBILITY = 0.2  # A fade inside footage goes at least this far. Anything less is a change of light.
@@ -35,7 +35,7 @@ def measure_fades(video: Video, context: Context) -> dict[int, Fade]:
 def _fades_out(contrasts: Doubles, colours: Doubles, frame_seconds: float) -> dict[int, Fade]:
     """A fade mixes a picture with one colour, so it scales the contrast and moves the mean colour alike."""
     fades = {}
-    for start, stop in true_spans(_fading_out(contrasts.astype(np.float32), frame_seconds)).tolist():
+    for start, stop in true_spans(fading_out(contrasts.astype(np.float32), frame_seconds)).tolist():
         steady, faintest = start - 1, start + int(contrasts[start:stop].argmin())
         end = contrasts[faintest] / contrasts[steady]
         if end > MAX_END_VISIBILITY and stop < len(contrasts):

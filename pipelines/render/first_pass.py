@@ -3,7 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,16 +12,17 @@ import numpy as np
 from talkface.pipelines.arrays import Doubles, Image
 from talkface.pipelines.context import Context
 from talkface.pipelines.engines.protocols import DubEngine, PreparedFootage
-from talkface.pipelines.errors import NoFaceError, OptionError
+from talkface.pipelines.errors import InputError, NoFaceError, OptionError
 from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.models.builtin import builtin_pack
 from talkface.pipelines.faces.models.loading import load_recognizer
 from talkface.pipelines.faces.models.recognizer import Recognizer
 from talkface.pipelines.faces.portrait import Portrait, read_portrait
-from talkface.pipelines.media.audio.decode import NoAudioError, open_audio, read_samples
+from talkface.pipelines.media.audio.decode import open_audio, read_samples
 from talkface.pipelines.media.video.decode import Video, open_video, read_native_frames
 from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.motion.generator import lip_motion_at
+from talkface.pipelines.motion.motion import Lips
 from talkface.pipelines.options.subject import SubjectOptions
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.render.dub_cache import DubCache
@@ -49,6 +50,7 @@ class FootageSource:
     speaker_photos: Mapping[str, Portrait] = field(default_factory=dict)  # They are by the speaker's name.
     cache: DubCache = field(default_factory=DubCache)
     wait_for_survey: Callable[[], Survey] | None = None  # This is set once the first pass has been started.
+    _predicted_lips: dict[bytes, Lips] = field(default_factory=dict)  # Copies of a source share these.
 
     def find_speaker(self, saved_survey: Path | None = None) -> Footage:
         """Makes the first pass over the video, unless `saved_survey` holds its result."""
@@ -67,12 +69,21 @@ class FootageSource:
     @contextmanager
     def surveying(self) -> Iterator["FootageSource"]:
         """Starts the first pass on another thread, and yields a source whose `survey` waits for it."""
-        with run_in_background(self._find_survey, self.context) as result:
+
+        def work(context: Context) -> Survey:
+            source = replace(self, context=context)
+            if (survey := source.survey()).tracks:
+                source.predict_lips(
+                    survey.times
+                )  # Both the choice of speakers and the engine will ask for this.
+            return survey
+
+        with run_in_background(work, self.context) as result:
             yield replace(self, wait_for_survey=result)
 
     def survey(self) -> Survey:
         """Returns the result of the first pass over the video, which may show nobody."""
-        return self.wait_for_survey() if self.wait_for_survey else self._find_survey(self.context)
+        return self.wait_for_survey() if self.wait_for_survey else self._find_survey()
 
     def prepare(self, engine: DubEngine, footage: Footage) -> PreparedFootage:
         """Has the engine prepare one speaker, from what a saved survey or the cache holds if it can."""
@@ -99,16 +110,18 @@ class FootageSource:
         """Returns the people whose lips moved with the video's sound in each of the `slots` [lines, 2]."""
         if not survey.tracks:
             return [[] for _ in speakers]
-        predicted_cm, done = np.zeros((len(survey.times), 2), np.float32), 0
-        with (
-            suppress(NoAudioError),
-            closing(read_samples(open_audio(self.video.path, self.context), self.context.limits)) as samples,
-        ):
-            for motion in lip_motion_at(survey.times, samples):
-                lips, start, done = motion.lips, done, done + len(motion)
-                predicted_cm[start:done] = np.column_stack([lips.gap_cm, lips.width_cm])
-                self.context.report(Stage.DIARIZING, done * self.video.frame_seconds, self.video.seconds)
+        lips = self.predict_lips(survey.times)
+        predicted_cm = np.column_stack([lips.gap_cm, lips.width_cm]).astype(np.float32)
         return find_active_speakers(survey, self.video.frame_seconds, predicted_cm, slots, speakers, taken)
+
+    def predict_lips(self, times: Doubles) -> Lips:
+        """Returns the lip model's output for the video's own sound. Without usable sound, the lips rest."""
+        if (key := times.tobytes()) not in self._predicted_lips:
+            try:
+                self._predicted_lips[key] = Lips.join(list(self._predict_lips(times)))
+            except InputError:  # Whoever needs the sound itself will report its fault.
+                self._predicted_lips[key] = Lips.at_rest(len(times))
+        return self._predicted_lips[key]
 
     def fingerprint(self) -> str:
         """Identifies the files and the speaker. Surveys store it, so it must be the same in every release."""
@@ -124,22 +137,30 @@ class FootageSource:
     def fit_mesh(self, image: Image, near: Face) -> Face | None:
         return builtin_pack().measure(image, near)
 
-    def _find_survey(self, context: Context) -> Survey:
+    def _predict_lips(self, times: Doubles) -> Iterator[Lips]:
+        track, done = open_audio(self.video.path, self.context), 0
+        with closing(read_samples(track, self.context.limits)) as samples:
+            for motion in lip_motion_at(times, samples):
+                done += len(motion)
+                self.context.report(Stage.READING_AUDIO, done * self.video.frame_seconds, self.video.seconds)
+                yield motion.lips
+
+    def _find_survey(self) -> Survey:
         @functools.cache
         def load() -> Recognizer | None:
             if self.photo or self.speaker_photos:
                 return self._recognizer
-            return optional_recognizer(self.options.recognizer, builtin_pack(), context.models)
+            return optional_recognizer(self.options.recognizer, builtin_pack(), self.context.models)
 
         if self.photo or self.speaker_photos:
             load()  # A missing one is reported before the pass.
-        key = "survey", self.options.recognizer, context.models
+        key = "survey", self.options.recognizer, self.context.models
         if saved := self.cache.load(key, read_everyone):
             needs_recognizer = take_turns([track.frames for track in saved.tracks])
             # It is stale if it lacked a recogniser that has been installed since.
             if saved.had_recognizer or not (needs_recognizer and load()):
                 return saved
-        survey = make_survey(self.video, load, context)
+        survey = make_survey(self.video, load, self.context)
         self.cache.save(key, lambda path: write_everyone(path, survey))
         return survey
 

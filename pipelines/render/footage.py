@@ -11,9 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from talkface.pipelines.arrays import true_spans
-from talkface.pipelines.compose.compositor import compose
-from talkface.pipelines.compose.layout import Layout
-from talkface.pipelines.compose.shots import arrange_footage
+from talkface.pipelines.compose.composition import Composition
 from talkface.pipelines.engines import load_dub_engine
 from talkface.pipelines.engines.protocols import DubEngine
 from talkface.pipelines.errors import OptionError
@@ -23,6 +21,7 @@ from talkface.pipelines.media.video.timeline import Timeline, plan_timeline, rea
 from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.motion.timing import frame_count
 from talkface.pipelines.options.video import DubOptions
+from talkface.pipelines.render.background import film
 from talkface.pipelines.render.clip import Clip
 from talkface.pipelines.render.dub_audio import Separated, prepare_dub_audio, separate
 from talkface.pipelines.render.dub_speakers import (
@@ -135,8 +134,10 @@ class FootageSubject:
             for start, end, title in video.header.chapters
         ]
         loses_chapters = video.header.chapters and destination.format is None
+        composition = Composition(layout, [film(footage, layout, context)])
         return Clip(
-            frames=self._draw(speakers, video, timeline, speech, engine, layout),
+            frames=self._draw(speakers, video, timeline, speech, engine, composition),
+            caption_boxes=composition.caption_boxes(timeline.frames),
             times=timeline.times,
             seconds=seconds,
             fps=1 / video.frame_seconds,
@@ -176,18 +177,15 @@ class FootageSubject:
         timeline: Timeline,
         speech: Speech,
         engine: DubEngine,
-        layout: Layout,
+        composition: Composition,
     ) -> Generator[Frame]:
         assert self.source
-        footage = speakers.footage
-        # A survey of format 1 decodes the video to describe its shots, so they are asked for only if needed.
-        shots = [] if layout.changes_nothing(footage.size) else footage.shots()
         with (
             closing(read_timeline(video, timeline, self.request.context.limits)) as frames,
             closing(draw_speakers(speakers, frames, timeline, speech, engine, self.source)) as layers,
-            closing(arrange_footage(layout, layers, footage.size, shots, timeline)) as arranged,
         ):
-            yield from compose(arranged)
+            times = timeline.times - timeline.times[0]
+            yield from composition.frames([layers], times, footage_frames=timeline.frames)
 
 
 def plan_dub(

@@ -8,7 +8,7 @@ from threading import Event
 from typing import TypeVar
 
 from talkface.pipelines.context import Context
-from talkface.pipelines.progress import Progress
+from talkface.pipelines.progress import Progress, Stage
 
 T = TypeVar("T")
 
@@ -22,19 +22,24 @@ def run_in_background(work: Callable[[Context], T], context: Context) -> Iterato
     If the block ends first, the work is stopped when it next reports.
     """
     stopped = Event()
-    latest: Progress | None = None
+    latest: dict[Stage, Progress] = {}  # This has each stage that the work has been through, in order.
 
     def record(progress: Progress) -> None:
         nonlocal latest
         if stopped.is_set():
             raise CancelledError
-        latest = progress
+        earlier = {stage: report for stage, report in latest.items() if stage is not progress.stage}
+        latest = earlier | {progress.stage: progress}  # It is replaced, because another thread reads it.
 
     def result() -> T:
+        shown: set[Stage] = set()
         while True:
             finished, _ = wait([future], REPORT_SECONDS)
-            if latest:
-                context.on_progress(latest)
+            reports = list(latest.values())
+            for report in reports:
+                if report.stage not in shown or report is reports[-1]:
+                    shown.add(report.stage)
+                    context.on_progress(report)
             if finished:
                 return future.result()
 

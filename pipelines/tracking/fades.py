@@ -22,13 +22,13 @@ def loopable_frames(contrasts: Floats, cuts: list[int], frame_seconds: float) ->
 
     `cuts` holds the first frame of each shot, and then the number of frames.
     """
-    fading = _fading_out(contrasts, frame_seconds) | _fading_out(contrasts[::-1], frame_seconds)[::-1]
+    fading = fading_out(contrasts, frame_seconds) | fading_out(contrasts[::-1], frame_seconds)[::-1]
     steady = true_spans(~fading & (contrasts >= BLANK_LEVELS)).tolist()
     start, stop = steady[-1] if steady else (0, len(contrasts))
     return range(max(start, *(cut for cut in cuts if cut < stop)), stop)
 
 
-def _fading_out(contrasts: Floats, frame_seconds: float) -> Mask:
+def fading_out(contrasts: Floats, frame_seconds: float) -> Mask:
     """Returns whether each frame is part of a fade to a plain colour."""
     window = max(1, round(WINDOW_SECONDS / frame_seconds))
     later = np.pad(contrasts, (0, window), "edge")[window:]
