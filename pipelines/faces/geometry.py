@@ -36,17 +36,26 @@ def fit_head_transform(mesh: AnyFloats) -> tuple[float, Floats, Floats]:
     That is, mesh ≈ scale * canonical @ rotation.T + translation. This is a Procrustes fit on MediaPipe's
     weighted set of the points that expressions leave still.
     """
-    points, weights = _canonical_face()["procrustes"].T
-    points, weights = points.astype(int), weights / weights.sum()
-    source, target = canonical_mesh()[points], mesh[points]
-    source_mean, target_mean = weights @ source, weights @ target
-    source, target = source - source_mean, target - target_mean
+    points, weights, source, source_mean, variance = _procrustes_source()
+    target = mesh[points]
+    target_mean = weights @ target
+    target = target - target_mean
     u, singular, vt = np.linalg.svd((target.T * weights) @ source)
     signs = np.array([1, 1, np.linalg.det(u @ vt)])  # This rules out a reflection.
     rotation = (u * signs) @ vt
-    scale = float(singular @ signs / (weights @ (source**2).sum(1)))
+    scale = float(singular @ signs / variance)
     translation = target_mean - scale * rotation @ source_mean
     return scale, rotation.astype(np.float32), translation.astype(np.float32)
+
+
+@cache
+def _procrustes_source() -> tuple[Integers, AnyFloats, AnyFloats, AnyFloats, AnyFloats]:
+    """Returns the fitted points' indices and weights, their centred places, and their mean and variance."""
+    points, weights = _canonical_face()["procrustes"].T
+    points, weights = points.astype(int), weights / weights.sum()
+    source = canonical_mesh()[points]
+    mean = weights @ source
+    return points, weights, source - mean, mean, weights @ ((source - mean) ** 2).sum(1)
 
 
 def head_pose(mesh: AnyFloats) -> Floats:

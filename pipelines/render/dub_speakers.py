@@ -186,7 +186,8 @@ def draw_speakers(
     strengths = _strengths(timeline.times, speech.timing, source.video.frame_seconds)
     # The first of the motion is generated while the engine collects the speakers' mouths.
     with prefetch(lip_motion_at(timeline.times, speech.chunks())) as motion, ExitStack() as renders:
-        for speaker, own_motion in zip(speakers.dubbed, tee(motion, len(speakers.dubbed))):
+        everyone = source.prepare(engine, [speaker.footage for speaker in speakers.dubbed])
+        for speaker, prepared, own_motion in zip(speakers.dubbed, everyone, tee(motion, len(everyone))):
             if speaker.lines is not None and len(speaker.lines) < len(speech.lines):
                 weights = _turn_weights(speaker.lines, speech.lines, timeline, source.video.frame_seconds)
                 own_motion = _scaled(own_motion, weights)
@@ -194,7 +195,6 @@ def draw_speakers(
             context = source.context if is_last else replace(source.context, on_progress=ignore_progress)
             # Two faces' layers may overlap, so each speaker is drawn on the result of those before.
             pictures = (each[0].image if len(each) == 1 else flatten(each) for each in layers)
-            prepared = source.prepare(engine, speaker.footage)
             render = prepared.render(zip(timeline.frames.tolist(), pictures), own_motion, strengths, context)
             layers = renders.enter_context(closing(render))
         yield from layers

@@ -24,8 +24,9 @@ from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.motion.generator import lip_motion_at
 from talkface.pipelines.motion.motion import Lips
 from talkface.pipelines.options.subject import SubjectOptions
-from talkface.pipelines.progress import Stage
+from talkface.pipelines.progress import Stage, ignore_progress
 from talkface.pipelines.render.dub_cache import DubCache
+from talkface.pipelines.render.shared_pass import ReadFrames, share_pass
 from talkface.pipelines.runtime.background import run_in_background
 from talkface.pipelines.runtime.digests import file_digest
 from talkface.pipelines.tracking.active_speaker import find_active_speakers
@@ -36,6 +37,7 @@ from talkface.pipelines.tracking.survey import Survey, make_survey, take_turns
 from talkface.pipelines.tracking.survey_file import read_everyone, read_survey, write_everyone
 
 PHOTO_PIXELS = 1920  # A photo of the speaker is read with no side longer than this.
+SPEAKERS_PER_PASS = 8  # The frames of many more would not fit in ffmpeg's command line on Windows.
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class FootageSource:
     speaker_photos: Mapping[str, Portrait] = field(default_factory=dict)  # They are by the speaker's name.
     cache: DubCache = field(default_factory=DubCache)
     wait_for_survey: Callable[[], Survey] | None = None  # This is set once the first pass has been started.
+    shared_read: ReadFrames | None = None  # This gives frames from a pass that other speakers share.
     _predicted_lips: dict[bytes, Lips] = field(default_factory=dict)  # Copies of a source share these.
 
     def find_speaker(self, saved_survey: Path | None = None) -> Footage:
@@ -73,9 +76,8 @@ class FootageSource:
         def work(context: Context) -> Survey:
             source = replace(self, context=context)
             if (survey := source.survey()).tracks:
-                source.predict_lips(
-                    survey.times
-                )  # Both the choice of speakers and the engine will ask for this.
+                # Both the choice of speakers and the engine will ask for this.
+                source.predict_lips(survey.times)
             return survey
 
         with run_in_background(work, self.context) as result:
@@ -85,20 +87,19 @@ class FootageSource:
         """Returns the result of the first pass over the video, which may show nobody."""
         return self.wait_for_survey() if self.wait_for_survey else self._find_survey()
 
-    def prepare(self, engine: DubEngine, footage: Footage) -> PreparedFootage:
-        """Has the engine prepare one speaker, from what a saved survey or the cache holds if it can."""
-        if footage.prepared or not self.cache.folder:
-            return engine.prepare_footage(footage, self)
-        # A speaker's number can change with the recogniser, but what was seen of them cannot.
-        seen = hashlib.sha256()
-        for block in footage.observations.blocks():
-            seen.update(block.tobytes())
-        key = "mouths", type(engine).__name__, seen.hexdigest()
-        saved = self.cache.load_arrays(key)
-        prepared = engine.prepare_footage(replace(footage, prepared=saved or {}), self)
-        if not saved:
-            self.cache.save_arrays(key, prepared.to_arrays)
-        return prepared
+    def prepare(self, engine: DubEngine, speakers: Sequence[Footage]) -> list[PreparedFootage]:
+        """Has the engine prepare each speaker. Their mouths are collected in one pass over the video."""
+        if len(speakers) == 1:
+            return [self._prepare(engine, speakers[0])]
+        self.predict_lips(speakers[0].times)  # Otherwise each speaker's thread would compute it.
+        unreported = replace(self.context, on_progress=ignore_progress)
+
+        def work(footage: Footage, read: ReadFrames) -> PreparedFootage:
+            return replace(self, context=unreported, shared_read=read)._prepare(engine, footage)
+
+        works = [functools.partial(work, footage) for footage in speakers]
+        groups = (works[first:][:SPEAKERS_PER_PASS] for first in range(0, len(works), SPEAKERS_PER_PASS))
+        return [prepared for group in groups for prepared in share_pass(self.read, group)]
 
     def find_person(self, survey: Survey, photo: Portrait, description: str) -> int:
         embedding = self._recognizer.embed(photo.image, photo.face)
@@ -129,6 +130,9 @@ class FootageSource:
         return f"{file_digest(self.video.path)} {photo_digest} {self.options.face}"
 
     def read(self, indices: Sequence[int]) -> Generator[Frame]:
+        if self.shared_read:
+            yield from self.shared_read(indices)
+            return
         with closing(read_native_frames(self.video, self.context.limits, indices=indices)) as frames:
             for seconds, frame in frames:
                 self.context.report(Stage.PREPARING, seconds, self.video.seconds)
@@ -136,6 +140,21 @@ class FootageSource:
 
     def fit_mesh(self, image: Image, near: Face) -> Face | None:
         return builtin_pack().measure(image, near)
+
+    def _prepare(self, engine: DubEngine, footage: Footage) -> PreparedFootage:
+        """Has the engine prepare one speaker, from what a saved survey or the cache holds if it can."""
+        if footage.prepared or not self.cache.folder:
+            return engine.prepare_footage(footage, self)
+        # A speaker's number can change with the recogniser, but what was seen of them cannot.
+        seen = hashlib.sha256()
+        for block in footage.observations.blocks():
+            seen.update(block.tobytes())
+        key = "mouths", type(engine).__name__, seen.hexdigest()
+        saved = self.cache.load_arrays(key)
+        prepared = engine.prepare_footage(replace(footage, prepared=saved or {}), self)
+        if not saved:
+            self.cache.save_arrays(key, prepared.to_arrays)
+        return prepared
 
     def _predict_lips(self, times: Doubles) -> Iterator[Lips]:
         track, done = open_audio(self.video.path, self.context), 0

@@ -108,4 +108,4 @@ def make_thumbnail(image: Image) -> Image:
 def difference(earlier: Image, later: Image, skipped: int = 0) -> float:
     """Returns the mean change between two thumbnails in levels, as if no frames lay between them."""
     expected_growth = 1 + min(skipped, MAX_SKIPPED_FRAMES) / MAX_SKIPPED_FRAMES
-    return float(np.mean(cv2.absdiff(earlier, later))) / expected_growth
+    return cv2.norm(earlier, later, cv2.NORM_L1) / earlier.size / expected_growth

@@ -65,11 +65,12 @@ class VideoTracks(NamedTuple):
     heads: dict[int, CompressedHead]  # These are the tracks' best views.
 
 
-def view_quality(frame: TrackedFrame, number: int) -> float:
-    """Prefers large faces that look at the camera."""
+def view_quality(frame: TrackedFrame, number: int, cosine: float | None = None) -> float:
+    """Prefers large faces that look at the camera. `cosine` is that of the head's turn, if it is known."""
     face = frame.faces[number]
-    facing = frontality(face.keypoints) if face.mesh is None else fit_head_transform(face.mesh)[1][2, 2] ** 2
-    return face.size * facing**2
+    if face.mesh is None:
+        return face.size * frontality(face.keypoints) ** 2
+    return face.size * (fit_head_transform(face.mesh)[1][2, 2] if cosine is None else cosine) ** 4
 
 
 def summarize_tracks(

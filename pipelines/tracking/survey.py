@@ -125,6 +125,7 @@ class _MouthHistory:
     """What has been seen so far of one track's mouth."""
 
     gap_cm: float  # This is the distance between the lips on the latest frame.
+    facing: float = 0  # This is the cosine of the head's turn from the camera, on the same frame.
     weight: float = 0  # This becomes the track's `speaking_weight`.
     reasons: bytearray = field(default_factory=bytearray)  # Each frame has a `Reason`.
     occlusions: bytearray = field(default_factory=bytearray)  # Each frame has an `Occlusion`.
@@ -154,14 +155,15 @@ class _Recorder:
                 if reason == Reason.NONE:
                     moved_cm = max(abs(gap_cm - mouth.gap_cm) - LIP_JITTER_CM, 0)
                     mouth.weight += face.size * (moved_cm + PRESENCE_CM)
-                mouth.gap_cm = gap_cm
+                mouth.gap_cm, mouth.facing = gap_cm, observation["rotation"][2, 2]
                 mouth.reasons.append(reason)
                 mouth.occlusions.append(occlusions[number])
             yield frame
 
     def view_quality(self, frame: TrackedFrame, number: int) -> float:
         """Scores the frame that was recorded last. It counts double if the mouth is in plain view."""
-        return view_quality(frame, number) * (2 if self.mouths[number].reasons[-1] == Reason.NONE else 1)
+        mouth = self.mouths[number]
+        return view_quality(frame, number, mouth.facing) * (2 if mouth.reasons[-1] == Reason.NONE else 1)
 
 
 def _observe(frame: TrackedFrame, face: Face, occlusion: Occlusion) -> tuple[Records, Reason]:
