@@ -3,16 +3,15 @@
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from functools import cached_property, partial
-from itertools import chain, repeat, tee
-from operator import is_not
+from functools import partial
+from itertools import chain, repeat
 
 import cv2
 import numpy as np
 
 from talkface.pipelines.arrays import AnyFloats, Image
-from talkface.pipelines.compose.backdrops import SURROUND_RGB, Backdrop, plain, with_slide
-from talkface.pipelines.compose.backgrounds import Background, blurred_background, resize_to_cover
+from talkface.pipelines.compose.backdrops import Backdrop, BackdropPainter
+from talkface.pipelines.compose.backgrounds import Background, blurred_background
 from talkface.pipelines.compose.figures import (
     Figure,
     FittedPortrait,
@@ -39,12 +38,13 @@ from talkface.pipelines.compose.regions import (
 from talkface.pipelines.compose.shots import FilmedPerson, FootageFraming
 from talkface.pipelines.compose.windows import Head, Window, common_face_height, face_height
 from talkface.pipelines.engines.protocols import Layer
+from talkface.pipelines.errors import OptionError
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.media.image.alpha import on_white
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.image.raster import Box, resize_sharply
 from talkface.pipelines.media.video.yuv import Frame, to_rgb
-from talkface.pipelines.options.layout import BLUR, CORNERS, parse_colour
+from talkface.pipelines.options.layout import CORNERS
 from talkface.pipelines.runtime.prefetch import map_ahead
 
 FRAMES_AHEAD = 2  # This many frames are composed at once, each on its own thread.
@@ -60,6 +60,10 @@ class Composition:
     def __init__(
         self, layout: Layout, people: Sequence[Portrait | FilmedPerson], slide_size: Size | None = None
     ) -> None:
+        if layout.options.background_fit and not (slide_size or layout.background):
+            raise OptionError(
+                "Bad option: background_fit needs slides, or a picture or video as the background."
+            )
         self._layout, self._first = layout, people[0]
         self.size = layout.frame_size(people[0].size)
         self._shape = layout.window_shape(slide_size is not None, len(people))
@@ -77,6 +81,14 @@ class Composition:
             None if logo is None else logo_size(logo, self.size),
         )
         self._people = self._fit(people)
+        blurred = people[0] if self._shape else next(iter(self.portraits), None)
+        self._painter = BackdropPainter(
+            layout,
+            self.size,
+            self.regions,
+            blurred if isinstance(blurred, Portrait) else None,
+            bool(self._whole),
+        )
         self._logo = None if logo is None else self._place_logo(logo)
 
     @property
@@ -146,20 +158,9 @@ class Composition:
         self, times: Iterable[float], slide: Background | None = None, start: float = 0
     ) -> Generator[Backdrop | None]:
         """Yields the backdrop at each of the rising `times`. It is None where it depends on the footage."""
-        background = self._layout.background
-        if self._is_unchanged or not (slide or (background and background.video)):
-            yield from (self._still_backdrop for _ in times)
-            return
-        own_times, slide_times = tee(times)
-        with (
-            closing(_pictures(background, (start + seconds for seconds in own_times))) as pictures,
-            closing(_pictures(slide, slide_times)) as slides,
-        ):
-            backdrop, painted = None, (None, None)
-            for pair in zip(pictures, slides):
-                if not backdrop or any(map(is_not, pair, painted)):
-                    backdrop, painted = Backdrop(self._paint(*pair)), pair
-                yield backdrop
+        yield from (
+            (None for _ in times) if self._is_unchanged else self._painter.backdrops(times, slide, start)
+        )
 
     def caption_boxes(self, footage_frames: Iterable[int] | None = None) -> Iterator[Box]:
         """Yields the place for captions on each frame. Read each one after its frame has been composed."""
@@ -225,7 +226,7 @@ class Composition:
             return None
         if layout.background and not self._whole:
             picture = layout.background.picture
-        elif colour := self._plain_colour():
+        elif colour := layout.plain_colour():
             return np.array(colour, float)
         elif isinstance(self._first, Portrait):
             picture = self._first.image
@@ -243,49 +244,6 @@ class Composition:
             box = clear_logo_box(self.size, logo_size(logo, self.size), people)
         assert box
         return Overlay(Layer(resize_sharply(logo, box.size), box.left, box.top))
-
-    def _plain_colour(self) -> tuple[int, ...] | None:
-        """Returns the colour behind everything, or None if a blur of the person's own picture lies there."""
-        name = self._layout.options.background
-        if name == BLUR or not (name or self._shape or self._layout.background):
-            return None
-        return (0, 0, 0, 0) if self._layout.is_transparent else parse_colour(name or "") or SURROUND_RGB
-
-    @cached_property
-    def _still_backdrop(self) -> Backdrop | None:
-        background = self._layout.background
-        if self._is_unchanged or self._still_base is None:
-            return None
-        return Backdrop(self._paint(background.picture if background else None, None))
-
-    @cached_property
-    def _still_base(self) -> Image | None:
-        """What lies behind any slide, or None if that changes from frame to frame."""
-        background = None if self._whole else self._layout.background
-        if background:
-            return None if background.video else resize_to_cover(background.picture, self.size)
-        if colour := self._plain_colour():
-            return plain(colour, self.size)
-        if isinstance(self._first, FilmedPerson):
-            return None
-        portrait = self._first if self._shape else self.portraits[0]
-        return blurred_background(portrait.image, portrait.foreground, self.size)
-
-    def _paint(self, background: Image | None, slide: Image | None) -> Image:
-        if background is None and slide is not None and not self._plain_colour():
-            image = blurred_background(slide, on_white(slide), self.size)
-        elif self._still_base is not None:
-            image = self._still_base
-        else:
-            assert background is not None
-            image = resize_to_cover(background, self.size)
-        slide = background if self._whole else slide
-        if slide is not None and self.regions.slide:
-            image = with_slide(image, slide, self.regions.slide, self._slides_cover)
-        if self.regions.bar:
-            image = image.copy()
-            self.regions.bar.of(image)[:] = (*SURROUND_RGB, 255)[: image.shape[2]]
-        return image
 
     def _as_rendered(self, layers: list[Layer]) -> Frame:
         frame = flatten(layers)  # Footage stays in YUV, which saves converting it twice.
@@ -310,7 +268,3 @@ class Composition:
         if self._logo:
             self._logo.draw_on(frame)
         return first.fade.apply(to_rgb(frame)) if first.fade else frame
-
-
-def _pictures(source: Background | None, times: Iterable[float]) -> Generator[Image | None]:
-    yield from source.frames(times) if source else (None for _ in times)

@@ -9,9 +9,18 @@ from talkface.pipelines.compose.placement import Placement, Size, place_person, 
 from talkface.pipelines.engines.description import MIN_FACE_PIXELS
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.video.decode import Transparency
-from talkface.pipelines.options.layout import CORNERS, SIDE_RANGE_PIXELS, TRANSPARENT, LayoutOptions, Shape
+from talkface.pipelines.options.layout import (
+    BLUR,
+    CORNERS,
+    SIDE_RANGE_PIXELS,
+    TRANSPARENT,
+    LayoutOptions,
+    Shape,
+    parse_colour,
+)
 
 PRESENTATION_SIZE = (1920, 1080)
+SURROUND_RGB = (22, 24, 29)  # This fills the frame wherever nothing else does.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +72,20 @@ class Layout:
         if options.shape:
             return options.shape if options.is_presentation or options.shape != "cutout" else None
         if options.position in CORNERS:
-            can_stand = self.has_new_background and options.position.startswith("bottom")
+            can_stand = self.has_new_background and options.position in ("bottom-left", "bottom-right")
             return None if can_stand and not options.is_presentation else "circle"
         if not options.is_presentation:
             return None
         return (
             "circle" if has_slides else "cutout" if self.has_new_background and people == 1 else "rectangle"
         )
+
+    def plain_colour(self) -> tuple[int, ...] | None:
+        """Returns the RGB or RGBA behind everything, or None if a blur of the person's picture lies there."""
+        name = self.options.background
+        if name == BLUR or not (name or self.background or self.window_shape()):
+            return None
+        return (0, 0, 0, 0) if self.is_transparent else parse_colour(name or "") or SURROUND_RGB
 
     def changes_nothing(self, subject_size: Size) -> bool:
         """Tells whether the subject fills the frame as it is. A logo may still be drawn on it."""

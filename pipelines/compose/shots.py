@@ -185,13 +185,3 @@ def _main_face_box(cutout: Image, shot: Shot) -> AnyFloats | None:
             f"starts at frame {shot.start}."
         )
     return face.box
-
-
-def arrange_footage(layout, frames, footage_size, shots, timeline):  # TEMPORARY
-    from talkface.pipelines.compose.composition import Composition
-    from talkface.pipelines.compose.compositor import Arrangement
-
-    times = timeline.times - timeline.times[0]
-    composition = Composition(layout, [FilmedPerson(footage_size, shots, len(times) / max(times[-1], 1))])
-    for frame in composition.frames([frames], times, footage_frames=timeline.frames):
-        yield [Layer(frame)], Arrangement(composition.size)

@@ -67,18 +67,18 @@ def add_music(speech: AudioTrack | None, music: AudioTrack, seconds: float, cont
     loop = _Loop(music, seconds, context)
     levels = _music_levels(voice.powers(), int(seconds * STEPS_PER_SECOND) + 1) - loop.lufs
     fade_out = min(SETTINGS.fade_out_seconds, SETTINGS.max_fade_share * seconds)
-    mix = AudioBuffer(MIX_RATE, 2)
-    for start, stop in mix.block_bounds(0, total):
+    bed = AudioBuffer(MIX_RATE, 2)
+    for start, stop in bed.block_bounds(0, total):
         times = np.arange(start, stop) / MIX_RATE
         gains = np.interp(times * STEPS_PER_SECOND - 0.5, np.arange(len(levels)), 10 ** (levels / 20))
         if times[0] < SETTINGS.fade_in_seconds or times[-1] > seconds - fade_out:
             gains *= smoothstep(times, 0, SETTINGS.fade_in_seconds) * smoothstep(
                 times, seconds, seconds - fade_out
             )
-        mix.write(start, loop.read(start, stop) * gains.astype(np.float32)[:, None])
+        bed.write(start, loop.read(start, stop) * gains.astype(np.float32)[:, None])
         context.report(Stage.MIXING, start / MIX_RATE, seconds)
-    add_voice(mix, voice, 1, context)
-    return mix.as_track()
+    add_voice(voice, bed, 1, context)  # The limiter acts on what is added, which here is the music.
+    return voice.as_track()
 
 
 class _Loop:
