@@ -1,4 +1,4 @@
-"""Tests with Pipecat's own tools. tests/service/test_pipecat.py runs them, and gives them a server."""
+"""Tests with Pipecat's own tools. tests/service/test_integrations.py runs them with a server."""
 
 import asyncio
 import os

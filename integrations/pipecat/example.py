@@ -31,15 +31,19 @@ class PictureCollector(FrameProcessor):
         await self.push_frame(frame, direction)
 
 
+def read_speech(path: str) -> TTSAudioRawFrame:
+    """Returns a WAV file as a frame. In a bot, a TTS service sends these."""
+    with wave.open(path) as file:
+        return TTSAudioRawFrame(file.readframes(file.getnframes()), file.getframerate(), file.getnchannels())
+
+
 async def main(url: str, photo: str, speech: str, output: str) -> None:
     face, collector = (
         TalkfaceVideoService(url, image=photo, api_key=os.getenv("TALKFACE_API_KEY")),
         PictureCollector(),
     )
     worker = PipelineWorker(Pipeline([face, collector]), enable_rtvi=False)
-    with wave.open(speech) as file:  # In a bot, a TTS service sends these frames.
-        audio = TTSAudioRawFrame(file.readframes(file.getnframes()), file.getframerate(), file.getnchannels())
-    await worker.queue_frames([audio, TTSStoppedFrame(), EndFrame()])
+    await worker.queue_frames([read_speech(speech), TTSStoppedFrame(), EndFrame()])
     runner = WorkerRunner()
     await runner.add_workers(worker)
     await runner.run()
