@@ -72,7 +72,7 @@ const CONTROLS = {
   slider(schema) {
     const input = element("input", { type: "range", min: schema.minimum, max: schema.maximum, step: SLIDER_STEP });
     const shown = element("span", { ariaHidden: "true" });
-    const control = plain(input, String(schema.default), [element("div", { className: "row slider" }, input, shown)]);
+    const control = plain(input, String(schema.default ?? 1), [element("div", { className: "row slider" }, input, shown)]);
     control.draw = () => (shown.textContent = input.value);
     return control;
   },

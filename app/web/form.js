@@ -8,6 +8,8 @@ import { pickers } from "./pickers.js";
 import { isFootage, saved, speakerFields } from "./speaker.js";
 import { speechSource } from "./speech.js";
 
+const isReframed = () => valueOf("size") || valueOf("shape") || !["", "1"].includes(valueOf("scale"));
+
 /** Returns whether each condition that a data-when attribute can name is met. */
 function conditions() {
   const newFootage = isFootage() && !saved.avatar;
@@ -22,7 +24,7 @@ function conditions() {
     script: speechSource() === "script",
     driven: pickers.motion.file,
     backdrop: valueOf("background") === BACKGROUND_FILE || pickers.background.waiting,
-    placed: valueOf("background") || valueOf("size") || valueOf("scale") !== "1",
+    placed: valueOf("background") || isReframed(),
     burned,
     transcribed: speechSource() === "audio" && (burned || valueOf("captions")),
   };
@@ -63,7 +65,7 @@ export function appearanceRequest() {
     throw fieldError("background", `The ${valueOf("engine")} engine cannot change the background.`);
   }
   if (fields.background === BACKGROUND_FILE) fields.background = fileInUse("background");
-  if (!fields.background && !valueOf("size") && valueOf("scale") === "1" && valueOf("background") === BACKGROUND_FILE) {
+  if (!fields.background && !isReframed() && valueOf("background") === BACKGROUND_FILE) {
     delete fields.position; // The server refuses a position until there is a background.
   }
   return fields;

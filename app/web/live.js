@@ -64,6 +64,7 @@ export async function connect(url, canvas, onEvent = () => {}) {
     const type = header.getUint8(20) ? "key" : "delta";
     decoder.decode(new EncodedVideoChunk({ type, timestamp: Math.round(time * 1e6), data: picture }));
   };
+  const closed = new Promise((resolve) => socket.addEventListener("close", resolve));
   socket.onclose = ({ code, reason }) => {
     if (decoder?.state === "configured") decoder.close();
     player.close();
@@ -81,7 +82,14 @@ export async function connect(url, canvas, onEvent = () => {}) {
     say: (text) => send({ type: "text", text }),
     endTurn: () => send({ type: "end_turn" }),
     interrupt: () => send({ type: "interrupt" }),
-    close: () => socket.close(),
+    express: (name) => send({ type: "expression", name }),
+    /** Silences the sound, or restores it. The pictures go on. */
+    mute: (isMuted) => void (player.volume.gain.value = isMuted ? 0 : 1),
+    /** Resolves once the socket has closed. */
+    async close() {
+      socket.close();
+      await closed;
+    },
   };
 }
 
@@ -99,6 +107,8 @@ class AudioPlayer {
       AudioPlayer.#audioSessionUsers.add(this);
     }
     this.context = new AudioContext({ sampleRate, latencyHint: "interactive" });
+    this.volume = new GainNode(this.context);
+    this.volume.connect(this.context.destination);
   }
 
   play(samples, time) {
@@ -117,7 +127,7 @@ class AudioPlayer {
     const source = new AudioBufferSourceNode(this.context, { buffer });
     source.onended = () => this.#sources.delete(source);
     this.#sources.add(source);
-    source.connect(this.context.destination);
+    source.connect(this.volume);
     source.start(this.#origin + time);
   }
 

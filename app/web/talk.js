@@ -5,41 +5,53 @@ import { clearError, fieldError, withErrorReporting, showError } from "./errors.
 import { speakerRequest } from "./form.js";
 import { connect } from "./live.js";
 import { waitForFileChecks } from "./make.js";
+import { speakThrough } from "./microphone.js";
 import { valueOf } from "./options.js";
 import { fillVoices } from "./voices.js";
 
-const STATES = { speech_started: "speaking", speech_ended: "listening", interrupted: "interrupted" };
 let live = null; // It is null when no session is open.
+let liveVoice = null; // The open session has this voice.
+let reopening = null; // This is a promise while the dialog waits for a new session.
+let stopListening = null; // It is null while the microphone is off.
 
-function closeSession() {
-  live?.close();
+const showState = (text = stopListening ? "listening" : "ready") => setBadge($("talk-state"), "succeeded", text);
+
+/** Resolves once the server has let the session go, so that its slot is free for another. */
+async function closeSession() {
+  turnMicrophoneOff();
+  const session = live;
   live = null;
+  await session?.close();
 }
 
 async function openSession() {
-  closeSession();
+  await closeSession();
   const speaker = speakerRequest();
   if (speaker.video) throw fieldError("avatar", "To talk live with footage, save it as an avatar first.");
-  const { url } = await post("v1/live", { ...speaker, voice: $("talk-voice").value });
+  liveVoice = $("talk-voice").value;
+  const { url } = await post("v1/live", { ...speaker, voice: liveVoice });
   let session = null;
   session = await connect(url, $("talker"), (event) => session === live && onEvent(event));
   closeSession(); // Another session may have been opened during the wait.
   live = session;
-  setBadge($("talk-state"), "succeeded", "listening");
+  showState();
 }
 
 function onEvent({ type, detail, reason }) {
-  if (STATES[type]) setBadge($("talk-state"), "succeeded", STATES[type]);
+  if (type === "speech_started") showState("speaking");
+  if (type === "speech_ended") showState();
+  if (type === "interrupted" && !stopListening) showState("interrupted");
   if (detail || reason) showError("talk", new Error(detail || reason));
   if (type !== "closed") return;
-  live = null;
+  closeSession();
   setBadge($("talk-state"), "failed", "ended");
 }
 
 /** Opens a new session from within the dialog, which the user may close before the server answers. */
 async function reopenSession() {
   setBadge($("talk-state"), "queued", "connecting");
-  await openSession().catch((error) => {
+  reopening ??= openSession().finally(() => (reopening = null));
+  await reopening.catch((error) => {
     setBadge($("talk-state"), "failed", "ended");
     throw Object.assign(error, { field: "talk", reason: null });
   });
@@ -55,19 +67,51 @@ const start = withErrorReporting("form", async () => {
   $("talk").showModal();
 });
 
+// A new voice needs a new session. That waits until there is something to say, because a menu changes with
+// every key that is pressed in it.
 const say = withErrorReporting("talk", async () => {
-  if (!live) await reopenSession();
+  if (!live || liveVoice !== $("talk-voice").value) await reopenSession();
+  turnMicrophoneOff();
+  live?.mute(false);
   live?.say($("words").value);
   live?.endTurn();
   $("words").select();
 });
+
+const turnMicrophoneOn = withErrorReporting("talk", async () => {
+  if (!live) await reopenSession();
+  const session = live;
+  if (!session) return;
+  const stop = await speakThrough(session);
+  if (session !== live) return stop(); // The dialog was closed while the browser asked for permission.
+  stopListening = stop;
+  live.interrupt();
+  drawMicrophone();
+});
+
+function turnMicrophoneOff() {
+  if (!stopListening) return;
+  stopListening();
+  stopListening = null;
+  drawMicrophone();
+}
+
+/** The avatar's sound is the user's own voice, delayed. It is muted, or the microphone would pick it up again. */
+function drawMicrophone() {
+  $("microphone").ariaPressed = String(Boolean(stopListening));
+  $("hear-myself-field").hidden = !stopListening;
+  live?.mute(!$("hear-myself").checked);
+  showState();
+}
 
 $("go-live").onclick = () => whileBusy($("go-live"), "Connecting…", start);
 $("say").onsubmit = (event) => {
   event.preventDefault();
   say();
 };
-$("talk-voice").onchange = withErrorReporting("talk", reopenSession);
+$("microphone").onclick = () =>
+  whileBusy($("microphone"), "Microphone", stopListening ? turnMicrophoneOff : turnMicrophoneOn);
+$("hear-myself").onchange = drawMicrophone;
 $("interrupt").onclick = () => live?.interrupt();
 $("hang-up").onclick = () => $("talk").close();
 $("talk").onclose = closeSession;

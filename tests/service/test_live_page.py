@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.cli.command import PATIENCE
-from tests.service.browsing import chromium, visit
+from tests.service.browsing import button, choose, chromium, screenshot, visit
 
 ELSEWHERE = "talkface.test"  # the same server, under a name that is not a secure context
 SPEAK = """async () => {
@@ -50,18 +50,37 @@ WRONG_CLOCK = """() => {
   AudioContext.prototype.getOutputTimestamp = () =>
     ({ contextTime: -3600, performanceTime: performance.now() });
 }"""
+MICROPHONE = "--use-fake-ui-for-media-stream --use-fake-device-for-media-stream"
+# Records the microphone's track, and the volume at which each piece of the avatar's sound is played.
+WATCH_SOUND = """() => {
+  const { connect } = AudioBufferSourceNode.prototype, devices = navigator.mediaDevices;
+  const getUserMedia = devices.getUserMedia.bind(devices);
+  window.volumes = [];
+  AudioBufferSourceNode.prototype.connect = function (node) {
+    volumes.push(node.gain.value);
+    return connect.call(this, node);
+  };
+  devices.getUserMedia = async (constraints) => {
+    const stream = await getUserMedia(constraints);
+    [window.track] = stream.getTracks();
+    return stream;
+  };
+}"""
 ALL_THE_SOUND = list(range(1, 4001))
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium(f"--host-resolver-rules=MAP {ELSEWHERE} 127.0.0.1", "--no-proxy-server") as one:
+def browser(examples):
+    microphone = *MICROPHONE.split(), f"--use-file-for-fake-audio-capture={examples / 'speech.wav'}"
+    with chromium(
+        f"--host-resolver-rules=MAP {ELSEWHERE} 127.0.0.1", "--no-proxy-server", *microphone
+    ) as one:
         yield one
 
 
 @pytest.fixture(scope="module")
 def server(browser, start_for_module):
-    return start_for_module(worker=False, allowed_hosts=ELSEWHERE)
+    return start_for_module(worker=False, allowed_hosts=ELSEWHERE, max_live=4)
 
 
 def speak(page):
@@ -78,7 +97,7 @@ def test_it_shows_the_face_and_plays_all_the_sound(browser, server, media, host,
         page.set_input_files("#speaker-file", media.image)
         page.get_by_role("button", name="Talk live").click()
         state = page.get_by_role("dialog").get_by_role("status")
-        expect(state).to_have_text("listening")
+        expect(state).to_have_text("ready")
         page.get_by_role("button", name="Interrupt").click()
         expect(state).to_have_text("interrupted")
         page.get_by_role("button", name="Close").click()
@@ -108,3 +127,44 @@ def test_it_sets_the_audio_session_type_unless_the_page_has(browser, server, bef
     with visit(browser, server) as page:
         page.evaluate("type => Object.defineProperty(navigator, 'audioSession', { value: { type } })", before)
         assert speak(page)["audioSessionTypes"] == [during, before]
+
+
+def test_the_microphone_speaks_through_the_face_without_echo(browser, server, media):
+    with visit(browser, server) as page:
+        page.evaluate(WATCH_SOUND)
+        choose(page, "speaker", media.image)
+        button(page, "Talk live").click()
+        button(page, "Microphone").click()
+        expect(page.locator("#talk-state")).to_have_text("speaking")
+        page.wait_for_function("() => volumes.length > 15")
+        screenshot(page, "microphone")
+        assert page.evaluate("[Math.max(...volumes), track.getSettings().echoCancellation]") == [0, True]
+        page.get_by_label("Play my voice back").check()
+        page.wait_for_function("() => volumes.at(-1) === 1")
+        button(page, "Close").click()
+        page.wait_for_function("() => track.readyState === 'ended'")
+
+
+def test_a_new_voice_opens_one_session_once_there_is_something_to_say(browser, server, media):
+    pytest.importorskip("piper")
+    with visit(browser, server) as page:
+        sockets = []
+        page.on("websocket", lambda socket: sockets.append(socket))
+        choose(page, "speaker", media.image)
+        button(page, "Talk live").click()
+        voices = page.locator("#talk-voice")
+        expect(voices.locator("optgroup").first).to_be_attached()
+        default = voices.input_value()
+        for key in ("Home", "ArrowDown", "ArrowDown"):
+            voices.press(key)
+        assert voices.input_value() != default
+        voices.select_option(default)
+        page.get_by_label("What to say").fill("Hi.")
+        button(page, "Say it").click()
+        expect(page.locator("#talk-state")).to_have_text("speaking")
+        assert len(sockets) == 1
+
+        voices.select_option("af_heart")
+        with page.expect_websocket():
+            page.get_by_label("What to say").press("Enter")
+        assert [socket.is_closed() for socket in sockets] == [True, False]
