@@ -19,7 +19,7 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tests.cli.command import until
+from tests.cli.command import has_ended, until
 from tests.service.processes import kill_tree
 
 
@@ -36,7 +36,7 @@ class Backend:
         members = self.process.children(recursive=True)
         kill_tree(self.process)
         self.process.wait()
-        psutil.wait_procs(members, timeout=5)
+        until(lambda: all(map(has_ended, members)))
 
     def close(self):
         self.kill()
@@ -80,7 +80,7 @@ class Postgres(Backend):
 
 
 class S3(Backend):
-    """SeaweedFS."""
+    """SeaweedFS. `kill` and `start` act on its S3 gateway, as the store behind it is slow to recover."""
 
     def __init__(self):
         if not shutil.which("weed"):
@@ -108,32 +108,40 @@ class S3(Backend):
         self.client = boto3.Session(key, secret, region_name="us-east-1").client(
             "s3", endpoint_url=endpoint, config=config
         )
+        flags = "-ip=127.0.0.1 -dir=. -filer -master.electionTimeout=400ms -master.heartbeatInterval=100ms "
+        flags += "-master.telemetry=false -master.volumeSizeLimitMB=64 -volume.max=50 -volume.minFreeSpace=0"
+        ports = [f"-{name}={port}" for name, port in self.ports.items() if not name.startswith("s3")]
+        self.store = self._weed("server", *flags.split(), *ports)
         self.start()
 
     def start(self):
-        flags = "-ip=127.0.0.1 -ip.bind=127.0.0.1 -dir=. -s3 -s3.config=s3.json -s3.port.iceberg=0 "
-        flags += "-master.electionTimeout=1s "
-        flags += "-master.telemetry=false -master.volumeSizeLimitMB=64 -volume.max=50 -volume.minFreeSpace=0"
-        command = [
-            "weed",
-            "server",
-            *flags.split(),
-            *(f"-{name}={port}" for name, port in self.ports.items()),
-        ]
-        with (self.folder / "log").open("a") as log:
-            self.process = psutil.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+        ports = self.ports
+        filer = f"-filer=127.0.0.1:{ports['filer.port']}.{ports['filer.port.grpc']}"
+        own_ports = f"-port={ports['s3.port']}", f"-port.grpc={ports['s3.port.grpc']}", "-port.iceberg=0"
+        self.process = self._weed("s3", "-config=s3.json", filer, *own_ports)
         until(self._writable, "the S3 server")
+
+    def close(self):
+        kill_tree(self.store)
+        self.store.wait()
+        super().close()
+
+    def _weed(self, command, *flags):
+        with (self.folder / "log").open("a") as log:
+            arguments = ["weed", command, "-ip.bind=127.0.0.1", *flags]
+            return psutil.Popen(arguments, cwd=self.folder, stdout=log, stderr=log)
 
     def keys(self, prefix):
         listing = self.client.list_objects_v2(Bucket="videos", Prefix=prefix)
         return sorted(item["Key"].removeprefix(prefix) for item in listing.get("Contents", []))
 
     def _writable(self):
-        assert self.process.poll() is None, (self.folder / "log").read_text()
+        assert self.process.poll() is None and self.store.poll() is None, (self.folder / "log").read_text()
         with suppress(BotoCoreError, ClientError):
             with suppress(ClientError):  # it exists after a restart
                 self.client.create_bucket(Bucket="videos")
-            return self.client.put_object(Bucket="videos", Key="probe", Body=b"probe")
+            # A killed gateway may still hold the lock of the last probe's key.
+            return self.client.put_object(Bucket="videos", Key=f"probe-{uuid4().hex}", Body=b"probe")
 
 
 class Site(ThreadingHTTPServer):

@@ -64,13 +64,14 @@ def start_for_module(tmp_path_factory):
     yield from starter(tmp_path_factory)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def postgres():
+    """Each user makes a database of its own."""
     with closing(Postgres()) as server:
         yield server
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def s3():
     with closing(S3()) as server:
         yield server
