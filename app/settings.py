@@ -136,7 +136,9 @@ class ServerSettings(ModelOptions, Settings):
     max_transcript_seconds: float = Field(
         300, gt=0, description="The longest recording that /v1/transcripts takes."
     )
-    max_live: int = Field(4, ge=0, description="The most live sessions on this server.")
+    max_live: int | None = Field(
+        None, ge=0, description="The most live sessions. If not given, as many as the CPU can carry."
+    )
     max_live_per_key: int | None = Field(
         None, ge=0, description="The most of them for one API key. If not given: half, with several keys."
     )

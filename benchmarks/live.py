@@ -1,17 +1,19 @@
 """Measures live sessions at 512 px and 25 fps.
 
-Run it as `python -m benchmarks.live delay|chromium|speed|served|hour|lips`.
+Run it as `python -m benchmarks.live delay|chromium|speed|cost|served|hour|lips`.
 """
 
 import argparse
 import asyncio
 import json
+import os
 import shutil
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
+from functools import partial
+from itertools import count, islice, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,13 +27,15 @@ from benchmarks.folds import WORK_HELP, held_out_clips
 from benchmarks.lite_quality import PORTRAIT as SAMPLE_PORTRAIT
 from benchmarks.lite_quality import TrackedVideo, correlation_by_lag
 from benchmarks.measure import cpu_seconds
-from benchmarks.samples import PORTRAIT, SPEECH, convert, pcm
+from benchmarks.samples import EXAMPLES, PORTRAIT, SPEECH, convert, pcm
 from benchmarks.server import Service, serving
 from talkface.app.live.protocol import FRAME_HEADER
+from talkface.pipelines import animate
 from talkface.pipelines.arrays import Doubles, Pcm16
 from talkface.pipelines.faces.landmarks import GAP
 from talkface.pipelines.live import Live, PreparedAvatar, prepare
 from talkface.pipelines.media.image.io import is_picture
+from talkface.pipelines.media.video.live_codecs import H264Encoder
 from training.clips.dataset import track_meshes
 
 FPS = 25
@@ -87,6 +91,12 @@ def server(source: Path = PORTRAIT) -> Iterator[tuple[Service, str]]:
         files = {"image" if is_picture(source) else "video": (source.name, source.read_bytes())}
         response = service.client.post("/v1/avatars", files=files, headers={"Prefer": "wait"})
         yield service, response.raise_for_status().json()["id"]
+
+
+def admitted_urls(service: Service, avatar: str, max_sessions: int) -> list[str]:
+    """Asks for sessions until the server refuses one."""
+    responses = (service.client.post("/v1/live", data={"avatar": avatar}) for _ in range(max_sessions))
+    return [response.json()["url"] for response in takewhile(lambda each: each.is_success, responses)]
 
 
 def session_url(service: Service, avatar: str) -> str:
@@ -161,16 +171,58 @@ def speed(arguments: argparse.Namespace) -> None:
     print(f"{arguments.seconds / wall:.1f} times real time; {arguments.seconds / cpu:.1f} by CPU time")
 
 
+def file_frame_seconds(seconds: float, folder: Path) -> float:
+    """Returns the CPU time that each further frame adds to an MP4, with its encoder's."""
+    totals = []
+    for length in (1, 1 + seconds):
+        audio = convert(SPEECH, folder / "speech.wav", loop=True, t=length, ar=RATE)
+        began = sum(os.times()[:4])
+        animate(PORTRAIT, audio, folder / "video.mp4", fps=FPS, max_size=512)
+        totals.append(sum(os.times()[:4]) - began)
+    return (totals[1] - totals[0]) / (seconds * FPS)
+
+
+def session_frame_seconds(avatar: PreparedAvatar, chunks: list[Pcm16], frames: int) -> float:
+    """Returns the CPU time to draw and encode a frame. One of the chunks is pushed before each."""
+    with Live(avatar) as live:
+        encode, began = H264Encoder(live.size, FPS), time.process_time()
+        for index in range(frames):
+            if index < len(chunks):
+                live.push(chunks[index])
+            encode(live.read().image)
+        return (time.process_time() - began) / frames
+
+
+def cost(arguments: argparse.Namespace) -> None:
+    """Compares the CPU time of a session's frames with a file's. The cases take turns, in several rounds."""
+    frames = int(arguments.seconds * FPS)
+    sound = np.resize(pcm(), frames * FRAME_SAMPLES)
+    plain, on_slide = prepare(PORTRAIT), prepare(PORTRAIT, background=EXAMPLES / "slide.png", size="512x512")
+    with TemporaryDirectory() as folder:
+        cases = {
+            "a file": partial(file_frame_seconds, arguments.seconds, Path(folder)),
+            "speech that is early": partial(session_frame_seconds, plain, [sound], frames),
+            "the same, on a background": partial(session_frame_seconds, on_slide, [sound], frames),
+            "speech at its own pace": partial(session_frame_seconds, plain, np.split(sound, frames), frames),
+            "idle": partial(session_frame_seconds, plain, [], frames),
+        }
+        file_frame_seconds(1, Path(folder))  # This loads the models.
+        rounds = np.array([[case() for case in cases.values()] for _ in range(arguments.rounds)])
+    for name, seconds, ratio in zip(cases, np.median(rounds, 0), np.median(rounds / rounds[:, :1], 0)):
+        print(f"{name}: {1000 * seconds:.1f} ms a frame, {ratio:.2f} of a file's")
+
+
 async def frame_arrival_times(url: str, seconds: float) -> list[float]:
-    """Returns the time at which each frame of a speaking session arrives."""
+    """Returns the time at which each frame of a session arrives. It gets its speech just in time."""
     times: list[float] = []
+    chunks = iter(np.resize(pcm(), (int(seconds * FPS) + 1, FRAME_SAMPLES)))
     async with connect(url, proxy=None) as socket:
-        for chunk in np.array_split(np.resize(pcm(), int(seconds * RATE)), int(seconds) + 1):
-            await socket.send(chunk.tobytes())
         async for message in socket:
             if isinstance(message, bytes):
                 times.append(time.perf_counter())
                 await socket.send(json.dumps({"type": "ack"}))
+                for chunk in islice(chunks, FRAME_HEADER.unpack_from(message)[2] // (2 * FRAME_SAMPLES)):
+                    await socket.send(chunk.tobytes())
                 if FRAME_HEADER.unpack_from(message)[0] >= seconds:
                     break
     return times
@@ -193,13 +245,11 @@ def served(arguments: argparse.Namespace) -> None:
                 service.wait(service.post(long).json()["id"], "progress")
             time.sleep(0.5)
             cpu = cpu_seconds(service.api)
-            sessions = asyncio.run(
-                together([session_url(service, avatar) for _ in range(arguments.sessions)])
-            )
+            sessions = asyncio.run(together(admitted_urls(service, avatar, arguments.sessions)))
             cores = (cpu_seconds(service.api) - cpu) / arguments.seconds
             slowest = min((len(times) - 1) / (times[-1] - times[0]) for times in sessions)
             gaps = 1000 * np.concatenate([np.diff(times) for times in sessions])
-            print(f"{arguments.sessions} sessions {case}: at least {slowest:.1f} fps, on {cores:.2f} cores;")
+            print(f"{len(sessions)} sessions {case}: at least {slowest:.1f} fps, on {cores:.2f} cores;")
             print(f"  between frames: {format_percentiles(gaps)}, longest {gaps.max():.0f} ms")
 
 
@@ -254,14 +304,15 @@ def lips(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (delay, chromium, speed, served, hour, lips)}
+    measures = {measure.__name__: measure for measure in (delay, chromium, speed, cost, served, hour, lips)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--seconds", type=float, default=20, help="of speech")
     parser.add_argument(
         "--source", type=Path, default=PORTRAIT, help="for speed, served and hour; may be footage"
     )
-    parser.add_argument("--sessions", type=int, default=4, help="for served")
+    parser.add_argument("--rounds", type=int, default=5, help="for cost")
+    parser.add_argument("--sessions", type=int, default=64, help="for served, if the server admits as many")
     parser.add_argument("--minutes", type=float, default=60, help="for hour")
     parser.add_argument("--folder", type=Path, help="for lips: holds clips.csv")
     parser.add_argument("--work", type=Path, help=f"for lips: {WORK_HELP}")

@@ -3,18 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from talkface.pipelines.arrays import Pcm16
 from talkface.pipelines.context import Context
 from talkface.pipelines.limits import Limits
+from talkface.pipelines.options.motion import ExpressionName
 from talkface.pipelines.options.speech import VoiceOptions
 from talkface.pipelines.runtime.models import find_model, pull
+from talkface.pipelines.speech.lines import expression_changes
 from talkface.pipelines.speech.text.lexicon import with_lexicon
+from talkface.pipelines.speech.text.script import expression_alone
 from talkface.pipelines.speech.tts import kokoro, narration, piper_files, registry
 from talkface.pipelines.speech.tts.process import has_piper
 from talkface.pipelines.speech.tts.voice import VoiceInfo
 
-__all__ = ["LiveVoice", "NamedVoice", "VoiceInfo", "has_piper", "is_ready", "list_voices"]
+__all__ = ["LiveVoice", "NamedVoice", "Phrase", "VoiceInfo", "has_piper", "is_ready", "list_voices"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,13 @@ class NamedVoice:
         return piper_files.pull_voice(self.name, self.models).parent
 
 
+class Phrase(NamedTuple):
+    """A sentence, or the part of one between two tags. Its fields are the arguments of `Live.push`."""
+
+    samples: Pcm16
+    expression: ExpressionName | None = None  # A tag starts this expression with the samples.
+
+
 @dataclass(frozen=True)
 class LiveVoice:
     """Says texts as they arrive, all with the same options."""
@@ -59,8 +72,24 @@ class LiveVoice:
         registry.find_voice(self.options.voice, self.options, Context(limits, self.models))
 
     def say(self, text: str, sample_rate: int) -> Iterator[Pcm16]:
-        """Yields the audio of each sentence, which is synthesised only when it is asked for."""
-        return narration.say(text, self.options, sample_rate, Context(models=self.models))
+        """Yields the audio of each phrase, without its expression."""
+        return (phrase.samples for phrase in self.say_phrases(text, sample_rate))
+
+    def say_phrases(self, text: str, sample_rate: int) -> Iterator[Phrase]:
+        """Yields each phrase, which is synthesised only when it is asked for. A text may be a tag alone."""
+        from talkface.pipelines.media.audio.resampling import Resampler  # PyAV is slow to import.
+
+        if expression := expression_alone(text):
+            yield Phrase(np.zeros(0, np.int16), expression)
+            return
+        start = 0.0  # The sentence's audio starts this many seconds into the text.
+        for line in narration.say(text, self.options, Context(models=self.models)):
+            assert line.audio
+            samples = Resampler(line.audio.sample_rate, sample_rate)(line.audio.samples)
+            changes = expression_changes([line])
+            cuts = [max(round((seconds - start) * sample_rate), 0) for seconds, _ in changes]
+            yield from map(Phrase, np.split(samples, cuts), [None, *(name for _, name in changes)])
+            start += len(line.audio.samples) / line.audio.sample_rate
 
 
 def list_voices(models: Path | None = None, language: str = "", offline: bool = False) -> list[VoiceInfo]:

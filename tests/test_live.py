@@ -1,12 +1,15 @@
 """`Live`, and the generator under it."""
 
 import numpy as np
+import PIL.Image
 import pytest
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import resample_poly
 
 from talkface.pipelines import Live
+from talkface.pipelines.animation import plan
 from talkface.pipelines.errors import (
     InputError,
     LimitError,
@@ -18,11 +21,14 @@ from talkface.pipelines.errors import (
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.models.builtin import find_faces
 from talkface.pipelines.live import prepare
-from talkface.pipelines.motion.generator import MotionGenerator
+from talkface.pipelines.media.video.yuv import to_rgb
 from talkface.pipelines.motion.lips.streaming import StreamingLipModel
 from talkface.pipelines.motion.live_generator import LiveMotionGenerator
 from talkface.pipelines.motion.motion import Motion
+from talkface.pipelines.options.speech import VoiceOptions
+from talkface.pipelines.render.plan import render
 from talkface.pipelines.speech.stream import MAX_WAITING_SECONDS
+from talkface.pipelines.voices import LiveVoice
 from tests.conftest import ROOT
 from tests.footage import pixels, write_footage
 from training.clips.dataset import read_sound
@@ -131,17 +137,34 @@ def test_an_interruption_stops_the_sound_and_shuts_the_mouth(voice):
 
 def test_the_person_listens_and_nothing_jumps_around_speech(voice):
     generator = LiveMotionGenerator(25, 16000, 0, 1)
-    silence, listening = play(generator, 250)
+    _, listening = play(generator, 250)
     assert listening.eyes.blink.max() > 0.8
     assert np.ptp(listening.shoulders_cm) > 0.05
     assert not listening.lips.gap_cm.any()
     generator.speech.push(voice)
-    sounds, speaking = play(generator, 90)
-    played = np.concatenate([sound.audio for sound in silence + sounds]) / np.float32(2**15)
-    unbroken = MotionGenerator(25, 0, live=True).push(played).head
-    shown = listening.then(speaking).head[: len(unbroken)]
+    _, early = play(generator, 90)
+    paced = []
+    for chunk in np.split(voice, 75):
+        generator.speech.push(chunk)
+        paced.append(generator.next_frame()[1])
+    shown = Motion.join([listening, early, *paced]).head
     for name in ("pitch_rad", "yaw_rad", "roll_rad"):
-        assert getattr(shown, name) == pytest.approx(getattr(unbroken, name), abs=0.008)
+        assert np.abs(np.diff(getattr(shown, name), 2)).max() < 0.02
+    for speaking in (early, Motion.join(paced)):
+        speeds = [np.abs(np.diff(motion.head.pitch_rad)).mean() for motion in (speaking, listening)]
+        assert speeds[0] > 1.5 * speeds[1]
+
+
+def test_an_expression_starts_with_its_audio_and_is_dropped_with_it(voice):
+    generator = LiveMotionGenerator(25, 16000, 0, 1, "serious")
+    serious = generator.next_frame()[1].expression.weights
+    generator.speech.push(voice[: 20 * FRAME])
+    generator.speech.push(voice[20 * FRAME :], "happy")
+    generator.speech.push(voice, "concerned")
+    weights = play(generator, 50)[1].expression.weights
+    assert serious.any() and 18 <= (weights != serious).any(1).argmax() <= 21
+    generator.interrupt()
+    assert (play(generator, 100)[1].expression.weights == weights[-1]).all()
 
 
 def test_the_picture_speaks_and_sessions_share_a_presenter(avatar, voice):
@@ -154,6 +177,38 @@ def test_the_picture_speaks_and_sessions_share_a_presenter(avatar, voice):
     assert images[0].shape == (*avatar.size[::-1], 3)
     assert np.ptp([landmarks.measure(find_faces(image)[0].mesh)[landmarks.GAP] for image in images]) > 0.4
     assert np.array_equal(images, session())
+
+
+def test_a_session_has_the_picture_that_a_file_has(examples, tmp_path):
+    PIL.Image.new("RGB", (60, 30), "red").save(logo := tmp_path / "logo.png")
+    layout = {"background": examples / "slide.png", "logo": logo, "size": "320x180", "position": "top-left"}
+    layout |= {"expression": "happy", "liveliness": 0, "seed": 1}
+    with Live(examples / "astronaut.png", **layout) as live:
+        image = live.read().image
+    soundfile.write(silence := tmp_path / "silence.wav", np.zeros(3200), 16000)
+    with render(plan(examples / "astronaut.png", silence, **layout)) as clip:
+        assert np.abs(to_rgb(next(clip.frames)).astype(int) - image).mean() < 1
+
+
+def test_footage_takes_a_window_but_no_cutout_or_expression(tmp_path):
+    clip = write_footage(tmp_path / "clip.mp4")
+    with pytest.raises(OptionError, match="cannot be cut out"):
+        prepare(clip, background="red")
+    with Live(clip, background="red", shape="circle", size="200x120") as live:
+        image = live.read().image
+        assert image.shape == (120, 200, 3) and tuple(image[0, 0]) == (255, 0, 0) != tuple(image[60, 100])
+        live.express("neutral")
+        for attempt in (lambda: live.express("happy"), lambda: live.push(np.ones(9, np.int16), "happy")):
+            with pytest.raises(OptionError, match="its own expression"):
+                attempt()
+
+
+def test_a_tag_divides_a_text_at_its_word():
+    pytest.importorskip("piper")
+    voice, text = LiveVoice(VoiceOptions()), "Good morning. This is bad, [concerned] very bad."
+    phrases = list(voice.say_phrases(text, 16000))
+    assert [phrase.expression for phrase in phrases] == [None, None, "concerned"]
+    assert all(8000 < len(phrase.samples) < 32000 for phrase in phrases)
 
 
 def test_footage_plays_at_its_own_speed_and_then_back_and_forth(tmp_path, voice):

@@ -2,7 +2,9 @@
 
 import asyncio
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from fastapi import Request
@@ -34,16 +36,33 @@ class AvatarCache:
         # The keys are an avatar's id and options, oldest first.
         self._entries: dict[tuple[str, str], _CacheEntry] = {}
 
+    async def receive_layout_files(self, request: Request, sources: Sources, cleanup: ExitStack) -> Inputs:
+        """Keeps a background and a logo until `cleanup` is closed, as a video is read while it plays."""
+        folder = Path(cleanup.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+
+        def keep(inputs: Inputs) -> Inputs:
+            kept = Inputs(folder, inputs.names)
+            for role in inputs.names:
+                inputs.path(role).rename(kept.path(role))
+            return kept
+
+        return await self._service.process_files(request, sources, keep) if sources else Inputs(folder, {})
+
     async def prepare_image(
-        self, request: Request, sources: Sources, options: dict[str, Any]
+        self, request: Request, sources: Sources, options: dict[str, Any], layout_files: Inputs
     ) -> PreparedAvatar:
         def prepare_image(inputs: Inputs) -> PreparedAvatar:
-            return self._prepare(inputs.path("image"), footage=False, **options)
+            return self._prepare(inputs.path("image"), False, options, layout_files)
 
         return await self._service.process_files(request, sources, prepare_image)
 
     async def prepare_avatar(
-        self, request: Request, avatar: JobRecord, options: dict[str, Any], cleanup: ExitStack
+        self,
+        request: Request,
+        avatar: JobRecord,
+        options: dict[str, Any],
+        layout_files: Inputs,
+        cleanup: ExitStack,
     ) -> tuple[PreparedAvatar, asyncio.Event]:
         """Returns the prepared avatar, and an event that is set if the avatar is deleted.
 
@@ -53,14 +72,16 @@ class AvatarCache:
         if avatar.status in ACTIVE:
             raise ApiError(409, "avatar_preparing", "The avatar is not ready yet.", RETRY_SOON)
         copy = cleanup.enter_context(self._copies.hold(avatar.id))
+        work = partial(intake.run_cpu, owner, self._fetch_and_prepare, avatar, copy, options, layout_files)
         key = avatar.id, str(sorted(options.items()))
-        if entry := self._entries.get(key):
+        if not layout_files.names and (entry := self._entries.get(key)):
             return entry.prepared, copy.deleted
         with intake.cancel_if_abandoned(request), canceled_by(copy.deleted.wait()):
             async with copy.preparing:
+                if layout_files.names:  # These belong to one session, so the result is not cached.
+                    return await work(), copy.deleted
                 if key not in self._entries:  # A concurrent request may have prepared it meanwhile.
-                    prepared = await intake.run_cpu(owner, self._fetch_and_prepare, avatar, copy, options)
-                    self._add(key, prepared)
+                    self._add(key, await work())
                 return self._entries[key].prepared, copy.deleted
         raise not_found(is_avatar=True)
 
@@ -80,7 +101,7 @@ class AvatarCache:
         self._entries.pop(key).cleanup.close()
 
     def _fetch_and_prepare(
-        self, avatar: JobRecord, copy: AvatarCopy, options: dict[str, Any]
+        self, avatar: JobRecord, copy: AvatarCopy, options: dict[str, Any], layout_files: Inputs
     ) -> PreparedAvatar:
         store, kind = self._service.store, KINDS[avatar.kind]
         inputs = Inputs(copy.folder, avatar.inputs)
@@ -93,7 +114,9 @@ class AvatarCache:
                 if kind.prepare:
                     store.storage.get(avatar.id, avatar.output, arguments["survey"])
                 copy.fetched = True
-            return self._prepare(arguments.pop(kind.files[0].name), bool(kind.prepare), **arguments)
+            return self._prepare(
+                arguments.pop(kind.files[0].name), bool(kind.prepare), arguments, layout_files
+            )
         except FileNotFoundError:
             raise not_in_storage("avatar") from None
         except InputError as error:
@@ -101,5 +124,12 @@ class AvatarCache:
                 raise not_found(is_avatar=True) from None
             raise ApiError(422, error.code, inputs.reword(str(error))) from None
 
-    def _prepare(self, path: Path, footage: bool, **arguments: Any) -> PreparedAvatar:
-        return prepare(path, footage=footage, **arguments, **self._service.pipeline_arguments)
+    def _prepare(
+        self, path: Path, footage: bool, options: dict[str, Any], layout_files: Inputs
+    ) -> PreparedAvatar:
+        arguments = options | layout_files.arguments() | self._service.pipeline_arguments
+        try:
+            return prepare(path, footage=footage, **arguments)
+        except InputError as error:
+            error.args = (layout_files.reword(str(error)),)
+            raise

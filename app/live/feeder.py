@@ -9,13 +9,12 @@ import numpy as np
 from talkface.app.live.protocol import MAX_MESSAGE_BYTES, Signal, Text
 from talkface.app.live.synthesizer import Synthesizer
 from talkface.pipelines.errors import InputError, LimitError, TalkfaceError, WorkerError
-from talkface.pipelines.live import Live
+from talkface.pipelines.live import READ_AHEAD_SECONDS, Live
 
 log = logging.getLogger(__name__)
 
 MAX_QUEUED_BYTES = 4 * MAX_MESSAGE_BYTES  # This limits the messages that wait behind a text being spoken.
 MESSAGE_OVERHEAD_BYTES = 500  # Even an empty message takes this much memory.
-READ_AHEAD_SECONDS = 10  # Text is synthesised no further ahead than this.
 
 QueuedMessage = bytes | Text | Signal
 
@@ -67,9 +66,9 @@ class InputFeeder:
                 self._on_error(WorkerError("That could not be spoken; the server's log has more."))
 
     async def _say(self, text: str) -> None:
-        sentences = self._synthesizer.say(text)
-        while (samples := await self._synthesizer.next_sentence(sentences)) is not None:
-            self._live.push(samples)
+        phrases = self._synthesizer.say(text)
+        while phrase := await self._synthesizer.next_phrase(phrases):
+            self._live.push(*phrase)
             await asyncio.sleep(self._live.waiting_seconds - READ_AHEAD_SECONDS)
 
 

@@ -8,6 +8,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from talkface.pipelines.errors import InputError, describe_field_errors
 from talkface.pipelines.options.base import OptionSet
+from talkface.pipelines.options.motion import ExpressionName
 
 SOCKET_PREFIX = "/v1/live/"
 MAX_MESSAGE_BYTES = 2**20
@@ -31,10 +32,16 @@ class Text(OptionSet):
     text: str
 
 
-_COMMAND: TypeAdapter[Signal | Text] = TypeAdapter(Annotated[Signal | Text, Field(discriminator="type")])
+class Expression(OptionSet):
+    type: Literal["expression"]
+    name: ExpressionName
 
 
-def read_command(message: str) -> Signal | Text:
+Command = Signal | Text | Expression
+_COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])
+
+
+def read_command(message: str) -> Command:
     try:
         return _COMMAND.validate_json(message)
     except ValidationError as error:

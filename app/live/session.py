@@ -18,7 +18,7 @@ from talkface.app.live.protocol import FRAME_HEADER, CloseCode, read_command
 from talkface.app.live.synthesizer import Synthesizer
 from talkface.app.public_errors import public_message
 from talkface.pipelines.errors import TalkfaceError
-from talkface.pipelines.live import Live, LiveFrame
+from talkface.pipelines.live import MAX_LATE_SECONDS, Live, LiveFrame
 from talkface.pipelines.media.video.live_codecs import EncodedFrame, H264Encoder, encode_jpeg
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 MAX_UNACKED_SECONDS = 0.5  # No more frames are sent while this much video is unacknowledged.
 MAX_BUFFERED_SECONDS = 2  # This much of the skipped frames' audio is kept, to go with the next frame.
 ACK_TIMEOUT_SECONDS = 5  # A client that acknowledges nothing for this long is taken to have left.
-MAX_LATE_SECONDS = 0.08  # A frame that is later than this is not drawn.
 CLOSE_SECONDS = 1  # The closing handshake may take this long.
 MAX_EVENTS = 64  # This limits the events between two frames, which only a flood of bad messages reaches.
 
@@ -90,6 +89,8 @@ class SocketSession:
         elif (command := read_command(message)).type == "interrupt":
             self._feeder.interrupt()
             self._interrupts += 1
+        elif command.type == "expression":
+            self._live.express(command.name)
         elif command.type == "use_jpeg":
             self._encode = encode_jpeg
         elif command.type != "ack":

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from talkface.app.api.intake.fairness import FairSlots
-from talkface.pipelines.arrays import Pcm16
+from talkface.pipelines.voices import Phrase
 
-Say = Callable[[str], Iterator[Pcm16]]  # It yields the audio of each sentence of a text.
+Say = Callable[[str], Iterator[Phrase]]
 
 
 class Synthesizer:
@@ -22,10 +22,10 @@ class Synthesizer:
         self.say, self._slots, self._owner = say, slots, owner
         self._thread = ThreadPoolExecutor(1)
 
-    async def next_sentence(self, sentences: Iterator[Pcm16]) -> Pcm16 | None:
-        """Returns the next sentence's audio from what `say` returned, or None after the last."""
+    async def next_phrase(self, phrases: Iterator[Phrase]) -> Phrase | None:
+        """Returns the next phrase from what `say` returned, or None after the last."""
         async with self._slots.slot(self._owner):
-            synthesis = asyncio.get_running_loop().run_in_executor(self._thread, next, sentences, None)
+            synthesis = asyncio.get_running_loop().run_in_executor(self._thread, next, phrases, None)
             try:
                 return await asyncio.shield(synthesis)
             finally:

@@ -1,4 +1,9 @@
-"""Gives a live session the audio and motion of its next frame, from speech that is still arriving."""
+"""Gives a live session the audio and motion of its next frame, from speech that is still arriving.
+
+A call of a network or of the idle generator costs nearly the same for one frame as for ten. So each runs on
+as large a batch as the audio allows, and only the lips of speech that arrives just in time are predicted
+frame by frame.
+"""
 
 from collections import deque
 from dataclasses import replace
@@ -6,43 +11,92 @@ from typing import NamedTuple
 
 import numpy as np
 
+from talkface.pipelines.arrays import Pcm16
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.media.audio.resampling import Resampler
+from talkface.pipelines.motion.expressions import ExpressionEasing
 from talkface.pipelines.motion.generator import MotionGenerator
 from talkface.pipelines.motion.lips.lookahead import PEEK_SECONDS, LookaheadLips
-from talkface.pipelines.motion.lips.prediction import to_floats
+from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES, STEPS_PER_SECOND, LipPrediction, to_floats
+from talkface.pipelines.motion.lips.streaming import LOW_LATENCY_DELAY_STEPS, StreamingLipModel
 from talkface.pipelines.motion.motion import Lips, Motion
+from talkface.pipelines.options.motion import ExpressionName
 from talkface.pipelines.speech.stream import AudioFrame, SpeechStream
 
 # The lips' motion fades in before speech and out after it. Its weight changes by this much in a frame.
 LIP_FADE_IN_PER_FRAME = 0.5
 LIP_FADE_OUT_PER_FRAME = 0.34
 LOOKAHEAD_FADE_PER_FRAME = 0.34  # The low-latency lips and the lookahead lips crossfade at this rate.
+LOW_LATENCY_BATCH_STEPS = 24  # While its lips are not shown, the low-latency model gets this many at once.
+LOW_LATENCY_KEPT_STEPS = 32  # This covers the queued frames, at the lowest frame rate.
+HEAD_BATCH_STEPS = 12  # The head's motion is generated this far ahead, if the coming speech is known.
+# If it is not, the head follows this many of the latest steps, and so lags the speech by about 80 ms.
+LATE_HEAD_BATCH_STEPS = 6
 
 
 class _QueuedFrame(NamedTuple):
     sound: AudioFrame
-    lookahead_lips: Lips | None = None
+    lookahead: LipPrediction | None = None  # These are the steps from the frame's start on.
+
+
+class _LowLatencyLips:
+    """Takes all the audio that is played, even silence, so that nothing jumps as speech starts or ends."""
+
+    def __init__(self, sample_rate: int) -> None:
+        self._model, self._resample = StreamingLipModel(), Resampler(sample_rate, SAMPLE_RATE)
+        self._batch: Pcm16 = np.zeros(0, np.int16)  # The model has not had these samples yet.
+        self._samples_received = 0
+        self._latest = LipPrediction.at_rest(LOW_LATENCY_KEPT_STEPS)
+
+    @property
+    def last_step(self) -> int:
+        """The last step that the audio so far is enough to predict."""
+        return self._samples_received // HOP_SAMPLES - LOW_LATENCY_DELAY_STEPS - 1
+
+    def push(self, audio: Pcm16) -> None:
+        samples = self._resample(audio)
+        self._batch = np.concatenate([self._batch, samples])
+        self._samples_received += len(samples)
+        if len(self._batch) >= LOW_LATENCY_BATCH_STEPS * HOP_SAMPLES:
+            self.latest()
+
+    def latest(self) -> LipPrediction:
+        """Returns the steps up to `last_step`."""
+        if len(self._batch):
+            steps = self._model.push(to_floats(self._batch))
+            self._latest, self._batch = self._latest.then(steps)[-LOW_LATENCY_KEPT_STEPS:], self._batch[:0]
+        return self._latest
+
+    def at(self, step: float) -> Lips:
+        """Returns the lips at a fractional step, or the newest if its audio is late."""
+        index = LOW_LATENCY_KEPT_STEPS - 1 - max(self.last_step - step, 0)
+        return self.latest().lips.at(np.array([index]))
 
 
 class LiveMotionGenerator:
     """Generates a live session's motion.
 
-    The low-latency lip model gets all that is played, even silence, so nothing jumps as speech starts or
-    ends. Where audio has arrived early, the more accurate lookahead model's lips replace its own.
+    Where audio has arrived early, the more accurate lookahead model's lips replace the low-latency model's.
     """
 
-    def __init__(self, fps: float, sample_rate: int, seed: int, liveliness: float) -> None:
-        self.speech, self._sample_rate = SpeechStream(sample_rate, fps), sample_rate
-        self._generator = MotionGenerator(fps, seed, liveliness, live=True)
-        self._resample = Resampler(sample_rate, SAMPLE_RATE)
-        self._lookahead = LookaheadLips(sample_rate)
-        self._queue: deque[_QueuedFrame] = deque()  # The generator has had these, and they are yet to play.
-        self._motion = Motion.at_rest(1)  # These are the latest frames that were generated.
-        self._frames_ahead = 0  # This many of them are yet to be shown. Below 0, the motion lags the audio.
+    def __init__(
+        self,
+        fps: float,
+        sample_rate: int,
+        seed: int,
+        liveliness: float,
+        expression: ExpressionName = "neutral",
+    ) -> None:
+        self.speech, self.expression = SpeechStream(sample_rate, fps), ExpressionEasing(fps, expression)
+        self._fps, self._sample_rate = fps, sample_rate
+        self._low_latency, self._lookahead = _LowLatencyLips(sample_rate), LookaheadLips(sample_rate)
+        self._head = MotionGenerator(fps, seed, liveliness, live=True)
+        self._head_frames: deque[Motion] = deque()  # These were generated, and are yet to be shown.
+        self._queue: deque[_QueuedFrame] = deque()  # The lip models have had these, and they are yet to play.
+        self._frames_done = 0
         self._lookahead_lips = Lips.at_rest(1)  # The latest are kept, so that they can fade out.
         self._lip_weight = self._lookahead_weight = 0.0
-        while self._frames_ahead < 1:  # Speech at the very start then has its 80 ms of lookahead too.
+        while self._low_latency.last_step < 0:  # Speech at the very start then has its lookahead too.
             self._queue_frame()
 
     def interrupt(self) -> None:
@@ -53,23 +107,40 @@ class LiveMotionGenerator:
         self._queue = deque(map(_QueuedFrame, silence))
 
     def next_frame(self) -> tuple[AudioFrame, Motion]:
-        while not self._queue or (self._frames_ahead < 1 and not self._is_starved()):
+        step = self._frames_done * STEPS_PER_SECOND / self._fps
+        self._frames_done += 1
+        while not self._queue or (self._low_latency.last_step < step and not self._is_starved()):
             self._queue_frame()
-        motion = self._motion[-max(self._frames_ahead, 1) :][:1]
-        if self._frames_ahead < 1:  # The head's motion is extrapolated, or it would stop and then jump.
-            head = self._motion[-2:-1].head.blend(motion.head, np.array([2 - self._frames_ahead]))
-            motion = replace(motion, head=head)
-        self._frames_ahead -= 1
-
         near_speech = any(sound.speaking for sound, _ in self._queue)
-        sound, lookahead_lips = self._queue.popleft()
-        self._lookahead_lips = lookahead_lips or self._lookahead_lips
-        crossfade = LOOKAHEAD_FADE_PER_FRAME if lookahead_lips else -LOOKAHEAD_FADE_PER_FRAME
+        sound, lookahead = self._queue.popleft()
+        lips = self._next_lips(step, lookahead, near_speech)
+        while not self._head_frames:
+            motion = self._head._motion_for(self._speech_for_head(lookahead, near_speech))
+            self._head_frames += (motion[index : index + 1] for index in range(len(motion)))
+        return sound, self.expression(replace(self._head_frames.popleft(), lips=lips))
+
+    def _next_lips(self, step: float, lookahead: LipPrediction | None, near_speech: bool) -> Lips:
+        """Advances the fades, and runs the low-latency model only if its lips are to be seen."""
+        if lookahead:
+            self._lookahead_lips = lookahead.lips[:1]
+        crossfade = LOOKAHEAD_FADE_PER_FRAME if lookahead else -LOOKAHEAD_FADE_PER_FRAME
         self._lookahead_weight = _clamp(self._lookahead_weight + crossfade)
         fade = LIP_FADE_IN_PER_FRAME if near_speech else -LIP_FADE_OUT_PER_FRAME
         self._lip_weight = _clamp(self._lip_weight + fade)
-        lips = motion.lips.blend(self._lookahead_lips, np.array([self._lookahead_weight]))
-        return sound, replace(motion, lips=lips.scaled(self._lip_weight))
+        if not self._lip_weight:
+            return Lips.at_rest(1)
+        lips = self._lookahead_lips if self._lookahead_weight == 1 else self._low_latency.at(step)
+        if 0 < self._lookahead_weight < 1:
+            lips = lips.blend(self._lookahead_lips, np.array([self._lookahead_weight]))
+        return lips if self._lip_weight == 1 else lips.scaled(self._lip_weight)
+
+    def _speech_for_head(self, lookahead: LipPrediction | None, near_speech: bool) -> LipPrediction:
+        """Returns the steps that the head's next few frames are to follow."""
+        if lookahead:
+            return lookahead[:HEAD_BATCH_STEPS]
+        if near_speech:
+            return self._low_latency.latest()[-LATE_HEAD_BATCH_STEPS:]
+        return LipPrediction.at_rest(HEAD_BATCH_STEPS)
 
     def _is_starved(self) -> bool:
         """Returns whether the audio that follows the queued speech is late.
@@ -81,13 +152,13 @@ class LiveMotionGenerator:
     def _queue_frame(self) -> None:
         upcoming, ends_turn = self.speech.peek(PEEK_SECONDS)
         sound = self.speech.take()
-        lips = self._lookahead(upcoming, ends_turn, len(sound.audio)) if sound.speaking else None
-        self._queue.append(_QueuedFrame(sound, lips))
+        lookahead = self._lookahead(upcoming, ends_turn, len(sound.audio)) if sound.speaking else None
+        self._queue.append(_QueuedFrame(sound, lookahead))
+        self._low_latency.push(sound.audio)
         if sound.ends_turn:
             self._lookahead = LookaheadLips(self._sample_rate)
-        motion = self._generator.push(to_floats(self._resample(sound.audio)))
-        self._motion = self._motion[-max(self._frames_ahead, 2) :].then(motion)
-        self._frames_ahead += len(motion)
+        if sound.expression:
+            self.expression.set(sound.expression)
 
 
 def _clamp(weight: float) -> float:

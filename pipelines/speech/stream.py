@@ -7,6 +7,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Pcm16
 from talkface.pipelines.errors import InputError, LimitError
+from talkface.pipelines.options.motion import ExpressionName
 
 MAX_WAITING_SECONDS = 300
 PCM16_BYTES = 2
@@ -19,6 +20,7 @@ class AudioFrame:
     audio: Pcm16  # It is all speech or all zeros, except that a turn's last frame is padded with zeros.
     speaking: bool
     ends_turn: bool = False
+    expression: ExpressionName | None = None  # An expression that was pushed with the audio starts here.
 
 
 class SpeechStream:
@@ -32,6 +34,9 @@ class SpeechStream:
     def clear(self) -> None:
         self._turns = deque([bytearray()])  # All but the last have ended.
         self.in_turn = False  # It is true while more audio is expected.
+        self._samples_pushed = self._samples_taken = 0
+        # Each of these starts when its number of samples has been taken.
+        self._expressions: dict[int, ExpressionName] = {}
 
     @property
     def seconds(self) -> float:
@@ -39,13 +44,16 @@ class SpeechStream:
         samples = sum(map(len, self._turns)) / PCM16_BYTES + (len(self._turns) - 1) * self._frame_samples
         return samples / self._rate
 
-    def push(self, samples: Pcm16) -> None:
+    def push(self, samples: Pcm16, expression: ExpressionName | None = None) -> None:
         if not isinstance(samples, np.ndarray) or samples.dtype != np.int16 or samples.ndim != 1:
             raise InputError("Live sound must be mono: a one-dimensional NumPy array of int16.")
         if self.seconds + len(samples) / self._rate > MAX_WAITING_SECONDS:
             raise LimitError(
                 f"At most {MAX_WAITING_SECONDS} seconds of sound may wait to be spoken. Send the rest later."
             )
+        if expression:
+            self._expressions[self._samples_pushed] = expression
+        self._samples_pushed += len(samples)
         self._turns[-1] += samples.tobytes()
         self.in_turn |= bool(len(samples))
 
@@ -74,7 +82,11 @@ class SpeechStream:
         if ends_turn := len(self._turns) > 1 and not turn:
             self._turns.popleft()
         self._frames_taken += 1
-        return AudioFrame(audio, bool(len(speech)), ends_turn)
+        self._samples_taken += len(speech)
+        expression = None
+        while self._expressions and (start := next(iter(self._expressions))) <= self._samples_taken:
+            expression = self._expressions.pop(start)
+        return AudioFrame(audio, bool(len(speech)), ends_turn, expression)
 
     @property
     def _next_frame_samples(self) -> int:

@@ -15,6 +15,7 @@ from talkface.app.jobs.renderer import NICENESS
 from talkface.pipelines.media.video.encode import AI_TAG
 from tests.cli.command import until
 from tests.footage import write_footage
+from tests.media import make
 from tests.service.live_client import Client
 from tests.service.processes import problem
 from training.clips.dataset import read_sound
@@ -97,6 +98,47 @@ def test_text_is_spoken(book):
         sound = client.sound(start, end)
     assert 1 < np.count_nonzero(sound) / 24000 < 3
     assert sound.max() > 10000
+
+
+def test_a_layouts_files_are_used_and_then_erased(server, book, media, tmp_path):
+    avatar = server.client(ANN).send_form("/v1/avatars", image=media.image).json()["id"]
+    colours = np.array([(200, 0, 0), (0, 0, 200)], np.uint8)
+    video = make.video(tmp_path / "wall.mp4", [np.full((64, 128, 3), rgb) for rgb in colours.repeat(8, 0)])
+    layout = {"size": "320x160", "shape": "circle", "position": "bottom-left"}
+    for source in ({"image": media.image}, {"avatar": avatar}):
+        with Client(
+            url(book(**source, **layout, background=video, logo=media.wall)) + "?codec=jpeg"
+        ) as client:
+            client.until("frame", after=1)
+        pictures = np.array([PIL.Image.open(BytesIO(frame.picture)) for frame in client.frames], int)
+        assert pictures.shape[1:] == (160, 320, 3)
+        assert all(np.abs(pictures[:, -4, -4] - rgb).max(1).min() < 20 for rgb in colours)
+        assert (np.abs(pictures[0, :40, 240:] - (0, 128, 128)).max(2) < 40).any()  # the logo
+    until(lambda: not list(server.data_dir.rglob("sent-background*")))
+    assert "notes.txt" in problem(book(avatar=avatar, logo=("notes.txt", b"Hello.")), 422, "unreadable_file")
+    assert "transparent" in problem(book(background="transparent"), 422, "bad_option")
+    assert "1920" in problem(book(size="2048x2048"), 422, "bad_option")
+
+
+def test_a_message_or_a_tag_sets_the_expression(book):
+    pytest.importorskip("piper")
+
+    def face_after(type, **fields):
+        client.send(type, **fields)
+        client.until("frame", after=client.frames[-1].time + 1.2)
+        return np.asarray(PIL.Image.open(BytesIO(client.frames[-1].picture)))
+
+    with Client(url(book(liveliness=0, expression="serious")) + "?codec=jpeg") as client:
+        client.until("frame")
+        serious, happy = face_after("end_turn"), face_after("expression", name="happy")
+        assert not np.array_equal(serious, happy)
+        assert np.array_equal(face_after("text", text="[serious]"), serious)
+        client.send("text", text="Hi. [happy]")
+        client.send("end_turn")
+        client.until("speech_ended")
+        assert np.array_equal(face_after("end_turn"), happy)
+        client.send("expression", name="furious")
+        assert "happy" in client.until("error")["detail"]
 
 
 def test_a_slow_client_loses_pictures_and_keeps_its_sound(book, voice):

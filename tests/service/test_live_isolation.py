@@ -68,7 +68,7 @@ def test_closed_sessions_leave_no_sentences_for_another_key_to_wait_behind(start
 
 @pytest.mark.parametrize(("keys", "places"), [(KEYS, 2), (ANN, 4)])
 def test_by_default_a_key_leaves_places_for_any_others(start, media, keys, places):
-    server = start(api_keys=keys, worker=False)
+    server = start(api_keys=keys, worker=False, max_live=4)
     ann = server.client(ANN)
     avatar = ann.send_form("/v1/avatars", image=media.image).json()["id"]
     for _ in range(places):

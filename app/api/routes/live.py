@@ -18,24 +18,24 @@ from talkface.app.jobs.inputs import Inputs
 from talkface.app.kinds import ANIMATE, DUB
 from talkface.app.live.avatar_cache import AvatarCache
 from talkface.app.live.avatar_copies import AvatarCopies
+from talkface.app.live.capacity import session_load
 from talkface.app.live.options import LiveOptions, live_defaults
 from talkface.app.live.protocol import SOCKET_PREFIX
 from talkface.app.live.session import SocketSession
 from talkface.app.live.slots import TICKET_SECONDS, Reservation, SessionSlots
 from talkface.app.live.synthesizer import Synthesizer
-from talkface.app.settings import ServerSettings, items
 from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.live import Live
-from talkface.pipelines.options.files import SPEECH_FILES
-from talkface.pipelines.options.live import AvatarOptions, SessionOptions
+from talkface.pipelines.options.files import BACKGROUND
+from talkface.pipelines.options.live import LAYOUT_FILES, LEXICON, AvatarOptions, SessionOptions
+from talkface.pipelines.options.motion import MotionOptions
 from talkface.pipelines.options.services import SpeechServiceOptions
 from talkface.pipelines.options.speech import VoiceOptions
 from talkface.pipelines.voices import LiveVoice
 
 router = APIRouter(prefix="/v1/live", tags=["live"], responses=problem_responses(401, 422, 503))
 
-LEXICON = next(file for file in SPEECH_FILES if file.http_name == "lexicon")
-FILES = [ANIMATE.files[0]._replace(required=False), LEXICON]
+FILES = [ANIMATE.files[0]._replace(required=False), LEXICON, *LAYOUT_FILES]
 CODECS = ("h264", "jpeg")
 
 
@@ -46,20 +46,12 @@ class LiveAddress(BaseModel):
 
 def install(app: FastAPI) -> None:
     service = app.state.service
-    app.state.session_slots = SessionSlots(service.settings.max_live, _max_live_per_key(service.settings))
+    app.state.session_slots = SessionSlots(service.settings)
     app.state.avatar_copies = AvatarCopies(service.store)
     app.state.avatar_cache = AvatarCache(service, app.state.avatar_copies)
     app.state.voice_slots = FairSlots(1)
     app.include_router(router)
     app.router.add_websocket_route(SOCKET_PREFIX + "{ticket}", _connect)
-
-
-def _max_live_per_key(settings: ServerSettings) -> int:
-    """Returns a key's limit on sessions, which by default leaves half of the slots to other keys."""
-    if settings.max_live_per_key is not None:
-        return settings.max_live_per_key
-    has_several_keys = len(set(items(settings.api_keys))) > 1
-    return max(1, settings.max_live // 2 if has_several_keys else settings.max_live)
 
 
 def live_options_schema(defaults: Defaults) -> dict[str, Any]:
@@ -89,6 +81,11 @@ async def create_live_session(
     state, intake = request.app.state, service.intake
     sources = dict(sources)
     lexicon = sources.pop(LEXICON.http_name, None)
+    layout_sources = {
+        file.http_name: sources.pop(file.http_name) for file in LAYOUT_FILES if file.http_name in sources
+    }
+    if parsed.background and BACKGROUND.http_name in layout_sources:
+        raise OptionError("Bad option: give background as a file or as an option, not both.")
     if bool(avatar) == bool(sources):
         raise InputError("Give an image or an avatar, but not both. With curl, add -F image=@FILE.")
     if avatar and parsed.face is not None:
@@ -98,7 +95,7 @@ async def create_live_session(
         return parsed.model_dump(include=set(model.model_fields), exclude_unset=True, exclude_none=True)
 
     with ExitStack() as cleanup:
-        cleanup.callback(state.session_slots.acquire(owner))
+        slot = cleanup.enter_context(state.session_slots.hold(owner))
         for worker in service.node.workers.values():
             await intake.run_io(owner, worker.renderer.lower_priority)
         services = service.settings.model_dump(
@@ -112,19 +109,29 @@ async def create_live_session(
             await intake.run_io(owner, voice.check, service.settings.limits)
         cache, avatar_options = state.avatar_cache, options_of(AvatarOptions)
         session_options = options_of(SessionOptions)
+        layout_files = await cache.receive_layout_files(request, layout_sources, cleanup)
         if avatar:
             record = await intake.run_io(owner, service.usable_avatar, owner, avatar)
-            prepared, deleted = await cache.prepare_avatar(request, record, avatar_options, cleanup)
-            if record.kind == DUB.name and "liveliness" not in given:
-                session_options.pop("liveliness", None)  # The server's default is for portraits only.
+            prepared, deleted = await cache.prepare_avatar(
+                request, record, avatar_options, layout_files, cleanup
+            )
+            if record.kind == DUB.name:  # The server's defaults for motion are for portraits only.
+                for name in MotionOptions.model_fields.keys() - given.keys():
+                    session_options.pop(name, None)
         else:
-            prepared, deleted = await cache.prepare_image(request, sources, avatar_options), asyncio.Event()
+            prepared = await cache.prepare_image(request, sources, avatar_options, layout_files)
+            deleted = asyncio.Event()
         try:
+            if service.settings.max_live is None:
+                load = await intake.run_cpu(owner, session_load, prepared, parsed.fps)
+                state.session_slots.admit(slot, load)
             live = await intake.run_io(owner, lambda: Live(prepared, **session_options))
         finally:
             if deleted.is_set():  # The deletion also explains any failure to read its footage.
                 raise not_found(is_avatar=True)
-        synthesizer = Synthesizer(partial(voice.say, sample_rate=live.sample_rate), state.voice_slots, owner)
+        synthesizer = Synthesizer(
+            partial(voice.say_phrases, sample_rate=live.sample_rate), state.voice_slots, owner
+        )
         ticket = state.session_slots.reserve(Reservation(live, synthesizer, deleted, cleanup.pop_all()))
     base = service.settings.live_url or str(request.base_url).replace("http", "ws", 1)
     return LiveAddress(url=base.rstrip("/") + SOCKET_PREFIX + ticket, expires_in=TICKET_SECONDS)

@@ -32,10 +32,12 @@ class EncodedFrame(NamedTuple):
 class H264Encoder:
     """Encodes each frame as one H.264 access unit, in Annex B format."""
 
-    def __init__(self, size: tuple[int, int], fps: float) -> None:
+    def __init__(
+        self, size: tuple[int, int], fps: float, key_frame_seconds: float = KEY_FRAME_SECONDS
+    ) -> None:
         self._x264 = x264 = av.CodecContext.create("libx264", "w")
         x264.width, x264.height = size
-        x264.pix_fmt, x264.thread_count, x264.gop_size = "yuv420p", 1, round(KEY_FRAME_SECONDS * fps)
+        x264.pix_fmt, x264.thread_count, x264.gop_size = "yuv420p", 1, round(key_frame_seconds * fps)
         x264.framerate, x264.time_base = Fraction(round(fps)), Fraction(1, round(fps))
         x264.options = X264_OPTIONS | {"x264-params": X264_COLOURS}
         self._frame_count = 0

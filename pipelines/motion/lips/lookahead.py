@@ -5,9 +5,8 @@ import numpy as np
 from talkface.pipelines.arrays import Pcm16
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.media.audio.resampling import Resampler
-from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND, to_floats
+from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND, LipPrediction, to_floats
 from talkface.pipelines.motion.lips.streaming import LOOKAHEAD_DELAY_STEPS, StreamingLipModel
-from talkface.pipelines.motion.motion import Lips
 
 BATCH_SECONDS = 0.4  # The network takes little longer over this much audio than over one step.
 FRAME_MARGIN_SECONDS = 0.25  # This leaves room for the longest frame.
@@ -22,23 +21,26 @@ class LookaheadLips:
         self._model = StreamingLipModel(low_latency=False)
         self._batch: Pcm16 = np.zeros(0, np.int16)  # The model has not had these samples yet.
         self._samples_played = self._samples_received = 0
-        self._lips, self._first_step = Lips.at_rest(0), 0
+        self._steps, self._first_step = LipPrediction.at_rest(0), 0
         self._is_flushed = False
 
-    def __call__(self, upcoming: Pcm16, ends_turn: bool, frame_samples: int) -> Lips | None:
-        """Returns the lips of the frame with which `upcoming` starts, or None if too little has arrived.
+    def __call__(self, upcoming: Pcm16, ends_turn: bool, frame_samples: int) -> LipPrediction | None:
+        """Returns the known steps from the start of this frame on, or None if too little has arrived.
 
-        `upcoming` is the next `PEEK_SECONDS` of audio at most, and `ends_turn` says that no more follows it.
+        `upcoming` starts with the frame's audio, and is `PEEK_SECONDS` long at most. `ends_turn` says that no
+        more follows it.
         """
         self._batch = np.concatenate([self._batch, upcoming[self._samples_received - self._samples_played :]])
         self._samples_received = self._samples_played + len(upcoming)
         if len(self._batch) >= (1 if ends_turn else BATCH_SECONDS * self._sample_rate):
-            self._lips = self._lips.then(self._model.push(to_floats(self._resample(self._batch))).lips)
+            self._steps = self._steps.then(self._model.push(to_floats(self._resample(self._batch))))
             self._batch = self._batch[:0]
         if ends_turn and not self._is_flushed:
-            self._lips, self._is_flushed = self._lips.then(self._model.flush().lips), True
+            self._steps, self._is_flushed = self._steps.then(self._model.flush()), True
         step = self._samples_played / self._sample_rate * STEPS_PER_SECOND
         self._samples_played += frame_samples
-        past_steps = min(int(step) - self._first_step, len(self._lips))
-        self._lips, self._first_step = self._lips[past_steps:], self._first_step + past_steps
-        return self._lips.at(np.array([step % 1])) if len(self._lips) else None
+        past_steps = min(int(step) - self._first_step, len(self._steps))
+        self._steps, self._first_step = self._steps[past_steps:], self._first_step + past_steps
+        if not len(self._steps):
+            return None
+        return self._steps.at(step % 1 + np.arange(len(self._steps))) if step % 1 else self._steps

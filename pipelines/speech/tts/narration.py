@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory, gettempdir
 
 import numpy as np
 
-from talkface.pipelines.arrays import Pcm16
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import LimitError, OptionError, OutputError, os_errors_as
 from talkface.pipelines.limits import Limits
@@ -70,15 +69,11 @@ def check_voice_language(voice: Voice, options: VoiceOptions) -> None:
         )
 
 
-def say(text: str, options: VoiceOptions, sample_rate: int, context: Context) -> Iterator[Pcm16]:
-    """Yields the audio of each sentence, which is synthesised only when it is asked for."""
-    from talkface.pipelines.media.audio.resampling import Resampler  # PyAV is slow to import.
-
+def say(text: str, options: VoiceOptions, context: Context) -> Iterator[Line]:
+    """Yields each sentence with its audio and pauses. It is synthesised only when it is asked for."""
     narration = plan_narration(text, options, context)
     spoken = (speak_sentence(narration.voice, sentence, context) for sentence in narration.sentences)
-    for line in _add_pauses(narration, spoken, context.limits):
-        assert line.audio
-        yield Resampler(line.audio.sample_rate, sample_rate)(line.audio.samples)
+    yield from _add_pauses(narration, spoken, context.limits)
 
 
 def speak_sentence(voice: Voice, sentence: Sentence, context: Context) -> Line:

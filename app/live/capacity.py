@@ -1,0 +1,56 @@
+"""Measures how much of a server a live session takes, by drawing and encoding a few of its frames."""
+
+import time
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from talkface.pipelines.arrays import Pcm16
+from talkface.pipelines.live import Live, PreparedAvatar
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE, open_audio, read_samples
+from talkface.pipelines.media.video.live_codecs import H264Encoder
+from talkface.pipelines.runtime.cpus import usable_cpus
+
+WARM_UP_FRAMES = 4  # These are not timed. They open any footage, and start the lips moving.
+TIMED_FRAMES = 9
+TRIAL_FPS = 25
+# The sessions share one interpreter's lock, so further cores would add little.
+MAX_CORES = 2
+# A served frame also goes through the socket, and finds the processor's caches cold. What is then left of
+# the cores absorbs the moments at which several frames are due together.
+USABLE_SHARE = 0.5
+
+_frame_seconds: WeakKeyDictionary[PreparedAvatar, float] = WeakKeyDictionary()
+
+
+def session_load(avatar: PreparedAvatar, fps: float) -> float:
+    """Returns the share of this server's capacity that a speaking session takes."""
+    if avatar not in _frame_seconds:
+        _frame_seconds[avatar] = _time_frames(avatar)
+    return _frame_seconds[avatar] * fps / (USABLE_SHARE * min(usable_cpus(), MAX_CORES))
+
+
+def _time_frames(avatar: PreparedAvatar) -> float:
+    """Returns the CPU time of a frame in the costliest case, which is speech that arrives just in time."""
+    with Live(avatar, fps=TRIAL_FPS, sample_rate=SAMPLE_RATE) as live:
+        encode = H264Encoder(live.size, live.fps)
+        for index, chunk in enumerate(np.split(_trial_speech(), WARM_UP_FRAMES + TIMED_FRAMES)):
+            if index == WARM_UP_FRAMES:
+                began = time.thread_time()  # Unlike the clock, this does not depend on what else is running.
+            live.push(chunk)
+            encode(live.read().image)
+        return (time.thread_time() - began) / TIMED_FRAMES
+
+
+@cache
+def _trial_speech() -> Pcm16:
+    """Returns the loudest part of the page's example, because an open mouth is the costliest to draw."""
+    samples = np.concatenate(
+        [*read_samples(open_audio(Path(str(files("talkface.app.web") / "example.mp3"))))]
+    )
+    length = (WARM_UP_FRAMES + TIMED_FRAMES) * SAMPLE_RATE // TRIAL_FPS
+    parts = samples[: len(samples) // length * length].reshape(-1, length)
+    return (parts[np.abs(parts).sum(1).argmax()].clip(-1, 1) * np.iinfo(np.int16).max).astype(np.int16)
