@@ -61,7 +61,7 @@ class Defaults:
 
     def _applicable(self, kind: Kind, given: Mapping[str, Any], files: Collection[str]) -> dict[str, Any]:
         defaults = kind.applicable_defaults(
-            self._video, [*files, *(name for name in given if given[name] is not None)]
+            self._video, [name for name in given if given[name] is not None], files
         )
         engine = given.get("engine") or defaults.get("engine") or kind.options.model_fields["engine"].default
         engines_options = {

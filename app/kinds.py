@@ -8,7 +8,6 @@ from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.errors import OptionError
 from talkface.pipelines.media.documents import is_named_as_recording
 from talkface.pipelines.options.files import ANIMATE_FILES, DUB_FILES, InputFile
-from talkface.pipelines.options.layout import names_a_file
 from talkface.pipelines.options.presentation import PRESENT_FILES, PresentOptions
 from talkface.pipelines.options.services import SpeechServiceOptions, TranslatorOptions
 from talkface.pipelines.options.speech import VOICE_OPTIONS
@@ -44,8 +43,11 @@ class Kind:
             raise OptionError(f"Bad option: {foreign[0]} is not an option of {self.name}.")
         return self.options.parse(values)
 
-    def applicable_defaults(self, defaults: Mapping[str, Any], given: Collection[str]) -> dict[str, Any]:
-        """Returns those of the defaults that apply to this kind of video with the given files and options."""
+    def applicable_defaults(
+        self, defaults: Mapping[str, Any], options: Collection[str], files: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """Returns those of the defaults that apply to this kind of video with the given options and files."""
+        given = {*options, *files}
         kept = {name: value for name, value in defaults.items() if name in self.options.model_fields}
         if self is DUB and kept.get("engine") in {
             name for name in ENGINES if not ENGINES[name].load_for_dubs
@@ -63,7 +65,7 @@ class Kind:
             kept.pop("face", None)
         if "background" in given:
             kept.pop("background", None)
-        elif self is not PRESENT and not names_a_file(kept.get("background")):
+        if self is not PRESENT and "background" not in files:  # A keyword or a colour has no shape to fit.
             kept.pop("background_fit", None)
         if "audio" in given or "script" in given:
             kept.pop("text", None)

@@ -97,7 +97,7 @@ def read_manifest(path: Path, folder: Path, defaults: dict[str, Any]) -> list[Ro
         if not names_a_file(str(cells.get("background", ""))):  # A keyword or a colour is an option.
             del names["background"]
         inputs = {name: path.parent / cell_path(cells.pop(name)) for name in names if name in cells}
-        applicable = kind.applicable_defaults(options, [*inputs, *cells])
+        applicable = kind.applicable_defaults(options, cells, inputs)
         unused -= applicable.keys()
         row = _row(number, inputs, applicable | cells, every_cell, folder)
         rows.append(_with_speaker_photos(row, path.parent if "speaker" in cells else Path.cwd()))
