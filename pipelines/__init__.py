@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from talkface.pipelines.presentation import present
     from talkface.pipelines.search import find
     from talkface.pipelines.speakers import people
+    from talkface.pipelines.streaming import stream
     from talkface.pipelines.transcription import transcribe
 
 # ONNX Runtime reports usage to its makers unless this is set before it loads.
@@ -32,6 +33,7 @@ __all__ = [
     "people",
     "present",
     "say",
+    "stream",
     "transcribe",
 ]
 
@@ -47,6 +49,7 @@ _MODULES = {
     "people": "speakers",
     "present": "presentation",
     "say": "narration",
+    "stream": "streaming",
     "transcribe": "transcription",
 }
 

@@ -20,6 +20,7 @@ COMMANDS = {
     "present": "present",
     "people": "people",
     "say": "say",
+    "live": "live",
     "transcribe": "transcribe",
     "batch": "batch",
     "keypoints": "faces",
