@@ -30,7 +30,7 @@ from talkface.pipelines.tracking.summaries import collect_tracks, view_quality
 from talkface.pipelines.tracking.tracks import TrackedFrame, TrackerSettings, track_faces
 
 TRACKED_OBSERVATION = np.dtype([("track", np.int32), ("observation", OBSERVATION)])
-MAX_TURN_DEGREES = 48  # A head that the mesh reads as turned further from the camera is not dubbed.
+MAX_TURN_DEGREES = 68  # A head that the mesh reads as turned further is not dubbed. A profile reads about 60.
 LIP_JITTER_CM = 0.03  # The gap between still lips seems to change by this much from frame to frame.
 PRESENCE_CM = 0.05 * LIP_JITTER_CM  # Being in view counts as this much lip movement, in case nobody speaks.
 LIGHT_POINT_STEP = 8  # The face's colour is sampled at one in this many mesh points.
