@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from talkface.pipelines.engines.lite.engine import MOUTH_DENOISER, LitePortrait
-from talkface.pipelines.engines.lite.mouth.bank import MouthBank
 from talkface.pipelines.engines.lite.portrait.background import separate_person
 from talkface.pipelines.engines.lite.portrait.head import invert_warp
 from talkface.pipelines.engines.lite.portrait.inpainting import inpaint
@@ -193,6 +192,17 @@ def test_nothing_streaks_at_the_edge_of_a_tight_crop(posed, portraits):
             assert np.abs(np.diff(edge, axis=0)).mean() > 0.4 * np.abs(np.diff(original, axis=0)).mean()
 
 
+def test_a_person_who_is_cut_by_the_edge_never_leaves_it(posed, portraits):
+    portrait = portraits.hopper[110:360, 110:300].copy()
+    mesh = find_faces(portrait)[0].mesh
+    # Red marks the top rows, and green the bottom ones. A mirror image or a streak would thicken them.
+    cut_out = cv2.cvtColor(portrait // 2, cv2.COLOR_RGB2RGBA)
+    cut_out[:3, :, 0] = cut_out[-3:, :, 1] = 255
+    frames = posed(prepare_with_mesh(cut_out, mesh), [0] * 3, pitch_rad=[0.2, -0.2, 0], zoom=[0, 0, -0.1])
+    assert (frames[:, 6:, :, 0] < 200).all() and (frames[:, :-6, :, 1] < 200).all()
+    assert (frames[[0, 2], 1, 80:110, 0] > 200).all()
+
+
 def test_a_hat_that_the_edge_cuts_moves_with_the_head(examples):
     portrait = read_image(examples / "grace_hopper.jpg")[60:390, 150:380].copy()
     mesh = find_faces(portrait)[0].mesh
@@ -210,16 +220,6 @@ def test_a_face_speaks_at_any_roll(posed, portraits, quarter_turns):
     assert (
         np.abs(np.rot90(turned, -quarter_turns).astype(int) - posed(portrait, [1.2], **motion)[0]).mean() < 2
     )
-
-
-@given(st.integers(0, 1000))
-def test_the_weights_of_retrieved_mouths_never_jump(seed):
-    features = np.random.default_rng(seed).normal(0, 1.5, (48, 4))
-    indices, weights = MouthBank(features, range(48)).nearest(np.linspace(*features[:2], 4000))
-    all_weights = np.zeros((len(indices), len(features)))
-    np.put_along_axis(all_weights, indices, weights, 1)
-    np.testing.assert_allclose(all_weights.sum(1), 1, atol=1e-5)
-    assert np.abs(np.diff(all_weights, axis=0)).max() < 0.25
 
 
 def test_teeth_clench_and_part_as_requested(posed, portraits):

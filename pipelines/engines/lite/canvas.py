@@ -42,7 +42,7 @@ def sharpen(image: Image, amount: float) -> Image:
 def make_canvas(layer: Image, mesh: Floats, region: Box) -> Canvas:
     """Returns a canvas that holds `region` of the RGBA `layer`, and the whole face.
 
-    Where the picture's edge cuts either of them, the missing part is filled with a mirror image.
+    Where the picture's edge cuts either of them, the missing part repeats the pixels on that edge.
     """
     pixels_per_cm, rotation, _ = fit_head_transform(mesh)
     zoom = 2 if pixels_per_cm < SMALL_FACE_PIXELS_PER_CM else 1
@@ -53,6 +53,6 @@ def make_canvas(layer: Image, mesh: Floats, region: Box) -> Canvas:
     box = Box.around(np.vstack([transform(corners, matrix), np.reshape(face, (2, 2))]))
     matrix[:, 2] = -box.left, -box.top
     layer = sharpen(layer, SHARPEN_AMOUNT / zoom)
-    image = cv2.warpAffine(layer, matrix, box.size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT_101)
+    image = cv2.warpAffine(layer, matrix, box.size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     upright_mesh = np.column_stack([transform(mesh[:, :2], matrix), mesh[:, 2] * zoom])
     return Canvas(image, upright_mesh, matrix, zoom, *fit_head_transform(upright_mesh))

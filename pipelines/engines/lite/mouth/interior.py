@@ -32,7 +32,7 @@ SOFTNESS_CM = 0.04  # Their outlines are this soft, and never sharper than one o
 # These place the lower teeth.
 OVERBITE_CM = 0.06  # In a bite, their edge is this far behind the upper row's.
 MAX_LOWER_SHOWN_CM = 0.55  # The lower lip never bares more of them.
-HIDDEN_DROP_CM = 0.4  # Behind a tucked or a rounded lower lip, they are this much lower.
+HIDDEN_DROP_CM = 0.3  # Behind a tucked or a rounded lower lip, they are this much lower.
 HINGE_RELIEF = 0.09  # The jaw is hinged, so it drops this fraction less for each squared centimetre across.
 TEETH_GAP_SCALE = 0.8  # The lip model overstates the gap, as its labels took teeth in shadow for open space.
 
@@ -41,7 +41,7 @@ LIP_SHADOW_CM = 0.3  # The upper lip shades this far down.
 LIP_SHADOW_LIGHT = 0.8  # This much light is left just under it.
 NARROW_GAP_CM = 0.5  # Less light gets through a gap below this.
 NARROW_GAP_LIGHT = 0.55  # This much gets through the narrowest.
-ROUNDED_LIGHT = 0.5  # This much gets down the tube that fully rounded lips make.
+ROUNDED_LIGHT = 0.7  # This much gets down the tube that fully rounded lips make.
 CORNER_SHADOW_CM = 0.7  # The light fades from this far inside each corner to as far beyond it.
 
 

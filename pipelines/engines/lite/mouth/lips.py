@@ -38,6 +38,7 @@ REOPEN_FRACTION = 0.4  # This much of that closing is undone as the mouth opens 
 REOPEN_GAP_CM = 0.6  # Most of it is undone by the time that the mouth reaches this gap.
 
 # These govern the corrections on each frame.
+NARROWING_PER_GAP = 0.08  # A drawn mouth looks this much wider as it opens, which is taken off again.
 SEALED_BELOW_CM = 0.15  # As the requested gap falls from this to zero, the lips are pulled together.
 ROUNDING_WIDTH_CM = (-0.25, -1.1)  # Rounding starts at the first change of width, and is full at the second.
 # Rounding closes this fraction of the gap, at each point along the inner lips.
@@ -110,7 +111,8 @@ class LipRig:
     def pose(self, lips: Lips, expression: Expression) -> Floats:
         """Returns the meshes [frames, 468, 2] for a window of lips that `articulate` returned."""
         requested_gap_cm = lips.gap_cm[:, None, None]
-        controls = np.column_stack([lips.gap_cm, lips.width_cm, lips.shape_cm, lips.protrusion, lips.tuck])
+        width_cm = lips.width_cm - NARROWING_PER_GAP * lips.gap_cm
+        controls = np.column_stack([lips.gap_cm, width_cm, lips.shape_cm, lips.protrusion, lips.tuck])
         meshes = self.rest_mesh + np.tensordot(controls, self._modes, 1)
         rounding = measure_rounding(lips)[:, None]
         weights = expression.weights.copy()

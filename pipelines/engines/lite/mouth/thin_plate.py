@@ -31,7 +31,8 @@ class ThinPlateGrid:
         system[:, :count] = np.concatenate(_basis(points, points), 2)
         system[:, count:, :count] = system[:, :count, count:].mT
         system[:, range(count), range(count)] += REGULARIZATION
-        weights = np.linalg.solve(system, np.pad(values, ((0, 0), (0, 3), (0, 0)))).astype(np.float32)
+        padded = np.concatenate([values, np.zeros((frames, 3, values.shape[2]))], 1)
+        weights = np.linalg.solve(system, padded).astype(np.float32)
         radial, affine = _basis(self._grid_cm.reshape(-1, 2), points)
         fields = radial @ weights[:, :count] + affine @ weights[:, count:]
         return fields.reshape(frames, *self._grid_cm.shape[:2], -1)

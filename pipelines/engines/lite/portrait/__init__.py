@@ -8,5 +8,6 @@ Once for each portrait (`prepared`):
 Then for each frame (`renderer`):
 
 3. The lower face (`mouth.lower_face`) and the `eyes` are redrawn, and pasted on a `texture` of the person.
-4. `head` warps that texture to the frame's pose, over the background.
+4. `head` warps that texture to the frame's pose, over the background. It stretches the person where they
+   would otherwise leave one of the picture's `edges`.
 """

@@ -12,6 +12,7 @@ import numpy as np
 from talkface.pipelines.arrays import AnyFloats, Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.canvas import make_canvas
 from talkface.pipelines.engines.lite.portrait.background import separate_person
+from talkface.pipelines.engines.lite.portrait.edges import find_cut_edges
 from talkface.pipelines.engines.lite.portrait.rig import HeadRig
 from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.faces.geometry import fit_head_transform, transform
@@ -22,7 +23,7 @@ from talkface.pipelines.motion.motion import Motion
 MOTION_RADIUS_CM = 19  # Nothing that is further than this from the face moves.
 MOTION_FADE_CM = (2, 10)  # Motion fades in between these distances inside that limit.
 MAX_TRAVEL_CM = 6  # The person's outline moves no further than this.
-MIRROR_CM = 4  # This much is mirrored beyond the picture's edges, for when the person moves away from one.
+CANVAS_MARGIN_CM = 1.5  # The canvas reaches this far beyond the person.
 GRID_STEP_CM = 0.45  # Motion is computed at points that are this far apart.
 MIN_GRID_STEP_PIXELS = 4
 MIN_SQUEEZE = 0.2  # A part of the picture that turns away keeps at least this fraction of its size.
@@ -55,7 +56,7 @@ class HeadWarp:
 
         left, top, width, height = cv2.boundingRect(cv2.extractChannel(layer, 3))
         bounds = np.array([[left, top], [left + width, top + height]])
-        self.canvas = make_canvas(layer, mesh, Box.around(bounds, MIRROR_CM * pixels_per_cm))
+        self.canvas = make_canvas(layer, mesh, Box.around(bounds, CANVAS_MARGIN_CM * pixels_per_cm))
         self._box = Box.around(bounds, MAX_TRAVEL_CM * pixels_per_cm).within(region)
 
         step = self._step = max(MIN_GRID_STEP_PIXELS, round(GRID_STEP_CM * pixels_per_cm))
@@ -68,6 +69,7 @@ class HeadWarp:
         mobility = smoothstep(motion_box.inset(*np.moveaxis(grid, -1, 0)) / pixels_per_cm, *MOTION_FADE_CM)
         room_cm = picture_box.inset(*mesh[:, :2].T).min() / pixels_per_cm
         self._rig = HeadRig(self.canvas, transform(grid, self.canvas.matrix), mobility, room_cm)
+        self._cut_edges = find_cut_edges(layer[..., 3], grid, pixels_per_cm)
         first_x, first_y = grid[0, 0]
         self._grid_to_canvas = self.canvas.matrix @ [[step, 0, first_x], [0, step, first_y], [0, 0, 1]]
         # This is a small, generous mask of where the canvas has any of the person.
@@ -82,6 +84,8 @@ class HeadWarp:
         in_pixels = self._rig.displacements(motion)
         in_cells = cv2.transform(stack_frames(in_pixels), np.linalg.inv(self._grid_to_canvas[:, :2]))
         source_cells = invert_warp(in_cells.reshape(in_pixels.shape), self._nose_cell)
+        for edge in self._cut_edges:
+            edge.pull_inside(source_cells)
         maps = cv2.transform(stack_frames(source_cells), self._grid_to_canvas).reshape(in_pixels.shape)
         return maps, sample(self._person_mask, *np.moveaxis(maps / self._step, -1, 0))
 

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from talkface.pipelines.arrays import AnyFloats, Floats, Image, Integers, Mask, ScalarT
-from talkface.pipelines.media.image.raster import alpha_blend, distance_inside, push_pull_fill
+from talkface.pipelines.media.image.raster import alpha_blend, distance_inside, push_pull_fill, resize_to
 
 SEARCH_PIXELS_PER_CM = 4  # Patches are matched at this scale, and the pixels below are of this size.
 PATCH_RADIUS_PIXELS = 5
@@ -26,6 +26,7 @@ MAX_SOURCE_DISTANCE_CM = 9  # Patches come from within this distance of the hole
 MAX_SOURCES = 8000
 DISTANCE_COST = 1.5  # Each pixel that a patch travels costs as much as this many squared levels of mismatch.
 UNKNOWN_WEIGHT = 0.1  # The spread colour counts this much in a match, which keeps new edges out.
+SEAM_PIXELS = 2  # The fill is matched to the picture within this distance of the hole.
 MAX_COLOUR_OFFSET_LEVELS = 12  # A patch may be lightened or darkened by this much to fit.
 
 
@@ -43,11 +44,22 @@ def inpaint(picture: Image, hole: Mask, pixels_per_cm: float) -> Image:
     small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA).astype(np.float32)
     unknown = cv2.resize(hole.astype(np.float32), small.shape[1::-1], interpolation=cv2.INTER_AREA) > 0
     small = push_pull_fill(small, (~unknown).astype(np.float32))
+    around_hole = ~unknown & (distance_inside(~unknown) < SEAM_PIXELS)
     copies = _match_patches(small, unknown, pixels_per_cm * scale)
     # What the patches did not reach takes its colour from them.
     spread = push_pull_fill(small, (~unknown).astype(np.float32))
     base = cv2.resize(cv2.convertScaleAbs(spread), picture.shape[1::-1])
-    return np.where(hole[..., None], _paste_patches(copies, picture, base, scale), picture)
+    filled = _match_surroundings(_paste_patches(copies, picture, base, scale), picture, around_hole)
+    return np.where(hole[..., None], filled, picture)
+
+
+def _match_surroundings(filled: Image, picture: Image, around_hole: Mask) -> Image:
+    """Spreads the fill's error inwards from around the hole, or the person's outline would show in it."""
+    error = resize_to(picture, around_hole.shape[::-1]).astype(np.float32) - resize_to(
+        filled, around_hole.shape[::-1]
+    )
+    correction = push_pull_fill(error, around_hole.astype(np.float32)).round().astype(np.int16)
+    return cv2.add(filled, cv2.resize(correction, picture.shape[1::-1]), dtype=cv2.CV_8U)
 
 
 def _match_patches(small: Floats, unknown: Mask, pixels_per_cm: float) -> list[PatchCopy]:
