@@ -23,7 +23,7 @@ from talkface.pipelines.arrays import Doubles, Integers
 from talkface.pipelines.context import Context
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.options.subject import SubjectOptions
-from talkface.pipelines.render.first_pass import FootageSource, probe_footage
+from talkface.pipelines.render.dubbing.first_pass import FootageSource, probe_footage
 from talkface.pipelines.tracking.survey import Survey
 
 # The first two of each are on screen, and the third is a narrator. Each is a folder of HDTF clips.

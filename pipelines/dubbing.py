@@ -10,9 +10,9 @@ from talkface.pipelines.engines import load_dub_engine
 from talkface.pipelines.options.speakers import split_speaker_photos
 from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.render.destination import write
-from talkface.pipelines.render.dub_speakers import SpeakerFace
-from talkface.pipelines.render.first_pass import FootageSource, probe_footage
-from talkface.pipelines.render.footage import (
+from talkface.pipelines.render.dubbing.first_pass import FootageSource, probe_footage
+from talkface.pipelines.render.dubbing.speakers import SpeakerFace
+from talkface.pipelines.render.dubbing.subject import (
     DubResult,
     FootageExtent,
     FootageResult,

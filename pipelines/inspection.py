@@ -23,7 +23,7 @@ from talkface.pipelines.media.video.decode import open_video
 from talkface.pipelines.motion.track import load_track
 from talkface.pipelines.options.video import AnimateOptions
 from talkface.pipelines.render.background import open_background
-from talkface.pipelines.render.first_pass import PHOTO_PIXELS
+from talkface.pipelines.render.dubbing.first_pass import PHOTO_PIXELS
 from talkface.pipelines.render.preview import first_frame_with_faces
 from talkface.pipelines.runtime.files import unreadable_error
 from talkface.pipelines.speech.recording import Recording

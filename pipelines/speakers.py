@@ -11,7 +11,7 @@ from talkface.pipelines.limits import Limits
 from talkface.pipelines.motion.timing import even_times
 from talkface.pipelines.options.subject import SubjectOptions
 from talkface.pipelines.progress import OnProgress, ignore_progress
-from talkface.pipelines.render.first_pass import probe_footage
+from talkface.pipelines.render.dubbing.first_pass import probe_footage
 from talkface.pipelines.runtime.files import StrPath, optional_path
 from talkface.pipelines.tracking.gaps import Reason
 from talkface.pipelines.tracking.speaker import main_speaker

@@ -22,7 +22,7 @@ from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.options.live import AvatarOptions, SessionOptions
 from talkface.pipelines.options.motion import MotionOptions
 from talkface.pipelines.render.background import film
-from talkface.pipelines.render.first_pass import probe_footage
+from talkface.pipelines.render.dubbing.first_pass import probe_footage
 from talkface.pipelines.render.portrait import read_speaking_portrait
 from talkface.pipelines.runtime.files import unreadable_error
 from talkface.pipelines.tracking.footage import Footage

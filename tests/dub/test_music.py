@@ -17,7 +17,7 @@ from talkface.pipelines.media.audio.loudness import measure_loudness
 from talkface.pipelines.media.audio.stretching import follow_time_map
 from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.progress import Stage
-from talkface.pipelines.render.dub_audio import prepare_dub_audio
+from talkface.pipelines.render.dubbing.audio import prepare_dub_audio
 from talkface.pipelines.speech.recording import open_speech
 from talkface.pipelines.speech.separation.removal import remove_speech
 from talkface.pipelines.speech.timing import Span, TimeMap, Timing

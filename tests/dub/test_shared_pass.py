@@ -2,7 +2,7 @@
 
 import pytest
 
-from talkface.pipelines.render.shared_pass import share_pass
+from talkface.pipelines.render.dubbing.shared_pass import share_pass
 
 
 def reading(*requests):

@@ -20,9 +20,9 @@ from talkface.pipelines.dubbing import check, plan
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.options.speech import DEFAULT_VOICE
 from talkface.pipelines.progress import Stage, ignore_progress
-from talkface.pipelines.render import dub_cache
-from talkface.pipelines.render.dub_cache import DubCache
-from talkface.pipelines.render.translation_file import format_translation
+from talkface.pipelines.render.dubbing import cache as dub_cache
+from talkface.pipelines.render.dubbing.cache import DubCache
+from talkface.pipelines.render.dubbing.translation_file import format_translation
 from talkface.pipelines.speech.lines import Line
 from talkface.pipelines.speech.subtitles.files import read_subtitles
 from talkface.pipelines.speech.tts.piper import PiperVoice

@@ -15,18 +15,18 @@ from talkface.pipelines.media.audio.decode import NoAudioError, open_audio
 from talkface.pipelines.options.speech import without_region
 from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.render.caption_ownership import write_as_ours
-from talkface.pipelines.render.dub_cache import CachedVoice, DubCache
-from talkface.pipelines.render.dub_voices import MATCH, VoicePlan, plan_voices
-from talkface.pipelines.render.dub_window import dub_window
-from talkface.pipelines.render.first_pass import FootageSource
-from talkface.pipelines.render.request import Request
-from talkface.pipelines.render.translation_file import (
+from talkface.pipelines.render.dubbing.cache import CachedVoice, DubCache
+from talkface.pipelines.render.dubbing.first_pass import FootageSource
+from talkface.pipelines.render.dubbing.translation_file import (
     TranslationNote,
     check_translation_file,
     format_translation,
     read_note,
     translation_path,
 )
+from talkface.pipelines.render.dubbing.voices import MATCH, VoicePlan, plan_voices
+from talkface.pipelines.render.dubbing.window import dub_window
+from talkface.pipelines.render.request import Request
 from talkface.pipelines.runtime.checkpoints import cached_checkpoints, remove_checkpoints
 from talkface.pipelines.speech.asr.transcription import check_language
 from talkface.pipelines.speech.diarization.speakers import diarize

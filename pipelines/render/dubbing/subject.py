@@ -23,17 +23,17 @@ from talkface.pipelines.motion.timing import frame_count
 from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.render.background import film
 from talkface.pipelines.render.clip import Clip
-from talkface.pipelines.render.dub_audio import Separated, prepare_dub_audio, separate
-from talkface.pipelines.render.dub_speakers import (
+from talkface.pipelines.render.dubbing.audio import Separated, prepare_dub_audio, separate
+from talkface.pipelines.render.dubbing.first_pass import FootageSource, probe_footage
+from talkface.pipelines.render.dubbing.speakers import (
     SpeakerFace,
     Speakers,
     check_speakers,
     draw_speakers,
     find_speakers,
 )
-from talkface.pipelines.render.dub_speech import DubbedLines, probe_dub_speech, saved_translation
-from talkface.pipelines.render.dub_window import dub_window
-from talkface.pipelines.render.first_pass import FootageSource, probe_footage
+from talkface.pipelines.render.dubbing.speech import DubbedLines, probe_dub_speech, saved_translation
+from talkface.pipelines.render.dubbing.window import dub_window
 from talkface.pipelines.render.plan import Plan
 from talkface.pipelines.render.request import Request
 from talkface.pipelines.runtime.background import run_in_background

@@ -19,7 +19,7 @@ from talkface.pipelines.media.audio.mixing import duck_under, pad_or_trim
 from talkface.pipelines.media.audio.stretching import follow_time_map
 from talkface.pipelines.media.video.decode import Video
 from talkface.pipelines.options.video import DubOptions
-from talkface.pipelines.render.dub_cache import DubCache
+from talkface.pipelines.render.dubbing.cache import DubCache
 from talkface.pipelines.runtime.background import run_in_background
 from talkface.pipelines.speech.recording import Speech
 from talkface.pipelines.speech.separation.removal import remove_speech

@@ -25,8 +25,8 @@ from talkface.pipelines.motion.generator import lip_motion_at
 from talkface.pipelines.motion.motion import Lips
 from talkface.pipelines.options.subject import SubjectOptions
 from talkface.pipelines.progress import Stage, ignore_progress
-from talkface.pipelines.render.dub_cache import DubCache
-from talkface.pipelines.render.shared_pass import ReadFrames, share_pass
+from talkface.pipelines.render.dubbing.cache import DubCache
+from talkface.pipelines.render.dubbing.shared_pass import ReadFrames, share_pass
 from talkface.pipelines.runtime.background import run_in_background
 from talkface.pipelines.runtime.digests import file_digest
 from talkface.pipelines.tracking.active_speaker import find_active_speakers

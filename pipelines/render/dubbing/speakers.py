@@ -20,8 +20,8 @@ from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.options.speakers import match_names
 from talkface.pipelines.options.video import DubOptions
 from talkface.pipelines.progress import Stage, ignore_progress
-from talkface.pipelines.render.dub_voices import MATCH
-from talkface.pipelines.render.first_pass import FootageSource
+from talkface.pipelines.render.dubbing.first_pass import FootageSource
+from talkface.pipelines.render.dubbing.voices import MATCH
 from talkface.pipelines.runtime.prefetch import prefetch
 from talkface.pipelines.speech.lines import Line
 from talkface.pipelines.speech.recording import Speech

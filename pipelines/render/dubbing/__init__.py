@@ -1,0 +1,1 @@
+"""Plans and renders a dub. Start reading at `subject.py`."""
