@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 if TYPE_CHECKING:
     import numpy as np
 
-    from talkface.pipelines.arrays import Floats, Image
+    from talkface.pipelines.arrays import Doubles, Floats, Image
     from talkface.pipelines.context import Context
     from talkface.pipelines.faces.face import Face
     from talkface.pipelines.faces.portrait import Portrait
     from talkface.pipelines.media.video.yuv import Frame
-    from talkface.pipelines.motion.motion import Motion
+    from talkface.pipelines.motion.motion import Lips, Motion
     from talkface.pipelines.motion.track import Track
     from talkface.pipelines.options.base import OptionSet, Retarget
     from talkface.pipelines.speech.recording import Speech
@@ -65,6 +65,9 @@ class FootageReader(Protocol):
 
     def read(self, indices: Sequence[int]) -> Generator[Frame]:
         """Yields the frames with these indices, which must be in rising order."""
+
+    def predict_lips(self, times: Doubles) -> Lips:
+        """Returns the lip model's output for the footage's own sound, which is at rest if there is none."""
 
     def fit_mesh(self, image: Image, near: Face) -> Face | None:
         """Returns the face at a known position with its whole mesh, which the first pass does not keep."""

@@ -21,10 +21,11 @@ from talkface.pipelines.tracking.tracks import TrackedFrame
 class OcclusionSettings:
     interval_frames: int = 3  # Each mouth is checked once in this many frames.
     min_probability: float = 0.6  # Above this, the classifier's word that a mouth is covered is taken.
-    hand_margin_cm: float = 1.0  # A hand counts this far from the lips, since that skin is redrawn too.
+    hand_margin_cm: float = 0.5  # A hand counts this far from the lips, since that skin is redrawn too.
     # A bare neck can pass for a hand, but neither with this probability nor for more than so many frames.
     sure_hand_probability: float = 0.9
     max_false_alarm_frames: int = 12
+    isolation_frames: int = 9  # One check is overruled if the mouth is clear for this long on each side.
     context_frames: int = 60  # Within this distance of a sure occlusion, any hand is believed.
 
 
@@ -61,7 +62,13 @@ def settle_reasons(reasons: Integers, occlusions: Integers) -> Integers:
     `reasons` holds what each frame shows by itself. A possible occlusion is added to them only if it lasts,
     or if it is near a frame that cannot be dubbed.
     """
-    is_usable = (reasons == Reason.NONE) & (occlusions == Occlusion.NONE)
+    reasons, is_usable = reasons.copy(), (reasons == Reason.NONE) & (occlusions == Occlusion.NONE)
+    for start, stop in true_spans(~is_usable):
+        # One check's word is not worth a return to the old speech, which with its fades lasts half a second.
+        margin = SETTINGS.isolation_frames
+        is_alone = (~is_usable[max(start - margin, 0) : stop + margin]).sum() <= SETTINGS.interval_frames
+        if is_alone and start > 0 and stop < len(reasons) and (reasons[start:stop] == Reason.COVERED).all():
+            reasons[start:stop], is_usable[start:stop] = Reason.NONE, True
     for start, stop in true_spans(~is_usable):
         around = reasons[max(start - SETTINGS.context_frames, 0) : stop + SETTINGS.context_frames]
         is_usable[start:stop] = stop - start <= SETTINGS.max_false_alarm_frames and not around.any()

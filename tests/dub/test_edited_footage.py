@@ -157,7 +157,9 @@ def test_a_brief_view_that_would_need_a_fade_is_not_dubbed(tmp_path, no_recogniz
 @pytest.mark.parametrize(
     ("name", "seconds", "reason"), [("hand", 1.5, "covered"), ("two-people", 8.1, "turned")]
 )
-def test_real_gaps_have_their_reasons(tmp_path, shared, no_recognizer, name, seconds, reason):
+def test_real_gaps_have_their_reasons(tmp_path, shared, no_recognizer, monkeypatch, name, seconds, reason):
+    # Nobody in this footage turns past a profile.
+    monkeypatch.setattr("talkface.pipelines.tracking.survey.MAX_TURN_DEGREES", 48)
     found = prepare(shared / f"footage/{name}.mp4", tmp_path / "a.npz", **no_recognizer)
     assert [why for start, end, why in gaps_of(found) if start <= seconds < end] == [reason]
 
@@ -168,7 +170,6 @@ def test_a_mouth_below_the_picture_is_not_called_covered(tmp_path):
     assert found.unchanged_reasons[0].reason == "out_of_frame"
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="text in front of the face moves with the jaw")
 def test_a_subtitle_at_the_chin_stays_still(tmp_path, shared):
     source = shared / "hard/subtitle-at-chin.mp4"
     result = dub(source, make.speech(tmp_path / "a.wav", 3, "-ss 3"), tmp_path / "a.mp4", length="video")

@@ -98,7 +98,7 @@ def test_a_survey_of_format_1_keeps_its_speaker_without_another_first_pass(tmp_p
     video, stages = old / f"{name}.mp4", set()
     options = {"face": SPEAKER, "survey": old / f"{name}.npz", "on_progress": lambda p: stages.add(p.stage)}
     result = dub(video, saved.speech, tmp_path / "a.mp4", **options)
-    assert not stages & {Stage.TRACKING, Stage.PREPARING}
+    assert Stage.TRACKING not in stages  # Its mouths are of an older kind, so they are collected again.
     assert (result.people, [gap.reason for gap in result.unchanged_reasons]) == (2, ["unknown"])
     fresh = dub(video, saved.speech, tmp_path / "b.mp4", face=SPEAKER)
     assert result.unchanged == fresh.unchanged

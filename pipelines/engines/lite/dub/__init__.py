@@ -3,11 +3,13 @@
 Once for each piece of footage (`prepared`):
 
 1. `neutral_shape` splits each tracked face into the head's pose, a neutral shape and the old speech.
-2. `mouth_bank` cuts out a varied set of the speaker's mouths, and synthesizes the shapes that are missing.
-   `closed_mouth` helps with the closed one, and `serialization` saves the bank in a survey.
+2. `calibration` fits the lip model to the speaker, and finds the expression under their old speech.
+3. `mouth_bank` cuts out a varied set of their mouths, each an `exemplar`. `synthesis` draws the shapes that
+   are missing, `closed_mouth` helps with the closed one, and `serialization` saves the bank in a survey.
 
 Then for each frame:
 
-3. `retrieval` finds the exemplars that are nearest the new lip shape, in a similar pose and light.
-4. `renderer` warps the frame's jaw, and blends those exemplars over its mouth.
+4. `retrieval` finds the exemplars that are nearest the new lip shape, in a similar pose and light.
+5. `renderer` plans the `target` mouth. `skin` moves the frame's own jaw there, except under what is in the
+   `foreground`, and `lips` lays the exemplars' lips and teeth over it.
 """

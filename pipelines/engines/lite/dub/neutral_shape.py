@@ -7,13 +7,15 @@ lips closed. A dub adds its new speech to that shape.
 
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
-from talkface.pipelines.arrays import AnyFloats, Integers, Records
-from talkface.pipelines.faces.landmarks import LOWER_NOSE, lip_gap, mouth_width
+from talkface.pipelines.arrays import AnyFloats, Floats, Integers, Records, smoothstep
+from talkface.pipelines.faces.geometry import canonical_mesh
+from talkface.pipelines.faces.landmarks import INNER_BOTTOM, LOWER_NOSE, OUTER_BOTTOM, lip_gap, mouth_width
 from talkface.pipelines.motion.motion import Series, lip_modes
 from talkface.pipelines.tracking.footage import LOWER_FACE_POINTS, Footage, to_full_mesh
 from talkface.pipelines.tracking.smoothing import smooth
@@ -22,6 +24,12 @@ POSE_SMOOTHING_SECONDS = 0.03  # This removes the mesh's jitter.
 SHAPE_SMOOTHING_SECONDS = 0.3  # This removes what is left of the speech.
 CONTEXT_SECONDS = 4 * SHAPE_SMOOTHING_SECONDS  # No frame that is further away affects the smoothing.
 NEUTRAL_WIDTH_CM = 5.0  # The neutral shape's mouth has this width.
+UNSEEN_DROP_PER_GAP = 0.12  # The mesh sees only part of a chin's drop, so this is added to it.
+USUAL_GAP_CM = 0.6  # At this gap, the mesh has the chin in the right place.
+JAW_HEIGHTS_CM = (
+    3.5,
+    8,
+)  # The jaw goes from none of that drop to all of it, between these heights on the face.
 BLOCK_FRAMES = 128  # This many frames are computed at once, which takes a few milliseconds.
 
 
@@ -54,9 +62,26 @@ def lower_face_indices(mesh_points: list[int]) -> list[int]:
     return [LOWER_FACE_POINTS.index(point) for point in dict.fromkeys(mesh_points)]
 
 
+def measure_lips(shapes: AnyFloats) -> AnyFloats:
+    """Returns [n, 2]: the gap of each shape, and the width relative to the neutral one."""
+    meshes = to_full_mesh(shapes)
+    return np.column_stack([lip_gap(meshes), mouth_width(meshes) - NEUTRAL_WIDTH_CM])
+
+
 def lip_offsets(lips_cm: AnyFloats) -> AnyFloats:
     """Returns what changes of gap and width [n, 2] add to a shape, according to the lip modes."""
-    return np.tensordot(lips_cm, lip_modes()[:2, LOWER_FACE_POINTS], 1)
+    modes = lip_modes()[:2, LOWER_FACE_POINTS]
+    return (lips_cm @ modes.reshape(2, -1)).reshape(-1, *modes.shape[1:]) + lips_cm[
+        :, :1, None
+    ] * _unseen_drop()
+
+
+@cache
+def _unseen_drop() -> Floats:
+    """Returns [points, 3]: how much further the jaw drops than the mesh says, for a centimetre of gap."""
+    on_jaw = smoothstep(canonical_mesh()[LOWER_FACE_POINTS, 1], *JAW_HEIGHTS_CM)
+    on_jaw[lower_face_indices(OUTER_BOTTOM + INNER_BOTTOM)] = 0
+    return np.outer(on_jaw, [0, UNSEEN_DROP_PER_GAP, 0]).astype(np.float32)
 
 
 class HeadStateReader:
@@ -91,8 +116,8 @@ def _decompose(observations: Records, fps: float) -> HeadStates:
     """Returns the head states of consecutive observations."""
     pose_sigma, shape_sigma = POSE_SMOOTHING_SECONDS * fps, SHAPE_SMOOTHING_SECONDS * fps
     shapes = observations["shape"].astype(np.float32)
-    meshes = to_full_mesh(shapes)
-    lips_cm = np.column_stack([lip_gap(meshes), mouth_width(meshes) - NEUTRAL_WIDTH_CM])
+    lips_cm = measure_lips(shapes)
+    shapes += (lips_cm[:, :1, None] - USUAL_GAP_CM) * _unseen_drop()
     neutral = smooth(shapes - lip_offsets(lips_cm), shape_sigma)
     scale, rotation = observations["scale"][:, None, None], observations["rotation"].mT
     projection = smooth(scale * rotation[..., :2], pose_sigma)

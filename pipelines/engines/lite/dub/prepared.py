@@ -6,8 +6,9 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Integers, smoothstep
 from talkface.pipelines.engines.lite.dub import serialization
+from talkface.pipelines.engines.lite.dub.calibration import LipCalibration, calibrate
 from talkface.pipelines.engines.lite.dub.mouth_bank import SpeakerMouthBank, build_mouth_bank
-from talkface.pipelines.engines.lite.dub.neutral_shape import HeadStateReader, HeadStates
+from talkface.pipelines.engines.lite.dub.neutral_shape import HeadStateReader, HeadStates, measure_lips
 from talkface.pipelines.engines.protocols import FootageReader
 from talkface.pipelines.runtime.inference.networks import Network
 from talkface.pipelines.tracking.footage import Footage, VisibleSpan
@@ -34,8 +35,14 @@ def analyze_footage(footage: Footage, reader: FootageReader, denoiser: Network) 
         clear_rows = np.flatnonzero(strengths >= min(strengths.max(), 1)).tolist()
         step = 1 + len(clear_rows) // MAX_CANDIDATE_FRAMES
         states = map(HeadStateReader(footage).read, clear_rows[::step])
-        bank = build_mouth_bank(HeadStates.join(list(states)), reader, denoiser)
+        bank = build_mouth_bank(HeadStates.join(list(states)), _calibrate(footage, reader), reader, denoiser)
     return FootageParts(footage, footage.observation_rows(), strengths, bank)
+
+
+def _calibrate(footage: Footage, reader: FootageReader) -> LipCalibration:
+    filmed_cm = np.vstack([measure_lips(block["shape"]) for block in footage.observations.blocks()])
+    spans, fps = [span.frames for span in footage.spans], 1 / footage.video.frame_seconds
+    return calibrate(filmed_cm, spans, reader.predict_lips(footage.times), fps)
 
 
 def _strengths(span: VisibleSpan, fps: float) -> Floats:

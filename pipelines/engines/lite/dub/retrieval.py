@@ -11,11 +11,12 @@ import numpy as np
 
 from talkface.pipelines.arrays import AnyFloats, Floats, Integers
 from talkface.pipelines.engines.lite.dub.mouth_bank import mouth_features
+from talkface.pipelines.engines.lite.dub.neighbours import nearest_neighbours
 from talkface.pipelines.engines.lite.dub.neutral_shape import HeadStateReader, HeadStates
 from talkface.pipelines.engines.lite.dub.prepared import FootageParts
 from talkface.pipelines.motion.motion import Lips
 
-MAX_BLENDED = 5  # At most this many exemplars are drawn on a frame.
+MAX_BLENDED = 3  # At most this many exemplars are drawn on a frame.
 DECAY_SECONDS = 0.4  # This is the time constant of a weight's decay.
 GAP_DECAY_UNITS = 3.5  # A weight also falls by a factor of e per frame when its gap feature is this far out.
 
@@ -45,9 +46,9 @@ class MouthRetriever:
             return None
         bank, head = self._parts.bank, self._heads.read(row)
         strength = min(self._parts.strengths[row], max_strength)
-        lips_cm = head.lips_cm + strength * (bank.to_speaker_range(lips) - head.lips_cm)
+        lips_cm = head.lips_cm + strength * (bank.calibration.apply(lips, row) - head.lips_cm)
         query = mouth_features(head, lips_cm)
-        [neighbours], [neighbour_weights] = bank.nearest(query)
+        neighbours, neighbour_weights = nearest_neighbours(bank.features, query[0])
         gap_errors = bank.features[:, 0] - query[0, 0]
         self._weights *= self._decay * np.exp(-np.square(gap_errors / GAP_DECAY_UNITS))
         self._weights[neighbours] += (1 - self._weights.sum()) * neighbour_weights

@@ -1,31 +1,32 @@
 """Converts a speaker's mouth bank to and from the arrays in a survey file.
 
-The bank is saved because building it again would decode all the footage. The keys are part of the survey
-format, and do not follow the names in the code.
+The bank is saved because building it again would decode all the footage.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 
 import numpy as np
 
-from talkface.pipelines.engines.lite.dub.mouth_bank import Exemplar, SpeakerMouthBank
+from talkface.pipelines.engines.lite.dub.calibration import LipCalibration
+from talkface.pipelines.engines.lite.dub.exemplar import Exemplar, Patch
+from talkface.pipelines.engines.lite.dub.mouth_bank import SpeakerMouthBank
 from talkface.pipelines.engines.lite.dub.neutral_shape import HeadStates
 
-VERSION = 1  # This must change whenever the arrays do, or the meaning of the bank's features.
-# These are the keys of the fields of HeadStates, in order.
-HEAD_KEYS = [f"heads.{name}" for name in ("frame", "axes", "origin", "silent", "speech", "lips", "light")]
+VERSION = 2  # This must change whenever the arrays do, or the meaning of the bank's features.
 
 
 def to_arrays(bank: SpeakerMouthBank) -> dict[str, np.ndarray]:
-    images, matrices, points = zip(*bank.exemplars)
-    return dict(zip(HEAD_KEYS, vars(bank.heads).values(), strict=True)) | {
+    lips, skins, axes, details = zip(*bank.exemplars)
+    return {
         "lite_version": np.array(VERSION),
-        "bank": bank.features,
-        "pixels": np.concatenate(images, axis=None),  # The images differ in size, so they are flattened.
-        "shapes": np.array([image.shape for image in images]),
-        "matrices": np.array(matrices),
-        "points": np.array(points),
-        "lips": np.array([bank.gap_scale, bank.closed_width_cm]),
+        "features": bank.features,
+        **{f"calibration.{name}": np.asarray(value) for name, value in vars(bank.calibration).items()},
+        "axes": np.array(axes),
+        "details": np.array(details),
+        **_patch_arrays("lips", lips),
+        **_patch_arrays("skin", skins),
+        **bank.heads.arrays("heads."),
     }
 
 
@@ -33,8 +34,27 @@ def from_arrays(saved: Mapping[str, np.ndarray]) -> SpeakerMouthBank | None:
     """Returns the saved bank, or None if there is none of this version, in which case it is built again."""
     if saved.get("lite_version") != VERSION:
         return None
-    pixels = np.split(saved["pixels"], np.cumsum(saved["shapes"].prod(1))[:-1])
-    images = map(np.reshape, pixels, saved["shapes"])
-    exemplars = list(map(Exemplar, images, saved["matrices"], saved["points"]))
-    heads = HeadStates(*(saved[key] for key in HEAD_KEYS))
-    return SpeakerMouthBank(saved["bank"], exemplars, heads, *saved["lips"].tolist())
+    patches = _read_patches("lips", saved), _read_patches("skin", saved)
+    exemplars = list(map(Exemplar, *patches, saved["axes"], saved["details"].tolist()))
+    heads = HeadStates(*(saved[f"heads.{field.name}"] for field in fields(HeadStates)))
+    calibration = LipCalibration(
+        *(saved[f"calibration.{field.name}"][()] for field in fields(LipCalibration))
+    )
+    return SpeakerMouthBank(saved["features"], exemplars, heads, calibration)
+
+
+def _patch_arrays(name: str, patches: Sequence[Patch]) -> dict[str, np.ndarray]:
+    images, points = zip(*patches)
+    return {
+        f"{name}.pixels": np.concatenate(
+            images, axis=None
+        ),  # The images differ in size, so they are flattened.
+        f"{name}.shapes": np.array([image.shape for image in images]),
+        f"{name}.points": np.array(points),
+    }
+
+
+def _read_patches(name: str, saved: Mapping[str, np.ndarray]) -> list[Patch]:
+    shapes = saved[f"{name}.shapes"]
+    pixels = np.split(saved[f"{name}.pixels"], np.cumsum(shapes.prod(1))[:-1])
+    return list(map(Patch, map(np.reshape, pixels, shapes), saved[f"{name}.points"]))
