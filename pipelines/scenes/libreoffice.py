@@ -22,6 +22,7 @@ from lxml import etree
 
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError
+from talkface.pipelines.limits import Limits
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.runtime.files import write_errors
 from talkface.pipelines.runtime.processes.child import POLL_SECONDS
@@ -106,8 +107,7 @@ def write_safe_copy(package: Package, path: Path) -> None:
         parts, is_safe = [""], dict[Relationship, bool]()
         for part in parts:  # The list grows as more parts are found.
             if part:
-                with package.archive.open(part) as source, copy.open(part, "w") as target:
-                    shutil.copyfileobj(source, target)
+                copy.writestr(part, package.read(part, Limits.image_bytes))
             if (name := relationships_name(part)) not in package.names:
                 continue
             relationships, root = package.relationships(part), package.parse(name)
@@ -133,8 +133,7 @@ def _is_safe(package: Package, relationship: Relationship) -> bool:
     if relationship.target is None or relationship.target not in package.names:
         return False
     if relationship.kind == "image":
-        with package.archive.open(relationship.target) as file:
-            return bool(PICTURE_START.match(file.read(16)))
+        return bool(PICTURE_START.match(package.read(relationship.target, Limits.image_bytes)))
     if relationship.kind not in XML_KINDS:
         return False
     root = package.parse(relationship.target)

@@ -50,10 +50,10 @@ def read_markdown(path: Path, uploads: Uploads | None, context: Context, problem
                 drafts.append(Draft(Location("Line", number)))
             drafts[-1].has_picture = True
             pictures.append((drafts[-1], Location("Line", number), name))
+        check_slide_count(path, len(drafts), context.limits)
         if block[0].type not in ("heading_open", "hr"):
             rows = [Row(Location("Line", index + 1), lines[index]) for index in range(start, stop)]
             _add_rows([*rows, Row(location, "")], drafts[-len(names) - 1 :], environment)
-    check_slide_count(path, len(drafts), context.limits)
     _open_pictures(pictures, path.parent, uploads, context, problems)
     return drafts
 

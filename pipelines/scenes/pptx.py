@@ -26,7 +26,8 @@ from talkface.pipelines.scenes.turns import Draft, Row, check_characters
 
 MAX_XML_BYTES = 32 * 2**20  # One part may unpack to this size. Its tree takes about ten times as much memory.
 SAVE_AS_PPTX = "so save it as a PowerPoint presentation (.pptx)"
-DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, RuntimeError, etree.XMLSyntaxError)
+# zipfile raises all of these for a damaged archive, and lxml the last for a damaged part.
+DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError, etree.XMLSyntaxError)
 
 Element = etree._Element
 
@@ -49,13 +50,19 @@ class Package:
         self.path, self.archive = path, archive
         self.names = set(archive.namelist())
 
+    def read(self, part: str, max_bytes: int) -> bytes:
+        with _refuse_damage(self.path):
+            if (size := self.archive.getinfo(part).file_size) > max_bytes:
+                raise LimitError(
+                    f"A part of {self.path.name} unpacks to {size:,} bytes, and the limit is {max_bytes:,}."
+                )
+            with self.archive.open(part) as file:
+                return file.read(size)  # Without a size, zipfile would unpack past the one that is stated.
+
     def parse(self, part: str) -> Element:
-        if (size := self.archive.getinfo(part).file_size) > MAX_XML_BYTES:
-            raise LimitError(
-                f"A part of {self.path.name} unpacks to {size:,} bytes, and the limit is {MAX_XML_BYTES:,}."
-            )
         parser = etree.XMLParser(resolve_entities=False, no_network=True)
-        return etree.fromstring(self.archive.read(part), parser)
+        with _refuse_damage(self.path):
+            return etree.fromstring(self.read(part, MAX_XML_BYTES), parser)
 
     def relationships(self, part: str) -> dict[str, Relationship]:
         """Returns what the part refers to, by id."""
@@ -83,13 +90,20 @@ def relationships_name(part: str) -> str:
 def open_package(path: Path, limits: Limits) -> Iterator[Package]:
     """Refuses a file that unpacks past the limit, by the sizes that it states. No part is read past those."""
     check_input(path, limits.deck_bytes)
+    with _refuse_damage(path):
+        archive = ZipFile(path)
+    with archive:
+        if (size := sum(entry.file_size for entry in archive.infolist())) > limits.unpacked_bytes:
+            raise LimitError(
+                f"{path.name} unpacks to {size:,} bytes, and the limit is {limits.unpacked_bytes:,}."
+            )
+        yield Package(path, archive)
+
+
+@contextmanager
+def _refuse_damage(path: Path) -> Iterator[None]:
     try:
-        with ZipFile(path) as archive:
-            if (size := sum(entry.file_size for entry in archive.infolist())) > limits.unpacked_bytes:
-                raise LimitError(
-                    f"{path.name} unpacks to {size:,} bytes, and the limit is {limits.unpacked_bytes:,}."
-                )
-            yield Package(path, archive)
+        yield
     except DAMAGE as error:
         raise unreadable_error(path, "the presentation is damaged or cut off") from error
 
@@ -105,7 +119,8 @@ def read_deck(path: Path, context: Context) -> list[DeckSlide]:
         relationships, slides, characters = package.relationships(main), [], 0
         for number, entry in enumerate(entries, 1):
             context.report(Stage.CHECKING)
-            part = relationships[_reference(entry, "id")].target
+            with _refuse_damage(path):
+                part = relationships[_reference(entry, "id")].target
             slides.append(_read_slide(package, str(part), Location("Slide", number)))
             characters += sum(len(row.text) + 1 for row in slides[-1].draft.rows) + len(
                 slides[-1].draft.title or ""

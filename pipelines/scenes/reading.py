@@ -65,7 +65,7 @@ def read_presentation(
         presentation = Presentation([], scenes)
     else:
         drafts = _with_slides(read_markdown(source, uploads, context, problems), slides, context, problems)
-        presentation = Presentation([], make_scenes(drafts, speakers, check_turn, problems))
+        presentation = Presentation([], make_scenes(drafts, speakers, check_turn, context, problems))
     problems.raise_if_any()
     if not (presentation.recording or any(scene.turns for scene in presentation.scenes)):
         raise ScriptError(f"{source.name} has nothing to say: it holds no words outside its titles.")
@@ -116,7 +116,7 @@ def _read_deck(
         )
     for previous, draft in reversed(list(pairwise(drafts))):
         draft.title = None if draft.title == previous.title else draft.title  # They are one chapter.
-    scenes = make_scenes(drafts, speakers, check_turn, problems)
+    scenes = make_scenes(drafts, speakers, check_turn, context, problems)
     if slides:
         pages = open_slides(slides, context, problems)
         if pages and len(pages) == len(deck):  # The hidden slides were exported too.

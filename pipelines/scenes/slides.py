@@ -71,6 +71,8 @@ def open_pages(path: Path, limits: Limits) -> list[Slide]:
     """Returns a slide for each page of a PDF, without drawing any."""
     check_input(path, limits.deck_bytes)
     with _open_pdf(path) as document:
+        if not len(document):
+            raise unreadable_error(path, "it has no pages")
         check_slide_count(path, len(document), limits)
         sizes = [document.get_page_size(page) for page in range(len(document))]
     return [Slide(path, width / height, page) for page, (width, height) in enumerate(sizes)]
@@ -78,7 +80,7 @@ def open_pages(path: Path, limits: Limits) -> list[Slide]:
 
 def check_slide_count(path: Path, count: int, limits: Limits) -> None:
     if count > limits.slides:
-        raise LimitError(f"{path.name} has {count:,} slides, and the limit is {limits.slides:,}.")
+        raise LimitError(f"{path.name} has more than {limits.slides:,} slides, which is the limit.")
 
 
 def _first_frame(video: Video, context: Context) -> Image:

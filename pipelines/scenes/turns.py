@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import regex
 
+from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, LimitError
+from talkface.pipelines.progress import Stage
 from talkface.pipelines.scenes.problems import Location, Problems
 from talkface.pipelines.scenes.scene import Scene, Turn
 from talkface.pipelines.scenes.slides import Slide
@@ -68,7 +70,11 @@ def check_characters(path: Path, count: int) -> None:
 
 
 def make_scenes(
-    drafts: Sequence[Draft], speakers: Sequence[str], check_turn: CheckTurn, problems: Problems
+    drafts: Sequence[Draft],
+    speakers: Sequence[str],
+    check_turn: CheckTurn,
+    context: Context,
+    problems: Problems,
 ) -> list[Scene]:
     """Returns the scenes, and records their problems. A speaker goes on until a label names another."""
     scenes: list[Scene] = []
@@ -77,7 +83,7 @@ def make_scenes(
     for draft in drafts:
         paragraphs = list(_split_paragraphs(draft.rows, speakers, speaker))
         speaker = paragraphs[-1].speaker if paragraphs else speaker
-        paragraphs = [paragraph for paragraph in paragraphs if _read_markup(paragraph, problems)]
+        paragraphs = [paragraph for paragraph in paragraphs if _read_markup(paragraph, context, problems)]
         spoken += [paragraph for paragraph in paragraphs if paragraph.has_words]
         turns = [_checked_turn(group, check_turn, problems) for group in _group_by_speaker(paragraphs)]
         pause_seconds = None
@@ -108,8 +114,9 @@ def _split_paragraphs(rows: Sequence[Row], speakers: Sequence[str], speaker: str
     return paragraphs
 
 
-def _read_markup(paragraph: _Paragraph, problems: Problems) -> bool:
+def _read_markup(paragraph: _Paragraph, context: Context, problems: Problems) -> bool:
     """Finds whether the paragraph has words, and its pauses. Returns false if its markup is wrong."""
+    context.report(Stage.CHECKING)
     with problems.at(paragraph.location):
         blocks = list(read_blocks(paragraph.text))
         paragraph.has_words = any(character.isalnum() for block in blocks for character in block.text)

@@ -156,7 +156,7 @@ def test_the_wrong_kind_of_file_is_named(deck, pdf, tmp_path):
 @pytest.mark.parametrize(
     ("limit", "message"),
     [
-        ({"slides": 3}, "has 4 slides, and the limit is 3"),
+        ({"slides": 3}, "has more than 3 slides"),
         ({"deck_bytes": 5000}, "bytes, and the limit is 5,000"),
         ({"unpacked_bytes": 50_000}, "unpacks to .* the limit is 50,000"),
     ],
@@ -164,6 +164,14 @@ def test_the_wrong_kind_of_file_is_named(deck, pdf, tmp_path):
 def test_a_deck_past_a_limit_is_refused(deck, pdf, limit, message):
     with pytest.raises(LimitError, match=message):
         read_presentation(deck, Context(Limits(**limit)), slides=pdf)
+
+
+def test_an_exception_from_the_progress_callback_cancels_the_reading(deck, pdf):
+    def cancel(progress):
+        raise RuntimeError("canceled")
+
+    with pytest.raises(RuntimeError, match="canceled"):
+        read_presentation(deck, Context(on_progress=cancel), slides=pdf)
 
 
 def test_a_pages_digest_changes_only_with_that_page(tmp_path):

@@ -180,7 +180,7 @@ def test_an_uploaded_script_finds_only_the_files_sent_with_it(read, tmp_path):
 
 
 def test_too_many_scenes_or_no_words_are_refused(read):
-    with pytest.raises(LimitError, match="has 3 slides, and the limit is 2"):
+    with pytest.raises(LimitError, match="has more than 2 slides"):
         read("# A\nOne.\n" * 3, Context(Limits(slides=2)))
     with pytest.raises(LimitError, match="more than 500,000 characters"):
         read("word " * 100_001)
