@@ -15,7 +15,7 @@ from talkface.pipelines.options.presentation import (
 )
 from talkface.pipelines.options.speech import VOICE_OPTIONS
 from talkface.pipelines.render.destination import write
-from talkface.pipelines.render.first_pass import probe_footage
+from talkface.pipelines.render.dubbing.first_pass import probe_footage
 from talkface.pipelines.render.plan import Plan, render
 from talkface.pipelines.render.portrait import read_speaking_portrait
 from talkface.pipelines.render.presenting.recorded import RecordedScenes, check_transcript_file

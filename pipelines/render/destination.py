@@ -82,7 +82,9 @@ def _encode_part(part: Clip[object], video_format: VideoFormat) -> Path:
     assert part.cache_entry
 
     def encode(path: Path) -> None:
-        write_video(path, part.frames, part.size, part.fps, mark=False, alpha=part.has_alpha)
+        write_video(
+            path, part.frames, part.size, part.fps, mark=False, alpha=part.has_alpha, mostly_still=True
+        )
 
     with closing(part.frames):
         return part.cache_entry.find() or part.cache_entry.save(video_format.suffix, encode)

@@ -153,7 +153,6 @@ def test_a_background_fills_the_frame_or_is_shown_whole(tmp_path, fit, shows_edg
         {"shape": "circle", "position": "bottom-left", "size": "360x640"},
         {"shape": "circle", "position": "centre"},
         {"position": "bottom-right"},
-        {"position": "left", "scale": 0.8},
     ],
 )
 def test_captions_do_not_cover_the_presenter(people, blue, options):

@@ -18,11 +18,10 @@ def test_the_whole_frame_fades_in_and_out(tmp_path, monkeypatch, colour, options
     ramp = np.linspace(0, 1, 6)
     strengths = np.r_[0, ramp, [1] * 6, ramp[::-1], 0]
     frames = [(strength * make.head() + (1 - strength) * colour).astype(np.uint8) for strength in strengths]
-    source, speech = (
-        make.video(tmp_path / "in.mp4", frames, FPS, "-crf 10"),
-        make.speech(tmp_path / "a.wav", 0.3),
-    )
-    result = pixels(dub(source, speech, tmp_path / "a.mp4", background="green", **options).output).astype(int)
+    source = make.video(tmp_path / "in.mp4", frames, FPS, "-crf 10")
+    speech = make.speech(tmp_path / "a.wav", 0.3)
+    output = dub(source, speech, tmp_path / "a.mp4", background="green", **options).output
+    result = pixels(output).astype(int)
 
     background = strengths[:, None] * GREEN + (1 - strengths[:, None]) * colour
     np.testing.assert_allclose(result[:, 4, 4], background, atol=28)

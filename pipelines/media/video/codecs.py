@@ -18,6 +18,7 @@ class Codec(NamedTuple):
     file_options: dict[str, Any]  # These are for the sound and the container.
     # These raise the quality, so that what a dub leaves alone loses nothing visible.
     footage_options: dict[str, Any]
+    still_options: dict[str, Any]  # These suit frames in which most of the picture never changes.
     sample_rates: str  # The format's players accept these rates.
     half_chroma: bool = True
 
@@ -28,10 +29,12 @@ class Codec(NamedTuple):
         """Returns the colour tags of the samples that `planes` gives for this frame."""
         return frame.colours if isinstance(frame, YuvFrame) and self.half_chroma else Colours()
 
-    def planes(self, frame: Frame) -> bytes:
+    def planes(self, frame: Frame) -> bytes | memoryview:
         """Returns the planes Y, Cb, Cr and any alpha, in less than half the time of ffmpeg's conversion."""
         even = 0, 0, frame.shape[1] // 2 * 2, frame.shape[0] // 2 * 2
         if isinstance(frame, YuvFrame) and self.half_chroma:
+            if even[2:] == frame.size:
+                return frame.samples.data  # This saves a copy.
             return b"".join(np.ascontiguousarray(plane).data for plane in frame.planes(even))
         frame = to_rgb(frame, even)
         has_alpha = frame.shape[2] == 4
@@ -53,6 +56,9 @@ CODECS = {
         },
         {"acodec": "aac", "audio_bitrate": "192k", "movflags": "+faststart"},
         {"crf": 17},
+        # Without rate control, x264 does not analyse each frame first. That halves its time for a slide and
+        # a presenter, and the slide comes out sharper.
+        {"crf": -1, "qp": 19, "x264-params": "scenecut=0:weightp=0"},
         "48000|44100|32000|24000|22050|16000",
     ),
     WEBM: Codec(
@@ -67,12 +73,14 @@ CODECS = {
         },
         {"acodec": "libopus", "audio_bitrate": "128k"},
         {"crf": 18},
+        {},
         "48000",
     ),
     MOV: Codec(
         # A fixed quantiser saves the search for one, which is four fifths of the time.
         {"vcodec": "prores_ks", "profile:v": "4444", "q:v": 9, "alpha_bits": 8},
         {"acodec": "pcm_s16le"},
+        {},
         {},
         "48000|44100",
         half_chroma=False,

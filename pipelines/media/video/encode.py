@@ -63,11 +63,13 @@ def write_video(
     times: Doubles | None = None,
     alpha: bool = False,
     chapters: Sequence[Chapter] = (),
+    mostly_still: bool = False,
 ) -> None:
     """Writes frames and sound in the format that the output's name asks for.
 
     With `times`, in seconds, the frames are edited footage that keeps its own timing. With `alpha`, they are
     RGBA. With `mark`, the result is labelled as made by AI. A folder of PNGs has no sound or `chapters`.
+    With `mostly_still`, the encoder is set for a picture that changes only in small parts.
     """
     path, edited = Path(output), times is not None
     if is_folder(output):
@@ -84,6 +86,8 @@ def write_video(
         colours = codec.colours(first := next(frames))
         video = _video_input(pixel_format, size, fps, times, colours)
         options = codec.video_options | _footage_options(video_format, fps, times)
+        if mostly_still:
+            options |= codec.still_options
         if codec.half_chroma:
             options["chroma_sample_location"] = colours.chroma_location
         with write_errors(path):
@@ -210,7 +214,7 @@ def _output_job(
     return job.global_args("-f", "ffmetadata", "-i", f"file:{metadata}")
 
 
-def _encode(job: Any, payloads: Iterable[bytes], output: Path) -> None:
+def _encode(job: Any, payloads: Iterable[bytes | memoryview], output: Path) -> None:
     with run_ffmpeg(job, pipe_input=True) as process:
         for payload in payloads:
             try:
@@ -222,8 +226,8 @@ def _encode(job: Any, payloads: Iterable[bytes], output: Path) -> None:
 
 
 def _mux_ivf(
-    payloads: Iterable[bytes], fourcc: bytes, size: tuple[int, int], times: Doubles
-) -> Iterator[bytes]:
+    payloads: Iterable[bytes | memoryview], fourcc: bytes, size: tuple[int, int], times: Doubles
+) -> Iterator[bytes | memoryview]:
     """Wraps raw frames in IVF, which is the simplest container that gives each frame a time."""
     yield struct.pack("<4sHH4sHHIIII", b"DKIF", 0, 32, fourcc, *size, TICKS_PER_SECOND, 1, len(times), 0)
     for seconds, payload in zip(times, payloads):

@@ -24,7 +24,7 @@ from talkface.pipelines.media.video.yuv import Frame, samples_of
 from talkface.pipelines.options.motion import MotionOptions
 from talkface.pipelines.options.presentation import PresentOptions
 from talkface.pipelines.progress import ignore_progress
-from talkface.pipelines.render.first_pass import FootageSource
+from talkface.pipelines.render.dubbing.first_pass import FootageSource
 from talkface.pipelines.render.presenting.segments import Segment
 from talkface.pipelines.runtime.cache import FileCache
 from talkface.pipelines.runtime.digests import file_digest

@@ -20,6 +20,9 @@ from talkface.pipelines.context import Context
 from talkface.pipelines.errors import LimitError, OutputError, os_errors_as
 from talkface.pipelines.media.audio.buffer import AudioBuffer
 from talkface.pipelines.media.audio.decode import SAMPLE_BYTES, SAMPLE_RATE
+from talkface.pipelines.media.audio.mixing import MIX_RATE
+from talkface.pipelines.media.video.decode import Video
+from talkface.pipelines.render.presenting.slide_sound import add_slide_sounds
 from talkface.pipelines.render.presenting.soundtrack import Soundtrack, Span
 from talkface.pipelines.runtime.cache import CacheEntry, FileCache
 from talkface.pipelines.scenes.scene import Scene, Turn
@@ -82,12 +85,16 @@ class ScriptedScenes:
         with self.cache.in_use(), TemporaryFile() as file:
             planned = [self._plan_scene(scene) for scene in self.scenes]
             spoken = self._speak([sentence for sentences, _ in planned for sentence in sentences], context)
-            writer = _SoundtrackWriter(file, max(sentence.sample_rate for sentence in spoken), self.fps)
-            remaining = iter(spoken)
+            videos = [_video_with_sound(scene) for scene in self.scenes]
+            rate = MIX_RATE if any(videos) else max(sentence.sample_rate for sentence in spoken)
+            writer, remaining, starts = _SoundtrackWriter(file, rate, self.fps), iter(spoken), []
             for index, (sentences, lead_out) in enumerate(planned):
+                starts.append(writer.frames / self.fps)
                 scene_sentences = [next(remaining) for _ in sentences]
                 writer.add_scene(index, scene_sentences, lead_out, _min_seconds(self.scenes[index]))
                 check_length(writer.frames / self.fps, context)
+            timed_videos = [(start, video) for start, video in zip(starts, videos) if video]
+            add_slide_sounds(writer.audio, writer.lines, timed_videos, context)
             voices = {sentence.planned.speaker or "": sentence.planned.voice.name for sentence in spoken}
             yield replace(writer.finish(), voices=voices)
 
@@ -132,8 +139,8 @@ class _SoundtrackWriter:
     """Places sentences in the audio that the video carries, and in the copy that the lip model reads."""
 
     def __init__(self, file: IO[bytes], sample_rate: int, fps: float) -> None:
-        self._file, self._audio, self._fps = file, AudioBuffer(sample_rate, 1), fps
-        self._lines: list[Line] = []
+        self._file, self.audio, self._fps = file, AudioBuffer(sample_rate, 1), fps
+        self.lines: list[Line] = []
         self._spans: list[Span] = []
         self.frames = 0
 
@@ -155,11 +162,11 @@ class _SoundtrackWriter:
 
     def finish(self) -> Soundtrack:
         seconds = self.frames / self._fps
-        self._audio.write(round(seconds * self._audio.rate) - 1, np.zeros((1, 1), np.float32))
+        self.audio.write(round(seconds * self.audio.rate) - 1, np.zeros((1, 1), np.float32))
         samples = round(seconds * SAMPLE_RATE)
         with _writing():
             self._file.truncate(samples * SAMPLE_BYTES)  # This adds silence.
-        return Soundtrack(self._audio.as_track(), samples, self._file, self._lines, spans=self._spans)
+        return Soundtrack(self.audio.as_track(), samples, self._file, self.lines, spans=self._spans)
 
     def _add_span(self, scene: int, frames: int) -> None:
         start, self.frames = self.frames, self.frames + frames
@@ -178,9 +185,9 @@ class _SoundtrackWriter:
         with _writing():
             self._file.seek(start * SAMPLE_BYTES)
             self._file.write((Resampler(rate, SAMPLE_RATE)(samples) / np.float32(FULL_SCALE)).tobytes())
-        seconds, new_rate = span_start + offset_seconds, self._audio.rate
-        self._audio.write(round(seconds * new_rate), Resampler(rate, new_rate)(samples)[:, None] / FULL_SCALE)
-        self._lines.append(replace(line.shifted(seconds), audio=None))
+        seconds, new_rate = span_start + offset_seconds, self.audio.rate
+        self.audio.write(round(seconds * new_rate), Resampler(rate, new_rate)(samples)[:, None] / FULL_SCALE)
+        self.lines.append(replace(line.shifted(seconds), audio=None))
 
 
 def _choose_cuts(sentences: Sequence[_SpokenSentence]) -> list[int]:
@@ -203,6 +210,11 @@ def _choose_cuts(sentences: Sequence[_SpokenSentence]) -> list[int]:
         if is_best and not (cuts and cuts[-1] in rivals):  # A sentence that is repeated ties with itself.
             cuts.append(index)
     return cuts
+
+
+def _video_with_sound(scene: Scene) -> Video | None:
+    video = scene.slide.video if scene.slide else None
+    return video if video and video.header.audio else None
 
 
 def _min_seconds(scene: Scene) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from statistics import median_low
 
@@ -26,10 +26,11 @@ from talkface.pipelines.options.speakers import SpeakerOptions
 from talkface.pipelines.options.speech import VoiceOptions
 from talkface.pipelines.progress import Stage
 from talkface.pipelines.render.clip import Clip, join_frames
-from talkface.pipelines.render.first_pass import FootageSource
+from talkface.pipelines.render.dubbing.first_pass import FootageSource
 from talkface.pipelines.render.presenting.presenters import FootagePresenter, PortraitPresenters, Presenters
 from talkface.pipelines.render.presenting.segments import SegmentReader, cues_within
 from talkface.pipelines.render.presenting.soundtrack import Soundtrack, Span
+from talkface.pipelines.render.presenting.title_cards import draw_title_card
 from talkface.pipelines.render.request import Request
 from talkface.pipelines.runtime.cache import FileCache
 from talkface.pipelines.runtime.digests import DigestCache
@@ -141,6 +142,12 @@ class _SpanRenderer:
         self._digest_file = DigestCache()
         self._slide_files: dict[Path, str | None] = {}
         self._slide_digests = [self._digest_slide(scene.slide) for scene in subject.scenes]
+        # A scene that lacks the slide that others have shows the title of its chapter.
+        has_slides = any(self._slide_digests)
+        titles = accumulate(
+            (scene.title or "" for scene in subject.scenes), lambda last, title: title or last
+        )
+        self._card_titles = [title if has_slides else None for title in titles]
         self._shared_inputs = (
             options.model_dump(exclude=NOT_IN_FRAMES, exclude_unset=True),
             {name: digest for name, (_, digest) in subject.file_digests.items()},
@@ -158,7 +165,7 @@ class _SpanRenderer:
             self._shared_inputs,
             self._segments.read(span.frames).digest(),
             cues_within(self._cues, span.frames, fps),
-            self._slide_digests[span.scene],
+            self._slide_digests[span.scene] or self._card_titles[span.scene],
             # Where a picture moves, it matters when the span starts.
             self._frames_into_scene(span) if slide and slide.video else None,
             span.frames.start if background and background.video else None,
@@ -183,7 +190,7 @@ class _SpanRenderer:
             frames = composition.frames(
                 drawn.layers,
                 self._frames_into_scene(span) / fps + times,
-                self._open_slide(slide) if slide else None,
+                self._open_slide(slide) if slide else self._title_card(span.scene),
                 drawn.footage_frames,
                 start=self._scene_starts[span.scene] / fps,
             )
@@ -216,6 +223,12 @@ class _SpanRenderer:
             return read_repeating(video, own_times, self._context.limits)
 
         return Background(picture, video, read_at)
+
+    def _title_card(self, scene: int) -> Background | None:
+        if (title := self._card_titles[scene]) is None:
+            return None
+        font_file, _ = self._subject.file_digests.get("font", (None, None))
+        return Background(draw_title_card(title, self._composition.slide_size, font_file))
 
     def _digest_slide(self, slide: Slide | None) -> str | None:
         if not slide:
