@@ -101,6 +101,18 @@ def test_lips_follow_the_sound_by_one_frame_and_early_sound_is_heard_further_ahe
     assert error < min(0.06, other_error)
 
 
+def test_sound_that_gets_ahead_late_in_a_turn_keeps_its_lips_in_step(voice):
+    generator, sound = LiveMotionGenerator(25, 16000, 0, 1), np.tile(voice, 3)
+    play(generator, 50)
+    frames = []
+    for chunk in np.split(sound, np.arange(1, 140) * FRAME):
+        generator.speech.push(chunk)
+        frames.append(generator.next_frame()[1])
+    gap = Motion.join([*frames, play(generator, 40)[1]]).lips.gap_cm[1:]
+    assert np.abs(gap[:139] - gap_heard(sound, True)[:139]).mean() < 0.06
+    assert np.abs(gap[145:] - gap_heard(sound, False)[145:179]).mean() < 0.04
+
+
 def test_sound_that_is_a_little_late_leaves_no_gap_and_no_lag(voice):
     def last_lips(frames_pushed):
         generator, frames = LiveMotionGenerator(25, 16000, 0, 1), []

@@ -27,8 +27,9 @@ from talkface.pipelines.speech.stream import AudioFrame, SpeechStream
 LIP_FADE_IN_PER_FRAME = 0.5
 LIP_FADE_OUT_PER_FRAME = 0.34
 LOOKAHEAD_FADE_PER_FRAME = 0.34  # The low-latency lips and the lookahead lips crossfade at this rate.
-LOW_LATENCY_BATCH_STEPS = 24  # While its lips are not shown, the low-latency model gets this many at once.
-LOW_LATENCY_KEPT_STEPS = 32  # This covers the queued frames, at the lowest frame rate.
+# When its lips are needed again, the low-latency model catches up on this many steps. They cover the queued
+# frames at the lowest frame rate.
+LOW_LATENCY_KEPT_STEPS = 32
 HEAD_BATCH_STEPS = 12  # The head's motion is generated this far ahead, if the coming speech is known.
 # If it is not, the head follows this many of the latest steps, and so lags the speech by about 80 ms.
 LATE_HEAD_BATCH_STEPS = 6
@@ -40,7 +41,7 @@ class _QueuedFrame(NamedTuple):
 
 
 class _LowLatencyLips:
-    """Takes all the audio that is played, even silence, so that nothing jumps as speech starts or ends."""
+    """Takes all the audio that is played, even silence, and runs the model only when asked for lips."""
 
     def __init__(self, sample_rate: int) -> None:
         self._model, self._resample = StreamingLipModel(), Resampler(sample_rate, SAMPLE_RATE)
@@ -55,10 +56,10 @@ class _LowLatencyLips:
 
     def push(self, audio: Pcm16) -> None:
         samples = self._resample(audio)
-        self._batch = np.concatenate([self._batch, samples])
+        batch = np.concatenate([self._batch, samples])
+        skipped_steps = max(len(batch) // HOP_SAMPLES - LOW_LATENCY_KEPT_STEPS, 0)
+        self._batch = batch[skipped_steps * HOP_SAMPLES :]
         self._samples_received += len(samples)
-        if len(self._batch) >= LOW_LATENCY_BATCH_STEPS * HOP_SAMPLES:
-            self.latest()
 
     def latest(self) -> LipPrediction:
         """Returns the steps up to `last_step`."""

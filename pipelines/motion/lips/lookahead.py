@@ -10,7 +10,9 @@ from talkface.pipelines.motion.lips.streaming import LOOKAHEAD_DELAY_STEPS, Stre
 
 BATCH_SECONDS = 0.4  # The network takes little longer over this much audio than over one step.
 FRAME_MARGIN_SECONDS = 0.25  # This leaves room for the longest frame.
-PEEK_SECONDS = LOOKAHEAD_DELAY_STEPS / STEPS_PER_SECOND + BATCH_SECONDS + FRAME_MARGIN_SECONDS
+HISTORY_SECONDS = 2  # A model that starts in the middle of a turn first gets at least this much of its past.
+DELAY_SECONDS = LOOKAHEAD_DELAY_STEPS / STEPS_PER_SECOND
+PEEK_SECONDS = DELAY_SECONDS + BATCH_SECONDS + FRAME_MARGIN_SECONDS
 
 
 class LookaheadLips:
@@ -22,7 +24,7 @@ class LookaheadLips:
         self._batch: Pcm16 = np.zeros(0, np.int16)  # The model has not had these samples yet.
         self._samples_played = self._samples_received = 0
         self._steps, self._first_step = LipPrediction.at_rest(0), 0
-        self._is_flushed = False
+        self._has_started = self._is_flushed = False
 
     def __call__(self, upcoming: Pcm16, ends_turn: bool, frame_samples: int) -> LipPrediction | None:
         """Returns the known steps from the start of this frame on, or None if too little has arrived.
@@ -32,13 +34,21 @@ class LookaheadLips:
         """
         self._batch = np.concatenate([self._batch, upcoming[self._samples_received - self._samples_played :]])
         self._samples_received = self._samples_played + len(upcoming)
+        step = self._samples_played / self._sample_rate * STEPS_PER_SECOND
+        # Speech that comes at its own pace is never early enough, and the model would run for nothing.
+        is_early = len(upcoming) >= DELAY_SECONDS * self._sample_rate
+        self._has_started |= is_early or (ends_turn and len(upcoming) >= self._samples_played)
+        self._samples_played += frame_samples
+        if not self._has_started:
+            if len(self._batch) - len(upcoming) >= (HISTORY_SECONDS + 1) * self._sample_rate:
+                self._batch = self._batch[self._sample_rate :]
+                self._first_step += STEPS_PER_SECOND
+            return None
         if len(self._batch) >= (1 if ends_turn else BATCH_SECONDS * self._sample_rate):
             self._steps = self._steps.then(self._model.push(to_floats(self._resample(self._batch))))
             self._batch = self._batch[:0]
         if ends_turn and not self._is_flushed:
             self._steps, self._is_flushed = self._steps.then(self._model.flush()), True
-        step = self._samples_played / self._sample_rate * STEPS_PER_SECOND
-        self._samples_played += frame_samples
         past_steps = min(int(step) - self._first_step, len(self._steps))
         self._steps, self._first_step = self._steps[past_steps:], self._first_step + past_steps
         if not len(self._steps):
