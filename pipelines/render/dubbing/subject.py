@@ -130,8 +130,8 @@ class FootageSubject:
             layout = layout.with_transparent_margins(footage.size)
         size, excess_seconds = layout.frame_size(footage.size), speech.seconds - seconds
         chapters = [
-            Chapter(time_map.to_output(start), time_map.to_output(end), title)
-            for start, end, title in video.header.chapters
+            Chapter(time_map.to_output(chapter.start), time_map.to_output(chapter.end), chapter.title)
+            for chapter in video.header.chapters
         ]
         loses_chapters = video.header.chapters and destination.format is None
         composition = Composition(layout, [film(footage, layout, context)])
