@@ -71,7 +71,11 @@ def measure(*command: str | Path, **popen: Any) -> Measurement:
         return Measurement(seconds, peak, stdout.read())
 
 
+def x264_command(video: Path) -> list[str | Path]:
+    """Returns the command that encodes the video again, with x264's usual settings."""
+    settings = ["-an", "-c:v", "libx264", "-preset", "medium", "-crf", "18", "-f", "null", "-"]
+    return [get_ffmpeg_exe(), "-v", "error", "-i", video, *settings]
+
+
 def x264_seconds(video: Path) -> float:
-    """Returns the time to encode the video again, with x264's usual settings."""
-    again = ["-an", "-c:v", "libx264", "-preset", "medium", "-crf", "18", "-f", "null", "-"]
-    return measure(get_ffmpeg_exe(), "-v", "error", "-i", video, *again).seconds
+    return measure(*x264_command(video)).seconds
