@@ -117,7 +117,7 @@ def test_chapters_and_the_default_track_are_kept(tmp_path, footage):
     result = dub(source, silence, tmp_path / "b.mp4", keep_sound=True)
     assert np.abs(np.fft.rfft(make.samples(result.output)[:, 0], 16_000)).argmax() == 2000
     np.testing.assert_allclose(
-        [chapter[:2] for chapter in read_header(result.output, Limits()).chapters],
+        [(chapter.start, chapter.end) for chapter in read_header(result.output, Limits()).chapters],
         [(0, 0.5), (0.5, 1)],
         atol=0.01,
     )

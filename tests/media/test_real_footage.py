@@ -1,6 +1,7 @@
 """Files as people have them: late tracks, interlacing, alpha, several audio tracks and chapters."""
 
 import zipfile
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -145,7 +146,7 @@ def test_chapter_titles_stay_text(tmp_path, suffix):
     frames = np.zeros((8, 48, 64, 3), np.uint8)
     write_video(path := tmp_path / f"a.{suffix}", frames, (64, 48), 4, chapters=chapters)
     header = read_header(path, Limits())
-    assert [chapter._replace(title=chapter.title.strip()) for chapter in header.chapters] == chapters
+    assert [replace(chapter, title=chapter.title.strip()) for chapter in header.chapters] == chapters
     assert header.other_tracks() == []
 
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import NamedTuple
 
 # In a metadata file, a backslash makes the next character plain text, even a line break.
 METADATA_LINE = re.compile(r"(?:\\.|[^\\\n])+", re.DOTALL)
@@ -11,7 +11,8 @@ ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 SPECIAL = re.compile(r"[=;#\\\r\n]")
 
 
-class Chapter(NamedTuple):
+@dataclass(frozen=True, order=True)
+class Chapter:
     start: float  # Times are in seconds.
     end: float
     title: str
@@ -19,9 +20,9 @@ class Chapter(NamedTuple):
 
 def fit_chapters(chapters: Iterable[Chapter], seconds: float) -> list[Chapter]:
     """Returns the chapters of a video that is cut or extended to `seconds`. The last one ends with it."""
-    kept = [chapter._replace(end=min(chapter.end, seconds)) for chapter in chapters]
+    kept = [replace(chapter, end=min(chapter.end, seconds)) for chapter in chapters]
     kept = [chapter for chapter in kept if chapter.start < chapter.end]
-    return [*kept[:-1], kept[-1]._replace(end=seconds)] if kept else []
+    return [*kept[:-1], replace(kept[-1], end=seconds)] if kept else []
 
 
 def parse_chapters(metadata: str) -> list[Chapter]:
@@ -44,10 +45,10 @@ def parse_chapters(metadata: str) -> list[Chapter]:
 def format_chapters(chapters: Iterable[Chapter]) -> str:
     """Returns a metadata file for ffmpeg, in which every title is only text."""
     lines = [";FFMETADATA1"]
-    for start, end, title in chapters:
-        text = SPECIAL.sub(r"\\\g<0>", title.replace("\0", ""))
+    for chapter in chapters:
+        text = SPECIAL.sub(r"\\\g<0>", chapter.title.replace("\0", ""))
         # After a final backslash, even an escaped one, ffmpeg would join the next line to the title.
         text += " " if text.endswith("\\") else ""
-        times = f"START={round(start * 1000)}", f"END={round(end * 1000)}"
+        times = f"START={round(chapter.start * 1000)}", f"END={round(chapter.end * 1000)}"
         lines += ["[CHAPTER]", "TIMEBASE=1/1000", *times, f"title={text}"]
     return "\n".join(lines) + "\n"
