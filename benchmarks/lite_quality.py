@@ -130,9 +130,13 @@ def compare(
         results = score_letters(video, clip.path, lag if video is real else 0)
         if video is not real:
             curve = correlation_by_lag(video.column(landmarks.GAP), gap)
-            results["correlation"] = [curve[LAGS.index(0)] if clip.studio else curve.max()]
+            # The gap alone chooses a natural clip's lag, and the width is read at that same lag.
+            lag_index = LAGS.index(0) if clip.studio else curve.argmax()
+            widths = video.column(landmarks.WIDTH), real.column(landmarks.WIDTH)
+            results["gap correlation"] = [curve[lag_index]]
+            results["width correlation"] = [correlation_by_lag(*widths)[lag_index]]
             if clip.studio and abs(LAGS[curve.argmax()]) <= 2:
-                results["the same, if in sync"] = results["correlation"]
+                results["gap, if in sync"] = results["gap correlation"]
             results["lags"] = [curve] if clip.studio else []
         elif clip.studio:
             # The ceiling is the best that lips which close in silence could do:
