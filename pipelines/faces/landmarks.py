@@ -79,6 +79,8 @@ EYE, BROW, GAP, WIDTH = range(4)  # These index the result of `measure`.
 
 _LIP_MIDDLE = slice(4, 7)  # These are the middle three points of a lip's contour.
 _LID_MIDDLE = slice(3, 6)  # These are the middle three points of an eyelid's contour.
+_AVERAGE_MOUTH_WIDTH_CM = 5.2
+_UPPER_LIP_RISE_PER_GAP = 0.3  # The lip rises this much as the mouth opens, which is no part of a smile.
 
 
 def frontalize(mesh: AnyFloats) -> AnyFloats:
@@ -101,6 +103,15 @@ def mouth_width(shape: AnyFloats) -> AnyFloats:
     """Returns the distance between the mouth's corners, for frontalized meshes [..., points, 3]."""
     left, right = MOUTH_CORNERS
     return shape[..., right, 0] - shape[..., left, 0]
+
+
+def smile_size(shape: AnyFloats) -> AnyFloats:
+    """Returns the lift of the mouth's corners plus half of its extra width, for a frontalized mesh.
+
+    It is near zero on most faces at rest, and about a centimetre in a broad smile.
+    """
+    middle = shape[UPPER_LIP, 1] + _UPPER_LIP_RISE_PER_GAP * lip_gap(shape)
+    return middle - shape[MOUTH_CORNERS, 1].mean() + (mouth_width(shape) - _AVERAGE_MOUTH_WIDTH_CM) / 2
 
 
 def eye_opening(shape: AnyFloats) -> np.floating:

@@ -17,8 +17,8 @@ from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.video.decode import Video, open_video
 from talkface.pipelines.motion.driving.mesh_to_motion import (
     MeshMeasurements,
+    driver_to_motion,
     measure_mesh,
-    measurements_to_motion,
 )
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.motion.timing import even_times, interpolate
@@ -109,7 +109,7 @@ def _to_track(shots: list[_Samples], times: Doubles, size: tuple[int, int]) -> T
     track = Track(remove_jitter(keypoints, fps), fps, size, missing=len(times) - len(face_times))
     if not shots[0].measurements:
         return track
-    motion = Motion.join([measurements_to_motion(MeshMeasurements.join(shot.measurements)) for shot in shots])
+    motion = Motion.join([driver_to_motion(MeshMeasurements.join(shot.measurements), fps) for shot in shots])
     head_sigma, expression_sigma = HEAD_SIGMA_SECONDS * fps, EXPRESSION_SIGMA_SECONDS * fps
     # Blinks and the opening of the lips are too quick to be smoothed.
     unsmoothed = motion.map(lambda values: interpolate(track_times, face_times, values))

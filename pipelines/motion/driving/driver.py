@@ -43,7 +43,9 @@ def transfer_motion(
         parts["eyes"] = replace(track.eyes.scaled(liveliness), blink=blink)
     if track.expression:
         jaw_drop_cm = track.expression.jaw_drop_cm * lips  # It belongs to the driver's speech.
-        parts["expression"] = replace(track.expression.scaled(liveliness), jaw_drop_cm=jaw_drop_cm)
+        weights = track.expression.weights.clip(0, 1) * min(liveliness, 1)  # More would be a grimace.
+        expression = track.expression.scaled(liveliness)
+        parts["expression"] = replace(expression, jaw_drop_cm=jaw_drop_cm, weights=weights)
     if track.lips and lips:
         parts["lips"] = track.lips
     return DrivingMotion(parts)

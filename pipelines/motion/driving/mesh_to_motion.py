@@ -9,8 +9,11 @@ import numpy as np
 from talkface.pipelines.arrays import AnyFloats, Floats
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.geometry import canonical_mesh, fit_head_transform
+from talkface.pipelines.motion.driving.smile import find_smile
 from talkface.pipelines.motion.head import PIVOT_CM
 from talkface.pipelines.motion.motion import (
+    EXPRESSION_SHAPES,
+    HAPPY,
     SHAPE_MODES,
     Expression,
     Eyes,
@@ -18,6 +21,7 @@ from talkface.pipelines.motion.motion import (
     Lips,
     Motion,
     Series,
+    expression_shapes,
     lip_modes,
 )
 
@@ -62,6 +66,7 @@ class MeshMeasurements(Series):
     eye_opening: Floats
     gaze: Floats  # [n, 2]
     lips: Floats  # [n, 5]: the amount of each of the lips' modes.
+    smile_size: Floats
     expression: Expression
 
 
@@ -76,7 +81,7 @@ def measure_mesh(mesh: Floats) -> MeshMeasurements:
         brows_cm=eye_corners[1] - shape[np.array(landmarks.BROW_ENDS), 1].mean(1),
         cheeks_cm=-shape[np.array(landmarks.CHEEKS), 1].mean(),
         jaw_drop_cm=y[landmarks.CHIN] - y[landmarks.NOSE_BASE],
-        weights=np.zeros(3, np.float32),
+        weights=np.zeros(len(EXPRESSION_SHAPES), np.float32),
     )
     measurements = MeshMeasurements(
         rotation=cv2.Rodrigues(rotation)[0][:, 0],
@@ -85,6 +90,7 @@ def measure_mesh(mesh: Floats) -> MeshMeasurements:
         eye_opening=np.array(landmarks.eye_opening(shape)),
         gaze=(shape[list(landmarks.IRISES)].mean(0) - eye_corners)[:2],
         lips=lips,
+        smile_size=landmarks.smile_size(shape),
         expression=expression,
     )
     return measurements.map(lambda value: np.array([value], np.float32))
@@ -106,6 +112,18 @@ def measurements_to_motion(measurements: MeshMeasurements) -> Motion:
         replace(change.expression, brows_cm=change.expression.brows_cm / CALIBRATION.brow_gain),
         np.zeros(len(measurements), np.float32),
     )
+
+
+def driver_to_motion(measurements: MeshMeasurements, fps: float) -> Motion:
+    """Returns the motion of one shot of a driver, whose smile becomes the happy expression.
+
+    The smile is taken out of the lips, so that it shows once with the driver's speech and with any other.
+    """
+    smile = find_smile(measurements.smile_size, fps)
+    lips = measurements.lips - np.outer(smile, _lip_modes_of_smile())
+    motion = measurements_to_motion(replace(measurements, lips=lips))
+    motion.expression.weights[:, HAPPY] = smile
+    return motion
 
 
 def blinks_from_eye_opening(eye_cm: Floats) -> Floats:
@@ -130,6 +148,13 @@ def _fit_lip_modes(shape: AnyFloats) -> Floats:
     by_gap, by_width, *_ = lip_modes()
     residual = shape[: landmarks.NUM_SURFACE_POINTS] - canonical_mesh() - gap * by_gap - width * by_width
     return np.array([gap, width, *(_shape_fit() @ residual[LIP_POINTS, :2].ravel())], np.float32)
+
+
+def _lip_modes_of_smile() -> Floats:
+    """Returns the amount of each of the lips' modes in the happy shape, leaving out the gap."""
+    amounts = _fit_lip_modes(canonical_mesh() + expression_shapes()[HAPPY]) - _fit_lip_modes(canonical_mesh())
+    amounts[0] = 0
+    return amounts
 
 
 @cache
