@@ -13,6 +13,7 @@ from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.media.image.io import read_image
 from talkface.pipelines.motion.driving.driver import transfer_motion
 from talkface.pipelines.motion.generator import MotionGenerator
+from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.options.motion import MotionOptions
 from training.clips.tracking import SingleFaceTracker
 
@@ -45,6 +46,22 @@ def draw(engine):
             subject = engine.prepare_portrait(portrait_of(subject))
         render_input = RenderInput(sum(map(len, chunks)), seed, MotionOptions(), chunks)
         return np.stack([flatten(layers) for layers in subject.render(render_input, Context())])
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def posed(draw):
+    """Returns a function that renders a frame for each lip gap, with any other fields of the motion."""
+
+    def run(portrait, gaps, **fields):
+        fields = {"gap_cm": gaps, "teeth_gap_cm": np.array(gaps) / 2} | fields
+        motion = Motion.at_rest(len(gaps)).map(np.copy)
+        parts = motion.lips, motion.head, motion.eyes, motion.expression
+        for name, values in fields.items():
+            [part] = (part for part in parts if hasattr(part, name))
+            getattr(part, name)[:] = values
+        return draw(portrait, motion)
 
     return run
 

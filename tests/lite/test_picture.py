@@ -39,27 +39,31 @@ def speech(examples):
         yield opened
 
 
-@pytest.fixture
-def posed(draw):
-    """Returns a function that renders a frame for each lip gap, with any other fields of the motion."""
-
-    def run(portrait, gaps, **fields):
-        fields = {"gap_cm": gaps, "teeth_gap_cm": np.array(gaps) / 2} | fields
-        motion = Motion.at_rest(len(gaps)).map(np.copy)
-        for name, values in fields.items():
-            [part] = (part for part in (motion.lips, motion.head, motion.eyes) if hasattr(part, name))
-            getattr(part, name)[:] = values
-        return draw(portrait, motion)
-
-    return run
-
-
 @pytest.mark.parametrize("name", ["hopper", "astronaut"])
 def test_lips_shut_open_and_round_as_requested(posed, portraits, expressions, name):
     measured = expressions(posed(getattr(portraits, name), [0, 0.7, 1.4, 0.4], width_cm=[0, 0, 0, -0.9]))
     shut, half, wide, _ = measured[:, landmarks.GAP]
     assert shut < 0.1 and half > 0.5 and wide > half + 0.2
     assert measured[3, landmarks.WIDTH] < measured[1, landmarks.WIDTH] - 0.3
+
+
+def test_lips_flare_on_sh_and_meet_the_teeth_on_f(posed, portraits):
+    frames = posed(portraits.hopper, [0.6, 0.6, 0, 0], protrusion=[0, 1, 0, 0], tuck=[0, 0, 0, 1])
+    meshes = [find_faces(frame)[0].mesh for frame in frames]
+    plain, flared = (landmarks.lip_height(landmarks.frontalize(mesh)) for mesh in meshes[:2])
+    assert flared > plain + 0.15
+    # Teeth have far more blue than these lips.
+    between_lips = Box.around(meshes[2][[82, 312]], 3)
+    shut, tucked = (np.percentile(between_lips.of(frame)[..., 2], 85) for frame in frames[2:])
+    assert tucked > shut + 25
+
+
+def test_a_shut_lid_has_dark_lashes(posed, portraits):
+    [shut] = posed(portraits.astronaut, [0], blink=1)
+    mesh = find_faces(portraits.astronaut)[0].mesh
+    for upper, lower in zip(landmarks.UPPER_LIDS, landmarks.LOWER_LIDS):
+        columns = Box.around(mesh[upper[2:-2] + lower[2:-2]], (0, 0, 0, 3)).of(shut).mean(2)
+        assert (columns.min(0) < 0.65 * columns.max(0)).all()
 
 
 def test_rounded_lips_cover_the_teeth(posed, portraits):

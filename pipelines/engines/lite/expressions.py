@@ -16,6 +16,7 @@ from talkface.pipelines.motion.motion import HAPPY, expression_shapes
 
 NEUTRAL_WIDTH_CM = 5.4  # Any width of the mouth beyond this is a smile.
 FULL_SMILE_CM = 0.6  # A mouth that is this much wider than neutral is fully smiling.
+OWN_SMILE_CM = (0.25, 0.9)  # A portrait starts to smile, and smiles fully, at these `landmarks.smile_size`s.
 ADDED_TO_FULL_SMILE = 0.3  # A portrait that smiles already gets only this share of the happy shape.
 UPPER_FACE_FADE_CM = (4, 2.1)  # The head's warp takes over between these heights on the canonical face.
 
@@ -29,13 +30,13 @@ class ExpressionShifts(NamedTuple):
 
 def measure_smile(canvas: Canvas) -> float:
     """Returns how many centimetres wider than neutral the portrait's mouth is."""
-    unposed = (canvas.mesh - canvas.origin) @ canvas.rotation / canvas.pixels_per_cm
-    return max(float(landmarks.mouth_width(unposed)) - NEUTRAL_WIDTH_CM, 0)
+    return max(float(landmarks.mouth_width(landmarks.frontalize(canvas.mesh))) - NEUTRAL_WIDTH_CM, 0)
 
 
 def added_smile_share(canvas: Canvas) -> float:
     """Returns how much of the happy shape the portrait has room for."""
-    return float(np.interp(measure_smile(canvas), [0, FULL_SMILE_CM], [1, ADDED_TO_FULL_SMILE]))
+    size_cm = landmarks.smile_size(landmarks.frontalize(canvas.mesh))
+    return float(np.interp(size_cm, OWN_SMILE_CM, [1, ADDED_TO_FULL_SMILE]))
 
 
 def fit_expressions(canvas: Canvas) -> ExpressionShifts:

@@ -22,12 +22,12 @@ class Tooth(NamedTuple):
 
 # Each row runs outwards from the middle: two incisors, the canine, two premolars and a molar.
 UPPER_TEETH = (
-    Tooth(0.82, 1.1, 0, 0.07, 1),
-    Tooth(0.58, 0.98, 0.05, 0.09, 0.95),
-    Tooth(0.47, 1.1, 0.03, 0.15, 0.84),
-    Tooth(0.34, 1, 0.12, 0.13, 0.66),
-    Tooth(0.28, 0.9, 0.2, 0.11, 0.48),
-    Tooth(0.3, 0.8, 0.28, 0.1, 0.3),
+    Tooth(0.84, 1.02, 0, 0.07, 1),
+    Tooth(0.57, 0.86, 0.06, 0.11, 0.93),
+    Tooth(0.46, 0.98, 0.04, 0.17, 0.86),
+    Tooth(0.34, 0.82, 0.14, 0.13, 0.68),
+    Tooth(0.28, 0.72, 0.22, 0.11, 0.48),
+    Tooth(0.3, 0.62, 0.3, 0.1, 0.3),
 )
 LOWER_TEETH = (
     Tooth(0.48, 0.9, 0, 0.03, 0.9),
@@ -39,15 +39,17 @@ LOWER_TEETH = (
 )
 ASYMMETRY = 0.025  # One side is this much wider and lighter than the other, as no real row is symmetric.
 SEAM_CM = 0.03  # The shadow between two teeth falls off over this distance.
-SEAM_DARKNESS = 0.24
+SEAM_DARKNESS = 0.2
 SIDE_DARKNESS = 0.09  # A tooth curves away at its sides, where it loses this fraction of its light.
 EDGE_CM = 0.16  # Enamel is translucent, and so darker, within this distance of the biting edge.
 EDGE_DARKNESS = 0.13
+GLOSS = 0.1  # A wet tooth has a highlight, which adds this fraction to its light.
+GLOSS_SPREAD = (0.55, 0.3)  # It has these radii, as shares of half the tooth's width and of its height.
 NECK_FLESH = 0.25  # Towards the gum, a tooth takes on this much of its colour.
-GUM_DIP_CM = 0.28  # The gum reaches this much further between two teeth.
+GUM_DIP_CM = 0.34  # The gum reaches this much further between two teeth.
 GUM_LIGHT = 0.85
 UPPER_SHADOW_CM = 0.6  # The upper row shades what is behind it for this distance below its edge.
-UPPER_SHADOW_DARKNESS = 0.3
+UPPER_SHADOW_DARKNESS = 0.42
 
 # The tongue is a dome behind the lower teeth. Its light is a fraction of that of lit flesh.
 TONGUE_RADII_CM = (1.8, 0.9)
@@ -105,6 +107,8 @@ def _draw_row(
     middles_cm = ends_cm - [tooth.width_cm / 2 for tooth in teeth]
     light = np.interp(outwards_cm, middles_cm, [tooth.light for tooth in teeth]) * lopsided
     shading = (1 - SIDE_DARKNESS * sideways**2) * (1 - EDGE_DARKNESS * smoothstep(inside_cm, EDGE_CM, 0))
+    from_middle = np.hypot(sideways / GLOSS_SPREAD[0], (to_gum_cm / height_cm - 0.4) / GLOSS_SPREAD[1])
+    shading *= 1 + GLOSS * np.exp(-np.square(from_middle))
     gum = smoothstep(to_gum_cm - height_cm + GUM_DIP_CM * sideways**2, -softness_cm, 2 * softness_cm)
     flesh = np.maximum(gum, NECK_FLESH * smoothstep(to_gum_cm, height_cm / 3, height_cm))
     enamel = (1 - flesh) * (1 - seam) * shading

@@ -2,7 +2,8 @@
 
 A warp moves skin but does not change its light. Two small maps, which training/creases fits by linear
 regression on real speakers, give the change in log light for each centimetre of the lips' gap and width.
-A third shows that the lips have come forward, which their outline alone does not.
+A third shows that the lips have come forward, which their outline alone does not, and a fourth shows the
+fold under a smiling cheek.
 """
 
 from functools import cache
@@ -10,10 +11,13 @@ from functools import cache
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image
+from talkface.pipelines.arrays import AnyFloats, Floats, Image
 from talkface.pipelines.engines.lite.canvas import Canvas
+from talkface.pipelines.engines.lite.expressions import added_smile_share
+from talkface.pipelines.engines.lite.mouth.lips import LipRig, smile_shown
 from talkface.pipelines.engines.lite.mouth.region import MouthRegion
 from talkface.pipelines.engines.lite.mouth.thin_plate import border_fade
+from talkface.pipelines.faces.landmarks import UPPER_LIP
 from talkface.pipelines.media.image.raster import resize_frames, sample, stack_frames
 from talkface.pipelines.motion.motion import Lips
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
@@ -35,6 +39,11 @@ PROTRUSION_SPOTS = (
     (0, 2.05, 1.4, 0.45, -0.22),
     (2.3, 0.4, 0.6, 0.9, -0.1),
 )
+# A smile's fold runs from the nose around the mouth's corner. These are its distances down and across.
+FOLD_CM = ([-3.2, -2.4, -1.5, -0.6, 0.3, 1.3], [1.75, 2.3, 3.05, 3.6, 3.8, 3.6])
+FOLD_FADE_CM = (-3.3, -2.3, -0.6, 1.3)  # It fades in and then out between these distances down.
+# Each band is a distance outwards from the fold, a spread, and a change in log light. The cheek bulges.
+FOLD_BANDS = ((0.05, 0.3, -0.12), (0.4, 0.5, -0.05), (1.4, 0.7, 0.05))
 UNIT_GAIN = 128  # Gains are held in eight bits, and this level stands for 1.
 
 
@@ -44,11 +53,20 @@ def _load_maps() -> Floats:
     return np.load(PATH)
 
 
-class Creases:
-    """The maps, fitted to one canvas. Its resting mouth is `narrowing_cm` narrower than the picture's."""
+def _smile_fold(grid_cm: AnyFloats) -> AnyFloats:
+    """Returns the change in log light that a full smile makes at points [..., 2] around the lips."""
+    across_cm, down_cm = np.abs(grid_cm[..., 0]), grid_cm[..., 1]
+    outwards_cm = across_cm - np.interp(down_cm, *FOLD_CM)
+    bands = sum(change * np.exp(-np.square((outwards_cm - at) / spread)) for at, spread, change in FOLD_BANDS)
+    return bands * np.interp(down_cm, FOLD_FADE_CM, [0, 1, 1, 0])
 
-    def __init__(self, canvas: Canvas, mouth: MouthRegion, lip_centre: Floats, narrowing_cm: float) -> None:
-        self._narrowing_cm = narrowing_cm
+
+class Creases:
+    """The maps, fitted to one canvas."""
+
+    def __init__(self, canvas: Canvas, mouth: MouthRegion, rig: LipRig) -> None:
+        self._narrowing_cm, self._widening_cm = rig.narrowing_cm, rig.widening_cm
+        lip_centre = rig.rest_mesh[UPPER_LIP]
         self._gamma = np.r_[mouth.shadow_gamma, 0].astype(np.float32)  # The zero leaves alpha unchanged.
         foreshortening = canvas.rotation.diagonal()[:2]
         grid_cm = (mouth.warp.box.grid(GRID_SIZE) - lip_centre) / (canvas.pixels_per_cm * foreshortening)
@@ -58,16 +76,14 @@ class Creases:
             change * np.exp(-np.square((across_cm - x) / x_spread) - np.square((down_cm - y) / y_spread))
             for x, y, x_spread, y_spread, change in PROTRUSION_SPOTS
         )
-        maps = np.dstack([STRENGTH * maps, protrusion])
+        maps = np.dstack([STRENGTH * maps, protrusion, added_smile_share(canvas) * _smile_fold(grid_cm)])
         self._maps = (maps * border_fade(GRID_SIZE, *FADE_GRID_POINTS)).astype(np.float32)
 
-    def shade(self, warps: Image, lips: Lips, widening_cm: Floats) -> None:
-        """Relights the warped lower faces [frames, height, width, 4] in place.
-
-        `widening_cm` is what an expression adds to the lips' width on each frame.
-        """
-        width_cm = lips.width_cm + widening_cm - self._narrowing_cm
-        log_gains = self._maps @ np.stack([lips.gap_cm, width_cm, lips.protrusion], dtype=np.float32)
+    def shade(self, warps: Image, lips: Lips, expression_weights: Floats) -> None:
+        """Relights the warped lower faces [frames, height, width, 4] in place."""
+        width_cm = lips.width_cm + expression_weights @ self._widening_cm - self._narrowing_cm
+        amounts = lips.gap_cm, width_cm, lips.protrusion, smile_shown(lips, expression_weights)
+        log_gains = self._maps @ np.stack(amounts, dtype=np.float32)
         gains = UNIT_GAIN * np.exp(log_gains.transpose(2, 0, 1)[..., None] * self._gamma)
         gains = resize_frames((gains + 0.5).clip(0, 255).astype(np.uint8), (warps.shape[2], warps.shape[1]))
         cv2.multiply(stack_frames(warps), stack_frames(gains), stack_frames(warps), 1 / UNIT_GAIN)

@@ -16,7 +16,14 @@ from talkface.pipelines.engines.lite.mouth.opening import MouthOpening
 from talkface.pipelines.engines.lite.mouth.region import MouthRegion
 from talkface.pipelines.engines.lite.mouth.teeth import estimate_enamel_colour, extract_upper_teeth
 from talkface.pipelines.faces.landmarks import INNER_TOP, UPPER_LIP
-from talkface.pipelines.media.image.raster import alpha_blend, contour_heights, sample, stack_frames
+from talkface.pipelines.media.image.raster import (
+    LUMA,
+    alpha_blend,
+    blur,
+    contour_heights,
+    sample,
+    stack_frames,
+)
 from talkface.pipelines.motion.motion import Lips
 
 # These place the upper teeth.
@@ -28,11 +35,12 @@ SCALE_RANGE = (0.9, 1.1)  # They are scaled to the portrait's mouth, within thes
 MAX_EDGE_RISE_CM = 0.1  # A portrait's teeth that end further above the usual edge would stay behind the lip.
 OVERLAP_CM = 0.03  # The modelled teeth end this far above the portrait's, which hide them.
 SOFTNESS_CM = 0.04  # Their outlines are this soft, and never sharper than one of the portrait's pixels.
+MAX_GRAIN = 0.04  # They get the portrait's grain, up to this deviation as a fraction of their light.
 
 # These place the lower teeth.
 OVERBITE_CM = 0.06  # In a bite, their edge is this far behind the upper row's.
 MAX_LOWER_SHOWN_CM = 0.55  # The lower lip never bares more of them.
-HIDDEN_DROP_CM = 0.3  # Behind a tucked or a rounded lower lip, they are this much lower.
+HIDDEN_DROP_CM = 0.45  # Behind a tucked or a rounded lower lip, they are this much lower.
 HINGE_RELIEF = 0.09  # The jaw is hinged, so it drops this fraction less for each squared centimetre across.
 TEETH_GAP_SCALE = 0.8  # The lip model overstates the gap, as its labels took teeth in shadow for open space.
 
@@ -77,9 +85,12 @@ class MouthInterior:
         softness_cm = max(SOFTNESS_CM, canvas.zoom / pixels_per_cm)
         below_edge_cm = (mouth.y - self._edge) / pixels_per_cm / scale
         jaw = draw_lower_jaw(across_cm, below_edge_cm, softness_cm)
-        self._lower_jaw = cv2.convertScaleAbs(jaw @ colours, alpha=255)  # Its teeth meet the upper row.
+        grain = _make_grain(canvas, mouth)
+        self._lower_jaw = cv2.convertScaleAbs(
+            jaw @ colours * grain, alpha=255
+        )  # Its teeth meet the upper row.
         row = draw_upper_row(across_cm, below_edge_cm, softness_cm)
-        self._upper_row = cv2.convertScaleAbs(row[..., :2] @ colours, alpha=255)
+        self._upper_row = cv2.convertScaleAbs(row[..., :2] @ colours * grain, alpha=255)
         self._upper_alpha = row[..., 2]
         if own_teeth is not None:
             own_alpha = own_teeth[..., 3] / np.float32(255)
@@ -95,25 +106,34 @@ class MouthInterior:
         lip_heights = np.stack([opening.top, opening.bottom])[..., 0, self._middle]
         upper_cm, lower_cm = (lip_heights - self._edge[self._middle]) / self._pixels_per_cm
         drop_cm = np.maximum(upper_cm, 0) + TEETH_GAP_SCALE * lips.teeth_gap_cm - OVERBITE_CM
-        rounding = measure_rounding(lips)
-        drop_cm += HIDDEN_DROP_CM * np.maximum(lips.tuck, rounding)
+        drop_cm += HIDDEN_DROP_CM * np.maximum(lips.tuck, measure_rounding(lips))
         drop = np.maximum(drop_cm, lower_cm - MAX_LOWER_SHOWN_CM)[:, None, None] * self._pixels_per_cm
         jaw_rows = self._y[rows] - self._y[0] - drop * self._hinge
         interior = sample(self._lower_jaw, np.arange(len(self._hinge), dtype=np.float32), jaw_rows)
         upper_row, alpha = self._upper_row[rows], np.ascontiguousarray(self._upper_alpha[rows])
         for frame in interior:
             cv2.blendLinear(frame, upper_row, 1 - alpha, alpha, frame)
-        shaded = cv2.multiply(stack_frames(interior), self._shadow(opening, rounding, rows), scale=1 / 255)
+        shaded = cv2.multiply(stack_frames(interior), self._shadow(opening, lips, rows), scale=1 / 255)
         return cv2.max(shaded, self._black_level).reshape(interior.shape)
 
-    def _shadow(self, opening: MouthOpening, rounding: Floats, rows: slice) -> Image:
+    def _shadow(self, opening: MouthOpening, lips: Lips, rows: slice) -> Image:
         """Returns stacked gains, out of 255, that darken the corners, a narrow gap and the opening's top."""
         top_cm, bottom_cm, beyond_corners_cm = (values / self._pixels_per_cm for values in opening)
         openness = smoothstep(bottom_cm - top_cm, 0, NARROW_GAP_CM)
+        openness = np.maximum(openness, lips.tuck[:, None, None])  # Teeth on the lower lip are in the light.
         gap_light = NARROW_GAP_LIGHT + (1 - NARROW_GAP_LIGHT) * openness
-        gap_light *= 1 - (1 - ROUNDED_LIGHT) * rounding[:, None, None]
+        gap_light *= 1 - (1 - ROUNDED_LIGHT) * measure_rounding(lips)[:, None, None]
         column_light = smoothstep(beyond_corners_cm, CORNER_SHADOW_CM, -CORNER_SHADOW_CM) * gap_light
         below_lip = ((self._y[rows] / self._pixels_per_cm - top_cm) / LIP_SHADOW_CM).clip(0, 1)
         light = (LIP_SHADOW_LIGHT + (1 - LIP_SHADOW_LIGHT) * below_lip) * (255 * column_light)
         levels = stack_frames(light.astype(np.uint8)[..., None])
         return cv2.LUT(cv2.cvtColor(levels, cv2.COLOR_GRAY2RGBA), self._shadow_table)
+
+
+def _make_grain(canvas: Canvas, mouth: MouthRegion) -> Floats:
+    """Returns gains [height, width, 1] that vary as much as the finest detail of the skin around the lips."""
+    light = (mouth.box.of(canvas.image)[..., :3] @ LUMA + 1).astype(np.float32)
+    # A median leaves out the edges of the lips and of any creases.
+    deviation = min(float(np.median(np.abs(light / blur(light, canvas.zoom) - 1))), MAX_GRAIN)
+    noise = blur(np.random.default_rng(0).standard_normal(light.shape, np.float32), canvas.zoom / 2)
+    return (1 + deviation * noise / noise.std())[..., None]

@@ -11,6 +11,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
+from talkface.pipelines.engines.lite.expressions import FULL_SMILE_CM, measure_smile
 from talkface.pipelines.engines.lite.mouth.colours import teeth_probability
 from talkface.pipelines.engines.lite.mouth.opening import MouthOpening, inner_lip_heights
 from talkface.pipelines.engines.lite.mouth.thin_plate import ThinPlateGrid, border_fade
@@ -23,7 +24,7 @@ from talkface.pipelines.faces.landmarks import (
     UPPER_LIP,
 )
 from talkface.pipelines.media.image import raster
-from talkface.pipelines.media.image.raster import Box, resize_frames, stack_frames
+from talkface.pipelines.media.image.raster import LUMA, Box, resize_frames
 
 MARGIN_CM = (1.2, 0, 1.2, 3.5)  # This much around the jaw moves with it: left, up, right and down.
 GRID_SIZE = (40, 36)  # The splines are evaluated at this many columns and rows.
@@ -38,6 +39,14 @@ STRAY_TEETH_CM = 0.45  # The mesh may miss a sliver of teeth, which is sought th
 LIP_LINE_DARKNESS = 0.5  # The line between closed lips loses this fraction of its light.
 LIP_LINE_CM = 0.06  # Its shadow falls off over this distance on the upper lip.
 LOWER_LIP_FALLOFF = 1.6  # On the lower lip it falls off this many times faster.
+
+# These govern how the folds of a portrait's smile are smoothed away.
+SMILE_FOLDS = [203, 206, 216, 212, 214, 207, 423, 426, 436, 432, 434, 427]  # These mesh points lie on them.
+FOLD_REACH_CM = (1.1, 0.5)  # The smoothing fades in between these distances from the nearest of those.
+FOLD_WIDTH_CM = 1.1  # Any shadow that is narrower than this is filled.
+FOLD_SCALES_CM = (0.04, 0.25)  # Grain finer than the first is kept. The filling is blurred by the second.
+MAX_FOLD_GAIN = 0.9  # No pixel gains more than this fraction of its light, so that a moustache stays.
+FOLD_SHARE = 0.8  # This much of a fold goes, since a face at rest keeps a little.
 
 
 class JawWarp:
@@ -63,9 +72,13 @@ class JawWarp:
         self._source = self._without_teeth(
             self.box.of(canvas.image), canvas.pixels_per_cm, palette, shadow_gamma
         )
+        self._unsmiling = self._without_folds(canvas) if measure_smile(canvas) else None
 
-    def __call__(self, targets: Floats) -> Image:
-        """Returns [frames, height, width, 4]: the box, warped to each mesh of `targets` [frames, 468, 2]."""
+    def __call__(self, targets: Floats, unsmiling: Floats | None = None) -> Image:
+        """Returns [frames, height, width, 4]: the box, warped to each mesh of `targets` [frames, 468, 2].
+
+        `unsmiling` [frames] says how far to smooth away the folds of the portrait's smile, from 0 to 1.
+        """
         upper, lower = self._displacement(targets, ABOVE_MOUTH), self._displacement(targets, BELOW_MOUTH)
         # Each column is repeated, to match a sampling map's row of alternating x and y.
         opening = MouthOpening.from_meshes(targets, self._x)
@@ -83,14 +96,39 @@ class JawWarp:
             maps *= below_seam.clip(0, 1, out=below_seam).reshape(maps.shape)
             maps += resize_frames(upper[batch], self.box.size)
             maps += self._identity_map
-            output = stack_frames(warps[batch])
-            cv2.remap(self._source, stack_frames(maps), None, cv2.INTER_LINEAR, output, cv2.BORDER_REPLICATE)
+            for index, frame_map in enumerate(maps, start):
+                source = self._source_with(0 if unsmiling is None else float(unsmiling[index]))
+                cv2.remap(source, frame_map, None, cv2.INTER_LINEAR, warps[index], cv2.BORDER_REPLICATE)
         return warps
+
+    def _source_with(self, unsmiling: float) -> Image:
+        if self._unsmiling is None or not unsmiling:
+            return self._source
+        return cv2.addWeighted(self._source, 1 - unsmiling, self._unsmiling, unsmiling, 0)
 
     def _displacement(self, targets: Floats, controls: list[int]) -> Floats:
         """Returns the coarse backward warp that moves these points of the mesh to their targets."""
         offsets = self._splines.displacement(self._points[controls], targets[:, controls], self._anchors)
         return offsets * self._fade
+
+    def _without_folds(self, canvas: Canvas) -> Image:
+        """Returns the box with the shadows between the cheeks and the mouth filled in."""
+        pixels_per_cm, corner = canvas.pixels_per_cm, (self.box.left, self.box.top)
+        on_folds = np.zeros(self._source.shape[:2], np.uint8)
+        for fold in np.split((self._points[SMILE_FOLDS] - corner).round().astype(np.int32), 2):
+            cv2.fillPoly(on_folds, [fold], 1)
+        share = smoothstep(raster.distance_inside(on_folds == 0) / pixels_per_cm, *FOLD_REACH_CM)
+        share *= FOLD_SHARE * min(measure_smile(canvas) / FULL_SMILE_CM, 1)
+        kernel = np.ones((2 * round(FOLD_WIDTH_CM * pixels_per_cm / 2) + 1,) * 2, np.uint8)
+        fine = raster.blur(self._source, FOLD_SCALES_CM[0] * pixels_per_cm)
+        filled = raster.blur(
+            cv2.morphologyEx(fine, cv2.MORPH_CLOSE, kernel), FOLD_SCALES_CM[1] * pixels_per_cm
+        )
+        lift = cv2.subtract(filled, fine)
+        share *= np.minimum(MAX_FOLD_GAIN * (fine[..., :3] @ LUMA) / (lift[..., :3] @ LUMA + 1), 1)
+        smoothed = cv2.add(self._source, lift)
+        smoothed[..., 3] = self._source[..., 3]
+        return raster.alpha_blend(self._source, smoothed, share)
 
     def _without_teeth(
         self, image: Image, pixels_per_cm: float, palette: Floats, shadow_gamma: Floats

@@ -26,7 +26,7 @@ from talkface.pipelines.motion.motion import HAPPY, Expression, Lips, lip_modes
 NEUTRAL_CORNER_LIFT_CM = 0.1  # Any lift of the corners beyond this is part of it.
 SMILE_REMOVED = 0.6  # This fraction of a smile is removed, so that the mouth can speak.
 SMILE_REMOVED_BY_ROUNDING = 1  # This is the fraction for fully rounded lips.
-SMILE_REMOVED_BY_EXPRESSION = (0.3, 0.9, 0.9)  # This is the fraction in each of `EXPRESSION_SHAPES`.
+SMILE_REMOVED_BY_EXPRESSION = (0.3, 1, 1)  # This is the fraction in each of `EXPRESSION_SHAPES`.
 CORNER_SPREAD_CM = (1.6, 2.2)  # A corner takes the skin this far across and down with it.
 JAW_FRACTION = (0.9, 0.35)  # The jaw causes this much of the portrait's gap, without a smile and with one.
 
@@ -49,11 +49,11 @@ FLARE_CM = (0.26, 0.12)  # Protruding lips turn outwards, so their upper and low
 ARCH_CM = 0.1  # The opening between them arches this far upwards.
 PROTRUSION_CM = 0.6  # They come this far forward, which shows on a turned head.
 ROUNDED_PROTRUSION = 0.8  # Fully rounded lips protrude at least this much.
-TUCK_GAP_CM = 0.26  # On f and v, the lips are this far apart.
+TUCK_GAP_CM = 0.3  # On f and v, the lips are this far apart.
 TUCK_LIFT_CM = 0.08  # Both rise this far, so that the gap shows only the upper teeth.
 TUCK_THINNING = 0.25  # The lower lip rolls inwards, and looks thinner by this fraction.
 ALONG_LIP = np.sin(np.linspace(0, np.pi, len(INNER_TOP), dtype=np.float32))  # These shapes spare the corners.
-BARING_CM = (0.17, 0.07)  # As a smile opens, the upper lip and the lower rise this far to bare the teeth.
+BARING_CM = (0.13, 0.05)  # As a smile opens, the upper lip and the lower rise this far to bare the teeth.
 BARING_SPREAD_CM = (2.4, 2)
 SMILE_LOST_TO_ROUNDING = 0.5  # Fully rounded lips give up this fraction of a smile.
 CHIN_DROP_PER_GAP = 0.2  # This is added because the mesh, and so each mode, sees only part of a chin's drop.
@@ -71,6 +71,11 @@ def articulate(lips: Lips) -> Lips:
 def measure_rounding(lips: Lips) -> Floats:
     """Returns how far the lips are rounded, from 0 to 1."""
     return smoothstep(lips.width_cm, *ROUNDING_WIDTH_CM).astype(np.float32)
+
+
+def smile_shown(lips: Lips, expression_weights: Floats) -> Floats:
+    """Returns how much of the happy shape the mouth shows, which is less while the lips are rounded."""
+    return expression_weights[:, HAPPY] * (1 - SMILE_LOST_TO_ROUNDING * measure_rounding(lips))
 
 
 class LipRig:
@@ -116,7 +121,7 @@ class LipRig:
         meshes = self.rest_mesh + np.tensordot(controls, self._modes, 1)
         rounding = measure_rounding(lips)[:, None]
         weights = expression.weights.copy()
-        weights[:, [HAPPY]] *= 1 - SMILE_LOST_TO_ROUNDING * rounding
+        weights[:, HAPPY] = smile_shown(lips, weights)
         meshes += np.tensordot(weights, self._expressions, 1)
         openness = np.tanh(requested_gap_cm / REOPEN_GAP_CM)
         meshes += self._reopening * openness

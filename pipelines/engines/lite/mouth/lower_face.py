@@ -17,8 +17,7 @@ from talkface.pipelines.engines.lite.mouth.interior import MouthInterior
 from talkface.pipelines.engines.lite.mouth.lips import LipRig, articulate
 from talkface.pipelines.engines.lite.mouth.opening import MouthOpening
 from talkface.pipelines.engines.lite.mouth.region import CROP_SIZE, MouthRegion, crop
-from talkface.pipelines.faces.landmarks import UPPER_LIP
-from talkface.pipelines.motion.motion import Motion
+from talkface.pipelines.motion.motion import HAPPY, Motion
 from talkface.pipelines.runtime.inference.networks import Network
 
 OPENING_MARGIN_CM = 0.35  # The interior and the rim are drawn on the rows within this of the opening.
@@ -40,7 +39,7 @@ class LowerFace:
         self.box = self.mouth.warp.box
         self._opening_margin = OPENING_MARGIN_CM * canvas.pixels_per_cm
         self._rig = LipRig(canvas, self.mouth.points)
-        self._creases = Creases(canvas, self.mouth, self._rig.rest_mesh[UPPER_LIP], self._rig.narrowing_cm)
+        self._creases = Creases(canvas, self.mouth, self._rig)
         self._interior = MouthInterior(canvas, self.mouth, self._rig.rest_mesh)
 
     def draw(self, motion: Motion, denoiser: Network, noise: Floats) -> tuple[Image, Floats]:
@@ -48,8 +47,8 @@ class LowerFace:
         mouth = self.mouth
         lips = articulate(motion.lips)
         meshes = self._rig.pose(lips, motion.expression)
-        warps = mouth.warp(meshes)
-        self._creases.shade(warps, lips, motion.expression.weights @ self._rig.widening_cm)
+        warps = mouth.warp(meshes, unsmiling=np.delete(motion.expression.weights, HAPPY, 1).sum(1))
+        self._creases.shade(warps, lips, motion.expression.weights)
         opening = MouthOpening.from_meshes(meshes, mouth.x)
         rows = opening.rows(mouth.y, self._opening_margin)
         interior = self._interior.draw(opening, lips, rows)

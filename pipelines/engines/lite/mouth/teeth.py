@@ -19,9 +19,9 @@ from talkface.pipelines.media.image.raster import LUMA, blur, coverage_between, 
 
 # These estimate the colour of teeth that are not seen.
 GAIN_OVER_EYE_WHITES = 1.08  # The best lit teeth are at least this much lighter than the eyes' whites.
-GAIN_OVER_SKIN = 1.17  # They are also at least this much lighter than the skin.
+GAIN_OVER_SKIN = 1.24  # They are also at least this much lighter than the skin.
 MAX_ENAMEL_LIGHT = 0.9  # They are never lighter than this fraction of white.
-SKIN_TINT = np.array([0.2, 0.42, 0.42])  # They take on the skin's hue, raised to these powers.
+SKIN_TINT = np.array([0.2, 0.33, 0.33])  # They take on the skin's hue, raised to these powers.
 LIGHT_TINT = np.array([0.2, 0.2, 0.3])  # They also take on the light's hue, raised to these.
 
 # These govern how the upper row is cut out.

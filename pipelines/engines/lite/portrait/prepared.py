@@ -8,6 +8,7 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.engines.lite.mouth.lower_face import LowerFace
 from talkface.pipelines.engines.lite.portrait.eyes import Eye
+from talkface.pipelines.engines.lite.portrait.forehead import Forehead
 from talkface.pipelines.engines.lite.portrait.head import HeadWarp
 from talkface.pipelines.runtime.memory import release_memory
 
@@ -20,6 +21,7 @@ class PortraitParts:
 
     head: HeadWarp
     lower_face: LowerFace
+    forehead: Forehead
     eyes: tuple[Eye, ...]  # This is empty if the eyes are left as they are.
 
 
@@ -35,4 +37,5 @@ def _split_cached(pixels: bytes, shape: tuple[int, ...], points: bytes, can_blin
     head = HeadWarp(np.frombuffer(pixels, np.uint8).reshape(shape), mesh)
     eyes = (Eye(head.canvas, 0), Eye(head.canvas, 1)) if can_blink else ()
     release_memory()  # The render's threads would not reuse the memory that this thread has freed.
-    return PortraitParts(head, LowerFace(head.canvas), eyes)
+    lower_face = LowerFace(head.canvas)
+    return PortraitParts(head, lower_face, Forehead(head.canvas, lower_face.mouth.shadow_gamma), eyes)

@@ -1,8 +1,8 @@
 """Renders a prepared portrait in two steps, both of which can run on any thread.
 
-The small parts (the lower face, the eyes and the head's coarse warp) are drawn for a whole window of frames
-at once. Full-size layers take far more memory, so each frame's are made by a task that runs when they are
-needed.
+The small parts (the lower face, forehead, eyes and the head's coarse warp) are drawn for a whole window
+of frames at once. Full-size layers take far more memory, so each frame's are made by a task that runs when
+they are needed.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from talkface.pipelines.engines.lite.mouth.lower_face import initial_noise
 from talkface.pipelines.engines.lite.portrait.prepared import PortraitParts
 from talkface.pipelines.engines.lite.portrait.texture import Texture
 from talkface.pipelines.engines.protocols import Layer
+from talkface.pipelines.media.image.raster import Box
 from talkface.pipelines.motion.motion import Motion
 from talkface.pipelines.runtime.inference.networks import Network
 
@@ -40,19 +41,26 @@ class PortraitRenderer:
 
     def frame_tasks(self, motion: Motion) -> list[Callable[[], list[Layer]]]:
         """Draws the small parts of a window, and returns a task for each frame that makes its layers."""
-        head, lower_face = self._parts.head, self._parts.lower_face
-        patches = [(lower_face.box, self._draw_lower_faces(motion))]
+        return list(map(partial, self.head_tasks(motion), self.draw_lower_faces(motion)))
+
+    def head_tasks(self, motion: Motion) -> list[Callable[[Image], list[Layer]]]:
+        """Draws all of a window but the lower face, which each frame's task is given when it runs."""
+        head, forehead = self._parts.head, self._parts.forehead
+        patches: list[tuple[Box, Image | list[Image]]] = [
+            (forehead.box, forehead.draw(motion.expression.weights))
+        ]
         patches += [(eye.box, eye.draw(motion.eyes, motion.expression.weights)) for eye in self._parts.eyes]
         maps, occupied = head.sampling_maps(motion)
         maps = self._texture.from_canvas(maps)
 
-        def make_layers(index: int) -> list[Layer]:
-            texture = self._texture.with_patches([(box, images[index]) for box, images in patches])
+        def make_layers(index: int, lower_face: Image) -> list[Layer]:
+            upper_face = [(box, images[index]) for box, images in patches]
+            texture = self._texture.with_patches([(self._parts.lower_face.box, lower_face), *upper_face])
             return [Layer(head.background), *head.layers(texture, maps[index], occupied[index])]
 
         return [partial(make_layers, index) for index in range(len(motion))]
 
-    def _draw_lower_faces(self, motion: Motion) -> Image:
+    def draw_lower_faces(self, motion: Motion) -> Image:
         """Reuses the last window's if they would be the same, as they are while a speaker is silent."""
         inputs = *motion.lips.arrays().values(), motion.expression.jaw_drop_cm, motion.expression.weights
         # Adding zero turns -0.0, which has other bytes, into 0.0.

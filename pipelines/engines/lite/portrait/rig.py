@@ -14,6 +14,7 @@ import numpy as np
 from talkface.pipelines.arrays import AnyFloats, Floats, smoothstep
 from talkface.pipelines.engines.lite.canvas import Canvas
 from talkface.pipelines.engines.lite.expressions import fit_expressions
+from talkface.pipelines.engines.lite.portrait.glasses import find_rim_height_cm
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.geometry import canonical_triangles
 from talkface.pipelines.media.image.raster import blur, push_pull_fill, sample
@@ -44,8 +45,9 @@ ROOM_RANGE_CM = (0.5, 5)
 # These govern the brows and the cheeks. A spread is a distance across and a distance up or down.
 BROW_SPREAD_CM = (2.0, 3.0)
 CHEEK_SPREAD_CM = (2.2, 2.0)
-GLASSES_CONTRAST = 0.3  # A line across the nose with this fraction of the skin's light is a pair of glasses.
-GLASSES_ABOVE_LIDS_CM = 1.0  # Their frame is taken to reach this far above the lids.
+BROW_THICKNESS_CM = 0.3  # This much below the mesh's brows moves with them in full.
+RIM_MARGIN_CM = 0.1  # This much above the rim of a pair of glasses stays still too.
+MIN_STRETCH_CM = 0.5  # At least this height of skin stretches under a rising brow.
 
 # These govern expressions.
 EXPRESSION_BLUR_CM = 0.4
@@ -54,6 +56,7 @@ EYE_FADE_RADII = (0.9, 2.2)  # Its motion fades in between these multiples of th
 LENS_RADII_CM = (2.8, 1.7)  # A pair of glasses would bend, so they follow only a share of that motion.
 LENS_FADE_RADII = (0.9, 1.6)
 LENS_SHARE = 0.45
+LENS_DEPTH_CM = (0, 1.5)  # Even that share fades in only between these distances below the eyes.
 
 
 class HeadRig:
@@ -75,12 +78,16 @@ class HeadRig:
         unposed = (with_depth - canvas.origin) @ canvas.rotation / pixels_per_cm
         head = _head_weight(points - skull[:2], mesh[landmarks.CHIN, :2] - skull[:2])
         head = (SHOULDER_ROTATION + (1 - SHOULDER_ROTATION) * head)[..., None]
-        wears_glasses = _wears_glasses(canvas)
-        brows = _brow_weights(mesh, points, wears_glasses)
+        rim_height_cm = find_rim_height_cm(canvas)
+        above_eyes = _above_eyes(mesh, points, rim_height_cm)
+        brows = _brow_weights(mesh, points) * above_eyes[..., None]
         weights = np.dstack([unposed * head, head, np.ones_like(head), brows, _cheek_weight(mesh, points)])
         self._weights = (weights * mobility[..., None]).astype(np.float32)
-        freedom = _freedom_around_eyes(mesh, points, wears_glasses)[..., None]
-        self._expressions = (_expression_shifts(canvas, face_map, points) * freedom).astype(np.float32)
+        freedom = _outside_eyes(mesh, points, EYE_RADII_CM, EYE_FADE_RADII)
+        if rim_height_cm is not None:
+            freedom = np.maximum(above_eyes, freedom * _freedom_below_glasses(mesh, points))
+        shifts = _expression_shifts(canvas, face_map, points)
+        self._expressions = (shifts * freedom[..., None]).astype(np.float32)
 
     def displacements(self, motion: Motion) -> Floats:
         """Returns [frames, rows, columns, 2]: how far each point moves, in the canvas's pixels."""
@@ -123,15 +130,6 @@ class _FaceMap:
         return sample(painted, *np.moveaxis((points - self._corner) * MAP_PIXELS_PER_CM, -1, 0))
 
 
-def _wears_glasses(canvas: Canvas) -> bool:
-    """Tells whether a sharp line crosses the bridge of the nose, by the second difference down the nose."""
-    (x, top), bottom = canvas.mesh[landmarks.BETWEEN_BROWS, :2], canvas.mesh[landmarks.NOSE_BRIDGE, 1]
-    columns = x + np.linspace(-0.4, 0.4, 5) * canvas.pixels_per_cm
-    colours = sample(canvas.image, columns, np.linspace(top, bottom, 24)[:, None])[..., :3].astype(np.float32)
-    contrast = np.abs(colours[4:] + colours[:-4] - 2 * colours[2:-2]).mean((1, 2))
-    return bool(contrast.max() > GLASSES_CONTRAST * colours.mean())
-
-
 def _depth(face_map: _FaceMap, skull: AnyFloats, points: Floats) -> Floats:
     """Returns the depth at `points`, which is the mesh's on the face and the ellipsoid's around it."""
     width, height = MAP_SIZE
@@ -154,15 +152,29 @@ def _expression_shifts(canvas: Canvas, face_map: _FaceMap, points: Floats) -> Fl
     return np.stack([face_map.sample(blur(shifts, sigma), points) for shifts in painted])
 
 
-def _freedom_around_eyes(mesh: Floats, points: Floats, wears_glasses: bool) -> AnyFloats:
-    """Returns the share of an expression's motion that each point follows."""
+def _outside_eyes(
+    mesh: Floats, points: Floats, radii_cm: tuple[float, float], fade_radii: tuple[float, float]
+) -> AnyFloats:
+    """Returns 0 inside an ellipse around each eye, rising to 1 outside it."""
     centres = mesh[np.hstack([landmarks.UPPER_LIDS, landmarks.LOWER_LIDS]), :2].mean(1)
+    radius = np.linalg.norm((points[..., None, :] - centres) / radii_cm, axis=-1).min(-1)
+    return smoothstep(radius, *fade_radii)
 
-    def outside(radii_cm: tuple[float, float], fade: tuple[float, float]) -> AnyFloats:
-        return smoothstep(np.linalg.norm((points[..., None, :] - centres) / radii_cm, axis=-1).min(-1), *fade)
 
-    on_glasses = wears_glasses * (1 - outside(LENS_RADII_CM, LENS_FADE_RADII))
-    return outside(EYE_RADII_CM, EYE_FADE_RADII) * (1 - (1 - LENS_SHARE) * on_glasses)
+def _freedom_below_glasses(mesh: Floats, points: Floats) -> AnyFloats:
+    """Returns the share of an expression's motion that the cheeks follow, under a pair of glasses."""
+    below_eyes = smoothstep(points[..., 1] - mesh[np.ravel(landmarks.LOWER_LIDS), 1].mean(), *LENS_DEPTH_CM)
+    outside_lenses = _outside_eyes(mesh, points, LENS_RADII_CM, LENS_FADE_RADII)
+    return below_eyes * (LENS_SHARE + (1 - LENS_SHARE) * outside_lenses)
+
+
+def _above_eyes(mesh: Floats, points: Floats, rim_height_cm: float | None) -> AnyFloats:
+    """Returns 0 up to the lids' edges, or to the rim of any glasses, and 1 from the brows upwards."""
+    still_y = mesh[np.ravel(landmarks.UPPER_LIDS), 1].min()
+    if rim_height_cm is not None:
+        still_y -= rim_height_cm + RIM_MARGIN_CM
+    under_brows_y = mesh[np.ravel(landmarks.BROW_ENDS), 1].mean() + BROW_THICKNESS_CM
+    return smoothstep(points[..., 1], still_y, min(under_brows_y, still_y - MIN_STRETCH_CM))
 
 
 def _head_weight(points: AnyFloats, chin: AnyFloats) -> AnyFloats:
@@ -174,13 +186,10 @@ def _head_weight(points: AnyFloats, chin: AnyFloats) -> AnyFloats:
     return smoothstep(radius, stop, start)
 
 
-def _brow_weights(mesh: Floats, points: Floats, wears_glasses: bool) -> AnyFloats:
-    """Returns [..., 4], for the four ends of the brows. The lids' edges and any glasses stay still."""
-    ends = mesh[np.array(landmarks.BROW_ENDS), :2].mean(1)
-    weights = _gaussians(points, ends, BROW_SPREAD_CM)
-    still_y = mesh[np.ravel(landmarks.UPPER_LIDS), 1].min() - wears_glasses * GLASSES_ABOVE_LIDS_CM
-    above_lids = smoothstep(points[..., 1], still_y, min(ends[:, 1].mean() + 0.3, still_y - 0.5))
-    return weights / np.maximum(weights.sum(-1, keepdims=True), 0.5) * above_lids[..., None]
+def _brow_weights(mesh: Floats, points: Floats) -> AnyFloats:
+    """Returns [..., 4], for the four ends of the brows."""
+    weights = _gaussians(points, mesh[np.array(landmarks.BROW_ENDS), :2].mean(1), BROW_SPREAD_CM)
+    return weights / np.maximum(weights.sum(-1, keepdims=True), 0.5)
 
 
 def _cheek_weight(mesh: Floats, points: Floats) -> AnyFloats:

@@ -26,8 +26,12 @@ class Texture:
         """Returns the texture with these boxes of the canvas replaced, until this thread's next call."""
         if not hasattr(self._local, "image"):
             self._local.image = self._enlarge(self._canvas_image.copy())
+            self._local.pasted = {}
         inner = slice(BORDER_PIXELS, -BORDER_PIXELS)
         for box, patch in patches:
+            if self._local.pasted.get(box) is patch:
+                continue
+            self._local.pasted[box] = patch
             target = Box(*np.multiply(box, self._scale)).of(self._local.image)
             target[inner, inner] = self._enlarge(patch)[inner, inner]
         return self._local.image
