@@ -44,6 +44,9 @@ class SocketSession:
         self._events: list[dict[str, Any]] = []
         self._played_samples = self._unacked = self._interrupts = 0
         self._in_turn = False
+        # An interrupt waits for a frame that is being read. That frame could otherwise take speech from after
+        # the interrupt, and go out before its confirmation, so that the client would drop it.
+        self._reading = asyncio.Lock()
         self._deadline = asyncio.timeout(ACK_TIMEOUT_SECONDS)
 
     async def run(self, avatar_deleted: asyncio.Event) -> None:
@@ -79,16 +82,17 @@ class SocketSession:
     async def _receive(self) -> None:
         while (message := await self._socket.receive())["type"] != "websocket.disconnect":
             try:
-                self._handle(message["bytes"] if message.get("text") is None else message["text"])
+                await self._handle(message["bytes"] if message.get("text") is None else message["text"])
             except TalkfaceError as error:
                 self._queue_error(error)
 
-    def _handle(self, message: bytes | str) -> None:
+    async def _handle(self, message: bytes | str) -> None:
         if isinstance(message, bytes):
             self._feeder.put(message)
         elif (command := read_command(message)).type == "interrupt":
-            self._feeder.interrupt()
-            self._interrupts += 1
+            async with self._reading:
+                self._feeder.interrupt()
+                self._interrupts += 1
         elif command.type == "expression":
             self._live.express(command.name)
         elif command.type == "use_jpeg":
@@ -115,12 +119,13 @@ class SocketSession:
             due = start + index / live.fps
             await asyncio.sleep(due - time.monotonic())
             seconds = self._played_samples / live.sample_rate
-            await self._confirm_interrupts(seconds)
             is_on_time = time.monotonic() - due < MAX_LATE_SECONDS
             # A late session still draws now and then, or the buffered audio would overflow.
             is_overdue = index - last_drawn > max_unacked
             draw = (is_on_time or is_overdue) and self._unacked < max_unacked
-            frame, picture = await loop.run_in_executor(self._thread, self._read, draw)
+            async with self._reading:
+                await self._confirm_interrupts(seconds)
+                frame, picture = await loop.run_in_executor(self._thread, self._read, draw)
             await self._send_events(frame, seconds)
             self._buffered_audio.append(frame.audio.tobytes())
             self._played_samples += len(frame.audio)
