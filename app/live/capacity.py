@@ -14,8 +14,10 @@ from talkface.pipelines.media.audio.decode import SAMPLE_RATE, open_audio, read_
 from talkface.pipelines.media.video.live_codecs import H264Encoder
 from talkface.pipelines.runtime.cpus import usable_cpus
 
-WARM_UP_FRAMES = 4  # These are not timed. They open any footage, and start the lips moving.
-TIMED_FRAMES = 9
+WARM_UP_FRAMES = 6  # These are not timed. They open any footage, and start the lips moving.
+GROUP_FRAMES = 3  # Some of a session's work is done once for this many frames, so they are timed together.
+GROUPS = 3  # The median group counts, so that one slow moment, such as a garbage collection, does not.
+TRIAL_FRAMES = WARM_UP_FRAMES + GROUPS * GROUP_FRAMES
 TRIAL_FPS = 25
 # The sessions share one interpreter's lock, so further cores would add little.
 MAX_CORES = 2
@@ -36,13 +38,13 @@ def session_load(avatar: PreparedAvatar, fps: float) -> float:
 def _time_frames(avatar: PreparedAvatar) -> float:
     """Returns the CPU time of a frame in the costliest case, which is speech that arrives just in time."""
     with Live(avatar, fps=TRIAL_FPS, sample_rate=SAMPLE_RATE) as live:
-        encode = H264Encoder(live.size, live.fps)
-        for index, chunk in enumerate(np.split(_trial_speech(), WARM_UP_FRAMES + TIMED_FRAMES)):
-            if index == WARM_UP_FRAMES:
-                began = time.thread_time()  # Unlike the clock, this does not depend on what else is running.
+        encode, seconds = H264Encoder(live.size, live.fps), []
+        for chunk in np.split(_trial_speech(), TRIAL_FRAMES):
+            began = time.thread_time()  # Unlike the clock, this hardly depends on what else is running.
             live.push(chunk)
             encode(live.read().image)
-        return (time.thread_time() - began) / TIMED_FRAMES
+            seconds.append(time.thread_time() - began)
+    return float(np.median(np.reshape(seconds[WARM_UP_FRAMES:], (GROUPS, GROUP_FRAMES)).mean(1)))
 
 
 @cache
@@ -51,6 +53,6 @@ def _trial_speech() -> Pcm16:
     samples = np.concatenate(
         [*read_samples(open_audio(Path(str(files("talkface.app.web") / "example.mp3"))))]
     )
-    length = (WARM_UP_FRAMES + TIMED_FRAMES) * SAMPLE_RATE // TRIAL_FPS
+    length = TRIAL_FRAMES * SAMPLE_RATE // TRIAL_FPS
     parts = samples[: len(samples) // length * length].reshape(-1, length)
     return (parts[np.abs(parts).sum(1).argmax()].clip(-1, 1) * np.iinfo(np.int16).max).astype(np.int16)
