@@ -14,7 +14,9 @@ import numpy as np
 import PIL.Image
 import pytest
 from scipy.signal import correlate
+from typer.testing import CliRunner
 
+from talkface.app.cli.main import build
 from talkface.pipelines.errors import OptionError, OutputError
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.models.builtin import find_faces
@@ -158,6 +160,12 @@ def test_a_bad_address_is_refused_without_being_quoted(url):
     with pytest.raises(OptionError, match="rtmp://HOST") as caught:
         stream("photo.jpg", url, [])
     assert KEY not in str(caught.value)
+
+
+@pytest.mark.parametrize("arguments", [["photo.jpg", KEY], [f"rtmp://127.0.0.1/live/{KEY}"]])
+def test_a_misplaced_key_is_refused_without_being_quoted(arguments):
+    result = CliRunner().invoke(build(["live"]), ["live", *arguments, "--to", "rtmp://127.0.0.1/live"])
+    assert result.exit_code == 2 and "rtmp://HOST" in result.output and KEY not in result.output
 
 
 def test_an_address_shows_only_its_host():

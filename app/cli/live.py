@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 from pydantic import BaseModel, create_model
+from typer.core import TyperCommand
 
 from talkface.app.cli.flags import Folder, JsonFlag, with_files, with_options
 from talkface.app.cli.terminal import counted, note, print_json
@@ -13,6 +14,17 @@ from talkface.pipelines.options.live import STREAM_FILES, AvatarOptions, Session
 from talkface.pipelines.options.speech import VoiceOptions
 
 NOT_FLAGS = {"text", "sample_rate"}  # The text comes from standard input, and a stream has one sample rate.
+
+
+class _Command(TyperCommand):
+    """Refuses a stray argument without quoting it, because it may well be the address or its key."""
+
+    allow_extra_args = True
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if super().parse_args(ctx, args) or str(ctx.params["source"]).startswith(("rtmp:", "rtmps:")):
+            ctx.fail("Give one photo or video, and the whole address as --to rtmp://HOST/APP/KEY.")
+        return []
 
 
 def _flags() -> type[BaseModel]:
@@ -54,3 +66,6 @@ def live(
         print_json(asdict(result))
     else:
         print(f"{counted(result.spoken, 'line')} spoken, {result.skipped} skipped")
+
+
+live.command_class = _Command  # type: ignore[attr-defined]
