@@ -1,7 +1,7 @@
 """Tells a driver's smile from their speech, which also spreads the lips but never for long."""
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.tracking.smoothing import smooth
@@ -16,7 +16,9 @@ SMILE_RANGE_CM = (0.25, 0.95)  # A smile starts and is full at these sizes beyon
 
 def find_smile(sizes_cm: Floats, fps: float) -> Floats:
     """Returns the smile on each frame of a shot, from 0 to 1, given its `landmarks.smile_size`."""
-    held_cm = median_filter(sizes_cm, 2 * round(SYLLABLES_SECONDS * fps / 2) + 1, mode="nearest")
+    # SciPy has a median filter, but importing it would delay the start of every video.
+    radius = round(SYLLABLES_SECONDS * fps / 2)
+    held_cm = np.median(sliding_window_view(np.pad(sizes_cm, radius, "edge"), 2 * radius + 1), 1)
     rest_cm = np.clip(np.percentile(held_cm, REST_PERCENTILE), *REST_RANGE_CM)
     smile = np.interp(held_cm - rest_cm, SMILE_RANGE_CM, [0, 1]).astype(np.float32)
     return smooth(smile, SIGMA_SECONDS * fps)

@@ -93,7 +93,7 @@ class MouthInterior:
         self._upper_row = cv2.convertScaleAbs(row[..., :2] @ colours * grain, alpha=255)
         self._upper_alpha = row[..., 2]
         if own_teeth is not None:
-            own_alpha = own_teeth[..., 3] / np.float32(255)
+            own_alpha = np.divide(own_teeth[..., 3], 255, dtype=np.float32)
             self._upper_alpha = own_alpha + (1 - own_alpha) * self._upper_alpha
             self._upper_row = alpha_blend(self._upper_row, own_teeth, own_alpha / (self._upper_alpha + 1e-6))
         # This table takes a light level to a gain for each of those channels. The mask is never shaded.
@@ -135,5 +135,5 @@ def _make_grain(canvas: Canvas, mouth: MouthRegion) -> Floats:
     light = (mouth.box.of(canvas.image)[..., :3] @ LUMA + 1).astype(np.float32)
     # A median leaves out the edges of the lips and of any creases.
     deviation = min(float(np.median(np.abs(light / blur(light, canvas.zoom) - 1))), MAX_GRAIN)
-    noise = blur(np.random.default_rng(0).standard_normal(light.shape, np.float32), canvas.zoom / 2)
-    return (1 + deviation * noise / noise.std())[..., None]
+    noise = blur(np.random.default_rng(0).normal(size=light.shape), canvas.zoom / 2)
+    return (1 + deviation * noise / noise.std()).astype(np.float32)[..., None]
