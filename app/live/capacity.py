@@ -21,9 +21,9 @@ TRIAL_FRAMES = WARM_UP_FRAMES + GROUPS * GROUP_FRAMES
 TRIAL_FPS = 25
 # The sessions share one interpreter's lock, so further cores would add little.
 MAX_CORES = 2
-# A served frame also goes through the socket, and finds the processor's caches cold. What is then left of
-# the cores absorbs the moments at which several frames are due together.
-USABLE_SHARE = 0.5
+# A served frame costs nearly twice a timed one, as it goes through the socket and finds the processor's
+# caches cold. Sessions also wait for each other's hold on the interpreter. At 0.5, they dropped frames.
+USABLE_SHARE = 0.35
 
 _frame_seconds: WeakKeyDictionary[PreparedAvatar, float] = WeakKeyDictionary()
 

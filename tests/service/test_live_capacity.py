@@ -50,6 +50,6 @@ def test_a_full_server_refuses_sessions_until_one_ends(start, media):
         for sessions in count(1):
             if not (response := book()).is_success:
                 break
-            assert sessions < 4  # No core draws and encodes 240 such frames in half a second.
+            assert sessions < 4  # No core draws and encodes 240 such frames in a third of a second.
         assert "of what the server can carry" in problem(response, 503, "live_full")
     until(lambda: book().is_success)
