@@ -54,7 +54,8 @@ CODECS = {
             "crf": 20,
             "bf": 0,
         },
-        {"acodec": "aac", "audio_bitrate": "192k", "movflags": "+faststart"},
+        # At this bit rate the fast AAC coder is as good as the default, in less than half the time.
+        {"acodec": "aac", "audio_bitrate": "192k", "aac_coder": "fast", "movflags": "+faststart"},
         {"crf": 17},
         # Without rate control, x264 does not analyse each frame first. That halves its time for a slide and
         # a presenter, and the slide comes out sharper.
