@@ -10,6 +10,7 @@ from scipy.signal import resample_poly
 
 from talkface.pipelines import Live
 from talkface.pipelines.animation import plan
+from talkface.pipelines.engines.lite.mouth.lower_face import LowerFace
 from talkface.pipelines.errors import (
     InputError,
     LimitError,
@@ -46,8 +47,13 @@ def avatar(examples):
     return prepare(examples / "grace_hopper.jpg", max_size=320)
 
 
+def next_frame(generator):
+    sound, motion_and_forecast = generator.next_frame()
+    return sound, motion_and_forecast[:1]
+
+
 def play(generator, frames):
-    sounds, motions = zip(*(generator.next_frame() for _ in range(frames)))
+    sounds, motions = zip(*(next_frame(generator) for _ in range(frames)))
     return sounds, Motion.join(motions)
 
 
@@ -56,7 +62,7 @@ def spoken(frames):
 
 
 def until_wide_open(generator):
-    while generator.next_frame()[1].lips.gap_cm[0] < 0.6:
+    while next_frame(generator)[1].lips.gap_cm[0] < 0.6:
         assert generator.speech.seconds
 
 
@@ -71,7 +77,7 @@ def test_sound_comes_out_whole_at_any_rate_and_pace(rate, fps, steps):
     chunks = [np.random.default_rng(size).integers(1, 9999, size, np.int16) for size, _ in steps]
     for chunk, (_, reads) in zip(chunks, steps):
         generator.speech.push(chunk)
-        frames += [generator.next_frame()[0] for _ in range(reads)]
+        frames += [next_frame(generator)[0] for _ in range(reads)]
     generator.speech.end_turn()
     frames += play(generator, int((generator.speech.seconds + 0.15) * fps) + 2)[0]
     assert np.array_equal(np.trim_zeros(spoken(frames), "b"), np.concatenate(chunks))
@@ -92,9 +98,9 @@ def test_lips_follow_the_sound_by_one_frame_and_early_sound_is_heard_further_ahe
     play(generator, 10)
     for chunk in np.split(resample_poly(voice / 2, rate, 16000).astype(np.int16), 1 if early else 75):
         generator.speech.push(chunk)
-        frames.append(generator.next_frame())
+        frames.append(next_frame(generator))
     generator.speech.end_turn()
-    frames += [generator.next_frame() for _ in range(76 - len(frames))]
+    frames += [next_frame(generator) for _ in range(76 - len(frames))]
     assert [sound.speaking for sound, _ in frames] == [False] + [True] * 75
     gap = Motion.join([motion for _, motion in frames]).lips.gap_cm
     error, other_error = (np.abs(gap[4:] - gap_heard(voice, way)[3:]).mean() for way in (not early, early))
@@ -107,7 +113,7 @@ def test_sound_that_gets_ahead_late_in_a_turn_keeps_its_lips_in_step(voice):
     frames = []
     for chunk in np.split(sound, np.arange(1, 140) * FRAME):
         generator.speech.push(chunk)
-        frames.append(generator.next_frame()[1])
+        frames.append(next_frame(generator)[1])
     gap = Motion.join([*frames, play(generator, 40)[1]]).lips.gap_cm[1:]
     assert np.abs(gap[:139] - gap_heard(sound, True)[:139]).mean() < 0.06
     assert np.abs(gap[145:] - gap_heard(sound, False)[145:179]).mean() < 0.04
@@ -119,7 +125,7 @@ def test_sound_that_is_a_little_late_leaves_no_gap_and_no_lag(voice):
         play(generator, 1)
         for chunk in np.split(voice[: 30 * FRAME], np.cumsum(frames_pushed) * FRAME):
             generator.speech.push(chunk)
-            frames.append(generator.next_frame())
+            frames.append(next_frame(generator))
         assert all(sound.speaking for sound, _ in frames[1:])
         return frames[-1][1].lips.gap_cm
 
@@ -158,7 +164,7 @@ def test_the_person_listens_and_nothing_jumps_around_speech(voice):
     paced = []
     for chunk in np.split(voice, 75):
         generator.speech.push(chunk)
-        paced.append(generator.next_frame()[1])
+        paced.append(next_frame(generator)[1])
     shown = Motion.join([listening, early, *paced]).head
     for name in ("pitch_rad", "yaw_rad", "roll_rad"):
         assert np.abs(np.diff(getattr(shown, name), 2)).max() < 0.02
@@ -169,7 +175,7 @@ def test_the_person_listens_and_nothing_jumps_around_speech(voice):
 
 def test_an_expression_starts_with_its_audio_and_is_dropped_with_it(voice):
     generator = LiveMotionGenerator(25, 16000, 0, 1, "serious")
-    serious = generator.next_frame()[1].expression.weights
+    serious = next_frame(generator)[1].expression.weights
     generator.speech.push(voice[: 20 * FRAME])
     generator.speech.push(voice[20 * FRAME :], "happy")
     generator.speech.push(voice, "concerned")
@@ -189,6 +195,28 @@ def test_the_picture_speaks_and_sessions_share_a_presenter(avatar, voice):
     assert images[0].shape == (*avatar.size[::-1], 3)
     assert np.ptp([landmarks.measure(find_faces(image)[0].mesh)[landmarks.GAP] for image in images]) > 0.4
     assert np.array_equal(images, session())
+
+
+def test_drawing_ahead_saves_calls_and_shows_no_wrong_forecast(avatar, voice, monkeypatch):
+    calls, draw = [], LowerFace.draw
+    monkeypatch.setattr(LowerFace, "draw", lambda *arguments: calls.append(1) or draw(*arguments))
+
+    def session():
+        calls.clear()
+        with Live(avatar, seed=1, fps=30) as live:  # Its frames fall between the lips' steps.
+            events = {2: lambda: live.push(voice), 21: live.interrupt, 26: lambda: live.express("happy")}
+            images = []
+            for index in range(29):
+                events.get(index, lambda: None)()
+                images.append(live.read().image.astype(int))
+        return np.array(images), len(calls)
+
+    ahead, calls_ahead = session()
+    monkeypatch.setattr("talkface.pipelines.motion.live_generator.MAX_FORECAST_FRAMES", 1)
+    singly, calls_singly = session()
+    assert calls_ahead < 0.7 * calls_singly
+    # A batch alters a few dozen of the mouth's samples. A neighbouring frame's mouth would alter thousands.
+    assert (np.abs(ahead - singly) > 16).sum((1, 2, 3)).max() < 200
 
 
 def test_a_session_has_the_picture_that_a_file_has(examples, tmp_path):

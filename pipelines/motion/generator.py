@@ -37,11 +37,11 @@ class MotionGenerator:
 
     def push(self, samples: Floats) -> Motion:
         """Takes mono samples at 16 kHz, and returns the frames that they complete."""
-        return self._motion_for(self._lip_model.push(samples))
+        return self.motion_for(self._lip_model.push(samples))
 
     def generate(self, chunks: Iterable[Floats], frames: int) -> Iterator[Motion]:
         """Yields the motion of exactly `frames` frames. Silence follows the end of the audio."""
-        for motion in filter(len, map(self._motion_for, self._predict_forever(chunks))):
+        for motion in filter(len, map(self.motion_for, self._predict_forever(chunks))):
             yield motion[:frames]
             if (frames := frames - len(motion)) <= 0:
                 return
@@ -51,7 +51,7 @@ class MotionGenerator:
         yield self._lip_model.flush()
         yield from repeat(LipPrediction.at_rest(STEPS_PER_SECOND))
 
-    def _motion_for(self, prediction: LipPrediction) -> Motion:
+    def motion_for(self, prediction: LipPrediction) -> Motion:
         """Returns the frames that fall after the previous step, and up to the last of the predicted ones."""
         if not len(prediction):
             return Motion.at_rest(0)

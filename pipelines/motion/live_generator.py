@@ -16,7 +16,7 @@ from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.media.audio.resampling import Resampler
 from talkface.pipelines.motion.expressions import ExpressionEasing
 from talkface.pipelines.motion.generator import MotionGenerator
-from talkface.pipelines.motion.lips.lookahead import PEEK_SECONDS, LookaheadLips
+from talkface.pipelines.motion.lips.lookahead import PEEK_SECONDS, Lookahead, LookaheadLips
 from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES, STEPS_PER_SECOND, LipPrediction, to_floats
 from talkface.pipelines.motion.lips.streaming import LOW_LATENCY_DELAY_STEPS, StreamingLipModel
 from talkface.pipelines.motion.motion import Lips, Motion
@@ -33,11 +33,13 @@ LOW_LATENCY_KEPT_STEPS = 32
 HEAD_BATCH_STEPS = 12  # The head's motion is generated this far ahead, if the coming speech is known.
 # If it is not, the head follows this many of the latest steps, and so lags the speech by about 80 ms.
 LATE_HEAD_BATCH_STEPS = 6
+# A frame and its forecast span at most this many frames. More would delay the frame that draws them all.
+MAX_FORECAST_FRAMES = 6
 
 
 class _QueuedFrame(NamedTuple):
     sound: AudioFrame
-    lookahead: LipPrediction | None = None  # These are the steps from the frame's start on.
+    lookahead: Lookahead | None = None
 
 
 class _LowLatencyLips:
@@ -92,11 +94,12 @@ class LiveMotionGenerator:
         self._fps, self._sample_rate = fps, sample_rate
         self._low_latency, self._lookahead = _LowLatencyLips(sample_rate), LookaheadLips(sample_rate)
         self._head = MotionGenerator(fps, seed, liveliness, live=True)
-        self._head_frames: deque[Motion] = deque()  # These were generated, and are yet to be shown.
+        self._head_frames = Motion.at_rest(0)  # These were generated, and are yet to be shown.
         self._queue: deque[_QueuedFrame] = deque()  # The lip models have had these, and they are yet to play.
         self._frames_done = 0
         self._lookahead_lips = Lips.at_rest(1)  # The latest are kept, so that they can fade out.
         self._lip_weight = self._lookahead_weight = 0.0
+        self._expression_weights = self._head_frames.expression.weights  # These are the last frame's.
         while self._low_latency.last_step < 0:  # Speech at the very start then has its lookahead too.
             self._queue_frame()
 
@@ -108,6 +111,7 @@ class LiveMotionGenerator:
         self._queue = deque(map(_QueuedFrame, silence))
 
     def next_frame(self) -> tuple[AudioFrame, Motion]:
+        """Returns the next frame's audio, and its motion followed by a forecast of any further frames."""
         step = self._frames_done * STEPS_PER_SECOND / self._fps
         self._frames_done += 1
         while not self._queue or (self._low_latency.last_step < step and not self._is_starved()):
@@ -115,15 +119,34 @@ class LiveMotionGenerator:
         near_speech = any(sound.speaking for sound, _ in self._queue)
         sound, lookahead = self._queue.popleft()
         lips = self._next_lips(step, lookahead, near_speech)
-        while not self._head_frames:
-            motion = self._head._motion_for(self._speech_for_head(lookahead, near_speech))
-            self._head_frames += (motion[index : index + 1] for index in range(len(motion)))
-        return sound, self.expression(replace(self._head_frames.popleft(), lips=lips))
+        while not len(self._head_frames):
+            self._head_frames = self._head.motion_for(self._speech_for_head(lookahead, near_speech))
+        head, self._head_frames = self._head_frames[:MAX_FORECAST_FRAMES], self._head_frames[1:]
+        return sound, self._with_forecast(head, lips, lookahead)
 
-    def _next_lips(self, step: float, lookahead: LipPrediction | None, near_speech: bool) -> Lips:
+    def _with_forecast(self, head: Motion, lips: Lips, lookahead: Lookahead | None) -> Motion:
+        """Gives the head's frames their lips and expression. Lips that are not known yet stay as they are."""
+        frame = self.expression(head[:1])
+        weights, last_weights = frame.expression.weights, self._expression_weights
+        self._expression_weights = weights
+        if not np.array_equal(weights, last_weights):  # A changing expression would spoil any forecast.
+            return replace(frame, lips=lips)
+        if lookahead and self._lookahead_weight == self._lip_weight == 1:
+            lips = self._lips_from(lookahead, len(head))
+        else:
+            lips = lips[[0] * len(head)]
+        return replace(
+            head, lips=lips, expression=replace(head.expression, weights=weights.repeat(len(head), 0))
+        )
+
+    def _lips_from(self, lookahead: Lookahead, frames: int) -> Lips:
+        steps = lookahead.offset + np.arange(frames) * STEPS_PER_SECOND / self._fps
+        return lookahead.steps.lips.at(np.minimum(steps, len(lookahead.steps) - 1))
+
+    def _next_lips(self, step: float, lookahead: Lookahead | None, near_speech: bool) -> Lips:
         """Advances the fades, and runs the low-latency model only if its lips are to be seen."""
         if lookahead:
-            self._lookahead_lips = lookahead.lips[:1]
+            self._lookahead_lips = self._lips_from(lookahead, 1)
         crossfade = LOOKAHEAD_FADE_PER_FRAME if lookahead else -LOOKAHEAD_FADE_PER_FRAME
         self._lookahead_weight = _clamp(self._lookahead_weight + crossfade)
         fade = LIP_FADE_IN_PER_FRAME if near_speech else -LIP_FADE_OUT_PER_FRAME
@@ -135,10 +158,10 @@ class LiveMotionGenerator:
             lips = lips.blend(self._lookahead_lips, np.array([self._lookahead_weight]))
         return lips if self._lip_weight == 1 else lips.scaled(self._lip_weight)
 
-    def _speech_for_head(self, lookahead: LipPrediction | None, near_speech: bool) -> LipPrediction:
+    def _speech_for_head(self, lookahead: Lookahead | None, near_speech: bool) -> LipPrediction:
         """Returns the steps that the head's next few frames are to follow."""
         if lookahead:
-            return lookahead[:HEAD_BATCH_STEPS]
+            return lookahead.steps[:HEAD_BATCH_STEPS]
         if near_speech:
             return self._low_latency.latest()[-LATE_HEAD_BATCH_STEPS:]
         return LipPrediction.at_rest(HEAD_BATCH_STEPS)

@@ -28,7 +28,7 @@ from talkface.pipelines.runtime.files import unreadable_error
 from talkface.pipelines.tracking.footage import Footage
 
 T = TypeVar("T")
-DrawFrame = Callable[[Motion], Image]
+DrawFrame = Callable[[Motion], Image]  # It draws the motion's first frame. Any others are a forecast.
 
 
 class AvatarSession(Protocol):
@@ -152,7 +152,7 @@ class _FootageSession:
         (index, frame), backdrop = self._frames.next(), self._backdrops.next()
 
         def draw(motion: Motion) -> Image:
-            image = to_rgb(avatar.composition.draw([self._draw(index, frame, motion)], backdrop, index))
+            image = to_rgb(avatar.composition.draw([self._draw(index, frame, motion[:1])], backdrop, index))
             if avatar.size == avatar.composition.size:
                 return image
             return cv2.resize(image, avatar.size, interpolation=cv2.INTER_AREA)

@@ -19,6 +19,7 @@ from talkface.pipelines.engines.lite.dub import serialization
 from talkface.pipelines.engines.lite.dub.prepared import FootageParts, analyze_footage
 from talkface.pipelines.engines.lite.dub.renderer import dub_frame
 from talkface.pipelines.engines.lite.dub.retrieval import MouthRetriever
+from talkface.pipelines.engines.lite.live_renderer import LiveRenderer
 from talkface.pipelines.engines.lite.portrait.prepared import PortraitParts, split_portrait
 from talkface.pipelines.engines.lite.portrait.renderer import PortraitRenderer
 from talkface.pipelines.engines.protocols import FootageReader, Layer, RenderInput
@@ -60,8 +61,7 @@ class LitePortrait:
             yield from _run_in_order(tasks, pool, threads, render_input.frames, context)
 
     def start_session(self, seed: int) -> Callable[[Motion], list[Layer]]:
-        renderer = PortraitRenderer(self.parts, self.denoiser, seed)
-        return lambda motion: renderer.frame_tasks(motion)[0]()
+        return LiveRenderer(PortraitRenderer(self.parts, self.denoiser, seed))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Predicts more accurate lips for live speech whose audio has arrived early enough to look ahead in."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from talkface.pipelines.arrays import Pcm16
@@ -15,6 +17,11 @@ DELAY_SECONDS = LOOKAHEAD_DELAY_STEPS / STEPS_PER_SECOND
 PEEK_SECONDS = DELAY_SECONDS + BATCH_SECONDS + FRAME_MARGIN_SECONDS
 
 
+class Lookahead(NamedTuple):
+    steps: LipPrediction  # These are all that are known, from the last one at or before a frame's start.
+    offset: float  # The frame starts this fraction of a step after the first of them.
+
+
 class LookaheadLips:
     """Predicts the lips of one turn, and is called once for each of its frames."""
 
@@ -26,7 +33,7 @@ class LookaheadLips:
         self._steps, self._first_step = LipPrediction.at_rest(0), 0
         self._has_started = self._is_flushed = False
 
-    def __call__(self, upcoming: Pcm16, ends_turn: bool, frame_samples: int) -> LipPrediction | None:
+    def __call__(self, upcoming: Pcm16, ends_turn: bool, frame_samples: int) -> Lookahead | None:
         """Returns the known steps from the start of this frame on, or None if too little has arrived.
 
         `upcoming` starts with the frame's audio, and is `PEEK_SECONDS` long at most. `ends_turn` says that no
@@ -34,7 +41,7 @@ class LookaheadLips:
         """
         self._batch = np.concatenate([self._batch, upcoming[self._samples_received - self._samples_played :]])
         self._samples_received = self._samples_played + len(upcoming)
-        step = self._samples_played / self._sample_rate * STEPS_PER_SECOND
+        step = self._samples_played * STEPS_PER_SECOND / self._sample_rate
         # Speech that comes at its own pace is never early enough, and the model would run for nothing.
         is_early = len(upcoming) >= DELAY_SECONDS * self._sample_rate
         self._has_started |= is_early or (ends_turn and len(upcoming) >= self._samples_played)
@@ -51,6 +58,4 @@ class LookaheadLips:
             self._steps, self._is_flushed = self._steps.then(self._model.flush()), True
         past_steps = min(int(step) - self._first_step, len(self._steps))
         self._steps, self._first_step = self._steps[past_steps:], self._first_step + past_steps
-        if not len(self._steps):
-            return None
-        return self._steps.at(step % 1 + np.arange(len(self._steps))) if step % 1 else self._steps
+        return Lookahead(self._steps, step % 1) if len(self._steps) else None
