@@ -189,7 +189,9 @@ def session_frame_seconds(avatar: PreparedAvatar, chunks: list[Pcm16], frames: i
         for index in range(frames):
             if index < len(chunks):
                 live.push(chunks[index])
-            encode(live.read().image)
+            image = live.read().image
+            assert image is not None
+            encode(image)
         return (time.process_time() - began) / frames
 
 

@@ -17,7 +17,6 @@ from talkface.pipelines.errors import InputError, OptionError, OutputError, Serv
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.live import MAX_LATE_SECONDS, READ_AHEAD_SECONDS, Live
 from talkface.pipelines.media.rtmp import SAMPLE_RATE, RtmpAddress, RtmpConnection
-from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.options.live import StreamOptions
 from talkface.pipelines.options.speech import VoiceOptions
 from talkface.pipelines.runtime.files import StrPath, optional_path
@@ -77,7 +76,9 @@ class _Stream:
         self._live, self._address, self._options, self._on_notice = live, address, options, on_notice
         self._result, self._stopped = StreamResult(), Event()
         self._all_queued: Future[None] = Future()
-        self._picture: Frame = live.read().image
+        picture = live.read().image
+        assert picture is not None
+        self._picture = picture
         self._due = 0.0  # The next frame is to be sent at this time of the monotonic clock.
 
     def run(self, voice: LiveVoice, lines: Iterable[str]) -> StreamResult:

@@ -42,7 +42,9 @@ def _time_frames(avatar: PreparedAvatar) -> float:
         for chunk in np.split(_trial_speech(), TRIAL_FRAMES):
             began = time.thread_time()  # Unlike the clock, this hardly depends on what else is running.
             live.push(chunk)
-            encode(live.read().image)
+            image = live.read().image
+            assert image is not None
+            encode(image)
             seconds.append(time.thread_time() - began)
     return float(np.median(np.reshape(seconds[WARM_UP_FRAMES:], (GROUPS, GROUP_FRAMES)).mean(1)))
 
