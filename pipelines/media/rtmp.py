@@ -9,11 +9,10 @@ from urllib.parse import urlsplit
 import av
 import certifi
 
-from talkface.pipelines.arrays import Pcm16
+from talkface.pipelines.arrays import Image, Pcm16
 from talkface.pipelines.errors import OptionError, OutputError
 from talkface.pipelines.media.video.encode import AI_TAG
 from talkface.pipelines.media.video.live_codecs import H264Encoder
-from talkface.pipelines.media.video.yuv import Frame
 
 SAMPLE_RATE = 48000  # In hertz.
 AUDIO_BITS_PER_SECOND = 128_000
@@ -61,7 +60,7 @@ class RtmpConnection:
         self._audio.bit_rate = AUDIO_BITS_PER_SECOND
         self._frames_sent = self._samples_sent = 0
 
-    def send(self, image: Frame, audio: Pcm16) -> None:
+    def send(self, image: Image, audio: Pcm16) -> None:
         """Sends the next frame, with its mono audio at `SAMPLE_RATE`."""
         encoded = self._encode(image)
         picture = av.Packet(encoded.data)
