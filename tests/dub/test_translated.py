@@ -26,6 +26,7 @@ from talkface.pipelines.render.dubbing.translation_file import format_translatio
 from talkface.pipelines.speech.lines import Line
 from talkface.pipelines.speech.subtitles.files import read_subtitles
 from talkface.pipelines.speech.tts.piper import PiperVoice
+from talkface.pipelines.speech.tts.piper_files import pull_voice
 from tests.media import make
 from tests.speech.chat_service import ChatService, sent
 
@@ -161,6 +162,24 @@ def test_a_correction_redoes_only_its_own_sentence_and_gives_the_same_video(exam
     assert (tmp_path / "cached.mp4").read_bytes() == (tmp_path / "damaged.mp4").read_bytes()
     video.write_bytes(video.read_bytes())
     assert DubCache.of(video, may_create=False).folder is None
+
+
+def test_a_voice_that_is_replaced_under_its_name_speaks_again(german, silent, chat, tmp_path):
+    video, models = shutil.copy(silent, tmp_path), tmp_path / "models"
+    models.mkdir()
+
+    def install(name):
+        for suffix in ("", ".json"):
+            (link := models / f"mine.onnx{suffix}").unlink(missing_ok=True)
+            link.symlink_to(f"{pull_voice(name)}{suffix}")
+
+    options = {"output": tmp_path / "a.mp4", "voice": "mine", "models": models, "mark": False}
+    install(DEFAULT_VOICE)
+    saved = dub(video, script=german, translate="en", translator=chat.url, **options).translation
+    install(JOHN)
+    with patch.object(PiperVoice, "speak", autospec=True, side_effect=PiperVoice.speak) as speak:
+        dub(video, script=saved, **options)
+    assert speak.call_count == 2
 
 
 def test_a_caller_with_its_own_checkpoints_leaves_nothing_in_the_cache(german, silent, chat, tmp_path):

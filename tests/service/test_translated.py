@@ -19,7 +19,7 @@ def test_a_job_resumes_after_a_crash_and_its_translation_can_be_sent_back(start,
     script = ("german.srt", format_subtitles(cues, "srt").encode())
     with closing(ChatService()) as chat:
         chat.replies = [completion({str(n + 1): "Yes." for n in range(BATCH_LINES)}), None]
-        server = start(translator=chat.url)
+        server = start(translator=chat.url, env={"TALKFACE_CACHE_DIR": str(cache := tmp_path / "cache")})
         client = server.ready()
         refused = client.send_form(video=video, script=script, translate="en", translator=chat.url)
         assert "translator" in problem(refused, 422, "bad_option")
@@ -37,3 +37,4 @@ def test_a_job_resumes_after_a_crash_and_its_translation_can_be_sent_back(start,
         again = client.succeeded(client.submit(video=video, script=corrected, translate="en"), tmp_path)
         assert again["result"]["voices"] == job["result"]["voices"] and len(chat.requests) == 3
         assert "No." in client.get(f"/v1/videos/{again['id']}/captions").text
+        assert cache.is_dir() and not (cache / "dubs").exists()  # Nothing of one job is kept for another.

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISREG
 from typing import TypeVar
 from zipfile import BadZipFile
 
@@ -25,7 +26,7 @@ from talkface.pipelines.speech.tts.voice import Utterance, Voice
 T = TypeVar("T")
 
 VERSION = 1  # This must change whenever the content of an entry does.
-MAX_BYTES = 2 * 2**30  # Earlier videos keep this much in all. Ten minutes of video take about 350 MB.
+MAX_BYTES = 2 * 2**30  # Earlier videos keep this much in all. Ten minutes of video take about 300 MB.
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,12 @@ class DubCache:
 
         Without `may_create`, it keeps nothing unless an earlier dub has made its folder.
         """
-        status = video.stat()
-        identity = video.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        folder = cache_root() / "dubs" / digest_of(VERSION, identity)
+        folder = cache_root() / "dubs" / digest_of(VERSION, _file_versions(video))
         return cls(folder if may_create or folder.is_dir() else None)
+
+    def versions_of(self, models: Path | None) -> str:
+        """Returns an input that changes when the user replaces any file in a folder of their own models."""
+        return digest_of(_file_versions(models)) if self.folder and models else ""
 
     def has(self, inputs: object) -> bool:
         return self.folder is not None and (self.folder / digest_of(inputs)).is_file()
@@ -109,6 +112,16 @@ class CachedVoice:
                 utterance = next(spoken) if new else self.voice.speak(words, context)
                 self.cache.save_arrays(key, utterance._asdict)
                 yield utterance
+
+
+def _file_versions(path: Path) -> list[tuple[Path, int, int, int]]:
+    """Identifies a file, or each file in a folder, by values that change when it is written or replaced."""
+    versions = []
+    for each in sorted([path, *path.rglob("*")]):
+        with suppress(OSError):  # Whoever needs the file will report why it cannot be read.
+            if S_ISREG((status := each.stat()).st_mode):
+                versions.append((each.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return versions
 
 
 def _evict(root: Path) -> None:

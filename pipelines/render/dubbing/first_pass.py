@@ -173,7 +173,9 @@ class FootageSource:
 
         if self.photo or self.speaker_photos:
             load()  # A missing one is reported before the pass.
-        key = "survey", self.options.recognizer, self.context.models
+        name = self.options.recognizer
+        folders = self.context.models, Path(name).expanduser() if name else None
+        key = "survey", name, *map(self.cache.versions_of, folders)
         if saved := self.cache.load(key, read_everyone):
             needs_recognizer = take_turns([track.frames for track in saved.tracks])
             # It is stale if it lacked a recogniser that has been installed since.

@@ -126,7 +126,7 @@ class DubbedLines:
         if self.translator:
             lines = self._save(translate_lines(lines, self.translator, context, checkpoints), voices)
         options = self.voice_options
-        settings = options.language, options.tts, options.tts_model, context.models
+        settings = options.language, options.tts, options.tts_model, self.cache.versions_of(context.models)
         voices = {speaker: CachedVoice(voice, self.cache, settings) for speaker, voice in voices.items()}
         with self.narration(lines, voices).open(context) as speech:
             yield speech
