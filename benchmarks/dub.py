@@ -1,9 +1,13 @@
 """Measures a dub's quality or speed: `python -m benchmarks.dub quality FOLDER`, or `... speed FOOTAGE`.
 
-For quality, one part of a clip is dubbed with another part's sound, so the true mouths are never in the bank.
+Quality is measured on decoded video, in two ways. With new speech, one part of a clip is dubbed with the next
+part's sound, so the true mouths are never in the bank. With its own sound, as other systems are usually
+shown, they are, and the lips are fitted to the very frames that are scored, so those correlations flatter.
 """
 
 import argparse
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,20 +15,28 @@ import cv2
 import numpy as np
 
 from benchmarks.folds import WORK_HELP, held_out_clips
-from benchmarks.lite_quality import TrackedVideo, correlation_by_lag
+from benchmarks.lite_quality import TrackedVideo, correlation_by_lag, score_letters
 from benchmarks.measure import TALKFACE, measure, x264_seconds
 from benchmarks.samples import SPEECH, convert
 from talkface.pipelines import dub
+from talkface.pipelines.arrays import Doubles, Floats
+from talkface.pipelines.dubbing import prepare
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.models.recognizer import Recognizer, load_recognizer_folder
+from talkface.pipelines.media.image.raster import LUMA, Box
 from talkface.pipelines.media.video.decode import read_frames
 from talkface.pipelines.runtime.inference.sessions import Runtime
 from training.clips.dataset import FPS, TrainingClip, track_meshes
 from training.faces import dlib_resnet
 
-FOOTAGE_SECONDS = 8  # This much of a clip is the footage, and the speech comes from what follows.
-MIN_SPEECH_SECONDS = 4
-MAX_SPEECH_SECONDS = 8
+OWN_SECONDS = 3  # This much of a clip is dubbed with its own sound.
+NEW_SECONDS = 4  # This much is dubbed with as much of the sound that follows.
+# The renderer was tuned by looking at these people, so they are left out.
+TUNED_ON = {
+    *("RD_Radio34", "RD_Radio35", "WDA_AlexandriaOcasioCortez", "WDA_BobMenendez", "WDA_DebbieStabenow"),
+    *("WDA_JamesClyburn1", "WDA_KatherineClark", "WDA_KatieHill", "WRA_MikeCrapo"),
+    *("WDA_AndyKim", "WRA_VickyHartzler"),
+}
 OPEN_CM = 0.2
 SPEED_SECONDS = 30
 
@@ -47,42 +59,82 @@ def outside_psnr(source: TrackedVideo, result: TrackedVideo) -> float:
     return float(10 * np.log10(255**2 / np.mean(errors)))
 
 
-def quality(clip: TrainingClip, folder: Path, recognizer: Recognizer) -> dict[str, float]:
-    """Dubs the start of a clip with its later speech and with silence, and scores both results."""
-    footage = convert(clip.path, folder / "footage.mp4", t=FOOTAGE_SECONDS, crf=14, an=None)
-    speech = convert(clip.path, folder / "speech.wav", ss=FOOTAGE_SECONDS, t=MAX_SPEECH_SECONDS)
-    silence = convert(speech, folder / "silence.wav", af="volume=0")
+def lip_pictures(video: TrackedVideo) -> Iterator[Floats]:
+    """Yields the lips' box of each frame in grey, with the same box of the frames before and after it."""
+    for index, mesh in enumerate(video.meshes[1:-1]):
+        box = Box.around(mesh[landmarks.OUTER_TOP + landmarks.OUTER_BOTTOM])
+        yield np.array([box.of(frame) @ LUMA for frame in video.frames[index : index + 3]])
+
+
+def picture_measures(video: TrackedVideo) -> Doubles:
+    """Returns the detail and the flicker in the lips' box, and the flicker inside the mouth.
+
+    Detail is the deviation of the Laplacian. Flicker is the difference from the neighbouring frames' mean.
+    """
+    in_box = [
+        (cv2.Laplacian(now, cv2.CV_32F).std(), np.abs(now - (before + after) / 2).mean())
+        for before, now, after in lip_pictures(video)
+    ]
+    return np.array([*np.mean(in_box, 0), video.flicker()])
+
+
+def compare(source: TrackedVideo, result: TrackedVideo, real_meshes: Floats) -> dict[str, float]:
+    """Scores the result's picture against its source, and its lips against those that made the sound."""
+    real = TrackedVideo([], real_meshes)
+    ratios = picture_measures(result) / picture_measures(source)
+    return {
+        f"{name} correlation": correlation_by_lag(result.column(column), real.column(column)).max()
+        for name, column in (("gap", landmarks.GAP), ("width", landmarks.WIDTH))
+    } | dict(zip(["detail", "flicker, lips' box", "flicker, inside the mouth"], ratios))
+
+
+def with_own_sound(clip: TrainingClip, folder: Path) -> dict[str, float]:
+    footage = convert(clip.path, folder / "footage.mp4", t=OWN_SECONDS, crf=14)
     source = decode_video(footage)
+    result = decode_video(dub(footage, footage, folder / "dub.mp4", length="video").output)
+    return compare(source, result, source.meshes)
+
+
+def with_new_speech(clip: TrainingClip, folder: Path, recognizer: Recognizer) -> dict[str, float]:
+    """Dubs the start of a clip with its later speech and with silence, and scores both results."""
+    footage = convert(clip.path, folder / "footage.mp4", t=NEW_SECONDS, crf=14)
+    # The letters are cached by the file's name.
+    speech = convert(clip.path, folder / f"{clip.path.stem}.wav", ss=NEW_SECONDS, t=NEW_SECONDS)
+    silence = convert(speech, folder / "silence.wav", af="volume=0")
+    source, survey = decode_video(footage), prepare(footage, folder / "survey.npz").output
     spoken, silent = (
-        decode_video(dub(footage, sound, folder / "dub.mp4", length="audio").output)
+        decode_video(dub(footage, sound, folder / "dub.mp4", survey=survey, length="video").output)
         for sound in (speech, silence)
     )
-    real_gap = np.array(
-        [landmarks.measure(mesh)[landmarks.GAP] for mesh in clip.meshes()[FOOTAGE_SECONDS * FPS :]]
-    )
-    first = source.frames[0]
-    return {
-        "correlation": correlation_by_lag(spoken.column(landmarks.GAP), real_gap).max(),
+    closed = score_letters(spoken, speech)["closed on p, b, m"]
+    return compare(source, spoken, clip.meshes()[NEW_SECONDS * FPS :]) | {
+        "p, b and m": len(closed),
+        "of which closed": sum(closed),
         "open in silence (%)": 100 * (silent.column(landmarks.GAP) > OPEN_CM).mean(),
-        "flicker, source (%)": source.flicker(),
-        "flicker, dub (%)": spoken.flicker(),
-        "identity, source": float(np.mean(source.distances(first, recognizer))),
-        "identity, dub": float(np.mean(spoken.distances(first, recognizer))),
+        "identity, source": float(np.mean(source.distances(source.frames[0], recognizer))),
+        "identity, dub": float(np.mean(spoken.distances(source.frames[0], recognizer))),
         "outside (dB)": outside_psnr(source, spoken),
     }
 
 
-def report_quality(clips: Path, work: Path, folder: Path) -> None:
+def report_quality(clips: Iterable[TrainingClip], folder: Path) -> None:
+    """Scores the first clip of each person that is long enough, in each of the two ways."""
     recognizer = load_recognizer_folder(dlib_resnet.write(folder / "dlib"), Runtime())
-    natural_clips = (clip for clip in held_out_clips(clips, work) if not clip.studio)
-    rows = []
-    for clip in (
-        clip for clip in natural_clips if len(clip.meshes()) >= (FOOTAGE_SECONDS + MIN_SPEECH_SECONDS) * FPS
-    ):
-        rows.append(quality(clip, folder, recognizer))
-        print(clip.speaker, *(f"{value:.2f}" for value in rows[-1].values()), flush=True)
-    for name in rows[0]:
-        print(f"{name:22} {np.mean([row[name] for row in rows]):6.2f}")
+    cases: dict[str, tuple[int, Callable[[TrainingClip, Path], dict[str, float]]]] = {
+        "own sound": (OWN_SECONDS, with_own_sound),
+        "new speech": (2 * NEW_SECONDS, partial(with_new_speech, recognizer=recognizer)),
+    }
+    rows: dict[str, dict[str, dict[str, float]]] = {case: {} for case in cases}
+    for clip in (clip for clip in clips if not clip.studio and clip.person not in TUNED_ON):
+        for case, (seconds, score) in cases.items():
+            if clip.person not in rows[case] and len(clip.meshes()) >= seconds * FPS:
+                rows[case][clip.person] = row = score(clip, folder)
+                print(case, clip.person, *(f"{value:.2f}" for value in row.values()), sep=", ", flush=True)
+    for case, people in rows.items():
+        print(f"With {case}, {len(people)} people:")
+        for name in next(iter(people.values()), ()):
+            values = [row[name] for row in people.values()]
+            print(f"  {name:26} {np.mean(values):6.3f}  ({min(values):.2f} to {max(values):.2f})")
 
 
 def report_speed(source: Path, folder: Path, minutes: list[float]) -> None:
@@ -114,7 +166,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         if arguments.what == "quality":
-            report_quality(arguments.source, arguments.work, Path(folder))
+            report_quality(held_out_clips(arguments.source, arguments.work), Path(folder))
         else:
             report_speed(arguments.source, Path(folder), arguments.minutes)
 

@@ -98,7 +98,7 @@ class DubEngine(Protocol):
 
 class LivePortrait(Protocol):
     def start_session(self, seed: int) -> Callable[[Motion], list[Layer]]:
-        """Returns a function that draws one session's frames in order, each from its motion."""
+        """Returns a function that draws a motion's first frame. Any others are a forecast, to draw ahead."""
 
 
 class LiveFootage(Protocol):

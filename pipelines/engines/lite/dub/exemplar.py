@@ -29,7 +29,7 @@ class Exemplar(NamedTuple):
     lips: Patch
     skin: Patch
     axis: Doubles  # [2]: a centimetre along the head's x axis, in the pixels of `lips`.
-    detail: float  # This is `measure_detail` of the lips.
+    detail: float  # This is `measure_lip_detail` of the lips.
 
 
 def cut_exemplar(frame: Frame, points: AnyFloats, projection: AnyFloats) -> Exemplar:
@@ -38,8 +38,13 @@ def cut_exemplar(frame: Frame, points: AnyFloats, projection: AnyFloats) -> Exem
     lip_scale, skin_scale = (min(1, n / pixels_per_cm) for n in (MAX_LIP_PIXELS_PER_CM, SKIN_PIXELS_PER_CM))
     lips = _cut(frame, points, LIP_OUTLINE, MARGIN_CM * pixels_per_cm, lip_scale)
     skin = _cut(frame, points, SKIN_OUTLINE, MARGIN_CM * pixels_per_cm, skin_scale)
-    inner = Box.around(lips.points[LIP_OUTLINE]).within(Box(0, 0, *lips.image.shape[1::-1]))
-    return Exemplar(lips, skin, projection[0] * lip_scale, measure_detail(inner.of(lips.image)))
+    return Exemplar(lips, skin, projection[0] * lip_scale, measure_lip_detail(lips))
+
+
+def measure_lip_detail(lips: Patch) -> float:
+    """Returns the detail in the box that just holds the lips."""
+    box = Box.around(lips.points[LIP_OUTLINE]).within(Box(0, 0, *lips.image.shape[1::-1]))
+    return measure_detail(box.of(lips.image))
 
 
 def measure_detail(image: Image) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.dub.exemplar import LIP_OUTLINE, measure_detail
+from talkface.pipelines.engines.lite.dub.morph import align
 from talkface.pipelines.engines.lite.dub.neutral_shape import lower_face_indices
 from talkface.pipelines.engines.lite.dub.skin import Lighting
 from talkface.pipelines.engines.lite.dub.target import Target, remap
@@ -61,12 +62,14 @@ def _warp_exemplars(target: Target, grid: Floats, size: tuple[int, int]) -> list
     ]
     splines = ThinPlateGrid(grid, target.points[CONTROLS[0]], target.pixels_per_cm)
     [maps] = splines.interpolate(target.points[None, CONTROLS], np.hstack(sources)[None])
-    mouths = []
-    for index, exemplar in enumerate(target.exemplars):
-        sampling_map = cv2.resize(maps[..., 2 * index : 2 * index + 2], size)
-        interpolation = cv2.INTER_CUBIC if index < SHARP_EXEMPLARS else cv2.INTER_LINEAR
-        mouths.append(remap(exemplar.lips.image, sampling_map, interpolation))
-    return mouths
+    images = [exemplar.lips.image for exemplar in target.exemplars]
+    aligned = align(images, np.dsplit(maps, len(images)), target.weights)
+    return [
+        remap(
+            image, cv2.resize(coarse, size), cv2.INTER_CUBIC if index < SHARP_EXEMPLARS else cv2.INTER_LINEAR
+        )
+        for index, (image, coarse) in enumerate(zip(images, aligned))
+    ]
 
 
 def _blend(mouths: list[Image], target: Target) -> Image:

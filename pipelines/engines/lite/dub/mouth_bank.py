@@ -10,18 +10,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from talkface.pipelines.arrays import AnyFloats, Doubles, Integers
-from talkface.pipelines.engines.lite.dub.calibration import MIN_MOVEMENT_CM, LipCalibration
-from talkface.pipelines.engines.lite.dub.closed_mouth import NEARLY_CLOSED_GAP_CM, falsely_closed
+from talkface.pipelines.arrays import AnyFloats, Doubles, Floats, Integers
+from talkface.pipelines.engines.lite.dub.appearance import describe_appearance
+from talkface.pipelines.engines.lite.dub.calibration import LipCalibration
+from talkface.pipelines.engines.lite.dub.closed_mouth import (
+    NEARLY_CLOSED_GAP_CM,
+    falsely_closed,
+    lip_thickening,
+)
 from talkface.pipelines.engines.lite.dub.exemplar import Exemplar, cut_exemplar
 from talkface.pipelines.engines.lite.dub.neighbours import farthest_point_sample
 from talkface.pipelines.engines.lite.dub.neutral_shape import HeadStates
+from talkface.pipelines.engines.lite.dub.own_sound import MIN_MOVEMENT_CM
 from talkface.pipelines.engines.lite.dub.synthesis import missing_lip_shapes, synthesize
 from talkface.pipelines.engines.protocols import FootageReader
-from talkface.pipelines.media.video.yuv import to_rgb
+from talkface.pipelines.media.video.yuv import Frame, to_rgb
+from talkface.pipelines.motion.motion import Lips
 from talkface.pipelines.runtime.inference.networks import Network
 
 MAX_EXEMPLARS = 160  # Any that are synthesized come on top of these.
+SHARPNESS_UNITS = 2  # To synthesize from, a frame with e times the detail may be this much further from rest.
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,11 @@ class FeatureScales:
     log_size: float = 0.4
     parting_cm: float = 0.2  # Whether lips are closed is easiest to see, so this much of a gap counts twice.
     synthetic_penalty: float = 2.5  # A synthesized exemplar is this many units away, so real ones come first.
+    # These compare the lip model's output for two sounds.
+    shape_cm: float = 0.15
+    teeth_gap_cm: float = 0.25
+    protrusion: float = 0.5
+    tuck: float = 0.4
 
 
 FEATURE_SCALES = FeatureScales()
@@ -46,6 +59,10 @@ FEATURE_SCALES = FeatureScales()
 @dataclass(frozen=True, eq=False)
 class SpeakerMouthBank:
     features: Doubles  # [exemplars, 9], from `mouth_features`.
+    articulation: (
+        AnyFloats  # [exemplars, 6], from `articulation_features`. It is NaN if the sound is unknown.
+    )
+    appearance: Floats  # [exemplars, pixels], from `describe_appearance`.
     exemplars: list[Exemplar]
     heads: HeadStates  # There is one for each exemplar.
     calibration: LipCalibration
@@ -69,31 +86,61 @@ def mouth_features(heads: HeadStates, lips_cm: AnyFloats, penalties: Integers | 
     return np.column_stack([lips, turn, colour, np.log(size) / scales.log_size, penalty])
 
 
+def articulation_features(lips: Lips) -> Floats:
+    """Returns [n, 6]: what the lip model says besides the gap and width, which tells an f or sh from an s."""
+    scales = FEATURE_SCALES
+    teeth_gap, protrusion = lips.teeth_gap_cm / scales.teeth_gap_cm, lips.protrusion / scales.protrusion
+    return np.column_stack([lips.shape_cm / scales.shape_cm, teeth_gap, protrusion, lips.tuck / scales.tuck])
+
+
 def build_mouth_bank(
-    candidates: HeadStates, calibration: LipCalibration, reader: FootageReader, denoiser: Network
+    candidates: HeadStates,
+    articulation: AnyFloats,
+    calibration: LipCalibration,
+    reader: FootageReader,
+    denoiser: Network,
 ) -> SpeakerMouthBank:
     """Selects exemplars from the `candidates`, cuts them out, and synthesizes those that are missing."""
-    candidates = candidates[~falsely_closed(candidates)]
-    selected = farthest_point_sample(mouth_features(candidates, candidates.lips_cm), MAX_EXEMPLARS)
-    heads = candidates[np.sort(selected)]
-    # The exemplar nearest a closed mouth in the usual pose is the one from which others are synthesized.
+    is_true = ~falsely_closed(candidates)
+    candidates, articulation = candidates[is_true], articulation[is_true]
+    selected = np.sort(farthest_point_sample(mouth_features(candidates, candidates.lips_cm), MAX_EXEMPLARS))
+    heads = candidates[selected]
     usual_width_cm = np.median(calibration.resting_width_cm)
     at_rest = np.median(mouth_features(candidates, 0 * candidates.lips_cm + [0, usual_width_cm]), 0)
-    reference = int(np.square(mouth_features(heads, heads.lips_cm) - at_rest).sum(1).argmin())
+    unrest = np.linalg.norm(mouth_features(heads, heads.lips_cm) - at_rest, axis=1)
+    unrest += lip_thickening(heads) / FEATURE_SCALES.gap_cm  # Thick lips may hide a gap.
+    exemplars, reference, image = _cut_exemplars(heads, unrest, reader)
 
     # Lips that stay parted without moving, as in a grin, have the teeth together, unlike speech.
     is_speaking = candidates.lips_cm[:, 0].std() > MIN_MOVEMENT_CM
     usable_gap_cm = np.inf if is_speaking else NEARLY_CLOSED_GAP_CM
     usable_cm = candidates.lips_cm[candidates.lips_cm[:, 0] < usable_gap_cm]
     missing_cm = missing_lip_shapes(usable_cm, calibration.gap_scale, usual_width_cm)
-    exemplars, points = [], heads.filmed_points()
     synthesized: list[Exemplar] = []
+    if len(missing_cm):
+        synthesized, drawn = synthesize(to_rgb(image), heads[[reference]], missing_cm, reader, denoiser)
+        heads = heads.then(drawn)
+    penalties = np.where(np.arange(len(heads)) < len(selected), 2 * (heads.lips_cm[:, 0] >= usable_gap_cm), 1)
+    features = mouth_features(heads, heads.lips_cm, penalties)
+    # Synthesized mouths were not heard, and all look alike.
+    padding = (0, len(synthesized)), (0, 0)
+    articulation = np.pad(articulation[selected], padding, constant_values=np.nan)
+    appearance = np.pad(describe_appearance(exemplars, features[: len(exemplars)]), padding)
+    return SpeakerMouthBank(features, articulation, appearance, exemplars + synthesized, heads, calibration)
+
+
+def _cut_exemplars(
+    heads: HeadStates, unrest: Doubles, reader: FootageReader
+) -> tuple[list[Exemplar], int, Frame]:
+    """Returns each head's exemplar, and the index and the frame of the best one to synthesize others from.
+
+    That one is sharp, and has little `unrest`, which is its distance from a closed mouth in the usual pose.
+    """
+    exemplars, costs, points = [], [], heads.filmed_points()
     with closing(reader.read(heads.frame_index.tolist())) as frames:
         for index, image in enumerate(frames):
             exemplars.append(cut_exemplar(image, points[index], heads.projection[index]))
-            if index == reference and len(missing_cm):
-                synthesized, drawn = synthesize(to_rgb(image), heads[[index]], missing_cm, reader, denoiser)
-                heads = heads.then(drawn)
-    penalties = np.where(np.arange(len(heads)) < len(selected), 2 * (heads.lips_cm[:, 0] >= usable_gap_cm), 1)
-    features = mouth_features(heads, heads.lips_cm, penalties)
-    return SpeakerMouthBank(features, exemplars + synthesized, heads, calibration)
+            costs.append(unrest[index] - SHARPNESS_UNITS * np.log1p(exemplars[-1].detail))
+            if costs[-1] == min(costs):
+                reference = index, image
+    return exemplars, *reference

@@ -7,12 +7,12 @@ from talkface.pipelines.arrays import AnyFloats, Floats, Integers
 NEIGHBOURS = 4  # This many are retrieved for each query.
 
 
-def nearest_neighbours(points: AnyFloats, query: AnyFloats) -> tuple[Integers, Floats]:
-    """Returns the indices of the `points` [n, k] that are nearest `query` [k], and weights that sum to 1.
+def nearest_neighbours(differences: AnyFloats) -> tuple[Integers, Floats]:
+    """Takes each point's difference from a query [n, k], and returns the nearest, with weights that sum to 1.
 
     A point's weight falls to zero as the first one left out comes as near, so the weights never jump.
     """
-    distances = np.linalg.norm(points - query, axis=1)
+    distances = np.linalg.norm(differences, axis=1)
     # A tiny set leaves no point out, so a distant one is added to weigh the last against.
     distances = np.append(distances, distances.max() + 1)
     order = np.argsort(distances, kind="stable")[: NEIGHBOURS + 1]

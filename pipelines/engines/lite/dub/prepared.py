@@ -6,9 +6,14 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Integers, smoothstep
 from talkface.pipelines.engines.lite.dub import serialization
-from talkface.pipelines.engines.lite.dub.calibration import LipCalibration, calibrate
-from talkface.pipelines.engines.lite.dub.mouth_bank import SpeakerMouthBank, build_mouth_bank
+from talkface.pipelines.engines.lite.dub.calibration import calibrate
+from talkface.pipelines.engines.lite.dub.mouth_bank import (
+    SpeakerMouthBank,
+    articulation_features,
+    build_mouth_bank,
+)
 from talkface.pipelines.engines.lite.dub.neutral_shape import HeadStateReader, HeadStates, measure_lips
+from talkface.pipelines.engines.lite.dub.own_sound import find_own_sound
 from talkface.pipelines.engines.protocols import FootageReader
 from talkface.pipelines.runtime.inference.networks import Network
 from talkface.pipelines.tracking.footage import Footage, VisibleSpan
@@ -31,18 +36,22 @@ def analyze_footage(footage: Footage, reader: FootageReader, denoiser: Network) 
     """Prepares footage. The mouth bank is built only if the footage's survey does not already hold it."""
     strengths = np.concatenate([_strengths(span, 1 / footage.video.frame_seconds) for span in footage.spans])
     if not (bank := serialization.from_arrays(footage.prepared)):
-        # Frames in a fade are near an occlusion, so their mouths may be half hidden.
-        clear_rows = np.flatnonzero(strengths >= min(strengths.max(), 1)).tolist()
-        step = 1 + len(clear_rows) // MAX_CANDIDATE_FRAMES
-        states = map(HeadStateReader(footage).read, clear_rows[::step])
-        bank = build_mouth_bank(HeadStates.join(list(states)), _calibrate(footage, reader), reader, denoiser)
+        bank = _collect_mouths(footage, strengths, reader, denoiser)
     return FootageParts(footage, footage.observation_rows(), strengths, bank)
 
 
-def _calibrate(footage: Footage, reader: FootageReader) -> LipCalibration:
+def _collect_mouths(
+    footage: Footage, strengths: Floats, reader: FootageReader, denoiser: Network
+) -> SpeakerMouthBank:
     filmed_cm = np.vstack([measure_lips(block["shape"]) for block in footage.observations.blocks()])
     spans, fps = [span.frames for span in footage.spans], 1 / footage.video.frame_seconds
-    return calibrate(filmed_cm, spans, reader.predict_lips(footage.times), fps)
+    sound = find_own_sound(reader.predict_lips(footage.times), np.concatenate(spans), filmed_cm[:, 0], fps)
+    # Frames in a fade are near an occlusion, so their mouths may be half hidden.
+    rows = np.flatnonzero(strengths >= min(strengths.max(), 1))
+    rows = rows[:: 1 + len(rows) // MAX_CANDIDATE_FRAMES]
+    heads = HeadStates.join(list(map(HeadStateReader(footage).read, rows.tolist())))
+    articulation = np.where(sound.is_own[rows, None], articulation_features(sound.predicted[rows]), np.nan)
+    return build_mouth_bank(heads, articulation, calibrate(filmed_cm, spans, sound, fps), reader, denoiser)
 
 
 def _strengths(span: VisibleSpan, fps: float) -> Floats:

@@ -8,16 +8,20 @@
 
 import numpy as np
 
+from talkface.pipelines.arrays import AnyFloats
 from talkface.pipelines.engines.lite.dub.lips import draw_lips
 from talkface.pipelines.engines.lite.dub.mouth_bank import SpeakerMouthBank
-from talkface.pipelines.engines.lite.dub.neutral_shape import lip_offsets
+from talkface.pipelines.engines.lite.dub.neutral_shape import lip_offsets, lower_face_indices
 from talkface.pipelines.engines.lite.dub.retrieval import RetrievedMouths
 from talkface.pipelines.engines.lite.dub.skin import STILL_POINTS, draw_skin
 from talkface.pipelines.engines.lite.dub.target import Target
 from talkface.pipelines.engines.protocols import Layer
+from talkface.pipelines.faces.landmarks import INNER_BOTTOM, INNER_TOP
 from talkface.pipelines.media.video.yuv import Frame, to_rgb
 
 OPAQUE_STRENGTH = 0.35  # While the new speech is weaker than this, the old mouth shows through.
+MIN_WEIGHT = 0.04  # An exemplar with less cannot be seen, and is not drawn.
+UPPER_EDGE, LOWER_EDGE = lower_face_indices(INNER_TOP), lower_face_indices(INNER_BOTTOM)
 
 
 def dub_frame(bank: SpeakerMouthBank, image: Frame, retrieved: RetrievedMouths | None) -> list[Layer]:
@@ -37,11 +41,16 @@ def dub_frame(bank: SpeakerMouthBank, image: Frame, retrieved: RetrievedMouths |
 
 def _plan_target(bank: SpeakerMouthBank, retrieved: RetrievedMouths) -> Target:
     head, strength, lips_cm, indices, weights = retrieved
+    indices, weights = indices[weights > MIN_WEIGHT], weights[weights > MIN_WEIGHT]
+    weights /= weights.sum()
     opacity = min(strength / OPAQUE_STRENGTH, 1)
     exemplar_offsets = bank.heads.speech_offsets[indices]
     correction = lip_offsets(lips_cm - weights @ bank.heads.lips_cm[indices])
     speech_offsets = np.tensordot(weights, exemplar_offsets, 1) + correction
-    [filmed], [points] = head.filmed_points(), head.project(head.neutral_shape + speech_offsets)
+    [filmed], [points] = (
+        head.filmed_points(),
+        head.project(_uncross_lips(head.neutral_shape + speech_offsets)),
+    )
     points = filmed + opacity * (points - filmed)
     points[STILL_POINTS] = filmed[STILL_POINTS]
     return Target(
@@ -53,3 +62,11 @@ def _plan_target(bank: SpeakerMouthBank, retrieved: RetrievedMouths) -> Target:
         stretch_cm=(speech_offsets - exemplar_offsets)[..., 0],
         opacity=opacity,
     )
+
+
+def _uncross_lips(shapes: AnyFloats) -> AnyFloats:
+    """Makes pressed lips thinner, in place. If their edges crossed, the line between would ripple."""
+    overlap = np.maximum(shapes[:, UPPER_EDGE, 1] - shapes[:, LOWER_EDGE, 1], 0)
+    shapes[:, UPPER_EDGE, 1] -= overlap / 2
+    shapes[:, LOWER_EDGE, 1] += overlap / 2
+    return shapes

@@ -1,8 +1,8 @@
 """Retrieves the exemplars that each frame of a dub blends.
 
 Taking only the nearest neighbours on each frame would make the teeth flicker. So every exemplar keeps a
-weight that decays over time, and decays faster once its lip gap no longer fits. The weight that is freed goes
-to the current frame's nearest neighbours, and the heaviest few exemplars are drawn.
+weight that decays over time, and decays faster once its lip shape no longer fits. The weight that is freed
+goes to the current frame's nearest neighbours, and the heaviest few exemplars are drawn.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from talkface.pipelines.arrays import AnyFloats, Floats, Integers
-from talkface.pipelines.engines.lite.dub.mouth_bank import mouth_features
+from talkface.pipelines.engines.lite.dub.mouth_bank import articulation_features, mouth_features
 from talkface.pipelines.engines.lite.dub.neighbours import nearest_neighbours
 from talkface.pipelines.engines.lite.dub.neutral_shape import HeadStateReader, HeadStates
 from talkface.pipelines.engines.lite.dub.prepared import FootageParts
@@ -18,7 +18,9 @@ from talkface.pipelines.motion.motion import Lips
 
 MAX_BLENDED = 3  # At most this many exemplars are drawn on a frame.
 DECAY_SECONDS = 0.4  # This is the time constant of a weight's decay.
-GAP_DECAY_UNITS = 3.5  # A weight also falls by a factor of e per frame when its gap feature is this far out.
+DECAY_UNITS = (3, 3)  # It also falls by a factor of e per frame when the gap or width is this far out.
+CONTINUITY = 0.7  # The appearance that is sought lies this far from the usual one towards the last frame's.
+UNKNOWN_SOUND_UNITS = 0.6  # An exemplar whose sound is unknown is this far out in each feature of it.
 
 
 class RetrievedMouths(NamedTuple):
@@ -47,10 +49,11 @@ class MouthRetriever:
         bank, head = self._parts.bank, self._heads.read(row)
         strength = min(self._parts.strengths[row], max_strength)
         lips_cm = head.lips_cm + strength * (bank.calibration.apply(lips, row) - head.lips_cm)
-        query = mouth_features(head, lips_cm)
-        neighbours, neighbour_weights = nearest_neighbours(bank.features, query[0])
-        gap_errors = bank.features[:, 0] - query[0, 0]
-        self._weights *= self._decay * np.exp(-np.square(gap_errors / GAP_DECAY_UNITS))
+        errors = bank.features - mouth_features(head, lips_cm)
+        sound_errors = np.nan_to_num(bank.articulation - articulation_features(lips), nan=UNKNOWN_SOUND_UNITS)
+        changes = bank.appearance - CONTINUITY * (self._weights @ bank.appearance)
+        neighbours, neighbour_weights = nearest_neighbours(np.hstack([errors, sound_errors, changes]))
+        self._weights *= self._decay * np.exp(-np.square(errors[:, :2] / DECAY_UNITS).sum(1))
         self._weights[neighbours] += (1 - self._weights.sum()) * neighbour_weights
         order = np.argsort(-self._weights, kind="stable")
         indices, runner_up = order[:MAX_BLENDED], order[MAX_BLENDED : MAX_BLENDED + 1]

@@ -13,7 +13,7 @@ from talkface.pipelines.engines.lite.dub.exemplar import Exemplar, Patch
 from talkface.pipelines.engines.lite.dub.mouth_bank import SpeakerMouthBank
 from talkface.pipelines.engines.lite.dub.neutral_shape import HeadStates
 
-VERSION = 2  # This must change whenever the arrays do, or the meaning of the bank's features.
+VERSION = 3  # This must change whenever the arrays do, or the meaning of the bank's features.
 
 
 def to_arrays(bank: SpeakerMouthBank) -> dict[str, np.ndarray]:
@@ -21,6 +21,8 @@ def to_arrays(bank: SpeakerMouthBank) -> dict[str, np.ndarray]:
     return {
         "lite_version": np.array(VERSION),
         "features": bank.features,
+        "articulation": bank.articulation,
+        "appearance": bank.appearance,
         **{f"calibration.{name}": np.asarray(value) for name, value in vars(bank.calibration).items()},
         "axes": np.array(axes),
         "details": np.array(details),
@@ -40,15 +42,15 @@ def from_arrays(saved: Mapping[str, np.ndarray]) -> SpeakerMouthBank | None:
     calibration = LipCalibration(
         *(saved[f"calibration.{field.name}"][()] for field in fields(LipCalibration))
     )
-    return SpeakerMouthBank(saved["features"], exemplars, heads, calibration)
+    descriptions = saved["features"], saved["articulation"], saved["appearance"]
+    return SpeakerMouthBank(*descriptions, exemplars, heads, calibration)
 
 
 def _patch_arrays(name: str, patches: Sequence[Patch]) -> dict[str, np.ndarray]:
     images, points = zip(*patches)
     return {
-        f"{name}.pixels": np.concatenate(
-            images, axis=None
-        ),  # The images differ in size, so they are flattened.
+        # The images differ in size, so they are flattened.
+        f"{name}.pixels": np.concatenate(images, axis=None),
         f"{name}.shapes": np.array([image.shape for image in images]),
         f"{name}.points": np.array(points),
     }

@@ -14,7 +14,7 @@ from talkface.pipelines.arrays import Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.dub.exemplar import LIP_OUTLINE, SKIN_OUTLINE
 from talkface.pipelines.engines.lite.dub.foreground import find_foreground
 from talkface.pipelines.engines.lite.dub.neutral_shape import lower_face_indices
-from talkface.pipelines.engines.lite.dub.target import Target, remap
+from talkface.pipelines.engines.lite.dub.target import Target, distance_outside, remap
 from talkface.pipelines.engines.lite.mouth.thin_plate import ThinPlateGrid
 from talkface.pipelines.faces import landmarks
 from talkface.pipelines.faces.landmarks import JAW, OUTER_BOTTOM, OUTER_TOP
@@ -28,6 +28,12 @@ _LIPS = [*OUTER_TOP[::2], landmarks.UPPER_LIP_TOP, *OUTER_BOTTOM[1::2]]
 CONTROLS = STILL_POINTS + lower_face_indices(
     _LIPS + JAW[1::2] + landmarks.MID_CHEEKS + landmarks.LOWER_CHEEKS
 )
+# Lips that part or meet would make the spline overshoot on the skin beyond them, and smear the chin and nose.
+# So there are more control points, each of which lies part of the way from a lip's point to one beyond it.
+_LEFT_WING, _RIGHT_WING = landmarks.LOWER_NOSE[2:]
+NEAR_POINTS = lower_face_indices([*OUTER_BOTTOM[3:8:2], OUTER_TOP[2], landmarks.UPPER_LIP_TOP, OUTER_TOP[8]])
+FAR_POINTS = lower_face_indices([*JAW[5:10:2], _LEFT_WING, landmarks.NOSE_BASE, _RIGHT_WING])
+BETWEEN_FRACTION = 0.3
 MOVING_POINTS = lower_face_indices([*JAW, landmarks.NOSE_BASE, *landmarks.MID_CHEEKS])
 JAWLINE = lower_face_indices(JAW)
 GRID_SIZE = (32, 24)  # The warps and the light are computed at this size, and then enlarged.
@@ -36,7 +42,9 @@ SHADING_SIZE = (64, 48)  # Creases need this size.
 # Outside the face, the jaw's motion dies away. A jaw that rises uncovers the neck, which has to stretch.
 FALLOFF_CM = 0.9
 FALLOFF_PER_RISE = 2  # So the distance grows by this multiple of the rise.
+CHIN_PER_RISE = 0.3  # An open jaw reaches past its mesh, so this multiple moves whole, with a sharp edge.
 FREE_LIPS_CM = (1.0, 0.3)  # Between these distances, the lips stop being held by an object beside them.
+CLEARANCE_CM = 0.25  # Skin that takes the place of the old lips comes from at least this far outside them.
 
 # These govern the shading. Colours are compared as logarithms.
 DARK_LEVELS = 8  # This many levels are added to each colour, to keep the ratio of two dark ones steady.
@@ -44,6 +52,8 @@ LOG_LEVELS = np.log(np.arange(256, dtype=np.float32) + DARK_LEVELS)
 SKIN_FADE_CM = (0, -0.7)  # The shading fades in between these distances outside the skin's outline.
 LIP_MARGIN_CM = (0.1, 0.4)  # It also fades in between these distances from the lips.
 LIGHT_BLUR_CM = 1.1  # A difference on a larger scale is the scene's light, so the frame keeps it.
+# A shadow changes brightness more than hue, so this matrix gives brightness less weight than two axes of hue.
+TO_DEVIATIONS = np.float32([0.6 * LUMA, [1.2, -1.2, 0], [0, 0.8, -0.8]]).T
 AGREEMENT_RANGE = (0.7, 0.35)  # A difference goes from being another object to being shading over this range.
 MAX_LOG_GAIN = 0.5
 
@@ -77,7 +87,7 @@ def draw_skin(frame: Frame, target: Target) -> tuple[Image, Box, Lighting]:
     # The splines share their control points, so one fit gives every map, as two channels each.
     sources = np.hstack([target.filmed - points, *(exemplar.skin.points for exemplar in target.exemplars)])
     splines = ThinPlateGrid(np.vstack([jaw_grid, skin_grid]), points[LIP_OUTLINE[0]], pixels_per_cm)
-    [maps] = splines.interpolate(points[None, CONTROLS], sources[None, CONTROLS])
+    [maps] = splines.interpolate(_at_controls(points), _at_controls(sources))
     offsets, exemplar_maps = maps[: len(jaw_grid), :, :2], maps[len(jaw_grid) :, :, 2:]
 
     filmed = to_rgb(frame, box)
@@ -88,14 +98,24 @@ def draw_skin(frame: Frame, target: Target) -> tuple[Image, Box, Lighting]:
     return face, box, Lighting(gain, agreement, skin_box)
 
 
+def _at_controls(values: Floats) -> Floats:
+    """Takes values [points, k] at the lower face's points, and returns [1, controls, k]."""
+    between = values[NEAR_POINTS] + BETWEEN_FRACTION * (values[FAR_POINTS] - values[NEAR_POINTS])
+    return np.vstack([values[CONTROLS], between])[None]
+
+
 def _mobility(offsets: Floats, held: Floats, grid: Floats, box: Box, target: Target) -> Floats:
     """Returns the fraction of its offset by which each point of `grid` moves."""
     rise_cm = np.maximum(offsets[..., 1], 0) / target.pixels_per_cm
-    mobility = smoothstep(target.distance_cm(slice(None), grid), FALLOFF_CM + FALLOFF_PER_RISE * rise_cm, 0)
+    falloff_cm = FALLOFF_CM + FALLOFF_PER_RISE * rise_cm, CHIN_PER_RISE * rise_cm
+    mobility = smoothstep(target.distance_cm(slice(None), grid), *falloff_cm)
     if held.any():
         # No point may take its colour from an object either, or that object would be drawn out.
         held = np.maximum(held, remap(held, _cells(grid + offsets, box)))
-        mobility *= 1 - held * (1 - smoothstep(target.distance_cm(LIP_OUTLINE, grid), *FREE_LIPS_CM))
+        held *= 1 - smoothstep(target.distance_cm(LIP_OUTLINE, grid), *FREE_LIPS_CM)
+        # Where the old lips were, a point must still reach past them, or a piece of them would stay.
+        depth = CLEARANCE_CM * target.pixels_per_cm - distance_outside(target.filmed[LIP_OUTLINE], grid)
+        mobility *= np.maximum(1 - held, np.minimum(depth / (np.linalg.norm(offsets, axis=2) + 1e-3), 1))
     mobility[[0, -1]] = mobility[:, [0, -1]] = 0
     return mobility
 
@@ -137,6 +157,6 @@ def _agreement(difference: Floats, is_skin: Floats) -> Floats:
     """Takes a difference of log colours, and returns 1 where shading could explain it and 0 where not."""
     coarse = cv2.resize(difference, GRID_SIZE).reshape(-1, 3)
     mean = is_skin.ravel() @ coarse / (is_skin.sum() + 1e-6)
-    deviation = (np.abs(coarse - mean) @ LUMA).reshape(is_skin.shape)
+    deviation = np.linalg.norm((coarse - mean) @ TO_DEVIATIONS, axis=1).reshape(is_skin.shape)
     # The edge of an object is a weak mixture of its colour, so what is next to a mismatch is left out too.
     return smoothstep(cv2.dilate(deviation * (is_skin > 0), np.ones((3, 3), np.uint8)), *AGREEMENT_RANGE)
