@@ -1,7 +1,7 @@
 """Logs the CPU time that a process spends inside ONNX Runtime and CTranslate2.
 
 A benchmark copies this file to a folder on PYTHONPATH as sitecustomize.py, so every child process runs it.
-The processes must have one CPU, so that ONNX Runtime works on the thread that calls it.
+TALKFACE_CPUS must be 1, so that ONNX Runtime works on the thread that calls it.
 """
 
 import os

@@ -1,10 +1,12 @@
 """Compares a translated dub of 720p with its bare models and x264: `python -m benchmarks.translation VIDEO`.
 
-The dub runs twice: once as a user runs it, and once on one CPU with a timer around every call of a model.
-Run one translated dub first, so that the models have been downloaded and converted. It needs Linux.
+The talk is made from VIDEO by talk.py. It is dubbed as a user would dub it, again with one line corrected,
+and then with one thread for each model and a timer around each of their calls. Run one translated dub first,
+so that the models have been downloaded and converted. It needs Linux.
 """
 
 import argparse
+import json
 import os
 import resource
 import shutil
@@ -17,11 +19,9 @@ from imageio_ffmpeg import get_ffmpeg_exe
 
 from benchmarks import model_timer
 from benchmarks.measure import TALKFACE, Measurement, measure
-from benchmarks.samples import convert
+from benchmarks.talk import make_talk
 from talkface.pipelines.media.video.codecs import CODECS
 from talkface.pipelines.media.video.formats import MP4
-
-HEIGHT_PIXELS = 720
 
 
 def measure_cpu(*command: str | Path, **popen: Any) -> tuple[float, Measurement]:
@@ -32,16 +32,16 @@ def measure_cpu(*command: str | Path, **popen: Any) -> tuple[float, Measurement]
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, run
 
 
-def model_seconds(command: list[str | Path], folder: Path) -> Counter[str]:
-    """Runs the command on one CPU, and returns the CPU seconds that it spent in each model."""
+def run_with_timers(command: list[str | Path], folder: Path) -> tuple[Counter[str], float, Measurement]:
+    """Returns the CPU seconds that the command spent in each model, and then what `measure_cpu` does."""
     shutil.copyfile(model_timer.__file__, folder / "sitecustomize.py")
-    log, cpu = folder / "models.log", min(os.sched_getaffinity(0))
-    environment = os.environ | {"PYTHONPATH": str(folder), model_timer.LOG_VARIABLE: str(log)}
-    measure(*command, env=environment, preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
+    log, path = folder / "models.log", filter(None, [str(folder), os.environ.get("PYTHONPATH")])
+    settings = {"PYTHONPATH": os.pathsep.join(path), model_timer.LOG_VARIABLE: str(log), "TALKFACE_CPUS": "1"}
+    cpu, run = measure_cpu(*command, env=os.environ | settings)
     totals: Counter[str] = Counter()
     for name, seconds in (row.split("\t") for row in log.read_text().splitlines()):
         totals.update({name: float(seconds)})
-    return totals
+    return totals, cpu, run
 
 
 def x264_cpu_seconds(video: Path) -> float:
@@ -52,33 +52,51 @@ def x264_cpu_seconds(video: Path) -> float:
     return measure_cpu(*start, *flags, *end)[0] - measure_cpu(*start, *end)[0]
 
 
+def correct(subtitles: Path) -> None:
+    """Changes one line of a saved translation, as a user would."""
+    subtitles.write_text(subtitles.read_text("utf-8").replace("1>", "1>Oui, ", 1), "utf-8")
+
+
+def report(name: str, cpu: float, run: Measurement) -> float:
+    """Prints the measurements of a dub, and returns its CPU seconds."""
+    if json.loads(run.stdout)["sound_only"]:
+        raise SystemExit("No lips were dubbed, so this would measure too little. Use other footage.")
+    clock = f"{run.seconds:.1f} s by the clock, {cpu / run.seconds:.2f} cores busy"
+    print(f"{name}: {cpu:.1f} s of CPU, {clock}, {run.peak_mb:.0f} MB", flush=True)
+    return cpu
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("video", type=Path, help="footage of someone who speaks English")
-    parser.add_argument("--seconds", type=float, default=600, help="it is cut or looped to this length")
+    parser.add_argument("video", type=Path, help="some seconds of footage of one person")
+    parser.add_argument("--seconds", type=float, default=600, help="the talk's length, at most 600")
     parser.add_argument("--language", default="fr")
+    parser.add_argument("--talk", type=Path, help="an .mp4 that keeps the talk, for the next run to use")
+    parser.add_argument("--timed-only", action="store_true", help="make only the run that has the timers")
     arguments = parser.parse_args()
     with TemporaryDirectory() as name:
-        folder, picture = Path(name), {"vf": f"scale=-2:{HEIGHT_PIXELS}", "preset": "veryfast", "crf": 18}
-        footage = convert(arguments.video, folder / "talk.mp4", loop=True, t=arguments.seconds, **picture)
-        output = folder / "dub.mp4"
-        command: list[str | Path] = [
-            *TALKFACE,
-            "dub",
-            footage,
-            "--translate",
-            arguments.language,
-            "-o",
-            output,
-        ]
-        cpu, run = measure_cpu(*command)
-        parts = model_seconds(command, folder)
-        parts.update({"x264": x264_cpu_seconds(output)})
-    for part, seconds in parts.most_common():
-        print(f"{part:40} {seconds:7.1f} s")
-    print(f"bare models and x264: {parts.total():.1f} s of CPU")
-    print(f"whole dub: {cpu:.1f} s of CPU, {cpu / parts.total():.2f} times as much")
-    print(f"{run.seconds:.1f} s by the clock, {cpu / run.seconds:.2f} cores busy, {run.peak_mb:.0f} MB")
+        folder = Path(name)
+        talk, output = arguments.talk or folder / "talk.mp4", folder / "dub.mp4"
+        if not talk.exists():
+            make_talk(arguments.video, talk, arguments.seconds)
+        # Each translation gets its own copy, so that it finds nothing in the cache.
+        first, second = (shutil.copyfile(talk, folder / f"{number}.mp4") for number in (1, 2))
+        flags = "--translate", arguments.language, "--overwrite", "-o", output, "--json"
+        whole: dict[str, float] = {}
+        if not arguments.timed_only:
+            whole["as a user runs it"] = report("dub", *measure_cpu(*TALKFACE, "dub", first, *flags))
+            correct(subtitles := output.with_suffix(f".{arguments.language}.vtt"))
+            again = measure_cpu(*TALKFACE, "dub", first, "--script", subtitles, "-o", output, "--json")
+            report("dub with one line corrected", *again)
+        parts, cpu, run = run_with_timers([*TALKFACE, "dub", second, *flags], folder)
+        whole["with the timers"] = report("dub with the timers", cpu, run)
+        for part, seconds in parts.most_common():
+            print(f"{part:40} {seconds:7.1f} s", flush=True)
+        x264_seconds = x264_cpu_seconds(output)
+    bare_seconds = parts.total() + x264_seconds
+    print(f"{'x264':40} {x264_seconds:7.1f} s\n{'bare models and x264':40} {bare_seconds:7.1f} s")
+    for manner, seconds in whole.items():
+        print(f"the dub {manner} takes {seconds / bare_seconds:.2f} times as much CPU")
 
 
 if __name__ == "__main__":
