@@ -26,7 +26,8 @@ WIDTH_SCALE_RANGE = (0.7, 1.25)
 WIDTH_SCALE = 0.85  # The model exaggerates the width for portraits, so this is the scale without a fit.
 MIN_GAP_FRACTION = 0.3  # Whatever the fit says, the lips open by this much of the model's gap.
 PARTED_CM = 0.4  # Below this gap the fit fades out, so lips that the model closes stay closed.
-LIP_PRESS_CM = 0.07  # Closed lips go this far past touching, since the mesh measures a slit as closed.
+LIP_PRESS_CM = 0.13  # Closed lips are pressed together by this, since the mesh measures a slit as closed.
+RELEASE_CM = 0.07  # That pressure falls by a factor of e as the model's gap grows by this.
 SMILING_WIDTH_CM = 0.6  # A mouth that rests wider than the neutral one by more than this is smiling.
 SMILE_PARTING = 0.25  # Without a fit, each centimetre of that excess parts speaking lips this much further.
 ROUNDING_CM = (-0.1, -0.8)  # That excess is given up as speech narrows the lips over this range.
@@ -50,7 +51,7 @@ class LipCalibration:
     def apply(self, lips: Lips, row: int) -> Doubles:
         """Returns [1, 2]: the gap and width with which the speaker makes the model's `lips` on this row."""
         gap_cm, width_cm = self.predict(lips).T
-        press_cm = LIP_PRESS_CM * np.exp(-lips.gap_cm / LIP_PRESS_CM)
+        press_cm = LIP_PRESS_CM * np.exp(-lips.gap_cm / RELEASE_CM)
         gap_cm = np.maximum(gap_cm, MIN_GAP_FRACTION * lips.gap_cm) - press_cm
         return np.column_stack([gap_cm, speaking_width(self.resting_width_cm[row], width_cm)])
 

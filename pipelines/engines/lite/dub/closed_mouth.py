@@ -22,7 +22,7 @@ RESTING_FRACTION = 0.15  # But if this fraction of the frames is nearly closed, 
 def lip_thickening(heads: HeadStates) -> AnyFloats:
     """Returns how much thicker than usual the lips are on each frame, in centimetres."""
     thickness = lip_height(to_full_mesh(heads.neutral_shape + heads.speech_offsets)) - heads.lips_cm[:, 0]
-    return np.maximum(thickness - np.median(thickness), 0)
+    return thickness - np.median(thickness)
 
 
 def falsely_closed(heads: HeadStates) -> Mask:

@@ -29,6 +29,7 @@ from talkface.pipelines.motion.motion import Lips
 from talkface.pipelines.runtime.inference.networks import Network
 
 MAX_EXEMPLARS = 160  # Any that are synthesized come on top of these.
+THICKENING_CM = 0.65  # Lips that are this far from their usual thickness count as one unit further from rest.
 SHARPNESS_UNITS = 2  # To synthesize from, a frame with e times the detail may be this much further from rest.
 
 
@@ -108,7 +109,8 @@ def build_mouth_bank(
     usual_width_cm = np.median(calibration.resting_width_cm)
     at_rest = np.median(mouth_features(candidates, 0 * candidates.lips_cm + [0, usual_width_cm]), 0)
     unrest = np.linalg.norm(mouth_features(heads, heads.lips_cm) - at_rest, axis=1)
-    unrest += lip_thickening(heads) / FEATURE_SCALES.gap_cm  # Thick lips may hide a gap.
+    # Where lips seem unusually thick or thin, the mesh has probably misplaced their gap.
+    unrest += np.abs(lip_thickening(heads)) / THICKENING_CM
     exemplars, reference, image = _cut_exemplars(heads, unrest, reader)
 
     # Lips that stay parted without moving, as in a grin, have the teeth together, unlike speech.
