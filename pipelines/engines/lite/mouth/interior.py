@@ -135,5 +135,6 @@ def _make_grain(canvas: Canvas, mouth: MouthRegion) -> Floats:
     light = (mouth.box.of(canvas.image)[..., :3] @ LUMA + 1).astype(np.float32)
     # A median leaves out the edges of the lips and of any creases.
     deviation = min(float(np.median(np.abs(light / blur(light, canvas.zoom) - 1))), MAX_GRAIN)
-    noise = blur(np.random.default_rng(0).normal(size=light.shape), canvas.zoom / 2)
+    height, width = light.shape
+    noise = blur(np.random.default_rng(0).normal(size=(height, width)), canvas.zoom / 2)
     return (1 + deviation * noise / noise.std()).astype(np.float32)[..., None]
