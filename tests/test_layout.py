@@ -34,7 +34,7 @@ LAYERS = [
     PUBLIC_API,
     "render",
     "compose scenes",
-    "options.video options.live options.subject",
+    "options.video options.live options.presentation options.subject",
     "engines",
     "motion",
     "speech",

@@ -37,6 +37,8 @@ PRESENT_FILES = (
 class PresentOptions(SpeakerOptions, MotionOptions, VideoOptions):
     is_presentation: ClassVar[bool] = True
 
+    text: str | None = Field(None, description="Not for a presentation, whose words come from its source.")
+    size: str | None = Field(None, description="WIDTHxHEIGHT in pixels. If not given, 1920x1080.")
     speaker: list[str] = Field(
         [], description=f"NAME=PHOTO, for each of up to {MAX_SPEAKERS} speakers, from left to right."
     )

@@ -9,7 +9,9 @@ import pytest
 
 from talkface.pipelines.context import Context
 from talkface.pipelines.limits import Limits
-from talkface.pipelines.media.audio.decode import SAMPLE_RATE
+from talkface.pipelines.media.audio.buffer import AudioBuffer
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE, open_audio
+from talkface.pipelines.media.audio.loudness import gated_loudness, weighted_powers
 from talkface.pipelines.media.video.decode import open_video
 from talkface.pipelines.media.video.timeline import read_repeating
 from talkface.pipelines.motion.motion import Motion
@@ -111,6 +113,17 @@ def test_a_recording_is_cut_in_its_pauses():
         file.write(samples.tobytes())
         spans = list(recorded._cut_at_pauses(Soundtrack(None, len(samples), file, spans=()), 30))
     assert [span.frames.stop / 30 for span in spans] == pytest.approx([21.25, 47.25, 80], abs=0.08)
+
+
+def test_a_quiet_speaker_is_made_as_loud_as_the_other(examples, tmp_path):
+    quiet_half = "volume=0.1:enable='gt(t,2)'"
+    make.ffmpeg("-i", examples / "speech.wav", "-af", quiet_half, path := tmp_path / "a.wav")
+    lines = [Line("", 0, 1.9, speaker="Ann"), Line("", 2.1, 3.9, speaker="Bo")]
+    levelled = recorded._level_speakers(open_audio(path, Context()), lines, Context())
+    audio = AudioBuffer.decode(levelled, SAMPLE_RATE, 1, Context())
+    for line in lines:
+        own = audio.read(round(line.start * SAMPLE_RATE), round(line.end * SAMPLE_RATE))
+        assert gated_loudness(weighted_powers(own, SAMPLE_RATE)) == pytest.approx(-20, abs=1)
 
 
 @pytest.mark.parametrize(
