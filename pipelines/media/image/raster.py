@@ -5,6 +5,7 @@ Several take a whole batch of frames, because threads contend for the interprete
 
 from collections.abc import Iterable
 from functools import cache
+from math import ceil, floor
 from typing import NamedTuple
 
 import cv2
@@ -31,9 +32,9 @@ class Box(NamedTuple):
     @classmethod
     def around(cls, points: AnyFloats | Integers, margin: float | tuple[float, ...] | AnyFloats = 0) -> "Box":
         """Returns the box that holds `points`. `margin` is one number, or (left, top, right, bottom)."""
-        margins = np.broadcast_to(margin, 4)
+        margins = np.full(4, margin)
         low, high = points[:, :2].min(0) - margins[:2], points[:, :2].max(0) + margins[2:]
-        return cls(*map(int, np.floor(low)), *map(int, np.ceil(high) + 1))
+        return cls(*map(floor, low.tolist()), *(ceil(edge) + 1 for edge in high.tolist()))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -66,7 +67,10 @@ class Box(NamedTuple):
 
     def grid(self, size: tuple[int, int] | None = None) -> Floats:
         """Returns the same pixel centres as `axes`, as one array [height, width, 2]."""
-        return np.stack(np.broadcast_arrays(*self.axes(size)), -1)
+        x, y = self.axes(size)
+        grid = np.empty((len(y), len(x), 2), np.float32)
+        grid[..., 0], grid[..., 1] = x, y
+        return grid
 
 
 def _pixel_centres(start: int, stop: int, count: int) -> Floats:
