@@ -95,8 +95,8 @@ def main() -> None:
         x264_seconds = x264_cpu_seconds(output)
     bare_seconds = parts.total() + x264_seconds
     print(f"{'x264':40} {x264_seconds:7.1f} s\n{'bare models and x264':40} {bare_seconds:7.1f} s")
-    for manner, seconds in whole.items():
-        print(f"the dub {manner} takes {seconds / bare_seconds:.2f} times as much CPU")
+    for manner, total in whole.items():
+        print(f"the dub {manner} takes {total / bare_seconds:.2f} times as much CPU")
 
 
 if __name__ == "__main__":
