@@ -63,8 +63,11 @@ class FileCache:
     """
 
     def __init__(self, parent: Path | None, name: str, max_bytes: float, models: Path | None = None) -> None:
-        if parent is None and not is_writable(parent := cache_root()):
-            weakref.finalize(self, shutil.rmtree, parent := Path(mkdtemp()), ignore_errors=True)
+        if parent is None:
+            parent = cache_root()
+            if not is_writable(parent):
+                parent = Path(mkdtemp())
+                weakref.finalize(self, shutil.rmtree, parent, ignore_errors=True)
         self.root, self._max_bytes, self._models = parent / name, max_bytes, models
         self._entries = self.root / f"format-{FORMAT_VERSION}"
         self._locks = self.root / "locks"

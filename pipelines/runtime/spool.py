@@ -17,7 +17,7 @@ BLOCK_ROWS = 1024
 class Spool:
     """Rows of one dtype, which any thread may read. The file is not mapped, as that would count as memory."""
 
-    def __init__(self, dtype: np.dtype, blocks: Iterable[Records] = ()) -> None:
+    def __init__(self, dtype: np.dtype, blocks: Iterable[np.ndarray] = ()) -> None:
         self.dtype, self._rows, self._lock = dtype, 0, Lock()
         with _writing():
             self._file = TemporaryFile()  # noqa: SIM115
@@ -28,7 +28,7 @@ class Spool:
     def __len__(self) -> int:
         return self._rows
 
-    def append(self, rows: Records) -> None:
+    def append(self, rows: np.ndarray) -> None:
         with self._lock, _writing():
             self._file.seek(self._rows * self.dtype.itemsize)
             self._file.write(rows.tobytes())

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
 from zipfile import BadZipFile, ZipFile
 
@@ -29,7 +29,7 @@ SAVE_AS_PPTX = "so save it as a PowerPoint presentation (.pptx)"
 # zipfile raises all of these for a damaged archive, and lxml the last for a damaged part.
 DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError, etree.XMLSyntaxError)
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 
 class Relationship(NamedTuple):
@@ -150,7 +150,7 @@ def _reference(element: Element, name: str) -> str:
 
 def _placeholder_text(root: Element, types: tuple[str, ...]) -> list[str]:
     """Returns the paragraphs of the placeholders of these types, and so no footer or page number."""
-    paragraphs = []
+    paragraphs: list[str] = []
     for shape in root.iterfind(".//{*}sp"):
         placeholder = shape.find("{*}nvSpPr/{*}nvPr/{*}ph")
         # A shape with an equation is stored twice, and the second is for programs that cannot show one.

@@ -88,7 +88,7 @@ def measure_clip(clip: TrainingClip) -> tuple[AnyFloats, AnyFloats]:
     x, y = transform(meshes[rest, : landmarks.NUM_SURFACE_POINTS, :2], matrices[rest]).T
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     finder.setFinestScale(0)
-    flows = (finder.calc(pictures[rest], picture, None) for picture in pictures)  # type: ignore[call-overload]
+    flows = (finder.calc(pictures[rest], picture, None) for picture in pictures)
     shifts = np.array([sample(blur(flow, FLOW_BLUR_CM * PIXELS_PER_CM), x, y) for flow in flows])
     shifts /= PIXELS_PER_CM
     shifts[:, LIP_POINTS] = (shapes - shapes[rest])[:, LIP_POINTS, :2]

@@ -10,7 +10,7 @@ from typing import IO
 import ffmpeg
 import numpy as np
 
-from talkface.pipelines.arrays import Doubles, Floats
+from talkface.pipelines.arrays import AnyFloats, Doubles, Floats
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import OutputError, os_errors_as
 from talkface.pipelines.media.audio.decode import SAMPLE_BYTES, AudioTrack, read_channels
@@ -52,7 +52,7 @@ class AudioBuffer:
             window[first - start : last - start] = np.frombuffer(data, "<f4").reshape(-1, self.channels)
         return window
 
-    def write(self, start: int, block: Floats) -> None:
+    def write(self, start: int, block: AnyFloats) -> None:
         """Replaces the samples from `start`. Writing past the end leaves silence before the block."""
         if len(block):
             with _writing():

@@ -2,10 +2,11 @@
 
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 from statistics import median_low
+from typing import cast
 
 import numpy as np
 
@@ -115,8 +116,10 @@ class PresentationSubject:
             transcript=str(self.transcript_file) if self.transcript_file else None,
             transparency=self.request.layout.background_transparency,
         )
-        fields = {"audio": speech.original, "chapters": chapters, "is_footage": bool(self.footage)}
-        return Clip(**vars(joined) | fields | {"result": result})
+        clip = cast(Clip[PresentResult], joined)  # Its result is replaced here.
+        return replace(
+            clip, audio=speech.original, chapters=chapters, is_footage=bool(self.footage), result=result
+        )
 
     def _chapters(self, spans: Sequence[Span]) -> list[Chapter]:
         starts = {span.scene: span.frames.start / self.fps for span in reversed(spans)}
@@ -144,9 +147,8 @@ class _SpanRenderer:
         self._slide_digests = [self._digest_slide(scene.slide) for scene in subject.scenes]
         # A scene that lacks the slide that others have shows the title of its chapter.
         has_slides = any(self._slide_digests)
-        titles = accumulate(
-            (scene.title or "" for scene in subject.scenes), lambda last, title: title or last
-        )
+        own_titles = [scene.title or "" for scene in subject.scenes]
+        titles: Iterable[str] = accumulate(own_titles, lambda last, title: title or last)
         self._card_titles = [title if has_slides else None for title in titles]
         self._shared_inputs = (
             options.model_dump(exclude=NOT_IN_FRAMES, exclude_unset=True),

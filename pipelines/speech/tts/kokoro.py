@@ -131,14 +131,17 @@ def _split_at_spaces(phonemes: list[str]) -> Iterator[list[str]]:
 def load_network(folder: Path) -> Network:
     try:
         vocabulary = json.loads((folder / VOCABULARY_FILE).read_bytes())["model"]["vocab"]
-        path = cached_conversion(folder / NETWORK_FILE, _convert, f"kokoro {CONVERSION_VERSION}")
-        return Network(Runtime(threads=usable_cpus()).open(path, large=True), vocabulary)
+        return Network(Runtime(threads=usable_cpus()).open(converted_path(folder), large=True), vocabulary)
     except OutputError:
         raise
     except Exception as cause:  # protobuf, ONNX Runtime and JSON share no base class.
         error = VoiceError(f"Kokoro's model is damaged ({type(cause).__name__}).")
         error.add_note(f"Run `talkface models pull {MODEL}`, with the same --models if you gave one.")
         raise error from None
+
+
+def converted_path(folder: Path) -> Path:
+    return cached_conversion(folder / NETWORK_FILE, _convert, f"kokoro {CONVERSION_VERSION}")
 
 
 def _convert(path: Path) -> bytes:

@@ -7,7 +7,7 @@ lip do not have, so a beard does not count, and nor does a black microphone in f
 import cv2
 import numpy as np
 
-from talkface.pipelines.arrays import Floats, Image, smoothstep
+from talkface.pipelines.arrays import AnyFloats, Floats, Image, smoothstep
 from talkface.pipelines.engines.lite.dub.exemplar import LIP_OUTLINE
 from talkface.pipelines.engines.lite.dub.neutral_shape import lower_face_indices
 from talkface.pipelines.engines.lite.dub.target import Target, distance_outside
@@ -32,7 +32,7 @@ BARE_OUTLINE = lower_face_indices(landmarks.CHEEKBONES + landmarks.LOWER_CHEEKS)
 EDGE_MARGIN_CM = (0.3, 0.6)  # The mesh's jawline is not exact, so nothing counts this near it.
 DARK_LEVELS = 16  # This many levels are added to each colour, since near black its hue is only noise.
 # This matrix takes RGB to brightness and two axes of hue, in units by which a face's own colours may stray.
-TO_TOLERANCES = np.float32([[0.5, 0.5, 0.5], [5, -5, 0], [2, 2, -4]]).T
+TO_TOLERANCES = np.array([[0.5, 0.5, 0.5], [5, -5, 0], [2, 2, -4]], np.float32).T
 EXCESS_RANGE = (0.9, 1.4)  # This is how many of those units lie between a colour and the cheeks' range.
 GROWTH_CELLS = 5  # An object is followed this far beyond the part of it that covers the face.
 RANGE_FRACTION = 0.03  # That range leaves out this fraction of the cheeks at each end.
@@ -69,7 +69,7 @@ def _find_text(face: Image, size: tuple[int, int], frame_height: int) -> Floats:
     )
 
 
-def _find_objects(face: Image, grid: Floats, off_lips: Floats, target: Target) -> Floats:
+def _find_objects(face: Image, grid: Floats, off_lips: Floats, target: Target) -> AnyFloats:
     cells = resize_to(face, grid.shape[1::-1])
     colours = np.log(cells + np.float32(DARK_LEVELS)) @ TO_TOLERANCES
     on_face = smoothstep(-distance_outside(target.filmed, grid) / target.pixels_per_cm, *EDGE_MARGIN_CM)

@@ -117,7 +117,7 @@ def build_mouth_bank(
     is_speaking = candidates.lips_cm[:, 0].std() > MIN_MOVEMENT_CM
     usable_gap_cm = np.inf if is_speaking else NEARLY_CLOSED_GAP_CM
     usable_cm = candidates.lips_cm[candidates.lips_cm[:, 0] < usable_gap_cm]
-    missing_cm = missing_lip_shapes(usable_cm, calibration.gap_scale, usual_width_cm)
+    missing_cm = missing_lip_shapes(usable_cm, calibration.gap_scale, float(usual_width_cm))
     synthesized: list[Exemplar] = []
     if len(missing_cm):
         synthesized, drawn = synthesize(to_rgb(image), heads[[reference]], missing_cm, reader, denoiser)

@@ -5,6 +5,7 @@ The bank is saved because building it again would decode all the footage.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 
@@ -39,9 +40,8 @@ def from_arrays(saved: Mapping[str, np.ndarray]) -> SpeakerMouthBank | None:
     patches = _read_patches("lips", saved), _read_patches("skin", saved)
     exemplars = list(map(Exemplar, *patches, saved["axes"], saved["details"].tolist()))
     heads = HeadStates(*(saved[f"heads.{field.name}"] for field in fields(HeadStates)))
-    calibration = LipCalibration(
-        *(saved[f"calibration.{field.name}"][()] for field in fields(LipCalibration))
-    )
+    fitted: list[Any] = [saved[f"calibration.{field.name}"][()] for field in fields(LipCalibration)]
+    calibration = LipCalibration(*fitted)
     descriptions = saved["features"], saved["articulation"], saved["appearance"]
     return SpeakerMouthBank(*descriptions, exemplars, heads, calibration)
 

@@ -53,7 +53,7 @@ SKIN_FADE_CM = (0, -0.7)  # The shading fades in between these distances outside
 LIP_MARGIN_CM = (0.1, 0.4)  # It also fades in between these distances from the lips.
 LIGHT_BLUR_CM = 1.1  # A difference on a larger scale is the scene's light, so the frame keeps it.
 # A shadow changes brightness more than hue, so this matrix gives brightness less weight than two axes of hue.
-TO_DEVIATIONS = np.float32([0.6 * LUMA, [1.2, -1.2, 0], [0, 0.8, -0.8]]).T
+TO_DEVIATIONS = np.array([0.6 * LUMA, [1.2, -1.2, 0], [0, 0.8, -0.8]], np.float32).T
 AGREEMENT_RANGE = (0.7, 0.35)  # A difference goes from being another object to being shading over this range.
 MAX_LOG_GAIN = 0.5
 
@@ -73,7 +73,8 @@ class Lighting(NamedTuple):
 
 def _cells(points: Floats, box: Box) -> Floats:
     """Converts points [..., 2] of the frame to their places in an array of GRID_SIZE that covers `box`."""
-    return (points - np.float32(box[:2]) + 0.5) * np.divide(GRID_SIZE, box.size, dtype=np.float32) - 0.5
+    corner = np.array(box[:2], np.float32)
+    return (points - corner + 0.5) * np.divide(GRID_SIZE, box.size, dtype=np.float32) - 0.5
 
 
 def draw_skin(frame: Frame, target: Target) -> tuple[Image, Box, Lighting]:
