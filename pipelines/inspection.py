@@ -6,7 +6,7 @@ Each function raises the `InputError` that a render would raise for that file.
 import mimetypes
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from talkface.pipelines import animation
@@ -26,8 +26,13 @@ from talkface.pipelines.render.background import open_background
 from talkface.pipelines.render.dubbing.first_pass import PHOTO_PIXELS
 from talkface.pipelines.render.preview import first_frame_with_faces
 from talkface.pipelines.runtime.files import unreadable_error
+from talkface.pipelines.scenes.outline import read_outline
+from talkface.pipelines.scenes.problems import Problems
+from talkface.pipelines.scenes.reading import SourceKind
+from talkface.pipelines.scenes.slide_files import open_slides
 from talkface.pipelines.speech.recording import Recording
 from talkface.pipelines.speech.text.script import read_script
+from talkface.pipelines.tracking.heads import crop_head
 
 HEAD_MARGIN = 0.3  # This share of a face's size is added on each side of its box.
 KEYPOINT_SUFFIXES = (".npz", ".npy", ".pth")
@@ -37,19 +42,24 @@ KEYPOINT_SUFFIXES = (".npz", ".npy", ".pth")
 class FileSummary:
     """What a file holds. A field that does not apply to the file is None."""
 
-    parameter: str  # This parameter of `animate` or `dub` takes the file.
+    parameter: str  # This parameter of `animate`, `dub` or `present` takes the file.
     seconds: float | None = None
     has_sound: bool | None = None  # This is set for footage and driving videos.
     text: str | None = None  # This is set for a script.
     picture: Image | None = None  # This is a portrait, or a frame that stands for a video.
     faces: list[Face] | None = None  # These are the faces in `picture`, largest first.
-    heads: list[Image] | None = None  # For footage, each face is also cropped, to be used as `person`.
+    heads: list[Image] | None = None  # These are the faces' thumbnails, each of which can be a `person`.
+    source: SourceKind | None = None  # This is set for a presentation.
+    speakers: list[str] | None = None  # These are the names in a presentation's dialogue.
+    slides: int | None = None  # This counts a deck's slides, a PDF's pages or a Markdown file's pictures.
 
 
 def inspect_speaker(path: Path, context: Context) -> FileSummary:
     """Inspects a portrait or footage. Any picture is taken for a portrait."""
     if is_picture(path):
-        return inspect_portrait(path, context, PHOTO_PIXELS)
+        summary = inspect_portrait(path, context, PHOTO_PIXELS)
+        assert summary.picture is not None and summary.faces
+        return replace(summary, heads=[crop_head(summary.picture, face).image for face in summary.faces])
     with _expecting_picture_or_video(path):
         video = open_video(path, context)
     frame, faces = first_frame_with_faces(video, context)
@@ -99,6 +109,27 @@ def inspect_background(path: Path, context: Context) -> FileSummary:
 def inspect_font(path: Path, context: Context) -> FileSummary:
     Font(path)
     return FileSummary("font")
+
+
+def inspect_presentation(path: Path, context: Context) -> FileSummary:
+    """Inspects a deck, a Markdown file or a recording. Its script is checked only with its speakers."""
+    outline = read_outline(path, context)
+    if outline.kind == "recording":
+        return FileSummary("source", inspect_audio(path, context).seconds, source=outline.kind)
+    return FileSummary("source", source=outline.kind, speakers=outline.speakers, slides=outline.slides)
+
+
+def inspect_slides(path: Path, context: Context) -> FileSummary:
+    problems = Problems(path)
+    pages = open_slides(path, context, problems)
+    problems.raise_if_any()
+    return FileSummary("slides", slides=len(pages or ()))
+
+
+def head_thumbnail(path: Path, face: int, context: Context) -> bytes:
+    """Returns a small JPEG of face number `face` of a portrait."""
+    portrait = read_portrait(path, context, PHOTO_PIXELS, face)
+    return crop_head(portrait.image, portrait.face).to_jpeg()
 
 
 @contextmanager

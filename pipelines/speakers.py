@@ -16,7 +16,7 @@ from talkface.pipelines.runtime.files import StrPath, optional_path
 from talkface.pipelines.tracking.gaps import Reason
 from talkface.pipelines.tracking.speaker import main_speaker
 from talkface.pipelines.tracking.survey import Survey
-from talkface.pipelines.tracking.survey_file import read_everyone
+from talkface.pipelines.tracking.survey_file import read_everyone, read_speaker_number
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,12 @@ def surveyed_people(survey: StrPath) -> list[FilmedPerson] | None:
     """Returns everyone in a survey that `prepare` saved, or None if its release saved only the speaker."""
     everyone = read_everyone(Path(survey))
     return _describe(everyone) if everyone else None
+
+
+def surveyed_speaker(survey: StrPath) -> FilmedPerson | None:
+    """Returns the speaker for whom a survey was prepared, or None if its release saved no portraits."""
+    everyone = surveyed_people(survey)
+    return everyone[read_speaker_number(Path(survey))] if everyone else None
 
 
 def _describe(survey: Survey) -> list[FilmedPerson]:

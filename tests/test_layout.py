@@ -25,7 +25,7 @@ from talkface.pipelines.runtime.models import REGISTRY
 ROOT = Path(__file__).parents[1]
 PUBLIC_API = (
     "pipelines analysis animation captions dubbing extraction gallery gallery_owners inspection live search "
-    "narration presentation scripts speakers streaming transcription voices"
+    "availability narration presentation scripts speakers streaming transcription voices"
 )
 FOUNDATIONS = "arrays context errors limits progress sql"
 # A module may import from its own row or a lower one.

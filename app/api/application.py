@@ -22,7 +22,18 @@ from talkface.app.api.middleware.metrics import RequestMetrics, make_registry
 from talkface.app.api.middleware.sub_path import SubPath
 from talkface.app.api.middleware.uploads import UploadLimiter
 from talkface.app.api.problems import Problem, handle_errors
-from talkface.app.api.routes import about, avatars, faces, live, people, previews, speech, transcripts, videos
+from talkface.app.api.routes import (
+    about,
+    availability,
+    avatars,
+    faces,
+    live,
+    people,
+    previews,
+    speech,
+    transcripts,
+    videos,
+)
 from talkface.app.api.routes.schemas import options_schema, request_schema
 from talkface.app.api.service import Service
 from talkface.app.defaults import FACE_OPTIONS, Defaults
@@ -53,7 +64,7 @@ def create_app(node: Node, settings: ServerSettings, defaults: Defaults, owners:
     app.state.metrics = make_registry(node)
     app.state.cog_setup = predictions.Setup(started_at=datetime.now(UTC))
     handle_errors(app)
-    for routes in (videos, avatars, previews, faces, people, predictions, about):
+    for routes in (videos, avatars, previews, availability, faces, people, predictions, about):
         app.include_router(routes.router)
     live.install(app)
     speech.install(app)

@@ -74,6 +74,7 @@ class Avatar(BaseModel):
     """A photo or footage that jobs can name."""
 
     id: str
+    name: str | None = Field(description="A name for people to read, if it has been given one.")
     kind: KindName = Field(description="Of its jobs: animate for a photo, dub for footage.")
     status: Literal["preparing", "ready", "failed"]
     progress: float = Field(description="From 0 to 1.")
@@ -86,9 +87,9 @@ class Avatar(BaseModel):
     expires_at: datetime | None = Field(description="Null, unless it has failed.")
 
     @classmethod
-    def of(cls, job: Job) -> Self:
+    def of(cls, job: Job, name: str | None) -> Self:
         status = "preparing" if job.status in ACTIVE else "ready" if job.status == "succeeded" else "failed"
-        return cls.model_validate(job.model_dump() | {"status": status})
+        return cls.model_validate(job.model_dump() | {"status": status, "name": name})
 
 
 class JobRecord(Job):
@@ -96,6 +97,7 @@ class JobRecord(Job):
 
     owner: str
     is_avatar: bool = False
+    name: str | None = None  # Only an avatar has one.
     idempotency_key: str | None = None
     fingerprint: str  # This hash of the request tells a repeat from another use of its idempotency key.
     webhook_url: str | None = None

@@ -126,6 +126,9 @@ class JobStore:
             self._enqueue(connection, failed, first=False, **fresh)
             self._check_queue_capacity(connection, job.owner)
 
+    def rename(self, avatar: JobRecord, name: str) -> None:
+        self._change(jobs.c.id == avatar.id, name=name)
+
     def delete(self, *ids: str, only_if: Condition = ALWAYS) -> None:
         """Leaves nothing of the jobs. What cannot be removed now, housekeeping removes later."""
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Literal
 
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, OptionError, UnreadableFileError
@@ -15,7 +16,7 @@ from talkface.pipelines.scenes.conversation import read_transcript
 from talkface.pipelines.scenes.files import Uploads
 from talkface.pipelines.scenes.libreoffice import EXPORT_ADVICE, draw_deck, find_libreoffice
 from talkface.pipelines.scenes.markdown import read_markdown
-from talkface.pipelines.scenes.pptx import SAVE_AS_PPTX, read_deck
+from talkface.pipelines.scenes.pptx import SAVE_AS_PPTX, DeckSlide, read_deck
 from talkface.pipelines.scenes.problems import Problems
 from talkface.pipelines.scenes.scene import Presentation, Scene
 from talkface.pipelines.scenes.slide_files import PDF, count_error, first_bytes, open_slides
@@ -25,6 +26,8 @@ from talkface.pipelines.speech.text.readings import ScriptError
 # A file's first bytes tell its kind.
 ZIP = b"PK\x03\x04"
 OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # A .pptx with a password starts so too.
+
+SourceKind = Literal["deck", "markdown", "recording"]
 
 
 def read_presentation(
@@ -45,22 +48,14 @@ def read_presentation(
         speakers: The speakers' names, in the order in which they were given.
         uploads: If given, the source may name no other file, and LibreOffice is never run.
     """
-    check_input(source, context.limits.bytes)
-    start = first_bytes(source)
-    if start == OLD_OFFICE:
-        raise unreadable_error(
-            source, f"it is in an old format or has a password, {SAVE_AS_PPTX} without one"
-        )
-    if start == PDF:
-        raise unreadable_error(source, "a PDF has no script, so give it as the slides of a .pptx or .md file")
-    problems = Problems(source)
-    if start != ZIP and not _is_text(source, context):
+    kind, problems = kind_of_source(source, context), Problems(source)
+    if kind == "recording":
         presentation = _read_recording(source, slides, transcript, speakers, context, problems)
     elif transcript:
         raise OptionError(
             f"{source.name} holds its own script. Only a recording takes one, as its transcript."
         )
-    elif start == ZIP:
+    elif kind == "deck":
         scenes = _read_deck(source, slides, speakers, check_turn, uploads is None, context, problems)
         presentation = Presentation([], scenes)
     else:
@@ -73,6 +68,31 @@ def read_presentation(
     return replace(
         presentation, files=list(dict.fromkeys(filter(None, [source, transcript, slides, *shown])))
     )
+
+
+def kind_of_source(source: Path, context: Context) -> SourceKind:
+    """Returns what kind of source a file is, and refuses the documents that cannot be one."""
+    check_input(source, context.limits.bytes)
+    start = first_bytes(source)
+    if start == OLD_OFFICE:
+        raise unreadable_error(
+            source, f"it is in an old format or has a password, {SAVE_AS_PPTX} without one"
+        )
+    if start == PDF:
+        raise unreadable_error(source, "a PDF has no script, so give it as the slides of a .pptx or .md file")
+    if start == ZIP:
+        return "deck"
+    return "markdown" if _is_text(source, context) else "recording"
+
+
+def read_deck_with_notes(source: Path, context: Context) -> list[DeckSlide]:
+    """Returns all the slides of a deck, and refuses one whose shown slides have no notes."""
+    deck = read_deck(source, context)
+    if all(slide.is_hidden or slide.draft.is_empty for slide in deck):
+        raise ScriptError(
+            f"{source.name} has no speaker notes on any slide that is shown. They are the script."
+        )
+    return deck
 
 
 def _is_text(path: Path, context: Context) -> bool:
@@ -107,13 +127,9 @@ def _read_deck(
     context: Context,
     problems: Problems,
 ) -> list[Scene]:
-    deck = read_deck(source, context)
+    deck = read_deck_with_notes(source, context)
     shown = [slide for slide in deck if not slide.is_hidden]
     drafts = [slide.draft for slide in shown]
-    if all(draft.is_empty for draft in drafts):
-        raise ScriptError(
-            f"{source.name} has no speaker notes on any slide that is shown. They are the script."
-        )
     for previous, draft in reversed(list(pairwise(drafts))):
         draft.title = None if draft.title == previous.title else draft.title  # They are one chapter.
     scenes = make_scenes(drafts, speakers, check_turn, context, problems)

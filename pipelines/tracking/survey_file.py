@@ -111,6 +111,12 @@ def read_everyone(path: Path) -> Survey | None:
         return None if saved["version"] == 1 else _read_format_2(saved, archive)
 
 
+def read_speaker_number(path: Path) -> int:
+    """Returns the number of the person for whom a survey of format 2 was prepared."""
+    with _opened(path) as (saved, _):
+        return int(saved["speaker"])
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[NpzFile, ZipFile]]:
     """Yields a survey's arrays and its archive. A fault in reading them becomes an `InputError`."""

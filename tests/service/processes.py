@@ -103,12 +103,12 @@ class Server(Process):
 
 
 class Client(httpx.Client):
-    def send_form(self, path="/v1/videos", headers=None, **fields):
+    def send_form(self, path="/v1/videos", headers=None, method="POST", **fields):
         """Paths and (name, bytes) pairs go as uploads, the rest as text. A list repeats its field."""
         pairs = [(k, each) for k, v in fields.items() for each in (v if isinstance(v, list) else [v])]
         pairs = [(k, (v.name, v.read_bytes()) if isinstance(v, Path) else v) for k, v in pairs]
         parts = [(k, v if isinstance(v, tuple) else (None, str(v))) for k, v in pairs]
-        return self.post(path, files=parts, headers=headers)
+        return self.request(method, path, files=parts, headers=headers)
 
     def submit(self, **fields):
         response = self.send_form(**fields)

@@ -24,6 +24,10 @@ def test_an_avatars_people_are_listed_and_take_lines_by_number(start, media, tmp
     jpeg = base64.b64decode(people[1]["portrait"].removeprefix("data:image/jpeg;base64,"))
     assert PIL.Image.open(io.BytesIO(jpeg)).size == (160, 160)
 
+    portrait = client.get(f"/v1/avatars/{avatar['id']}/portrait").raise_for_status().content
+    [speaker] = [person for person in people if person["main_speaker"]]
+    assert speaker["portrait"].endswith(base64.b64encode(portrait).decode())
+
     request = {"avatar": avatar["id"], "text": SUBTITLES, "keep_music": False}
     job = client.succeeded(client.submit(**request, speaker="Ann=1"), tmp_path)
     assert job["result"]["speakers"] == [{"name": "Ann", "face": 1, "lines": [0]}]
@@ -37,6 +41,7 @@ def test_an_avatars_people_are_listed_and_take_lines_by_number(start, media, tmp
     [survey] = server.data_dir.glob(f"files/*/{avatar['id']}/*.npz")
     survey.write_bytes((tmp_path / "cut.npz").read_bytes())  # Release 0.2.0 saved only the speaker.
     assert client.get(f"/v1/avatars/{avatar['id']}/people").json()["data"] == people
+    problem(client.get(f"/v1/avatars/{avatar['id']}/portrait"), 404, "no_portrait")
 
     photo = client.send_form("/v1/avatars", WAIT, image=media.image).json()
     problem(client.get(f"/v1/avatars/{photo['id']}/people"), 409, "not_footage")

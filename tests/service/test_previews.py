@@ -27,9 +27,12 @@ def client(server):
     return server.client(ANN)
 
 
+def decode(uri):
+    return np.array(PIL.Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2]))), int)
+
+
 def picture(answer):
-    data = base64.b64decode(answer.raise_for_status().json()["picture"].partition(",")[2])
-    return np.array(PIL.Image.open(io.BytesIO(data)), int)
+    return decode(answer.raise_for_status().json()["picture"])
 
 
 def test_a_file_is_named_by_the_field_that_takes_it(client, media, tmp_path):
@@ -45,6 +48,54 @@ def test_a_file_is_named_by_the_field_that_takes_it(client, media, tmp_path):
     assert "Send one of" in problem(
         client.send_form(FILE, audio=media.speech, speaker=media.image), 422, "bad_input"
     )
+
+
+@pytest.mark.parametrize(
+    ("script", "speakers", "slides"),
+    [
+        ("# One\n![](a.png)\n\n**Bo:** Hi.\nANN: Yes.\n\nMore.\n\nAnn: No.", ["Bo", "ANN"], 1),
+        ("Note: a lone label.\n\nGoodbye.", [], 0),
+        ("Hello.\n\nFirst: one.\n\nSecond: two.", [], 0),
+    ],
+)
+def test_a_script_is_outlined_by_its_speakers_and_pictures(client, script, speakers, slides):
+    found = client.send_form(FILE, presentation=("a.md", script.encode())).json()
+    assert found == {"field": "presentation", "source": "markdown", "speakers": speakers, "slides": slides}
+
+
+def test_a_presentations_other_files_are_told_apart(client, media, examples):
+    deck, pdf = examples / "moon.pptx", examples / "moon.pdf"
+    found = client.send_form(FILE, presentation=deck).json()
+    assert (
+        found["source"] == "deck" and found["slides"] == client.send_form(FILE, slides=pdf).json()["slides"]
+    )
+    assert client.send_form(FILE, presentation=media.speech).json()["source"] == "recording"
+    assert "a PDF has no script" in problem(client.send_form(FILE, presentation=pdf), 422, "unreadable_file")
+    problem(client.send_form(FILE, slides=deck), 422, "unreadable_file")
+
+
+def test_an_avatar_has_a_name_and_a_portrait_that_only_its_key_can_reach(server, client, media):
+    avatar = client.send_form("/v1/avatars", image=media.pair, face=1, name=" Zoë ").json()
+    path = f"/v1/avatars/{avatar['id']}"
+    assert avatar["name"] == "Zoë"
+    client.send_form(path, method="PATCH", name="Eileen").raise_for_status()
+    problem(client.send_form(path, method="PATCH", name="two\nlines"), 422, "bad_input")
+    problem(server.client(BO).send_form(path, method="PATCH", name="Bo's"), 404, "not_found")
+    problem(server.client(BO).get(f"{path}/portrait"), 404, "not_found")
+    problem(client.send_form("/v1/transcripts", avatar=avatar["id"]), 409, "not_footage")
+    assert client.get(path).json() == avatar | {"name": "Eileen"}
+    heads = client.send_form(FILE, speaker=media.pair).json()["heads"]
+    portrait = np.array(PIL.Image.open(io.BytesIO(client.get(f"{path}/portrait").content)), int)
+    assert [np.abs(decode(head) - portrait).mean() < 6 for head in heads] == [False, True]
+
+
+def test_a_server_without_a_worker_vouches_for_no_engine_and_refuses_no_model(client):
+    def ask(query):
+        return client.get(f"/v1/availability?{query}")
+
+    assert "No worker" in ask("need=engine&name=lite").json()["reason"]
+    assert ask("need=recognition").json() == {"available": True, "reason": None}
+    assert "needs a name" in problem(ask("need=voice"), 422, "bad_option")
 
 
 def test_footage_stands_for_itself_by_its_first_face(client, media, tmp_path):

@@ -149,7 +149,9 @@ def test_no_route_ignores_a_query_parameter_or_a_field(client, media):
         "/v1/videos": media.brief,
         "/v1/faces/compare": {"a": media.image, "b": media.image},
         "/v1/people": {"image": media.image, "name": "Ada"},
+        "/v1/avatars/{id}": {"name": "Ada"},
         "/v1/speech": {"text": "Hi."},
+        "/v1/previews/people": {"video": media.driver},
         "/v1/transcripts": {"media": media.brief["audio"]},
     }
     for path, operations in client.get("/openapi.json").json()["paths"].items():
@@ -159,7 +161,9 @@ def test_no_route_ignores_a_query_parameter_or_a_field(client, media):
             assert (response.status_code == 422 and "sede" in response.text) != probe, (method, path)
             if "multipart/form-data" in operation.get("requestBody", {}).get("content", ()):
                 for fields in ({"sede": 7}, {"sede": ""}, {"options": '{"sede": 7}'}):
-                    response = client.send_form(url, **files.get(path, {"image": media.image}), **fields)
+                    response = client.send_form(
+                        url, None, method, **files.get(path, {"image": media.image}), **fields
+                    )
                     assert "sede" in problem(response, 422, "bad_option")
             elif "requestBody" not in operation and not probe:
                 assert "takes no fields" in client.request(method, url, data={"sede": 7}).text, (method, path)

@@ -95,7 +95,9 @@ def test_old_avatars_speak_as_before_and_the_gallery_knows_its_people(old, start
 
     for name, avatar in old.avatars.items():
         now = client.get(f"/v1/avatars/{avatar['id']}").raise_for_status().json()
-        assert avatar.items() <= now.items()
+        assert avatar.items() <= now.items() and now["name"] is None
+        renamed = client.send_form(f"/v1/avatars/{avatar['id']}", method="PATCH", name=name).json()
+        assert renamed == now | {"name": name}
         finished = old.finished_avatar_jobs[name]
         assert finished.items() <= client.job(finished).items()
         assert frames_of(old.queued_avatar_jobs[name]).shape == frames_of(finished).shape

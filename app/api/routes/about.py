@@ -13,6 +13,7 @@ from talkface.app.api.service import Owner, ServiceDep
 from talkface.app.jobs.webhooks import signing_secret
 from talkface.app.kinds import ANIMATE, DUB, PRESENT
 from talkface.pipelines import voices
+from talkface.pipelines.availability import translation_languages
 from talkface.pipelines.engines import ENGINES
 from talkface.pipelines.media.video.formats import FORMATS
 from talkface.pipelines.options.services import DEFAULT_TTS_VOICE
@@ -26,6 +27,7 @@ class Readiness(BaseModel):
 
 class EngineAbilities(BaseModel):
     footage: bool = Field(description="Whether it can dub.")
+    presentations: bool = Field(description="Whether it can present.")
     alpha: bool = Field(description="Whether it can change the background.")
 
 
@@ -39,9 +41,11 @@ class Capabilities(Readiness):
     options: dict[str, Any] = Field(description="The JSON Schema of a portrait's video's options.")
     dub_options: dict[str, Any] = Field(description="The same for footage.")
     present_options: dict[str, Any] = Field(description="The same for a presentation.")
+    translation_languages: list[str] = Field(description="The codes that a form offers for `translate`.")
     max_upload_bytes: int
     max_seconds: float
     max_speech_seconds: float
+    max_transcript_seconds: float
     max_pixels: int
     max_output_gb: float
     max_voices_mb: int
@@ -95,12 +99,16 @@ def get_capabilities(service: ServiceDep) -> Capabilities:
     return Capabilities(
         workers=service.registry.ready(),
         engines={
-            name: EngineAbilities(footage=bool(e.load_for_dubs), alpha=e.alpha) for name, e in ENGINES.items()
+            name: EngineAbilities(
+                footage=bool(each.load_for_dubs), presentations=each.takes_motion, alpha=each.alpha
+            )
+            for name, each in ENGINES.items()
         },
         formats={known.name: FormatAbilities(alpha=known.alpha) for known in FORMATS},
         options=options_schema(service.defaults, ANIMATE),
         dub_options=options_schema(service.defaults, DUB),
         present_options=options_schema(service.defaults, PRESENT),
+        translation_languages=translation_languages(service.settings),
         **limits,
     )
 

@@ -11,11 +11,12 @@ from talkface.app.api.intake.data_uris import picture_uri
 from talkface.app.api.intake.forms import Sources, file_fields, options_field, read_options
 from talkface.app.api.problems import problem_responses
 from talkface.app.api.routes.file_checks import CHECKED_FILES, INSPECTORS, CheckedFile
+from talkface.app.api.routes.filmed_people import FilmedPeople
 from talkface.app.api.routes.parameters import AvatarId
 from talkface.app.api.service import Owner, Service, ServiceDep, kind_of_request
 from talkface.app.jobs.inputs import Inputs
 from talkface.app.jobs.job import JobRecord
-from talkface.app.kinds import FILES, KINDS, OPTIONS, SPEAKER_KINDS, Kind, VideoOptions
+from talkface.app.kinds import DUB, FILES, KINDS, OPTIONS, SPEAKER_KINDS, Kind, VideoOptions
 from talkface.pipelines.arrays import Image
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.image.io import size_of
@@ -30,6 +31,7 @@ router = APIRouter(
 )
 
 PREVIEW_FILES = [file for file in FILES if file.http_name in ("image", "video", "background", "logo", "font")]
+FOOTAGE = DUB.files[:1]
 PREVIEW_PIXELS = 960  # This limits the longer side.
 
 
@@ -86,6 +88,24 @@ async def preview_frame(
         return Framing(size=(width, height), picture=picture_uri(small))
 
     return await service.process_files(request, sources, work, record)
+
+
+@router.post("/people")
+async def list_video_people(
+    request: Request, service: ServiceDep, sources: Annotated[Sources, file_fields(FOOTAGE)]
+) -> FilmedPeople:
+    """Tracks a whole `video`, and lists everyone in it, largest first."""
+    OptionSet.parse(read_options(await request.form(), (), FOOTAGE))  # This refuses any option.
+
+    def work(inputs: Inputs) -> FilmedPeople:
+        from talkface.pipelines.speakers import people
+
+        recognizer = service.settings.recognizer
+        return FilmedPeople.of(
+            people(inputs.path("video"), recognizer=recognizer, **service.pipeline_arguments)
+        )
+
+    return await service.process_files(request, sources, work)
 
 
 async def _find(service: Service, owner: str, avatar: str | None) -> JobRecord | None:

@@ -13,14 +13,20 @@ from talkface.pipelines.options.layout import BLUR, TRANSPARENT
 TITLES = {
     "burn_captions": "Captions on the video",
     "captions": "Caption file",
+    "end": "To",
     "face": "Face number",
     "fit": "Fit to the speech",
     "fps": "Frame rate",
+    "keep_music": "Keep the footage's music",
     "keep_sound": "Keep the footage's sound",
     "language": "Spoken language",
     "max_size": "Longest side",
     "retarget": "Retargeting",
+    "speaker": "Speakers' faces",
+    "speaker_voice": "Speakers' voices",
+    "start": "From",
     "text": "Script",
+    "translate": "Translate into",
 }
 # A form offers these values, where the option's type allows more than a menu should hold.
 EXAMPLES = {

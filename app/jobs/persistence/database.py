@@ -38,6 +38,7 @@ jobs = sa.Table(
     sa.Column("kind", sa.Text, nullable=False, server_default="animate"),
     sa.Column("is_avatar", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("avatar", sa.Text),
+    sa.Column("name", sa.Text),
     *(sa.Column(name, sa.Text, nullable=False) for name in ("owner", "status", "engine", "fingerprint")),
     *(sa.Column(name, sa.Text) for name in ("stage", "idempotency_key", "webhook_url", "prediction_id")),
     *(sa.Column(name, sa.Text) for name in ("workflow", "attempt", "node")),
@@ -103,6 +104,7 @@ UPGRADES: dict[int, Callable[[sa.Connection], None] | None] = {
     2: _partition_queue_entries,
     3: None,  # Format 3 adds avatars.
     4: None,  # Format 4 adds galleries.
+    5: None,  # Format 5 adds avatars' names.
 }
 FORMAT = max(UPGRADES)
 

@@ -68,7 +68,9 @@ def plan_voices(
     is_matching = options.voice == MATCH or (match_by_default and not is_given and not options.tts)
     if is_given and not is_matching:
         saved = {}
-    names = _stock_names(options.language or DEFAULT_LANGUAGE, context) if is_matching else [options.voice]
+    names = (
+        matching_candidates(options.language or DEFAULT_LANGUAGE, context) if is_matching else [options.voice]
+    )
     return VoicePlan(
         named={speaker: _find(name, options, context) for speaker, name in options.speaker_voices.items()},
         saved={speaker: _find(name, options, context) for speaker, name in saved.items()},
@@ -83,7 +85,7 @@ def _find(name: str, options: DubOptions, context: Context) -> Voice:
     return voice
 
 
-def _stock_names(language: str, context: Context) -> list[str]:
+def matching_candidates(language: str, context: Context) -> list[str]:
     """Returns the voices to choose among, which together need no more than one download."""
     if not (names := stock_voices(language, context)):
         error = VoiceError(f"No stock voice speaks {without_region(language)}.")

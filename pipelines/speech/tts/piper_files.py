@@ -64,7 +64,7 @@ def find_voice(name: str, models: Path | None = None) -> Path | None:
     """Returns the voice's .onnx file, if this machine has it with its settings beside it."""
     candidates = [folder / f"{name}.onnx" for folder in (models / name, models)] if models else []
     if HUB_NAME.fullmatch(name):
-        candidates += _downloaded(_hub_file(name))
+        candidates += _downloaded(hub_file(name))
     return next((path for path in candidates if path.is_file() and _settings_path(path).is_file()), None)
 
 
@@ -107,7 +107,7 @@ def _download_voice(name: str, folder: Path | None = None) -> list[Path]:
     """Returns the paths of its settings and of its network."""
     advice = f"Check the connection, or put {name}.onnx and {name}.onnx.json in DIR and pass --models DIR."
     try:
-        return [download(REPO, REVISION, _hub_file(name) + end, advice, folder) for end in (".json", "")]
+        return [download(REPO, REVISION, hub_file(name) + end, advice, folder) for end in (".json", "")]
     except ModelError as cause:
         raise fetch_error(name, cause) from cause
 
@@ -144,7 +144,8 @@ def _check_name(name: str) -> None:
         raise error
 
 
-def _hub_file(name: str) -> str:
+def hub_file(name: str) -> str:
+    """Returns the path of a voice's network in the hub's repository."""
     return HUB_NAME.sub(rf"\2/\1/\3/\4/{name}.onnx", name)
 
 
