@@ -11,6 +11,7 @@ import httpx
 import numpy as np
 import pytest
 
+from talkface.pipelines.media.video.decode import open_video
 from tests.conftest import ROOT
 from tests.footage import pixels, write_footage
 from tests.media.make import frame_total, samples
@@ -77,7 +78,9 @@ def test_the_readmes_commands(installed, tmp_path):
     before, after = re.split(r"^talkface serve.*\n", examples("sh"), flags=re.MULTILINE)
     folder = installed["cwd"]
     (folder / "examples/lesson.txt").write_text("Look up.")  # the whole lesson takes a minute to say
-    run("sh", "-ec", before, **installed)
+    (folder / "examples/conversation.md").write_text("Ann: Look up.\n\nBo: Why?")
+    small = "talkface present --size 320x180 --fps 2"  # 1080p at 30 fps would take most of this test's time
+    run("sh", "-ec", before.replace("talkface present", small), **installed)
     launcher = [shutil.which("talkface", path=installed["env"]["PATH"])]
     server = Server(tmp_path, launcher=launcher, env=installed["env"])
     try:
@@ -86,10 +89,11 @@ def test_the_readmes_commands(installed, tmp_path):
         run("sh", "-ec", after.replace("http://127.0.0.1:8000", server.url), **installed)
     finally:
         server.close()
-    for name in ("hopper.mp4", "dubbed.mp4", "presenter.webm", "served.mp4"):
+    for name in ("demo.mp4", "dubbed.mp4", "presenter.webm", "served.mp4"):
         assert frame_total(folder / name) == 165, name
     assert frame_total(folder / "french.mp4") >= 165 and "Bonjour" in (folder / "french.fr.vtt").read_text()
     assert frame_total(folder / "lesson.mp4") and "Look up." in (folder / "lesson.srt").read_text()
+    assert len(open_video(folder / "moon.mp4").header.chapters) > 1 and frame_total(folder / "talk.mp4")
 
 
 def test_the_readmes_python(installed):
@@ -110,13 +114,17 @@ def test_a_dub_from_text_with_burned_captions(installed, tmp_path):
 
 
 def test_links_in_the_docs_lead_somewhere(tracked):
+    def prose(page):
+        """A link or a heading in a block of code is only an example."""
+        return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
+
     def anchors(page):
-        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+        headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
         return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
     broken = []
     for page in (ROOT / name for name in tracked if name.endswith(".md")):
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
             target = page.parent / file if file else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {file}#{anchor}")
