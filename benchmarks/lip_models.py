@@ -18,8 +18,8 @@ from talkface.pipelines.motion.lips.prediction import LipPrediction
 from talkface.pipelines.motion.lips.streaming import StreamingLipModel
 from training.clips.dataset import list_clips
 from training.lips.data.audio import HOP_SAMPLES, RATE, normalize_level
-from training.lips.data.corpus import decode
 from training.lips.data.ground_truth import LabelledClip, read_labelled_clips
+from training.lips.data.voices import decode
 from training.lips.metrics import best_lag, correlation, score
 
 MODES: dict[str, Callable[[], OfflineLipModel | StreamingLipModel]] = {

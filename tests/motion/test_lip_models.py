@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from talkface.pipelines import say
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.motion.lips.offline import (
     FADE_STEPS,
@@ -175,3 +176,22 @@ def test_the_bundled_offline_model_matches_its_definition(voice):
         predict("offline", voice)[: STRIDE_STEPS - FADE_STEPS],
         decode_outputs(outputs[: STRIDE_STEPS - FADE_STEPS]),
     )
+
+
+@pytest.fixture(scope="module")
+def phrases(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("phrases")
+    texts = {
+        "rounded": "Who chose two shoes?",
+        "tucked": "Half a fee, if I ever have it.",
+        "neither": "He sat at it.",
+    }
+    return {name: read_sound(say(text, folder / f"{name}.wav").output) for name, text in texts.items()}
+
+
+@in_every_mode
+def test_lips_push_forward_and_meet_the_teeth_only_on_their_sounds(mode, phrases):
+    lips = {name: predict(mode, samples).lips for name, samples in phrases.items()}
+    assert lips["rounded"].protrusion.max() > 0.8 and lips["rounded"].tuck.max() < 0.3
+    assert lips["tucked"].tuck.max() > 0.8
+    assert lips["neither"].protrusion.max() < 0.3 and lips["neither"].tuck.max() < 0.3

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ from talkface.pipelines.motion.lips.streaming import FFT_WINDOW_SAMPLES
 from training.clips.dataset import group_by_speaker, list_clips, read_sound
 from training.lip_modes import fit
 from training.lips import distillation, train_offline, train_teacher
-from training.lips.data import forced_alignment, labels
+from training.lips.data import forced_alignment, labels, viseme_alignment
 from training.lips.data.audio import normalize_level, write_opus
 from training.lips.data.dataset import AudioDataset, Augmenter, sample_indices
 from training.lips.data.ground_truth import (
@@ -18,13 +20,14 @@ from training.lips.data.ground_truth import (
     write_labelled_clips,
 )
 from training.lips.data.training_data import TrainingData
+from training.lips.data.visemes import VISEMES, Transcript, transcribe
 from training.lips.data.voice_augmentation import random_voice_transforms
 from training.lips.metrics import correlation
-from training.lips.networks import outputs, whisper_init
+from training.lips.networks import large_models, outputs, whisper_init
 from training.lips.networks.features import FeatureExtractor, wav2vec2, windows
 from training.lips.networks.spectrum import BANDS
 from training.lips.networks.whisper import WhisperEncoder, download
-from training.lips.train_streaming import whisper_labels
+from training.lips.train_streaming import audio_labels
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +57,7 @@ def data(shared, voice, tmp_path_factory):
         labelled.append(LabelledClip(clip.name, clip.person, studio, clip.split, samples, controls, []))
     write_labelled_clips(work, labelled)
     write_opus(work / "speech/example.opus", voice, 12)
+    (work / "speech/example.json").write_text(json.dumps([]), encoding="utf-8")
     return TrainingData(work)
 
 
@@ -114,16 +118,38 @@ def test_the_lag_of_a_late_picture_is_found(data, whisper):
     assert labels.align([*data.clips[:4], late], whisper)[-1].lag == pytest.approx(0.12, abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("text", "language", "expected"),
+    [("move", "en-us", "p oo f"), ("chou", "fr", "sh oo"), ("Mühe", "de", "p oo schwa")],
+)
+def test_words_of_any_language_share_their_visemes(text, language, expected):
+    assert [VISEMES[index] for index in transcribe(text, language)] == ["pause", *expected.split(), "pause"]
+
+
+def test_visemes_are_aligned_from_their_order_alone():
+    random, truth, transcripts = np.random.default_rng(0), [], []
+    for _ in range(40):
+        visemes = [0, *(1 + random.permutation(6)).tolist(), 0]
+        steps = np.repeat(visemes, random.integers(3, 12, len(visemes)))
+        transcripts.append(Transcript(len(truth), len(steps), visemes))
+        truth += steps.tolist()
+    truth = torch.tensor(truth)
+    features = torch.randn(7, 32)[truth] + torch.randn(len(truth), 32)
+    aligned = viseme_alignment.align(transcripts, features, audible=truth > 0)
+    assert (aligned.argmax(1) == truth).float().mean() > 0.95
+
+
 def test_the_teacher_learns_from_a_few_clips(data, monkeypatch):
-    monkeypatch.setattr(train_teacher, "EXAMPLE_COUNT", 8)
+    monkeypatch.setattr(train_teacher, "UPDATES", 60)
     monkeypatch.setattr(train_teacher, "MEMBERS", [(0, 1)])
     features = FeatureExtractor({wav2vec2(forced_alignment.MODEL, 4): (3, 4)}, data.calibration_audio())
-    clip = data.clips[0]
-    member = train_teacher.train_member(
-        train_teacher.make_examples(data, features), (0, 1), data.allowed_people(set()), 60
-    )
-    extracted = features(torch.tensor(clip.samples)[None], torch.zeros(1, 148))
-    gap = train_teacher.Teacher([member])(extracted)[0, :, GAP].detach().numpy()
+    clip, everyone = data.clips[0], data.allowed_people(set())
+    examples = large_models.augmented_examples(data, features, data.sampling_dataset(everyone, 1), 8)
+    visemes = torch.zeros(len(data.ground_truth), len(VISEMES))
+    targets = examples.labels(torch.column_stack([data.ground_truth, visemes]))
+    teacher = train_teacher.Teacher.train(examples, targets, everyone)
+    extracted = features(torch.tensor(clip.samples)[None], torch.zeros(1, 148))[0]
+    gap = teacher(extracted, visemes[:148])[:, GAP].numpy()
     assert correlation(gap, clip.at(step_times(clip))[:, GAP]) > 0.5
 
 
@@ -132,15 +158,17 @@ def test_the_offline_model_learns_from_a_few_clips(data, monkeypatch):
     monkeypatch.setattr(train_offline, "CLIPS_SHARE", 1)
     monkeypatch.setattr(train_offline, "UPDATES", 60)
     network, clip = train_offline.untrained_network(data), data.clips[0]
-    zero_labels = torch.zeros(len(data.amplitude), outputs.LIPS.stop)
-    head = train_offline.train_head(train_offline.make_examples(network, data), data, zero_labels, set())
+    targets = torch.zeros(len(data.amplitude), outputs.GESTURES.stop)
+    targets[: len(data.ground_truth), outputs.LIPS] = data.ground_truth
+    head = train_offline.train_head(train_offline.make_examples(network, data), data, targets, set())
     gap = head(train_offline.recording_features(network, clip.samples)[None])[0, :, GAP].detach().numpy()
     assert correlation(gap, clip.at(step_times(clip))[:, GAP]) > 0.5
 
 
 def test_the_streaming_model_learns_from_a_few_clips(data, whisper, monkeypatch):
     monkeypatch.setattr(distillation, "BATCH_SIZE", 2)
-    targets, clip = whisper_labels(data, whisper), data.clips[0]
+    visemes = torch.zeros(len(data.amplitude), len(VISEMES))
+    targets, clip = audio_labels(data, whisper, visemes), data.clips[0]
     targets[: len(data.ground_truth), outputs.LIPS] = data.ground_truth
     student = distillation.Student(
         whisper_init.initialize_from_whisper(whisper, next(windows(data.dataset.samples))[0])

@@ -11,18 +11,21 @@ from talkface.pipelines.motion.lips.offline import WINDOW_STEPS
 from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
 from training.lips.data.dataset import VOICELESS_SHARE, AudioDataset, Augmenter, bernoulli, uniform
 from training.lips.data.ground_truth import LabelledClip
+from training.lips.data.visemes import VISEMES
 from training.lips.data.voice_augmentation import random_voice_transforms
 from training.lips.networks import outputs
 from training.lips.networks.gate import GATE_STEPS
-from training.lips.networks.outputs import LIPS, VOICE
+from training.lips.networks.outputs import VOICE
 from training.lips.networks.spectrum import split_frames
 from training.lips.networks.streaming import DELAYS, WIDTH, StreamingLipNetwork, StreamMemory, by_mode
-from training.lips.optimization import compiled, fit, half_precision
+from training.lips.optimization import compiled, fit, half_precision, viseme_loss
 
-# The columns of the dataset's labels are the lips, the voice's amplitude and Whisper's features.
-AMPLITUDE = LIPS.stop
-WHISPER_FEATURES = slice(LIPS.stop + 1, None)
+# The dataset's labels have the columns that `outputs.targets` takes, and then these.
+VISEME_COLUMNS = slice(VOICE + 1, VOICE + 1 + len(VISEMES))
+WHISPER_FEATURES = slice(VISEME_COLUMNS.stop, None)
+VISEME_WEIGHT = 1
 BATCH_SIZE = 40
+LOW_LATENCY_SHARE = 0.625  # This share of a batch runs in the low-latency mode, which has the harder task.
 WEIGHT_DECAY = 0.02
 PRETRAINED_PREFIXES = ("network.conv", "network.layers")  # These weights start from Whisper's.
 NEW_WEIGHTS_RATE = 5  # The other weights have this many times their learning rate.
@@ -41,38 +44,42 @@ class Schedule:
 
 
 class Student(nn.Module):
-    """Wraps the network with an output that only training uses.
+    """Wraps the network with two outputs that only training uses.
 
-    That output predicts Whisper's features, which keeps the network from forgetting its pretraining.
+    One predicts Whisper's features, which keeps the network from forgetting its pretraining. The other
+    predicts the visemes, which teaches it to recognize a sound from its first moments.
     """
 
     def __init__(self, network: StreamingLipNetwork) -> None:
         super().__init__()
         self.network = network
-        self.feature_head = nn.Linear(WIDTH, WIDTH)
+        self.feature_head, self.viseme_head = nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, len(VISEMES))
         nn.init.eye_(self.feature_head.weight)
 
     def loss(
         self, frames: Tensor, labels: Tensor, voices: Tensor, memory: StreamMemory, feature_weight: Tensor
     ) -> Tensor:
-        """Returns the loss of a batch, half of which runs in each mode."""
-        low_latency = (torch.arange(len(frames), device=frames.device) < len(frames) // 2)[:, None, None]
+        """Returns the loss of a batch, part of which runs in each mode."""
+        low_latency = (torch.arange(len(frames), device=frames.device) < len(frames) * LOW_LATENCY_SHARE)[
+            :, None, None
+        ]
         spectra, timbre, memory = self.network.extract_spectra(torch.unflatten(frames, 1, (-1, 2)), memory)
         with half_precision(frames):
             output, features, _ = self.network.encode(spectra @ voices, timbre @ voices, low_latency, memory)
-            prediction = self.feature_head(features)
+            prediction, logits = self.feature_head(features), self.viseme_head(features)
 
         def delayed(values: Tensor, delays: tuple[int, ...] = DELAYS) -> Tensor:
             return by_mode(
                 low_latency, (F.pad(values, (0, 0, delay, -delay), value=torch.nan) for delay in delays)
             )
 
-        target = delayed(outputs.targets(labels[..., LIPS], labels[..., AMPLITUDE]))
+        target = delayed(outputs.targets(labels))
         # Whisper's own step is the one after that which the lips describe.
         teacher_features = delayed(labels[..., WHISPER_FEATURES], tuple(delay - 1 for delay in DELAYS))
         mask = target[..., VOICE].nan_to_num() * teacher_features[..., 0].isfinite()
         error = (prediction - teacher_features.nan_to_num()).square().mean(2) * mask
-        return outputs.loss(output.float(), target) + error.mean() * feature_weight
+        visemes = viseme_loss(logits.float(), delayed(labels[..., VISEME_COLUMNS]))
+        return outputs.loss(output.float(), target) + error.mean() * feature_weight + visemes * VISEME_WEIGHT
 
 
 def simulate_recording(frames: Tensor) -> Tensor:

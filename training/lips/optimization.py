@@ -10,10 +10,18 @@ from torch.nn import functional as F
 
 from training.lips.data.ground_truth import CLOSURE, CONTROLS
 
-CONTROL_LOSS_WEIGHTS = (4, 1.2, 0.4, 0.4, 0.2, 1)
+CONTROL_LOSS_WEIGHTS = (4, 2.5, 0.4, 0.4, 0.2, 1)
 CLOSURE_LOSS_WEIGHT = 1.5
 WARM_UP = 0.05  # The learning rate rises over this share of the updates.
 RECENT_UPDATES = 50  # The reported loss is averaged over about this many updates.
+
+
+def use_gpu_if_present() -> None:
+    """Sets the default device, and seeds the random numbers."""
+    torch.set_default_device("cuda:0" if torch.cuda.is_available() else "cpu")
+    torch.backends.cuda.enable_cudnn_sdp(False)  # It would compile again for the length of every clip.
+    torch.set_float32_matmul_precision("high")
+    torch.manual_seed(0)
 
 
 def on_gpu() -> bool:
@@ -100,3 +108,8 @@ def lip_loss(
     closure = closure_weight * target * F.softplus(-logit) + (1 - target) * F.softplus(logit)
     fit = torch.stack([error * importance for error, importance in zip(errors, CONTROL_LOSS_WEIGHTS)]).sum()
     return fit + CLOSURE_LOSS_WEIGHT * (closure * weights[..., CLOSURE]).mean()
+
+
+def viseme_loss(logits: Tensor, probabilities: Tensor) -> Tensor:
+    """Returns the cross entropy of [batch, steps, visemes]. Steps whose labels are NaN do not count."""
+    return -(logits.log_softmax(2) * probabilities.nan_to_num()).sum(2).mean()

@@ -1,7 +1,6 @@
-"""Trains the offline lip model on the CPU: `python -m training.lips.train_offline WORK`."""
+"""Trains the offline lip model: `python -m training.lips.train_offline WORK`."""
 
 import argparse
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,8 @@ from torch import Tensor, nn
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.lips.offline import WINDOW_STEPS
-from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
-from training.lips.data.dataset import VOICELESS_SHARE, AudioCrops, bernoulli
+from training.lips.data.dataset import VOICELESS_SHARE
+from training.lips.data.examples import CropSampler, Examples
 from training.lips.data.ground_truth import held_out_by_model
 from training.lips.data.training_data import TrainingData
 from training.lips.networks import outputs
@@ -20,32 +19,18 @@ from training.lips.networks.features import Standardizer, join_window_centres, w
 from training.lips.networks.head import FeatureNoise, make_head
 from training.lips.networks.offline import DILATIONS, FEATURES, LAYERS, MODEL, OfflineLipNetwork
 from training.lips.networks.whisper import download
-from training.lips.optimization import fit, half_precision
+from training.lips.optimization import fit, half_precision, use_gpu_if_present
 from training.lips.quantization import dequantize_int8, quantize_int8
 
-EXAMPLE_COUNT = 2400  # The features of this many windows are computed once, before training.
-FEATURE_BATCH_SIZE = 4
-CLIPS_SHARE = 0.3  # This share of the examples comes from the clips.
+EXAMPLE_COUNT = 12000  # The features of this many windows are computed once, before training.
+CLIPS_SHARE = 0.15  # This share of the examples comes from the clips.
 CLEAN_SHARE = 0.5  # This share of the examples with a voice is not augmented.
 CROP_STEPS = 64
-BATCH_SIZE = 24
-UPDATES = 2200
+BATCH_SIZE = 96
+UPDATES = 4000
 LEARNING_RATE = 2e-3
-WEIGHT_DECAY = 0.5
-NOISE = FeatureNoise(shift=0.3, channels_dropped=0.4, steps_dropped=0.15)
-
-
-@dataclass
-class OfflineExamples:
-    """Holds Whisper's features of windows of the dataset, many of which are augmented."""
-
-    features: Tensor  # [count, WINDOW_STEPS, FEATURES]
-    crops: list[AudioCrops]
-
-    def labels(self, labels: Tensor) -> Tensor:
-        return torch.cat(
-            [crops.labels(labels, torch.arange(WINDOW_STEPS) * HOP_SAMPLES) for crops in self.crops]
-        )
+WEIGHT_DECAY = 0.2
+NOISE = FeatureNoise(shift=0.2, channels_dropped=0.2, steps_dropped=0.05)
 
 
 def untrained_network(data: TrainingData) -> OfflineLipNetwork:
@@ -57,40 +42,34 @@ def untrained_network(data: TrainingData) -> OfflineLipNetwork:
     return network
 
 
-def make_examples(network: OfflineLipNetwork, data: TrainingData) -> OfflineExamples:
+def make_examples(network: OfflineLipNetwork, data: TrainingData) -> Examples:
     """Computes the features of random windows once, so that the head trains without running Whisper."""
     dataset = data.sampling_dataset(data.allowed_people(set()), CLIPS_SHARE)
-    examples = OfflineExamples(torch.empty(EXAMPLE_COUNT, WINDOW_STEPS, FEATURES, dtype=torch.bfloat16), [])
-    for features in examples.features.split(FEATURE_BATCH_SIZE):
-        augmented, crops = data.augmenter.draw(dataset, len(features), VOICELESS_SHARE)
-        # Crops without a voice are always augmented, since plain silence would teach little.
-        clean = bernoulli(len(features), CLEAN_SHARE) & (crops.stop > 0)
-        sound = torch.where(clean, crops.sound(dataset), augmented)
-        features[:] = network.features(sound[:, : WINDOW_STEPS * HOP_SAMPLES])
-        examples.crops.append(crops)
-    return examples
-
-
-def train_head(
-    examples: OfflineExamples, data: TrainingData, teacher_labels: Tensor, held_out: set[str]
-) -> nn.Module:
-    """Trains a new head on the examples, without those of the held-out people."""
-    labels = examples.labels(
-        torch.column_stack([data.blend_with_ground_truth(teacher_labels), data.amplitude])
+    return Examples.draw(
+        dataset,
+        data.augmenter,
+        lambda sound, _: network.features(sound),
+        EXAMPLE_COUNT,
+        CLEAN_SHARE,
+        VOICELESS_SHARE,
     )
-    target = outputs.targets(labels[..., :-1], labels[..., -1])
-    recordings = torch.cat([crops.recordings for crops in examples.crops])
-    sampling_weights = data.sampling_dataset(data.allowed_people(held_out), CLIPS_SHARE).sampling_weights
-    allowed = sampling_weights[recordings].nonzero()
+
+
+def train_head(examples: Examples, data: TrainingData, labels: Tensor, held_out: set[str]) -> nn.Module:
+    """Trains a new head on the examples, without those of the held-out people.
+
+    `labels` has the lips and the gestures of each step of the dataset.
+    """
+    target = outputs.targets(examples.labels(torch.column_stack([labels, data.amplitude])))
+    allowed = data.sampling_dataset(data.allowed_people(held_out), CLIPS_SHARE).sampling_weights > 0
+    sample = CropSampler(allowed[examples.recordings, None].expand(-1, WINDOW_STEPS), CROP_STEPS)
     head = make_head(FEATURES, DILATIONS, outputs.OUTPUTS)
 
     def loss() -> Tensor:
-        example = allowed[torch.randint(len(allowed), (BATCH_SIZE,))]
-        steps = torch.randint(WINDOW_STEPS - CROP_STEPS + 1, (BATCH_SIZE, 1)) + torch.arange(CROP_STEPS)
-        features = NOISE.added_to(examples.features[example, steps])
-        with half_precision(features):
-            output = head(features)
-        return outputs.loss(output.float(), target[example, steps])
+        crops = sample(BATCH_SIZE)
+        with half_precision(target):
+            output = head(NOISE.added_to(examples.features[crops]))
+        return outputs.loss(output.float(), target[crops])
 
     fit(dict.fromkeys(head.parameters(), LEARNING_RATE), loss, UPDATES, WEIGHT_DECAY)
     return head
@@ -109,15 +88,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="gets offline/final.safetensors, and one for each fold")
     work = parser.parse_args().work
-    torch.manual_seed(0)
+    use_gpu_if_present()
     data, teacher_labels = TrainingData(work), np.load(work / "teacher_labels.npz")
+    gestures = outputs.gestures(torch.tensor(np.load(work / "visemes.npy")).float())
     network = untrained_network(data)
     examples = make_examples(network, data)
     clip_features = {clip: recording_features(network, clip.samples) for clip in data.natural_clips(set())}
     (work / "offline").mkdir(exist_ok=True)
     for name, held_out in held_out_by_model(data.clips, folds=len(teacher_labels) - 1).items():
+        lips = data.blend_with_ground_truth(torch.tensor(teacher_labels[name]))
         network.head = train_head(
-            examples, data, torch.tensor(teacher_labels[name]), held_out
+            examples, data, torch.column_stack([lips, gestures]), held_out
         ).requires_grad_(False)
         training_clips = data.natural_clips(held_out)
         predicted = (network.head(clip_features[clip][None])[0] for clip in training_clips)

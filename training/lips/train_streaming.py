@@ -13,10 +13,11 @@ from training.lips.data.ground_truth import CLOSURE, held_out_by_model
 from training.lips.data.training_data import TrainingData
 from training.lips.distillation import Schedule, Student, calibrate_range, train_student
 from training.lips.networks.features import FeatureExtractor, join_window_centres, windows
-from training.lips.networks.outputs import LIPS
+from training.lips.networks.outputs import LIPS, gestures
 from training.lips.networks.streaming import StreamingLipNetwork
 from training.lips.networks.whisper import WhisperEncoder
 from training.lips.networks.whisper_init import LAYERS, initialize_from_whisper
+from training.lips.optimization import use_gpu_if_present
 from training.lips.quantization import dequantize_int8, quantize_int8
 
 ADAPTATION = Schedule(updates=32000, learning_rate=3e-4, feature_weight=8.0)
@@ -24,19 +25,18 @@ FINE_TUNING = Schedule(updates=3300, learning_rate=1e-4, feature_weight=4.0)
 CLIPS_SHARE = 0.1  # In fine-tuning, this share of the crops comes from the clips. Many more would overfit.
 
 
-def whisper_labels(data: TrainingData, whisper: WhisperEncoder) -> Tensor:
+def audio_labels(data: TrainingData, whisper: WhisperEncoder, visemes: Tensor) -> Tensor:
     """Returns the dataset's labels [steps, k], with NaN in the columns of the lips."""
     features, samples = FeatureExtractor({whisper: (LAYERS,)}, data.calibration_audio()), data.dataset.samples
     extracted = torch.cat([features(*batch) for batch in windows(samples, 64)])
     # The mean over windows is Whisper's encoding of the position, which the streaming model cannot know.
     extracted = join_window_centres(extracted - extracted.mean(0), samples)
-    return torch.column_stack(
-        [torch.full((len(extracted), CLOSURE + 1), torch.nan), data.amplitude, extracted]
-    )
+    lips = torch.full((len(extracted), CLOSURE + 1), torch.nan)
+    return torch.column_stack([lips, gestures(visemes), data.amplitude, visemes, extracted])
 
 
 def adapt(data: TrainingData, whisper: WhisperEncoder, labels: Tensor) -> Student:
-    """Trains a student to reproduce Whisper's features. It uses no clip, so every fold can start from it."""
+    """Trains a student on Whisper's features and the visemes. It uses no clip, so the folds share it."""
     samples, _ = next(windows(data.calibration_audio(), 32))
     student = Student(initialize_from_whisper(whisper, samples))
     dataset = data.sampling_dataset(data.allowed_people(set(data.people)), 0)
@@ -59,13 +59,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="gets streaming/final.safetensors, and one for each fold")
     work = parser.parse_args().work
-    torch.set_default_device("cuda:0" if torch.cuda.is_available() else "cpu")
-    torch.backends.cuda.enable_cudnn_sdp(False)  # It would compile again for the length of every clip.
-    torch.set_float32_matmul_precision("high")
-    torch.manual_seed(0)
+    use_gpu_if_present()
     data, teacher_labels = TrainingData(work), np.load(work / "teacher_labels.npz")
     whisper = WhisperEncoder.from_state(dequantize_int8(load_file(work / "whisper.safetensors")))
-    labels = whisper_labels(data, whisper)
+    labels = audio_labels(data, whisper, torch.tensor(np.load(work / "visemes.npy")).float())
     student = adapt(data, whisper, labels)
     (work / "streaming").mkdir(exist_ok=True)
     for name, held_out in held_out_by_model(data.clips, folds=len(teacher_labels) - 1).items():

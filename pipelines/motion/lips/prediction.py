@@ -15,7 +15,7 @@ from talkface.pipelines.runtime.memory import release_memory
 
 STEPS_PER_SECOND = 50  # Step i describes the audio at i / 50 seconds.
 HOP_SAMPLES = 320  # A step is this many samples long.
-NO_OUTPUTS = np.zeros((0, 8), np.float32)  # A network's columns are those that `decode_outputs` names.
+NO_OUTPUTS = np.zeros((0, 10), np.float32)  # A network's columns are those that `decode_outputs` names.
 
 # Pursed lips also push forward, which a flat picture can show only by narrowing them more.
 PURSED_CM = 0.7  # Lips that are this much narrower than at rest get most of the extra narrowing.
@@ -51,8 +51,8 @@ def to_floats(samples: Pcm16) -> Floats:
 
 
 def decode_outputs(outputs: Floats) -> LipPrediction:
-    """Turns a network's outputs [steps, 8] into a prediction."""
-    gap, width, *shape, teeth_gap, talking, stress = outputs.T
+    """Turns a network's outputs [steps, 10] into a prediction."""
+    gap, width, *shape, teeth_gap, protrusion, tuck, talking, stress = outputs.T
     width = width - MAX_EXTRA_NARROWING_CM * np.tanh(np.maximum(-width, 0) / PURSED_CM)
-    lips = Lips(gap, width, np.column_stack(shape), teeth_gap)
+    lips = Lips(gap, width, np.column_stack(shape), teeth_gap, protrusion, tuck)
     return LipPrediction(lips, talking, stress * np.minimum(gap, WIDE_OPEN_CM))

@@ -37,7 +37,8 @@ def write_opus(path: Path, samples: AnyFloats, kbps: int) -> None:
     from imageio_ffmpeg import get_ffmpeg_exe  # It is imported late because that machine needs no ffmpeg.
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    command = f"-v error -y -f f32le -ar {RATE} -i - -c:a libopus -b:a {kbps}k -frame_duration 60".split()
+    codec = f"-c:a libopus -b:a {kbps}k -frame_duration 60 -compression_level 3"
+    command = f"-v error -y -f f32le -ar {RATE} -i - {codec}".split()
     data = (samples * STORED_LEVEL).astype(np.float32).tobytes()
     subprocess.run([get_ffmpeg_exe(), *command, path], input=data, check=True)
 

@@ -1,5 +1,6 @@
 """Loads everything that the teacher and the two lip models are trained on, onto the default device."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from training.lips.data import audio
 from training.lips.data.audio import RATE, normalize_level, read_opus
 from training.lips.data.dataset import AudioDataset, Augmenter
 from training.lips.data.ground_truth import CONTROLS, LabelledClip, read_labelled_clips, step_times
+from training.lips.data.visemes import Transcript
 
 STUDIO_SHARE = 0.35  # Of the crops that come from clips, this share comes from studio clips.
 GROUND_TRUTH_SHARE = 0.5  # A clip's labels are this share ground truth, and the rest is the teacher's.
@@ -28,7 +30,7 @@ class TrainingData:
 
     def __init__(self, work: Path) -> None:
         with ThreadPoolExecutor() as pool:
-            speech = pool.map(read_opus, sorted(work.glob("speech/*.opus")))
+            speech = pool.map(read_opus, speech_files := sorted(work.glob("speech/*.opus")))
             backgrounds = pool.map(read_opus, sorted(work.glob("background/*.opus")))
             self.clips, random = read_labelled_clips(work), np.random.default_rng(0)
             synthetic = [
@@ -42,6 +44,11 @@ class TrainingData:
         self.dataset = AudioDataset.from_recordings(
             [*(np.concatenate([clip.samples for clip in group]) for group in groups), *speech]
         )
+        self.transcripts = [
+            Transcript(start + first_step, steps, visemes)
+            for file, (start, _) in zip(speech_files, self.dataset.spans[len(groups) :].tolist())
+            for first_step, steps, visemes in json.loads(file.with_suffix(".json").read_bytes())
+        ]
         self.amplitude = self.dataset.samples.view(-1, HOP_SAMPLES).std(1)
         self.ground_truth = torch.tensor(
             np.concatenate([clip.at(step_times(clip)) for group in groups for clip in group])

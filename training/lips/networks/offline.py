@@ -47,7 +47,7 @@ class OfflineLipNetwork(nn.Module):
         return self.standardise(self.encode(samples / level), amplitude > AUDIBLE_LEVEL * level)
 
     def forward(self, samples: Tensor) -> Tensor:
-        """Maps samples [steps * HOP] to [steps, 8]: the controls, talking and stress."""
+        """Maps samples [steps * HOP] to [steps, 10]: the lips, talking and stress."""
         raw = self.head(self.features(samples[None]))[0]
         outputs = ungated(raw, self.gain, self.offset)
         outputs = gate(outputs, F.pad(outputs, (0, 0, GATE_STEPS, GATE_STEPS)))

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from training.lips.data.ground_truth import CONTROLS
-from training.lips.networks.gate import COLUMNS, GATE_STEPS, gate, half_step_later, ungated
+from training.lips.networks.gate import COLUMNS, CONFIDENCE, GATE_STEPS, gate, half_step_later, ungated
 from training.lips.networks.head import stack_taps
 from training.lips.networks.outputs import MIN_LEVEL, OUTPUTS
 from training.lips.networks.spectrum import BANDS, Spectrum
@@ -81,7 +81,7 @@ def gate_stream(outputs: Tensor, low_latency: Tensor, context: Tensor) -> Tensor
     """
     controls, voice_confidence, stress = outputs.split(COLUMNS, 1)
     # The first 80 ms of a note can pass for a syllable, so the low-latency mode waits for a second step.
-    voice_confidence = torch.minimum(voice_confidence, context[2 * GATE_STEPS - 1 : -1, CONTROLS, None])
+    voice_confidence = torch.minimum(voice_confidence, context[2 * GATE_STEPS - 1 : -1, CONFIDENCE, None])
     newest = gate(torch.cat([controls, voice_confidence, stress], 1), context, LOW_LATENCY_GATE_SHARES)
     middle = gate(half_step_later(context[GATE_STEPS : 1 - GATE_STEPS]), context)
     return torch.where(low_latency, newest, middle)
@@ -201,7 +201,7 @@ class StreamingLipNetwork(nn.Module):
     def forward(
         self, frames: Tensor, low_latency: Tensor, memory: StreamMemory
     ) -> tuple[Tensor, StreamMemory]:
-        """Maps frames [steps, 2, SPAN] to [steps, 8]: the controls, talking and stress.
+        """Maps frames [steps, 2, SPAN] to [steps, 10]: the lips, talking and stress.
 
         The result is delayed by `DELAYS` and by the gate.
         """
