@@ -18,7 +18,7 @@ from talkface.pipelines.render.destination import write
 from talkface.pipelines.render.dubbing.first_pass import probe_footage
 from talkface.pipelines.render.plan import Plan, render
 from talkface.pipelines.render.portrait import read_speaking_portrait
-from talkface.pipelines.render.presenting.recorded import RecordedScenes, check_transcript_file
+from talkface.pipelines.render.presenting.recorded import RecordedScenes
 from talkface.pipelines.render.presenting.scripted import ScriptedScenes, check_length
 from talkface.pipelines.render.presenting.subject import PresentationSubject, PresentResult
 from talkface.pipelines.render.presenting.voices import TurnPlanner
@@ -183,7 +183,8 @@ def _plan_recording(
     if not is_transcribed or output is None:
         transcript_file = None
     else:
-        check_transcript_file(transcript_file := transcript_file or transcript_beside(Path(output)), request)
+        transcript_file = transcript_file or transcript_beside(Path(output))
+        request.check_editable_file(transcript_file, "transcript")
     return RecordedScenes(
         request, presentation.recording, () if is_transcribed else lines, fps, cache, transcript_file
     )

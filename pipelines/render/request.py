@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from talkface.pipelines.compose.layout import Layout
 from talkface.pipelines.context import Context
-from talkface.pipelines.errors import OptionError
+from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.limits import Limits
 from talkface.pipelines.media.audio.decode import AudioTrack
 from talkface.pipelines.media.audio.music import open_music
@@ -15,9 +15,10 @@ from talkface.pipelines.options.layout import split_background
 from talkface.pipelines.options.video import VideoOptions
 from talkface.pipelines.progress import OnProgress, ignore_progress
 from talkface.pipelines.render.background import plan_layout
+from talkface.pipelines.render.caption_ownership import is_users_work, write_as_ours
 from talkface.pipelines.render.captions import Captions
 from talkface.pipelines.render.destination import Destination, plan_destination
-from talkface.pipelines.runtime.files import StrPath, optional_path
+from talkface.pipelines.runtime.files import StrPath, check_output, optional_path
 from talkface.pipelines.speech.sources import SpeechSource, probe_speech
 from talkface.pipelines.speech.text.lexicon import with_lexicon
 from talkface.pipelines.speech.timing import NO_FOOTAGE, Window
@@ -47,6 +48,24 @@ class Request(Generic[OptionsT]):
 
     def check_output_size(self, frames: int, size: tuple[int, int]) -> None:
         self.context.limits.check_output(frames, size, self.options.format)
+
+    def check_editable_file(self, path: Path, what: str) -> None:
+        """Refuses a file that cannot be written, or that would replace an input or the user's own work.
+
+        `what` names the subtitles that are saved there for the user to correct, such as "translation".
+        """
+        check_output(path, *self.inputs)
+        captions = self.destination.caption_file
+        if path.is_dir() or (captions and captions.resolve() == path.resolve()):
+            raise InputError(f"Cannot save the {what} as {path}: a folder or the captions have that name.")
+        if not self.destination.overwrite and is_users_work(path):
+            raise InputError(
+                f"Cannot save the {what} as {path}: that file has been edited, or talkface did not write it. "
+                f"To use it, give it as --script. To make a new {what}, move it or give --overwrite."
+            )
+
+    def save_editable_file(self, path: Path, what: str, subtitles: str) -> None:
+        write_as_ours(path, subtitles.encode(), lambda: self.check_editable_file(path, what))
 
 
 def parse_request(

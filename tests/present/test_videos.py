@@ -6,6 +6,7 @@ import PIL.ImageOps
 import pytest
 
 from talkface.pipelines import present
+from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.video.decode import open_video
 from talkface.pipelines.render.presenting.title_cards import CARD_RGB
 from tests.media import make
@@ -67,3 +68,11 @@ def test_footage_does_not_jump_between_scenes(run, tmp_path):
     steps = np.abs(np.diff(np.array(make.rgba_frames(result.output, SIZE), int), axis=0)).mean((1, 2, 3))
     assert steps[round(result.chapters[1].start * result.fps) - 1] < np.median(steps)
     assert b"AI-edited by talkface" in result.output.read_bytes()
+
+
+def test_a_transcript_that_talkface_did_not_write_is_kept(examples, tmp_path):
+    (transcript := tmp_path / "a.transcript.vtt").write_text("WEBVTT\n")
+    speakers = [f"{name}={examples / 'astronaut.png'}" for name in ("Ann", "Bo")]
+    with pytest.raises(InputError, match=r"Cannot save the transcript.*give it as --script"):
+        present(examples / "speech.wav", tmp_path / "a.mp4", speaker=speakers, cache=tmp_path)
+    assert transcript.read_text() == "WEBVTT\n"

@@ -6,7 +6,7 @@ Those steps are transcription, diarization, translation, the choice of voices an
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from talkface.pipelines.context import Context
@@ -14,12 +14,10 @@ from talkface.pipelines.errors import InputError, OptionError
 from talkface.pipelines.media.audio.decode import NoAudioError, open_audio
 from talkface.pipelines.options.speech import without_region
 from talkface.pipelines.options.video import DubOptions
-from talkface.pipelines.render.caption_ownership import write_as_ours
 from talkface.pipelines.render.dubbing.cache import CachedVoice, DubCache
 from talkface.pipelines.render.dubbing.first_pass import FootageSource
 from talkface.pipelines.render.dubbing.translation_file import (
     TranslationNote,
-    check_translation_file,
     format_translation,
     read_note,
     translation_path,
@@ -162,7 +160,7 @@ class DubbedLines:
         names = {speaker or "": voice.name for speaker, voice in voices.items()}
         subtitles = format_translation(lines, self.request.options.translate, names)
         if path := translation_path(self.request):
-            write_as_ours(path, subtitles.encode(), partial(check_translation_file, path, self.request))
+            self.request.save_editable_file(path, "translation", subtitles)
         return read_subtitles(subtitles)
 
 
@@ -266,7 +264,7 @@ def _spoken_in(options: DubOptions, language: str | None) -> DubOptions:
 
 def _check_saving(request: Request[DubOptions]) -> None:
     if path := translation_path(request):
-        check_translation_file(path, request)
+        request.check_editable_file(path, "translation")
 
 
 def _refuse_speaker_voices(options: DubOptions) -> None:

@@ -11,13 +11,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from talkface.pipelines.errors import InputError, describe_field_errors
+from talkface.pipelines.errors import describe_field_errors
 from talkface.pipelines.options.speech import LANGUAGE_CODE, VOICE_NAME
 from talkface.pipelines.options.translation import translation_beside
 from talkface.pipelines.options.video import DubOptions
-from talkface.pipelines.render.caption_ownership import is_users_work
 from talkface.pipelines.render.request import Request
-from talkface.pipelines.runtime.files import check_output
 from talkface.pipelines.speech.lines import Line
 from talkface.pipelines.speech.subtitles.files import format_subtitles
 from talkface.pipelines.speech.text.script import ScriptError
@@ -57,16 +55,3 @@ def translation_path(request: Request[DubOptions]) -> Path | None:
     if not language or output is None:
         return None
     return request.translation_file or translation_beside(Path(output), language)
-
-
-def check_translation_file(path: Path, request: Request[DubOptions]) -> None:
-    """Refuses a file that cannot be written, or that would replace an input or the user's own work."""
-    check_output(path, *request.inputs)
-    captions = request.destination.caption_file
-    if path.is_dir() or (captions and captions.resolve() == path.resolve()):
-        raise InputError(f"Cannot save the translation as {path}: a folder or the captions have that name.")
-    if not request.destination.overwrite and is_users_work(path):
-        raise InputError(
-            f"Cannot save the translation as {path}: that file has been edited, or talkface did not write "
-            "it. To dub from it, give it as --script. To translate again, move it or give --overwrite."
-        )

@@ -10,7 +10,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import TypeAdapter
 
 from talkface.pipelines.context import Context
-from talkface.pipelines.errors import InputError
 from talkface.pipelines.media.audio.buffer import AudioBuffer
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE, AudioTrack
 from talkface.pipelines.media.audio.limiter import add_voice
@@ -18,12 +17,11 @@ from talkface.pipelines.media.audio.loudness import STEPS_PER_SECOND, gated_loud
 from talkface.pipelines.media.audio.mixing import MIX_RATE
 from talkface.pipelines.motion.timing import frame_count
 from talkface.pipelines.options.presentation import PresentOptions
-from talkface.pipelines.render.caption_ownership import is_users_work, record_as_ours
 from talkface.pipelines.render.presenting.soundtrack import Soundtrack, Span
 from talkface.pipelines.render.request import Request
 from talkface.pipelines.runtime.cache import FileCache
 from talkface.pipelines.runtime.digests import file_digest
-from talkface.pipelines.runtime.files import atomic_write, check_output, write_errors
+from talkface.pipelines.runtime.files import write_errors
 from talkface.pipelines.scenes.conversation import find_lines, format_transcript
 from talkface.pipelines.speech.lines import Line, Word
 from talkface.pipelines.speech.recording import Recording, Speech
@@ -61,7 +59,7 @@ class RecordedScenes:
         with self.cache.in_use(), Recording(self.track).open(context) as speech:
             lines = () if self.lines is None else self.lines or self._find_lines(speech, context)
             if self.transcript_file:
-                _save_transcript(self.transcript_file, lines, self.request)
+                self.request.save_editable_file(self.transcript_file, "transcript", format_transcript(lines))
             spans = list(_cut_at_pauses(speech, self.fps))
             audio = _level_speakers(self.track, lines, context)
             yield Soundtrack(audio, speech.samples, speech._file, lines, spans=spans)
@@ -80,26 +78,6 @@ class RecordedScenes:
             Line(text, round(start, TRANSCRIPT_DECIMALS), round(end, TRANSCRIPT_DECIMALS), words, speaker)
             for text, start, end, words, speaker in SAVED_LINES.validate_json(path.read_bytes())
         ]
-
-
-def check_transcript_file(path: Path, request: Request[PresentOptions]) -> None:
-    """Refuses a file that cannot be written, or that would replace an input or the user's own work."""
-    check_output(path, *request.inputs)
-    captions = request.destination.caption_file
-    if path.is_dir() or (captions and captions.resolve() == path.resolve()):
-        raise InputError(f"Cannot save the transcript as {path}: a folder or the captions have that name.")
-    if not request.destination.overwrite and is_users_work(path):
-        raise InputError(
-            f"Cannot save the transcript as {path}: that file has been edited, or talkface did not write it. "
-            "To use it, give it as --script. To find the lines again, move it or give --overwrite."
-        )
-
-
-def _save_transcript(path: Path, lines: Sequence[Line], request: Request[PresentOptions]) -> None:
-    check_transcript_file(path, request)  # The user may have written to it since the plan was made.
-    with atomic_write(path) as draft:
-        draft.write_bytes(content := format_transcript(lines).encode())
-    record_as_ours(path, content)
 
 
 def _cut_at_pauses(speech: Speech, fps: float) -> Iterator[Span]:
