@@ -15,7 +15,7 @@ from livekit import rtc
 from livekit.agents import Agent, AgentSession
 from livekit.plugins import talkface
 
-URL, IMAGE, KEY = (os.environ[f"TALKFACE_{name}"] for name in ("URL", "IMAGE", "API_KEY"))
+URL, IMAGE, KEY = (os.environ[f"AVATAR_{name}"] for name in ("URL", "IMAGE", "API_KEY"))
 RATE = 24000  # In hertz.
 FPS = 10
 PATIENCE_SECONDS = 120

@@ -20,7 +20,7 @@ from pipecat.frames.frames import (
 from pipecat.tests.utils import SleepFrame, run_test
 from pipecat_talkface import TalkfaceVideoService
 
-URL, IMAGE, KEY = (os.environ[f"TALKFACE_{name}"] for name in ("URL", "IMAGE", "API_KEY"))
+URL, IMAGE, KEY = (os.environ[f"AVATAR_{name}"] for name in ("URL", "IMAGE", "API_KEY"))
 RATE = 24000  # This is Pipecat's default output rate, in hertz.
 
 

@@ -39,7 +39,7 @@ def read_speech(path: str) -> TTSAudioRawFrame:
 
 async def main(url: str, photo: str, speech: str, output: str) -> None:
     face, collector = (
-        TalkfaceVideoService(url, image=photo, api_key=os.getenv("TALKFACE_API_KEY")),
+        TalkfaceVideoService(url, image=photo, api_key=os.getenv("AVATAR_API_KEY")),
         PictureCollector(),
     )
     worker = PipelineWorker(Pipeline([face, collector]), enable_rtvi=False)

@@ -40,7 +40,7 @@ async def run_bot(connection: SmallWebRTCConnection, arguments: argparse.Namespa
     face = TalkfaceVideoService(
         arguments.url,
         image=arguments.photo,
-        api_key=os.getenv("TALKFACE_API_KEY"),
+        api_key=os.getenv("AVATAR_API_KEY"),
         options={"size": f"{SIDE_PIXELS}x{SIDE_PIXELS}", "fps": FPS},
     )
     # In a bot, the speech-to-text, language and text-to-speech services go before the face.

@@ -41,7 +41,7 @@ def python():
 @pytest.fixture(scope="module")
 def environment(python, start_for_module, media):
     server = start_for_module(worker=False, api_keys=KEY, max_live=4)
-    variables = {"TALKFACE_URL": server.url, "TALKFACE_IMAGE": str(media.image), "TALKFACE_API_KEY": KEY}
+    variables = {"AVATAR_URL": server.url, "AVATAR_IMAGE": str(media.image), "AVATAR_API_KEY": KEY}
     return os.environ | variables | {"PYTHONPATH": str(INTEGRATIONS)}
 
 
@@ -55,7 +55,7 @@ def test_the_webrtc_example_plays_in_chromium(python, environment, media):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     url, files = f"http://127.0.0.1:{port}", [media.image, media.medium["audio"]]
-    command = [python, "webrtc_example.py", environment["TALKFACE_URL"], *files, "--port", str(port)]
+    command = [python, "webrtc_example.py", environment["AVATAR_URL"], *files, "--port", str(port)]
 
     def is_serving():
         assert example.poll() is None
