@@ -193,5 +193,6 @@ def phrases(tmp_path_factory):
 def test_lips_push_forward_and_meet_the_teeth_only_on_their_sounds(mode, phrases):
     lips = {name: predict(mode, samples).lips for name, samples in phrases.items()}
     assert lips["rounded"].protrusion.max() > 0.8 and lips["rounded"].tuck.max() < 0.3
+    assert np.median(lips["rounded"].gap_cm[lips["rounded"].protrusion > 0.8]) > 0.2
     assert lips["tucked"].tuck.max() > 0.8
     assert lips["neither"].protrusion.max() < 0.3 and lips["neither"].tuck.max() < 0.3

@@ -51,6 +51,7 @@ MIN_SPREAD = 0.6  # A control predicted with less than this share of its spread 
 SLIT_CM = 0.1
 MISSED_GAP_CM = 0.11
 GAP_SLOPE = 0.95
+PROTRUDED_GAP_CM = 0.25  # The mesh also misses the small hole between pursed lips, which is this high.
 
 
 def linear_step(values: Tensor, low: float, high: float) -> Tensor:
@@ -106,8 +107,9 @@ def to_lips(raw: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
     """Converts raw outputs [steps, OUTPUTS] to the controls, the protrusion and the tuck."""
     controls = (raw[:, :CONTROLS] * gain + offset) * NEW_VOICE_GAIN
     closure = torch.sigmoid((raw[:, CLOSURE, None] + CLOSURE_BIAS) * CLOSURE_SHARPNESS)
-    mesh_gap = controls[:, GAP, None].relu()
-    gap = (GAP_SLOPE * mesh_gap + MISSED_GAP_CM * torch.tanh(mesh_gap / SLIT_CM)) * (1 - closure)
     protrusion, tuck = raw[:, GESTURES].sigmoid().split(1, 1)
     protrusion, tuck = linear_step(protrusion, *PROTRUSION_CHANCES), linear_step(tuck, *TUCK_CHANCES)
+    mesh_gap = controls[:, GAP, None].relu()
+    gap = GAP_SLOPE * mesh_gap + MISSED_GAP_CM * torch.tanh(mesh_gap / SLIT_CM)
+    gap = torch.maximum(gap, PROTRUDED_GAP_CM * protrusion) * (1 - closure)
     return torch.cat([gap, controls[:, GAP + 1 :], protrusion, tuck * (1 - closure)], 1)
