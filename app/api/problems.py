@@ -154,7 +154,7 @@ def as_api_error(request: Request, error: Exception) -> ApiError:
             status = _STATUSES.get(error.code, 422 if isinstance(error, InputError) else 503)
             return ApiError(status, error.code, public_message(error))
         case RequestValidationError():
-            if texts := [fault["loc"][-1] for fault in error.errors() if "UploadFile" in fault["msg"]]:
+            if texts := [fault["loc"][1] for fault in error.errors() if "UploadFile" in fault["msg"]]:
                 advice = f"With curl, use -F {texts[0]}=@FILE."
                 return ApiError(422, "bad_request", f"The form's {texts[0]} is text, not a file. {advice}")
             return ApiError(422, "bad_request", f"Bad request: {describe_field_errors(error.errors())}.")

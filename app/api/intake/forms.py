@@ -7,6 +7,7 @@ from inspect import Parameter, Signature
 from typing import Annotated, Any
 
 from fastapi import Depends, File, Form, UploadFile
+from pydantic import BeforeValidator
 from starlette.datastructures import FormData
 
 from talkface.app.api.intake.sources import Source, from_named_upload, from_upload, from_url
@@ -42,10 +43,16 @@ def file_fields(files: Sequence[InputFile]) -> Any:
     return Depends(pick)
 
 
+def _without_empty_text(values: list[Any]) -> list[Any]:
+    """The docs page sends an empty text for a list of files that was left empty."""
+    return [value for value in values if value != ""]
+
+
 async def extra_files(
     files: Annotated[
         list[UploadFile] | None,
-        File(description="The pictures, videos and photos that a presentation names."),
+        File(description="The pictures, videos and photos that a presentation names.", examples=[[]]),
+        BeforeValidator(_without_empty_text),
     ] = None,
 ) -> Sources:
     """This dependency adds `files` to the form. Each is known by the name under which it is sent."""
