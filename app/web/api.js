@@ -1,11 +1,13 @@
 // Makes calls to the server. Paths are relative, so the page also works behind a proxy under a sub-path.
 import { next } from "./dom.js";
-import { currentKey, replaceKey } from "./key.js";
+import { authorization, handleRefusal } from "./key.js";
 
 const MAX_ATTEMPTS = 3; // A call is given up after this many failures, even if the server answers others.
 const POLL_TIMEOUT_MILLISECONDS = 30_000; // A network that drops packets raises no error of its own.
 const PAGE_ENTRIES = 100;
 const OUTAGE_CODES = ["stopping", "database_unavailable", "storage_unavailable"];
+
+const idempotencyKeys = new Map(); // Maps a path to the key of a request that has not succeeded yet.
 
 /** Holds the latest answer from /v1/capabilities. It is empty until the first answer. */
 export const server = {};
@@ -23,15 +25,11 @@ function asOutage(error) {
 
 /** Returns the response if it is a success. An error response is thrown with the fields of its problem document. */
 export async function call(path, options = {}) {
-  const key = currentKey();
-  const headers = { ...options.headers, ...(key && { Authorization: `Bearer ${key}` }) };
+  const headers = { ...options.headers, ...authorization() };
   const signal = options.isPoll ? AbortSignal.timeout(POLL_TIMEOUT_MILLISECONDS) : options.signal;
   const response = await fetch(path, { ...options, headers, signal }).catch(asOutage);
   if (response.ok) return response;
-  if (response.status === 401) {
-    await replaceKey(key);
-    return call(path, options);
-  }
+  if (response.status === 401) handleRefusal();
   const problem = await response.json().catch(() => ({}));
   if (!problem.code && response.status > 500) throw new Outage(); // This is a proxy's error page.
   if (OUTAGE_CODES.includes(problem.code)) throw new Outage(problem.detail);
@@ -42,12 +40,40 @@ export async function call(path, options = {}) {
 export const json = async (path, options) => (await call(path, options)).json().catch(asOutage);
 export const blob = async (path, options) => (await call(path, options)).blob().catch(asOutage);
 
-/** Sends the fields that have a value as a multipart form. */
-export async function post(path, fields, options) {
+/** Returns a multipart form of the fields that have a value. A list repeats its field. */
+export function formData(fields) {
   const body = new FormData();
-  for (const [name, value] of Object.entries(fields)) if (value || value === 0) body.append(name, value);
+  for (const [name, values] of Object.entries(fields)) {
+    for (const value of [values].flat()) if (value || value === 0) body.append(name, value);
+  }
+  return body;
+}
+
+export async function post(path, fields, options) {
+  const body = formData(fields);
   await checkFiles([...body.values()].filter((value) => value instanceof File));
-  return json(path, { ...options, method: "POST", body });
+  return json(path, { method: "POST", ...options, body });
+}
+
+/** Posts a request that creates something. If its response is lost, sending it again creates nothing more. */
+export async function postOnce(path, fields) {
+  const renewKey = () => idempotencyKeys.set(path, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const send = () => post(path, fields, { headers: { "Idempotency-Key": idempotencyKeys.get(path) } });
+  if (!idempotencyKeys.has(path)) renewKey();
+  const created = await send().catch((error) => {
+    if (error.code !== "idempotency_conflict") throw error;
+    renewKey(); // The earlier request did arrive, and this one asks for something else.
+    return send();
+  });
+  idempotencyKeys.delete(path);
+  return created;
+}
+
+/** Deletes something. It is no error if it has gone already. */
+export async function remove(path) {
+  await call(path, { method: "DELETE" }).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
 }
 
 /** Rejects oversized and unreadable files early, because `fetch` would report them as a network failure. */

@@ -1,18 +1,21 @@
-// Saves, lists, chooses and deletes avatars.
-import { call, retryAfterOutage, post, readList } from "./api.js";
+// Saves, lists, names, chooses and deletes avatars.
+import { blob, post, postOnce, readList, remove, retryAfterOutage } from "./api.js";
 import { $, emit, on, setText, whileBusy } from "./dom.js";
-import { clearError, withErrorReporting, showError } from "./errors.js";
-import { speakerRequest } from "./form.js";
+import { clearError, showError, withErrorReporting } from "./errors.js";
 import { pickers } from "./pickers.js";
-import { nameOfAvatar, saved } from "./speaker.js";
-import { when } from "./format.js";
+import { chosenAvatar, chosenFace, nameOfAvatar, speakerRequest, updateAvatar, useAvatar } from "./speaker.js";
+import { needsFootage } from "./task.js";
 
+const MAX_DEFAULT_NAME_CHARACTERS = 60;
+const portraits = new Map(); // Maps an avatar's id to its thumbnail's URL, which is null until it has arrived.
 let avatars = [];
 let version = 0; // Each local change increments it, so that a stale response cannot undo the change.
+let shownName = {}; // The name field was last filled from this avatar.
+
+export const findAvatar = (id) => avatars.find((avatar) => avatar.id === id);
 
 export function avatarName(id) {
-  const avatar = avatars.find((each) => each.id === id);
-  return avatar ? nameOfAvatar(avatar) : "A deleted avatar";
+  return findAvatar(id) ? nameOfAvatar(findAvatar(id)) : "A deleted avatar";
 }
 
 export async function refreshAvatars() {
@@ -20,25 +23,40 @@ export async function refreshAvatars() {
   const { entries } = await readList("v1/avatars", Infinity);
   if (asked !== version) return;
   avatars = entries;
-  const selected = saved.avatar;
-  if (selected && !(saved.avatar = avatars.find(({ id }) => id === selected.id))) {
-    choose(null);
-    showError("avatar", new Error(`The avatar ${nameOfAvatar(selected)} has been deleted.`));
+  const chosen = chosenAvatar();
+  if (chosen && findAvatar(chosen.id)) updateAvatar({ avatar: findAvatar(chosen.id) });
+  else if (chosen) {
+    useAvatar(null);
+    showError("avatar", new Error(`The avatar ${nameOfAvatar(chosen)} has been deleted.`));
   }
   draw();
 }
 
-async function choose(avatar, info = null) {
+export async function chooseAvatar(avatar) {
   clearError("avatar");
-  if (avatar) pickers.speaker.set(null);
-  Object.assign(saved, { avatar, info });
+  useAvatar(avatar);
+  if (avatar.error) return;
+  const info = await retryAfterOutage(() => post("v1/previews/file", { avatar: avatar.id })).catch((error) => error);
+  if (chosenAvatar()?.id !== avatar.id) return;
+  if (info instanceof Error) return showError("avatar", info);
+  updateAvatar({ info });
   emit("edit");
-  if (!avatar || info || avatar.error) return;
-  const found = await retryAfterOutage(() => post("v1/previews/file", { avatar: avatar.id })).catch((error) => error);
-  if (saved.avatar?.id !== avatar.id) return;
-  if (found instanceof Error) return showError("avatar", found);
-  saved.info = found;
-  emit("edit");
+}
+
+// The server works to make each thumbnail, so it is asked only for those that come into view.
+const tilesInView = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) {
+    if (!isIntersecting) continue;
+    tilesInView.unobserve(target);
+    loadPortrait(target.dataset.value);
+  }
+});
+
+async function loadPortrait(id) {
+  portraits.set(id, null);
+  const jpeg = await retryAfterOutage(() => blob(`v1/avatars/${id}/portrait`)).catch(() => null);
+  if (jpeg) portraits.set(id, URL.createObjectURL(jpeg)); // A tile without one still has its name.
+  draw();
 }
 
 function stateOf({ status, progress, notice, error }) {
@@ -47,44 +65,80 @@ function stateOf({ status, progress, notice, error }) {
   return notice ?? `Being prepared, ${Math.round(100 * progress)}%. You can make a video already.`;
 }
 
-function draw() {
-  const ids = ["", ...avatars.map(({ id }) => id)];
-  if (ids.join() !== [...$("avatar").options].map(({ value }) => value).join() || !$("avatar").length) {
-    const choices = avatars.map((each) => new Option(`${nameOfAvatar(each)} (${when(each.created_at)})`, each.id));
-    $("avatar").replaceChildren(new Option("None", ""), ...choices);
-  }
-  const id = saved.avatar?.id ?? "";
-  if ($("avatar").value !== id) $("avatar").value = id;
-  $("avatar-list").hidden = !avatars.length;
-  $("save-avatar").hidden = !pickers.speaker.file;
-  $("delete-avatar").hidden = !saved.avatar;
-  setText($("avatar-state"), saved.avatar ? stateOf(saved.avatar) : "");
+function tileOf(avatar) {
+  const note = { preparing: "Preparing…", failed: "Failed" }[avatar.status] ?? (avatar.kind === "dub" ? "Footage" : "");
+  return { value: avatar.id, label: nameOfAvatar(avatar), note, picture: portraits.get(avatar.id) };
 }
 
-const save = withErrorReporting("avatar", async () => {
+function draw() {
+  const chosen = chosenAvatar();
+  const offered = avatars.filter(({ id, kind }) => !needsFootage() || kind === "dub" || id === chosen?.id);
+  $("avatar").show(offered.map(tileOf));
+  $("avatar").value = chosen?.id ?? "";
+  for (const { id, status } of offered) {
+    if (status === "ready" && !portraits.has(id)) tilesInView.observe($("avatar").tileOf(id));
+  }
+  $("avatar-list").hidden = !offered.length;
+  $("save-avatar").hidden = !pickers.speaker.file;
+  $("avatar-details").hidden = !chosen;
+  setText($("avatar-state"), chosen ? stateOf(chosen) : "");
+  // What the user is typing is replaced only by another avatar's name, or by a new one from the server.
+  if (chosen && (chosen.id !== shownName.id || chosen.name !== shownName.name)) {
+    shownName = chosen;
+    $("avatar-name").value = nameOfAvatar(chosen);
+  }
+}
+
+/** Names an avatar after its file and its face, so that two of one photo differ before they are renamed. */
+function defaultName(file) {
+  const stem = [...file.name.replace(/(?<=.)\.\w+$/, "")].slice(0, MAX_DEFAULT_NAME_CHARACTERS).join("");
+  const isOneOfSeveral = chosenFace() !== null && $("faces").children.length > 1;
+  return isOneOfSeveral ? `${stem}, face ${chosenFace() + 1}` : stem;
+}
+
+async function save() {
   const { file, info } = pickers.speaker;
-  const avatar = await post("v1/avatars", speakerRequest());
+  const avatar = await postOnce("v1/avatars", { ...speakerRequest(), name: defaultName(file) });
   version++;
   avatars = [avatar, ...avatars.filter(({ id }) => id !== avatar.id)];
-  if (pickers.speaker.file !== file) return draw(); // The user chose another file during the upload.
-  choose(avatar, info);
-  $("avatar").focus();
-});
+  if (pickers.speaker.file !== file || pickers.speaker.waiting) return draw(); // Another was chosen meanwhile.
+  useAvatar(avatar, { info, file });
+  $("avatar-name").select();
+  $("avatar-name").focus();
+}
 
-$("save-avatar").onclick = () => whileBusy($("save-avatar"), "Saving…", save);
-$("avatar").onchange = () => choose(avatars.find(({ id }) => id === $("avatar").value) ?? null);
-$("delete-avatar").onclick = withErrorReporting("avatar", async () => {
-  const { avatar } = saved;
+async function rename() {
+  const [avatar, name] = [chosenAvatar(), $("avatar-name").value.trim()];
+  if (!name) $("avatar-name").value = nameOfAvatar(avatar);
+  if (!name || name === nameOfAvatar(avatar)) return;
+  const renamed = await post(`v1/avatars/${avatar.id}`, { name }, { method: "PATCH" });
+  version++;
+  avatars = avatars.map((each) => (each.id === renamed.id ? renamed : each));
+  if (chosenAvatar()?.id === renamed.id) updateAvatar({ avatar: renamed });
+  emit("edit");
+}
+
+async function deleteChosen() {
+  const avatar = chosenAvatar();
   if (!confirm(`Delete the avatar ${nameOfAvatar(avatar)} for good? Its finished videos stay.`)) return;
-  await call(`v1/avatars/${avatar.id}`, { method: "DELETE" });
+  await remove(`v1/avatars/${avatar.id}`);
   version++;
   avatars = avatars.filter(({ id }) => id !== avatar.id);
-  choose(null);
+  if (![undefined, avatar.id].includes(chosenAvatar()?.id)) return draw(); // Another was chosen meanwhile.
+  useAvatar(null);
   pickers.speaker.input.focus();
-});
+}
+
+const reportedSave = withErrorReporting("avatar", save, "The avatar may not have been saved.");
+const reportedRename = withErrorReporting("avatar", rename, "The name may not have been saved.");
+
+$("save-avatar").onclick = () => whileBusy($("save-avatar"), "Saving…", reportedSave);
+$("avatar").onchange = () => chooseAvatar(findAvatar($("avatar").value));
+$("avatar-name").onchange = () => chosenAvatar() && reportedRename();
+$("avatar-name").onkeydown = (event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault(); // Otherwise the form would be sent.
+  reportedRename();
+};
+$("delete-avatar").onclick = withErrorReporting("avatar", deleteChosen, "The avatar may not have been deleted.");
 on("edit", draw);
-on("key", () => {
-  version++;
-  avatars = [];
-  choose(null);
-});

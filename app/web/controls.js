@@ -1,8 +1,9 @@
 // Builds the control for each kind of option. A control has its `nodes`, the `input` that its label is for, and a
 // text `value` that is empty while the server's default applies. Its optional `draw` runs after every edit.
+import { server } from "./api.js";
 import { element } from "./dom.js";
-import { fillVoices } from "./voices.js";
-import { capitalized } from "./format.js";
+import { capitalized, languageName } from "./format.js";
+import { VoiceMenu } from "./voices.js";
 
 const SLIDER_STEP = 0.05;
 export const BACKGROUND_FILE = "file"; // The background option has this value while the background is a file.
@@ -50,9 +51,15 @@ function menuWithCustomValue(select, label, customInput, defaultText) {
   };
 }
 
+function languageMenu(schema, codes, unset) {
+  const examples = [...codes].sort((a, b) => languageName(a).localeCompare(languageName(b)));
+  return plain(menu({ ...schema, examples }, unset, languageName), schema.default ?? "");
+}
+
 const CONTROLS = {
   string: (schema) => plain(element("input", { type: "text", placeholder: schema.default ?? "" })),
-  lines: (schema) => plain(element("textarea", { rows: 5, placeholder: schema.default ?? "" })),
+  time: () => plain(element("input", { type: "text", placeholder: "0:00.00" })),
+  lines: (schema) => plain(element("textarea", { rows: 4, dir: "auto", placeholder: schema.default ?? "" })),
 
   array(schema) {
     return plain(element("textarea", { rows: 2, placeholder: schema.default?.join("\n") || "One on each line" }));
@@ -72,7 +79,9 @@ const CONTROLS = {
   slider(schema) {
     const input = element("input", { type: "range", min: schema.minimum, max: schema.maximum, step: SLIDER_STEP });
     const shown = element("span", { ariaHidden: "true" });
-    const control = plain(input, String(schema.default ?? 1), [element("div", { className: "row slider" }, input, shown)]);
+    const control = plain(input, String(schema.default ?? 1), [
+      element("div", { className: "row slider" }, input, shown),
+    ]);
     control.draw = () => (shown.textContent = input.value);
     return control;
   },
@@ -102,18 +111,22 @@ const CONTROLS = {
     return plain(menu(schema, unset, isFileType ? (value) => value.toUpperCase() : sentence), schema.default ?? "");
   },
 
-  languages(schema) {
-    const names = new Intl.DisplayNames("en", { type: "language" });
-    const name = (code) => names.of(code.replace("_", "-"));
-    const examples = [...schema.examples].sort((a, b) => name(a).localeCompare(name(b)));
-    return plain(menu({ ...schema, examples }, "Detect it", name), schema.default ?? "");
-  },
+  languages: (schema) => languageMenu(schema, schema.examples, "Detect it"),
+  translations: (schema) => languageMenu(schema, server.translation_languages, "Choose a language"),
 
-  voices(schema) {
-    const select = element("select", {}, new Option(schema.default));
-    const control = plain(select, schema.default);
-    control.draw = () => select.closest("[hidden]") || fillVoices(select);
-    return control;
+  voices() {
+    const voices = new VoiceMenu();
+    return {
+      menu: voices,
+      input: voices.select,
+      nodes: [voices.root],
+      get value() {
+        return voices.value;
+      },
+      set value(name) {
+        voices.wanted = name;
+      },
+    };
   },
 
   size(schema) {

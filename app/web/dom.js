@@ -38,10 +38,20 @@ export async function whileBusy(button, label, work) {
   }
 }
 
-// The event "answer" fires when the server answers a poll. "edit" fires when the form changes, "framing" when the
-// preview changes, "job" when the displayed job changes, and "key" when the API key changes.
+// These are the events:
+//   answer   The server has answered a poll.
+//   edit     The form has changed. "draw" comes just before it, so its listeners find the right fields on show.
+//   task     The user has chosen another thing to make.
+//   speaker  Another photo, video or avatar has been chosen.
+//   framing  The preview has changed.
+//   job      The displayed job has changed.
 const bus = new EventTarget();
-export const emit = (name) => bus.dispatchEvent(new Event(name));
+
+export function emit(name) {
+  if (name === "edit") emit("draw");
+  bus.dispatchEvent(new Event(name));
+}
+
 export const on = (name, listener) => bus.addEventListener(name, listener);
 export const next = (name) => new Promise((resolve) => bus.addEventListener(name, resolve, { once: true }));
 

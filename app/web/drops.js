@@ -5,7 +5,14 @@ let marked = null;
 
 const hasFiles = (event) => event.dataTransfer?.types.includes("Files");
 // Firefox may give a text node as the target.
-const zoneOf = ({ target }) => (target.closest ? target : target.parentElement)?.closest("[data-drop]");
+const elementOf = (node) => (node.closest ? node : node.parentElement);
+
+/** Returns the innermost zone under the pointer, unless its picker is not on show. */
+function zoneOf({ target }) {
+  const zone = elementOf(target)?.closest("[data-drop]");
+  const picker = pickers[zone?.dataset.drop];
+  return picker && (zone.matches("details") || !picker.root.closest("[hidden]")) ? zone : null;
+}
 
 function mark(zone) {
   marked?.classList.remove("over");
@@ -27,7 +34,5 @@ document.ondrop = (event) => {
   const [zone, files] = [zoneOf(event), event.dataTransfer.files];
   if (!zone || !files.length) return;
   if (zone.matches("details")) zone.open = true;
-  const picker = pickers[zone.dataset.drop];
-  if (files.length > 1) picker.refuse("Drop one file at a time.");
-  else picker.offer(files[0]);
+  pickers[zone.dataset.drop].take([...files]);
 };

@@ -1,6 +1,5 @@
-// Puts each error beside its field.
+// Puts each error beside its field. It stays until the user changes that field or tries again.
 import { Outage } from "./api.js";
-import { on } from "./dom.js";
 
 // Maps an API field or error code to the form fields that can show the error.
 // The first visible one is used.
@@ -13,10 +12,14 @@ const FIELDS_BY_CAUSE = {
   background: ["background-file", "background"],
   avatar_failed: ["avatar"],
   avatar_preparing: ["avatar"],
-  bad_script: ["text"],
+  speaker: ["speaker", "cast"],
+  speaker_voice: ["speaker_voice", "cast"],
+  files: ["pictures", "cast"],
+  script: ["script", "lines"],
+  bad_script: ["text", "presentation", "lines"],
+  voice_unavailable: ["voice", "cast"],
   missing_characters: ["font"],
 };
-const outageErrors = new Set(); // The fields with these names are showing an outage.
 
 const fieldNamed = (name) => document.querySelector(`[data-field="${CSS.escape(name)}"]`);
 const messageOf = (field) => field.querySelector(":scope > .error");
@@ -35,11 +38,11 @@ export function fieldOf({ field, code }) {
 /** Shows the error in the named field, and expands the section that holds the field. */
 export function showError(name, error, { focus = false } = {}) {
   const field = fieldNamed(name);
+  if (!field) return; // The option has left the form.
   const [message, label] = [messageOf(field), field.querySelector(":scope > label")];
-  message.textContent = error.reason && label ? `${label.textContent}: ${error.reason}.` : error.message;
-  outageErrors[error instanceof Outage ? "add" : "delete"](name);
+  message.textContent = error.reason && label?.htmlFor ? `${label.textContent}: ${error.reason}.` : error.message;
   field.closest("details")?.setAttribute("open", "");
-  const control = field.matches("[data-option], [data-file]") && controlOf(field);
+  const control = field.matches("[data-option], [data-file], .member .field") && controlOf(field);
   if (control) control.ariaInvalid = "true";
   if (!focus) return;
   if (control) control.focus({ preventScroll: true });
@@ -48,7 +51,6 @@ export function showError(name, error, { focus = false } = {}) {
 
 export function clearError(name) {
   const field = fieldNamed(name);
-  outageErrors.delete(name);
   if (!field) return;
   messageOf(field).textContent = "";
   for (const control of field.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
@@ -58,16 +60,20 @@ export function clearErrorsIn(part) {
   for (const field of part.querySelectorAll("[data-field]")) clearError(field.dataset.field);
 }
 
-/** Wraps an event handler so that its error shows in the field that caused it, or else in `fallback`. */
+/**
+ * Wraps an event handler so that its error shows in the field that caused it, or else in `fallback`.
+ * `doubt` is a sentence that says what may not have happened if the connection drops.
+ */
 export const withErrorReporting =
-  (fallback, action) =>
+  (fallback, action, doubt = "") =>
   async (...values) => {
     clearError(fallback);
     try {
       await action(...values);
     } catch (error) {
-      if (error.name !== "AbortError") showError(fieldOf(error) ?? fallback, error, { focus: true });
+      if (error.name === "AbortError") return;
+      if (error instanceof Outage)
+        error.message = ["The server did not answer.", doubt, "Try again."].filter(Boolean).join(" ");
+      showError(fieldOf(error) ?? fallback, error, { focus: true });
     }
   };
-
-on("answer", () => outageErrors.forEach(clearError));

@@ -1,12 +1,22 @@
 // Displays one job. It is polled, so changes made by other clients show too.
-import { call, json, Outage } from "./api.js";
-import { avatarName } from "./avatars.js";
-import { $, emit, next, on, setBadge, setText, sleep } from "./dom.js";
+import { json, Outage, remove } from "./api.js";
+import { avatarName, findAvatar } from "./avatars.js";
+import { $, emit, next, setBadge, setText, sleep } from "./dom.js";
 import { clearError, withErrorReporting, showError } from "./errors.js";
 import { clearPlayer, play } from "./player.js";
-import { capitalized, duration, excerpt, when } from "./format.js";
+import { capitalized, duration, excerpt, languageName, when } from "./format.js";
 
 const PAUSE_MILLISECONDS = 100; // This pause separates the long polls of a running job.
+const MAX_QUOTED_LINES = 3;
+// These failures lie with the server and may pass. After any other, the same inputs would fail in the same way.
+const SERVER_FAILURES = [
+  "device_unavailable",
+  "model_unavailable",
+  "output_failed",
+  "service_failed",
+  "storage_unavailable",
+  "worker_failed",
+];
 const UNCHANGED_CAUSES = {
   no_face: "no face was found",
   other_people: "only other people were found",
@@ -23,10 +33,19 @@ let pollController = new AbortController();
 
 export const isActive = (job) => job.status === "queued" || job.status === "running";
 
+function canRetry({ status, error, avatar }) {
+  const hasSpeaker = !avatar || (findAvatar(avatar) && !findAvatar(avatar).error);
+  return status === "failed" && SERVER_FAILURES.includes(error.code) && Boolean(hasSpeaker);
+}
+
 export function titleOf({ inputs, options, avatar }) {
-  const { image, video, audio, script, driving_video: driving, keypoints } = inputs;
+  const { presentation, image, video, audio, script, driving_video: driving, keypoints } = inputs;
+  const cast = options.speaker?.map((pair) => pair.split("=")[0]).join(", ");
+  const speaker = image ?? video ?? (avatar ? avatarName(avatar) : cast);
+  if (options.translate) return `${speaker} in ${languageName(options.translate)}`;
   const speech = audio ?? script ?? (options.text && excerpt(options.text));
-  return [image ?? video ?? avatarName(avatar), speech, driving ?? keypoints].filter(Boolean).join(" + ");
+  const parts = presentation ? [presentation, speaker] : [speaker, speech, driving ?? keypoints];
+  return parts.filter(Boolean).join(" + ");
 }
 
 export function showJob(job, { focus = true } = {}) {
@@ -77,7 +96,8 @@ function draw(job, signal) {
   $("progress").hidden = $("cancel").hidden = !active;
   if (job.progress) $("progress").value = job.progress;
   else $("progress").removeAttribute("value");
-  $("retry").hidden = job.status !== "failed";
+  $("retry").hidden = !canRetry(job);
+  $("correct").hidden = !job.result?.translation;
   $("actions").hidden = $("delete").hidden = active;
   setText($("facts"), facts(job));
   if (job.status !== "succeeded" || before !== "succeeded") setText($("message"), message(job));
@@ -104,9 +124,17 @@ function describeUnchanged({ unchanged, unchanged_reasons: gaps }) {
   return seconds && `For ${duration(seconds)} the footage is unchanged${causes && `: ${causes}`}.`;
 }
 
-function facts({ result, expires_at: expiry }) {
+function describeUnfitted({ unfitted = [] }) {
+  const quoted = unfitted.slice(0, MAX_QUOTED_LINES).map(({ text }) => excerpt(text));
+  const more = unfitted.length > quoted.length ? `, and ${unfitted.length - quoted.length} more` : "";
+  return quoted.length && `These lines were too long for their times: ${quoted.join(", ")}${more}.`;
+}
+
+function facts(job) {
+  const { result, expires_at: expiry } = job;
   const kept = expiry && `Kept until ${when(expiry)}.`;
-  if (!result) return kept ?? "";
+  const advice = job.status === "failed" && !canRetry(job) && "Change what is in the form, and make a new video.";
+  if (!result) return [advice, kept].filter(Boolean).join(" ");
   const seed = result.seed === undefined ? "" : `, seed ${result.seed}`;
   const made = `${result.size.join(" × ")}, ${duration(result.seconds ?? result.frames / result.fps)}${seed}.`;
   const cut =
@@ -119,25 +147,25 @@ function facts({ result, expires_at: expiry }) {
   const unchanged = result.sound_only
     ? "Nobody who speaks is on screen, so only the sound was dubbed."
     : describeUnchanged(result);
-  const unfitted = result.unfitted?.length && `Lines that did not fit their times: ${result.unfitted.length}.`;
+  const unfitted = describeUnfitted(result);
   const slowed =
     result.slowed_seconds && `The picture is slowed by ${duration(result.slowed_seconds)} to fit the speech.`;
   return [made, unchanged, unfitted, slowed, cut, dropped, flattened, kept].filter(Boolean).join(" ");
 }
 
-const act = (action) =>
-  withErrorReporting("videos", async () => {
-    const { id } = shown.job;
-    const job = await json(`v1/videos/${id}/${action}`, { method: "POST" });
-    if (shown.job?.id === id) showJob(job);
-  });
+async function act(action) {
+  const { id } = shown.job;
+  const job = await json(`v1/videos/${id}/${action}`, { method: "POST" });
+  if (shown.job?.id === id) showJob(job);
+}
 
-$("cancel").onclick = act("cancel");
-$("retry").onclick = act("retry");
-$("delete").onclick = withErrorReporting("videos", async () => {
+async function deleteShown() {
   const { id } = shown.job;
   if (!confirm("Delete this video for good?")) return;
-  await call(`v1/videos/${id}`, { method: "DELETE" });
+  await remove(`v1/videos/${id}`);
   forget(id);
-});
-on("key", () => showJob(null));
+}
+
+$("cancel").onclick = withErrorReporting("videos", () => act("cancel"), "The video may not have been canceled.");
+$("retry").onclick = withErrorReporting("videos", () => act("retry"), "The video may not have been started again.");
+$("delete").onclick = withErrorReporting("videos", deleteShown, "The video may not have been deleted.");

@@ -68,9 +68,3 @@ $("more").onclick = withErrorReporting("videos", async () => {
   $("jobs").children[first]?.firstElementChild.focus();
 });
 on("job", draw);
-on("key", () => {
-  version++;
-  [jobs, wantedRows, isFirstAnswer] = [[], PAGE_ROWS, true];
-  $("more").hidden = true;
-  draw();
-});

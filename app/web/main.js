@@ -1,22 +1,25 @@
 // Starts the page, and polls the server to keep what the page shows up to date.
 import { blob, json, retryAfterOutage, server } from "./api.js";
 import { refreshAvatars } from "./avatars.js";
-import { $, emit, next, setBadge, setText, sleep, whileBusy } from "./dom.js";
+import "./correction.js";
+import { $, emit, setBadge, setText, sleep, whileBusy } from "./dom.js";
 import "./drops.js";
 import { withErrorReporting } from "./errors.js";
 import { refreshJobs } from "./list.js";
 import "./make.js";
 import { pickers } from "./pickers.js";
-import { useSource } from "./speech.js";
+import { stopRecording, useSource } from "./speech.js";
 import "./summary.js";
 import "./talk.js";
 
 const POLL_MILLISECONDS = 2000;
 
+const schemas = () => JSON.stringify([server.options, server.dub_options, server.present_options]);
+
 async function poll() {
-  const known = JSON.stringify([server.options, server.dub_options]);
+  const known = schemas();
   Object.assign(server, await json("v1/capabilities", { isPoll: true }));
-  if (JSON.stringify([server.options, server.dub_options]) !== known) emit("edit");
+  if (schemas() !== known) emit("edit");
   await refreshAvatars(); // Avatars come first, because the job list shows their names.
   await refreshJobs();
 }
@@ -30,16 +33,18 @@ async function keepPolling() {
       setText($("outage"), "");
       emit("answer");
     } catch (error) {
+      if (error.status === 401) return setBadge($("server"), "canceled", "Signed out");
       setBadge($("server"), "failed", "Offline");
       setText($("outage"), `${error.message} Your choices are kept, and the page carries on when it is back.`);
     }
-    await Promise.race([sleep(POLL_MILLISECONDS), next("key")]);
+    await sleep(POLL_MILLISECONDS);
     if (document.hidden) await new Promise((resolve) => addEventListener("visibilitychange", resolve, { once: true }));
   }
 }
 
 const useExample = withErrorReporting("speaker", async () => {
   const fetchFile = async (name) => new File([await retryAfterOutage(() => blob(`static/${name}`))], name);
+  await stopRecording(); // Otherwise the recording would arrive later, and count as the user's latest choice.
   useSource("audio");
   const fill = async (picker, name) => {
     const before = picker.settled;

@@ -1,14 +1,13 @@
 // Sends the form.
-import { Outage, post, server } from "./api.js";
-import { $, next, on, whileBusy } from "./dom.js";
+import { Outage, postOnce, server } from "./api.js";
+import { requireModels } from "./availability.js";
+import { $, next, whileBusy } from "./dom.js";
 import { clearErrorsIn, withErrorReporting } from "./errors.js";
-import { isInUse, videoRequest } from "./form.js";
+import { isInUse } from "./form.js";
 import { addJob } from "./list.js";
 import { pickers } from "./pickers.js";
+import { videoRequest } from "./request.js";
 import { stopRecording } from "./speech.js";
-
-// The key is kept after a request that got no response, so that a retry cannot make the same video twice.
-let idempotencyKey = null;
 
 /** Waits for the files that are being checked. Resolves to false if one of them was refused. */
 export async function waitForFileChecks() {
@@ -20,18 +19,16 @@ export async function waitForFileChecks() {
   return taken.every(Boolean);
 }
 
-const make = withErrorReporting("form", async () => {
+async function make() {
   await stopRecording();
   if (!(await waitForFileChecks())) return;
   clearErrorsIn($("maker"));
-  idempotencyKey ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
-  const job = await post("v1/videos", videoRequest(), { headers: { "Idempotency-Key": idempotencyKey } });
-  idempotencyKey = null;
-  addJob(job);
-});
+  const fields = videoRequest();
+  await requireModels();
+  addJob(await postOnce("v1/videos", fields));
+}
 
 $("maker").onsubmit = (event) => {
   event.preventDefault();
-  whileBusy($("submit"), "Sending…", make);
+  whileBusy($("submit"), "Sending…", withErrorReporting("form", make, "The video may not have been started."));
 };
-on("edit", () => (idempotencyKey = null));

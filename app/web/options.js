@@ -17,7 +17,12 @@ const OPTIONS_WITHOUT_HINT = [
   "captions",
   "language",
   "engine",
+  "translate",
+  "start",
+  "end",
 ];
+// The page sets these options with thumbnails and photos, so they get no field.
+const OPTIONS_WITHOUT_FIELD = ["face", "speaker"];
 
 const fields = new Map(); // Maps each name in the current schema to { schema, root, control }.
 const userValues = new Map(); // Maps a name to the value that the user set, which survives a change of schema.
@@ -31,6 +36,7 @@ export function useSchema({ properties }) {
     fields.delete(name);
   }
   for (const [name, property] of Object.entries(properties)) {
+    if (OPTIONS_WITHOUT_FIELD.includes(name)) continue;
     const schema = { name, ...property, ...property.anyOf?.[0] };
     if (JSON.stringify(schema) !== JSON.stringify(fields.get(name)?.schema)) fields.set(name, makeField(schema));
   }
@@ -78,6 +84,8 @@ export function setValue(name, value) {
   if (fields.has(name)) fields.get(name).control.value = value;
   clearError(name);
 }
+
+export const controlOf = (name) => fields.get(name).control;
 
 export const choicesOf = (schema, name) => schema.properties[name].anyOf[0].enum;
 

@@ -1,7 +1,7 @@
 // Plays a finished video, and offers it and its captions for download.
 import { blob, call, retryAfterOutage, server } from "./api.js";
 import { $, element, setSource } from "./dom.js";
-import { currentKey } from "./key.js";
+import { hasKey } from "./key.js";
 import { choicesOf } from "./options.js";
 
 const contentPath = (job) => `v1/videos/${job.id}/content`;
@@ -20,7 +20,7 @@ export async function play(job, signal) {
   const name = `talkface-${job.id.slice(-8)}`;
   const format = job.options.format ?? Object.keys(server.formats)[0];
   // A player cannot send the key, so with one the video is fetched first.
-  const url = currentKey()
+  const url = hasKey()
     ? URL.createObjectURL(await retryAfterOutage(() => blob(contentPath(job), { signal })))
     : contentPath(job);
   signal.throwIfAborted();
@@ -32,7 +32,7 @@ export async function play(job, signal) {
 /**
  * Plays the video, and reloads it after an outage.
  * A video element gives the same error for an outage as for an unsupported format. So the format is
- * errorField only if loading fails again after the server has been seen to answer.
+ * blamed only if loading fails again after the server has been seen to answer.
  */
 function keepPlaying(job, url, format, signal) {
   const video = $("video");

@@ -2,9 +2,10 @@
 import { fileOf, retryAfterOutage, post, server } from "./api.js";
 import { $, emit, on, setText, sleep } from "./dom.js";
 import { clearError, fieldOf, showError } from "./errors.js";
-import { appearanceRequest } from "./form.js";
 import { pickers } from "./pickers.js";
-import { speakerInfo, isFootage, markedFace, saved, speakerName } from "./speaker.js";
+import { optionsRequest } from "./request.js";
+import { faceInStill, isFootage, speakerInfo, speakerRequest } from "./speaker.js";
+import { currentTask } from "./task.js";
 
 const DEBOUNCE_MILLISECONDS = 250; // The server is asked only after edits have paused for this long.
 // These fields do not affect a single frame, so changing them does not request a new preview.
@@ -18,6 +19,11 @@ const FIELDS_NOT_IN_PREVIEW = [
   "length",
   "keep_music",
   "keep_sound",
+  "pronounce",
+  "translate",
+  "speaker_voice",
+  "start",
+  "end",
 ];
 
 /** Holds the video's size from the latest preview, or null if there is none. */
@@ -36,10 +42,11 @@ function stillOf(info, name) {
 }
 
 function request() {
-  const fields = appearanceRequest();
+  const fields = { ...speakerRequest(), ...optionsRequest() };
   for (const name of FIELDS_NOT_IN_PREVIEW) delete fields[name];
-  if (isFootage()) Object.assign(fields, { avatar: null, video: stillOf(speakerInfo(), speakerName()) });
-  if (isFootage() && !saved.avatar && $("who").value === "marked") fields.face = markedFace();
+  if (isFootage()) {
+    Object.assign(fields, { avatar: null, video: stillOf(speakerInfo(), "frame.jpg"), face: faceInStill() });
+  }
   if (fields.background instanceof File && pickers.background.info.picture) {
     fields.background = stillOf(pickers.background.info, fields.background.name);
   }
@@ -74,6 +81,7 @@ function showNone(message) {
 }
 
 async function update() {
+  if (currentTask() === "present") return showNone("");
   if (!speakerInfo() || !server.options) return showNone("The framing will show here.");
   let fields;
   try {

@@ -1,21 +1,43 @@
 // Tracks the source of the speech: a file, a recording or a script.
-import { $, emit, setSource } from "./dom.js";
+import { $, emit, on, setSource } from "./dom.js";
 import { withErrorReporting } from "./errors.js";
 import { setValue, valueOf } from "./options.js";
 import { pickers } from "./pickers.js";
+import { currentTask } from "./task.js";
 
 const CLOCK_MILLISECONDS = 250;
 const sources = $("maker").elements.source;
+// Each task has a draft of its own, so that a replaced sentence never takes the place of a script.
+const drafts = { speak: { source: "audio", text: "" }, replace: { source: "script", text: "" } };
+let draftTask = "speak"; // The form shows this task's draft.
 let recorder = null;
+let speechVersion = 0; // Each choice of speech increments it, so that an earlier recording cannot override it.
 let loadedScript = null; // This is the text box's value when a file alone last filled it.
 
 /** Returns "audio" or "script". */
 export const speechSource = () => sources.value;
 
-export function useSource(source) {
+function showSource(source) {
   sources.value = $("speech").dataset.drop = source;
-  stopRecording();
+  if (isRecording()) stopRecording();
+  else speechVersion++; // The browser may still be asking for the microphone.
+}
+
+export function useSource(source) {
+  showSource(source);
   emit("edit");
+}
+
+export function forgetDraft(task) {
+  drafts[task].text = "";
+  if (task === draftTask) setValue("text", "");
+}
+
+function switchDraft() {
+  drafts[draftTask] = { source: speechSource(), text: valueOf("text") };
+  if (currentTask() in drafts) draftTask = currentTask();
+  setValue("text", drafts[draftTask].text);
+  showSource(drafts[draftTask].source);
 }
 
 export const isRecording = () => recorder?.state === "recording";
@@ -33,20 +55,25 @@ async function record() {
   if (!navigator.mediaDevices || !globalThis.MediaRecorder) {
     throw new Error("This browser cannot record here: most do so only on https or localhost. Choose a file.");
   }
+  const version = ++speechVersion;
   const stream = await navigator.mediaDevices.getUserMedia({ audio: true }).catch(() => {
     throw new Error("The microphone is missing or was not allowed. Choose a file instead.");
   });
-  await stopRecording();
+  const releaseMicrophone = () => stream.getTracks().forEach((track) => track.stop());
+  if (version !== speechVersion) return releaseMicrophone();
   const began = Date.now();
   const show = () => ($("record").textContent = `Stop (${Math.floor((Date.now() - began) / 1000)} s)`);
   const clock = setInterval(show, CLOCK_MILLISECONDS);
   recorder = new MediaRecorder(stream);
-  recorder.ondataavailable = ({ data }) => pickers.audio.offer(new File([data], "recording", { type: data.type }));
+  recorder.ondataavailable = ({ data }) => {
+    if (version === speechVersion) pickers.audio.offer(new File([data], "recording", { type: data.type }));
+  };
   recorder.onstop = () => {
     clearInterval(clock);
-    for (const track of stream.getTracks()) track.stop();
+    releaseMicrophone();
     $("record").classList.remove("on");
     $("record").textContent = "Record";
+    emit("edit");
   };
   recorder.start();
   $("record").classList.add("on");
@@ -54,6 +81,11 @@ async function record() {
   emit("edit");
 }
 
+// A file that is chosen during a recording is the later choice, so the recording is dropped.
+pickers.audio.onOffer = () => {
+  speechVersion++;
+  stopRecording();
+};
 pickers.audio.onChange = () => setSource($("listen"), pickers.audio.file && URL.createObjectURL(pickers.audio.file));
 $("listen").onerror = () => ($("listen").hidden = true); // The server reads more formats than a browser.
 
@@ -68,5 +100,6 @@ pickers.script.onChange = () => {
   pickers.script.set(null);
 };
 
+on("task", switchDraft);
 for (const radio of sources) radio.onchange = () => useSource(radio.value);
 $("record").onclick = withErrorReporting("audio", () => (isRecording() ? stopRecording() : record()));

@@ -1,14 +1,15 @@
 // Runs the dialog in which the chosen speaker talks live.
 import { post } from "./api.js";
 import { $, on, setBadge, whileBusy } from "./dom.js";
-import { clearError, fieldError, withErrorReporting, showError } from "./errors.js";
-import { speakerRequest } from "./form.js";
+import { clearError, withErrorReporting, showError } from "./errors.js";
 import { connect } from "./live.js";
 import { waitForFileChecks } from "./make.js";
 import { speakThrough } from "./microphone.js";
-import { valueOf } from "./options.js";
-import { fillVoices } from "./voices.js";
+import { controlOf } from "./options.js";
+import { liveRequest } from "./request.js";
+import { VoiceMenu } from "./voices.js";
 
+const voices = new VoiceMenu();
 let live = null; // It is null when no session is open.
 let liveVoice = null; // The open session has this voice.
 let reopening = null; // This is a promise while the dialog waits for a new session.
@@ -26,10 +27,8 @@ async function closeSession() {
 
 async function openSession() {
   await closeSession();
-  const speaker = speakerRequest();
-  if (speaker.video) throw fieldError("avatar", "To talk live with footage, save it as an avatar first.");
-  liveVoice = $("talk-voice").value;
-  const { url } = await post("v1/live", { ...speaker, voice: liveVoice });
+  liveVoice = voices.value;
+  const { url } = await post("v1/live", { ...liveRequest(), voice: liveVoice });
   let session = null;
   session = await connect(url, $("talker"), (event) => session === live && onEvent(event));
   closeSession(); // Another session may have been opened during the wait.
@@ -60,9 +59,9 @@ async function reopenSession() {
 
 const start = withErrorReporting("form", async () => {
   if (!(await waitForFileChecks())) return;
-  if (!$("talk-voice").length) $("talk-voice").append(new Option(valueOf("voice")));
+  voices.wanted = controlOf("voice").menu.wanted || voices.wanted;
+  voices.offer();
   await openSession();
-  fillVoices($("talk-voice"));
   clearError("talk");
   $("talk").showModal();
 });
@@ -70,7 +69,7 @@ const start = withErrorReporting("form", async () => {
 // A new voice needs a new session. That waits until there is something to say, because a menu changes with
 // every key that is pressed in it.
 const say = withErrorReporting("talk", async () => {
-  if (!live || liveVoice !== $("talk-voice").value) await reopenSession();
+  if (!live || liveVoice !== voices.value) await reopenSession();
   turnMicrophoneOff();
   live?.mute(false);
   live?.say($("words").value);
@@ -104,6 +103,8 @@ function drawMicrophone() {
   showState();
 }
 
+voices.select.id = "talk-voice";
+$("talk-voice-label").after(voices.root);
 $("go-live").onclick = () => whileBusy($("go-live"), "Connecting…", start);
 $("say").onsubmit = (event) => {
   event.preventDefault();
@@ -115,4 +116,4 @@ $("hear-myself").onchange = drawMicrophone;
 $("interrupt").onclick = () => live?.interrupt();
 $("hang-up").onclick = () => $("talk").close();
 $("talk").onclose = closeSession;
-on("key", () => $("talk").close());
+on("edit", () => voices.select.length && voices.offer()); // The list of voices may arrive after the dialog opens.

@@ -14,6 +14,13 @@ from tests.cli.command import PATIENCE
 
 QUIET = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"
 PHONE = {"viewport": {"width": 320, "height": 640}, "is_mobile": True, "has_touch": True}
+MICROPHONE = ("--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream")
+CONTRAST = Path(__file__).with_name("contrast.js").read_text()
+MIN_CONTRAST = {"text": 4.5, "edge": 3}  # These are the ratios of WCAG AA.
+OUTSIDE_THEIR_CARDS = """() => [...document.querySelectorAll(".card *")].filter((node) => {
+    const [own, card] = [node, node.closest(".card")].map((each) => each.getBoundingClientRect());
+    return node.checkVisibility() && own.right > card.right;
+}).map((node) => node.outerHTML)"""
 MAKE_FILES = """(files) => {
     const transfer = new DataTransfer();
     for (const [data, name, type] of files) {
@@ -109,6 +116,43 @@ def play(page):
     assert page.locator("#video").evaluate(advance) > 0
 
 
-def sign_in(page, key):
+def radio(page, name):
+    return page.get_by_role("radio", name=name)
+
+
+def type_key(page, key):
     page.get_by_label("API key").fill(key)
     button(page, "Continue").click()
+
+
+def sign_in(page, key):
+    """Returns once the page has been loaded again with the key."""
+    with page.expect_event("load"):
+        type_key(page, key)
+
+
+def next_poll(page):
+    """Returns once a poll that began after the call has been answered and acted on."""
+    for _ in range(2):
+        with page.expect_request("**/v1/capabilities"):
+            pass
+
+
+def press_on(page, selector, key):
+    """Tabs to an element, and presses a key there."""
+    for _ in range(60):
+        if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+            return page.keyboard.press(key)
+        page.keyboard.press("Tab")
+    pytest.fail(f"{selector} cannot be reached by keyboard")
+
+
+def assert_fits_a_phone_with_contrast(page):
+    """Checks both themes, and returns what was measured."""
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        found = page.evaluate(CONTRAST)
+        assert [each for each in found if each["ratio"] < MIN_CONTRAST[each["kind"]]] == []
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+    assert page.evaluate(OUTSIDE_THEIR_CARDS) == []
+    return found

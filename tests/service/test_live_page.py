@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.cli.command import PATIENCE
-from tests.service.browsing import button, choose, chromium, screenshot, visit
+from tests.service.browsing import MICROPHONE, button, choose, chromium, error_in, fold, screenshot, visit
 
 ELSEWHERE = "talkface.test"  # the same server, under a name that is not a secure context
 SPEAK = """async () => {
@@ -50,7 +50,6 @@ WRONG_CLOCK = """() => {
   AudioContext.prototype.getOutputTimestamp = () =>
     ({ contextTime: -3600, performanceTime: performance.now() });
 }"""
-MICROPHONE = "--use-fake-ui-for-media-stream --use-fake-device-for-media-stream"
 # Records the microphone's track, and the volume at which each piece of the avatar's sound is played.
 WATCH_SOUND = """() => {
   const { connect } = AudioBufferSourceNode.prototype, devices = navigator.mediaDevices;
@@ -71,7 +70,7 @@ ALL_THE_SOUND = list(range(1, 4001))
 
 @pytest.fixture(scope="module")
 def browser(examples):
-    microphone = *MICROPHONE.split(), f"--use-file-for-fake-audio-capture={examples / 'speech.wav'}"
+    microphone = *MICROPHONE, f"--use-file-for-fake-audio-capture={examples / 'speech.wav'}"
     with chromium(
         f"--host-resolver-rules=MAP {ELSEWHERE} 127.0.0.1", "--no-proxy-server", *microphone
     ) as one:
@@ -145,6 +144,26 @@ def test_the_microphone_speaks_through_the_face_without_echo(browser, server, me
         page.wait_for_function("() => track.readyState === 'ended'")
 
 
+def test_a_session_has_the_forms_layout(browser, server, media):
+    corner = (
+        "canvas => [canvas.width, canvas.height, ...canvas.getContext('2d').getImageData(4, 4, 1, 1).data]"
+    )
+    with visit(browser, server) as page:
+        choose(page, "speaker", media.image)
+        fold(page, "Background and layout").click()
+        page.get_by_label("Shape").select_option("Circle")
+        page.get_by_label("Size", exact=True).select_option("Other…")
+        page.get_by_label("Width x height").fill("320x180")
+        page.get_by_label("Background", exact=True).select_option("Transparent")
+        button(page, "Talk live").click()
+        expect(error_in(page, "background")).to_contain_text("live frames cannot be transparent")
+        page.get_by_label("Background", exact=True).select_option("A colour…")
+        page.get_by_label("Colour").fill("#0000c8")
+        button(page, "Talk live").click()
+        page.wait_for_function(f"() => ({corner})(document.getElementById('talker')).at(-1)")
+        assert page.locator("#talker").evaluate(corner) == pytest.approx([320, 180, 0, 0, 200, 255], abs=12)
+
+
 def test_a_new_voice_opens_one_session_once_there_is_something_to_say(browser, server, media):
     pytest.importorskip("piper")
     with visit(browser, server) as page:
@@ -153,6 +172,7 @@ def test_a_new_voice_opens_one_session_once_there_is_something_to_say(browser, s
         choose(page, "speaker", media.image)
         button(page, "Talk live").click()
         voices = page.locator("#talk-voice")
+        expect(voices).to_be_visible()
         expect(voices.locator("optgroup").first).to_be_attached()
         default = voices.input_value()
         for key in ("Home", "ArrowDown", "ArrowDown"):

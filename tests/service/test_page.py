@@ -4,7 +4,6 @@ import base64
 import io
 import re
 import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
@@ -17,7 +16,9 @@ from talkface.pipelines.options.files import ANIMATE_FILES
 from tests.footage import pixels, write_footage
 from tests.media import make
 from tests.service.browsing import (
+    MICROPHONE,
     PHONE,
+    assert_fits_a_phone_with_contrast,
     button,
     choose,
     chromium,
@@ -27,6 +28,8 @@ from tests.service.browsing import (
     fold,
     make_video,
     play,
+    press_on,
+    radio,
     screenshot,
     summary,
     visit,
@@ -34,15 +37,12 @@ from tests.service.browsing import (
 from tests.service.nginx import proxy
 from training.faces import dlib_resnet
 
-MICROPHONE = "--use-fake-ui-for-media-stream --use-fake-device-for-media-stream"
-CONTRAST = Path(__file__).with_name("contrast.js").read_text()
-MIN_CONTRAST = {"text": 4.5, "edge": 3}  # WCAG AA
 MAX_DIFFERENCE = 4  # levels, on average, between a preview and its video: both are compressed
 
 
 @pytest.fixture(scope="module")
 def browser(examples):
-    with chromium(*MICROPHONE.split(), f"--use-file-for-fake-audio-capture={examples / 'speech.wav'}") as one:
+    with chromium(*MICROPHONE, f"--use-file-for-fake-audio-capture={examples / 'speech.wav'}") as one:
         yield one
 
 
@@ -117,11 +117,13 @@ def test_a_script_becomes_a_transparent_video_with_captions_as_previewed(page, m
     page.get_by_role("radio", name="Script").check()
     drop(page.get_by_role("textbox", name="Script"), script)
     expect(page.get_by_role("textbox", name="Script")).to_have_value("Hi, `<b>`Zoë.")
-    expect(summary(page, "Sound")).to_have_text("“Hi, `<b>`Zoë.”, read by en_US-ljspeech-medium")
-    expect(page.locator("#option-voice optgroup[label=English]")).to_contain_text("en_GB-cori-high")
-    page.get_by_label("Speed").fill("2")
+    expect(summary(page, "Sound")).to_have_text("“Hi, `<b>`Zoë.”, read by Ljspeech (medium quality)")
+    expect(page.locator("#option-voice optgroup[label=English]")).to_contain_text(
+        "Cori (high quality), female, UK"
+    )
     for title in ("Background and layout", "More options", "Head motion"):
         fold(page, title).click()
+    page.get_by_label("Speed").fill("2")
     page.get_by_label("Frame rate").fill("5")
     page.get_by_label("Liveliness").fill("0")
     page.get_by_label("Background", exact=True).select_option("Transparent")
@@ -229,23 +231,26 @@ def test_the_summary_says_whether_a_dub_keeps_its_music(page, media, tmp_path):
 def test_one_person_of_footage_is_saved_as_an_avatar_used_and_deleted(page, server, media, tmp_path):
     footage = write_footage(tmp_path / "two.mp4", people=2)
     choose(page, "speaker", footage)
-    expect(summary(page, "Speaker")).to_have_text("two.mp4, whoever speaks most")
+    expect(summary(page, "Speaker")).to_have_text("two.mp4, whoever speaks")
     preview(page, (448, 224))
     button(page, "Talk live").click()
     expect(error_in(page, "avatar")).to_have_text("To talk live with footage, save it as an avatar first.")
-    with page.expect_request("**/previews/frame"):  # which is placed by the marked face
-        page.get_by_role("radio", name="Face 2").check()  # the smaller, on the right
+    radio(page, "By face").check()
+    radio(page, "Face 1").check()
+    preview(page, (448, 224))
+    with page.expect_request("**/previews/frame"):  # The preview is placed by the chosen face.
+        radio(page, "Face 2").check()  # This is the smaller one, on the right.
     button(page, "Save as an avatar").click()
-    expect(summary(page, "Speaker")).to_have_text("two.mp4, a saved avatar")
+    expect(summary(page, "Speaker")).to_have_text("two, face 2, a saved avatar")
 
     page.reload()
-    page.get_by_label("Saved avatar").select_option(index=1)
+    radio(page, "two, face 2").check()
     choose(page, "audio", media.medium["audio"])
     fold(page, "Length and sound").click()
     page.get_by_label("Length").select_option("Video")
     preview(page, (448, 224))
     make_video(page)
-    expect(page.locator("#current-title")).to_have_text("two.mp4 + medium.wav")
+    expect(page.locator("#current-title")).to_have_text("two, face 2 + medium.wav")
     changed = np.abs(pixels(download(page, tmp_path)).astype(int) - pixels(footage)).max(3) > 40
     assert changed[:, :, 224:].sum() > 10 * changed[:, :, :224].sum()
     button(page, "Delete avatar").click()
@@ -253,45 +258,44 @@ def test_one_person_of_footage_is_saved_as_an_avatar_used_and_deleted(page, serv
     assert server.client().get("/v1/avatars").json()["data"] == []
 
 
-def test_a_failed_video_says_why_and_can_be_tried_again(page, media, tmp_path):
+def test_a_failed_video_says_why_and_offers_another_try_only_if_that_can_help(page, server, media, tmp_path):
     choose(page, "speaker", write_footage(tmp_path / "one.mp4"))
     choose(page, "audio", media.speech)
-    page.locator("#who").select_option("Someone in a photo…")
+    radio(page, "By photo").check()
     button(page, "Make the video").click()
     expect(page.locator("#person-file")).to_be_focused()
     choose(page, "person", media.image)
-    make_video(page)
+    job = make_video(page)
     expect(page.locator("#message")).to_have_text("The person in the photo was not found in one.mp4.")
+    expect(page.locator("#facts")).to_contain_text("Change what is in the form")
+    expect(button(page, "Try again")).to_be_hidden()
+
+    # The same job is now shown as if its worker had died.
+    crashed = server.client().job(job) | {"error": {"code": "worker_failed", "message": "The worker died."}}
+    page.route(f"**/v1/videos/{job['id']}", lambda route: route.fulfill(json=crashed))
     with page.expect_response("**/retry") as retried:
         button(page, "Try again").click()
     assert retried.value.status == 202
 
 
 def test_by_keyboard_alone_with_a_recording(page, media, tmp_path):
-    def press_on(selector, key):
-        for _ in range(40):
-            if page.evaluate("selector => document.activeElement.matches(selector)", selector):
-                return page.keyboard.press(key)
-            page.keyboard.press("Tab")
-        pytest.fail(f"{selector} cannot be reached by keyboard")
-
     with page.expect_file_chooser() as chooser:
-        press_on("#speaker-file", "Space")
+        press_on(page, "#speaker-file", "Space")
     chooser.value.set_files(media.pair)
     expect(page.get_by_text("2 faces")).to_be_visible()
-    press_on("[name=face]", "ArrowRight")
+    press_on(page, "[name=faces]", "ArrowRight")
     expect(page.get_by_role("radio", name="Face 2")).to_be_checked()
-    press_on("#record", "Enter")
+    press_on(page, "#record", "Enter")
     expect(page.locator("#record")).to_have_text(re.compile(r"Stop \([1-9]"))
-    press_on("#record", "Enter")
+    press_on(page, "#record", "Enter")
     expect(summary(page, "Sound")).to_have_text(re.compile(r"recording, \d"))
-    press_on("#layout summary", "Enter")
-    press_on("#option-scale", "ArrowLeft")
-    press_on("#submit", "Enter")
+    press_on(page, "#layout summary", "Enter")
+    press_on(page, "#option-scale", "ArrowLeft")
+    press_on(page, "#submit", "Enter")
     expect(page.locator("#current")).to_be_focused()
     expect(page.locator("#video")).to_be_visible()
     with page.expect_download() as started:
-        press_on("#download", "Enter")
+        press_on(page, "#download", "Enter")
     assert make.frame_total(started.value.path()) >= 20
 
 
@@ -301,7 +305,8 @@ def test_every_option_has_a_field_made_from_the_servers_schema(browser, server, 
         for speaker, schema in ((media.image, "options"), (media.driver, "dub_options")):
             choose(page, "speaker", speaker)
             for name, about in described[schema]["properties"].items():
-                expect(page.locator(f"label[for=option-{name}]")).to_have_text(about["title"])
+                if name not in ("face", "speaker"):  # Thumbnails and photos stand for these.
+                    expect(page.locator(f"label[for=option-{name}]")).to_have_text(about["title"])
         expect(page.locator("#option-engine option:enabled")).to_have_text(["Lite"])
 
         described["options"]["properties"]["fps"] |= {"maximum": 50, "default": 25}
@@ -330,13 +335,9 @@ def test_on_a_phone_all_fits_and_has_contrast_in_both_themes(browser, server, me
         page.route("**/v1/capabilities", lambda route: route.abort())
         expect(page.locator("#outage")).to_be_visible()
         page.evaluate("document.getElementById('talk').show(), document.getElementById('sign-in').show()")
-        for theme in ("light", "dark"):
-            page.emulate_media(color_scheme=theme)
-            found = page.evaluate(CONTRAST)
-            assert [each for each in found if each["ratio"] < MIN_CONTRAST[each["kind"]]] == []
-            badges = {each["what"].split()[-1] for each in found if ".badge" in each["what"]}
-            assert badges >= {"queued", "succeeded", "failed", "canceled"}
-            assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+        found = assert_fits_a_phone_with_contrast(page)
+        badges = {each["what"].split()[-1] for each in found if ".badge" in each["what"]}
+        assert badges >= {"queued", "succeeded", "failed", "canceled"}
     client.delete(f"/v1/videos/{waiting['id']}")
 
 

@@ -5,8 +5,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.footage import pixels, write_footage
 from tests.media import make
 from tests.service.browsing import (
+    MICROPHONE,
     button,
     choose,
     chromium,
@@ -15,10 +17,13 @@ from tests.service.browsing import (
     error_in,
     fold,
     make_video,
+    next_poll,
     play,
+    radio,
     screenshot,
     sign_in,
     summary,
+    type_key,
     visit,
 )
 
@@ -28,13 +33,16 @@ NEVER_RUN = {"engine": "vexpress"}  # by this server, so such a job stays queued
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium() as one:
+    with chromium(*MICROPHONE) as one:
         yield one
 
 
 @pytest.fixture(scope="module")
-def server(browser, start_for_module):
-    return start_for_module(max_upload_mb=2)
+def server(browser, start_for_module, tmp_path_factory):
+    """It lacks every model that can be downloaded, and cannot fetch any."""
+    empty = tmp_path_factory.mktemp("caches")
+    caches = {"HF_HUB_CACHE": str(empty / "hub"), "TALKFACE_CACHE_DIR": str(empty / "talkface")}
+    return start_for_module(max_upload_mb=2, env=caches | {"HF_HUB_OFFLINE": "1"})
 
 
 @pytest.fixture
@@ -121,7 +129,8 @@ def test_an_error_leads_to_its_cause(page, client, media, notes, tmp_path):
     refused("seed", "^Seed must be a whole number from 0 to 9223", "#option-seed")
     page.get_by_label("Seed").fill("")
 
-    # Only the server knows these.
+    # Only the server knows these. They are for a server that has the engine and the voice.
+    page.route("**/v1/availability?*", lambda route: route.fulfill(json={"available": True, "reason": None}))
     page.get_by_label("Engine").select_option("Vexpress")
     page.get_by_label("Overlap").fill("30")
     refused("overlap", "must be less than window", "#option-overlap")
@@ -152,10 +161,10 @@ def test_the_page_gives_no_command_line_advice(page, client, media):
 
     choose(page, "speaker", media.driver)
     choose(page, "audio", media.speech)
-    page.locator("#who").select_option("Someone in a photo…")
+    radio(page, "By photo").check()
     choose(page, "person", media.image)  # Finding a person needs a recogniser, which this server lacks.
     button(page, "Make the video").click()
-    expect(page.locator(".error:visible, #waiting.failed")).to_contain_text("model")
+    expect(error_in(page, "person")).to_contain_text("model")
     assert_no_commands()
 
 
@@ -164,6 +173,7 @@ def test_the_page_says_what_a_dub_left_out(page, client, media):
     job["result"] |= {
         "unchanged": [[0, 1], [2, 4]],
         "unchanged_reasons": [{"reason": "no_face"}, {"reason": "covered"}],
+        "unfitted": [{"text": word} for word in "abcd"],
         "speech_cut_seconds": 1.5,
         "dropped": ["subtitle track 1"],
         "transparency": "flattened",
@@ -172,6 +182,7 @@ def test_the_page_says_what_a_dub_left_out(page, client, media):
     page.get_by_role("button", name="face.jpg + brief.wav").click()
     expect(page.locator("#facts")).to_contain_text(
         "For 3 s the footage is unchanged: no face was found; the mouth is covered. "
+        "These lines were too long for their times: “a”, “b”, “c”, and 1 more. "
         "The last 1.5 s of the speech was cut off, because the video ends first. "
         "Not copied from the video: subtitle track 1. The transparent video was put on white."
     )
@@ -190,7 +201,7 @@ def test_the_page_carries_on_after_an_outage(page, server, client, media):
         row.click()
         expect(page.locator("#message")).to_have_text("Waiting for the server…")
         button(page, "Make the video").click()
-        expect(error_in(page, "form")).to_have_text("The server cannot be reached.")
+        expect(error_in(page, "form")).to_contain_text("The video may not have been started.")
         screenshot(page, "outage")
     finally:
         server.start()
@@ -200,7 +211,8 @@ def test_the_page_carries_on_after_an_outage(page, server, client, media):
     expect(summary(page, "Sound")).to_have_text(re.compile(r"example.mp3, \d"))
     expect(summary(page, "Motion")).to_have_text("driver.mp4")
     expect(page.locator("#preview")).to_be_visible()
-    expect(page.locator("#outage:visible, .error:visible")).to_have_count(0)
+    expect(page.locator("#outage")).to_be_hidden()
+    expect(page.locator(".error:visible")).to_have_text([re.compile("may not have been started")])
 
 
 def test_a_request_whose_answer_was_lost_makes_one_video(page, client, media):
@@ -256,26 +268,183 @@ def test_a_reload_shows_the_running_job_and_a_double_click_only_cancels_it(page,
     assert (asked, client.job(running)["status"]) == ([], "canceled")
 
 
-def test_what_is_on_show_is_the_current_keys(browser, start, media, tmp_path):
+def test_a_failed_action_keeps_its_error_until_it_is_done_again(page, client, media):
+    def drop_the_connection(pattern, method, action):
+        def handle(route):
+            return route.abort() if route.request.method == method else route.fallback()
+
+        page.route(pattern, handle)
+        with page.expect_event("requestfailed", lambda request: request.method == method):
+            action()
+        page.unroute(pattern, handle)
+
+    def rename():
+        page.get_by_label("Avatar's name").fill("Eileen")
+        page.keyboard.press("Enter")
+
+    def count(path):
+        return len(client.get(path).json()["data"])
+
+    waiting = client.submit(**media.brief, **NEVER_RUN)
+    choose(page, "speaker", media.image)
+    choose(page, "audio", media.speech)
+    page.get_by_role("button", name="face.jpg + brief.wav").click()
+    drop_the_connection("**/cancel", "POST", button(page, "Cancel").click)
+    drop_the_connection("**/v1/videos", "POST", button(page, "Make the video").click)
+    drop_the_connection("**/v1/avatars", "POST", button(page, "Save as an avatar").click)
+    next_poll(page)
+    expect(error_in(page, "videos")).to_contain_text("The video may not have been canceled. Try again.")
+    expect(error_in(page, "form")).to_contain_text("The video may not have been started. Try again.")
+    expect(error_in(page, "avatar")).to_contain_text("The avatar may not have been saved. Try again.")
+
+    button(page, "Save as an avatar").click()
+    button(page, "Cancel").click()
+    expect(page.locator("#status")).to_have_text("canceled")
+    drop_the_connection("**/v1/avatars/*", "PATCH", rename)
+    expect(error_in(page, "avatar")).to_contain_text("The name may not have been saved.")
+    drop_the_connection("**/v1/avatars/*", "DELETE", button(page, "Delete avatar").click)
+    drop_the_connection(f"**/v1/videos/{waiting['id']}", "DELETE", button(page, "Delete").click)
+    next_poll(page)
+    expect(error_in(page, "videos")).to_contain_text("The video may not have been deleted. Try again.")
+    expect(error_in(page, "avatar")).to_contain_text("The avatar may not have been deleted. Try again.")
+    assert (count("/v1/videos"), count("/v1/avatars")) == (1, 1)
+
+    button(page, "Delete avatar").click()
+    button(page, "Delete").click()
+    expect(page.locator("#jobs li, #avatar .tile")).to_have_count(0)
+    assert (count("/v1/videos"), count("/v1/avatars")) == (0, 0)
+    expect(page.locator("#avatars .error:visible, #videos .error:visible")).to_have_count(0)
+
+
+def test_everyone_in_footage_is_offered_and_no_choice_outlives_its_file(page, media, tmp_path):
+    both = pixels(write_footage(tmp_path / "both.mp4", people=2))
+    alone = both.copy()
+    alone[:, :, 224:] = 0
+    late = make.video(tmp_path / "late.mp4", [*alone, *both], 12)  # One person enters after a second.
+    choose(page, "speaker", late)
+    choose(page, "audio", media.speech)
+    radio(page, "By face").check()
+    radio(page, "Face 2").check()
+    tile = page.locator("#faces .tile").last
+    assert min(tile.bounding_box()["width"], tile.bounding_box()["height"]) >= 44
+    assert tile.locator("img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 160
+    expect(summary(page, "Speaker")).to_have_text("late.mp4, face 2 of 2")
+    screenshot(page, "people")
+    assert make_video(page)["options"]["face"] == 1
+    radio(page, "By photo").check()
+    choose(page, "person", media.image)
+    radio(page, "Replace a sentence").check()
+    expect(page.locator("#sentences-state")).to_have_text("late.mp4 has no sound. Give the times yourself.")
+    page.get_by_label("From", exact=True).fill("0.5")
+
+    choose(page, "speaker", tmp_path / "both.mp4")
+    expect(summary(page, "Speaker")).to_have_text("both.mp4, whoever speaks")
+    expect(page.get_by_label("From", exact=True)).to_be_empty()
+    expect(page.locator("#faces .tile, [data-file=person].filled")).to_have_count(0)
+
+
+def test_two_avatars_of_one_photo_differ_in_name_and_picture(page, client, media):
+    for face in ("Face 1", "Face 2"):
+        choose(page, "speaker", media.pair)
+        page.locator("#faces").get_by_role("radio", name=face).check()
+        button(page, "Save as an avatar").click()
+        expect(page.get_by_label("Avatar's name")).to_be_focused()
+    page.keyboard.type("<b>Eileen")
+    page.keyboard.press("Enter")
+    expect(summary(page, "Speaker")).to_have_text("<b>Eileen, a saved avatar")
+    page.reload()
+    expect(page.locator("#avatar strong")).to_have_text(["<b>Eileen", "pair, face 1"])
+    expect(portraits := page.locator("#avatar img[src^='blob:']")).to_have_count(2)
+    assert portraits.first.screenshot() != portraits.last.screenshot()
+    screenshot(page, "avatars")
+    assert client.get("/v1/videos").json()["data"] == []  # Enter did not send the form.
+    for avatar in client.get("/v1/avatars").json()["data"]:
+        client.delete(f"/v1/avatars/{avatar['id']}")
+
+
+def test_a_file_that_is_chosen_during_a_recording_wins(page, media):
+    choose(page, "speaker", media.image)
+    button(page, "Record").click()
+    expect(summary(page, "Sound")).to_have_text("The recording under way")
+    choose(page, "audio", media.speech)
+    expect(button(page, "Record")).to_be_visible()
+    assert make_video(page)["inputs"]["audio"] == "brief.wav"
+    button(page, "Record").click()
+    expect(page.locator("#record")).to_contain_text("Stop")
+    button(page, "Try an example").click()
+    expect(summary(page, "Sound")).to_have_text(re.compile(r"example.mp3, \d"))
+
+
+def test_a_choice_that_needs_a_missing_model_is_refused_when_it_is_made(page, client, media):
+    def refused(field, words):
+        expect(error_in(page, field)).to_contain_text(words)
+        button(page, "Make the video").click()
+        expect(page.locator(f"[data-field={field}] :focus")).to_have_attribute("aria-invalid", "true")
+        expect(error_in(page, field)).to_contain_text(words)
+
+    choose(page, "speaker", media.image)
+    choose(page, "audio", media.speech)
+    for title in ("More options", "Captions", "Background and layout"):
+        fold(page, title).click()
+    for field, choice, usual, words in [
+        ("engine", "vexpress", "lite", "No worker runs the vexpress engine"),
+        ("captions", "srt", "", "speech recognition model"),
+        ("background", "blur", "", "the model that cuts a person out"),
+    ]:
+        page.locator(f"#option-{field}").select_option(choice)
+        refused(field, words)
+        page.locator(f"#option-{field}").select_option(usual)
+        expect(error_in(page, field)).to_be_empty()
+
+    radio(page, "Script").check()
+    page.get_by_role("textbox", name="Script").fill("Hello.")
+    page.locator("#option-voice").select_option("af_heart")
+    refused("voice", "the voice's model")
+    choose(page, "speaker", media.driver)
+    radio(page, "Translate a video").check()
+    page.get_by_label("Translate into").select_option("French")
+    refused("translate", "not installed and cannot be downloaded")
+    radio(page, "By photo").check()
+    expect(error_in(page, "person")).to_contain_text("face recognition model")
+    assert client.get("/v1/videos").json()["data"] == []
+
+
+def test_a_key_can_be_kept_changed_or_given_up_and_leaves_nothing_behind(browser, start, media, tmp_path):
     server = start(api_keys=f"{ANN},{BO}")
     server.client(ANN).send_form("/v1/avatars", image=media.image).raise_for_status()
     with visit(browser, server) as page:
-        sign_in(page, "wrong")
-        expect(page.locator("#key-error")).to_have_text("That key was not accepted.")
+        button(page, "Cancel").click()
+        expect(page.locator("#server")).to_have_text("Signed out")
+        button(page, "Sign in").click()
         sign_in(page, ANN)
-        page.get_by_label("Saved avatar").select_option(index=1)
+        radio(page, "face.jpg").check()
         choose(page, "audio", media.speech)
         expect(page.locator("#preview")).to_be_visible()
         make_video(page)
         play(page)
+
+        button(page, "Change key").click()
+        type_key(page, "mistyped")
+        expect(page.locator("#key-error")).to_have_text("That key was not accepted.")
+        screenshot(page, "key")
+        button(page, "Cancel").click()
+        expect(summary(page, "Sound")).to_have_text("brief.wav, 0.4 s")
         assert make.frame_total(download(page, tmp_path)) == 12
 
         button(page, "Change key").click()
         sign_in(page, BO)
         server.client(BO).submit(image=media.pair, audio=media.speech, **NEVER_RUN)
         expect(page.locator("#jobs strong")).to_have_text(["pair.png + brief.wav"])
-        expect(page.locator("#video:visible, #preview:visible, #avatar:visible")).to_have_count(0)
+        expect(summary(page, "Sound")).to_have_text("Not chosen yet")
+        expect(page.locator("#video:visible, #preview:visible, .tile, .filled")).to_have_count(0)
 
-        page.evaluate("sessionStorage.setItem('key', 'withdrawn')")
-        expect(page.locator("#key-error")).to_have_text("That key was not accepted.")
+        withdrawn = {"Authorization": "Bearer withdrawn"}
+        page.route("**/v1/capabilities", lambda route: route.continue_(headers=withdrawn), times=1)
+        expect(page.locator("#key-error")).to_have_text("Your key is no longer accepted.")
         expect(page.locator("#jobs li")).to_have_count(0)
+
+        sign_in(page, ANN)
+        button(page, "Change key").click()
+        button(page, "Sign out").click()
+        expect(page.locator("#server")).to_have_text("Signed out")
+        assert ANN not in page.evaluate("JSON.stringify(sessionStorage)")
