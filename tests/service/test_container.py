@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import subprocess
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -38,3 +40,10 @@ def test_both_set_only_variables_that_exist():
     text = (ROOT / "Dockerfile").read_text() + (ROOT / "compose.yaml").read_text()
     names = {name.lower() for name in re.findall(r"TALKFACE_(\w+)", text)}
     assert names - set(ServerSettings.model_fields) == {"cache_dir"}
+
+
+def test_the_build_context_holds_every_package_of_the_wheel():
+    allowed = re.findall(r"(?m)^!(.+)", (ROOT / ".dockerignore").read_text("utf-8"))
+    packages = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    files = [Path(*name.split(".")[1:], "__init__.py") for name in packages]
+    assert [file for file in files if not any(map(file.is_relative_to, allowed))] == []
