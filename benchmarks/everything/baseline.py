@@ -22,7 +22,7 @@ import psutil
 from imageio_ffmpeg import get_ffmpeg_exe
 
 from benchmarks.everything import model_files
-from benchmarks.everything.inputs import FOOTAGE_FPS, PICTURES, ROWS, Inputs
+from benchmarks.everything.inputs import FOOTAGE_FPS, PICTURES, ROWS, SENTENCES, Inputs
 from benchmarks.samples import pcm
 
 Step = Callable[[Inputs], Iterator[None]]
@@ -40,6 +40,12 @@ PORTRAIT_MATTE_PIXELS = 1024
 FOOTAGE_MATTE_PIXELS = 768
 MATTES_PER_SECOND = 1  # This suits a calm speaker.
 EXTRACTED_FACE_PIXELS = 512
+SEPARATOR_FRAMES_PER_SECOND = 50
+SEPARATOR_BINS = 704
+SPEAKER_WINDOWS_PER_SECOND = 2.5
+SPEAKER_WINDOW_FRAMES = 160
+SPEAKER_BINS = 201
+TRANSLATOR_BEAMS = 4
 
 
 def start_python() -> None:
@@ -156,6 +162,41 @@ def _voice(inputs: Inputs) -> Iterator[None]:
     list(voice.synthesize(inputs.script.read_text()))
 
 
+def _kokoro(inputs: Inputs) -> Iterator[None]:
+    path, sentences = model_files.kokoro(SENTENCES[: inputs.size.sentences])
+    session = _open_session(path)
+    yield
+    for sentence in sentences:
+        session.run(None, sentence)
+
+
+def _translator(inputs: Inputs) -> Iterator[None]:
+    """Translates the script, which has about as many words as the speech."""
+    from ctranslate2 import Translator
+    from tokenizers import Tokenizer
+
+    folder, tokenizer_file = model_files.translator()
+    model = Translator(str(folder), "cpu", compute_type="int8", intra_threads=_cores())
+    tokenizer = Tokenizer.from_file(str(tokenizer_file))
+    yield
+    texts = (f"translate English to French: {text}" for text in SENTENCES[: inputs.size.sentences])
+    model.translate_batch([tokenizer.encode(text).tokens for text in texts], beam_size=TRANSLATOR_BEAMS)
+
+
+def _separator(inputs: Inputs) -> Iterator[None]:
+    session = _open_session(model_files.SEPARATOR)
+    yield
+    shape = _frames(inputs, SEPARATOR_FRAMES_PER_SECOND), SEPARATOR_BINS
+    session.run(None, {"power": np.ones(shape, np.float32)})
+
+
+def _speaker_encoder(inputs: Inputs) -> Iterator[None]:
+    session = _open_session(model_files.SPEAKER_ENCODER)
+    yield
+    shape = SPEAKER_WINDOW_FRAMES, _frames(inputs, SPEAKER_WINDOWS_PER_SECOND), SPEAKER_BINS
+    session.run(None, {"power": np.ones(shape, np.float32)})
+
+
 def _whisper(inputs: Inputs) -> Iterator[None]:
     from faster_whisper import WhisperModel
 
@@ -193,6 +234,8 @@ STEPS: dict[str, Step] = {
     "x264 of the portrait": partial(_x264, "portrait_video"),
     "x264 at 512 px": partial(_x264, "live_sized_video"),
     "x264 of the footage": partial(_x264, "footage"),
+    "x264 of the lesson": partial(_x264, "lesson_video"),
+    "x264 of the conversation": partial(_x264, "conversation_video"),
     "decoding": _decoding,
     "tracking": partial(_faces_in_video, FOOTAGE_FPS, DETECTIONS_PER_SECOND, VIDEO_DETECTOR_PIXELS),
     "occlusion": _occlusion,
@@ -210,7 +253,11 @@ STEPS: dict[str, Step] = {
     "matte": partial(_mattes, lambda _: 1, PORTRAIT_MATTE_PIXELS),
     "mattes": partial(_mattes, lambda inputs: 1 + _frames(inputs, MATTES_PER_SECOND), FOOTAGE_MATTE_PIXELS),
     "voice": _voice,
+    "Kokoro": _kokoro,
     "Whisper": _whisper,
+    "translator": _translator,
+    "separator": _separator,
+    "speaker encoder": _speaker_encoder,
     "a worker's start": _worker,
     "SQLite": _sqlite,
 }
