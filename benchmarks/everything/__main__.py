@@ -4,6 +4,7 @@ import compileall
 import os
 import time
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +18,13 @@ from benchmarks.measure import TALKFACE, measure
 from benchmarks.samples import EXAMPLES, SPEECH
 from training.faces import dlib_resnet
 
+PAGE_START = """\
+# Timings of every feature
+
+`python -m benchmarks.everything --output FILE` wrote this page, so do not edit it.
+[The method](every-feature-method.md) names the processor and explains the cells.
+"""
+
 
 def main(
     portrait: Path = EXAMPLES / "grace_hopper.jpg",
@@ -27,12 +35,13 @@ def main(
     large: bool = True,
     ten_times: bool = True,
     cpu: bool = False,
+    output: Path | None = None,
 ) -> None:
     """Prints a Markdown table of seconds and peak memory. Each --only names a feature to time.
 
     --footage is of one speaker; without it, some is made from the portrait. A video may also be the
     --portrait and the --audio. --recognizer is a recogniser's folder, by default dlib's ResNet. --cpu gives
-    CPU time in place of wall time, for a busy machine.
+    CPU time in place of wall time, for a busy machine. --output also writes the table to a page.
     """
     if unknown := set(only or ()) - FEATURES.keys():
         raise typer.BadParameter(f"{min(unknown)} is not one of: {'; '.join(FEATURES)}")
@@ -54,12 +63,15 @@ def main(
         table = Table(
             sizes, lambda size: make_inputs(folder / size.name, size, *sources), folder, clock, stack
         )
-        print(HEADING)
-        for title in titles:
-            for row in table.rows(title):
-                print(row, flush=True)
-    print(f"\n`talkface --help` takes {min(measure(*TALKFACE, '--help').seconds for _ in range(3)):.2f} s.")
-    print(f"This run took {(time.perf_counter() - began) / 60:.1f} minutes.")
+        rows = []
+        for row in chain([HEADING], *map(table.rows, titles)):
+            print(row, flush=True)
+            rows.append(row)
+    help_seconds = min(measure(*TALKFACE, "--help").seconds for _ in range(3))
+    minutes = (time.perf_counter() - began) / 60
+    print(ending := f"\n`talkface --help` takes {help_seconds:.2f} s. This run took {minutes:.1f} minutes.\n")
+    if output:
+        output.write_text("\n".join([PAGE_START, *rows, ending]), "utf-8")
 
 
 if __name__ == "__main__":

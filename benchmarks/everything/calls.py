@@ -25,13 +25,25 @@ NAME = "Speaker"  # This person is in each gallery from the start.
 WAIT = {"Prefer": "wait=600"}
 
 
-def post(client: Client, route: str, fields: dict[str, Any] | None = None, **files: Path) -> Response:
+def post(
+    client: Client, route: str, fields: dict[str, Any] | None = None, **files: Path | list[Path]
+) -> Response:
     """Posts a form, and waits for the video or the avatar that it asks for."""
     fields = fields or {}
     media_type = {"webm": "video/webm", "mov": "video/quicktime"}.get(fields.get("format", ""), "video/mp4")
-    uploads = {name: (path.name, path.read_bytes()) for name, path in files.items()}
+    uploads = [
+        (name, (path.name, path.read_bytes()))
+        for name, paths in files.items()
+        for path in (paths if isinstance(paths, list) else [paths])
+    ]
     headers = {"Accept": media_type} if route == "/v1/videos" else WAIT
     return client.post(route, data=fields, files=uploads, headers=headers).raise_for_status()
+
+
+def delete_jobs(client: Client) -> None:
+    while jobs := client.get("/v1/videos").raise_for_status().json()["data"]:
+        for job in jobs:
+            client.delete(f"/v1/videos/{job['id']}").raise_for_status()
 
 
 def survey(inputs: Inputs) -> Call:
@@ -61,12 +73,12 @@ def animate_avatar(client: Client, inputs: Inputs) -> Call:
     return partial(post, client, "/v1/videos", save_avatar(client, image=inputs.photo), audio=inputs.speech)
 
 
-def live(speaker: str, inputs: Inputs) -> Call:
+def live(speaker: str, inputs: Inputs, **options: Any) -> Call:
     """Returns a call that runs a whole session of one turn, unpaced. `speaker` is a field of `Inputs`."""
     samples = pcm(inputs.speech)
 
     def session() -> None:
-        with pipelines.Live(getattr(inputs, speaker)) as live:
+        with pipelines.Live(getattr(inputs, speaker), **options) as live:
             live.push(samples)
             live.end_turn()
             while not live.read().ends_turn:
@@ -75,14 +87,14 @@ def live(speaker: str, inputs: Inputs) -> Call:
     return session
 
 
-def live_served(speaker: str, client: Client, inputs: Inputs) -> Call:
+def live_served(speaker: str, client: Client, inputs: Inputs, **options: Any) -> Call:
     from websockets.sync.client import connect
 
     field = "image" if speaker == "photo" else "video"
     avatar, samples = save_avatar(client, **{field: getattr(inputs, speaker)}), pcm(inputs.speech)
 
     def session() -> None:
-        with connect(post(client, "/v1/live", avatar).json()["url"], proxy=None) as socket:
+        with connect(post(client, "/v1/live", avatar | options).json()["url"], proxy=None) as socket:
             socket.send(samples.tobytes())
             socket.send(json.dumps({"type": "end_turn"}))
             while (
@@ -92,6 +104,14 @@ def live_served(speaker: str, client: Client, inputs: Inputs) -> Call:
                     socket.send(json.dumps({"type": "ack"}))
 
     return session
+
+
+def people_of_avatar(client: Client, inputs: Inputs) -> Call:
+    def call() -> None:
+        avatar = save_avatar(client, video=inputs.footage)["avatar"]
+        client.get(f"/v1/avatars/{avatar}/people").raise_for_status()
+
+    return call
 
 
 def keypoints(inputs: Inputs) -> Call:

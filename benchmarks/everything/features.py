@@ -1,91 +1,24 @@
-"""Lists the features that are timed, how each interface asks for them, and their baselines' steps."""
+"""Lists the features that are timed, and the steps of their baselines."""
 
-import os
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from httpx import Client
-
 from benchmarks.everything import calls
-from benchmarks.everything.calls import Call, post
-from benchmarks.everything.inputs import LARGE, SIZES, SMALL, TEN_TIMES, Inputs, Size
+from benchmarks.everything.feature import (
+    Feature,
+    form,
+    presentation,
+    slow,
+    speech,
+    transcript,
+    video,
+    without_large,
+)
+from benchmarks.everything.inputs import LARGE, SMALL, TEN_TIMES
+from benchmarks.everything.model_files import KOKORO_VOICE
 from talkface import pipelines
 
-HTTP_FIELDS = {"portrait": "image", "driving": "driving_video"}  # These differ from Python's names.
 TOY_VEXPRESS: dict[str, Any] = {"engine": "vexpress", "resolution": 64, "steps": 2, "fps": 2}
-
-
-@dataclass(frozen=True)
-class Feature:
-    """Each interface's function makes what the feature needs beforehand, and returns what is to be timed."""
-
-    baseline: tuple[str, ...]  # This names steps in `baseline.py`. It is empty if there is no fair baseline.
-    command: Callable[[Inputs], list[Any]] | None = None  # This returns the arguments after `talkface`.
-    python: Callable[[Inputs], Call] | None = None
-    http: Callable[[Client, Inputs], Call] | None = None
-    sizes: tuple[Size, ...] = SIZES
-    engine: str = "lite"
-    python_only: tuple[Size, ...] = ()  # At these sizes the other interfaces are left out, to save time.
-    # A paced feature is timed in CPU time, because it works on one thread,
-    # and over HTTP it lasts as long as its speech.
-    paced: bool = False
-    # A batch takes these steps for each row, whose clips are of the small size.
-    per_row: tuple[str, ...] = ()
-
-
-def video(
-    kind: str, baseline: tuple[str, ...], files: dict[str, str], suffix: str = ".mp4", **options: Any
-) -> Feature:
-    """Describes a call of `animate` or `dub`. `files` maps each file argument to a field of `Inputs`."""
-    speaker = {"portrait": "photo"} if kind == "animate" else {"video": "footage"}
-    files = speaker | ({} if "script" in files else {"audio": "speech"}) | files
-
-    def paths(inputs: Inputs) -> dict[str, Path]:
-        return {argument: getattr(inputs, field) for argument, field in files.items()}
-
-    def command(inputs: Inputs) -> list[Any]:
-        named = paths(inputs) | options
-        positional = [named.pop(argument) for argument in (*speaker, "audio") if argument in named]
-        flags = [
-            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-            for name, value in named.items()
-        ]
-        return [kind, *positional, "-o", inputs.new_path(suffix), *flags]
-
-    def python(inputs: Inputs) -> Call:
-        settings = {"output": inputs.new_path(suffix), "models": os.environ["TALKFACE_MODELS"]}
-        return partial(getattr(pipelines, kind), **paths(inputs), **settings, **options)
-
-    def http(client: Client, inputs: Inputs) -> Call:
-        uploads = {HTTP_FIELDS.get(argument, argument): path for argument, path in paths(inputs).items()}
-        return partial(post, client, "/v1/videos", options | {"format": suffix[1:]}, **uploads)
-
-    feature = Feature(
-        baseline, command, python, http if suffix else None, engine=options.get("engine", "lite")
-    )
-    is_plain = not options and suffix == ".mp4" and files.keys() == {*speaker, "audio"}
-    return feature if is_plain else replace(feature, python_only=(TEN_TIMES,))
-
-
-def form(route: str, **files: str) -> Callable[[Client, Inputs], Call]:
-    """Describes a request with uploads. `files` maps each field of the form to a field of `Inputs`."""
-    return lambda client, inputs: partial(
-        post, client, route, **{name: getattr(inputs, field) for name, field in files.items()}
-    )
-
-
-def without_large(feature: Feature) -> Feature:
-    """Leaves out the large size, where it would add nothing to what another row shows."""
-    return replace(feature, sizes=(SMALL, TEN_TIMES))
-
-
-def slow(feature: Feature) -> Feature:
-    """Times a slow feature only in Python at the two larger sizes."""
-    return replace(feature, python_only=(TEN_TIMES, LARGE))
-
 
 animate, dub = partial(video, "animate"), partial(video, "dub")
 SCRIPT = {"script": "script"}
@@ -94,6 +27,7 @@ ANIMATE = ("x264 of the portrait", "picture", "lips")
 ANIMATE_AT_512 = ("x264 at 512 px", "picture", "lips")
 DUB_AVATAR = ("x264 of the footage", "decoding", "lips")
 DUB = (*FIRST_PASS, *DUB_AVATAR)
+TRANSLATE = (*DUB, "Whisper", "speaker encoder", "translator", "Kokoro", "separator")
 
 FEATURES = {
     "animate": animate(ANIMATE, {}),
@@ -106,12 +40,37 @@ FEATURES = {
     "animate --keypoints": animate(ANIMATE, {"keypoints": "track"}),
     "animate --background PICTURE": animate((*ANIMATE, "matte"), {"background": "slide"}),
     "animate --background VIDEO": slow(animate((*ANIMATE, "matte", "decoding"), {"background": "footage"})),
+    "animate --expression": animate(ANIMATE, {}, expression="happy"),
+    "animate --shape --logo --music": animate(
+        ANIMATE, {"background": "slide", "logo": "guest", "music": "speech"}, shape="circle"
+    ),
     "animate to transparent WebM": animate((*ANIMATE, "matte"), {}, ".webm", background="transparent"),
     "animate to MOV": animate(ANIMATE, {}, ".mov"),
     "animate to PNGs": animate(ANIMATE, {}, ""),
     "dub": dub(DUB, {}),
     "dub --script --burn-captions": dub((*DUB, "voice"), SCRIPT, burn_captions=True),
     "dub --background blur": slow(dub((*DUB, "mattes"), {}, background="blur")),
+    "dub from subtitles": dub((*DUB, "voice", "separator"), {"video": "talk", "script": "subtitles"}),
+    "dub --translate": slow(dub(TRANSLATE, {"video": "new_talk"}, translate="fr")),
+    "dub --start --end": dub((*DUB, "voice"), {"video": "talk", "script": "retake"}, start=0.1, end=0.9),
+    "people": Feature(
+        FIRST_PASS[:3],
+        lambda inputs: ["people", inputs.footage],
+        lambda inputs: partial(pipelines.people, inputs.footage),
+        calls.people_of_avatar,
+    ),
+    "say": speech(("voice",)),
+    "say, with Kokoro": speech(("Kokoro",), voice=KOKORO_VOICE),
+    "transcribe": transcript(("Whisper",)),
+    "transcribe --speakers": transcript(("Whisper", "speaker encoder"), speakers=2),
+    "present a lesson": presentation(("x264 of the lesson", "picture", "lips", "voice")),
+    "present it again": presentation(("picture", "lips"), is_repeated=True),
+    "present a recording": slow(
+        presentation(
+            ("x264 of the conversation", "picture", "picture", "lips", "Whisper", "speaker encoder"),
+            is_recorded=True,
+        )
+    ),
     "save footage as an avatar": Feature(
         FIRST_PASS,
         None,
@@ -128,6 +87,14 @@ FEATURES = {
     ),
     "live portrait": Feature(
         ANIMATE_AT_512, None, partial(calls.live, "photo"), partial(calls.live_served, "photo"), paced=True
+    ),
+    "live portrait, on a background": Feature(
+        (*ANIMATE_AT_512, "matte"),
+        None,
+        partial(calls.live, "photo", background="navy"),
+        partial(calls.live_served, "photo", background="navy"),
+        python_only=(TEN_TIMES,),
+        paced=True,
     ),
     "live footage": Feature(
         DUB,

@@ -1,11 +1,17 @@
 """Makes the files that features are timed on, at each size."""
 
+import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from random import randrange
 from tempfile import mkdtemp
 
-from benchmarks.samples import convert
+import ffmpeg
+from imageio_ffmpeg import get_ffmpeg_exe
+
+from benchmarks.samples import EXAMPLES, convert
 from talkface import pipelines
 
 FOOTAGE_FPS = 25
@@ -24,6 +30,7 @@ SENTENCES = (
     "Well done.",
     "Go home.",
 )
+SENTENCES_PER_SCENE = 2
 SENTENCE_SECONDS = 1  # Each sentence takes about this long to say.
 
 
@@ -65,6 +72,13 @@ class Inputs:
     manifest: Path
     portrait_video: Path  # It shows the photo saying the speech, for the baseline to encode again.
     live_sized_video: Path  # It shows the same at the size and rate of a live session.
+    talk: Path  # It is the footage, with the speech as its sound.
+    subtitles: Path  # They hold the script's sentences.
+    retake: Path  # It is a script of one sentence, at every size.
+    lesson: Path  # It is the script as Markdown, in scenes that show the slide.
+    lesson_video: Path  # It shows the photo presenting the lesson, for the baseline to encode again.
+    conversation_video: Path  # It shows the photo and the guest, presenting the speech.
+    guest: Path = EXAMPLES / "astronaut.png"  # This is a conversation's second speaker.
 
     def new_path(self, suffix: str = "") -> Path:
         return Path(mkdtemp(dir=self.photo.parent), f"out{suffix}")
@@ -73,6 +87,11 @@ class Inputs:
         """Returns a copy with a mark in the photo's corner, so that a shared server has not cached it."""
         mark = f"drawbox=w=iw/40:h=ih/40:t=fill:c={randrange(2**24):#08x}"
         return replace(self, photo=convert(self.photo, self.new_path(".jpg"), vf=mark, q=2))
+
+    @property
+    def new_talk(self) -> Path:
+        """A new copy of the talk, on which the cache of translated dubs holds no work."""
+        return shutil.copyfile(self.talk, self.new_path(".mp4"))
 
 
 def make_inputs(folder: Path, size: Size, portrait: Path, audio: Path, footage: Path) -> Inputs:
@@ -107,9 +126,52 @@ def make_inputs(folder: Path, size: Size, portrait: Path, audio: Path, footage: 
     manifest.write_text("portrait,audio\n" + f"{photo.name},{clip.name}\n" * ROWS * size.times)
     talking = pipelines.animate(photo, speech, folder / "talking.mp4", seed=1).output
     live_sized = pipelines.animate(photo, speech, folder / "live.mp4", seed=1, max_size=512, fps=25).output
+    (retake := folder / "retake.txt").write_text(SENTENCES[0])
+    lesson = _write_lesson(folder / "lesson.md", SENTENCES[: size.sentences], slide)
+    present = partial(pipelines.present, cache=folder / "cache", size="{}x{}".format(*size.footage), seed=1)
+    speakers = [f"Host={photo}", f"Guest={Inputs.guest}"]
     return Inputs(
-        size, photo, speech, script, grainy_footage, track, slide, crowd, album, manifest, talking, live_sized
+        size,
+        photo,
+        speech,
+        script,
+        grainy_footage,
+        track,
+        slide,
+        crowd,
+        album,
+        manifest,
+        talking,
+        live_sized,
+        talk=_with_sound(grainy_footage, speech, folder / "talk.mp4"),
+        subtitles=_write_subtitles(folder / "subtitles.srt", SENTENCES[: size.sentences]),
+        retake=retake,
+        lesson=lesson,
+        lesson_video=present(lesson, folder / "lesson.mp4", portrait=photo).output,
+        conversation_video=present(speech, folder / "conversation.mp4", speaker=speakers).output,
     )
+
+
+def _with_sound(video: Path, sound: Path, target: Path) -> Path:
+    streams = ffmpeg.input(str(video)).video, ffmpeg.input(str(sound)).audio
+    ffmpeg.output(*streams, str(target), c="copy").run(get_ffmpeg_exe(), quiet=True)
+    return target
+
+
+def _write_subtitles(path: Path, sentences: Sequence[str]) -> Path:
+    times = [f"00:00:{number * SENTENCE_SECONDS:02},000" for number in range(len(sentences) + 1)]
+    cues = (f"{n}\n{times[n - 1]} --> {times[n]}\n{text}\n" for n, text in enumerate(sentences, 1))
+    path.write_text("\n".join(cues))
+    return path
+
+
+def _write_lesson(path: Path, sentences: Sequence[str], slide: Path) -> Path:
+    scenes = (
+        f"# Part {first}\n![]({slide.name})\n\n{' '.join(sentences[first : first + SENTENCES_PER_SCENE])}\n"
+        for first in range(0, len(sentences), SENTENCES_PER_SCENE)
+    )
+    path.write_text("\n".join(scenes))
+    return path
 
 
 def make_footage(folder: Path, portrait: Path, audio: Path) -> Path:

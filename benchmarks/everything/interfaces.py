@@ -14,7 +14,8 @@ import httpx
 import psutil
 
 from benchmarks.everything.calls import Call
-from benchmarks.everything.features import FEATURES, Feature
+from benchmarks.everything.feature import Feature
+from benchmarks.everything.features import FEATURES
 from benchmarks.everything.inputs import Inputs
 from benchmarks.measure import TALKFACE, cpu_seconds, measure, peak_mb, tree_mb
 from benchmarks.server import Service

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.everything import baseline
-from benchmarks.everything.features import FEATURES, Feature
+from benchmarks.everything.feature import Feature
+from benchmarks.everything.features import FEATURES
 from benchmarks.everything.inputs import SMALL, TEN_TIMES, WARM_UP, Inputs, Size
 from benchmarks.everything.interfaces import (
     Clock,
