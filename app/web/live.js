@@ -113,7 +113,8 @@ class AudioPlayer {
 
   play(samples, time) {
     const { currentTime, sampleRate, state } = this.context;
-    if (state !== "running") return void this.context.resume();
+    // Without an output device, Firefox never resumes, and rejects each attempt when the context is closed.
+    if (state !== "running") return void this.context.resume().catch(() => {});
     const lead = this.#origin + time - currentTime;
     const speaking = this.#sources.size > 0;
     if (lead < 0 || (!speaking && lead > BUFFER_SECONDS + SLACK_SECONDS)) {
