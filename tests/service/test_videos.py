@@ -290,7 +290,7 @@ def test_openapi_describes_every_route_and_error(client):
     text = client.get("/openapi.json").text
     document = json.loads(text)
     operations = [operation for path in document["paths"].values() for operation in path.values()]
-    assert len(operations) == 43 and all(operation["description"] for operation in operations)
+    assert len(operations) == 44 and all(operation["description"] for operation in operations)
     referred = {part.partition('"')[0] for part in text.split("#/components/schemas/")[1:]}
     assert referred == set(document["components"]["schemas"])
     for operation in operations:
