@@ -60,7 +60,7 @@ def test_frames_that_start_late_are_written_late(tmp_path, suffix):
 
 def test_a_background_that_starts_late_loops_without_a_pause(tmp_path):
     make.ffmpeg(f"-itsoffset 0.8 {PICTURE} {TONE} -fps_mode passthrough", path := tmp_path / "a.mp4")
-    frames = list(open_background(path, Context()).frames(np.arange(30) / 25, (64, 48)))
+    frames = list(open_background(path, Context()).frames(np.arange(30) / 25))
     np.testing.assert_array_equal(frames[25:], frames[:5])
 
 
@@ -89,7 +89,7 @@ def test_interlaced_video_is_read_without_combs(tmp_path, name, options, field_o
     ):
         assert len(frames) == 6
         assert min(cv2.PSNR(frames[index], fields[2 * index]) for index in range(1, 5)) > 30
-    [background] = open_background(video.path, Context()).frames([2 / 25], (128, 64))
+    [background] = open_background(video.path, Context()).frames([2 / 25])
     assert cv2.PSNR(background, fields[4]) > 30
 
 

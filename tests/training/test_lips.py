@@ -1,4 +1,6 @@
 import json
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
@@ -118,12 +120,12 @@ def test_the_lag_of_a_late_picture_is_found(data, whisper):
     assert labels.align([*data.clips[:4], late], whisper)[-1].lag == pytest.approx(0.12, abs=0.02)
 
 
-@pytest.mark.parametrize(
-    ("text", "language", "expected"),
-    [("move", "en-us", "p oo f"), ("chou", "fr", "sh oo"), ("Mühe", "de", "p oo schwa")],
-)
-def test_words_of_any_language_share_their_visemes(text, language, expected):
-    assert [VISEMES[index] for index in transcribe(text, language)] == ["pause", *expected.split(), "pause"]
+def test_words_of_any_language_share_their_visemes():
+    # Another process holds eSpeak, because other tests check that the product never loads it in theirs.
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        words = list(process.map(transcribe, ["move", "chou", "Mühe"], ["en-us", "fr", "de"]))
+    names = [" ".join(VISEMES[index] for index in word) for word in words]
+    assert names == ["pause p oo f pause", "pause sh oo pause", "pause p oo schwa pause"]
 
 
 def test_visemes_are_aligned_from_their_order_alone():
