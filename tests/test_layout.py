@@ -117,6 +117,13 @@ def test_every_package_is_listed():
     assert {".".join(["talkface", *path.parent.relative_to(ROOT).parts]) for path in SOURCES} <= set(listed)
 
 
+def test_importing_dubs_and_presentations_loads_none_of_scipys_slow_parts():
+    code = "import sys; from talkface.pipelines import dub, present; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
+    assert "talkface.pipelines.dubbing" in loaded.split()
+    assert not {"scipy.cluster", "scipy.ndimage", "scipy.optimize"} & set(loaded.split())
+
+
 def test_lite_on_a_cpu_never_imports_torch(examples, tmp_path):
     script = (
         "import sys; from talkface.pipelines import animate; "

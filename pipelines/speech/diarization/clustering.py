@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import ceil
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
+import scipy  # Its submodules are slow to import, and load only when they are first used.
 
 from talkface.pipelines.arrays import Doubles, Floats, Integers
 from talkface.pipelines.speech.diarization.encoder import Windows, mean_embedding
@@ -26,11 +26,11 @@ def find_speakers(lines: Sequence[Windows], count: int | None) -> Floats:
     embeddings, seconds = _segments(lines)
     if len(embeddings) < 2:
         return embeddings
-    tree = linkage(embeddings, "average", "cosine")
+    tree = scipy.cluster.hierarchy.linkage(embeddings, "average", "cosine")
     if count:
         labels, speakers = _cut_into(tree, seconds, count)
     else:
-        labels = fcluster(tree, 1 - MIN_SIMILARITY, "distance")
+        labels = scipy.cluster.hierarchy.fcluster(tree, 1 - MIN_SIMILARITY, "distance")
         speakers = _large_clusters(labels, seconds)
     return np.stack([mean_embedding(embeddings[labels == speaker]) for speaker in speakers])
 
@@ -53,10 +53,10 @@ def _cut_into(tree: Doubles, seconds: Doubles, count: int) -> tuple[Integers, In
     The tree is cut ever lower until it has that many large clusters, so that an outlier takes nobody's place.
     """
     for clusters in range(count, count + MAX_OUTLIER_CLUSTERS):
-        labels = fcluster(tree, clusters, "maxclust")
+        labels = scipy.cluster.hierarchy.fcluster(tree, clusters, "maxclust")
         if len(speakers := _large_clusters(labels, seconds)) == count:
             return labels, speakers
-    labels = fcluster(tree, count, "maxclust")
+    labels = scipy.cluster.hierarchy.fcluster(tree, count, "maxclust")
     return labels, np.unique(labels)
 
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # Its submodules are slow to import, and load only when they are first used.
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import maximum_filter1d
 
 from talkface.pipelines.arrays import Doubles, Floats, Integers
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
@@ -89,7 +89,9 @@ def _without_pauses(samples: Floats) -> Integers:
         return np.arange(0)
     levels = _rms(samples[: hops * HOP_SAMPLES].reshape(hops, HOP_SAMPLES))
     threshold = max(np.percentile(levels, LOUD_PERCENTILE) * 10 ** (-PAUSE_DB / 20), SILENCE_RMS)
-    return np.flatnonzero(np.repeat(maximum_filter1d(levels, KEPT_PAUSE_HOPS) > threshold, HOP_SAMPLES))
+    return np.flatnonzero(
+        np.repeat(scipy.ndimage.maximum_filter1d(levels, KEPT_PAUSE_HOPS) > threshold, HOP_SAMPLES)
+    )
 
 
 def _rms(rows: Floats) -> Floats:

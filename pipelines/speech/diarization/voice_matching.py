@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # Its submodules are slow to import, and load only when they are first used.
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.context import Context
@@ -51,7 +51,7 @@ def nearest_voices(
         np.array([_embed_speaker(encoder, speech, own) for own in lines_of.values()]) @ np.array(voices).T
     )
     choices = cosines.argmax(axis=1)  # This remains only for those who are left without a voice of their own.
-    speakers, distinct = linear_sum_assignment(cosines, maximize=True)
+    speakers, distinct = scipy.optimize.linear_sum_assignment(cosines, maximize=True)
     choices[speakers] = distinct
     return {speaker: candidates[choice].name for speaker, choice in zip(lines_of, choices)}
 
