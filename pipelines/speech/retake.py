@@ -4,14 +4,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from talkface.pipelines.context import Context
-from talkface.pipelines.media.audio.decode import AudioTrack
+from talkface.pipelines.media.audio.decode import SAMPLE_RATE, AudioTrack
 from talkface.pipelines.media.audio.mixing import change_tempo
 from talkface.pipelines.speech.lines import Line, Word
 from talkface.pipelines.speech.placement import Placement, place_lines
 from talkface.pipelines.speech.recording import Recording, Speech
 from talkface.pipelines.speech.sources import SpeechSource
+from talkface.pipelines.speech.timed import LEAD_OUT_SECONDS, SILENCE_RATIO
 from talkface.pipelines.speech.timing import Span, Window
+
+MAX_VOICE_SILENCE_SECONDS = 0.4  # Any more silence at the end is a pause that the script asks for.
 
 
 @dataclass(frozen=True)
@@ -40,17 +45,27 @@ class Retake:
                 yield speech
                 return
             whole = Line(" ".join(line.text for line in speech.lines), self.window.start, self.window.end)
-            [placed], timing = place_lines([whole], [speech.seconds], self.window)
+            seconds = speech.seconds if self.source.lines is None else _seconds_until_silence(speech)
+            [placed], timing = place_lines([whole], [seconds], self.window)
             lines = [_faster(line, placed.speed).shifted(placed.start) for line in speech.lines]
             timing = replace(timing, slots=[Span(whole.start, whole.end)] * len(lines))
             with Recording(_placed(speech.original, placed)).open(context) as placed_speech:
                 yield replace(placed_speech, lines=lines, timing=timing)
 
 
+def _seconds_until_silence(speech: Speech) -> float:
+    """Returns the length of a voice's reading, without the silence that it leaves after its last word."""
+    start = round(speech.lines[-1].start * SAMPLE_RATE)
+    levels = np.abs(speech.read(start, speech.samples))
+    last = start + np.flatnonzero(levels >= SILENCE_RATIO * levels.max())[-1]
+    end = float(last) / SAMPLE_RATE + LEAD_OUT_SECONDS
+    return min(max(end, speech.seconds - MAX_VOICE_SILENCE_SECONDS), speech.seconds)
+
+
 def _placed(track: AudioTrack, placed: Placement) -> AudioTrack:
     track = track if placed.speed == 1 else change_tempo(track, placed.speed)
     delayed = track.stream.filter("adelay", delays=f"{1000 * placed.start:.3f}", all=1)
-    return replace(track, stream=delayed, seconds=placed.end)
+    return replace(track, stream=delayed.filter("atrim", end=placed.end), seconds=placed.end)
 
 
 def _faster(line: Line, speed: float) -> Line:

@@ -126,6 +126,15 @@ def test_a_retake_changes_only_its_range(folder, talk, spoken_seconds, added_fra
     assert likeness(0.1) > 0.98 and likeness(2.1, added_frames / FPS) > 0.98 and abs(likeness(1.1)) < 0.3
 
 
+def test_a_voices_own_silence_does_not_lengthen_a_retake_but_a_pause_does(folder, slides):
+    plain, paused = (
+        dub(slides, None, folder / "word.mp4", text=text, start=1, end=1.5)
+        for text in ("Hi!", "Hi! [pause 1s]")
+    )
+    assert (plain.slowed_seconds, plain.unfitted) == (0, [])
+    assert paused.slowed_seconds > 0.3
+
+
 def test_a_retake_says_only_the_cues_in_its_range(folder, slides):
     result = dub(slides, None, folder / "part.mp4", script=folder / "lines.srt", start="2")
     assert (result.frames, result.unfitted) == (4 * FPS, [])
