@@ -44,7 +44,9 @@ def tree_mb(pid: int) -> float:
         root = psutil.Process(pid)
         for process in (root, *root.children(recursive=True)):
             with suppress(psutil.Error):
-                total += process.memory_info().rss
+                # A new child shares its parent's memory and command line until it starts its own program.
+                if process is root or process.cmdline() != psutil.Process(process.ppid()).cmdline():
+                    total += process.memory_info().rss
     return total / 1e6
 
 
