@@ -54,7 +54,7 @@ def refusal(address, **options):
 
 
 def test_sound_comes_back_whole_with_marked_h264(book, voice):
-    with Client(url(book())) as client:
+    with Client(url(book(seed=0))) as client:  # The seed sets how far the head moves.
         for chunk in np.array_split(voice, 7):
             client.socket.send(chunk.tobytes())
         client.send("end_turn")

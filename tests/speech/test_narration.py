@@ -1,6 +1,7 @@
 """The real voice and the real recogniser, and the videos that use them."""
 
 import re
+import subprocess
 import sys
 from tempfile import TemporaryFile
 
@@ -62,7 +63,12 @@ def test_a_sentence_always_sounds_the_same_and_speed_is_exact():
     assert np.array_equal(narrated("Good morning to you.")[0], first)
     assert len(fast) == pytest.approx(len(first) / 2, rel=0.05)
     assert fast_words[-1].start == pytest.approx(words[-1].start / 2)
-    assert "piper" not in sys.modules
+
+
+def test_piper_stays_out_of_the_callers_process(tmp_path):
+    code = "import sys; from talkface.pipelines import say; say('Hi.', sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, tmp_path / "hi.wav"], text=True).split()
+    assert "talkface.pipelines.speech.tts.piper" in loaded and "piper" not in loaded
 
 
 def test_a_voice_is_found_in_the_models_folder(tmp_path):

@@ -1,6 +1,4 @@
 import json
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import numpy as np
 import pytest
@@ -121,9 +119,7 @@ def test_the_lag_of_a_late_picture_is_found(data, whisper):
 
 
 def test_words_of_any_language_share_their_visemes():
-    # Another process holds eSpeak, because other tests check that the product never loads it in theirs.
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        words = list(process.map(transcribe, ["move", "chou", "Mühe"], ["en-us", "fr", "de"]))
+    words = map(transcribe, ["move", "chou", "Mühe"], ["en-us", "fr", "de"])
     names = [" ".join(VISEMES[index] for index in word) for word in words]
     assert names == ["pause p oo f pause", "pause sh oo pause", "pause p oo schwa pause"]
 
