@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from talkface.pipelines.context import Context
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE, AudioTrack
 from talkface.pipelines.media.audio.mixing import change_tempo
@@ -13,7 +11,7 @@ from talkface.pipelines.speech.lines import Line, Word
 from talkface.pipelines.speech.placement import Placement, place_lines
 from talkface.pipelines.speech.recording import Recording, Speech
 from talkface.pipelines.speech.sources import SpeechSource
-from talkface.pipelines.speech.timed import LEAD_OUT_SECONDS, SILENCE_RATIO
+from talkface.pipelines.speech.timed import spoken_range
 from talkface.pipelines.speech.timing import Span, Window
 
 MAX_VOICE_SILENCE_SECONDS = 0.4  # Any more silence at the end is a pause that the script asks for.
@@ -56,9 +54,8 @@ class Retake:
 def _seconds_until_silence(speech: Speech) -> float:
     """Returns the length of a voice's reading, without the silence that it leaves after its last word."""
     start = round(speech.lines[-1].start * SAMPLE_RATE)
-    levels = np.abs(speech.read(start, speech.samples))
-    last = start + np.flatnonzero(levels >= SILENCE_RATIO * levels.max())[-1]
-    end = float(last) / SAMPLE_RATE + LEAD_OUT_SECONDS
+    _, stop = spoken_range(speech.read(start, speech.samples), SAMPLE_RATE)
+    end = (start + stop) / SAMPLE_RATE
     return min(max(end, speech.seconds - MAX_VOICE_SILENCE_SECONDS), speech.seconds)
 
 

@@ -145,6 +145,13 @@ class _Take(NamedTuple):
     seconds: float
 
 
+def spoken_range(samples: np.ndarray, sample_rate: int) -> tuple[int, int]:
+    """Returns the start and stop of a voice's samples, without the silence that it puts around them."""
+    levels = np.abs(samples.astype(np.float32))
+    first, last = np.flatnonzero(levels >= SILENCE_RATIO * levels.max())[[0, -1]].tolist()
+    return max(0, first - round(LEAD_IN_SECONDS * sample_rate)), last + round(LEAD_OUT_SECONDS * sample_rate)
+
+
 def _take_line(reading: Reading, spoken_sentences: Iterator[Line]) -> Line:
     """Takes a line's sentences from those spoken, with no silence before the first or after the last."""
     parts, now = [], 0.0
@@ -157,10 +164,8 @@ def _take_line(reading: Reading, spoken_sentences: Iterator[Line]) -> Line:
         words += spoken.shifted(now).words
         now += len(parts[-1]) / sample_rate
     samples = np.concatenate(parts)
-    levels = np.abs(samples.astype(np.float32))
-    first, last = np.flatnonzero(levels >= SILENCE_RATIO * levels.max())[[0, -1]].tolist()
-    first = max(0, first - round(LEAD_IN_SECONDS * sample_rate))
-    samples = samples[first : last + round(LEAD_OUT_SECONDS * sample_rate)]
+    first, stop = spoken_range(samples, sample_rate)
+    samples = samples[first:stop]
     times = np.array([word[1:] for word in words]) - first / sample_rate
     times = times.clip(0, len(samples) / sample_rate)
     times[0, 0] = 0  # A voice may count some of the first sound as silence.
