@@ -86,8 +86,7 @@ def conversations(clips: Path, cast: tuple[str, ...], folder: Path) -> Iterator[
             for voice, (start, stop) in zip(voices, (slots * SAMPLE_RATE).astype(int)):
                 file.writeframes(sounds[voice][start:stop].tobytes())
         # The picture is surveyed once, and after that only the sound is read from the video's path.
-        # A copy of `source` would share the lips that it has predicted for another sound track.
-        with_sound = FootageSource(replace(source.video, path=track), None, None, source.options, Context())
+        with_sound = replace(source, video=replace(source.video, path=track))
         faces = [[face for face, side in enumerate(sides) if side == voice] for voice in voices]
         yield Conversation(with_sound, survey, slots, voices, faces)
 

@@ -53,7 +53,8 @@ class FootageSource:
     cache: DubCache = field(default_factory=DubCache)
     wait_for_survey: Callable[[], Survey] | None = None  # This is set once the first pass has been started.
     shared_read: ReadFrames | None = None  # This gives frames from a pass that other speakers share.
-    _predicted_lips: dict[bytes, Lips] = field(default_factory=dict)  # Copies of a source share these.
+    # Copies of a source share these.
+    _predicted_lips: dict[tuple[Path, bytes], Lips] = field(default_factory=dict)
 
     def find_speaker(self, saved_survey: Path | None = None) -> Footage:
         """Makes the first pass over the video, unless `saved_survey` holds its result."""
@@ -117,7 +118,7 @@ class FootageSource:
 
     def predict_lips(self, times: Doubles) -> Lips:
         """Returns the lip model's output for the video's own sound. Without usable sound, the lips rest."""
-        if (key := times.tobytes()) not in self._predicted_lips:
+        if (key := (self.video.path, times.tobytes())) not in self._predicted_lips:
             try:
                 self._predicted_lips[key] = Lips.join(list(self._predict_lips(times)))
             except InputError:  # Whoever needs the sound itself will report its fault.
