@@ -5,8 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from talkface.pipelines.errors import OutputError, os_errors_as
-from talkface.pipelines.runtime.files import atomic_write
-from talkface.pipelines.runtime.paths import cache_dir
+from talkface.pipelines.runtime.files import atomic_output, write_errors
+from talkface.pipelines.runtime.paths import cache_dir, cache_root
+
+SUBFOLDER = "converted"
 
 
 def cached_conversion(original: Path, convert: Callable[[Path], bytes], conversion: str) -> Path:
@@ -18,9 +20,14 @@ def cached_conversion(original: Path, convert: Callable[[Path], bytes], conversi
     modified = int(status.st_mtime)  # A container image keeps only whole seconds.
     key = hashlib.sha256(repr((str(original.resolve()), status.st_size, modified, conversion)).encode())
     with os_errors_as(OutputError, "Cannot write in the cache folder (TALKFACE_CACHE_DIR)"):
-        path = cache_dir("converted") / f"{key.hexdigest()[:16]}{original.suffix}"
+        path = cache_dir(SUBFOLDER) / key.hexdigest()[:16] / original.name
     if not path.is_file():
-        content = convert(original)
-        with atomic_write(path) as draft:
-            draft.write_bytes(content)
+        with atomic_output(path, parents=True) as draft:  # A read-only cache fails before the slow part.
+            content = convert(original)
+            with write_errors(path):
+                draft.write_bytes(content)
     return path
+
+
+def is_cached_conversion(path: Path) -> bool:
+    return path.is_relative_to(cache_root() / SUBFOLDER)

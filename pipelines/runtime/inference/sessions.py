@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ import onnxruntime as ort
 from talkface.pipelines.errors import DeviceError, ModelError
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore_progress
 from talkface.pipelines.runtime.cpus import usable_cpus
+from talkface.pipelines.runtime.inference.optimization import is_own_model, optimized_copy, session_options
 from talkface.pipelines.runtime.inference.providers import PROVIDERS, provider_options
 
 T = TypeVar("T")
@@ -60,8 +62,18 @@ class Runtime:
         """
         if not path.is_file():
             raise ModelError(f"The model file {path} is missing.")
-        options = ort.SessionOptions()
-        options.log_severity_level = 3
+        dimensions = dimensions or {}
+        if self.provider == "cpu" and is_own_model(path):
+            # The copy only saves time, so after any failure, such as a read-only cache, the original is used.
+            with suppress(Exception):
+                return self._open(optimized_copy(path, dimensions), dimensions, large, optimize=False)
+        # OpenVINO does better with the graph as written.
+        return self._open(path, dimensions, large, optimize=self.provider != "openvino")
+
+    def _open(
+        self, path: Path, dimensions: Mapping[str, int], large: bool, optimize: bool
+    ) -> ort.InferenceSession:
+        options = session_options(dimensions)
         # A stated count also stops ONNX Runtime from pinning threads to CPUs outside a container's set.
         options.intra_op_num_threads = self.threads
         # Other threads need the cores.
@@ -69,9 +81,7 @@ class Runtime:
         pooled = large and self.provider == "cpu"
         # An ordinary session's arena would stay at its largest size for ever.
         options.enable_cpu_mem_arena = pooled
-        for name, size in (dimensions or {}).items():
-            options.add_free_dimension_override_by_name(name, size)
-        if self.provider == "openvino":  # OpenVINO does better with the graph as written.
+        if not optimize:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         # DirectML cannot plan memory ahead, and for inputs of many lengths a plan doubles what is held.
         options.enable_mem_pattern = False
@@ -119,7 +129,7 @@ class _PooledSession(ort.InferenceSession):
         return super().run(outputs, inputs, options)
 
 
-def _cache_key(path: Path, dimensions: Mapping[str, int] | None) -> str:
+def _cache_key(path: Path, dimensions: Mapping[str, int]) -> str:
     # Providers key their caches by path or by graph, and would reuse one for new weights or another size.
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
