@@ -1,11 +1,11 @@
 """The function that a batch's or a service's child process runs for each video."""
 
 from dataclasses import asdict
-from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from talkface.pipelines.progress import OnProgress
 from talkface.pipelines.runtime.memory import release_memory
+from talkface.pipelines.runtime.processes.settings import import_function
 
 
 class Call(NamedTuple):
@@ -16,7 +16,7 @@ class Call(NamedTuple):
 def render(call: Call, on_progress: OnProgress) -> dict[str, Any]:
     """Makes the call, and returns its result as JSON values, without the path of the output."""
     try:
-        result = asdict(resolve_name(call.function)(**call.arguments, on_progress=on_progress))
+        result = asdict(import_function(call.function)(**call.arguments, on_progress=on_progress))
     finally:
         release_memory()
     return {name: value for name, value in result.items() if name != "output"}

@@ -25,7 +25,7 @@ from talkface.pipelines.runtime.models import REGISTRY
 ROOT = Path(__file__).parents[1]
 PUBLIC_API = (
     "pipelines analysis animation captions dubbing extraction gallery gallery_owners inspection live search "
-    "availability narration presentation scripts speakers streaming transcription voices"
+    "availability narration preloading presentation scripts speakers streaming transcription voices"
 )
 FOUNDATIONS = "arrays context errors limits progress sql"
 # A module may import from its own row or a lower one.
@@ -115,6 +115,13 @@ def test_a_library_stays_in_its_folder(library, folder):
 def test_every_package_is_listed():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
     assert {".".join(["talkface", *path.parent.relative_to(ROOT).parts]) for path in SOURCES} <= set(listed)
+
+
+def test_a_video_of_recorded_speech_imports_no_parser_of_text():
+    code = "import sys; from talkface.pipelines import animate, dub; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "talkface.pipelines.dubbing" in loaded
+    assert not {"chardet", "markdown_it", "pysubs2"} & set(loaded)
 
 
 def test_importing_dubs_and_presentations_loads_none_of_scipys_slow_parts():

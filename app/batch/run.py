@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from talkface.app.batch.capacity import worker_environments
@@ -23,6 +22,7 @@ from talkface.pipelines.progress import OnProgress, Progress, Stage
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.files import atomic_output, lock_folder, remove_drafts, write_errors
 from talkface.pipelines.runtime.memory import release_memory
+from talkface.pipelines.runtime.processes.settings import import_function
 from talkface.pipelines.runtime.processes.workers import Task, WorkerPool
 
 
@@ -163,7 +163,7 @@ class _Batch:
         portrait = arguments.get("portrait"), options.engine, options.face, arguments.get("max_size")
         if "portrait" in arguments and portrait in self.valid_portraits:
             arguments["portrait"] = None
-        check = resolve_name(item.row.kind.check)
+        check = import_function(item.row.kind.check)
         # The journal decides which caption files may be replaced, so the kind's own guard is turned off.
         item.frames = check(**arguments, models=self.settings["models"], overwrite=True)
         self.valid_portraits.add(portrait)

@@ -89,7 +89,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="PIL|torch.serialization")  # We validate files ourselves.
     drop_kubernetes_variables()
     try:
-        refuse_unknown_variables(lambda: build([]))
+        refuse_unknown_variables(build([name]) for name in [*sys.argv[1:2], *COMMANDS])
         build(sys.argv[1:])(prog_name="talkface")
     except TalkfaceError as error:
         print(full_message(error), file=sys.stderr)

@@ -9,6 +9,7 @@ from talkface.app.cli.terminal import counted, print_json, progress_bar
 from talkface.app.cli.video import note_unfitted
 from talkface.app.kinds import SCRIPT_FILES
 from talkface.pipelines.options.speech import VoiceOptions
+from talkface.pipelines.preloading import preload_voice
 
 
 @with_options(VoiceOptions)
@@ -25,6 +26,7 @@ def say(
     **arguments: Any,
 ) -> None:
     """Read a script aloud, without making a video."""
+    preload_voice(arguments)
     from talkface.pipelines import narration
 
     arguments |= {"captions": captions, "overwrite": overwrite, "models": models}

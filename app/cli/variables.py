@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Any
 
@@ -32,10 +32,15 @@ def drop_kubernetes_variables() -> None:
             del os.environ[name]
 
 
-def refuse_unknown_variables(all_commands: Callable[[], typer.Typer]) -> None:
-    """Another command's variable passes, because one environment often serves several."""
+def refuse_unknown_variables(commands: Iterable[typer.Typer]) -> None:
+    """Another command's variable passes, because one environment often serves several.
+
+    Building a command is slow, so no more are taken from `commands` once every variable is known.
+    """
     given = [name for name, value in sorted(os.environ.items()) if value and name.upper().startswith(PREFIX)]
-    known = known_variables(all_commands()) if given else set()  # Importing every command is slow.
+    known, remaining = set(WITHOUT_FLAGS), iter(commands)
+    while not known.issuperset(given) and (command := next(remaining, None)):
+        known |= known_variables(command)
     if unknown := next((name for name in given if name not in known), None):
         names = [name.removeprefix(PREFIX) for name in known]
         close = get_close_matches(unknown.upper().removeprefix(PREFIX), names, 1)

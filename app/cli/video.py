@@ -4,7 +4,6 @@ import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,6 +22,8 @@ from talkface.app.cli.terminal import counted, note, print_json, progress_bar
 from talkface.app.kinds import ANIMATE, DUB, Kind, given_names
 from talkface.pipelines.options.base import OptionSet
 from talkface.pipelines.options.services import OPERATOR_OPTIONS
+from talkface.pipelines.preloading import preload_voice
+from talkface.pipelines.runtime.processes.settings import import_function
 
 if TYPE_CHECKING:
     from talkface.pipelines.animation import AnimateResult
@@ -69,8 +70,10 @@ def video_command(
         started = time.monotonic()
         arguments |= {"captions": captions, "overwrite": overwrite, "models": models, "mark": mark}
         arguments = without_unused_services(kind, arguments)
+        if not {"text", "script"}.isdisjoint(given_names(arguments)):
+            preload_voice(arguments)
         with progress_bar(arguments) as show:
-            result = resolve_name(kind.make)(output=output, on_progress=show, **arguments)
+            result = import_function(kind.make)(output=output, on_progress=show, **arguments)
         summary = describe(result, arguments, time.monotonic() - started)
         if result.transparency == "flattened":
             note("The transparent video was put on white, as an MP4 has no alpha. A .webm or .mov keeps it.")

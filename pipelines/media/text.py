@@ -4,8 +4,6 @@ import locale
 from contextlib import suppress
 from pathlib import Path
 
-import chardet
-
 from talkface.pipelines.runtime.files import check_input, unreadable_error
 
 # Windows, macOS and DOS programs save plain text in these. Rarer encodings would only add wrong guesses.
@@ -26,6 +24,8 @@ def read_text(path: Path, max_bytes: int) -> str:
     data = path.read_bytes()
     with suppress(UnicodeDecodeError):
         return data.decode("utf-8-sig")
+    import chardet  # It is slow to import, and most files are UTF-8.
+
     guesses = chardet.detect_all(
         data, ignore_threshold=True, max_bytes=len(data), include_encodings=ENCODINGS
     )

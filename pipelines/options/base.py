@@ -26,7 +26,8 @@ def is_list(field: FieldInfo) -> bool:
 class OptionSet(BaseModel):
     """A group of options that users type. An unknown option is an error."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # A command uses few of the groups, so each one's validator is built only when it is first needed.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

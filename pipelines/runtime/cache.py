@@ -7,12 +7,12 @@ never found. Its file is named by a digest of its own content, so a damaged one 
 import hashlib
 import os
 import shutil
+import sys
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib.metadata import distributions
 from importlib.resources import files
 from math import inf
 from pathlib import Path
@@ -154,7 +154,8 @@ def _installation_digest() -> str:
         for path in sorted(Path(str(files(package))).rglob("*"))
         if path.suffix in (".py", ".toml", ".ttf")
     ]
-    libraries = sorted({(library.name, library.version) for library in distributions()}, key=str)
+    # These folders' names give each library's version, and reading the metadata in them would be slow.
+    libraries = sorted({path.name for folder in sys.path for path in Path(folder).glob("*.*-info")})
     return _digest((sources, _describe_files(BUNDLED_MODELS), libraries))
 
 

@@ -56,10 +56,10 @@ def test_the_variables_of_kubernetes_pass(monkeypatch):
     monkeypatch.setenv("TALKFACE_TEXT", "Set TALKFACE_PORT=tcp://a.")
     drop_kubernetes_variables()
     assert "TALKFACE_TEXT" in os.environ
-    refuse_unknown_variables(lambda: build([]))
+    refuse_unknown_variables([build([])])
     monkeypatch.setenv("TALKFACE_DB_PORT", "5432")
     with pytest.raises(OptionError, match="TALKFACE_DB_PORT is not a setting"):
-        refuse_unknown_variables(lambda: build([]))
+        refuse_unknown_variables([build([])])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,10 @@
 import atexit
 import gc
 import os
+from collections.abc import Callable
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any
 
 # Our own threads keep the cores busy, so the libraries' would only get in their way.
 SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
@@ -29,3 +33,17 @@ def configure_process() -> None:
     bytes(LARGE_BLOCK_BYTES)
     # Otherwise Python takes every module apart at exit, which is a tenth of a short command's time.
     atexit.register(gc.freeze)
+
+
+@cache
+def import_function(name: str) -> Callable[..., Any]:
+    """Imports "module:name", and keeps the garbage collector away from all that has been imported.
+
+    Modules last as long as the process, and searching them for garbage is a tenth of the time they take.
+    """
+    gc.disable()
+    try:
+        return resolve_name(name)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-import pysubs2
 import regex
 
 from talkface.pipelines.errors import LimitError
@@ -37,6 +36,8 @@ def format_subtitles(cues: Sequence[Line], caption_format: CaptionFormat, to_be_
 
     With `to_be_spoken`, `read_subtitles` gives back every word, even one that looks like a description.
     """
+    import pysubs2  # It is slow to import, and most videos have no caption file.
+
     subtitles = pysubs2.SSAFile()
     for cue in map(protect_dialogue, cues) if to_be_spoken else cues:
         text = _name_tag(cue.speaker, caption_format) + _escape(cue.text, caption_format)

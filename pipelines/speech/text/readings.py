@@ -37,15 +37,18 @@ class Reading(NamedTuple):
 Rule = Callable[[str, bytearray], Iterable[Reading]]
 
 
+def lazy_pattern(pattern: str, flags: int = 0) -> Callable[[], regex.Pattern[str]]:
+    """Returns a function that compiles a pattern on first use. Long ones would slow every command's start."""
+    return cache(lambda: regex.compile(pattern, flags))
+
+
 def rule(*patterns: str) -> Callable[[Callable[[Match], str | None]], Rule]:
     """Makes a rule from a function that returns what is said for a match, or None to leave it alone.
 
     The patterns are alternatives. Each looks at its context with lookarounds, so that other rules can still
     read that context. Every repetition is bounded or possessive, which keeps the time linear.
     """
-    compiled = cache(
-        lambda: regex.compile("|".join(patterns), regex.V1)
-    )  # Compiling them all would slow every command.
+    compiled = lazy_pattern("|".join(patterns), regex.V1)
 
     def decorate(read: Callable[[Match], str | None]) -> Rule:
         def find(text: str, is_read: bytearray) -> Iterator[Reading]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import regex
 
@@ -18,11 +18,13 @@ from talkface.pipelines.options.speech import VoiceOptions
 from talkface.pipelines.runtime.files import unreadable_error
 from talkface.pipelines.speech.lines import ExpressionTag
 from talkface.pipelines.speech.text.lexicon import Lexicon, make_lexicon
-from talkface.pipelines.speech.text.markdown import Block, read_blocks
 from talkface.pipelines.speech.text.readings import UNSPACED, ScriptError
 from talkface.pipelines.speech.text.sentences import split_sentences
 from talkface.pipelines.speech.text.spoken import UNKNOWN_LANGUAGE, spoken_forms
 from talkface.pipelines.speech.text.tags import Tag, check_pause
+
+if TYPE_CHECKING:
+    from talkface.pipelines.speech.text.markdown import Block
 
 MAX_CHARACTERS = 100_000  # This is nearly two hours of speech.
 MAX_FILE_BYTES = 8 * 2**20  # Subtitles can be many times the size of their words.
@@ -92,7 +94,7 @@ def split_script(text: str, language: str, options: VoiceOptions | None = None) 
     text, lexicon = _checked_text(text), make_lexicon(tuple(options.pronounce))
     sentences: list[Sentence] = []
     tagged: dict[int, list[Tag]] = defaultdict(list)  # Each key is the number of sentences before the tags.
-    for block in read_blocks(text):
+    for block in _read_blocks(text):
         first = len(sentences)
         for part in _read_block(block, language, lexicon):
             if not isinstance(part, list):
@@ -124,7 +126,7 @@ def split_script(text: str, language: str, options: VoiceOptions | None = None) 
 
 def expression_alone(text: str) -> ExpressionName | None:
     """Returns the last expression of a text that holds only expression tags, and otherwise None."""
-    blocks = list(read_blocks(_checked_text(text)))
+    blocks = list(_read_blocks(_checked_text(text)))
     names = [tag.expression for block in blocks for _, tag in block.tags]
     return names[-1] if names and all(names) and not any(block.text.strip() for block in blocks) else None
 
@@ -189,7 +191,14 @@ def _check_alphabet(sentences: list[Sentence], text: str, language: str) -> None
             )
 
 
-def _read_block(block: Block, language: str, lexicon: Lexicon) -> Iterator[list[Token] | Tag]:
+def _read_blocks(text: str) -> Iterator["Block"]:
+    # The Markdown parser is slow to import, and a video of recorded speech needs none.
+    from talkface.pipelines.speech.text.markdown import read_blocks
+
+    return read_blocks(text)
+
+
+def _read_block(block: "Block", language: str, lexicon: Lexicon) -> Iterator[list[Token] | Tag]:
     """Yields the tokens of each sentence or part of one, and the tags between them, in order.
 
     An expression does not divide a sentence, so one that comes without a pause goes on the next token.

@@ -3,6 +3,7 @@
 import atexit
 from collections.abc import Callable, Iterable
 from functools import cache, partial
+from importlib import import_module
 from importlib.util import find_spec
 from threading import Lock
 
@@ -34,11 +35,24 @@ def require_piper() -> None:
         raise error
 
 
+def start_voice_process() -> None:
+    """Starts the process without waiting for it. Any failure is left for the first sentence to report."""
+    if has_piper():
+        _voice_process().child.submit(_import_piper)
+
+
 def run_in_voice_process(synthesize: Synthesize, context: Context) -> list[Utterance]:
     """Calls `synthesize` in the child process. It must be something that can be pickled."""
     with _lock:
         task = Task(synthesize, STALL_SECONDS, "The voice")
         return _voice_process().run(task, partial(context.report, Stage.SPEAKING))
+
+
+def _import_piper() -> list[Utterance]:
+    """Imports what both kinds of local voice need, and says nothing."""
+    for module in ("talkface.pipelines.speech.tts.piper", "piper"):
+        import_module(module)
+    return []
 
 
 def _call(synthesize: Synthesize, on_progress: OnProgress) -> list[Utterance]:

@@ -1,13 +1,11 @@
 """Reads titles, streets and other abbreviations, and tells whether their full stops end a sentence."""
 
-import regex
-
 from talkface.pipelines.speech.text.english.capitals import LABELS
 from talkface.pipelines.speech.text.english.dates import MONTH_NAMES, WEEKDAY_NAMES
 from talkface.pipelines.speech.text.english.roman import NUMBERED_THINGS
 from talkface.pipelines.speech.text.english.units import UNITS
 from talkface.pipelines.speech.text.english.words import FUNCTION_WORDS, MONTHS, WEEKDAYS
-from talkface.pipelines.speech.text.readings import Match, one_of, rule
+from talkface.pipelines.speech.text.readings import Match, lazy_pattern, one_of, rule
 
 TITLES = {  # A name follows these.
     **{"Dr": "Doctor", "Drs": "Doctors", "Mr": "Mister", "Mrs": "Missus", "Ms": "Miz", "Mx": "Mix"},
@@ -62,35 +60,35 @@ TITLE = (
 NUMBERED = rf"(?<![\w.'/]){one_of(BEFORE_NUMBERS)}(?=\.\s?\d|(?<=Fig|Vol|pp|Apt|ext)\s\d)"
 SHORT_DATE = rf"{one_of([*MONTH_NAMES.keys() - MONTHS, *WEEKDAY_NAMES])}\.,?\s\d"
 
-WORD_BEFORE = regex.compile(r"(?<=(?<![\w.])(?P<word>[\w.]{1,20}))")
-IS_STREET = regex.compile(STREET)
-CONTINUES = regex.compile(rf"{TITLE}|{NUMBERED}|{one_of(LEADING)}\.|{SHORT_DATE}")
+WORD_BEFORE = lazy_pattern(r"(?<=(?<![\w.])(?P<word>[\w.]{1,20}))")
+IS_STREET = lazy_pattern(STREET)
+CONTINUES = lazy_pattern(rf"{TITLE}|{NUMBERED}|{one_of(LEADING)}\.|{SHORT_DATE}")
 # One capital is an initial, unless it is the pronoun, a unit or a label.
-INITIALS = regex.compile(
+INITIALS = lazy_pattern(
     rf"(?:\p{{Lu}}\.)+\p{{Lu}}|(?<!\d\s?|°|\b(?i:{LABELS}|{NUMBERED_THINGS}|an?)\s)(?!I)\p{{Lu}}"
 )
-SHORTENED = regex.compile(
+SHORTENED = lazy_pattern(
     rf"(?:\p{{L}}\.)+\p{{L}}|[\d.]*{one_of([*UNITS, *TRAILING, 'al', 'am', 'pm'])}"
     r"|(?i:[^aeiouy\d]+)"  # A word without a vowel is an abbreviation.
 )
-BEFORE_CAPITAL = regex.compile(r"\.\W{1,4}\p{Lu}")
-BEFORE_OPENER = regex.compile(rf"\.\W{{1,4}}{OPENER}")
+BEFORE_CAPITAL = lazy_pattern(r"\.\W{1,4}\p{Lu}")
+BEFORE_OPENER = lazy_pattern(rf"\.\W{{1,4}}{OPENER}")
 
 
 def ends_sentence(text: str, index: int) -> bool | None:
     """Returns whether the full stop at `index` ends a sentence, or None if these rules cannot tell."""
-    if not (before := WORD_BEFORE.match(text, index)):
+    if not (before := WORD_BEFORE().match(text, index)):
         return None
     start, word = before.start("word"), before["word"]
-    if IS_STREET.match(text, start):
-        return bool(BEFORE_CAPITAL.match(text, index))
-    if CONTINUES.match(text, start):
+    if IS_STREET().match(text, start):
+        return bool(BEFORE_CAPITAL().match(text, index))
+    if CONTINUES().match(text, start):
         return False
-    if INITIALS.fullmatch(text, start, index) or word in ("Jr", "Sr", "Inc", "Ltd", "Corp", "Bros", "Co"):
-        return bool(BEFORE_OPENER.match(text, index))
-    if SHORTENED.fullmatch(word) or word.isupper() or word in (*MONTHS, *BEFORE_NUMBERS):
-        return bool(BEFORE_CAPITAL.match(text, index))
-    return True if BEFORE_OPENER.match(text, index) else None
+    if INITIALS().fullmatch(text, start, index) or word in ("Jr", "Sr", "Inc", "Ltd", "Corp", "Bros", "Co"):
+        return bool(BEFORE_OPENER().match(text, index))
+    if SHORTENED().fullmatch(word) or word.isupper() or word in (*MONTHS, *BEFORE_NUMBERS):
+        return bool(BEFORE_CAPITAL().match(text, index))
+    return True if BEFORE_OPENER().match(text, index) else None
 
 
 @rule(STREET)

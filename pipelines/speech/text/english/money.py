@@ -81,7 +81,7 @@ def pence(match: Match) -> str:
 def _read(match: Match, currency: Currency) -> str:
     text = match.string
     is_adjective = NOTE.match(text, match.end()) or (
-        AFTER_ARTICLE.match(text, match.start()) and BEFORE_NOUN.match(text, match.end())
+        AFTER_ARTICLE().match(text, match.start()) and BEFORE_NOUN().match(text, match.end())
     )
     if is_adjective:  # It is "a five dollar bill".
         currency = Currency(currency.one, currency.one, currency.hundredth, currency.hundredth)

@@ -104,7 +104,9 @@ def hours_and_minutes(match: Match) -> str:
 
 @rule(rf"(?<={START}[\d.,]{{1,9}} )(?P<letter>{one_of(LETTER_UNITS)})(?![\w'&-]|\.? ?\p{{Lu}}|\.\w)")
 def letter_unit(match: Match) -> str | None:
-    is_a_label = AFTER_NAME.match(match.string, match.start()) or BEFORE_NOUN.match(match.string, match.end())
+    is_a_label = AFTER_NAME.match(match.string, match.start()) or BEFORE_NOUN().match(
+        match.string, match.end()
+    )
     return None if is_a_label else _inflect(LETTER_UNITS[match["letter"]], match)
 
 
@@ -142,7 +144,9 @@ def _inflect(name: str, match: Match) -> str:
     text = match.string
     amount = AMOUNT.match(text, match.start())
     is_adjective = (
-        amount and AFTER_ARTICLE.match(text, amount.start("amount")) and BEFORE_NOUN.match(text, match.end())
+        amount
+        and AFTER_ARTICLE().match(text, amount.start("amount"))
+        and BEFORE_NOUN().match(text, match.end())
     )
     if is_adjective or AFTER_ONE.match(text, match.start()) or name.endswith("hertz"):
         return name.replace("*", "")

@@ -1,8 +1,6 @@
 """Lists the common words from which several rules tell what a number or an abbreviation means."""
 
-import regex
-
-from talkface.pipelines.speech.text.readings import one_of
+from talkface.pipelines.speech.text.readings import lazy_pattern, one_of
 
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -24,5 +22,5 @@ COUNTED_NOUNS = (
 COUNTED = rf"(?: ?(?:[%°]|(?:[kcm]?m|[km]?g|ml|ft|lbs?)\b)| (?:more |new |other )?(?:{COUNTED_NOUNS})\b)"
 
 # These match at the start and the end of a quantity that is used as an adjective, as in "a 5 km run".
-AFTER_ARTICLE = regex.compile(r"(?<=\b(?i:an?|the|this|our|your|my|their|his|her|its|each) )")
-BEFORE_NOUN = regex.compile(rf"[ -](?!{one_of(FUNCTION_WORDS)}\b|\p{{L}}{{2,20}}ed\b|went\b|came\b)\p{{L}}")
+AFTER_ARTICLE = lazy_pattern(r"(?<=\b(?i:an?|the|this|our|your|my|their|his|her|its|each) )")
+BEFORE_NOUN = lazy_pattern(rf"[ -](?!{one_of(FUNCTION_WORDS)}\b|\p{{L}}{{2,20}}ed\b|went\b|came\b)\p{{L}}")
