@@ -24,6 +24,8 @@ from talkface.pipelines.progress import OnProgress, ignore_progress
 from talkface.pipelines.runtime.files import StrPath, optional_path
 
 Source = Path | str | Picture | Image  # This is a file, an open picture, or RGB uint8 [height, width, 3].
+# So many pictures of a collection are analysed at once. Each may take 300 MB in the detector.
+PICTURES_AT_ONCE = 2
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Keeps a gallery of named people, and identifies them in pictures."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from platformdirs import user_data_path
 
-from talkface.pipelines.analysis import Analysis, Source, analyze_image, choose_face
+from talkface.pipelines.analysis import PICTURES_AT_ONCE, Analysis, Source, analyze_image, choose_face
+from talkface.pipelines.arrays import Floats
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError, OptionError, OutputError, os_errors_as
 from talkface.pipelines.faces.face import Face
@@ -27,6 +28,7 @@ from talkface.pipelines.options.faces import (
 )
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore_progress
 from talkface.pipelines.runtime.files import StrPath, optional_path
+from talkface.pipelines.runtime.parallel import map_in_background
 
 __all__ = ["Candidate", "Gallery", "GalleryStore", "Identity", "OwnerGallery", "Person", "clean_name"]
 
@@ -60,18 +62,22 @@ class OwnerGallery:
         self, name: str, photos: Sequence[Source], options: EnrolOptions, on_progress: OnProgress
     ) -> Person:
         """Embeds one face from each photo, and stores them all under `name`."""
-        name, recognizer, vectors = clean_name(name), recognizer_for(self.model_options, self.models), []
+        name, recognizer = clean_name(name), recognizer_for(self.model_options, self.models)
         if not photos:
             raise InputError("Give at least one photo of the person.")
-        for photo in photos:
-            analysis = self._analyze(photo, options, on_progress)
+
+        def embed(photo: Source, context: Context) -> Floats:
+            analysis = self._analyze(photo, options, context)
             if options.face is None and len(analysis.faces) > 1:
                 raise OptionError(
                     f"There are {len(analysis.faces)} faces in {analysis.name}: "
                     "pick one with the face option, counted from 0, largest first."
                 )
-            face = choose_face(analysis.faces, options.face or 0, analysis.name)
-            vectors.append(analysis.embed(face, recognizer))
+            return analysis.embed(choose_face(analysis.faces, options.face or 0, analysis.name), recognizer)
+
+        context = Context(self.limits, self.models, on_progress)
+        with closing(map_in_background(embed, photos, context, PICTURES_AT_ONCE)) as started:
+            vectors = [result() for _, result in started]
         return self.store.add(self.owner, name, vectors, recognizer)
 
     def identify(
@@ -81,16 +87,16 @@ class OwnerGallery:
         recognizer = recognizer_for(self.model_options, self.models)
         identified: list[IdentifiedFace] = []
         index = self.store.index(self.owner, recognizer)
-        analysis = image if isinstance(image, Analysis) else self._analyze(image, options, on_progress)
+        context = Context(self.limits, self.models, on_progress)
+        analysis = image if isinstance(image, Analysis) else self._analyze(image, options, context)
         for face in analysis.faces:
             on_progress(Progress(Stage.CHECKING, len(identified), len(analysis.faces)))
             identity = index.identify(analysis.embed(face, recognizer), recognizer, options)
             identified.append(IdentifiedFace(identity.name, identity.candidates, face))
         return identified
 
-    def _analyze(self, image: Source, options: DetectionOptions, on_progress: OnProgress) -> Analysis:
+    def _analyze(self, image: Source, options: DetectionOptions, context: Context) -> Analysis:
         parsed = AnalyzeOptions(landmarks=False, **DetectionOptions.pick(options).model_dump())
-        context = Context(self.limits, self.models, on_progress)
         return analyze_image(image, self.model_options, parsed, context)
 
 

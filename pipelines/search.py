@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from talkface.pipelines.analysis import Source, analyze, choose_face
+from talkface.pipelines.analysis import PICTURES_AT_ONCE, Source, analyze, choose_face
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError
@@ -25,6 +25,7 @@ from talkface.pipelines.media.video.decode import open_video
 from talkface.pipelines.options.faces import DetectionOptions, FindOptions, ModelOptions
 from talkface.pipelines.progress import OnProgress, Progress, Stage, ignore_progress
 from talkface.pipelines.runtime.files import optional_path
+from talkface.pipelines.runtime.parallel import map_in_background
 from talkface.pipelines.tracking.appearances import SEARCH_FPS, find_person
 from talkface.pipelines.tracking.heads import crop_head
 from talkface.pipelines.tracking.tracks import DETECTOR_PIXELS, TrackerSettings, track_faces
@@ -114,29 +115,35 @@ class _Search:
     def in_paths(
         self, paths: list[Path], on_progress: OnProgress, on_error: Callable[[Path, InputError], None]
     ) -> Generator[Hit]:
-        total = 0
-        for total, _ in enumerate(
-            walk_files(paths, lambda *_: None), 1
-        ):  # A list of the files would take memory.
+        done = total = 0
+        # The files are only counted here, because a list of them would take memory.
+        for total, _ in enumerate(walk_files(paths, lambda *_: None), 1):
             on_progress(Progress(Stage.CHECKING, total, 0))
 
-        def report(done: int, within: Progress) -> None:
+        def report(within: Progress) -> None:
             share = within.done / within.total if within.total else 0
             on_progress(Progress(Stage.SEARCHING, min(done + share, total), total))
 
-        for done, (path, was_named) in enumerate(walk_files(paths, on_error)):
-            report(done, Progress(Stage.SEARCHING, 0, 0))
-            context = Context(self.limits, on_progress=partial(report, done))
-            try:
-                kind = media_kind(path, self.limits)
-                if kind == "picture" and not was_named and is_drawing(path):
-                    continue  # A contact sheet or an annotated copy only repeats other files' faces.
-                if kind == "picture":
-                    yield from self._in_picture(path, context)
-                elif kind == "video" or was_named:
-                    yield from self._in_video(path, context)
-            except InputError as error:
-                on_error(path, error)
+        context, files = Context(self.limits, on_progress=report), walk_files(paths, on_error)
+        with closing(map_in_background(self._unless_video, files, context, PICTURES_AT_ONCE)) as started:
+            for (path, _), result in started:
+                report(Progress(Stage.SEARCHING, 0, 0))
+                try:
+                    hits = result()
+                    yield from self._in_video(path, context) if hits is None else hits
+                except InputError as error:
+                    on_error(path, error)
+                done += 1
+
+    def _unless_video(self, file: tuple[Path, bool], context: Context) -> list[Hit] | None:
+        """Returns a file's hits, or None for a video, which is searched alone because it needs every core."""
+        path, was_named = file
+        kind = media_kind(path, self.limits)
+        if kind != "picture":
+            return None if kind == "video" or was_named else []
+        if not was_named and is_drawing(path):
+            return []  # A contact sheet or an annotated copy only repeats other files' faces.
+        return self._in_picture(path, context)
 
     def _in_picture(self, path: Path, context: Context) -> list[Hit]:
         hits, on_progress = [], context.on_progress
