@@ -34,7 +34,6 @@ from talkface.pipelines.speech.recording import Recording
 from talkface.pipelines.speech.text.script import read_script
 from talkface.pipelines.tracking.heads import crop_head
 
-HEAD_MARGIN = 0.3  # This share of a face's size is added on each side of its box.
 KEYPOINT_SUFFIXES = (".npz", ".npy", ".pth")
 
 
@@ -59,11 +58,11 @@ def inspect_speaker(path: Path, context: Context) -> FileSummary:
     if is_picture(path):
         summary = inspect_portrait(path, context, PHOTO_PIXELS)
         assert summary.picture is not None and summary.faces
-        return replace(summary, heads=[crop_head(summary.picture, face).image for face in summary.faces])
+        return replace(summary, heads=_heads(summary.picture, summary.faces))
     with _expecting_picture_or_video(path):
         video = open_video(path, context)
     frame, faces = first_frame_with_faces(video, context)
-    heads = [_crop_head(frame, face) for face in faces]
+    heads = _heads(frame, faces)
     has_sound = _has_sound(path, context)
     return FileSummary("video", video.seconds, has_sound, picture=frame, faces=faces, heads=heads)
 
@@ -144,11 +143,8 @@ def _expecting_picture_or_video(path: Path) -> Iterator[None]:
         raise unreadable_error(path, "it is not a picture or a video in a known format") from None
 
 
-def _crop_head(frame: Image, face: Face) -> Image:
-    margin = HEAD_MARGIN * face.size
-    left, top = (max(round(edge - margin), 0) for edge in face.box[:2])
-    right, bottom = (round(edge + margin) for edge in face.box[2:])
-    return frame[top:bottom, left:right]
+def _heads(picture: Image, faces: list[Face]) -> list[Image]:
+    return [crop_head(picture, face).image for face in faces]
 
 
 def _has_sound(path: Path, context: Context) -> bool:
