@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, starmap
@@ -28,6 +29,7 @@ from talkface.pipelines.engines.protocols import Layer
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.matting.cutout import cut_out, face_core
 from talkface.pipelines.matting.fine import FOOTAGE_SIDE_PX, fine_matte
+from talkface.pipelines.matting.network import release_network_memory
 from talkface.pipelines.matting.propagation import propagate_mattes
 from talkface.pipelines.media.image.raster import Box
 from talkface.pipelines.media.video.yuv import Frame, to_rgb
@@ -111,9 +113,11 @@ class FootageFraming:
                 picture, fade = to_rgb(flatten(layers)), self._person.fades.get(index)
                 yield fade.undo(picture) if fade else picture
 
-        matte_of = partial(fine_matte, models=self._layout.models, side=FOOTAGE_SIDE_PX)
-        with ThreadPoolExecutor(CUTOUTS_AHEAD) as pool:
-            matted = propagate_mattes(pictures(), matte_of)
+        models = self._layout.models
+        matte_of = partial(fine_matte, models=models, side=FOOTAGE_SIDE_PX, keep_memory=True)
+        with ThreadPoolExecutor(CUTOUTS_AHEAD) as pool, ExitStack() as stack:
+            stack.callback(release_network_memory, models)
+            matted = stack.enter_context(closing(propagate_mattes(pictures(), matte_of)))
             for image, picture in map_ahead(
                 pool, lambda pair: (cut_out(*pair), pair[0]), matted, CUTOUTS_AHEAD
             ):

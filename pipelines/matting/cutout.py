@@ -12,9 +12,10 @@ from talkface.pipelines.faces.face import Face
 from talkface.pipelines.faces.portrait import Portrait
 from talkface.pipelines.matting.fine import fine_matte
 from talkface.pipelines.media.image.io import size_of
-from talkface.pipelines.media.image.raster import estimate_alpha, limit_size, push_pull_fill, sample
+from talkface.pipelines.media.image.raster import estimate_alpha, push_pull_fill, resize_to, sample
 
 COLOUR_SIDE_PX = 400  # The colours on each side of the edge are estimated at this size.
+COLOUR_STEP_PX = 16  # Both sides are multiples of this, because even sides are quicker to halve.
 EDGE_FRACTION = 0.003  # Colour may move the matte's edge by this fraction of the picture's longer side.
 PRIOR_LEVELS = 40  # Colours that are closer than this tell less about alpha than the network does.
 MIN_ALPHA = 0.06  # A pixel with less becomes transparent.
@@ -70,7 +71,9 @@ def cut_out(image: Image, matte: Floats) -> Image:
 
 def _unmixed_colours(image: Image, matte: Floats, x: Integers, y: Integers) -> list[Floats]:
     """Returns the foreground's and the background's colours [points, 3], spread from where they are pure."""
-    small = limit_size(image, COLOUR_SIDE_PX).astype(np.float32)
+    scale = min(1, COLOUR_SIDE_PX / max(image.shape))
+    size = (max(round(scale * side / COLOUR_STEP_PX), 1) * COLOUR_STEP_PX for side in size_of(image))
+    small = resize_to(image, size).astype(np.float32)
     matte = cv2.resize(matte, size_of(small))
     rows = [
         np.resize((axis + 0.5) * (new / old) - 0.5, (len(axis) // ROW_POINTS + 1, ROW_POINTS))

@@ -9,10 +9,10 @@ import numpy as np
 
 from talkface.pipelines.arrays import Floats, Image, Mask, smoothstep
 from talkface.pipelines.matting.coarse import coarse_matte
-from talkface.pipelines.matting.network import INPUT_NAME, load_matte_network
+from talkface.pipelines.matting.network import run_matte_network
 from talkface.pipelines.media.image.raster import resize_to
 
-SIDE_PX = 1024  # The matte is computed as a square of this side, which the network sees by default.
+SIDE_PX = 1024  # By default, the matte is computed as a square of this side.
 FOOTAGE_SIDE_PX = 768  # This takes 55% of the time. At 512, the network takes clutter for foreground.
 MAX_CACHED_MATTES = 4  # The cache lets a batch or an avatar cut its portrait out only once.
 
@@ -39,18 +39,21 @@ class Cleanup:
 CLEANUP = Cleanup()
 
 
-def fine_matte(image: Image, models: Path | None = None, side: int = SIDE_PX) -> Floats:
-    """Returns the foreground's matte [height, width], from 0 to 1. The network sees a square of `side`."""
+def fine_matte(
+    image: Image, models: Path | None = None, side: int = SIDE_PX, keep_memory: bool = False
+) -> Floats:
+    """Returns the foreground's matte [height, width], from 0 to 1.
+
+    The network sees a square of `side`. `keep_memory` is as in `run_matte_network`.
+    """
     pixels = resize_to(image, (SIDE_PX, SIDE_PX)).tobytes()  # Bytes can be a key of the cache.
-    return resize_to(_square_matte(pixels, models, side), image.shape[1::-1])
+    return resize_to(_square_matte(pixels, models, side, keep_memory), image.shape[1::-1])
 
 
 @lru_cache(MAX_CACHED_MATTES)
-def _square_matte(pixels: bytes, models: Path | None, side: int) -> Floats:
-    image = np.frombuffer(pixels, np.uint8).reshape(SIDE_PX, SIDE_PX, 3)
-    planes = resize_to(image, (side, side)).transpose(2, 0, 1)[None]
-    output = load_matte_network(models).run(None, {INPUT_NAME: planes})[0][0, 0]
-    matte = smoothstep(resize_to(output, (SIDE_PX, SIDE_PX)), *CLEANUP.fine_range)
+def _square_matte(pixels: bytes, models: Path | None, side: int, keep_memory: bool) -> Floats:
+    image = resize_to(np.frombuffer(pixels, np.uint8).reshape(SIDE_PX, SIDE_PX, 3), (side, side))
+    matte = smoothstep(run_matte_network(image, models, keep_memory), *CLEANUP.fine_range)
     coarse = coarse_matte(image)
     fallback, visible = smoothstep(coarse, *CLEANUP.coarse_range), matte > 0.02
     if np.count_nonzero(visible & (matte < 0.9)) > CLEANUP.max_soft_fraction * np.count_nonzero(visible):
@@ -60,7 +63,7 @@ def _square_matte(pixels: bytes, models: Path | None, side: int) -> Floats:
 
 def _missed_parts(solid: Mask, coarse: Floats) -> Floats:
     """Returns 1 around the shoulders and hands that the network missed where the bottom edge cuts them."""
-    kernel = np.ones((CLEANUP.min_missed_px, CLEANUP.min_missed_px))
+    kernel = np.ones((round(CLEANUP.min_missed_px * len(solid) / SIDE_PX),) * 2)
     missed = cv2.morphologyEx(((coarse > 0.5) & ~solid).astype(np.uint8), cv2.MORPH_OPEN, kernel)
     _, labels = cv2.connectedComponents(missed)
     nearby, parts = cv2.dilate(solid.astype(np.uint8), kernel) > 0, np.zeros_like(coarse)
@@ -81,5 +84,6 @@ def _clean(matte: Floats) -> Floats:
         np.minimum(cv2.distanceTransform(part.astype(np.uint8), cv2.DIST_L2, 3), SIDE_PX)
         for part in (~solid, solid)
     )
-    without_haze = matte * smoothstep(outside, CLEANUP.hair_px, 0)
-    return np.maximum(without_haze, smoothstep(inside, 0, CLEANUP.edge_px))
+    scale = len(matte) / SIDE_PX
+    without_haze = matte * smoothstep(outside, scale * CLEANUP.hair_px, 0)
+    return np.maximum(without_haze, smoothstep(inside, 0, scale * CLEANUP.edge_px))

@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 from onnxruntime import InferenceSession
 
+from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.errors import ModelError
-from talkface.pipelines.runtime.inference.sessions import open_session
+from talkface.pipelines.runtime.cpus import usable_cpus
+from talkface.pipelines.runtime.inference.sessions import Runtime
 from talkface.pipelines.runtime.model_cache import cached_conversion
 from talkface.pipelines.runtime.models import locate
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 MODEL = "ormbg"
-INPUT_NAME = "pixel_values"  # It is RGB uint8 [1, 3, height, width], and the sides are multiples of 64.
+INPUT_NAME = "pixel_values"  # It is RGB uint8 [1, 3, height, width].
+MIN_SIDE_PX = 64  # The input's sides are multiples of this.
 RANGES_PATH = BUNDLED_MODELS / "portraits/ormbg_ranges.json"  # training/matting/calibrate.py writes it.
 CONVERSION_VERSION = 1  # Raise this when the conversion changes, so that cached copies are remade.
 
@@ -35,7 +38,25 @@ def converted_path(models: Path | None) -> Path:
 @lru_cache(1)
 def load_matte_network(models: Path | None) -> InferenceSession:
     """Opens the quantized network, which then stays loaded."""
-    return open_session(converted_path(models))
+    return Runtime(threads=usable_cpus()).open(converted_path(models), large=True)
+
+
+def run_matte_network(image: Image, models: Path | None, keep_memory: bool = False) -> Floats:
+    """Returns the network's output [height, width], from 0 to 1.
+
+    A fifth of a run's time goes into getting fresh memory. With `keep_memory`, the next run reuses this
+    one's, until `release_network_memory` is called.
+    """
+    session, inputs = load_matte_network(models), {INPUT_NAME: image.transpose(2, 0, 1)[None]}
+    # The session's own method gives the memory back, and that of its base class does not.
+    outputs = InferenceSession.run(session, None, inputs) if keep_memory else session.run(None, inputs)
+    return outputs[0][0, 0]
+
+
+def release_network_memory(models: Path | None) -> None:
+    """Gives back the memory that runs have kept. ONNX Runtime does that only at the end of a run."""
+    if load_matte_network.cache_info().currsize:
+        run_matte_network(np.zeros((MIN_SIDE_PX, MIN_SIDE_PX, 3), np.uint8), models)
 
 
 def load_any_size(path: Path) -> Any:

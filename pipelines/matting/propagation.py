@@ -4,7 +4,11 @@ The network sees only key frames, and optical flow warps their mattes to the fra
 the edge steady: it moves with the picture, and changes only by slow crossfades.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from itertools import chain, islice
 from typing import NamedTuple
 
 import cv2
@@ -18,7 +22,7 @@ FLOW_SIDE_PX = 480  # Optical flow is computed with no side above this.
 MATTE_SIDE_PX = 1024  # A matte has no side above this.
 MIN_KEY_INTERVAL_FRAMES = 8
 MAX_KEY_INTERVAL_FRAMES = 75
-MAX_PENDING_BYTES = 300e6  # The frames that wait for the next key frame take at most this much memory.
+MAX_PENDING_BYTES = 300e6  # The frames that have been read and not yet yielded take at most this much memory.
 OUTLINE_PX = 9  # The flow is checked in a band of this width along the matte's edge, at the flow's size.
 MISMATCH_LEVELS = 14  # The flow has lost a pixel that differs more than this from the warped key frame.
 MAX_MISMATCH_FRACTION = 0.08  # A new key frame is due once the flow has lost this much of the outline.
@@ -40,49 +44,69 @@ class WarpedMatte(NamedTuple):
 
 
 class KeyFrame:
-    """A frame whose matte came from the network."""
+    """A frame whose matte came from the network. `small` is the frame at the flow's size."""
 
-    def __init__(self, image: Image, matte: Floats) -> None:
+    def __init__(self, small: Image, matte: Floats) -> None:
         self.matte = limit_size(matte, MATTE_SIDE_PX)
-        self._levels, self._small = (
-            cv2.convertScaleAbs(self.matte, alpha=255),
-            limit_size(image, FLOW_SIDE_PX),
-        )
+        self._levels = cv2.convertScaleAbs(self.matte, alpha=255)
+        self._small, self._grey = small, cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)
-        self._flow_grid, self._matte_grid = _grid(self._small), _grid(self.matte)
 
-    def warp_to(self, image: Image) -> WarpedMatte:
-        """Warps the matte to another frame of the shot."""
-        small = limit_size(image, FLOW_SIDE_PX)
-        greys = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (small, self._small))
-        flow = self._flow.calc(*greys, None)
-        error = cv2.absdiff(small, _warp(self._small, self._flow_grid + flow))
+    def warp_to(self, small: Image) -> WarpedMatte:
+        """Warps the matte to another frame of the shot, which is given at the flow's size."""
+        flow = self._flow.calc(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), self._grey, None)
+        error = reduce(cv2.max, cv2.split(cv2.absdiff(small, _warp(self._small, flow))))
         flow = cv2.resize(flow * (len(self.matte) / len(small)), size_of(self.matte))
-        matte = _warp(self._levels, self._matte_grid + flow)
-        return WarpedMatte(matte, cv2.blur(np.maximum.reduce(cv2.split(error)), (3, 3)))
+        return WarpedMatte(_warp(self._levels, flow), cv2.blur(error, (3, 3)))
+
+
+class _Pending(NamedTuple):
+    """A frame that waits for the key frame after it."""
+
+    image: Image
+    small: Image  # This is the frame at the flow's size.
+    forwards: WarpedMatte  # This comes from the key frame before it.
 
 
 def propagate_mattes(
     shot: Iterable[Image], matte_of: Callable[[Image], Floats]
-) -> Iterator[tuple[Image, Floats]]:
-    """Yields each frame with its matte, from 0 to 1. `matte_of` is called only for key frames."""
+) -> Generator[tuple[Image, Floats]]:
+    """Yields each frame with its matte, from 0 to 1. `matte_of` is called only for key frames.
+
+    It runs on another thread. The frames up to the previous key frame are held back until then, so that the
+    caller has work while it runs.
+    """
     key: KeyFrame | None = None
-    pending: list[tuple[Image, WarpedMatte]] = []
-    for image in shot:
-        if key:
-            warped = key.warp_to(image)
-            interval = len(pending) + 1
-            is_full = interval >= min(MAX_KEY_INTERVAL_FRAMES, MAX_PENDING_BYTES / image.nbytes)
-            if not is_full and (interval < MIN_KEY_INTERVAL_FRAMES or not warped.has_drifted):
-                pending.append((image, warped))
-                continue
-        key = KeyFrame(image, matte_of(image))
-        for step, (between, forwards) in enumerate(pending, 1):
-            yield between, _blend(forwards, key.warp_to(between), step / (len(pending) + 1))
-        pending = []
-        yield image, key.matte
-    yield from ((image, np.divide(warped.matte, 255, dtype=np.float32)) for image, warped in pending)
+    pending: deque[_Pending] = deque()
+    held: Iterator[tuple[Image, Floats]] = iter(())
+    held_count = 0
+    with ThreadPoolExecutor(1) as pool:
+        for image in shot:
+            small = limit_size(image, FLOW_SIDE_PX)
+            if key:
+                warped, interval = key.warp_to(small), len(pending) + 1
+                max_frames = min(MAX_KEY_INTERVAL_FRAMES, MAX_PENDING_BYTES / image.nbytes)
+                if interval < max_frames and (interval < MIN_KEY_INTERVAL_FRAMES or not warped.has_drifted):
+                    pending.append(_Pending(image, small, warped))
+                    if held_count + len(pending) > max_frames:
+                        yield from islice(held, 1)
+                    continue
+            matte = pool.submit(matte_of, image)
+            yield from held
+            key = KeyFrame(small, matte.result())
+            held, held_count = chain(_interpolate(pending, key), [(image, key.matte)]), len(pending) + 1
+            pending = deque()
+    yield from held
+    yield from ((frame.image, np.divide(frame.forwards.matte, 255, dtype=np.float32)) for frame in pending)
+
+
+def _interpolate(frames: deque[_Pending], later: KeyFrame) -> Iterator[tuple[Image, Floats]]:
+    """Yields the frames between two key frames with their mattes. It removes each one, to free its memory."""
+    interval = len(frames) + 1
+    for step in range(1, interval):
+        image, small, forwards = frames.popleft()
+        yield image, _blend(forwards, later.warp_to(small), step / interval)
 
 
 def _blend(earlier: WarpedMatte, later: WarpedMatte, progress: float) -> Floats:
@@ -95,10 +119,7 @@ def _blend(earlier: WarpedMatte, later: WarpedMatte, progress: float) -> Floats:
     return cv2.blendLinear(earlier.matte, later.matte, 1 - weight, weight) / np.float32(255)
 
 
-def _grid(image: Image | Floats) -> Floats:
-    """Returns the x and y of every pixel, as [height, width, 2]."""
-    return np.dstack([*np.indices(image.shape[:2], np.float32)[::-1]])
-
-
-def _warp(image: Image, sources: Floats) -> Image:
-    return cv2.remap(image, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+def _warp(image: Image, flow: Floats) -> Image:
+    """Takes each pixel from where the flow [height, width, 2] points."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+    return cv2.remap(image, flow, None, flags, borderMode=cv2.BORDER_REPLICATE)

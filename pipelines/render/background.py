@@ -85,11 +85,13 @@ def film(footage: Footage, layout: Layout, context: Context) -> FilmedPerson:
     # A blur of the footage fades with it, and a presentation's slides do not belong to the footage.
     is_apart = layout.has_new_background or layout.window_shape()
     follows_fades = is_apart and not video.has_alpha and not layout.options.is_presentation
+    # A survey's loop holds no fade, so footage that loops whole need not be decoded again.
+    may_fade = not footage.survey or len(footage.loop) < len(footage.times)
     return FilmedPerson(
         footage.size,
         footage.shots() if needs_shots else [],
         1 / video.frame_seconds,
-        measure_fades(video, context) if follows_fades else {},
+        measure_fades(video, context) if follows_fades and may_fade else {},
     )
 
 

@@ -11,6 +11,7 @@ from talkface.pipelines.compose.layers import flatten
 from talkface.pipelines.compose.placement import place_person
 from talkface.pipelines.context import Context
 from talkface.pipelines.engines.protocols import Layer
+from talkface.pipelines.matting import propagation
 from talkface.pipelines.matting.cutout import cut_out
 from talkface.pipelines.matting.propagation import propagate_mattes
 from talkface.pipelines.options.layout import LayoutOptions
@@ -72,6 +73,15 @@ def test_a_matte_follows_the_person_between_key_frames_and_does_not_flicker():
     assert max(np.abs(matte - disc(x, 61)).sum() / disc(x).sum() for matte, x in zip(mattes, places)) < 0.08
     radii = np.sqrt(np.sum(mattes, (1, 2)) / np.pi)
     assert np.abs(np.diff(radii)).max() < 1  # the network's own steps are 2
+
+
+def test_no_more_frames_are_held_than_fit_in_the_memory_for_them(monkeypatch):
+    frame, read = over(disc(160), BROWN, GREEN), []
+    monkeypatch.setattr(propagation, "MAX_PENDING_BYTES", 10 * frame.nbytes)
+    frames = (read.append(frame.copy()) or read[-1] for _ in range(45))
+    for index, (image, _) in enumerate(propagate_mattes(frames, lambda _: disc(160))):
+        assert image is read[index] and len(read) - index <= 12
+    assert index == 44
 
 
 @given(

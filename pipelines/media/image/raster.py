@@ -142,13 +142,17 @@ def sample(image: NDArray[ScalarT], x: AnyFloats | Integers, y: AnyFloats | Inte
 
 def push_pull_fill(image: AnyFloats, known: AnyFloats) -> Floats:
     """Spreads colour smoothly from where `known` [height, width] is 1 to where it is 0. Both are float32."""
-    height, width = known.shape
+    height, width, channels = image.shape
     if max(height, width) <= 2:
         return np.broadcast_to(np.tensordot(known, image, 2) / (known.sum() + 1e-6), image.shape).copy()
     half = (width + 1) // 2, (height + 1) // 2
-    weight = cv2.resize(known, half, interpolation=cv2.INTER_AREA)
-    colour = cv2.resize(image * known[..., None], half, interpolation=cv2.INTER_AREA)
-    coarse = push_pull_fill(colour / (weight[..., None] + 1e-6), np.minimum(4 * weight, 1))
+    # On even sides, bilinear interpolation takes the same means as area interpolation, and is much quicker.
+    interpolation = cv2.INTER_AREA if width % 2 or height % 2 else cv2.INTER_LINEAR
+    weight = cv2.resize(known, half, interpolation=interpolation)
+    # Weights are repeated for each channel, because NumPy is slow to broadcast along so short an axis.
+    colour = cv2.resize(image * cv2.merge([known] * channels), half, interpolation=interpolation)
+    mean = colour / cv2.merge([weight + 1e-6] * channels)
+    coarse = push_pull_fill(mean, np.minimum(4 * weight, 1))
     return alpha_blend(cv2.resize(coarse, (width, height)), image, known)
 
 
