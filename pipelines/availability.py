@@ -8,12 +8,12 @@ from pathlib import Path
 from talkface.pipelines.context import Context
 from talkface.pipelines.errors import InputError
 from talkface.pipelines.matting.network import MODEL as MATTING_MODEL
+from talkface.pipelines.options.faces import DEFAULT_RECOGNIZER
 from talkface.pipelines.options.services import OperatorOptions, TranslatorOptions
 from talkface.pipelines.options.speech import VoiceOptions, without_region
 from talkface.pipelines.options.translation import TranslationOptions
 from talkface.pipelines.render.dubbing.voices import matching_candidates
 from talkface.pipelines.runtime.models import REGISTRY, find_cached, find_model
-from talkface.pipelines.runtime.paths import cache_root
 from talkface.pipelines.speech import asr
 from talkface.pipelines.speech.translation import find_speech_translator
 from talkface.pipelines.speech.translation.models import OPUS_FILES, OPUS_REVISION, TranslationModel
@@ -21,7 +21,6 @@ from talkface.pipelines.speech.translation.table import LANGUAGE_NAMES, PAIRS, P
 from talkface.pipelines.speech.tts import kokoro, piper_files, registry
 
 HUB_TIMEOUT_SECONDS = 5  # Someone is waiting for the answer.
-DEFAULT_RECOGNIZER = "sface"
 
 
 class UnavailableError(InputError):
@@ -45,8 +44,7 @@ def check_recognition(recognizer: str | None, context: Context) -> None:
 
 def check_transcription(context: Context) -> None:
     """Checks Whisper, whose converted copy is enough once it has been used."""
-    is_converted = (cache_root() / "whisper" / asr.MODEL_VERSION).is_dir()
-    if not (is_converted or _can_get_model(asr.MODEL, context)):
+    if not (asr.converted_folder().is_dir() or _can_get_model(asr.MODEL, context)):
         raise UnavailableError("the speech recognition model")
 
 

@@ -11,6 +11,8 @@ from talkface.pipelines.runtime.inference.providers import ProviderName
 if TYPE_CHECKING:
     from talkface.pipelines.faces.models.recognizer import Recognizer
 
+DEFAULT_RECOGNIZER = "sface"  # This is also its name among the models that can be downloaded.
+
 
 class PackOptions(OptionSet):
     """Selects the face pack and where it runs. These name local folders, so a request must not set them."""
@@ -33,7 +35,7 @@ class ModelOptions(PackOptions):
     @classmethod
     def _exists(cls, name: str | None) -> str | None:
         """Refuses a wrong name at once, since a recogniser is loaded only when a face needs it."""
-        if name not in (None, "sface") and not Path(str(name)).expanduser().is_dir():
+        if name not in (None, DEFAULT_RECOGNIZER) and not Path(str(name)).expanduser().is_dir():
             raise ValueError(f"{name} is neither sface nor a recogniser's folder")
         return name
 

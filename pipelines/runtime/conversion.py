@@ -14,6 +14,7 @@ def convert_once(converted: Path, find_source: Callable[[], Path], copied: Itera
 
     `find_source` returns the folder of the Transformers model, and `copied` names files to take from it.
     """
+    converted.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{converted}.lock"):
         if not converted.is_dir():
             from ctranslate2.converters import TransformersConverter  # It imports PyTorch, which is slow.

@@ -7,7 +7,7 @@ from talkface.pipelines.errors import ModelError
 from talkface.pipelines.faces.models.builtin import BuiltinPack, face_threads
 from talkface.pipelines.faces.models.pack import FacePack
 from talkface.pipelines.faces.models.recognizer import Recognizer, load_recognizer_folder, load_sface
-from talkface.pipelines.options.faces import ModelOptions, PackOptions
+from talkface.pipelines.options.faces import DEFAULT_RECOGNIZER, ModelOptions, PackOptions
 from talkface.pipelines.runtime.inference.provider_check import choose_provider
 from talkface.pipelines.runtime.inference.sessions import Runtime
 from talkface.pipelines.runtime.models import locate
@@ -37,8 +37,8 @@ def load_recognizer(name: str | None, pack: FacePack, models: Path | None = None
     """Loads sface or a recogniser's folder. Without a name, it loads the pack's recogniser, or else sface."""
     if name is None and (bundled := pack.recognizer()):
         return bundled
-    if name is None or name == "sface":
-        return load_sface(locate("sface", models), pack.runtime)
+    if name is None or name == DEFAULT_RECOGNIZER:
+        return load_sface(locate(DEFAULT_RECOGNIZER, models), pack.runtime)
     return load_recognizer_folder(Path(name).expanduser(), pack.runtime)
 
 

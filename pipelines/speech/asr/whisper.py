@@ -11,8 +11,7 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.runtime.conversion import convert_once
 from talkface.pipelines.runtime.cpus import usable_cpus
 from talkface.pipelines.runtime.models import locate
-from talkface.pipelines.runtime.paths import cache_dir
-from talkface.pipelines.speech.asr import MODEL, MODEL_VERSION
+from talkface.pipelines.speech.asr import MODEL, converted_folder
 
 
 class Whisper(WhisperModel):
@@ -33,6 +32,5 @@ class Whisper(WhisperModel):
 @cache
 def load_whisper(models: Path | None) -> Whisper:
     """Loads the model, which is converted to 8-bit integers the first time that it is used."""
-    converted = cache_dir("whisper") / MODEL_VERSION
-    convert_once(converted, lambda: locate(MODEL, models), copied=["tokenizer.json"])
+    converted = convert_once(converted_folder(), lambda: locate(MODEL, models), copied=["tokenizer.json"])
     return Whisper(str(converted), "cpu", compute_type="int8", cpu_threads=usable_cpus())
