@@ -56,13 +56,31 @@ def run_batch(
         )
         batch.choose_outputs(items)
         try:
-            batch.check(items)
-            release_memory()  # The workers need the memory that the checks took.
-            if pending := [item for item in items if item.status == "pending"]:
-                batch.render(pending, workers)
+            batch.keep_unchanged(items)
+            with ExitStack() as cleanup:
+                # The workers import their libraries while the rows are checked.
+                pool = _start_workers(unchecked := _pending(items), workers, cleanup)
+                batch.check(items)
+                release_memory()  # The workers need the memory that the checks took.
+                if (
+                    pending := _pending(items)
+                ) != unchecked:  # The rows that are left may need other workers.
+                    pool.close()
+                    pool = _start_workers(pending, workers, cleanup)
+                batch.render(pending, pool)
         finally:
             write_report(folder, items)
     return items
+
+
+def _pending(items: list[BatchItem]) -> list[BatchItem]:
+    return [item for item in items if item.status == "pending"]
+
+
+def _start_workers(items: list[BatchItem], workers: int | None, cleanup: ExitStack) -> WorkerPool:
+    environments = worker_environments([item.row.parse_options() for item in items], workers) if items else []
+    functions = sorted({item.row.kind.make for item in items})
+    return cleanup.enter_context(closing(WorkerPool(render, environments, preload=functions)))
 
 
 @contextmanager
@@ -93,21 +111,22 @@ class _Batch:
         choose_default_outputs(items, self.journal)
         remove_drafts(item.row.output for item in items)  # A run that was killed may have left some.
 
+    def keep_unchanged(self, items: list[BatchItem]) -> None:
+        for item in _pending(items):
+            self._keep_if_unchanged(item)
+
     def check(self, items: list[BatchItem]) -> None:
-        for item in items:
-            if item.status == "pending":
-                self._keep_if_unchanged(item)
         for done, item in enumerate(_in_threads(self._check, items), 1):
             self.on_progress(Progress(Stage.CHECKING_ROWS, (len(items) + done) / 2, len(items)))
             if item.error:
                 self.on_failure(item)
 
-    def render(self, items: list[BatchItem], workers: int | None) -> None:
+    def render(self, items: list[BatchItem], pool: WorkerPool) -> None:
         items = sorted(items, key=lambda item: -item.frames)  # A long one that started last would run alone.
-        environments = worker_environments([item.row.parse_options() for item in items], workers)
-        with ExitStack() as cleanup, closing(WorkerPool(render, environments)) as pool:
+        # The workers are ended first, so that none writes to a draft while it is removed.
+        with ExitStack() as cleanup, closing(pool):
             self.surveys.prepare(items, pool, self.on_progress, self._fail)
-            self._render([item for item in items if item.status == "pending"], pool, cleanup)
+            self._render(_pending(items), pool, cleanup)
 
     def _render(self, items: list[BatchItem], pool: WorkerPool, cleanup: ExitStack) -> None:
         total, finished = sum(item.frames for item in items), 0

@@ -8,7 +8,7 @@ import os
 import pickle
 import signal
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from subprocess import PIPE, Popen, TimeoutExpired
@@ -30,10 +30,17 @@ Work = Callable[[Any, OnProgress], Any]
 class Child:
     """Calls its own copy of `work` on each item in turn. Both are pickled; `child_main.py` is the other side.
 
-    If `quiet`, what the process prints is held back, and its last line is given if it dies.
+    If `quiet`, what the process prints is held back, and its last line is given if it dies. It imports
+    each "module:name" in `preload` as soon as it starts, so that its first item need not wait for them.
     """
 
-    def __init__(self, work: Work, environment: Mapping[str, str] = {}, quiet: bool = False) -> None:
+    def __init__(
+        self,
+        work: Work,
+        environment: Mapping[str, str] = {},
+        quiet: bool = False,
+        preload: Sequence[str] = (),
+    ) -> None:
         self.progress: Progress | None = None  # This is the latest report on the current item.
         self._log = TemporaryFile() if quiet else None  # noqa: SIM115 (closed by `close`)
         command = [sys.executable, "-P", "-m", f"{__name__}_main"]
@@ -44,7 +51,7 @@ class Child:
         self._stdin = cast(IO[bytes], self._process.stdin)
         self._stdout = cast(IO[bytes], self._process.stdout)
         self._thread = ThreadPoolExecutor(1)  # This thread uses the pipes, which may block.
-        self._thread.submit(self._send, work)
+        self._thread.submit(self._send, (work, preload))
 
     @property
     def alive(self) -> bool:

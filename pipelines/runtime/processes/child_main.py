@@ -1,7 +1,7 @@
 """The main program of the process that a `Child` starts.
 
-It reads the work, and then each item in a list of its own, or None to interrupt one. For each item it writes
-any number of `Progress` reports, and then the result or an exception.
+It reads the work with the names to preload, and then each item in a list of its own, or None to interrupt
+one. For each item it writes any number of `Progress` reports, and then the result or an exception.
 """
 
 import logging
@@ -16,7 +16,7 @@ from typing import Any
 from talkface.pipelines.errors import TalkfaceError, WorkerError
 from talkface.pipelines.progress import Progress
 from talkface.pipelines.runtime.processes.child import POLL_SECONDS
-from talkface.pipelines.runtime.processes.settings import configure_process
+from talkface.pipelines.runtime.processes.settings import configure_process, import_function
 
 
 class _Server:
@@ -30,8 +30,10 @@ class _Server:
         self._interrupted, self._last_report_time = Event(), 0.0
 
     def run(self) -> None:
-        work = pickle.load(self._input)
+        work, preload = pickle.load(self._input)
         Thread(target=self._listen, daemon=True).start()
+        for name in preload:
+            import_function(name)
         while True:
             try:
                 self._send(work(self._items.get(), self._report))

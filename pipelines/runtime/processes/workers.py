@@ -26,8 +26,14 @@ class Task:
 class WorkerProcess:
     """A `Child` that is ended when its work crashes or stalls, and replaced for the next task."""
 
-    def __init__(self, work: Work, environment: Mapping[str, str] = {}, quiet: bool = False) -> None:
-        self._new_child = partial(Child, work, environment, quiet)
+    def __init__(
+        self,
+        work: Work,
+        environment: Mapping[str, str] = {},
+        quiet: bool = False,
+        preload: Sequence[str] = (),
+    ) -> None:
+        self._new_child = partial(Child, work, environment, quiet, preload)
         self.child = self._new_child()
 
     def replace_if_dead(self) -> None:
@@ -53,8 +59,14 @@ class WorkerProcess:
 class WorkerPool:
     """A `WorkerProcess` for each environment, all with the same work."""
 
-    def __init__(self, work: Work, environments: Sequence[Mapping[str, str]], quiet: bool = False) -> None:
-        self._workers = [WorkerProcess(work, environment, quiet) for environment in environments]
+    def __init__(
+        self,
+        work: Work,
+        environments: Sequence[Mapping[str, str]],
+        quiet: bool = False,
+        preload: Sequence[str] = (),
+    ) -> None:
+        self._workers = [WorkerProcess(work, environment, quiet, preload) for environment in environments]
 
     @property
     def progress(self) -> list[Progress]:

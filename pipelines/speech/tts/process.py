@@ -3,7 +3,6 @@
 import atexit
 from collections.abc import Callable, Iterable
 from functools import cache, partial
-from importlib import import_module
 from importlib.util import find_spec
 from threading import Lock
 
@@ -16,6 +15,7 @@ from talkface.pipelines.speech.tts.voice import Utterance
 Synthesize = Callable[[], Iterable[Utterance]]
 
 STALL_SECONDS = 120  # A voice that takes longer over one sentence has hung.
+PRELOADED = ("talkface.pipelines.speech.tts.piper:PiperVoice", "piper:PiperVoice")  # Kokoro needs these too.
 
 _lock = Lock()  # The renders of one process take turns, with a few sentences each.
 
@@ -38,7 +38,7 @@ def require_piper() -> None:
 def start_voice_process() -> None:
     """Starts the process without waiting for it. Any failure is left for the first sentence to report."""
     if has_piper():
-        _voice_process().child.submit(_import_piper)
+        _voice_process()
 
 
 def run_in_voice_process(synthesize: Synthesize, context: Context) -> list[Utterance]:
@@ -46,13 +46,6 @@ def run_in_voice_process(synthesize: Synthesize, context: Context) -> list[Utter
     with _lock:
         task = Task(synthesize, STALL_SECONDS, "The voice")
         return _voice_process().run(task, partial(context.report, Stage.SPEAKING))
-
-
-def _import_piper() -> list[Utterance]:
-    """Imports what both kinds of local voice need, and says nothing."""
-    for module in ("talkface.pipelines.speech.tts.piper", "piper"):
-        import_module(module)
-    return []
 
 
 def _call(synthesize: Synthesize, on_progress: OnProgress) -> list[Utterance]:
@@ -66,6 +59,6 @@ def _call(synthesize: Synthesize, on_progress: OnProgress) -> list[Utterance]:
 @cache
 def _voice_process() -> WorkerProcess:
     """Returns a process that is kept, because loading a voice takes longer than saying a greeting."""
-    worker = WorkerProcess(_call, quiet=True)
+    worker = WorkerProcess(_call, quiet=True, preload=PRELOADED)
     atexit.register(worker.close)
     return worker
