@@ -53,8 +53,8 @@ def fine_matte(
 @lru_cache(MAX_CACHED_MATTES)
 def _square_matte(pixels: bytes, models: Path | None, side: int, keep_memory: bool) -> Floats:
     image = resize_to(np.frombuffer(pixels, np.uint8).reshape(SIDE_PX, SIDE_PX, 3), (side, side))
-    matte = smoothstep(run_matte_network(image, models, keep_memory), *CLEANUP.fine_range)
     coarse = coarse_matte(image)
+    matte = smoothstep(run_matte_network(image, models, keep_memory), *CLEANUP.fine_range)
     fallback, visible = smoothstep(coarse, *CLEANUP.coarse_range), matte > 0.02
     if np.count_nonzero(visible & (matte < 0.9)) > CLEANUP.max_soft_fraction * np.count_nonzero(visible):
         return _clean(fallback)

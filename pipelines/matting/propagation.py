@@ -6,7 +6,7 @@ the edge steady: it moves with the picture, and changes only by slow crossfades.
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import reduce
 from itertools import chain, islice
 from typing import NamedTuple
@@ -17,12 +17,15 @@ import numpy as np
 from talkface.pipelines.arrays import Floats, Image
 from talkface.pipelines.media.image.io import size_of
 from talkface.pipelines.media.image.raster import limit_size
+from talkface.pipelines.runtime.prefetch import map_ahead
 
 FLOW_SIDE_PX = 480  # Optical flow is computed with no side above this.
+PATCH_STRIDE_PX = 5  # Its patches are this far apart. At 4 the mattes are no better, and at 6 they are worse.
 MATTE_SIDE_PX = 1024  # A matte has no side above this.
 MIN_KEY_INTERVAL_FRAMES = 8
 MAX_KEY_INTERVAL_FRAMES = 75
 MAX_PENDING_BYTES = 300e6  # The frames that have been read and not yet yielded take at most this much memory.
+BLENDS_AHEAD = 2  # This many frames between key frames get their mattes at once, each on its own thread.
 OUTLINE_PX = 9  # The flow is checked in a band of this width along the matte's edge, at the flow's size.
 MISMATCH_LEVELS = 14  # The flow has lost a pixel that differs more than this from the warped key frame.
 MAX_MISMATCH_FRACTION = 0.08  # A new key frame is due once the flow has lost this much of the outline.
@@ -50,12 +53,10 @@ class KeyFrame:
         self.matte = limit_size(matte, MATTE_SIDE_PX)
         self._levels = cv2.convertScaleAbs(self.matte, alpha=255)
         self._small, self._grey = small, cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
-        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._flow.setFinestScale(1)
 
     def warp_to(self, small: Image) -> WarpedMatte:
         """Warps the matte to another frame of the shot, which is given at the flow's size."""
-        flow = self._flow.calc(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), self._grey, None)
+        flow = _optical_flow(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), self._grey)
         error = reduce(cv2.max, cv2.split(cv2.absdiff(small, _warp(self._small, flow))))
         flow = cv2.resize(flow * (len(self.matte) / len(small)), size_of(self.matte))
         return WarpedMatte(_warp(self._levels, flow), cv2.blur(error, (3, 3)))
@@ -81,7 +82,7 @@ def propagate_mattes(
     pending: deque[_Pending] = deque()
     held: Iterator[tuple[Image, Floats]] = iter(())
     held_count = 0
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1 + BLENDS_AHEAD) as pool:
         for image in shot:
             small = limit_size(image, FLOW_SIDE_PX)
             if key:
@@ -95,18 +96,23 @@ def propagate_mattes(
             matte = pool.submit(matte_of, image)
             yield from held
             key = KeyFrame(small, matte.result())
-            held, held_count = chain(_interpolate(pending, key), [(image, key.matte)]), len(pending) + 1
+            held, held_count = chain(_interpolate(pending, key, pool), [(image, key.matte)]), len(pending) + 1
             pending = deque()
-    yield from held
+        yield from held
     yield from ((frame.image, np.divide(frame.forwards.matte, 255, dtype=np.float32)) for frame in pending)
 
 
-def _interpolate(frames: deque[_Pending], later: KeyFrame) -> Iterator[tuple[Image, Floats]]:
+def _interpolate(frames: deque[_Pending], later: KeyFrame, pool: Executor) -> Iterator[tuple[Image, Floats]]:
     """Yields the frames between two key frames with their mattes. It removes each one, to free its memory."""
     interval = len(frames) + 1
-    for step in range(1, interval):
-        image, small, forwards = frames.popleft()
-        yield image, _blend(forwards, later.warp_to(small), step / interval)
+
+    def with_matte(numbered: tuple[int, _Pending]) -> tuple[Image, Floats]:
+        step, (image, small, forwards) = numbered
+        return image, _blend(forwards, later.warp_to(small), step / interval)
+
+    return map_ahead(
+        pool, with_matte, ((step, frames.popleft()) for step in range(1, interval)), BLENDS_AHEAD
+    )
 
 
 def _blend(earlier: WarpedMatte, later: WarpedMatte, progress: float) -> Floats:
@@ -117,6 +123,14 @@ def _blend(earlier: WarpedMatte, later: WarpedMatte, progress: float) -> Floats:
     )
     weight = cv2.resize(cv2.blur(second / (first + second), (5, 5)), size_of(later.matte))
     return cv2.blendLinear(earlier.matte, later.matte, 1 - weight, weight) / np.float32(255)
+
+
+def _optical_flow(grey: Image, key_grey: Image) -> Floats:
+    """Returns [height, width, 2]: the step from each pixel of a frame to its place in a key frame."""
+    estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)  # Threads cannot share one.
+    estimator.setFinestScale(1)
+    estimator.setPatchStride(PATCH_STRIDE_PX)
+    return estimator.calc(grey, key_grey, None)
 
 
 def _warp(image: Image, flow: Floats) -> Image:
