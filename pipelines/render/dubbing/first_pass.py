@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from talkface.pipelines.media.audio.decode import open_audio, read_samples
 from talkface.pipelines.media.video.decode import Video, open_video, read_native_frames
 from talkface.pipelines.media.video.yuv import Frame
 from talkface.pipelines.motion.generator import lip_motion_at
+from talkface.pipelines.motion.lips.prediction import STEPS_PER_SECOND
 from talkface.pipelines.motion.motion import Lips
 from talkface.pipelines.options.subject import SubjectOptions
 from talkface.pipelines.progress import Stage, ignore_progress
@@ -53,8 +55,8 @@ class FootageSource:
     cache: DubCache = field(default_factory=DubCache)
     wait_for_survey: Callable[[], Survey] | None = None  # This is set once the first pass has been started.
     shared_read: ReadFrames | None = None  # This gives frames from a pass that other speakers share.
-    # Copies of a source share these.
-    _predicted_lips: dict[tuple[Path, bytes], Lips] = field(default_factory=dict)
+    # Copies of a source share these. Each has an entry for every step of the lip model.
+    _predicted_lips: dict[Path, Lips] = field(default_factory=dict)
 
     def find_speaker(self, saved_survey: Path | None = None) -> Footage:
         """Makes the first pass over the video, unless `saved_survey` holds its result."""
@@ -74,11 +76,14 @@ class FootageSource:
     def surveying(self) -> Iterator["FootageSource"]:
         """Starts the first pass on another thread, and yields a source whose `survey` waits for it."""
 
+        def predict(context: Context) -> Lips:
+            return replace(self, context=context)._lips_at_each_step()
+
         def work(context: Context) -> Survey:
-            source = replace(self, context=context)
-            if (survey := source.survey()).tracks:
-                # Both the choice of speakers and the engine will ask for this.
-                source.predict_lips(survey.times)
+            # Both the choice of speakers and the engine will ask for the lips, if anyone is found.
+            with run_in_background(predict, context) as wait_for_lips:
+                if (survey := replace(self, context=context).survey()).tracks:
+                    wait_for_lips()
             return survey
 
         with run_in_background(work, self.context) as result:
@@ -92,7 +97,7 @@ class FootageSource:
         """Has the engine prepare each speaker. Their mouths are collected in one pass over the video."""
         if len(speakers) == 1:
             return [self._prepare(engine, speakers[0])]
-        self.predict_lips(speakers[0].times)  # Otherwise each speaker's thread would compute it.
+        self._lips_at_each_step()  # Otherwise each speaker's thread would compute it.
         unreported = replace(self.context, on_progress=ignore_progress)
 
         def work(footage: Footage, read: ReadFrames) -> PreparedFootage:
@@ -118,12 +123,8 @@ class FootageSource:
 
     def predict_lips(self, times: Doubles) -> Lips:
         """Returns the lip model's output for the video's own sound. Without usable sound, the lips rest."""
-        if (key := (self.video.path, times.tobytes())) not in self._predicted_lips:
-            try:
-                self._predicted_lips[key] = Lips.join(list(self._predict_lips(times)))
-            except InputError:  # Whoever needs the sound itself will report its fault.
-                self._predicted_lips[key] = Lips.at_rest(len(times))
-        return self._predicted_lips[key]
+        lips = self._lips_at_each_step()
+        return lips.at((times * STEPS_PER_SECOND).clip(0, len(lips) - 1))
 
     def fingerprint(self) -> str:
         """Identifies the files and the speaker. Surveys store it, so it must be the same in every release."""
@@ -157,12 +158,22 @@ class FootageSource:
             self.cache.save_arrays(key, prepared.to_arrays)
         return prepared
 
-    def _predict_lips(self, times: Doubles) -> Iterator[Lips]:
-        track, done = open_audio(self.video.path, self.context), 0
+    def _lips_at_each_step(self) -> Lips:
+        """Runs the lip model once. It needs no frame times, so it need not wait for the first pass."""
+        if (path := self.video.path) not in self._predicted_lips:
+            try:
+                self._predicted_lips[path] = Lips.join(list(self._predict_lips()))
+            except InputError:  # Whoever needs the sound itself will report its fault.
+                self._predicted_lips[path] = Lips.at_rest(1)
+        return self._predicted_lips[path]
+
+    def _predict_lips(self) -> Iterator[Lips]:
+        track, seconds, done = open_audio(self.video.path, self.context), self.video.seconds, 0
+        times = np.arange(ceil(seconds * STEPS_PER_SECOND) + 1) / STEPS_PER_SECOND
         with closing(read_samples(track, self.context.limits)) as samples:
             for motion in lip_motion_at(times, samples):
                 done += len(motion)
-                self.context.report(Stage.READING_AUDIO, done * self.video.frame_seconds, self.video.seconds)
+                self.context.report(Stage.READING_AUDIO, min(done / STEPS_PER_SECOND, seconds), seconds)
                 yield motion.lips
 
     def _find_survey(self) -> Survey:
