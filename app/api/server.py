@@ -19,6 +19,7 @@ from talkface.app.settings import ServerSettings
 from talkface.pipelines.analysis import load_models
 from talkface.pipelines.errors import InputError, os_errors_as
 from talkface.pipelines.options.faces import ModelOptions
+from talkface.pipelines.runtime.processes.settings import fast_imports
 
 DRAIN_SECONDS = 5  # Downloads get this long to finish at a stop. Docker kills a container after 10 s.
 # At the usual limit of 1024, one key's waiting requests would leave no socket for another key.
@@ -61,7 +62,8 @@ def run(settings: ServerSettings) -> None:
     _load_face_models(settings)
     with _listen(settings) as listener, Node(settings, render=settings.worker) as node:
         # This is imported while the worker warms up, since each takes a second or two.
-        from talkface.app.api.application import create_app
+        with fast_imports():
+            from talkface.app.api.application import create_app
 
         owners = accepted_owners(settings)
         report_withdrawn_keys(node.store.database, owners)

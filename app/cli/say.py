@@ -10,6 +10,7 @@ from talkface.app.cli.video import note_unfitted
 from talkface.app.kinds import SCRIPT_FILES
 from talkface.pipelines.options.speech import VoiceOptions
 from talkface.pipelines.preloading import preload_voice
+from talkface.pipelines.runtime.processes.settings import fast_imports
 
 
 @with_options(VoiceOptions)
@@ -27,7 +28,8 @@ def say(
 ) -> None:
     """Read a script aloud, without making a video."""
     preload_voice(arguments)
-    from talkface.pipelines import narration
+    with fast_imports():
+        from talkface.pipelines import narration
 
     arguments |= {"captions": captions, "overwrite": overwrite, "models": models}
     with progress_bar() as show:

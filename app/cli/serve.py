@@ -11,6 +11,7 @@ from talkface.app.kinds import OPTIONS
 from talkface.app.settings import ServerSettings, Settings
 from talkface.app.writable_folders import choose_writable_folders
 from talkface.pipelines.errors import OptionError
+from talkface.pipelines.runtime.processes.settings import fast_imports
 
 
 @with_options(ServerSettings)
@@ -19,7 +20,8 @@ def serve(**options: Any) -> None:
     _require_marking()
     settings = ServerSettings.parse(options)
     choose_writable_folders(settings.data_dir, signs_videos=settings.worker)
-    from talkface.app.api.server import run
+    with fast_imports():
+        from talkface.app.api.server import run
 
     run(settings)
 
@@ -34,7 +36,8 @@ def worker(**options: Any) -> None:
         )
     settings = Settings.parse(options)
     choose_writable_folders(settings.data_dir, signs_videos=True)
-    from talkface.app.jobs.node import Node
+    with fast_imports():
+        from talkface.app.jobs.node import Node
 
     node = Node(settings, render=True)
     for number in (signal.SIGINT, signal.SIGTERM):

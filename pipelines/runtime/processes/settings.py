@@ -3,7 +3,8 @@
 import atexit
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pkgutil import resolve_name
 from typing import Any
@@ -35,15 +36,22 @@ def configure_process() -> None:
     atexit.register(gc.freeze)
 
 
-@cache
-def import_function(name: str) -> Callable[..., Any]:
-    """Imports "module:name", and keeps the garbage collector away from all that has been imported.
+@contextmanager
+def fast_imports() -> Iterator[None]:
+    """Keeps the garbage collector away from what the block imports, both during the block and after it.
 
     Modules last as long as the process, and searching them for garbage is a tenth of the time they take.
     """
     gc.disable()
     try:
-        return resolve_name(name)
+        yield
     finally:
         gc.freeze()
         gc.enable()
+
+
+@cache
+def import_function(name: str) -> Callable[..., Any]:
+    """Imports "module:name" with `fast_imports`."""
+    with fast_imports():
+        return resolve_name(name)
