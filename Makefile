@@ -12,7 +12,9 @@ PYTHONS := 3.11 3.14
 demo: .venv/installed
 	$(BIN)/talkface animate examples/grace_hopper.jpg examples/speech.wav -o demo.mp4 --seed 1
 
+# Tests start hundreds of processes. Where PYTHONDONTWRITEBYTECODE is set, each would compile the source again.
 test: lint types
+	$(BIN)/python -m compileall -q $(SOURCE)
 	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: .venv/installed-dev

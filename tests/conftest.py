@@ -4,8 +4,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from talkface.pipelines.runtime.processes.settings import SINGLE_THREADED
+
 # Tests run in several processes at once, where threads that spin while they wait take each other's cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+for name, value in SINGLE_THREADED.items():
+    os.environ.setdefault(name, value)
 
 ROOT = Path(__file__).parents[1]
 

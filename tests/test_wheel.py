@@ -49,18 +49,7 @@ def wheel(tracked, tmp_path_factory):
 def installed(wheel, tmp_path_factory):
     """Options for `run`: a folder with the examples, and an environment in which the wheel comes first."""
     site, folder = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("elsewhere")
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-index",
-        "--no-compile",
-        "--target",
-        site,
-        wheel,
-    )
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", site, wheel)
     shutil.copytree(ROOT / "examples", folder / "examples")
     env = os.environ | {"PYTHONPATH": str(site), "PATH": f"{site / 'bin'}{os.pathsep}{os.environ['PATH']}"}
     where = "from talkface.pipelines.runtime import paths; print(paths.__file__, paths.BUNDLED_MODELS)"

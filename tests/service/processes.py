@@ -13,6 +13,8 @@ import psutil
 from tests.cli.command import PATIENCE, TALKFACE, until
 from tests.media import make
 
+SSL_CONTEXT = httpx.create_ssl_context(trust_env=False)  # Each client would load the certificates again.
+
 
 def kill_tree(process):
     with suppress(psutil.NoSuchProcess):
@@ -91,7 +93,14 @@ class Server(Process):
     def client(self, key=None):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         limits = httpx.Limits(max_keepalive_connections=0)  # so that it outlives a restart
-        return Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False, limits=limits)
+        return Client(
+            base_url=self.url,
+            headers=headers,
+            timeout=PATIENCE,
+            trust_env=False,
+            limits=limits,
+            verify=SSL_CONTEXT,
+        )
 
     def ready(self, workers=1, key=None):
         client = self.client(key)
