@@ -2,6 +2,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from talkface.pipelines.runtime import model_cache
 from talkface.pipelines.runtime.inference import optimization
 from talkface.pipelines.runtime.inference.sessions import open_session
 from talkface.pipelines.runtime.paths import BUNDLED_MODELS
@@ -28,6 +29,13 @@ def test_a_bundled_model_is_optimised_once(cache, monkeypatch):
     [copy] = cache.rglob("*.onnx")
     monkeypatch.delattr(optimization, "TemporaryDirectory")  # Optimising again would now fail.
     assert open_session(MODEL)._model_path == str(copy)
+
+
+def test_another_installation_shares_the_copy(cache, monkeypatch, tmp_path):
+    first = optimization.optimized_copy(MODEL, {})
+    (reinstalled := tmp_path / MODEL.name).write_bytes(MODEL.read_bytes())
+    monkeypatch.setattr(model_cache, "BUNDLED_MODELS", tmp_path)
+    assert optimization.optimized_copy(reinstalled, {}) == first
 
 
 def test_another_kind_of_cpu_has_its_own_copy(cache, monkeypatch):
