@@ -105,8 +105,8 @@ def prepare(
     """Tracks the speaker and collects their mouths, for `dub` to take as `survey` any number of times."""
     check_output(Path(output), Path(video), optional_path(person))
     source = check_speaker(video, person=person, **arguments)
-    with source.surveying() as started:
-        fingerprint, footage = started.fingerprint(), started.find_speaker()
+    with source.predicting_lips():
+        fingerprint, footage = source.fingerprint(), source.find_speaker()
     engine = load_dub_engine(source.options.engine, source.options.device, source.context.models)
     arrays = engine.prepare_footage(footage, source).to_arrays()
     write_survey(Path(output), replace(footage, prepared=arrays), fingerprint)

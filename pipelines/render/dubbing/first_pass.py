@@ -76,18 +76,24 @@ class FootageSource:
     def surveying(self) -> Iterator["FootageSource"]:
         """Starts the first pass on another thread, and yields a source whose `survey` waits for it."""
 
-        def predict(context: Context) -> Lips:
-            return replace(self, context=context)._lips_at_each_step()
-
         def work(context: Context) -> Survey:
-            # Both the choice of speakers and the engine will ask for the lips, if anyone is found.
-            with run_in_background(predict, context) as wait_for_lips:
-                if (survey := replace(self, context=context).survey()).tracks:
-                    wait_for_lips()
-            return survey
+            source = replace(self, context=context)
+            with source.predicting_lips():  # Both the choice of speakers and the engine will ask for them.
+                return source.survey()
 
         with run_in_background(work, self.context) as result:
             yield replace(self, wait_for_survey=result)
+
+    @contextmanager
+    def predicting_lips(self) -> Iterator[None]:
+        """Does the work of `predict_lips` on another thread during the block, and then waits for it."""
+
+        def work(context: Context) -> Lips:
+            return replace(self, context=context)._lips_at_each_step()
+
+        with run_in_background(work, self.context) as result:
+            yield
+            result()
 
     def survey(self) -> Survey:
         """Returns the result of the first pass over the video, which may show nobody."""
