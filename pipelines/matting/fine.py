@@ -33,7 +33,7 @@ class Cleanup:
     # foreground, and this opaque on average.
     min_missed_px: int = 15
     max_missed_fraction: float = 0.2
-    min_missed_alpha: float = 0.85
+    min_missed_alpha: float = 0.78
 
 
 CLEANUP = Cleanup()

@@ -93,6 +93,11 @@ def test_hands_at_the_bottom_edge_are_kept(shared):
     assert matte[:, :110].max() == matte[:, 780:].max() == 0
 
 
+def test_a_blurred_hand_in_front_of_the_body_is_kept(shared):
+    [(_, frame)] = read_frames(shared / "footage/address.mp4", indices=[136])
+    assert fine_matte(frame, side=FOOTAGE_SIDE_PX)[470:520, 260:550].min() > 0.5
+
+
 def test_eight_bits_give_the_matte_that_floats_do():
     mirrored = cv2.resize(read_image(make.PORTRAIT)[20:400, ::-1], (320, 320), interpolation=cv2.INTER_AREA)
     planes = mirrored.transpose(2, 0, 1)[None]
