@@ -75,8 +75,8 @@ class OwnerGallery:
                 )
             return analysis.embed(choose_face(analysis.faces, options.face or 0, analysis.name), recognizer)
 
-        context = Context(self.limits, self.models, on_progress)
-        with closing(map_in_background(embed, photos, context, PICTURES_AT_ONCE)) as started:
+        context, threads = Context(self.limits, self.models, on_progress), min(len(photos), PICTURES_AT_ONCE)
+        with closing(map_in_background(embed, photos, context, threads)) as started:
             vectors = [result() for _, result in started]
         return self.store.add(self.owner, name, vectors, recognizer)
 

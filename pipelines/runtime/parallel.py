@@ -22,6 +22,9 @@ def map_in_background(
 
     That function must be called before the next item is asked for. Closing the generator stops the work.
     """
+    if (threads := min(max_threads, usable_cpus())) == 1:  # A new thread would only take more memory.
+        yield from ((item, partial(work, item, context)) for item in items)
+        return
     running: deque[ExitStack] = deque()
 
     def start(item: T) -> tuple[T, Callable[[], R]]:
@@ -29,7 +32,7 @@ def map_in_background(
         return item, stack.enter_context(run_in_background(partial(work, item), context))
 
     try:
-        for started in read_ahead(map(start, items), min(max_threads, usable_cpus()) - 1):
+        for started in read_ahead(map(start, items), threads - 1):
             yield started
             running.popleft().close()
     finally:
