@@ -15,7 +15,7 @@ from talkface.pipelines.motion.motion import Motion
 
 
 class MotionGenerator:
-    """Holds the state of one video or session. How its audio is divided into chunks makes no difference.
+    """Holds the state of one video or session. How its audio is divided into chunks changes only rounding.
 
     The models work in steps of 1 / `STEPS_PER_SECOND` seconds, between which the frames are interpolated.
     With `live`, a frame waits for at most 80 ms of later audio.

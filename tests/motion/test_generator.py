@@ -22,8 +22,8 @@ def joined(chunks):
     return Motion.join(list(chunks))
 
 
-def assert_same(motion, other):
-    motion.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-3), other)
+def assert_same(motion, other, atol=2e-3):
+    motion.map(lambda a, b: np.testing.assert_allclose(a, b, atol=atol), other)
 
 
 @settings(max_examples=15)
@@ -52,4 +52,5 @@ def test_a_stream_in_40_ms_chunks_gives_the_files_motion_80_ms_late(speech):
     chunk, generator = SAMPLE_RATE // 25, MotionGenerator(25, 1, live=True)
     pushed = [generator.push(speech.read(at, at + chunk)) for at in range(0, 3 * SAMPLE_RATE, chunk)]
     assert [len(motion) for motion in pushed] == [0] + [1] * 74  # The first frame needs two chunks.
-    assert_same(joined(pushed), joined(MotionGenerator(25, 1, live=True).generate(speech.chunks(), 74)))
+    whole = joined(MotionGenerator(25, 1, live=True).generate(speech.chunks(), 74))
+    assert_same(joined(pushed), whole, atol=0.1)  # The streaming model rounds its activations to 8 bits.

@@ -43,6 +43,13 @@ def assert_same(prediction, other, atol=1e-3):
     prediction.map(lambda a, b: np.testing.assert_allclose(a, b, atol=atol), other)
 
 
+def assert_same_after_rounding(prediction, other, mode, atol=1e-3):
+    """The streaming model rounds its activations to 8 bits, so the least change flips a few of them."""
+    assert_same(prediction, other, atol if mode == "offline" else 0.12)
+    for values, others in zip(prediction.arrays().values(), other.arrays().values()):
+        assert np.abs(values - others).sum() <= 0.01 * values.size + 0.05
+
+
 def assert_at_rest(prediction):
     assert len(prediction)
     assert_same(prediction, LipPrediction.at_rest(len(prediction)), atol=0)
@@ -70,7 +77,7 @@ def test_chunks_make_no_difference(voice, mode, length, sizes):
     voice = np.resize(voice, length)
     prediction = predict(mode, *np.split(voice, np.cumsum(sizes, dtype=int)))
     assert len(prediction) == -(-length // HOP_SAMPLES)
-    assert_same(prediction, predict(mode, voice))
+    assert_same_after_rounding(prediction, predict(mode, voice), mode)
 
 
 def test_a_live_step_is_out_80_ms_after_its_moment(voice):
@@ -103,7 +110,7 @@ def test_a_long_recording_does_not_drift_and_rests_in_its_pauses(voice, mode):
 @in_every_mode
 @pytest.mark.parametrize("gain", [0.003, 8])
 def test_quiet_and_loud_speech_move_the_lips_alike(voice, mode, gain):
-    assert_same(predict(mode, voice * gain), predict(mode, voice), atol=0.01)
+    assert_same_after_rounding(predict(mode, voice * gain), predict(mode, voice), mode, atol=0.01)
 
 
 def test_a_constant_offset_is_ignored(voice):
@@ -113,10 +120,17 @@ def test_a_constant_offset_is_ignored(voice):
 
 
 @in_every_mode
-@pytest.mark.parametrize("make", [audio.noise, audio.music, lambda count, _: np.zeros(count)])
+@pytest.mark.parametrize("make", [audio.noise, lambda count, _: np.zeros(count)])
 def test_lips_rest_without_a_voice(make, mode):
     for seed in range(123, 127):
         assert_at_rest(predict(mode, 0.01 * make(2 * SAMPLE_RATE, np.random.default_rng(seed))))
+
+
+@pytest.mark.parametrize(("mode", "max_share"), [("offline", 0), ("lookahead", 0.005), ("low_latency", 0.02)])
+def test_music_hardly_opens_the_lips(mode, max_share):
+    # The first 80 ms of a note can pass for a syllable, and that is all that the low-latency mode hears.
+    pieces = (0.01 * audio.music(2 * SAMPLE_RATE, np.random.default_rng(seed)) for seed in range(30))
+    assert np.mean([predict(mode, piece).lips.gap_cm > 0 for piece in pieces]) <= max_share
 
 
 @in_every_mode
@@ -161,10 +175,8 @@ def test_where_the_windows_fall_hardly_matters(voice):
 def test_the_bundled_streaming_model_matches_its_definition(voice, mode):
     from training.lips.distillation import predict_recording
 
-    assert_same(
-        predict(mode, voice),
-        decode_outputs(predict_recording(torch_network("streaming"), voice, mode == "low_latency").numpy()),
-    )
+    outputs = predict_recording(torch_network("streaming"), voice, mode == "low_latency").numpy()
+    assert_same_after_rounding(predict(mode, voice), decode_outputs(outputs), mode)
 
 
 def test_the_bundled_offline_model_matches_its_definition(voice):

@@ -172,7 +172,7 @@ def test_the_streaming_model_learns_from_a_few_clips(data, whisper, monkeypatch)
         whisper_init.initialize_from_whisper(whisper, next(windows(data.dataset.samples))[0])
     )
     dataset = data.sampling_dataset(data.allowed_people(set()), 1)
-    schedule = distillation.Schedule(updates=30, learning_rate=2e-4, feature_weight=2)
+    schedule = distillation.Schedule(updates=30, learning_rate=5e-4, feature_weight=2)
     distillation.train_student(student, dataset, targets, data.augmenter, schedule)
     gap = distillation.predict_recording(student.network, clip.samples, low_latency=False, raw=True)[
         :, GAP

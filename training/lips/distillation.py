@@ -19,6 +19,7 @@ from training.lips.networks.outputs import VOICE
 from training.lips.networks.spectrum import split_frames
 from training.lips.networks.streaming import DELAYS, WIDTH, StreamingLipNetwork, StreamMemory, by_mode
 from training.lips.optimization import compiled, fit, half_precision, viseme_loss
+from training.muon import Muon
 
 # The dataset's labels have the columns that `outputs.targets` takes, and then these.
 VISEME_COLUMNS = slice(VOICE + 1, VOICE + 1 + len(VISEMES))
@@ -26,9 +27,9 @@ WHISPER_FEATURES = slice(VISEME_COLUMNS.stop, None)
 VISEME_WEIGHT = 1
 BATCH_SIZE = 40
 LOW_LATENCY_SHARE = 0.625  # This share of a batch runs in the low-latency mode, which has the harder task.
-WEIGHT_DECAY = 0.02
+WEIGHT_DECAY = 0.05
 PRETRAINED_PREFIXES = ("network.conv", "network.layers")  # These weights start from Whisper's.
-NEW_WEIGHTS_RATE = 5  # The other weights have this many times their learning rate.
+NEW_WEIGHTS_RATE = 4  # The other weights have this many times their learning rate.
 LEVELS_DB = (-52, -12)  # A recorded voice is within this range, relative to full scale.
 JUMP_CHANCE = 0.25  # This is the chance that the level changes suddenly within a crop.
 MAX_JUMP_DB = 14
@@ -116,7 +117,7 @@ def train_student(
         parameter: schedule.learning_rate * (1 if name.startswith(PRETRAINED_PREFIXES) else NEW_WEIGHTS_RATE)
         for name, parameter in student.train().named_parameters()
     }
-    return fit(rates, loss, schedule.updates, WEIGHT_DECAY)
+    return fit(rates, loss, schedule.updates, WEIGHT_DECAY, Muon)
 
 
 @torch.no_grad()

@@ -20,7 +20,7 @@ from talkface.pipelines.motion.lips.prediction import HOP_SAMPLES
 from training.lips.data.ground_truth import FINAL_MODEL
 from training.lips.networks.offline import OfflineLipNetwork
 from training.lips.networks.streaming import StreamingLipNetwork, StreamMemory
-from training.lips.quantization import dequantize_int8
+from training.lips.quantization import dequantize_int8, use_int8_matmuls
 from training.onnx_export import to_onnx
 
 
@@ -30,7 +30,7 @@ class BundledModel(NamedTuple):
     network_class: Callable[[], nn.Module]
     runtime_module: ModuleType  # This module runs the model, and its NETWORK is the path of the file.
     inputs: tuple[Any, ...]  # These are examples to trace the network with.
-    any_length: bool  # This is true if the first input's length may vary.
+    is_streaming: bool  # A streaming network takes any number of steps, and usually very few.
 
 
 MODELS = {
@@ -55,11 +55,12 @@ def build(model: BundledModel, weights: dict[str, Tensor]) -> nn.Module:
 
 def write(model: BundledModel, weights: dict[str, Tensor], path: Path) -> None:
     """Writes the network to an ONNX file in which its weights stay quantized."""
-    dynamic_shapes = torch.export.ShapesCollection()
-    if model.any_length:
+    network, dynamic_shapes = build(model, weights), torch.export.ShapesCollection()
+    if model.is_streaming:
+        use_int8_matmuls(network)
         dynamic_shapes[model.inputs[0]] = {0: torch.export.Dim.DYNAMIC}
     # Optimising would rename the weights.
-    exported = to_onnx(build(model, weights), model.inputs, dynamic_shapes=dynamic_shapes, optimize=False)
+    exported = to_onnx(network, model.inputs, dynamic_shapes=dynamic_shapes, optimize=False)
     graph = exported.graph
     # The matrices go back to eight bits. ONNX Runtime multiplies them out once, as it loads the file.
     for matrix in [matrix for matrix in graph.initializer if f"{matrix.name}.scale" in weights]:

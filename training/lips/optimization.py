@@ -1,14 +1,15 @@
 """Holds the training loop and the lip loss that the teacher and both lip models share."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from training.lips.data.ground_truth import CLOSURE, CONTROLS
+from training.muon import Muon
 
 CONTROL_LOSS_WEIGHTS = (4, 2.5, 0.4, 0.4, 0.2, 1)
 CLOSURE_LOSS_WEIGHT = 1.5
@@ -28,34 +29,49 @@ def on_gpu() -> bool:
     return torch.get_default_device().type == "cuda"
 
 
+def adamw(
+    parameters: Sequence[nn.Parameter], learning_rate: Tensor, weight_decay: float
+) -> torch.optim.AdamW:
+    """Returns AdamW, with weight decay only on the matrices."""
+    groups: list[dict[str, Any]] = [
+        {"params": [each for each in parameters if each.ndim == 2], "weight_decay": weight_decay},
+        {"params": [each for each in parameters if each.ndim != 2], "weight_decay": 0},
+    ]
+    return torch.optim.AdamW(groups, learning_rate, (0.9, 0.98), fused=True, capturable=on_gpu())
+
+
 def fit(
-    rates: dict[nn.Parameter, float], loss: Callable[[], Tensor], updates: int, weight_decay: float
+    rates: dict[nn.Parameter, float],
+    loss: Callable[[], Tensor],
+    updates: int,
+    weight_decay: float,
+    make_optimizer: Callable[[list[nn.Parameter], Tensor, float], torch.optim.AdamW | Muon] = adamw,
 ) -> float:
     """Minimises `loss`, which draws its own batch, and returns its mean over the last updates.
 
     `rates` gives each weight its highest learning rate.
     """
-    recent, by_settings = torch.zeros(()), defaultdict(list)
-    for weight, rate in rates.items():
-        by_settings[rate, weight_decay if weight.ndim == 2 else 0].append(weight)
-    groups = [
-        {"params": group, "lr": torch.zeros(()), "weight_decay": key[1]} for key, group in by_settings.items()
+    recent, current_rates = torch.zeros(()), {peak: torch.zeros(()) for peak in rates.values()}
+    optimizers = [
+        make_optimizer([weight for weight in rates if rates[weight] == peak], rate, weight_decay)
+        for peak, rate in current_rates.items()
     ]
-    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True, capturable=on_gpu())
 
     def step() -> None:
-        optimizer.zero_grad()
+        for weight in rates:
+            weight.grad = None
         value = loss()
         value.backward()
         nn.utils.clip_grad_norm_(list(rates), 1)
-        optimizer.step()
+        for optimizer in optimizers:
+            optimizer.step()
         recent.lerp_(value.detach(), 1 / RECENT_UPDATES)
 
     run = capture_cuda_graph(step) if on_gpu() else step
     for done in range(updates):
         share = min(done / updates / WARM_UP, (1 + math.cos(math.pi * done / updates)) / 2)
-        for (rate, _), group in zip(by_settings, optimizer.param_groups):
-            group["lr"].fill_(rate * share)
+        for peak, rate in current_rates.items():
+            rate.fill_(peak * share)
         run()
     return float(recent)
 

@@ -16,18 +16,22 @@ from training.lips.networks.features import FeatureExtractor, join_window_centre
 from training.lips.networks.outputs import LIPS, gestures
 from training.lips.networks.streaming import StreamingLipNetwork
 from training.lips.networks.whisper import WhisperEncoder
-from training.lips.networks.whisper_init import LAYERS, initialize_from_whisper
+from training.lips.networks.whisper_init import initialize_from_whisper
 from training.lips.optimization import use_gpu_if_present
 from training.lips.quantization import dequantize_int8, quantize_int8
 
-ADAPTATION = Schedule(updates=32000, learning_rate=3e-4, feature_weight=8.0)
-FINE_TUNING = Schedule(updates=3300, learning_rate=1e-4, feature_weight=4.0)
-CLIPS_SHARE = 0.1  # In fine-tuning, this share of the crops comes from the clips. Many more would overfit.
+FEATURE_LAYER = 3  # The student learns to reproduce this layer of Whisper, counting from 1.
+ADAPTATION = Schedule(updates=26000, learning_rate=5e-4, feature_weight=8.0)
+FINE_TUNING = Schedule(updates=7000, learning_rate=1.5e-4, feature_weight=5.0)
+CLIPS_SHARE = 0.05  # In fine-tuning, this share of the crops comes from the clips. Many more would overfit.
 
 
 def audio_labels(data: TrainingData, whisper: WhisperEncoder, visemes: Tensor) -> Tensor:
     """Returns the dataset's labels [steps, k], with NaN in the columns of the lips."""
-    features, samples = FeatureExtractor({whisper: (LAYERS,)}, data.calibration_audio()), data.dataset.samples
+    features, samples = (
+        FeatureExtractor({whisper: (FEATURE_LAYER,)}, data.calibration_audio()),
+        data.dataset.samples,
+    )
     extracted = torch.cat([features(*batch) for batch in windows(samples, 64)])
     # The mean over windows is Whisper's encoding of the position, which the streaming model cannot know.
     extracted = join_window_centres(extracted - extracted.mean(0), samples)

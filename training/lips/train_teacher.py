@@ -28,8 +28,8 @@ from training.lips.networks.outputs import LIPS
 from training.lips.optimization import fit, half_precision, lip_loss, use_gpu_if_present, viseme_loss
 
 # Each member reads some layers of the large models, given by their indices. With so little speech each member
-# overfits in its own way, so the teacher is their mean.
-MEMBERS = ((0, 2, 3, 4), (0, 1, 3, 4), (1, 2, 3, 4), (0, 1, 2, 3))
+# overfits in its own way, so the teacher is their mean, and each choice of layers is trained three times.
+MEMBERS = ((0, 2, 3, 4), (0, 1, 3, 4), (1, 2, 3, 4), (0, 1, 2, 3)) * 3
 PHONETIC_SHARE = 0.25  # This share of the width comes from the member that reads only the visemes.
 VISEME_SCALE = 3  # This brings their probabilities to about the scale of a feature.
 DILATIONS = (1, 2, 4, 1)

@@ -11,11 +11,12 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
 
+from training.muon import Muon
 from training.separation.mixtures import Mixer
 from training.separation.network import Separator
-from training.separation.optimizer import Optimizer
 
 LEARNING_RATE = 2e-3
+WEIGHT_DECAY = 0.1
 WARMUP_STEPS = 200
 DECAY_SHARE = 0.7  # The learning rate falls linearly to zero over this last share of the time.
 MAX_GRADIENT_NORM = 2.0
@@ -73,7 +74,7 @@ def train(data: Path, weights: Path, seconds: float, batch_size: int, device: to
     mixer = Mixer(data / "train", batch_size, device)
     network = Separator().to(device)
     learning_rate = torch.zeros((), device=device)
-    optimizer = Optimizer(network, learning_rate)
+    optimizer = Muon(list(network.parameters()), learning_rate, WEIGHT_DECAY)
     totals = torch.zeros(3, device=device)
 
     def step() -> None:

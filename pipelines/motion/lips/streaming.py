@@ -1,7 +1,6 @@
 """Predicts the lips' motion for a stream of audio, with a small network that keeps state."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from talkface.pipelines.arrays import Floats
 from talkface.pipelines.motion.lips.prediction import (
@@ -15,9 +14,8 @@ from talkface.pipelines.runtime.paths import BUNDLED_MODELS
 
 NETWORK = BUNDLED_MODELS / "lite/streaming_lips.onnx"  # training/lips/networks/streaming.py defines it.
 FFT_WINDOW_SAMPLES = 400  # A step has two spectrogram frames, each of this many samples.
-OVERLAP_SAMPLES = (
-    FFT_WINDOW_SAMPLES - HOP_SAMPLES // 2
-)  # A step also needs this many samples from before its start.
+# A step also needs this many samples from before its start.
+OVERLAP_SAMPLES = FFT_WINDOW_SAMPLES - HOP_SAMPLES // 2
 # The network needs this many later steps before it predicts one. They end 80 ms and 920 ms after its time.
 LOW_LATENCY_DELAY_STEPS = 3
 LOOKAHEAD_DELAY_STEPS = 45
@@ -25,7 +23,7 @@ MAX_STEPS = 100  # One call of the network takes at most this many, which bounds
 
 
 class StreamingLipModel:
-    """Holds the state of one stream. How its audio is divided into chunks makes no difference."""
+    """Holds the state of one stream. How its audio is divided into chunks changes only the rounding."""
 
     _buffer: Floats  # These are the samples of an unfinished step, after the overlap that it needs.
 
@@ -33,6 +31,7 @@ class StreamingLipModel:
         """With `low_latency` it looks 80 ms ahead. Without, it looks 920 ms ahead and is more accurate."""
         self._session, self._low_latency = shared_session(NETWORK), np.array([low_latency])
         self._delay_steps = LOW_LATENCY_DELAY_STEPS if low_latency else LOOKAHEAD_DELAY_STEPS
+        self._input_names = [node.name for node in self._session.get_inputs()]
         self._reset()
 
     def push(self, samples: Floats) -> LipPrediction:
@@ -59,11 +58,9 @@ class StreamingLipModel:
         self._steps_to_skip = self._delay_steps  # The first outputs describe the time before the audio.
 
     def _run(self, steps: int) -> Floats:
-        frames = sliding_window_view(self._buffer, FFT_WINDOW_SAMPLES)[:: HOP_SAMPLES // 2][
-            : 2 * steps
-        ].reshape(steps, 2, FFT_WINDOW_SAMPLES)
-        names = [node.name for node in self._session.get_inputs()]
-        inputs = dict(zip(names, [frames, self._low_latency, *self._state], strict=True))
+        starts = np.arange(2 * steps).reshape(steps, 2, 1) * (HOP_SAMPLES // 2)
+        frames = self._buffer[starts + np.arange(FFT_WINDOW_SAMPLES)]  # [steps, 2, FFT_WINDOW_SAMPLES]
+        inputs = dict(zip(self._input_names, [frames, self._low_latency, *self._state], strict=True))
         outputs, *self._state = self._session.run(None, inputs)
         self._buffer = self._buffer[steps * HOP_SAMPLES :]
         outputs = outputs[self._steps_to_skip :]

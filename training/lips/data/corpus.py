@@ -22,6 +22,7 @@ from training.lips.data.visemes import Transcript, transcribe
 from training.lips.data.voices import Line, decode, find
 
 MUSIC = (
+    "games/etr/music/*.ogg",
     "games/fillets-ng/music/*.ogg",
     "games/fretsonfire/data/songs/*/*/*.ogg",
     "games/frozen-bubble/snd/*zik*.ogg",
@@ -30,9 +31,12 @@ MUSIC = (
     "games/singularity/music/*.ogg",
     "games/supertux2/music/*/*.ogg",
     "games/wesnoth/*/data/core/music/*.ogg",
+    "games/xmoto/*/Musics/*.ogg",
     "hyperrogue/music/*.ogg",
+    "planetblupi/music/*.ogg",
+    "scummvm/drascula/audio/*.ogg",
 )
-EXCERPTS = 2  # This many excerpts are taken from each piece of music.
+EXCERPTS = 5  # This many excerpts are taken from each piece of music.
 EXCERPT_SECONDS = 6
 EFFECTS = (
     "games/hedgewars/Data/Sounds/[a-gi-z]*.ogg",
@@ -45,14 +49,14 @@ SPEECH_KBPS = 12
 def speech(share: Path, random: Generator) -> Iterator[tuple[str, Iterable[Line], float]]:
     """Yields each source of speech: its name, its lines, and the number of minutes to take from them."""
     for name, pattern, minutes in (
-        ("drascula", "scummvm/drascula/en/[!FS]*.ALS", 25),
-        ("festvox-ru", "festival/voices/russian/*/wav/*.wav", 12),
+        ("drascula", "scummvm/drascula/en/[!FS]*.ALS", 60),
+        ("festvox-ru", "festival/voices/russian/*/wav/*.wav", 20),
         ("hedgewars", "games/hedgewars/Data/Sounds/voices/[BCDHMPS]*/*.ogg", 12),
         ("ktuberling", "ktuberling/sounds/*/*.ogg", 6),
     ):
         yield name, voices.shuffled([(file, "") for file in find(share, pattern)], "", random), minutes
-    yield "queen", voices.shuffled(voices.queen(share), "", random), 110
-    for language, minutes in {"cs": 20, "nl": 12}.items():
+    yield "queen", voices.shuffled(voices.queen(share), "", random), 150
+    for language, minutes in {"cs": 45, "nl": 30}.items():
         lines = voices.shuffled(voices.fillets(share, language), language, random)
         yield f"fillets-{language}", lines, minutes
     for language, minutes in {"en-us": 15, "es": 4, "fr": 10, "it": 6, "ru": 5}.items():
@@ -63,8 +67,9 @@ def speech(share: Path, random: Generator) -> Iterator[tuple[str, Iterable[Line]
         yield f"tuxpaint-{language}", lines, 3
     yield "espeak", voices.espeak(share, random), 5
     for name in ("ljspeech", "john"):
-        yield f"piper-{name}", voices.piper(name, share, random), 8
+        yield f"piper-{name}", voices.piper(name, share, random), 15
     yield "kokoro", voices.kokoro(share, random), 12
+    yield "kokoro-blends", voices.kokoro_blends(share, random), 130
 
 
 def write_speech(path: Path, lines: Iterable[Line], minutes: float, random: Generator) -> None:

@@ -42,7 +42,7 @@ def align(clips: list[LabelledClip], whisper: WhisperEncoder) -> list[LabelledCl
     The model is fitted to the studio clips, which are in sync, and then again to all of the clips.
     """
     states = (whisper(torch.from_numpy(clip.samples)[None]) for clip in clips)
-    features = (torch.cat(layers[1:], 2)[0].float().numpy() for layers in states)
+    features = (torch.cat(layers[1:3], 2)[0].float().numpy() for layers in states)
     inputs = [gaussian_filter1d(x - x.mean(0), 1, axis=0) for x in features]
 
     def gap(clip: LabelledClip) -> Floats:

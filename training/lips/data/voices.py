@@ -30,6 +30,8 @@ ESPEAK_LANGUAGES = ("en-us", "en-gb", "de", "es", "fr", "ru", "hi", "pt", "tr")
 # The synthetic voices read English sentences from these files of the `fortunes` package.
 TEXTS = "literature fortunes riddles people politics science work education wisdom law"
 STAMPS_PER_LINE = 5  # In other languages, they read the names of this many of Tux Paint's stamps.
+BLEND_SHARES = (-0.3, 0.5)  # A blend has this share of its second voice. Below 0, it moves away from it.
+KOKORO_SPEEDS = (0.9, 1.2)
 SHUFFLE_BLOCK_FILES = 5  # Neighbouring files are mostly of one voice, so they are shuffled in blocks.
 
 Recording = tuple[Path | BytesIO, str]  # This is a file and its text, which is empty if it is not known.
@@ -150,6 +152,30 @@ def kokoro(share: Path, random: Generator) -> Iterator[Line]:
             [each for each in phonemize(text, locale) if each in network.vocabulary], name
         )
         yield Line(resample_poly(samples, SAMPLE_RATE, kokoro_voice.SAMPLE_RATE), text, ESPEAK_VOICES[locale])
+
+
+def kokoro_blends(share: Path, random: Generator) -> Iterator[Line]:
+    """Yields English lines, each at a random pace and in a new voice, which blends two of Kokoro's.
+
+    Their text is left out, so that so much synthetic speech does not dominate the viseme recognizer.
+    """
+    network = kokoro_voice.load_network(locate(kokoro_voice.MODEL))
+    for inputs in blended_inputs(network, share, random):
+        samples, _ = network.session.run(None, inputs)
+        yield Line(resample_poly(samples.ravel(), SAMPLE_RATE, kokoro_voice.SAMPLE_RATE))
+
+
+def blended_inputs(
+    network: kokoro_voice.Network, share: Path, random: Generator
+) -> Iterator[dict[str, np.ndarray]]:
+    """Yields the network's inputs for each English sentence."""
+    names = [name for name in VOICE_NAMES if LOCALES[name[0]].startswith("en")]
+    for text in sentences(share, "en", random):
+        pair = random.choice(names, 2, replace=False)
+        phonemes = [each for each in phonemize(text, LOCALES[pair[0][0]]) if each in network.vocabulary]
+        first, second = (network.inputs(phonemes, name) for name in pair)
+        style = first["style"] + random.uniform(*BLEND_SHARES) * (second["style"] - first["style"])
+        yield first | {"style": style, "speed": first["speed"] * random.uniform(*KOKORO_SPEEDS)}
 
 
 def espeak(share: Path, random: Generator) -> Iterator[Line]:

@@ -27,12 +27,18 @@ def split_frames(samples: Tensor) -> Tensor:
     return nn.functional.pad(samples, (OVERLAP_SAMPLES, 0)).unfold(-1, FFT_WINDOW_SAMPLES, HOP_SAMPLES // 2)
 
 
+def asymmetric_window(fall_samples: int) -> Doubles:
+    """Returns the rising half of a Hann window, followed by the falling half of one of another length."""
+    rise_samples = FFT_WINDOW_SAMPLES - fall_samples
+    rise, fall = np.hanning(2 * rise_samples + 1), np.hanning(2 * fall_samples + 1)
+    return np.concatenate([rise[:rise_samples], fall[fall_samples:-1]])
+
+
 class Spectrum(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, fall_samples: int = FFT_WINDOW_SAMPLES // 2) -> None:
+        """By default the window is Whisper's, which is a symmetric Hann window."""
         super().__init__()
-        waves = np.fft.rfft(
-            np.diag(np.hanning(FFT_WINDOW_SAMPLES + 1)[:-1])
-        )  # This is the matrix of a windowed DFT.
+        waves = np.fft.rfft(np.diag(asymmetric_window(fall_samples)))  # This is the matrix of a windowed DFT.
         waves -= waves.mean(0)  # This removes its response to a DC offset.
         self.waves, self.filters = (
             nn.Buffer(torch.tensor(matrix, dtype=torch.float32), persistent=False)

@@ -15,16 +15,20 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from training.lips.data.ground_truth import CONTROLS
-from training.lips.networks.gate import COLUMNS, CONFIDENCE, GATE_STEPS, gate, half_step_later, ungated
+from training.lips.networks.gate import COLUMNS, GATE_STEPS, gate, half_step_later, ungated
 from training.lips.networks.head import stack_taps
 from training.lips.networks.outputs import MIN_LEVEL, OUTPUTS
 from training.lips.networks.spectrum import BANDS, Spectrum
+from training.lips.networks.whisper import HEAD_WIDTH
 
 WIDTH = 512
-HEADS = 8
+HEADS = WIDTH // HEAD_WIDTH
 MLP_WIDTH = 1024
 ATTENTION_STEPS = 48  # Attention covers this many steps before the newest.
-LOOKAHEAD_STEPS = ((1, 8), (1, 8), (0, 8))  # Each layer has a pair: low-latency mode, then lookahead mode.
+# Each layer has a pair: low-latency mode, then lookahead mode.
+LOOKAHEAD_STEPS = ((1, 6), (1, 6), (0, 6), (0, 6))
+# The spectrum's window falls over only its last samples, so that the newest sound counts in full.
+WINDOW_FALL_SAMPLES = 48
 DELAYS = tuple(1 + sum(steps) for steps in zip(*LOOKAHEAD_STEPS))  # The convolutions add one step.
 BIAS_SCALE = 10  # Attention's biases are far larger than weights, and must learn as fast.
 TOP_WIDTH = 160  # This is the width of the causal convolutions above the attention layers.
@@ -35,25 +39,43 @@ LOW_LATENCY_GATE_SHARES = (0.35, 0.55)
 DROPOUT = 0.05
 
 
+class AttentionCache(NamedTuple):
+    """Holds the past steps of one layer."""
+
+    inputs: Tensor  # [batch, lookahead, WIDTH]
+    keys: Tensor  # [batch, HEADS, ATTENTION_STEPS, HEAD_WIDTH]
+    values: Tensor
+
+    @classmethod
+    def empty(cls, batch: int, lookahead: tuple[int, int]) -> "AttentionCache":
+        keys, values = (torch.zeros(batch, HEADS, ATTENTION_STEPS, HEAD_WIDTH) for _ in range(2))
+        return cls(torch.zeros(batch, max(lookahead), WIDTH), keys, values)
+
+
 class StreamMemory(NamedTuple):
-    """Holds the state between calls, each part as [batch, steps, k]. Nothing outlasts twelve seconds."""
+    """Holds the state between calls. Nothing outlasts thirteen seconds.
+
+    Each part is [batch, steps, k] unless it says otherwise. The parts are kept apart, because joining them
+    and splitting them again would take much of a short call's time.
+    """
 
     levels: Tensor
+    timbres: Tensor
     spectra: Tensor
-    attention: Tensor
-    top: Tensor
+    attention: tuple[AttentionCache, ...]
+    top: tuple[Tensor, ...]
     outputs: Tensor
 
     @classmethod
     def empty(cls, batch: int = 1) -> "StreamMemory":
-        shapes = (
-            (LEVEL_STEPS - 1, 2 + BANDS),
-            (3, BANDS),
-            (len(LOOKAHEAD_STEPS) * ATTENTION_STEPS, 3 * WIDTH),
-            (2 * sum(DILATIONS), TOP_WIDTH),
-            (2 * GATE_STEPS, sum(COLUMNS)),
+        return cls(
+            levels=torch.zeros(batch, LEVEL_STEPS - 1, 2),
+            timbres=torch.zeros(batch, LEVEL_STEPS - 1, BANDS),
+            spectra=torch.zeros(batch, 3, BANDS),
+            attention=tuple(AttentionCache.empty(batch, lookahead) for lookahead in LOOKAHEAD_STEPS),
+            top=tuple(torch.zeros(batch, 2 * dilation, TOP_WIDTH) for dilation in DILATIONS),
+            outputs=torch.zeros(batch, 2 * GATE_STEPS, sum(COLUMNS)),
         )
-        return cls(*(torch.zeros(batch, *shape) for shape in shapes))
 
 
 def by_mode(low_latency: Tensor, values: Iterable[Tensor]) -> Tensor:
@@ -64,8 +86,8 @@ def by_mode(low_latency: Tensor, values: Iterable[Tensor]) -> Tensor:
 
 def prepend_past(past: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
     """Returns `values` with their `past` in front, and the past for the next call."""
-    joined = torch.cat([past.to(values.dtype), values], 1)
-    return joined, joined[:, -past.shape[1] :]
+    joined = torch.cat([past.to(values.dtype), values], -2)
+    return joined, joined[..., -past.shape[-2] :, :]
 
 
 def running_mean(past: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
@@ -79,10 +101,7 @@ def gate_stream(outputs: Tensor, low_latency: Tensor, context: Tensor) -> Tensor
 
     The result of the lookahead mode is delayed by another `GATE_STEPS`.
     """
-    controls, voice_confidence, stress = outputs.split(COLUMNS, 1)
-    # The first 80 ms of a note can pass for a syllable, so the low-latency mode waits for a second step.
-    voice_confidence = torch.minimum(voice_confidence, context[2 * GATE_STEPS - 1 : -1, CONFIDENCE, None])
-    newest = gate(torch.cat([controls, voice_confidence, stress], 1), context, LOW_LATENCY_GATE_SHARES)
+    newest = gate(outputs, context, LOW_LATENCY_GATE_SHARES)
     middle = gate(half_step_later(context[GATE_STEPS : 1 - GATE_STEPS]), context)
     return torch.where(low_latency, newest, middle)
 
@@ -99,22 +118,19 @@ class StreamingLayer(nn.Module):
         self.distances = nn.Parameter(torch.zeros(2, HEADS, ATTENTION_STEPS + 1))
         self.up, self.down = nn.Linear(WIDTH, MLP_WIDTH), nn.Linear(MLP_WIDTH, WIDTH)
 
-    def forward(self, x: Tensor, low_latency: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        steps = x.shape[1]
-        joined, past = prepend_past(past, torch.cat([x, self.key_value(self.attention_norm(x))], 2))
-        inputs, keys, values = joined.split(WIDTH, 2)
-        x = by_mode(
-            low_latency,
-            (
-                inputs[:, ATTENTION_STEPS - ahead : ATTENTION_STEPS - ahead + steps]
-                for ahead in self.lookahead
-            ),
-        )
-        parts = (self.query(self.attention_norm(x)), keys, values)
-        q, k, v = (torch.unflatten(part, 2, (HEADS, -1)).transpose(1, 2) for part in parts)
-        bias = by_mode(low_latency[..., None], self._attention_bias(steps).to(q.dtype))
-        x = x + self.out(F.scaled_dot_product_attention(q, k, v, bias).transpose(1, 2).flatten(2))
-        return x + self.down(F.dropout(F.gelu(self.up(self.norm(x))), DROPOUT, self.training)), past
+    def forward(self, x: Tensor, low_latency: Tensor, cache: AttentionCache) -> tuple[Tensor, AttentionCache]:
+        new = torch.unflatten(self.key_value(self.attention_norm(x)), 2, (2 * HEADS, -1)).transpose(1, 2)
+        keys, past_keys = prepend_past(cache.keys, new[:, :HEADS])
+        values, past_values = prepend_past(cache.values, new[:, HEADS:])
+        inputs, past_inputs = prepend_past(cache.inputs, x)
+        steps, kept = x.shape[1], max(self.lookahead)
+        x = by_mode(low_latency, (inputs[:, kept - ahead : kept - ahead + steps] for ahead in self.lookahead))
+        queries = torch.unflatten(self.query(self.attention_norm(x)), 2, (HEADS, -1)).transpose(1, 2)
+        bias = by_mode(low_latency[..., None], self._attention_bias(steps).to(queries.dtype))
+        attended = F.scaled_dot_product_attention(queries, keys, values, bias, scale=HEAD_WIDTH**-0.5)
+        x = x + self.out(attended.transpose(1, 2).flatten(2))
+        x = x + self.down(F.dropout(F.gelu(self.up(self.norm(x))), DROPOUT, self.training))
+        return x, AttentionCache(past_inputs, past_keys, past_values)
 
     def _attention_bias(self, steps: int) -> Tensor:
         """Returns the banded bias [2, HEADS, steps, ATTENTION_STEPS + steps].
@@ -146,7 +162,7 @@ class StreamingLipNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.spectrum = Spectrum()
+        self.spectrum = Spectrum(WINDOW_FALL_SAMPLES)
         self.conv1, self.conv2 = nn.Linear(3 * BANDS, WIDTH), nn.Linear(3 * WIDTH, WIDTH)
         self.timbre = nn.Linear(BANDS, WIDTH)
         self.layers = nn.ModuleList(map(StreamingLayer, LOOKAHEAD_STEPS))
@@ -160,13 +176,13 @@ class StreamingLipNetwork(nn.Module):
         """Returns normalized spectra [batch, 3 + 2 * steps, BANDS], their recent mean, and the state."""
         frames = frames - frames.mean(3, keepdim=True)
         energy = frames.square().mean((2, 3))[..., None]
-        means, levels = running_mean(memory.levels[..., :2], torch.cat([energy.sqrt(), energy], 2))
+        means, levels = running_mean(memory.levels, torch.cat([energy.sqrt(), energy], 2))
         # Weighting by amplitude gives the voice's level and timbre, however much silence surrounds it.
         total = means[..., :1].clamp(min=MIN_LEVEL / LEVEL_STEPS)
         spectra = self.spectrum(frames / (means[..., 1:] / total).clamp(min=MIN_LEVEL)[..., None])
-        timbre, timbres = running_mean(memory.levels[..., 2:], spectra.mean(2) * energy.sqrt())
+        timbre, timbres = running_mean(memory.timbres, spectra.mean(2) * energy.sqrt())
         spectra, past = prepend_past(memory.spectra, spectra.flatten(1, 2))
-        return spectra, timbre / total, memory._replace(levels=torch.cat([levels, timbres], 2), spectra=past)
+        return spectra, timbre / total, memory._replace(levels=levels, timbres=timbres, spectra=past)
 
     def encode(
         self, spectra: Tensor, timbre: Tensor, low_latency: Tensor, memory: StreamMemory
@@ -178,19 +194,15 @@ class StreamingLipNetwork(nn.Module):
         x = F.gelu(self.conv2(stack_taps(F.gelu(self.conv1(stack_taps(spectra))), stride=2))) + self.timbre(
             timbre
         )
-        attention = list(memory.attention.split(ATTENTION_STEPS, 1))
+        attention = list(memory.attention)
         for index, layer in enumerate(self.layers):
             x, attention[index] = layer(x, low_latency, attention[index])
         features = F.layer_norm(x, (WIDTH,))
         x = self.narrow(features) + by_mode(low_latency, self.modes).to(x.dtype)
-        top = list(memory.top.split([2 * dilation for dilation in DILATIONS], 1))
+        top = list(memory.top)
         for index, block in enumerate(self.blocks):
             x, top[index] = block(x, top[index])
-        return (
-            self.head(x),
-            features,
-            memory._replace(attention=torch.cat(attention, 1), top=torch.cat(top, 1)),
-        )
+        return self.head(x), features, memory._replace(attention=tuple(attention), top=tuple(top))
 
     def raw(self, frames: Tensor, low_latency: Tensor, memory: StreamMemory) -> tuple[Tensor, StreamMemory]:
         """Returns the outputs [steps, OUTPUTS] of one stream before they are scaled and gated."""

@@ -11,13 +11,14 @@ from training.lips.networks import whisper
 from training.lips.networks.streaming import (
     ATTENTION_STEPS,
     BIAS_SCALE,
+    LOOKAHEAD_STEPS,
     MLP_WIDTH,
     StreamingLayer,
     StreamingLipNetwork,
 )
 
 MODEL = "openai/whisper-base"
-LAYERS = 3
+LAYERS = len(LOOKAHEAD_STEPS)
 RIDGE = 0.1  # The regression's penalty is this share of a neuron's variance.
 
 

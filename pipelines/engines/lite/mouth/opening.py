@@ -11,7 +11,8 @@ from talkface.pipelines.media.image.raster import contour_heights
 
 def inner_lip_heights(meshes: Floats, x: Floats) -> tuple[Floats, Floats]:
     """Returns the heights [..., len(x)] of the upper and lower lips' inner edges, for meshes [..., n, 2]."""
-    return contour_heights(meshes[..., INNER_TOP, :], x), contour_heights(meshes[..., INNER_BOTTOM, :], x)
+    heights = contour_heights(meshes[..., [INNER_TOP, INNER_BOTTOM], :], x)
+    return heights[..., 0, :], heights[..., 1, :]
 
 
 class MouthOpening(NamedTuple):

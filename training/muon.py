@@ -3,11 +3,12 @@
 PyTorch's own Muon takes no convolution kernels, and its learning rate cannot change inside a CUDA graph.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
 MOMENTUM = 0.95
-WEIGHT_DECAY = 0.1
 NEWTON_SCHULZ_STEPS = 5
 NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.7750, 2.0315)
 ADAM_UPDATE_RMS = 0.2  # Muon's updates are scaled to this, so that one learning rate serves both.
@@ -27,15 +28,19 @@ def orthogonalize(matrix: Tensor) -> Tensor:
     return matrix
 
 
-class Optimizer:
-    def __init__(self, network: nn.Module, learning_rate: Tensor) -> None:
-        self.learning_rate = learning_rate
+class Muon:
+    """The caller changes `learning_rate` in place. Only the matrices decay."""
+
+    def __init__(
+        self, parameters: Sequence[nn.Parameter], learning_rate: Tensor, weight_decay: float
+    ) -> None:
+        self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.momenta = {
             weight: torch.zeros_like(weight)
-            for weight in network.parameters()
+            for weight in parameters
             if weight.ndim > 1 and len(weight) >= MIN_MATRIX_ROWS
         }
-        others = [parameter for parameter in network.parameters() if parameter not in self.momenta]
+        others = [parameter for parameter in parameters if parameter not in self.momenta]
         self.adam = torch.optim.AdamW(
             others, learning_rate, (0.9, 0.99), weight_decay=0, fused=True, capturable=learning_rate.is_cuda
         )
@@ -48,5 +53,5 @@ class Optimizer:
             momentum.lerp_(weight.grad, 1 - MOMENTUM)
             direction = orthogonalize(weight.grad.lerp(momentum, MOMENTUM).flatten(1))
             scale = ADAM_UPDATE_RMS * max(direction.shape) ** 0.5
-            update = torch.add(WEIGHT_DECAY * weight, direction.reshape_as(weight), alpha=scale)
+            update = torch.add(self.weight_decay * weight, direction.reshape_as(weight), alpha=scale)
             weight.addcmul_(update, self.learning_rate, value=-1)
