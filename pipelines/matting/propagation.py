@@ -75,14 +75,15 @@ def propagate_mattes(
 ) -> Generator[tuple[Image, Floats]]:
     """Yields each frame with its matte, from 0 to 1. `matte_of` is called only for key frames.
 
-    It runs on another thread. The frames up to the previous key frame are held back until then, so that the
-    caller has work while it runs.
+    That call is made on another thread. The frames up to the previous key frame are held back until it has
+    started, so that the caller has work meanwhile.
     """
     key: KeyFrame | None = None
     pending: deque[_Pending] = deque()
     held: Iterator[tuple[Image, Floats]] = iter(())
     held_count = 0
-    with ThreadPoolExecutor(1 + BLENDS_AHEAD) as pool:
+    # The network has a thread to itself, because each thread keeps as much memory as its largest task took.
+    with ThreadPoolExecutor(1) as network_thread, ThreadPoolExecutor(BLENDS_AHEAD) as pool:
         for image in shot:
             small = limit_size(image, FLOW_SIDE_PX)
             if key:
@@ -93,7 +94,7 @@ def propagate_mattes(
                     if held_count + len(pending) > max_frames:
                         yield from islice(held, 1)
                     continue
-            matte = pool.submit(matte_of, image)
+            matte = network_thread.submit(matte_of, image)
             yield from held
             key = KeyFrame(small, matte.result())
             held, held_count = chain(_interpolate(pending, key, pool), [(image, key.matte)]), len(pending) + 1
@@ -110,9 +111,8 @@ def _interpolate(frames: deque[_Pending], later: KeyFrame, pool: Executor) -> It
         step, (image, small, forwards) = numbered
         return image, _blend(forwards, later.warp_to(small), step / interval)
 
-    return map_ahead(
-        pool, with_matte, ((step, frames.popleft()) for step in range(1, interval)), BLENDS_AHEAD
-    )
+    numbered_frames = ((step, frames.popleft()) for step in range(1, interval))
+    return map_ahead(pool, with_matte, numbered_frames, BLENDS_AHEAD)
 
 
 def _blend(earlier: WarpedMatte, later: WarpedMatte, progress: float) -> Floats:
