@@ -32,13 +32,14 @@ def run_in_background(work: Callable[[Context], T], context: Context) -> Iterato
         latest = earlier | {progress.stage: progress}  # It is replaced, because another thread reads it.
 
     def result() -> T:
-        shown: set[Stage] = set()
+        shown: dict[Stage, Progress] = {}
         while True:
             finished, _ = wait([future], REPORT_SECONDS)
             reports = list(latest.values())
             for report in reports:
-                if report.stage not in shown or report is reports[-1]:
-                    shown.add(report.stage)
+                # No report is repeated, because work that hangs would then seem to be going on.
+                if report.stage not in shown or (report is reports[-1] and report is not shown[report.stage]):
+                    shown[report.stage] = report
                     context.on_progress(report)
             if finished:
                 return future.result()

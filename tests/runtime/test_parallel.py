@@ -1,4 +1,5 @@
 import threading
+import time
 from contextlib import closing
 from itertools import count
 
@@ -6,7 +7,7 @@ import pytest
 
 from talkface.pipelines.context import Context
 from talkface.pipelines.progress import Stage
-from talkface.pipelines.runtime import parallel
+from talkface.pipelines.runtime import background, parallel
 from talkface.pipelines.runtime.parallel import map_in_background
 
 
@@ -48,3 +49,15 @@ def test_an_error_in_the_callers_callback_stops_all_the_work():
         next(started)[1]()
     assert sorted(begun) == sorted(ended) == [0, 1]
     assert threads == {threading.current_thread()}
+
+
+def test_work_that_has_stopped_reporting_does_not_seem_to_go_on():
+    def work(context):
+        context.report(Stage.CHECKING, 1, 2)
+        time.sleep(4 * background.REPORT_SECONDS)
+        context.report(Stage.CHECKING, 2, 2)
+
+    reports = []
+    with background.run_in_background(work, Context(on_progress=reports.append)) as result:
+        result()
+    assert len(reports) == len(set(reports)) and reports[-1].done == 2
