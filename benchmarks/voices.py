@@ -34,8 +34,6 @@ from talkface.pipelines.runtime.models import locate
 from talkface.pipelines.speech.asr.transcription import transcribe
 from talkface.pipelines.speech.recording import Speech, open_speech
 from talkface.pipelines.speech.tts import kokoro
-from talkface.pipelines.speech.tts.kokoro_phonemes import phonemize
-from talkface.pipelines.speech.tts.kokoro_styles import LOCALES
 from talkface.pipelines.speech.tts.narration import plan_narration
 from training.kokoro.reduce_styles import read_voices
 
@@ -120,7 +118,7 @@ def spectrum() -> None:
     folder = locate(kokoro.MODEL)
     network, original = kokoro.load_network(folder), open_session(folder / kokoro.NETWORK_FILE)
     for voice, sentence in zip(PEER_VOICES, re.split(r"(?<=\.) ", TEXTS["en"])):
-        phonemes = [each for each in phonemize(sentence, LOCALES[voice[0]]) if each in network.vocabulary]
+        phonemes = network.phonemes(sentence, voice)
         inputs = network.inputs(phonemes, voice)
         reference, ours = (session.run(None, inputs)[0].ravel() for session in (original, network.session))
         distances = [mel_distance(reference, each) for each in (ours, after_aac(reference))]

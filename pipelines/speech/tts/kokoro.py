@@ -76,18 +76,13 @@ def _synthesize_batch(
 
 
 def _synthesize(network: "Network", name: str, words: Sequence[str]) -> Utterance:
-    def phonemes_of(text: str) -> list[str]:
-        with _espeak_lock:
-            phonemes = phonemize(text.strip(), LOCALES[name[0]])
-        return [each for each in phonemes if each in network.vocabulary]
-
-    phonemes = phonemes_of("".join(words))
+    phonemes = network.phonemes("".join(words), name)
     samples, edges = network.speak(phonemes, name)
     start, end = audible_span(samples, SAMPLE_RATE)
     start = max(start - SILENCE_BEFORE_SECONDS, 0)
     samples = samples[round(start * SAMPLE_RATE) : round((end + SILENCE_AFTER_SECONDS) * SAMPLE_RATE)]
     edges = np.clip(edges - LEAD_SECONDS - start, 0, end - start)
-    spans = align_words(phonemes, [phonemes_of(word) for word in words])
+    spans = align_words(phonemes, [network.phonemes(word, name) for word in words])
     return Utterance(
         samples, SAMPLE_RATE, [(float(edges[first]), float(edges[stop])) for first, stop in spans]
     )
@@ -97,6 +92,12 @@ def _synthesize(network: "Network", name: str, words: Sequence[str]) -> Utteranc
 class Network:
     session: Any
     vocabulary: dict[str, int]
+
+    def phonemes(self, text: str, name: str) -> list[str]:
+        """Returns the text's phonemes in the voice's language, without any that the network does not know."""
+        with _espeak_lock:
+            phonemes = phonemize(text.strip(), LOCALES[name[0]])
+        return [each for each in phonemes if each in self.vocabulary]
 
     def speak(self, phonemes: list[str], name: str) -> tuple[Floats, Doubles]:
         """Returns the audio, and the time at which each phoneme starts, followed by the last one's end."""

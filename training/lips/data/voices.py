@@ -22,7 +22,7 @@ from talkface.pipelines.arrays import Floats
 from talkface.pipelines.media.audio.decode import SAMPLE_RATE
 from talkface.pipelines.runtime.models import locate
 from talkface.pipelines.speech.tts import kokoro as kokoro_voice
-from talkface.pipelines.speech.tts.kokoro_phonemes import ESPEAK_VOICES, phonemize
+from talkface.pipelines.speech.tts.kokoro_phonemes import ESPEAK_VOICES
 from talkface.pipelines.speech.tts.kokoro_styles import LOCALES, VOICE_NAMES
 
 DRASCULA_FORMAT = {"format": "RAW", "subtype": "PCM_U8", "samplerate": 11025, "channels": 1}
@@ -148,9 +148,7 @@ def kokoro(share: Path, random: Generator) -> Iterator[Line]:
     texts = {locale: sentences(share, locale, random) for locale in LOCALES.values()}
     for name in cycle(VOICE_NAMES):
         text = next(texts[locale := LOCALES[name[0]]])
-        samples, _ = network.speak(
-            [each for each in phonemize(text, locale) if each in network.vocabulary], name
-        )
+        samples, _ = network.speak(network.phonemes(text, name), name)
         yield Line(resample_poly(samples, SAMPLE_RATE, kokoro_voice.SAMPLE_RATE), text, ESPEAK_VOICES[locale])
 
 
@@ -160,22 +158,15 @@ def kokoro_blends(share: Path, random: Generator) -> Iterator[Line]:
     Their text is left out, so that so much synthetic speech does not dominate the viseme recognizer.
     """
     network = kokoro_voice.load_network(locate(kokoro_voice.MODEL))
-    for inputs in blended_inputs(network, share, random):
-        samples, _ = network.session.run(None, inputs)
-        yield Line(resample_poly(samples.ravel(), SAMPLE_RATE, kokoro_voice.SAMPLE_RATE))
-
-
-def blended_inputs(
-    network: kokoro_voice.Network, share: Path, random: Generator
-) -> Iterator[dict[str, np.ndarray]]:
-    """Yields the network's inputs for each English sentence."""
     names = [name for name in VOICE_NAMES if LOCALES[name[0]].startswith("en")]
     for text in sentences(share, "en", random):
         pair = random.choice(names, 2, replace=False)
-        phonemes = [each for each in phonemize(text, LOCALES[pair[0][0]]) if each in network.vocabulary]
-        first, second = (network.inputs(phonemes, name) for name in pair)
-        style = first["style"] + random.uniform(*BLEND_SHARES) * (second["style"] - first["style"])
-        yield first | {"style": style, "speed": first["speed"] * random.uniform(*KOKORO_SPEEDS)}
+        phonemes = network.phonemes(text, pair[0])
+        inputs, other = (network.inputs(phonemes, name) for name in pair)
+        inputs["style"] += random.uniform(*BLEND_SHARES) * (other["style"] - inputs["style"])
+        inputs["speed"] *= random.uniform(*KOKORO_SPEEDS)
+        samples, _ = network.session.run(None, inputs)
+        yield Line(resample_poly(samples.ravel(), SAMPLE_RATE, kokoro_voice.SAMPLE_RATE))
 
 
 def espeak(share: Path, random: Generator) -> Iterator[Line]:
