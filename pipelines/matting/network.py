@@ -47,10 +47,8 @@ def run_matte_network(image: Image, models: Path | None, keep_memory: bool = Fal
     A fifth of a run's time goes into getting fresh memory. With `keep_memory`, the next run reuses this
     one's, until `release_network_memory` is called.
     """
-    session, inputs = load_matte_network(models), {INPUT_NAME: image.transpose(2, 0, 1)[None]}
-    # The session's own method gives the memory back, and that of its base class does not.
-    outputs = InferenceSession.run(session, None, inputs) if keep_memory else session.run(None, inputs)
-    return outputs[0][0, 0]
+    inputs = {INPUT_NAME: image.transpose(2, 0, 1)[None]}
+    return load_matte_network(models).run(None, inputs, keep_memory=keep_memory)[0][0, 0]
 
 
 def release_network_memory(models: Path | None) -> None:

@@ -123,9 +123,11 @@ class _SerialSession(ort.InferenceSession):
 class _PooledSession(ort.InferenceSession):
     """Reuses memory within a run, since fresh pages would take half its time, and gives it back after."""
 
-    def run(self, outputs: Any, inputs: Any) -> Any:
+    def run(self, outputs: Any, inputs: Any, keep_memory: bool = False) -> Any:
+        """With `keep_memory`, the memory stays until the end of a later run that does not keep it."""
         options = ort.RunOptions()
-        options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        if not keep_memory:
+            options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
         return super().run(outputs, inputs, options)
 
 
