@@ -59,12 +59,12 @@ def run_batch(
             batch.keep_unchanged(items)
             with ExitStack() as cleanup:
                 # The workers import their libraries while the rows are checked.
-                pool = _start_workers(unchecked := _pending(items), workers, cleanup)
+                unchecked = _pending(items)
+                pool = _start_workers(unchecked, workers, cleanup)
                 batch.check(items)
                 release_memory()  # The workers need the memory that the checks took.
-                if (
-                    pending := _pending(items)
-                ) != unchecked:  # The rows that are left may need other workers.
+                pending = _pending(items)
+                if pending != unchecked:  # The rows that are left may need other workers.
                     pool.close()
                     pool = _start_workers(pending, workers, cleanup)
                 batch.render(pending, pool)
